@@ -1,0 +1,40 @@
+"""One space's blocks."""
+
+import os
+
+from doxa.archive import ids
+from doxa.archive.redaction import Redactor
+from doxa.errors import DoxaError
+from doxa.records import Block, Kind, Time, timestamp
+from doxa.store import Database, blocks
+
+MAX_RECORD_CHARS = 128_000_000
+
+
+class Archive:
+    def __init__(self, db: Database, space: str, redact: Redactor) -> None:
+        self.db = db
+        self.space = space
+        self.redact = redact
+
+    def record(self, text: str, speaker: str = "user", at: Time = None, thread: str = "default") -> str:
+        """Archive one message, and return its block's id."""
+        for name, value in (("text", text), ("speaker", speaker), ("thread", thread)):
+            if not isinstance(value, str):
+                raise DoxaError(f"The {name} to record must be a string, not {type(value).__name__}.")
+        if len(text) > MAX_RECORD_CHARS:
+            raise DoxaError(f"The text has {len(text):,} characters; the limit is {MAX_RECORD_CHARS:,}. Split it.")
+        return self.keep(os.urandom(12), "text", text, speaker, thread, timestamp(at))
+
+    def keep(self, origin: bytes, kind: Kind, text: str, speaker: str, thread: str, at: float) -> str:
+        """Archive a block that belongs to no node, unless this origin is archived already."""
+        with self.db.write(self.space) as tx:
+            assigned, archived = ids.assign(tx, self.space, [origin])
+            if origin not in archived:
+                block = Block(assigned[origin], 0, thread, kind, self.redact(speaker), at, self.redact(text))
+                blocks.insert(tx, self.space, [blocks.Entry(block, origin)])
+        return assigned[origin]
+
+    def get(self, block_id: str) -> Block | None:
+        with self.db.read() as tx:
+            return blocks.get(tx, self.space, [block_id]).get(block_id)

@@ -1,0 +1,140 @@
+"""The values that cross package edges: messages as read from the wire, and blocks as kept in the archive."""
+
+import re
+from datetime import UTC, date, datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from doxa.errors import DoxaError
+
+Role = Literal["system", "user", "assistant", "tool"]
+Kind = Literal["text", "reasoning", "call", "output", "image", "other", "handoff"]
+# What a tool call does. "memory" is a call to one of doxa's own tools.
+Action = Literal["", "read", "write", "edit", "run", "memory"]
+Time = str | date | datetime | None
+
+BLOCK_ID = re.compile(r"#[0-9a-z]{6,12}\b")
+FORGOTTEN = "[forgotten]"
+
+
+class Part(Struct, frozen=True):
+    """One piece of a message, in no protocol's terms. A call's text is its arguments."""
+
+    kind: Kind
+    text: str
+    call_id: str = ""
+    tool: str = ""
+    failed: bool = False
+    # Tokens that the part costs beyond its text: an image's pixels, or encrypted reasoning.
+    weight: int = 0
+    # The provider needs this part as it is, so it is never masked.
+    fixed: bool = False
+
+
+class Message(Struct, frozen=True):
+    role: Role
+    parts: tuple[Part, ...]
+    at: float | None = None
+
+
+class Block(Struct, frozen=True):
+    """One archived piece of a message. `seq` counts up within a space, in the order of archiving."""
+
+    id: str
+    seq: int
+    thread: str
+    kind: Kind
+    speaker: str
+    at: float
+    text: str
+    # A call and its output share these three. The subject is a path or a command.
+    tool: str = ""
+    action: Action = ""
+    subject: str = ""
+    # For an output, the id of its call's block.
+    call: str = ""
+    forgotten: bool = False
+
+    @property
+    def readable(self) -> str:
+        """The text for searching and showing: a call's arguments lose their JSON escapes."""
+        if self.kind == "call":
+            try:
+                arguments = msgspec.json.decode(self.text, type=dict[str, object])
+            except (msgspec.DecodeError, RecursionError):
+                return self.text
+            return "\n".join(f"{name}: {value}" for name, value in arguments.items())
+        return "" if self.kind == "image" else self.text
+
+
+class Hit(Struct, frozen=True):
+    """A block that a search found. `text` is the whole block, and `passage` the part that matched."""
+
+    id: str
+    text: str
+    passage: str
+    kind: Kind = "text"
+    speaker: str = ""
+    thread: str = ""
+    at: str = ""
+    # What the block is, such as "output of bash: make test".
+    source: str = ""
+    # A warning to show with the text, such as that a later edit has outdated it.
+    notice: str = ""
+
+
+class Piece(Struct, frozen=True):
+    """What the window knows of a part: enough to plan a prompt and write a ledger, without the text."""
+
+    block: str
+    kind: Kind
+    tokens: int
+    chars: int
+    # The start of the text, redacted.
+    gist: str
+    call_id: str = ""
+    tool: str = ""
+    action: Action = ""
+    subject: str = ""
+    failed: bool = False
+    fixed: bool = False
+    # For a user's text: "request" is typed, "pin" is typed to stay, "standing" is a client's project instructions.
+    voice: Literal["", "request", "pin", "standing", "aside"] = ""
+    # For a table, its shape.
+    shape: str = ""
+
+
+class Node(Struct, frozen=True):
+    """One message on a thread's path.
+
+    `key` names the whole path up to here. `mark` names the message alone, so it survives a client's edit of the past.
+    """
+
+    key: bytes
+    mark: bytes
+    role: Role
+    pieces: tuple[Piece, ...]
+    # The message holds forgotten text, which must be kept out of the prompt.
+    scrubbed: bool = False
+
+
+def timestamp(at: Time) -> float:
+    """Seconds since the epoch. A time without a zone is UTC, and no time is now."""
+    if at is None:
+        return datetime.now(UTC).timestamp()
+    if isinstance(at, str):
+        try:
+            at = datetime.fromisoformat(at.strip())
+        except ValueError:
+            raise DoxaError(f"{at!r} is not an ISO time. Write it as 2026-03-31 or 2026-03-31T14:00.") from None
+    if not isinstance(at, date):
+        raise DoxaError(f"{at!r} is not a time. Give an ISO string, a date or a datetime.")
+    if not isinstance(at, datetime):
+        at = datetime(at.year, at.month, at.day)
+    return (at if at.tzinfo else at.replace(tzinfo=UTC)).timestamp()
+
+
+def iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -1,0 +1,79 @@
+"""Every setting, once. Flags, environment variables and the docs' table all come from this class."""
+
+import os
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self, TypeVar
+
+from doxa.errors import DoxaError
+
+T = TypeVar("T")
+_SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+
+def _setting(default: T, meaning: str, *, most: float | None = None) -> T:
+    return field(default=default, metadata={"help": meaning, "most": most})
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: str = _setting("", "A folder, a postgresql:// URL or :memory:. The default is your data folder.")
+    space: str = _setting("default", "The space to use. Spaces share nothing.")
+    redact: bool = _setting(True, "Replace well-known kinds of secret before they are stored.")
+    redact_pattern: tuple[str, ...] = _setting((), "A further regular expression to redact. May be repeated.")
+    embeddings: str = _setting("", "An embedding model's name or folder, or `off`. Needs the embeddings extra.")
+    model_url: str = _setting("", "A Chat Completions endpoint for `tell` and the evals.")
+    model: str = _setting("", "The model's name at that endpoint.")
+    model_key: str = _setting("", "The API key for that endpoint.")
+
+    upstream: str = _setting("", "The engine's or provider's URL, with or without /v1.")
+    host: str = _setting("127.0.0.1", "The address to listen on. Any but loopback needs a token.")
+    port: int = _setting(8765, "The port to listen on; 0 picks a free one.", most=65535)
+    window: int = _setting(0, "The model's window in tokens; 0 asks the upstream.")
+    translate: bool = _setting(False, "Send every request to the upstream as Chat Completions.")
+    token: tuple[str, ...] = _setting((), "A token that clients must send, as TOKEN or SPACE=TOKEN. May be repeated.")
+    timeout: float = _setting(900.0, "Seconds that the upstream may stay silent.")
+    keep_alive: float = _setting(15.0, "Seconds of silence after which a stream gets a keep-alive.")
+    max_body_mb: float = _setting(128.0, "The largest request, in MB after decompression.")
+    max_requests: int = _setting(512, "Requests under way at once; further ones get a 429.")
+    max_rate: int = _setting(60_000, "Requests a minute in one space; further ones get a 429.")
+    kv_folder: str = _setting("", "llama-server's --slot-save-path. Turns on saving each thread's KV state.")
+    kv_cap_mb: float = _setting(8192.0, "The disk that saved KV state may take, in MB.")
+    keep_days: float = _setting(0.0, "Forget threads that are idle for longer than this; 0 keeps them.")
+    keep_mb: float = _setting(0.0, "Forget a space's oldest threads past this size in MB; 0 keeps them.")
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, most = getattr(self, setting.name), setting.metadata["most"]
+            if isinstance(value, int | float) and not 0 <= value <= (most or float("inf")):
+                bounds = f"from 0 to {most}" if most else "of 0 or more"
+                raise DoxaError(f"{flag(setting.name)} is {value}. Give a number {bounds}.")
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """The defaults, under the environment, under what is `given` (None counts as not given)."""
+        found = {
+            setting.name: _parse(setting.name, os.environ[variable(setting.name)], setting.default)
+            for setting in fields(cls)
+            if os.environ.get(variable(setting.name))
+        }
+        return replace(cls(), **found | {name: value for name, value in given.items() if value is not None})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def variable(name: str) -> str:
+    return "DOXA_" + name.upper()
+
+
+def _parse(name: str, text: str, default: object) -> Any:
+    if isinstance(default, tuple):
+        return tuple(text.splitlines())
+    try:
+        if isinstance(default, bool):
+            return _SWITCH[text.lower()]
+        return type(default)(text) if isinstance(default, int | float) else text
+    except (KeyError, ValueError):
+        wanted = "true or false" if isinstance(default, bool) else "a number"
+        raise DoxaError(f"{variable(name)} is {text!r}. Set it to {wanted}, or unset it.") from None

@@ -1,0 +1,161 @@
+"""Transactions, and a pool of connections, over either database."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from doxa.errors import DoxaError, StoreError
+
+Dialect = Literal["sqlite", "postgres"]
+Row = tuple[Any, ...]
+_BATCH = 500
+
+
+class Transaction(ABC):
+    """One connection, inside a transaction."""
+
+    dialect: Dialect
+
+    @abstractmethod
+    def all(self, sql: str, values: Sequence[object] = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def execute(self, sql: str, values: Sequence[object] = ()) -> int:
+        """Run a statement, and return the number of rows that it changed."""
+
+    @abstractmethod
+    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
+
+    @abstractmethod
+    def script(self, sql: str) -> None:
+        """Run several statements, with SQLite's names for column types."""
+
+    @abstractmethod
+    def begin(self, space: str | None, durable: bool) -> None:
+        """Start reading (no space), or writing under the space's lock."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def one(self, sql: str, values: Sequence[object] = ()) -> Row | None:
+        rows = self.all(sql, values)
+        return rows[0] if rows else None
+
+    def among(self, sql: str, values: Sequence[object], members: Iterable[object]) -> list[Row]:
+        """Run a query whose last placeholder is `IN (*)`, over any number of members."""
+        listed, rows = list(members), []
+        for start in range(0, len(listed), _BATCH):
+            batch = listed[start : start + _BATCH]
+            rows += self.all(sql.replace("IN (*)", f"IN ({','.join('?' * len(batch))})"), [*values, *batch])
+        return rows
+
+
+class Database(ABC):
+    """Thread-safe. A `read` or `write` inside a `write` on the same thread joins it."""
+
+    dialect: Dialect
+    # The data folder, where there is one.
+    folder: Path | None = None
+    # What the driver raises when the database is away, full or locked.
+    faults: tuple[type[Exception], ...]
+
+    def __init__(self) -> None:
+        self._idle: list[Transaction] = []
+        self._local = threading.local()
+        self._closed = False
+
+    @abstractmethod
+    def _connect(self) -> Transaction: ...
+
+    @abstractmethod
+    def _explain(self, fault: Exception) -> str: ...
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Leave no deleted data behind in files, as far as the database allows."""
+
+    def _turn(self, writing: bool) -> AbstractContextManager[object]:
+        """What this process's threads hold while they are in a transaction."""
+        return nullcontext()
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """One consistent snapshot."""
+        return self._transaction(None, False)
+
+    def write(self, space: str, durable: bool = True) -> AbstractContextManager[Transaction]:
+        """All or nothing, alone among the space's writers in every process.
+
+        A commit that is not `durable` survives the death of the process, but perhaps not of the machine.
+        """
+        return self._transaction(space, durable)
+
+    def close(self) -> None:
+        self._closed = True
+        self._drain()
+
+    @contextmanager
+    def _transaction(self, space: str | None, durable: bool) -> Iterator[Transaction]:
+        outer = getattr(self._local, "open", None)
+        if outer is not None and (outer[1] or space is None):
+            yield outer[0]
+            return
+        if self._closed:
+            raise DoxaError("This memory is closed. Open a new one.")
+        with self._turn(space is not None):
+            try:
+                tx = self._begin(space, durable)
+                self._local.open = (tx, space is not None)
+                try:
+                    yield tx
+                    tx.execute("COMMIT")
+                except BaseException:
+                    self._roll_back(tx)
+                    raise
+                finally:
+                    self._local.open = outer
+                self._release(tx)
+            except self.faults as fault:
+                raise StoreError(self._explain(fault)) from fault
+
+    def _begin(self, space: str | None, durable: bool) -> Transaction:
+        with suppress(IndexError):
+            tx = self._idle.pop()
+            try:
+                tx.begin(space, durable)
+                return tx
+            except self.faults:
+                if not self._stale(tx):
+                    self._roll_back(tx)
+                    raise
+                # The server has restarted since these connections were made.
+                self._drain()
+        tx = self._connect()
+        try:
+            tx.begin(space, durable)
+        except BaseException:
+            self._roll_back(tx)
+            raise
+        return tx
+
+    def _stale(self, tx: Transaction) -> bool:
+        return False
+
+    def _roll_back(self, tx: Transaction) -> None:
+        # SQLite has already rolled back after some faults, such as a full disk.
+        with suppress(*self.faults):
+            tx.execute("ROLLBACK")
+        self._release(tx)
+
+    def _release(self, tx: Transaction) -> None:
+        if self._closed or self._stale(tx):
+            tx.close()
+        else:
+            self._idle.append(tx)
+
+    def _drain(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()

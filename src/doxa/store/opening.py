@@ -1,0 +1,83 @@
+"""Opens a store, and brings its format up to date.
+
+A migration is `migrations/NNNN_name.sql`, or a pair `NNNN_name.sqlite.sql` and `NNNN_name.postgres.sql`.
+Released migrations never change. The format version is the number of the last one.
+"""
+
+from importlib import resources
+from os import PathLike, fspath
+from pathlib import Path
+
+from doxa.errors import DoxaError
+from doxa.store.database import Database, Dialect, Transaction
+from doxa.store.sqlite import SQLite
+
+_HAS_FORMAT = {
+    "sqlite": "SELECT 1 FROM sqlite_master WHERE name = 'format'",
+    "postgres": "SELECT 1 FROM pg_tables WHERE tablename = 'format' AND schemaname = current_schema()",
+}
+
+
+def open_database(location: str | PathLike[str] = "") -> Database:
+    """Open a folder, a postgresql:// URL or ":memory:". No location is the user's data folder."""
+    db = _connect(fspath(location))
+    try:
+        _migrate(db)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def migrations(dialect: Dialect) -> list[tuple[int, str]]:
+    files = sorted((resources.files("doxa.store") / "migrations").iterdir(), key=lambda file: file.name)
+    return [
+        (int(file.name[:4]), file.read_text("utf-8"))
+        for file in files
+        if file.name.partition(".")[2] in ("sql", f"{dialect}.sql")
+    ]
+
+
+def _connect(location: str) -> Database:
+    if location.startswith(("postgresql://", "postgres://")):
+        try:
+            from doxa.store.postgres import Postgres
+        except ImportError:
+            raise DoxaError("PostgreSQL needs an extra. Install doxa with [postgres].") from None
+        return Postgres(location)
+    if "://" in location:
+        scheme = location.partition("://")[0]
+        raise DoxaError(f"doxa cannot keep data at a {scheme}:// URL. Give a folder or a postgresql:// URL.")
+    if location == ":memory:":
+        return SQLite(None)
+    if not location:
+        from platformdirs import user_data_dir
+
+        location = user_data_dir("doxa", appauthor=False)
+    return SQLite(Path(location).expanduser())
+
+
+def _migrate(db: Database) -> None:
+    steps = migrations(db.dialect)
+    latest = steps[-1][0]
+    with db.read() as tx:
+        if _version(tx, latest) == latest:
+            return
+    if isinstance(db, SQLite):
+        db.use_wal()
+    with db.write("") as tx:
+        # Another process may have migrated while this one waited for the lock.
+        version = _version(tx, latest)
+        tx.execute("CREATE TABLE IF NOT EXISTS format (version INTEGER NOT NULL)")
+        for number, script in steps:
+            if number > version:
+                tx.script(script)
+        tx.execute("DELETE FROM format")
+        tx.execute("INSERT INTO format VALUES (?)", [latest])
+
+
+def _version(tx: Transaction, latest: int) -> int:
+    version: int = tx.all("SELECT version FROM format")[0][0] if tx.one(_HAS_FORMAT[tx.dialect]) else 0
+    if version > latest:
+        raise DoxaError(f"This store has format {version}, and this doxa reads up to {latest}. Upgrade doxa.")
+    return version

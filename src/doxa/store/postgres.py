@@ -1,0 +1,71 @@
+"""PostgreSQL: one store for several machines."""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+
+import psycopg
+
+from doxa.store.database import Database, Row, Transaction
+
+_PASSWORD = re.compile(r"(?<=://)[^@/]*@|password=[^&\s]*")
+
+
+@functools.lru_cache(maxsize=1024)
+def _placeholders(sql: str) -> str:
+    return sql.replace("%", "%%").replace("?", "%s")
+
+
+class _Connection(Transaction):
+    dialect = "postgres"
+
+    def __init__(self, url: str) -> None:
+        self.connection = psycopg.connect(url, autocommit=True, connect_timeout=5)
+
+    def all(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        return self.connection.execute(_placeholders(sql), values).fetchall()
+
+    def execute(self, sql: str, values: Sequence[object] = ()) -> int:
+        return self.connection.execute(_placeholders(sql), values).rowcount
+
+    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        if listed := list(rows):
+            self.connection.cursor().executemany(_placeholders(sql), listed)
+
+    def script(self, sql: str) -> None:
+        self.connection.execute(re.sub(r"\bBLOB\b", "BYTEA", sql).replace(" WITHOUT ROWID", ""))
+
+    def begin(self, space: str | None, durable: bool) -> None:
+        if space is None:
+            self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+            return
+        self.execute("BEGIN")
+        self.all("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", [f"doxa:{space}"])
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+class Postgres(Database):
+    dialect = "postgres"
+    faults = (psycopg.Error,)
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._url = url
+
+    def compact(self) -> None:
+        """PostgreSQL removes dead rows in its own vacuum."""
+
+    def _connect(self) -> Transaction:
+        return _Connection(self._url)
+
+    def _stale(self, tx: Transaction) -> bool:
+        return isinstance(tx, _Connection) and tx.connection.closed
+
+    def _explain(self, fault: Exception) -> str:
+        cause = _PASSWORD.sub("", str(fault).partition("\n")[0])
+        return (
+            f"PostgreSQL at {_PASSWORD.sub('', self._url)} failed: {cause}. "
+            "Check the URL and that the server is up; doxa reconnects by itself."
+        )

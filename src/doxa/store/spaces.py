@@ -1,0 +1,31 @@
+"""A space's two counters."""
+
+from doxa.store.database import Transaction
+
+_ENSURE = "INSERT INTO spaces VALUES (?, 0, 0) ON CONFLICT DO NOTHING"
+
+
+def epoch(tx: Transaction, space: str) -> int:
+    """Changes whenever something is forgotten or imported. What was cached under another epoch is void."""
+    row = tx.one("SELECT epoch FROM spaces WHERE space = ?", [space])
+    return row[0] if row else 0
+
+
+def bump_epoch(tx: Transaction, space: str) -> None:
+    tx.execute(_ENSURE, [space])
+    tx.execute("UPDATE spaces SET epoch = epoch + 1 WHERE space = ?", [space])
+
+
+def last_seq(tx: Transaction, space: str) -> int:
+    row = tx.one("SELECT seq FROM spaces WHERE space = ?", [space])
+    return row[0] if row else 0
+
+
+def take_seqs(tx: Transaction, space: str, count: int) -> range:
+    tx.execute(_ENSURE, [space])
+    last = tx.all("UPDATE spaces SET seq = seq + ? WHERE space = ? RETURNING seq", [count, space])[0][0]
+    return range(last - count + 1, last + 1)
+
+
+def names(tx: Transaction) -> list[str]:
+    return [name for (name,) in tx.all("SELECT space FROM spaces ORDER BY space")]
