@@ -1,0 +1,154 @@
+"""What the engine runs for a rule: clauses, which join, and folds, which aggregate."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import count
+
+from doxa.datalog import joins
+from doxa.datalog.relation import Relation
+from doxa.datalog.safety import plain
+from doxa.datalog.syntax import Aggregate, Arithmetic, Atom, Literal, Rule, Variable, variables
+from doxa.datalog.values import Row, Value, sort_key
+
+_serials = count()
+
+
+class Clause:
+    """A rule in plain form, without aggregates. Each of its joins is compiled when it is first needed."""
+
+    def __init__(self, rule: Rule, head: Atom, body: tuple[Literal, ...], relations: Mapping[str, Relation]) -> None:
+        self.rule = rule
+        self.head = relations[head.predicate]
+        self.atoms = [
+            (place, relations[literal.predicate], literal.negated)
+            for place, literal in enumerate(body)
+            if isinstance(literal, Atom)
+        ]
+        self.computes = any(isinstance(term, Arithmetic) for literal in body for term in literal.terms)
+        self._needs = [relation.ranks for _, relation, negated in self.atoms if not negated]
+        self._plain = head, body, {relation.name: relation for _, relation, _ in self.atoms}
+        self._fires: dict[int | None, joins.Fire] = {}
+        self._checks: dict[frozenset[str], joins.Check] = {}
+        self._derive: joins.Derive | None = None
+
+    def fire(self, place: int | None, rows: Iterable[Row], out: set[Row]) -> None:
+        """Add to `out` the heads derivable with one of `rows` as the literal at `place`."""
+        if all(self._needs):
+            if place not in self._fires:
+                self._fires[place] = joins.compile_fire(*self._plain, place)
+            self._fires[place](rows, out)
+
+    def fire_all(self, out: set[Row]) -> None:
+        self.fire(None, [()], out)
+
+    def check(self, recursive: frozenset[str]) -> joins.Check:
+        if recursive not in self._checks:
+            self._checks[recursive] = joins.compile_check(*self._plain, recursive)
+        return self._checks[recursive]
+
+    def derive(self, row: Row) -> Iterable[tuple[Row, ...]]:
+        self._derive = self._derive or joins.compile_derive(*self._plain)
+        return self._derive(row)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fold:
+    """Keeps one row in `target` for each group of `source`: the group's key, then one value per function."""
+
+    source: Relation
+    target: Relation
+    group: tuple[int, ...]
+    functions: tuple[tuple[str, int], ...]
+
+    def members(self, row: Row) -> Collection[Row]:
+        return self.source.matching(self.group, row[: len(self.group)])
+
+    def changes(self, added: Collection[Row], removed: Collection[Row]) -> tuple[set[Row], set[Row]]:
+        """The rows that `target` gains and loses, now that `source` has changed."""
+        gained: set[Row] = set()
+        lost: set[Row] = set()
+        came, went = self._grouped(added), self._grouped(removed)
+        key_columns = tuple(range(len(self.group)))
+        for key in came.keys() | went.keys():
+            old = next(iter(self.target.matching(key_columns, key)), None) if self.target.ranks else None
+            new = None
+            if members := self.source.matching(self.group, key):
+                new = key + tuple(
+                    _fold(function, column, members, old[place] if old else None, came[key], went[key])
+                    for place, (function, column) in enumerate(self.functions, len(key))
+                )
+            if old != new:
+                gained.update([new] if new else ())
+                lost.update([old] if old else ())
+        return gained, lost
+
+    def _grouped(self, rows: Collection[Row]) -> defaultdict[Row, Collection[Row]]:
+        if not self.group:
+            return defaultdict(tuple, {(): rows} if rows else {})
+        if len(rows) == len(self.source.ranks) and not self.target.ranks:
+            # Every row is new, so the source's index already holds the groups.
+            index = self.source.index(self.group)
+            return defaultdict(tuple, {self._key(next(iter(members))): members for members in index.values()})
+        groups = defaultdict(list)
+        for row in rows:
+            groups[self._key(row)].append(row)
+        return defaultdict(tuple, groups)
+
+    def _key(self, row: Row) -> Row:
+        return tuple([row[column] for column in self.group])
+
+
+def _fold(
+    function: str, column: int, members: Collection[Row], old: Value | None, came: Iterable[Row], went: Iterable[Row]
+) -> Value:
+    """One aggregate of a group: from its old value where that is exact, and otherwise from all its members."""
+    if function == "count":
+        return len(members)
+    more, fewer = [row[column] for row in came], [row[column] for row in went]
+    if function == "sum":
+        if isinstance(old, int) and {*map(type, more), *map(type, fewer)} <= {int}:
+            return old + int(_total(more)) - int(_total(fewer))
+        return _total([row[column] for row in members])
+    candidates = [row[column] for row in members] if old is None or old in fewer else [old, *more]
+    pick = min if function == "min" else max
+    if str not in set(map(type, candidates)):
+        return pick(candidates)
+    return pick(candidates, key=lambda value: (sort_key(value), value))
+
+
+def _total(values: list[Value]) -> float:
+    numbers = [value for value in values if not isinstance(value, str)]
+    # fsum is exact, so a sum does not depend on the order in which its rows arrived.
+    return math.fsum(numbers) if float in set(map(type, numbers)) else sum(numbers)
+
+
+def lower(rule: Rule, relations: Mapping[str, Relation]) -> list[Clause | Fold]:
+    """A plain rule is one clause. An aggregate is its body's bindings, a fold over them, and a copy to the head.
+
+    The relations in between have a `#` in their names, and belong to the rule alone.
+    """
+    head, body = plain(rule.head, rule.body, f"line {rule.line}: the rule for {rule.head.predicate}")
+    aggregates = [term for term in head.terms if isinstance(term, Aggregate)]
+    if not aggregates:
+        return [Clause(rule, head, body, relations)]
+
+    steps: list[Clause | Fold] = []
+    positive = [literal for literal in body if not (isinstance(literal, Atom) and literal.negated)]
+    columns = tuple(dict.fromkeys(variable for literal in positive for variable in variables(*literal.terms)))
+    if len(body) == 1 and isinstance(body[0], Atom) and not body[0].negated and body[0].terms == columns:
+        source = relations[body[0].predicate]
+    else:
+        source = Relation(f"{head.predicate}#{next(_serials)}", len(columns))
+        steps.append(Clause(rule, Atom(source.name, columns), body, {**relations, source.name: source}))
+
+    keys = tuple(dict.fromkeys(term for term in head.terms if isinstance(term, Variable)))
+    results = {aggregate: Variable(f"#{aggregate.function}{aggregate.over.name}") for aggregate in aggregates}
+    target = Relation(f"{head.predicate}#{next(_serials)}", len(keys) + len(results))
+    functions = tuple((term.function, 0 if term.function == "count" else columns.index(term.over)) for term in results)
+    steps.append(Fold(source, target, tuple(map(columns.index, keys)), functions))
+
+    head = Atom(head.predicate, tuple(results[term] if isinstance(term, Aggregate) else term for term in head.terms))
+    folded = Atom(target.name, (*keys, *results.values()))
+    return [*steps, Clause(rule, head, (folded,), {**relations, target.name: target})]

@@ -1,0 +1,180 @@
+"""Relations and the rules over them. Between changes, the relations hold exactly the stratified model."""
+
+import gc
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+from doxa.datalog import joins
+from doxa.datalog.clauses import Clause, Fold, lower
+from doxa.datalog.maintenance import Maintenance
+from doxa.datalog.relation import GIVEN, Relation
+from doxa.datalog.safety import plain
+from doxa.datalog.strata import Strata
+from doxa.datalog.syntax import Atom, Literal, Rule, variables
+from doxa.datalog.values import Row, Value
+from doxa.errors import DoxaError
+
+Fact = tuple[str, Row]
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A change's net effect. `shaken` names each predicate in which some proof may have broken."""
+
+    added: Mapping[str, Collection[Row]]
+    removed: Mapping[str, Collection[Row]]
+    shaken: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Derivation:
+    """One way to a fact. A given fact has no rule. In `absent`, None stands for any value."""
+
+    rule: Rule | None
+    premises: tuple[Fact, ...] = ()
+    absent: tuple[Fact, ...] = ()
+
+
+class Engine:
+    def __init__(self, arities: Mapping[str, int] | None = None) -> None:
+        """The predicates in `arities` exist even while no rule or row mentions them."""
+        self._declared = dict(arities or {})
+        self.relations = {name: Relation(name, arity) for name, arity in self._declared.items()}
+        self._steps: dict[Rule, list[Clause | Fold]] = {}
+        self._strata = Strata(())
+        self._clock = count(GIVEN + 1)
+
+    def update(
+        self,
+        add: Mapping[str, set[Row]],
+        remove: Mapping[str, set[Row]],
+        add_rules: Sequence[Rule] = (),
+        remove_rules: Collection[Rule] = (),
+    ) -> Delta:
+        """Apply a change whole, or raise and leave everything as it was. A row both removed and added stays."""
+        relations, steps, strata = dict(self.relations), self._steps, self._strata
+        fresh: set[Clause | Fold] = set()
+        dropped = [step for rule in remove_rules for step in steps[rule] if isinstance(step, Clause)]
+        if add_rules or remove_rules:
+            steps = {rule: lowered for rule, lowered in steps.items() if rule not in remove_rules}
+            for rule in add_rules:
+                for atom in (rule.head, *rule.body):
+                    if isinstance(atom, Atom):
+                        _declare(relations, atom.predicate, len(atom.terms), f"line {rule.line}: ")
+                steps[rule] = lower(rule, relations)
+                fresh.update(steps[rule])
+            strata = Strata(step for lowered in steps.values() for step in lowered)
+        for name, rows in (*remove.items(), *add.items()):
+            for arity in set(map(len, rows)):
+                _declare(relations, name, arity)
+
+        homes = self._strata.home
+        merged = {s for s in strata.order if len({homes.get(r) for r in s.relations}) > 1} if fresh else set()
+        change = Maintenance(strata, self._clock, fresh)
+        try:
+            with collector_paused():
+                change.run(_by_relation(add, relations), _by_relation(remove, relations), dropped, merged)
+        except BaseException:
+            change.undo()
+            raise
+        if remove_rules:
+            relations = {n: r for n, r in relations.items() if r.ranks or r in strata.home or n in self._declared}
+        self.relations, self._steps, self._strata = relations, steps, strata
+        return self._delta(change)
+
+    def holds(self, fact: Fact) -> bool:
+        relation = self.relations.get(fact[0])
+        return relation is not None and fact[1] in relation.ranks
+
+    def solve(self, goal: tuple[Literal, ...]) -> list[dict[str, Value]]:
+        """The distinct bindings of the goal's named variables."""
+        for atom in goal:
+            if isinstance(atom, Atom):
+                if atom.predicate not in self.relations:
+                    return []
+                _declare(self.relations, atom.predicate, len(atom.terms))
+        named = {v: v.name for literal in goal for v in variables(*literal.terms) if not v.anonymous}
+        head, body = plain(Atom("", tuple(named)), goal, "the query")
+        rows: set[Row] = set()
+        with collector_paused():
+            joins.compile_fire(head, body, self.relations, None)([()], rows)
+        try:
+            ordered = sorted(rows)
+        except TypeError:
+            ordered = sorted(rows, key=lambda row: [(isinstance(value, str), value) for value in row])
+        return [dict(zip(named.values(), row, strict=True)) for row in ordered]
+
+    def derivations(self, fact: Fact) -> Iterator[Derivation]:
+        """Every last step of a proof of a fact that holds."""
+        relation, row = self.relations[fact[0]], fact[1]
+        if relation.ranks[row] == GIVEN:
+            yield Derivation(None)
+        for clause in self._strata.clauses.get(relation, ()):
+            for rows in clause.derive(row):
+                premises: dict[Fact, None] = {}
+                absent: dict[Fact, None] = {}
+                self._unfold(clause, rows, premises, absent)
+                yield Derivation(clause.rule, tuple(premises), tuple(absent))
+
+    def _unfold(
+        self, clause: Clause, rows: tuple[Row, ...], premises: dict[Fact, None], absent: dict[Fact, None]
+    ) -> None:
+        """Collect a derivation's facts, with the members of a group in place of the relations behind an aggregate."""
+        for (_, relation, negated), row in zip(clause.atoms, rows, strict=True):
+            fold = self._strata.folds.get(relation)
+            if fold is None:
+                (absent if negated else premises)[relation.name, row] = None
+            elif "#" not in fold.source.name:
+                premises.update(dict.fromkeys((fold.source.name, member) for member in fold.members(row)))
+            else:
+                (binder,) = self._strata.clauses[fold.source]
+                for member in fold.members(row):
+                    self._unfold(binder, next(iter(binder.derive(member))), premises, absent)
+
+    def _delta(self, change: Maintenance) -> Delta:
+        shaken = change.shaken
+        for stratum in self._strata.order if shaken else ():
+            if not (shaken.isdisjoint(stratum.inputs) and shaken.isdisjoint(stratum.relations)):
+                shaken.update(stratum.relations)
+        return Delta(
+            {relation.name: rows for relation, rows in change.added.items() if "#" not in relation.name},
+            {relation.name: rows for relation, rows in change.removed.items() if "#" not in relation.name},
+            frozenset(relation.name for relation in shaken),
+        )
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Rows cannot form cycles, yet allocating them by the million would set off collection after collection."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _declare(relations: dict[str, Relation], name: str, arity: int, where: str = "") -> None:
+    if name not in relations:
+        relations[name] = Relation(name, arity)
+    elif (expected := relations[name].arity) != arity:
+        raise DoxaError(f"{where}{name} takes {expected} argument(s), not {arity}. Give it that many, or rename it.")
+
+
+def _by_relation(rows: Mapping[str, set[Row]], relations: Mapping[str, Relation]) -> dict[Relation, set[Row]]:
+    return {relations[name]: some for name, some in rows.items() if some}
+
+
+def split_facts(rules: Iterable[Rule]) -> tuple[list[Rule], dict[str, set[Row]]]:
+    """The rules proper, and the plain facts that were written among them."""
+    proper: list[Rule] = []
+    facts: dict[str, set[Row]] = {}
+    for rule in rules:
+        if not rule.body and (row := rule.head.row()) is not None:
+            facts.setdefault(rule.head.predicate, set()).add(row)
+        else:
+            proper.append(rule)
+    return proper, facts

@@ -1,0 +1,220 @@
+"""One change, carried through the strata from the lowest up.
+
+In each stratum a change has three steps:
+
+1. *Doubt.* A row that lost a derivation looks for another from rows of smaller rank. Doubts are settled in order
+   of rank, so those rows are already settled. A row that finds none is lost, and what it derived is doubted.
+2. *Revive.* A lost row with any derivation from rows that are not lost gets a new, higher rank. The rest go.
+3. *Grow.* New rows are derived semi-naively, a set at a time.
+
+Just before rows are deleted, or inserted under a negation, the derivations that this breaks are noted as doubts
+for the strata above. So no stratum ever needs the old state of another.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from heapq import heappop, heappush
+
+from doxa.datalog import joins
+from doxa.datalog.clauses import Clause, Fold
+from doxa.datalog.relation import GIVEN, LOST, Relation
+from doxa.datalog.strata import Strata, Stratum
+from doxa.datalog.values import Row
+from doxa.errors import DoxaError
+
+# Only recursion through arithmetic can invent values for ever, so only it is held to these two.
+MAX_ROUNDS = 200_000
+MAX_COMPUTED = 2_000_000
+
+Rows = dict[Relation, set[Row]]
+
+
+class Maintenance:
+    """Afterwards `added` and `removed` hold the net change, and `shaken` every relation that lost a derivation."""
+
+    def __init__(self, strata: Strata, clock: Iterator[int], fresh: Collection[Clause | Fold]) -> None:
+        self.added: dict[Relation, list[Row]] = {}
+        self.removed: Rows = {}
+        self.shaken: set[Relation] = set()
+        self._strata = strata
+        self._clock = clock
+        self._fresh = fresh
+        self._doubts: Rows = defaultdict(set)
+        self._old_ranks: defaultdict[Relation, dict[Row, int]] = defaultdict(dict)
+        self._inserted: defaultdict[Relation, list[Row]] = defaultdict(list)
+        self._derived = 0
+
+    def run(self, add: Rows, remove: Rows, dropped: Iterable[Clause], merged: Collection[Stratum]) -> None:
+        for clause in dropped:
+            clause.fire_all(self._doubts[clause.head])
+        touched = add.keys() | remove.keys()
+        loose = [
+            Stratum((relation,)) for relation in touched | self._doubts.keys() if relation not in self._strata.home
+        ]
+        for stratum in (*loose, *self._strata.order):
+            if self._fresh or self._is_affected(stratum, touched):
+                self._maintain(stratum, add, remove, rerank=stratum in merged)
+
+    def undo(self) -> None:
+        """Put back every row and rank, wherever `run` was interrupted."""
+        for relation in self._inserted.keys() | self._old_ranks.keys():
+            for row in self._inserted[relation]:
+                relation.ranks.pop(row, None)
+            relation.ranks.update(self._old_ranks[relation])
+            relation.reindex()
+
+    def _is_affected(self, stratum: Stratum, touched: set[Relation]) -> bool:
+        return not (
+            touched.isdisjoint(stratum.relations)
+            and self._doubts.keys().isdisjoint(stratum.relations)
+            and stratum.inputs.isdisjoint(self.added)
+            and stratum.inputs.isdisjoint(self.removed)
+        )
+
+    def _maintain(self, stratum: Stratum, add: Rows, remove: Rows, *, rerank: bool) -> None:
+        if fold := stratum.fold:
+            came = fold.source.ranks if fold in self._fresh else self.added.get(fold.source, ())
+            went = () if fold in self._fresh else self.removed.get(fold.source, ())
+            gained, gone = fold.changes(came, went)
+            add, remove = {fold.target: gained}, {fold.target: gone}
+            self.shaken.update([fold.target] if went else ())
+
+        lost: Rows = {}
+        given: Rows = {}
+        for relation in stratum.relations:
+            ranks, wanted = relation.ranks, add.get(relation, set())
+            given[relation] = wanted.difference(ranks)
+            self._rank(relation, wanted - given[relation], GIVEN)
+            lost[relation] = {row for row in remove.get(relation, ()) if ranks.get(row) == GIVEN} - wanted
+            if rerank:
+                # Ranks say nothing across strata, so strata that a new rule joins are ranked afresh.
+                lost[relation].update(row for row, rank in ranks.items() if rank != GIVEN)
+            self._rank(relation, lost[relation], LOST)
+
+        self._doubt(stratum, lost)
+        self._revive(stratum, lost)
+        for relation, rows in lost.items():
+            if rows:
+                self._note_doubts(relation, rows, negated=False)
+                relation.delete(rows)
+        self._grow(stratum, given)
+
+        for relation, rows in lost.items():
+            inserted = self._inserted.get(relation, [])
+            if added := [row for row in inserted if row not in rows] if rows else inserted:
+                self.added[relation] = added
+            if removed := rows.difference(inserted) if rows else rows:
+                self.removed[relation] = removed
+                self.shaken.add(relation)
+
+    def _doubt(self, stratum: Stratum, lost: Rows) -> None:
+        waiting: dict[int, Rows] = {}
+        queue: list[int] = []
+
+        def enqueue(doubts: Mapping[Relation, set[Row]], above: int) -> None:
+            for relation, rows in doubts.items():
+                rank_of = relation.ranks.get
+                for row in rows:
+                    if above < (rank := rank_of(row, LOST)) < LOST:
+                        if rank not in waiting:
+                            waiting[rank] = defaultdict(set)
+                            heappush(queue, rank)
+                        waiting[rank][relation].add(row)
+
+        doubts = {relation: rows for relation in stratum.relations if (rows := self._doubts.pop(relation, None))}
+        self.shaken.update(doubts, (relation for relation, rows in lost.items() if rows))
+        enqueue(doubts, GIVEN)
+        enqueue(self._consequences(stratum, lost), GIVEN)
+        while queue:
+            rank = heappop(queue)
+            batch = waiting.pop(rank)
+            for relation, rows in batch.items():
+                batch[relation] = unproved = self._unproved(stratum, relation, rows, rank)
+                self._rank(relation, unproved, LOST)
+                lost[relation] |= unproved
+            enqueue(self._consequences(stratum, batch), rank)
+
+    def _revive(self, stratum: Stratum, lost: Rows) -> None:
+        hopeful = lost
+        while stratum.clauses and any(hopeful.values()):
+            revived = {r: rows - self._unproved(stratum, r, rows, LOST) for r, rows in hopeful.items()}
+            rank = next(self._clock)
+            for relation, rows in revived.items():
+                relation.ranks.update(dict.fromkeys(rows, rank))
+                lost[relation] -= rows
+            if not any(lost.values()):
+                break
+            hopeful = {r: rows & lost[r] for r, rows in self._consequences(stratum, revived).items()}
+
+    def _grow(self, stratum: Stratum, given: Rows) -> None:
+        for relation, rows in given.items():
+            self._insert(relation, rows, GIVEN)
+        found = self._consequences(stratum, given)
+        for clause in stratum.clauses:
+            self._fire_inputs(stratum, clause, found.setdefault(clause.head, set()))
+
+        computing = next((clause for clause, _, _ in stratum.loops if clause.computes), None)
+        rounds, start = 0, self._derived
+        while found:
+            rank, delta = next(self._clock), {}
+            for relation, rows in found.items():
+                if new := rows.difference(relation.ranks):
+                    self._insert(relation, new, rank)
+                    self._derived += len(new)
+                    delta[relation] = new
+            rounds += 1
+            if computing and (rounds > MAX_ROUNDS or self._derived - start > MAX_COMPUTED):
+                raise DoxaError(
+                    f"the rule for {computing.head.name} is still deriving at the limit of {MAX_ROUNDS:,} rounds or "
+                    f"{MAX_COMPUTED:,} facts, so nothing was changed. Bound it with a comparison, such as N < 100."
+                )
+            if self._derived > joins.MAX_FACTS:
+                joins.too_many_facts()
+            found = self._consequences(stratum, delta)
+
+    def _fire_inputs(self, stratum: Stratum, clause: Clause, out: set[Row]) -> None:
+        """Derive what the changes in lower strata newly allow."""
+        deltas = [
+            (place, relation, rows, negated)
+            for place, relation, negated in clause.atoms
+            if relation in stratum.inputs and (rows := (self.removed if negated else self.added).get(relation))
+        ]
+        all_new = any(not negated and len(rows) == len(relation.ranks) for _, relation, rows, negated in deltas)
+        if all_new or clause in self._fresh:
+            clause.fire_all(out)
+        else:
+            for place, _, rows, _ in deltas:
+                clause.fire(place, rows, out)
+
+    @staticmethod
+    def _consequences(stratum: Stratum, delta: Rows) -> Rows:
+        found: Rows = {}
+        for clause, place, relation in stratum.loops:
+            if rows := delta.get(relation):
+                clause.fire(place, rows, found.setdefault(clause.head, set()))
+        return found
+
+    def _unproved(self, stratum: Stratum, relation: Relation, rows: set[Row], rank: int) -> set[Row]:
+        for clause in self._strata.clauses.get(relation, ()):
+            if rows:
+                check = clause.check(stratum.recursive)
+                rows = {row for row in rows if not check(row, rank)}
+        return rows
+
+    def _note_doubts(self, relation: Relation, rows: set[Row], *, negated: bool) -> None:
+        for clause, place in self._strata.readers.get((relation, negated), ()):
+            if clause.head.ranks:
+                clause.fire(place, rows, self._doubts[clause.head])
+
+    def _insert(self, relation: Relation, rows: set[Row], rank: int) -> None:
+        if rows:
+            self._note_doubts(relation, rows, negated=True)
+            self._inserted[relation].extend(rows)
+            relation.insert(rows, rank)
+
+    def _rank(self, relation: Relation, rows: set[Row], rank: int) -> None:
+        if rows:
+            old, ranks = self._old_ranks[relation], relation.ranks
+            for row in rows:
+                old.setdefault(row, ranks[row])
+                ranks[row] = rank

@@ -1,0 +1,86 @@
+"""A predicate's rows, with their ranks and hash indexes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from operator import itemgetter
+
+from doxa.datalog.values import Row
+
+GIVEN = 0
+LOST = 1 << 60
+
+_LONGEST_SEARCH = 32
+
+
+class _Churning(dict[Row, None]):
+    """A long bucket that has seen a removal. Lists are smaller and quicker to fill, but slow to remove from."""
+
+    __slots__ = ()
+
+    def append(self, row: Row) -> None:
+        self[row] = None
+
+    remove = dict.__delitem__
+
+
+Index = defaultdict[object, list[Row] | _Churning]
+
+
+class Relation:
+    """`ranks` maps each row to its rank.
+
+    A row that the caller gave has rank GIVEN. Any other row has a derivation whose premises in the same stratum
+    all have a smaller rank, so following such derivations never goes round a cycle. During a change, a row that
+    has lost that derivation has rank LOST until it is proved again or deleted.
+    """
+
+    __slots__ = ("_indexes", "arity", "name", "ranks")
+
+    def __init__(self, name: str, arity: int) -> None:
+        self.name = name
+        self.arity = arity
+        self.ranks: dict[Row, int] = {}
+        self._indexes: dict[tuple[int, ...], tuple[Callable[[Row], object], Index]] = {}
+
+    def index(self, columns: tuple[int, ...]) -> Index:
+        """Rows by their values in `columns`: built on first use, then kept current. No bucket is empty."""
+        if columns not in self._indexes:
+            key = itemgetter(*columns)
+            index: Index = defaultdict(list)
+            for row in self.ranks:
+                index[key(row)].append(row)
+            self._indexes[columns] = key, index
+        return self._indexes[columns][1]
+
+    def matching(self, columns: tuple[int, ...], values: Row) -> Collection[Row]:
+        if not columns:
+            return self.ranks
+        return self.index(columns).get(values if len(columns) > 1 else values[0], ())
+
+    def insert(self, rows: Collection[Row], rank: int) -> None:
+        """Add rows that are not there yet."""
+        self.ranks.update(dict.fromkeys(rows, rank))
+        for key, index in self._indexes.values():
+            for row in rows:
+                index[key(row)].append(row)
+
+    def delete(self, rows: Collection[Row]) -> None:
+        """Remove rows that are there."""
+        for row in rows:
+            del self.ranks[row]
+        for key, index in self._indexes.values():
+            for row in rows:
+                bucket = index[key(row)]
+                if len(bucket) == 1:
+                    del index[key(row)]
+                    continue
+                if len(bucket) > _LONGEST_SEARCH and isinstance(bucket, list):
+                    bucket = index[key(row)] = _Churning(dict.fromkeys(bucket))
+                bucket.remove(row)
+
+    def reindex(self) -> None:
+        """Refill the indexes from `ranks`, in place, since compiled joins hold on to them."""
+        for key, index in self._indexes.values():
+            index.clear()
+            for row in self.ranks:
+                index[key(row)].append(row)
