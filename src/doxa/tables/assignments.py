@@ -1,0 +1,97 @@
+"""`key = value` lines: TOML, .env and INI. `tomllib` gives no lines, retypes values and refuses duplicates."""
+
+import re
+
+from doxa.tables.brackets import STRING, key_parts, nest, read_container, unquote
+from doxa.tables.source import MAX_DEPTH, Entry, Region, Source
+
+_NAME = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'|[^\s=:,;|"'.#\[\](){}<>!]++)"""
+_KEY = rf"{_NAME}(?:[ \t]*+\.[ \t]*+{_NAME})*+"
+_ASSIGNMENT = re.compile(rf"[ \t]*+(?:(?:export|set)[ \t]++)?({_KEY}(?: {_NAME}){{0,2}})([ \t]*+)=(?!=\s)[ \t]*+")
+_SECTION = re.compile(rf"[ \t]*+\[(\[?)[ \t]*+({_KEY}(?: {_NAME})*+)[ \t]*+\]\]?[ \t]*+(?:[#;][^\n]*+)?$", re.M)
+_FILLER = re.compile(r"(?:[ \t]*+(?:[#;][^\n]*+)?\n)*+")
+_REST = r"(?=[ \t]*+(?:#[^\n]*+)?$)"
+_QUOTED = re.compile(rf"""(?:{STRING}|"(?:[^"\\]++|\\[\s\S])*+"|'[^']*+'){_REST}""", re.M)
+_COMMENT = re.compile(r"[ \t]#")
+_TYPED = re.compile(r"""["'\[{\d+-]|true|false""")
+
+
+def read_assignments(source: Source, at: int, stop: int) -> Region | None:
+    text = source.text
+    entries: list[Entry] = []
+    sections = _Sections(entries)
+    position, end, values, toml = at, at, 0, False
+    while position < stop:
+        if match := _ASSIGNMENT.match(text, position, stop):
+            # Outside TOML a dot is part of the name: `host` is no key of `db.host=a`.
+            dotted = sections.open or (match[2] and _TYPED.match(text, match.end()))
+            toml = toml or bool(dotted)
+            names = key_parts(match[1]) if dotted and not re.search(r"^[^\"']*\w \w", match[1]) else [unquote(match[1])]
+            if len(names) > MAX_DEPTH:
+                raise source.too_deep(position)
+            entry = Entry(names[-1], None, match.start(1), match.end(), match.end())
+            inner: list[Entry] = []
+            _read_value(source, entry, stop, inner, bool(dotted))
+            entry.parent = nest(names[:-1], entry, sections.open[-1] if sections.open else None, entries)
+            entries += [entry, *inner]
+            end = source.line_end(entry.end)
+            for section in sections.open:
+                section.end = entry.end
+            values += 1
+        elif match := _SECTION.match(text, position, stop):
+            names = [match[2]] if re.search(r"\w [\w\"]", match[2]) and '."' not in match[2] else key_parts(match[2])
+            if len(names) > MAX_DEPTH:
+                raise source.too_deep(position)
+            end = match.end()
+            sections.enter(names, position, end, listed=bool(match[1]))
+        else:
+            break
+        filler = _FILLER.match(text, min(end + 1, stop), stop)
+        position = filler.end() if filler else stop
+    if not values:
+        return None
+    return Region("TOML" if toml else ".env", at, end, entries)
+
+
+def _read_value(source: Source, entry: Entry, stop: int, inner: list[Entry], toml: bool) -> None:
+    text, start = source.text, entry.start
+    if toml and text.startswith(("[", "{"), start):
+        read_container(source, entry, stop, inner)
+    elif quoted := _QUOTED.match(text, start, stop):
+        entry.value, entry.end = unquote(quoted[0]), quoted.end()
+    else:
+        written = text[start : source.line_end(start)]
+        if written.startswith(('"', "'")) and written.count(written[0]) == 1:
+            raise source.error(start, f"the quote in the value of {entry.key!r} is never closed. Close it.")
+        comment = _COMMENT.search(written)
+        entry.value = "" if written.startswith("# ") else written[: comment.start() if comment else None].rstrip()
+        entry.end = start + len(entry.value)
+
+
+class _Sections:
+    """The chain of `[a.b]` and `[[a]]` headings above the current line."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self.open: list[Entry] = []
+        self._entries = entries
+        self._known: dict[tuple[int, str], Entry] = {}
+        self._last_item: dict[int, Entry] = {}
+
+    def enter(self, names: list[str], at: int, end: int, listed: bool) -> None:
+        self.open = []
+        parent = None
+        for depth, name in enumerate(names, 1):
+            section = self._known.get((id(parent), name))
+            if section is None:
+                start = end if depth == len(names) and not listed else at
+                section = self._known[id(parent), name] = Entry(name, None, at, start, end, parent)
+                self._entries.append(section)
+            self.open.append(section)
+            item = self._last_item.get(id(section))
+            if listed and depth == len(names):
+                item = Entry(int(item.key) + 1 if item else 0, None, at, end, end, section)
+                self._last_item[id(section)] = item
+                self._entries.append(item)
+            if item:
+                self.open.append(item)
+            parent = self.open[-1]

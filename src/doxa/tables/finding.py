@@ -1,0 +1,159 @@
+"""Finds the tables in a text: bare, between prose, in code fences or behind a tool's line numbers."""
+
+import re
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from doxa.errors import DoxaError
+from doxa.tables.assignments import read_assignments
+from doxa.tables.brackets import read_json
+from doxa.tables.grids import read_delimited, read_markdown
+from doxa.tables.mappings import read_mappings
+from doxa.tables.source import MAX_CHARS, Region, Source, is_sentence, plain
+
+_Reader = Callable[[Source, int, int], Region | None]
+
+_FENCE = re.compile(r"^ {0,3}(?:`{3,}|~{3,})[^\n`]*+$", re.M)
+_GUTTER = re.compile(r"( *+)(\d{1,9})(?:(→)|\t|[:|] ?| \| ?|$)")
+_NUMBERED = re.compile(r"^ *+\d{1,9}(?:[→\t:|]| \|)", re.M)
+_FILLER = re.compile(r"[\s,;]*+$|\s*+(?:# |#$|// |---\s*+$)")
+_COMMENTED_OUT = re.compile(r"\s*+[#;][^,;\t]*[=:]")
+_JSON_FIRST = re.compile(r'[ \t]*+[\[{]|[^\n=:,;\t|]*+:? ?(?:\[\s*+)?\{\s*+"')
+_YAML_KEY = re.compile(r"\s*+(?:- )?[^\s:]++: ")
+_ROW_LIKE = re.compile(r"""[,;\t|=]|:\s|:$|^\s*+(?:[\[\]{}#"]|- |$)""")
+_CODE_OR_LOG = re.compile(
+    r"\s*+(?:\d++[→\t]\s*+)?(?:(?:def|class|import|from|return|const|let|var|if|for|fn|func|function|async) .*[(:;={]"
+    r"|\[?\d{4}-\d\d-\d\d[ T][\d:]++(?:[.,]\d++)?\S*+ |[\w./-]++[:-]\d++[:-]|\[?(?:INFO|DEBUG|WARN|WARNING|ERROR)[\]: ]"
+    r"|.*(?:\);|\) ?\{|\()$|[\w.]++ = [\w.]++\()"
+)
+_SNIFFED_LINES = 32
+_MIN_ROWS = 3
+
+
+class Found(Struct, frozen=True):
+    source: Source
+    regions: list[Region]
+
+
+def find(text: str) -> Found:
+    if len(text) > MAX_CHARS:
+        raise DoxaError(f"The text has {len(text):,} characters, and the limit is {MAX_CHARS:,}. Split it.")
+    if "\0" in text:
+        raise DoxaError("The text holds NUL bytes, so it is binary or wrongly decoded. Save the table as UTF-8 text.")
+    found = _scan_numbered(plain(text))
+    if not found.regions:
+        cause = "The text holds no table" if text.strip() else "The text is empty"
+        raise DoxaError(f"{cause}. Pass JSON, JSON Lines, CSV, TSV, YAML, TOML, .env, Markdown or `key: value` lines.")
+    return found
+
+
+def find_dominant(text: str) -> Found | None:
+    """The tables of a text that nobody has vouched for, without the prose that merely looks like a row."""
+    if not _may_be_table(text):
+        return None
+    try:
+        found = find(text)
+    except DoxaError:
+        return None
+    largest = max(region.end - region.start for region in found.regions)
+    regions = [r for r in found.regions if len(r.entries) >= _MIN_ROWS and (r.end - r.start) * 20 >= largest]
+    covered = sum(region.end - region.start for region in regions)
+    size = len(found.source.text)
+    if not regions or (covered * 2 < size and (size - covered > 600 or len(regions) > 1)):
+        return None
+    if all(region.format in ("key: value", ".env") for region in regions):
+        keys = [entry.key for region in regions for entry in region.entries]
+        if len(set(keys)) * 2 <= len(keys):
+            return None  # a log's levels, or a dialogue's speakers
+    return Found(found.source, regions)
+
+
+def _may_be_table(text: str) -> bool:
+    """A look at a few evenly spaced lines, so that the usual answer costs the same at any size."""
+    lines = {}
+    for offset in range(0, len(text), len(text) // _SNIFFED_LINES + 1):
+        start = text.rfind("\n", max(0, offset - 300), offset) + 1 or max(0, offset - 300)
+        lines[offset] = text[start : start + 400].partition("\n")[0].rstrip("\r")
+    rows = sum(bool(_ROW_LIKE.search(line)) for line in lines.values())
+    code = sum(bool(_CODE_OR_LOG.match(line)) for line in lines.values())
+    return (rows * 2 >= len(lines) or len(text) < 1500) and code * 5 < len(lines)
+
+
+def _scan_numbered(text: str) -> Found:
+    """Rising numbers at the left edge are either a tool's line numbers or a table's first column."""
+    stripped = _strip_gutter(text)
+    if stripped is None:
+        return _scan(Source(text))
+    source, certain = stripped
+    if certain:
+        return _scan(source)
+    try:
+        found = _scan(source)
+    except DoxaError:
+        if source.text.lstrip().startswith(("{", "[")):
+            raise
+        return _scan(Source(text))
+    covered = sum(region.end - region.start for region in found.regions)
+    lone = len(found.regions) == 1 and found.regions[0]
+    unheaded = lone and lone.format == "TSV" and lone.entries and lone.entries[0].at == lone.start
+    phrases = lone and lone.format == "CSV" and ", " in source.text[lone.start : source.line_end(lone.start)]
+    return found if covered * 3 > len(source.text) and not unheaded and not phrases else _scan(Source(text))
+
+
+def _strip_gutter(text: str) -> tuple[Source, bool] | None:
+    first = _NUMBERED.search(text, 0, 2000)
+    if not first:
+        return None
+    lines = text.split("\n")
+    top = text.count("\n", 0, first.start())
+    numbers: dict[int, int] = {}
+    certain, cells = False, lines[top].count("\t") + lines[top].count("|")
+    for index in range(top, len(lines)):
+        gutter = _GUTTER.match(lines[index])
+        if not gutter or (numbers and int(gutter[2]) != numbers[index] + 1):
+            break
+        numbers[index + 1] = int(gutter[2])
+        certain = certain or bool(gutter[3]) or (len(gutter[1]) > 1 and gutter[0].endswith("\t"))
+        lines[index] = lines[index][gutter.end() :]
+    above = next((line for line in reversed(lines[:top]) if line.strip()), "")
+    under_header = cells and above.count("\t") + above.count("|") == cells
+    more = top + len(numbers) < len(lines) and _NUMBERED.match(lines[top + len(numbers)])
+    if not certain and (len(numbers) < 2 or more or under_header):
+        return None
+    return Source("\n".join(lines), numbers), certain
+
+
+def _scan(source: Source) -> Found:
+    regions: list[Region] = []
+    text, position, stop = source.text, 0, -1
+    while position < len(text):
+        if position > stop:
+            fence = _FENCE.search(text, position)
+            stop = fence.start() if fence else len(text)
+        region = _read(source, position, stop) if position < stop else None
+        if region:
+            regions.append(region)
+        position = source.line_end(region.end if region else position) + 1
+    return Found(source, [region for region in regions if not _is_aside(source, region)])
+
+
+def _read(source: Source, at: int, stop: int) -> Region | None:
+    line = source.text[at : min(source.line_end(at), at + 1000)]
+    if _FILLER.match(line) or _COMMENTED_OUT.match(line):
+        return None
+    readers: list[_Reader] = [read_markdown, read_assignments, read_mappings, read_delimited, read_json]
+    if line.lstrip('"').startswith("sep="):
+        readers.insert(0, read_delimited)
+    elif _JSON_FIRST.match(line) and not _YAML_KEY.match(line.replace('{"', "{ ", 1)):
+        readers.insert(0, read_json)
+    for reader in readers:
+        if region := reader(source, at, stop):
+            return region
+    return None
+
+
+def _is_aside(source: Source, region: Region) -> bool:
+    """Whether a lone `key: value` line is prose, as in "Note: this takes a while."."""
+    lone = region.format == "key: value" and len(region.entries) == 1
+    return lone and is_sentence(source.text[region.start : region.end], words=5)

@@ -1,0 +1,226 @@
+"""A table that has been read: its rows by key, and what a conversation says about them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from doxa.errors import DoxaError
+from doxa.tables.finding import Found
+from doxa.tables.forms import TOKEN, common_forms, form
+from doxa.tables.index import KeyIndex, Row, Verdict
+from doxa.tables.source import Entry, plain
+
+_QUOTED = re.compile(r"""["`“]([^"`”\n]{1,200})["`”]|(?<!\w)'([^'\n]{1,200})'(?!\w)""")
+_FUNCTION_WORDS = re.compile(
+    r"a|an|and|are|as|at|be|by|do|for|from|i|if|in|is|it|me|no|not|of|on|or|so|the|this|to|we|what|with|you|key|value",
+    re.I,
+)
+_COPULA = re.compile(r"""["'`*]*\s*(?:[:=|→]|->|(?:is|was|maps to|equals)\b:?)\s*(["'`*]*)""")
+_CLAUSE = re.compile(r"\n|(?<=[.!?;])\s")
+_KEY_WORDS = 4
+_EDGE_ROWS = 3
+
+
+class Table:
+    def __init__(self, found: Found) -> None:
+        self._index = KeyIndex(found)
+
+    @cached_property
+    def shape(self) -> str:
+        """One phrase for a receipt, such as "CSV, 6000 rows, columns id, name"."""
+        index = self._index
+        main = max(index.regions, key=lambda region: region.end - region.start)
+        records = [record for same in index.records.values() for record in same]
+        if records and sum(record.end - record.start for record in records) * 2 > main.end - main.start:
+            return f"{main.format}, {len(records)} rows, columns {_listed(records[0].columns)}"
+        if main.columns:
+            return f"{main.format}, {len(main.entries)} rows, columns {_listed(main.columns)}"
+        count = sum(isinstance(entry.key, str) for entry in index.entries)
+        return f"{main.format}, {count} {'rows' if main.entries and main.entries[0].cells else 'keys'}"
+
+    def rows(self, key: str, column: str | None = None) -> list[Row]:
+        """Every row under `key`, in order."""
+        return [self._index.row(key, entry, value) for entry, value in self._values(key, column)]
+
+    def lookup(self, key: str, column: str | None = None) -> list[Row]:
+        """As `rows`, but refuses to call a key absent whose row may be a line that could not be read."""
+        return self.rows(key, column) or self._absent(key)
+
+    def _absent(self, key: str) -> list[Row]:
+        at = self._index.unread_line(key) if key else None
+        if at is not None:
+            raise self._index.source.error(
+                at, f"{key!r} starts this line, which fits no table. Write it like the rest."
+            )
+        return []
+
+    def verify(self, key: str, value: str, column: str | None = None) -> Verdict:
+        index = self._index
+        own = self._values(key, column)
+        if not own:
+            self._absent(key)
+            return Verdict("absent_key")
+        rows = tuple(index.row(key, entry, held) for entry, held in own)
+        if any(self._holds(entry, value, column) for entry, _ in own):
+            return Verdict("ok", rows=rows)
+        records = [record for same in index.records.values() for record in same] if own[0][0].cells else []
+        for entry in (*records, *index.entries):
+            if isinstance(entry.key, str) and self._holds(entry, value, column):
+                return Verdict("other_key", index.name(entry), rows)
+        return Verdict("wrong_value", rows=rows)
+
+    def asked(self, question: str) -> list[str]:
+        """The keys that a message asks for: present ones, and absent tokens that have the form of this table's keys."""
+        question = self._without_table(plain(question))
+        found: dict[int, str] = {}
+        for quoted in _QUOTED.finditer(question):
+            key = quoted[1] or quoted[2]
+            if self._index.find(key) or self._cue.search(question[max(0, quoted.start() - 40) : quoted.start()]):
+                found[quoted.start() + 1] = key
+        taken = {position for start, key in found.items() for position in range(start, start + len(key))}
+        for start, token, present in self._mentions(question):
+            before = question[max(0, start - 40) : start]
+            if start in taken or (not present and re.search(r"\bvalue\W*$", before, re.I)):
+                continue
+            if token.isdecimal() and len(token) < 4:
+                wanted = bool(self._cue.search(before)) or (present and bool(re.search(r"\b(of|for|is) $", before)))
+                wanted = wanted and (present or "0" in self._key_forms)
+            else:
+                wanted = not _FUNCTION_WORDS.fullmatch(token) if present else form(token) in self._key_forms
+            if wanted:
+                found[start] = token
+        keys = [key for _, key in sorted(found.items()) if key not in self._columns]
+        return list(dict.fromkeys(keys))
+
+    def misquoted(self, reply: str, asked: Iterable[str] = ()) -> list[Row]:
+        """The rows for which a reply gives a wrong value. With one `asked` key, a bare value counts as its answer."""
+        claims: dict[str, list[str]] = {}
+        for clause in _CLAUSE.split(reply):
+            keys = [
+                (start, token)
+                for start, token, present in self._mentions(clause)
+                if present and token not in self._columns and not _FUNCTION_WORDS.fullmatch(token)
+            ]
+            for (start, key), (end, _) in pairwise([*keys, (len(clause), "")]):
+                if not any(self._quoted_in(entry, clause) for entry in self._index.find(key) if not _is_wide(entry)):
+                    claims.setdefault(key, []).append(clause[start + len(key) : end])
+        if len(wanted := list(asked)) == 1 and wanted[0] not in reply:
+            claims.setdefault(wanted[0], []).append(reply)
+        wrong = [key for key, said in claims.items() if any(self._contradicts(key, words) for words in said)]
+        return [row for key in wrong for row in self.rows(key)]
+
+    def _values(self, key: str, column: str | None) -> list[tuple[Entry, str]]:
+        index = self._index
+        entries = index.find(key)
+        if column is None:
+            return [(entry, index.value(entry)) for entry in entries]
+        cells = [(entry, cell) for entry in entries if (cell := index.cell(entry, str(column))) is not None]
+        if entries and not cells:
+            names = entries[0].columns or [str(e.key) for e in index.entries if e.parent is entries[0]]
+            cure = (
+                f"Its columns are: {_listed(names, 30)}." if names else "It has a single value: leave the column out."
+            )
+            raise DoxaError(f"{key!r} has no column {column!r}. {cure}")
+        return cells
+
+    def _holds(self, entry: Entry, value: str, column: str | None) -> bool:
+        if column is not None:
+            possible = value in entry.cells if entry.cells else entry.value is None
+            return possible and self._index.cell(entry, column) == value
+        if entry.value is not None:
+            return entry.value == value
+        if value in entry.cells[1:]:
+            return True
+        return len(value) <= entry.end - entry.start and self._index.value(entry) == value
+
+    def _mentions(self, text: str) -> Iterator[tuple[int, str, bool]]:
+        """Each token with its offset and whether it is a key. A key of several words counts as one token."""
+        tokens = list(TOKEN.finditer(text))
+        covered = 0
+        for number, token in enumerate(tokens):
+            if token.start() >= covered:
+                spans = [text[token.start() : last.end()] for last in tokens[number : number + _KEY_WORDS]]
+                key = next((span for span in reversed(spans) if self._index.find(span)), None)
+                covered = token.start() + len(key or "")
+                yield token.start(), key or token[0], key is not None
+
+    def _without_table(self, message: str) -> str:
+        """The words around the table, where a message holds both."""
+        text = self._index.source.text
+        for region in self._index.regions:
+            written = text[region.start : region.end]
+            # A line such as `Key: "a1"` next to a table of pairs reads as one more row, but is the question.
+            edges = (*region.entries[:_EDGE_ROWS], *region.entries[-_EDGE_ROWS:])
+            odd = [
+                ("key " if str(entry.key).lower() == "key" else "") + text[entry.start : entry.end]
+                for entry in edges
+                if region.format == "key: value"
+                and (str(entry.value).endswith("?") or (self._key_forms and str(entry.key).istitle()))
+            ]
+            if written in message:
+                message = message.replace(written, "\n".join(["", *odd, ""]))
+            elif len(message) > len(written):
+                rows = set(written.split("\n"))
+                lines = message.split("\n")
+                message = "\n".join(x for x in lines if re.sub(r"^ *\d+(→|\t|[:|] ?)", "", x) not in rows)
+        return message
+
+    def _quoted_in(self, entry: Entry, words: str) -> bool:
+        return re.search(rf"(?<!\w){re.escape(self._index.value(entry))}(?!\w)", words) is not None
+
+    def _contradicts(self, key: str, words: str) -> bool:
+        """Whether the words that follow a key state a value that is not the key's."""
+        entries = [entry for entry in self._index.find(key) if entry.value is not None or entry.cells]
+        held = [cell for entry in entries for cell in (entry.cells[1:] or (entry.value or "",))]
+        own = {token for cell in held for token in TOKEN.findall(cell)}
+        said = [token for token in TOKEN.findall(words) if token not in own]
+        if not entries or not said:
+            return False
+        if _is_wide(entries[0]):
+            named = [(c, e) for e in entries for c in e.columns[1:] if re.search(rf"\b{re.escape(c)}\b", words, re.I)]
+            cells = [cell for name, e in named for cell in e.cells[e.columns.index(name) :][:1] if cell not in words]
+            forms = {form(cell) for cell in (cells if named else [cell for cell in held if cell not in words])}
+            return any(
+                (token in self._cells and (bool(cells) or form(token) is not None))
+                or (form(token) in forms - {None} and (bool(named) or not token.isdecimal()))
+                for token in said
+            )
+        if any(self._quoted_in(entry, words) for entry in entries):
+            return False
+        copula = _COPULA.match(words)
+        stated = TOKEN.match(words, copula.end()) if copula else None
+        forms = {form(cell) for cell in held} - {None}
+        if copula and stated and (copula[1] or stated[0] in self._cells or form(stated[0]) in forms):
+            return stated[0] not in own
+        return any(form(token) in forms and len(token) > 3 for token in said)
+
+    @cached_property
+    def _key_forms(self) -> set[str]:
+        return common_forms(self._index.keys())
+
+    @cached_property
+    def _cells(self) -> set[str | None]:
+        return {cell for entry in self._index.entries for cell in (entry.cells[1:] or (entry.value,))}
+
+    @cached_property
+    def _columns(self) -> set[str]:
+        """Names that every row has, and so single out none."""
+        first = next(iter(self._index.records.values()), None)
+        names = {name for region in self._index.regions for name in region.columns}
+        return names | set(first[0].columns if first and len(self._index.records) > _EDGE_ROWS else ())
+
+    @cached_property
+    def _cue(self) -> re.Pattern[str]:
+        """Words after which a token is meant as a key, whatever it looks like."""
+        names = ["key", "id", "row", *(region.columns[0] for region in self._index.regions if region.columns)]
+        return re.compile(rf"(?:\b(?:{'|'.join(map(re.escape, filter(None, names)))})[\s:=]*|#)$", re.I)
+
+
+def _is_wide(entry: Entry) -> bool:
+    return entry.value is None and bool(entry.cells)
+
+
+def _listed(names: Iterable[str], most: int = 8) -> str:
+    short = [" ".join(name.split())[:24] for name in names]
+    return ", ".join(short[:most]) + (f" and {len(short) - most} more" if len(short) > most else "")
