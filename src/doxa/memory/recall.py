@@ -1,22 +1,56 @@
 """Finds blocks by id, path, command or words."""
 
+import re
+
 from doxa.errors import DoxaError
 from doxa.memory.space import Space
-from doxa.records import BLOCK_ID, Block, Hit, iso
-from doxa.store import blocks
+from doxa.records import BLOCK_ID, Block, Hit
+from doxa.search import excerpt, to_hits
+from doxa.store import Transaction, blocks, spaces
+
+_BARE_ID = re.compile(r"[0-9a-z]{6,12}")
+_MAX_SUBJECT_CHARS = 100_000
 
 
-def recall(space: Space, query: str, limit: int = 10) -> list[Hit]:
-    query = query.strip()
+def recall(space: Space, query: str, limit: int = 10, *, wait: bool = True) -> list[Hit]:
+    """With `wait`, new blocks are embedded first. A server that embeds in the background passes False."""
+    if not isinstance(query, str) or not query.strip():
+        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
+    if not isinstance(limit, int) or limit < 1:
+        raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
+    query, limit = query.strip(), min(limit, 100_000)
     with space.db.read() as tx:
-        if BLOCK_ID.fullmatch(query):
-            found = list(blocks.get(tx, space.name, [query]).values())
-            if not found:
-                raise DoxaError(f"There is no block {query} in space {space.name!r}. Check the id, or search by words.")
-        else:
-            found = blocks.of_command(tx, space.name, query, limit) or blocks.of_path(tx, space.name, query)
-    return [_hit(block) for block in found[:limit]] or space.index.search(query, limit)
+        if named := _named(tx, space.name, query, limit):
+            return to_hits(tx, space.name, [(block, excerpt(block.readable[:2000], {})) for block in named])
+    if wait:
+        space.index.prepare()
+    hits = space.index.search(query, limit)
+    # "#ff8800" may be a colour, but words that are merely like it are no answer.
+    if BLOCK_ID.fullmatch(query) and not (hits := [h for h in hits if query in h.text and h.kind != "handoff"]):
+        raise DoxaError(f"There is no block {query} in space {space.name!r}. Check the id, or search by words.")
+    return hits
 
 
-def _hit(block: Block) -> Hit:
-    return Hit(block.id, block.text, block.text[:400], block.kind, block.speaker, block.thread, iso(block.at))
+def nothing_found(space: Space, query: str) -> str:
+    """What to tell a reader whose search came back empty."""
+    with space.db.read() as tx:
+        count = spaces.last_seq(tx, space.name)
+    return (
+        f"Nothing matches {query.strip()[:200]!r}. Searched the ids, paths, commands and text "
+        f"of {count:,} block{'s' * (count != 1)} in space {space.name!r}."
+    )
+
+
+def _named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
+    """The blocks that a query names outright."""
+    bare = query.strip("\"'`")
+    block_id = "#" + bare.removeprefix("#")
+    if _BARE_ID.fullmatch(block_id[1:]) and (found := blocks.get(tx, space, [block_id])):
+        return list(found.values())
+    if len(query) > _MAX_SUBJECT_CHARS:
+        return []
+    if outputs := blocks.of_command(tx, space, query, limit):
+        return outputs
+    versions = blocks.of_path(tx, space, bare)
+    # The first version and the latest changes matter more than those in between.
+    return versions if len(versions) <= limit else versions[:1] + versions[len(versions) - limit + 1 :]

@@ -1,0 +1,203 @@
+"""One space's search index. It follows the blocks table by `seq`, so the archive need not know of it."""
+
+import functools
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from doxa.errors import DoxaError
+from doxa.records import Block, Hit
+from doxa.search import terms
+from doxa.search.dates import date_terms
+from doxa.search.hits import excerpt, to_hits
+from doxa.search.models import Loading, has_extra, log
+from doxa.search.ranking import ROLES, Match, Ranking, rank
+from doxa.settings import Settings
+from doxa.store import Database, Transaction, blocks, spaces
+from doxa.store import index as stored
+
+if TYPE_CHECKING:
+    from doxa.search.semantic import Encoder, Vectors
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# Meaning is compared over this many of the newest passages. Older ones are found by their words.
+SEMANTIC_WINDOW = 50_000
+MAX_QUERY_CHARS = 4000
+_INDEXING_BATCH = 500
+_EMBEDDING_BATCH = 32
+_BACKLOG_WORTH_WAITING_FOR = 2000
+_STARTING = threading.Lock()
+
+
+class Index:
+    """Thread-safe, and several processes may keep the same index up to date."""
+
+    def __init__(self, db: Database, space: str, settings: Settings) -> None:
+        self._db, self._space = db, space
+        self._model = settings.embeddings or DEFAULT_MODEL
+        self._embedding = threading.Lock()
+        self._vectors: Vectors | None = None
+
+    def catch_up(self) -> None:
+        """Index the words of every block that was archived since the last call."""
+        while True:
+            with self._db.read() as tx:
+                done, epoch = stored.marks(tx, self._space).seq, spaces.epoch(tx, self._space)
+                batch = blocks.after(tx, self._space, done, _INDEXING_BATCH)
+            if not batch:
+                return
+            passages = [passage for block in batch for passage in _passages(block)]
+            with self._db.write(self._space, durable=False) as tx:
+                # Meanwhile another writer may have indexed these blocks, or forgotten one.
+                if (stored.marks(tx, self._space).seq, spaces.epoch(tx, self._space)) == (done, epoch):
+                    stored.add(tx, self._space, passages, upto=batch[-1].seq)
+
+    def embed_pending(self) -> int:
+        """Embed the passages that have no vector, and return how many. It may download the model first."""
+        self.catch_up()
+        encoder, count = self._encoder(wait=True), 0
+        with self._embedding:
+            while encoder and threading.main_thread().is_alive() and (batch := self._unembedded()):
+                vectors = {number: encoder.packed(text) for number, text in batch.items()}
+                with self._db.write(self._space, durable=False) as tx:
+                    stored.put_vectors(tx, self._space, self._model, vectors)
+                count += len(vectors)
+        return count
+
+    def prepare(self) -> None:
+        """Get ready for a search whose caller can wait a little. A large backlog is embedded in the background."""
+        self.catch_up()
+        if self._model == "off" or self._embedding.locked():
+            return
+        with self._db.read() as tx:
+            backlog = stored.marks(tx, self._space).number - self._embedded(tx)
+        if backlog <= _BACKLOG_WORTH_WAITING_FOR:
+            self.embed_pending()
+        elif self._encoder(wait=True):
+            threading.Thread(target=self._embed_quietly, name="doxa-embedding").start()
+
+    def rank(self, query: str, depth: int, *, now: float | None = None, words_only: bool = False) -> Ranking:
+        """Scores for about `depth` blocks, best first. Never waits for a model."""
+        self.catch_up()
+        if len(query) > MAX_QUERY_CHARS:
+            query = query[: MAX_QUERY_CHARS // 2] + "\n" + query[-MAX_QUERY_CHARS // 2 :]
+        encoder = None if words_only or not terms.words(query) else self._encoder(wait=False)
+        vector = encoder.encode(query) if encoder else None
+        with self._db.read() as tx:
+            likeness = None if vector is None else self._loaded().compare(tx, vector)
+            return rank(tx, self._space, query, depth, time.time() if now is None else now, likeness, not words_only)
+
+    def search(self, query: str, limit: int = 10, *, thread: str | None = None) -> list[Hit]:
+        """The best blocks, each text once. A block that holds the query letter for letter comes first."""
+        ranking = self.rank(query, max(100, limit * 4) * (1 if thread is None else 5))
+        matches = [match for match in ranking.matches if match.direct and thread in (None, match.place.thread)]
+        matches = matches[: limit * 3 + 20]
+        with self._db.read() as tx:
+            found = blocks.by_seq(tx, self._space, [match.place.seq for match in matches])
+            texts = {seq: block.readable for seq, block in found.items() if not block.forgotten}
+            phrase = query.strip().strip("\"'`")
+            # A question is no quotation: where it occurs, somebody asked it before.
+            quoted = not phrase.endswith("?") and (len(terms.query_terms(phrase)) > 1 or not phrase.isalpha())
+
+            def precedence(match: Match) -> tuple[bool, bool]:
+                return match.second_hand, not (quoted and _holds(texts[match.place.seq], phrase))
+
+            ordered = sorted((match for match in matches if match.place.seq in texts), key=precedence)
+            distinct: dict[tuple[str, str, str], Match] = {}
+            for match in ordered:
+                block = found[match.place.seq]
+                distinct.setdefault((block.text, block.speaker, block.subject), match)
+            shown = [
+                (found[m.place.seq], excerpt(texts[m.place.seq][m.start : m.stop], ranking.weights.idf))
+                for m in list(distinct.values())[:limit]
+            ]
+            return to_hits(tx, self._space, shown)
+
+    def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
+        """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""
+        stored.remove(tx, self._space, seqs)
+        terms.clear_cache()
+        if self._vectors:
+            self._vectors.clear()
+
+    def reindex(self, tx: Transaction, seqs: Iterable[int]) -> None:
+        """Index these blocks as they now are. Those that `catch_up` has not reached are left to it."""
+        done = stored.marks(tx, self._space).seq
+        reached = [seq for seq in seqs if seq <= done]
+        self.forget(tx, reached)
+        changed = sorted(blocks.by_seq(tx, self._space, reached).items())
+        if passages := [passage for _, block in changed for passage in _passages(block)]:
+            stored.add(tx, self._space, passages)
+
+    def _embed_quietly(self) -> None:
+        with suppress(DoxaError):  # the memory was closed, and the next search takes the work up again
+            self.embed_pending()
+
+    def _embedded(self, tx: Transaction) -> int:
+        """The last passage that needs no embedding."""
+        oldest = stored.marks(tx, self._space).number - SEMANTIC_WINDOW
+        return max(stored.last_embedded(tx, self._space, self._model), oldest)
+
+    def _unembedded(self) -> dict[int, str]:
+        with self._db.read() as tx:
+            passages = stored.passages_after(tx, self._space, self._embedded(tx), _EMBEDDING_BATCH)
+            found = blocks.by_seq(tx, self._space, {passage.seq for passage in passages.values()})
+        texts = {seq: (_heading(block), block.readable) for seq, block in found.items()}
+        return {n: f"{texts[p.seq][0]}: {texts[p.seq][1][p.start : p.stop]}" for n, p in passages.items()}
+
+    def _encoder(self, wait: bool) -> "Encoder | None":
+        with _STARTING:
+            loading = _start(self._model)
+        return loading.get(wait) if loading else None
+
+    def _loaded(self) -> "Vectors":
+        from doxa.search.semantic import Vectors
+
+        self._vectors = self._vectors or Vectors(self._space, self._model, SEMANTIC_WINDOW)
+        return self._vectors
+
+
+@functools.cache
+def _start(model: str) -> "Loading[Encoder] | None":
+    if model == "off":
+        return None
+    if not has_extra():
+        log.warning("Searching by words only. Install doxa with [embeddings] to search by meaning too.")
+        return None
+
+    def load() -> "Encoder":
+        from doxa.search.semantic import Encoder
+
+        return Encoder(model)
+
+    return Loading(load, "Searching by words only")
+
+
+def _holds(text: str, phrase: str) -> bool:
+    at = text.find(phrase)
+    while at >= 0:
+        edges = text[max(at - 1, 0) : at] + text[at + len(phrase) : at + len(phrase) + 1]
+        if not any(edge.isascii() and (edge.isalnum() or edge == "_") for edge in edges):
+            return True
+        at = text.find(phrase, at + 1)
+    return False
+
+
+def _heading(block: Block) -> str:
+    return block.subject[-120:] or block.speaker[:120]
+
+
+def _passages(block: Block) -> list[stored.Passage]:
+    text = "" if block.forgotten else block.readable
+    if not text.strip():
+        return []
+    shared = [
+        *terms.terms(_heading(block) if block.subject or block.speaker not in ROLES else ""),
+        *date_terms(block.at),
+    ]
+    return [
+        stored.Passage(block.seq, start, stop, " ".join([*terms.terms(text[start:stop]), *shared]))
+        for start, stop in terms.passages(text)
+    ]

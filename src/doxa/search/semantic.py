@@ -1,0 +1,107 @@
+"""Search by meaning: a local ONNX encoder, and the newest passages' vectors in memory."""
+
+import os
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doxa.search.models import fetch, tokenizer
+from doxa.store import Transaction, spaces
+from doxa.store import index as stored
+
+Floats = NDArray[np.float32]
+_MAX_TOKENS = 256
+# Below this many vectors, their mean and spread say little, and those of unrelated sentences stand in.
+_FEW, _USUAL_MEAN, _USUAL_SPREAD = 30, 0.1, 0.1
+
+
+class Encoder:
+    """A sentence encoder with mean pooling."""
+
+    def __init__(self, model: str) -> None:
+        import onnxruntime
+
+        self._tokenize = tokenizer(fetch(model, "tokenizer.json"))
+        weights = fetch(model, "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+        options = onnxruntime.SessionOptions()
+        # The cores belong to the user's language model.
+        options.intra_op_num_threads = max(1, min(4, (os.cpu_count() or 1) // 2))
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._inputs = [given.name for given in self._session.get_inputs()]
+
+    def encode(self, text: str) -> Floats:
+        """One text at a time: a quantised model scales by the batch, so a vector would depend on its company."""
+        ids = self._tokenize(text[: _MAX_TOKENS * 8])
+        tokens = np.array([ids[: _MAX_TOKENS - 1] + ids[-1:] if len(ids) > _MAX_TOKENS else ids], np.int64)
+        given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
+        states = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        vector: Floats = states.mean(axis=0) if states.ndim == 2 else states
+        return vector / np.float32(np.linalg.norm(vector) or 1)
+
+    def packed(self, text: str) -> bytes:
+        return self.encode(text).astype("<f2").tobytes()
+
+
+class Similarities:
+    """One query's likeness to each passage."""
+
+    def __init__(self, numbers: NDArray[np.int64], cosines: Floats) -> None:
+        self._numbers, self._cosines = numbers, cosines
+        few = len(cosines) < _FEW
+        self.mean = _USUAL_MEAN if few else float(cosines.mean())
+        self.spread = _USUAL_SPREAD if few else max(float(cosines.std()), _USUAL_SPREAD / 2)
+
+    def best(self, count: int) -> list[int]:
+        top = np.argpartition(-self._cosines, min(count, len(self._cosines) - 1))[:count]
+        return [int(number) for number in self._numbers[top]]
+
+    def of(self, numbers: Sequence[int]) -> dict[int, float]:
+        rows = np.searchsorted(self._numbers, numbers).clip(max=len(self._numbers) - 1)
+        found = zip(numbers, self._numbers[rows].tolist(), self._cosines[rows].tolist(), strict=True)
+        return {number: cosine for number, held, cosine in found if number == held}
+
+
+class Vectors:
+    """Follows the vectors table. Rows are only appended, so a search may go on reading while more arrive."""
+
+    def __init__(self, space: str, model: str, window: int) -> None:
+        self._space, self._model, self._window = space, model, window
+        self._lock = threading.Lock()
+        self._epoch = -1
+        self.clear()
+
+    def clear(self) -> None:
+        with self._lock:
+            self._size = 0
+            self._numbers: NDArray[np.int64] = np.zeros(0, np.int64)
+            self._matrix: Floats = np.zeros((0, 0), np.float32)
+
+    def compare(self, tx: Transaction, query: Floats) -> Similarities | None:
+        if (epoch := spaces.epoch(tx, self._space)) != self._epoch:
+            self._epoch = epoch
+            self.clear()
+        with self._lock:
+            loaded = int(self._numbers[self._size - 1]) if self._size else 0
+            oldest = stored.marks(tx, self._space).number - self._window
+            if rows := stored.vectors_after(tx, self._space, self._model, max(loaded, oldest)):
+                self._append(rows)
+            first = max(0, self._size - self._window)
+            numbers, matrix = self._numbers[first : self._size], self._matrix[first : self._size]
+        return Similarities(numbers, matrix @ query) if len(numbers) else None
+
+    def _append(self, rows: list[tuple[int, bytes]]) -> None:
+        new = np.frombuffer(b"".join(data for _, data in rows), "<f2").reshape(len(rows), -1)
+        if self._size + len(rows) > len(self._numbers):
+            kept = min(self._size, self._window)
+            room = (kept + len(rows)) * 5 // 4 + 64
+            numbers, matrix = np.zeros(room, np.int64), np.zeros((room, new.shape[1]), np.float32)
+            if kept:
+                numbers[:kept] = self._numbers[self._size - kept : self._size]
+                matrix[:kept] = self._matrix[self._size - kept : self._size]
+            self._numbers, self._matrix, self._size = numbers, matrix, kept
+        self._numbers[self._size : self._size + len(rows)] = [number for number, _ in rows]
+        self._matrix[self._size : self._size + len(rows)] = new
+        self._size += len(rows)
