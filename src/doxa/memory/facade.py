@@ -1,5 +1,6 @@
 """The public `Memory`. Each method hands its work to the package that owns it."""
 
+from collections.abc import Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Self
 
@@ -9,6 +10,7 @@ from doxa.settings import Settings
 from doxa.store import open_database
 
 if TYPE_CHECKING:
+    from doxa.beliefs import Belief, Change, Proof
     from doxa.memory.forget import Forgotten
 
 
@@ -35,6 +37,49 @@ class Memory:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def observe(self, claims: str, because: Sequence[str] = (), since: Time = None, reaffirm: bool = False) -> "Change":
+        """Add claims, one a line: `db --host--> alpha`. They stand as long as all the premises in `because` do.
+
+        A claim that was ruled out is held back, unless `reaffirm`, a later `since` or a newer premise vouches for it.
+        """
+        return self._space.beliefs.observe(claims, because, since, reaffirm)
+
+    def correct(self, claims: str) -> "Change":
+        """Replace the values of each claim's slot, from now on."""
+        return self._space.beliefs.correct(claims)
+
+    def retract(self, claim: str, reason: str = "") -> "Change":
+        """Retire a claim. Whatever is left without support falls."""
+        return self._space.beliefs.retract(claim, reason)
+
+    def revert(self, target: str | None = None) -> "Change":
+        """Undo the latest correction or supersession: of all, or of the slot that `target` names."""
+        return self._space.beliefs.revert(target)
+
+    def add_rules(self, rules: str) -> str:
+        """Add Datalog rules, or the ready set with this name. Returns the id that `remove_rules` takes."""
+        return self._space.beliefs.add_rules(rules).rules
+
+    def remove_rules(self, rules: str) -> "Change":
+        """Remove the rules with this id, and all that only they derived."""
+        return self._space.beliefs.remove_rules(rules)
+
+    def query(self, goal: str, at: Time = None, known_at: Time = None) -> list[dict[str, int | float | str]]:
+        """The bindings of the goal's variables: as true `at` one time, by what doxa knew at `known_at`."""
+        return self._space.beliefs.query(goal, at, known_at)
+
+    def why(self, claim: str) -> "Proof":
+        """The best proof of a claim or a fact, or else what is missing for it."""
+        return self._space.beliefs.why(claim)
+
+    def what_if(self, goal: str, assume: str = "", without: str = "") -> list[dict[str, int | float | str]]:
+        """The goal's rows with some claims added and others taken away. Nothing changes."""
+        return self._space.beliefs.what_if(goal, assume, without)
+
+    def history(self, subject: str, relation: str) -> list["Belief"]:
+        """Every value that the slot has had, oldest first, with its times and reasons."""
+        return self._space.beliefs.history(subject, relation)
 
     def record(self, text: str, speaker: str = "user", at: Time = None, thread: str = "default") -> str:
         """Archive a message, and return its block's id."""

@@ -1,0 +1,311 @@
+"""One space's beliefs. Each method follows the log first, so any number of threads and processes can share them."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from doxa.beliefs import brief, gaps, proofs, questions, rules
+from doxa.beliefs.forgetting import Eraser
+from doxa.beliefs.journal import Journal, decode, encode
+from doxa.beliefs.notation import Scrub, Stated, read_claims, read_name, read_statement, read_time, require_text
+from doxa.beliefs.operations import Grounds, Operation
+from doxa.beliefs.reasons import claim_of
+from doxa.beliefs.results import Belief, Change, Claim, Proof, Rules, clip
+from doxa.beliefs.standing import Settlement, due, premise_holds
+from doxa.beliefs.stored import Entry, Premise, Span
+from doxa.beliefs.view import View
+from doxa.datalog.engine import collector_paused
+from doxa.datalog.parser import parse_goal
+from doxa.datalog.syntax import Literal
+from doxa.datalog.values import Value
+from doxa.errors import DoxaError
+from doxa.records import BLOCK_ID, Time
+from doxa.store import Database, Transaction, blocks, log, spaces
+
+if TYPE_CHECKING:
+    from doxa.beliefs.matching import Matcher
+
+Rows = list[dict[str, Value]]
+
+
+class Beliefs:
+    """A write with a `key` is applied once, and its retries get the first reply. `at` is when it was said."""
+
+    def __init__(self, db: Database, space: str, scrub: Scrub = str) -> None:
+        self._db = db
+        self._space = space
+        self._scrub = scrub
+        # Always taken inside a transaction, never around one, so it cannot deadlock with the store's own lock.
+        self._lock = threading.RLock()
+        self._journal = Journal(space)
+        self._view = View(self._journal.state)
+        self._words: Matcher | None = None
+        self._recheck: tuple[object, frozenset[int]] = None, frozenset()
+
+    def observe(
+        self,
+        claims: str,
+        because: str | Sequence[str] | None = (),
+        since: Time = None,
+        reaffirm: bool = False,
+        *,
+        at: Time = None,
+        key: str | None = None,
+    ) -> Change:
+        stated, start, moment = read_claims(claims, self._scrub), read_time(since), read_time(at)
+        texts = _premise_texts(because)
+        premises = [text if BLOCK_ID.fullmatch(text) else read_statement(text, self._scrub) for text in texts]
+
+        def act(operation: Operation, tx: Transaction) -> None:
+            cited = blocks.get(tx, self._space, [premise for premise in premises if isinstance(premise, str)])
+            operation.observe(stated, questions.grounds_for(operation.view, premises, cited), start, moment, reaffirm)
+
+        return self._write("observe", key, act)
+
+    def correct(self, claims: str, *, at: Time = None, key: str | None = None) -> Change:
+        stated, moment = read_claims(claims, self._scrub), read_time(at)
+        return self._write("correct", key, lambda operation, _: operation.correct(stated, moment))
+
+    def retract(self, claims: str, reason: str = "", *, at: Time = None, key: str | None = None) -> Change:
+        stated, moment = read_claims(claims, self._scrub), read_time(at)
+        reason = self._scrub(require_text(reason or "", "the reason").strip())
+        return self._write("retract", key, lambda operation, _: operation.retract(stated, reason, moment))
+
+    def revert(self, target: str | None = None, *, at: Time = None, key: str | None = None) -> Change:
+        phrase, moment = self._scrub(require_text(target or "", "the target")).strip(), read_time(at)
+        return self._write("revert", key, lambda operation, _: operation.revert(self._matcher.swap_for(phrase), moment))
+
+    def add_rules(self, text: str, *, key: str | None = None) -> Change:
+        """Add rules, or the ready set of this name. The change's `rules` is their id."""
+        text = self._scrub(require_text(text, "rules"))
+
+        def act(operation: Operation, _: Transaction) -> None:
+            operation.rules = rules.add(operation.state, text)
+            operation.notes.append(f"The rules have the id {operation.rules}.")
+
+        return self._write("add_rules", key, act)
+
+    def remove_rules(self, rules_id: str, *, key: str | None = None) -> Change:
+        def act(operation: Operation, _: Transaction) -> None:
+            rules.remove(operation.state, require_text(rules_id, "the rules' id"))
+            operation.notes.append(f"The rules {rules_id} are removed.")
+
+        return self._write("remove_rules", key, act)
+
+    def rules(self) -> list[Rules]:
+        with self._reading():
+            return [Rules(some.id, some.text) for some in self._view.state.live_rules()]
+
+    def query(self, goal: str, at: Time = None, known_at: Time = None) -> Rows:
+        literals, moment, known = self._goal(goal), read_time(at), read_time(known_at)
+        with self._reading() as tx:
+            return questions.solve(self._view_at(tx, moment, known), literals)
+
+    def what_if(self, goal: str, assume: str = "", without: str = "") -> Rows:
+        literals = self._goal(goal)
+        assumed, removed = (read_claims(text or "", self._scrub, at_least_one=False) for text in (assume, without))
+        with self._trial() as operation:
+            operation.retract(removed, "", None)
+            operation.settlement.settle()
+            operation.observe(assumed, Grounds(), None, None, reaffirm=True)
+            operation.settlement.settle()
+            return questions.solve(self._view, literals)
+
+    def preview_retract(self, claims: str) -> Change:
+        """What `retract` would reply, while nothing changes."""
+        stated = read_claims(claims, self._scrub)
+        with self._trial() as operation:
+            operation.retract(stated, "", None)
+            return operation.finish()
+
+    def why(self, statement: str) -> Proof:
+        stated = read_statement(statement, self._scrub)
+        with self._reading() as tx:
+            view, state = self._view, self._view.state
+            goal: Premise
+            if isinstance(stated, Stated):
+                subject, relation, value = triple = state.names.resolve(*stated.parts)
+                if (entry := state.find(triple)) is None:
+                    return gaps.unknown_claim(view, (subject, relation, value))
+                goal = entry.id
+            else:
+                goal = questions.fact_of(view, stated)
+            if not premise_holds(view, goal):
+                return gaps.explain(view, goal)
+            return proofs.prove(view, proofs.node_of(view, goal), lambda block: self._describe_block(tx, block))
+
+    def history(self, subject: str, relation: str) -> list[Belief]:
+        """Every interval of every value of a slot, oldest first."""
+        parts = [read_name(require_text(part, "a subject or relation"), self._scrub) for part in (subject, relation)]
+        with self._reading() as tx:
+            entries = self._view.state.slot(self._view.state.names.resolve(*parts))
+            spans = [(entry, span) for entry in entries for span in entry.spans]
+            return self._beliefs(tx, sorted(spans, key=lambda pair: (pair[1].since, pair[1].known, pair[0].id)))
+
+    def claims(self) -> list[Belief]:
+        """Every claim in its latest interval, in the order of first statement."""
+        with self._reading() as tx, collector_paused():
+            state = self._view.state
+            return self._beliefs(tx, [(entry, entry.latest(state.now)) for entry in state.entries.values()])
+
+    def matching(self, question: str, limit: int = 50, at: Time = None) -> list[Belief]:
+        """The claims that bear on a question and the other values of their slots. Those that hold come first."""
+        from doxa.beliefs.matching import Matcher
+
+        moment = read_time(at)
+        with self._reading() as tx:
+            view = self._view_at(tx, moment, None)
+            found = (self._matcher if view is self._view else Matcher(view.state)).matching(question, limit)
+            spans = [(entry, entry.latest(view.state.now)) for entry in found]
+            return questions.beliefs_of(view, spans, self._to_recheck(tx))
+
+    def proposed_again(self, reply: str) -> list[Claim]:
+        """The ruled-out claims that a model's reply puts forward, rather than dismisses."""
+        with self._reading():
+            found = self._matcher.proposed_again(reply) if self._view.state.entries else []
+            return [claim_of(self._view, entry) for entry in found]
+
+    def version(self) -> int:
+        with self._db.read() as tx:
+            return log.head(tx, self._space)[0]
+
+    def news(self, since_version: int, budget: int) -> str:
+        with self._reading() as tx:
+            return brief.news(self._view, self._view.state.get(self._journal.moved_since(tx, since_version)), budget)
+
+    def brief(self, budget: int) -> str:
+        with self._reading() as tx:
+            return brief.brief(self._view, self._to_recheck(tx), budget)
+
+    def forget(self, tx: Transaction, text: str | None, block_ids: Collection[str], dry_run: bool = False) -> int:
+        """Erase a text and these blocks from the log, in the caller's write. Returns how many claims and rule sets go
+        or are altered. This bumps the space's epoch if it erased anything, so that every process loads afresh."""
+        journal = Journal(self._space)
+        journal.follow(tx)
+        state = journal.state
+        eraser = Eraser(state, text, block_ids)
+        altered = [e.id for e in state.entries.values() if e.id not in eraser.doomed and eraser.entry(e) != e]
+        count = len(eraser.doomed) + len(altered) + sum(eraser.rules(some) != some for some in state.rules.values())
+        if dry_run:
+            return count
+        rewritten = False
+        for line in log.after(tx, self._space, 0):
+            if (clean := eraser.clean(record := decode(line))) != record:
+                log.rewrite(tx, self._space, line.seq, encode(clean))
+                rewritten = True
+        if rewritten:
+            state = journal.state = journal.as_known_at(tx, None)
+            with state.change(keep=True) as before:
+                operation = Operation(View(state), before, _after(state.known), spaces.last_seq(tx, self._space))
+                operation.settlement.weaken(state.entries)
+                journal.append(tx, "forget", before, None, operation.finish())
+            journal.write_checkpoint(tx)
+            spaces.bump_epoch(tx, self._space)
+        return count
+
+    def _write(self, name: str, key: str | None, act: Callable[[Operation, Transaction], None]) -> Change:
+        # The lock outlives the transaction, so no other thread sees a change before it is committed.
+        with ExitStack() as until_committed, self._db.write(self._space) as tx:
+            until_committed.enter_context(self._lock)
+            self._follow(tx)
+            if key is not None and (reply := self._journal.reply_to(tx, key)):
+                return reply
+            state = self._view.state
+            with collector_paused(), state.change(keep=True) as before:
+                operation = Operation(self._view, before, _after(state.now), spaces.last_seq(tx, self._space))
+                act(operation, tx)
+                change = operation.finish()
+                self._journal.append(tx, name, before, key, change)
+            if name == "remove_rules":
+                state.rebuild_catalog()
+            return change
+
+    @contextmanager
+    def _reading(self) -> Iterator[Transaction]:
+        with self._db.read() as tx, self._lock:
+            self._follow(tx)
+            if not self._advance():
+                yield tx
+                return
+        # Time has changed a standing, which goes in the log like any other change.
+        self._write("tick", None, lambda *_: None)
+        with self._db.read() as tx, self._lock:
+            self._follow(tx)
+            yield tx
+
+    @contextmanager
+    def _trial(self) -> Iterator[Operation]:
+        with self._reading(), self._view.state.change(keep=False) as before:
+            yield Operation(self._view, before, _after(self._view.state.now), 0)
+
+    def _follow(self, tx: Transaction) -> None:
+        self._journal.follow(tx)
+        if self._view.state is not self._journal.state:
+            self._view, self._words, self._recheck = View(self._journal.state), None, (None, frozenset())
+
+    def _advance(self) -> bool:
+        """Move the clock for a read. Returns whether a claim's standing is about to change with it."""
+        view, state = self._view, self._view.state
+        now = _after(state.now)
+        if due(view, now):
+            return True
+        if not state.catalog.on_predicate:
+            state.now = now
+            return False
+        with state.change(keep=False) as before:
+            Settlement(view).advance(now)
+            moved = any(state.entries[number] != old for number, old in before.entries.items())
+        view.sync()
+        return moved
+
+    def _view_at(self, tx: Transaction, moment: int | None, known: int | None) -> View:
+        state = self._view.state
+        if moment is None and known is None:
+            return self._view
+        claims = state if known is None else self._journal.as_known_at(tx, known)
+        return questions.view_at(claims, state, state.now if moment is None else moment)
+
+    @property
+    def _matcher(self) -> "Matcher":
+        from doxa.beliefs.matching import Matcher
+
+        self._words = self._words or Matcher(self._view.state)
+        return self._words
+
+    def _goal(self, goal: str) -> tuple[Literal, ...]:
+        return parse_goal(self._scrub(require_text(goal, "the query")))
+
+    def _beliefs(self, tx: Transaction, spans: list[tuple[Entry, Span]]) -> list[Belief]:
+        return questions.beliefs_of(self._view, spans, self._to_recheck(tx))
+
+    def _to_recheck(self, tx: Transaction) -> frozenset[int]:
+        state = self._view.state
+        outdated = frozenset(blocks.outdated(tx, self._space, state.catalog.on_block))
+        if self._recheck[0] != (state.version, outdated):
+            self._recheck = (state.version, outdated), questions.resting_on(self._view, outdated)
+        return self._recheck[1]
+
+    def _describe_block(self, tx: Transaction, block_id: str) -> str:
+        block = blocks.get(tx, self._space, [block_id]).get(block_id)
+        if block is None:
+            return "is no longer in the archive"
+        newer = blocks.outdated(tx, self._space, [block_id]).get(block_id)
+        source = " ".join(f"{block.tool} {block.subject}".split()) or block.speaker
+        text = clip(" ".join(block.readable[:1000].split()), 120)
+        return f"{clip(source, 80)}: {text}" + (f"  (recheck: outdated by {newer})" if newer else "")
+
+
+def _after(moment: int) -> int:
+    """The time now, in microseconds. It never runs backwards, even if the machine's clock does."""
+    return max(time.time_ns() // 1000, moment + 1)
+
+
+def _premise_texts(because: str | Sequence[str] | None) -> list[str]:
+    if because is None or isinstance(because, str):
+        because = (because or "").split("\n")
+    if not isinstance(because, Iterable):
+        raise DoxaError('because must be a list of premises, such as ["db --host--> alpha"].')
+    texts = (require_text(str(p) if isinstance(p, Claim) else p, "a premise").strip() for p in because)
+    return [text for text in texts if text]

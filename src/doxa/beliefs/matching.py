@@ -1,0 +1,178 @@
+"""Finds claims by words: for a question, for the target of a revert, and in a model's reply."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from heapq import nlargest
+from math import log
+
+import Stemmer
+
+from doxa.beliefs.names import fold
+from doxa.beliefs.results import clip
+from doxa.beliefs.state import State
+from doxa.beliefs.stored import Entry, Swap
+from doxa.datalog.values import Row, Value
+from doxa.errors import DoxaError
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|[0-9]+(?:\.[0-9]+)+|[^\W_{_UNSPACED}]+")
+_FILLERS = frozenset(
+    "a an and are as at be by can did do does for from has have how in is it its now of on or s that the this to was "  # noqa: SIM905
+    "we were what when where which who whom whose why with you".split()
+)
+_CLAUSE = re.compile(r"(?<=[.!?;。])\s+|\n|,? (?:but|so|however)\b", re.IGNORECASE)
+_DISMISSAL = re.compile(
+    r"\b(?:not|no|never|neither|nor|cannot|wrong(?:ly)?|false|incorrect\w*|mistake\w*|unlikely|rul(?:ed?|es|ing) "
+    r"(?:\w+ ){0,4}out|refut\w+|dispro\w+|retract\w*|retired|revert\w*|supersed\w+|eliminat\w+|exclud\w+|reject\w*|"
+    r"abandon\w*|discard\w*|dead end|red herring|instead of|rather than|used to|previously|formerly|earlier|"
+    r"originally|old|outdated|obsolete|(?:moved|changed|switched|corrected) from|fine|innocent)\b|n['’]t\b",
+    re.IGNORECASE,
+)
+_PROPOSAL = re.compile(
+    r"\b(?:maybe|perhaps|probably|likely|suspect|think|bet|guess|might|could|must be|should|try|let me|let['’]s|"
+    r"i['’]ll|culprit|caused by|because of|due to|points? to)\b",
+    re.IGNORECASE,
+)
+# Claims that score below this share of the best are about something else.
+_SHARE_OF_BEST = 0.45
+_INDEXED_CHARS = 2000
+
+
+class Matcher:
+    """An index from stems to claims. Claims never change their words, so it only ever grows."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._stemmer = Stemmer.Stemmer("english")
+        self._stems: dict[Value, frozenset[str]] = {}
+        self._postings: defaultdict[str, list[int]] = defaultdict(list)
+        self._indexed = 0
+
+    def matching(self, question: str, limit: int) -> list[Entry]:
+        """The best claims with the rest of their slots: all that hold, best first, and then those that do not."""
+        self._catch_up()
+        state, scores = self._state, defaultdict[int, float](float)
+        asked = self._words(question)
+        for name in {*state.aliases.chief, *state.aliases.chief.values()}:
+            if self._mentions(asked, name):
+                asked = asked.union(*map(self._of, state.aliases.members(name)))
+        for word in sorted(asked & self._postings.keys()):
+            weight = log(1 + len(state.entries) / len(self._postings[word]))
+            for number in self._postings[word]:
+                scores[number] += weight
+        floor = _SHARE_OF_BEST * max(scores.values(), default=0)
+        best = state.get(n for n in nlargest(limit, scores, key=lambda n: (scores[n], n)) if scores[n] >= floor)
+        slots: dict[Row, float] = {}
+        for entry in best:
+            slots.setdefault(state.slot_key(entry.triple), scores[entry.id])
+        found = {entry.id: entry for entry in best}
+        found |= {entry.id: entry for slot in slots for entry in state.get(state.slot_ids(slot)[-limit:])}
+
+        def rank(entry: Entry) -> tuple[bool, float, float, int, int]:
+            since = entry.latest(state.now).since
+            own = scores.get(entry.id, 0) if entry.standing == "holds" else 0
+            return entry.standing == "holds", slots[state.slot_key(entry.triple)], own, since, entry.id
+
+        return nlargest(limit, found.values(), key=rank)
+
+    def proposed_again(self, reply: str) -> list[Entry]:
+        """Ruled-out claims that a clause of the reply puts forward. A clause that dismisses anything puts none."""
+        self._catch_up()
+        state, found = self._state, dict[int, Entry]()
+        for clause in _CLAUSE.split(reply):
+            if _DISMISSAL.search(clause):
+                continue
+            words = self._words(clause)
+            for entry in state.get(sorted({n for word in words for n in self._postings.get(word, ())})):
+                if entry.standing in ("retired", "fallen") and self._proposes(clause, words, entry):
+                    found[entry.id] = entry
+        return list(found.values())
+
+    def swap_for(self, target: str | None) -> Swap:
+        """The latest swap of the slot that `target` names, or the latest of all."""
+        state = self._state
+        latest: dict[Row, Swap] = {}
+        for swap in reversed(state.swaps.values()):
+            if not swap.reverted and (entries := self._entries_of(swap)):
+                if not target:
+                    return swap
+                latest.setdefault(state.slot_key(entries[0].triple), swap)
+        if not latest or not target:
+            raise DoxaError(
+                "there is nothing to revert: no correction or supersession is left. Use retract or correct."
+            )
+        exact = [slot for slot in self._named_slots(target) if slot in latest]
+        # A slot that is named in full but has no swap must not lead to a slot that merely shares a word with it.
+        best = exact or ([] if self._named_slots(target) else self._closest(self._words(target), latest))
+        if len(best) == 1:
+            return latest[best[0]]
+        names = "; ".join(clip(f"{subject} {relation}", 80) for subject, relation in (best or list(latest))[:10])
+        problem = "could mean several changes" if best else "matches no change that can be reverted"
+        raise DoxaError(f"{clip(target, 80)!r} {problem}, so nothing was changed. Name one of: {names}")
+
+    def _named_slots(self, target: str) -> list[Row]:
+        wanted = fold(target.partition("-->")[0].replace("--", " "))
+        slots = (slot for slot in self._state.catalog.slots if fold(f"{slot[0]} {slot[1]}") == wanted)
+        return list(dict.fromkeys(map(self._state.slot_key, slots)))
+
+    def _closest(self, words: frozenset[str], latest: dict[Row, Swap]) -> list[Row]:
+        self._catch_up()
+        subjects = {stem for subject, _ in self._state.catalog.slots for stem in self._of(subject)} & words
+        scores: Counter[Row] = Counter()
+        for slot, swap in latest.items():
+            names = [*(m for part in slot for m in self._state.aliases.members(part))]
+            own = frozenset[str]().union(*map(self._of, names + [e.triple[2] for e in self._entries_of(swap)]))
+            # A phrase that names other subjects and none of this change is about something else.
+            if own & words and (not subjects or own & subjects):
+                scores[slot] = len(own & words)
+        return [slot for slot, score in scores.items() if score == max(scores.values())]
+
+    def _entries_of(self, swap: Swap) -> list[Entry]:
+        return self._state.get([*swap.installed, *(number for number, _ in swap.displaced)])
+
+    def _proposes(self, clause: str, words: frozenset[str], entry: Entry) -> bool:
+        subject, relation, value = (self._mentions(words, part) for part in entry.triple)
+        if not value:
+            return False
+        holding = [other for other in self._state.slot(entry.triple) if other.standing == "holds"]
+        if any(self._of(other.triple[2]) >= self._of(entry.triple[2]) for other in holding if self._said(words, other)):
+            return False
+        if subject and relation:
+            return True
+        # With part of the claim left unsaid, the clause may just as well be stating something that holds.
+        sharing = self._state.get(self._postings[min(self._of(entry.triple[2]))])
+        if any(other.standing == "holds" and self._said(words, other) for other in (*sharing, *holding)):
+            return False
+        return subject or relation or (len(str(entry.triple[2])) > 2 and bool(_PROPOSAL.search(clause)))
+
+    def _said(self, words: frozenset[str], entry: Entry) -> bool:
+        subject, relation, value = (self._mentions(words, part) for part in entry.triple)
+        return value and (subject or relation)
+
+    def _mentions(self, words: frozenset[str], name: Value) -> bool:
+        return any(frozenset() < self._of(member) <= words for member in self._state.aliases.members(name))
+
+    def _catch_up(self) -> None:
+        last = next(reversed(self._state.entries), 0)
+        for entry in self._state.get(range(self._indexed + 1, last + 1)):
+            subject, relation, value = map(self._of, entry.triple)
+            for stem in subject | relation | value:
+                self._postings[stem].append(entry.id)
+        self._indexed = last
+
+    def _of(self, name: Value) -> frozenset[str]:
+        if name not in self._stems:
+            text = str(name)[:_INDEXED_CHARS]
+            self._stems[name] = self._words(text) or frozenset(_split(text))
+        return self._stems[name]
+
+    def _words(self, text: str) -> frozenset[str]:
+        return frozenset(self._stemmer.stemWords([word for word in _split(text) if word not in _FILLERS]))
+
+
+def _split(text: str) -> Iterable[str]:
+    for match in _WORD.finditer(fold(text)):
+        run = match[1]
+        # Scripts without spaces are matched by pairs of characters.
+        yield from (run[start : start + 2] for start in range(max(1, len(run) - 1))) if run else (match[0],)

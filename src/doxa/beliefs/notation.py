@@ -1,0 +1,136 @@
+"""Reads claims, premises and times as people write them."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from doxa.datalog.parser import parse_goal
+from doxa.datalog.syntax import Atom, Constant, Variable
+from doxa.datalog.values import iso, microseconds, typed
+from doxa.errors import DoxaError
+from doxa.records import Time
+
+DEFAULT_CONFIDENCE = 0.9
+ARROW = "-->"
+
+Scrub = Callable[[str], str]
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_QUOTED = re.compile(_STRING)
+_QUOTED_SUBJECT = re.compile(rf"{_STRING}(?=\s*--)")
+_QUOTED_RELATION = re.compile(rf"--{_STRING}(?:\[[^\]]*+\])?(?=-->)")
+_CONFIDENCE = re.compile(r"\[([^\[\]]*+)\]\s*$")
+_DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?([0-9]{4})")
+
+
+@dataclass(frozen=True, slots=True)
+class Stated:
+    """A claim as written. Its confidence is None if it gave none."""
+
+    parts: tuple[Constant, ...]
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StatedFact:
+    predicate: str
+    parts: tuple[Constant, ...]
+
+
+def require_text(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise DoxaError(f"{what} must be a string, not {type(value).__name__}.")
+    return value
+
+
+def read_claims(text: str, scrub: Scrub, *, at_least_one: bool = True) -> list[Stated]:
+    lines = enumerate(require_text(text, "claims").split("\n"), 1)
+    claims = [_read_claim(line.strip(), scrub, f"line {number}: ") for number, line in lines if line.strip()]
+    if at_least_one and not claims:
+        raise DoxaError("there is no claim here. Write one a line, as: db --host--> alpha")
+    return claims
+
+
+def read_statement(text: str, scrub: Scrub) -> Stated | StatedFact:
+    """A claim, or a fact such as `reach(a, b)`. A fact has no variables, so `Alice` is a name there."""
+    text = require_text(text, "a claim or a fact").strip()
+    try:
+        (atom,) = parse_goal(scrub(text))
+    except (DoxaError, ValueError):
+        if "(" in text and ARROW not in text:
+            parse_goal(scrub(text))
+        return _read_claim(text, scrub, "")
+    parts = [Constant(t.name) if isinstance(t, Variable) and not t.anonymous else t for t in atom.terms]
+    constants = tuple(part for part in parts if isinstance(part, Constant))
+    if not isinstance(atom, Atom) or atom.negated or len(constants) < len(parts):
+        raise DoxaError(f"{_show(text)} is not one claim or fact. Write it as: db --host--> alpha, or: reach(a, b)")
+    return (
+        Stated(constants) if (atom.predicate, len(parts)) == ("current", 3) else StatedFact(atom.predicate, constants)
+    )
+
+
+def read_name(text: str, scrub: Scrub) -> Constant:
+    text = text.strip()
+    if _QUOTED.fullmatch(text):
+        with suppress(ValueError):
+            return Constant(scrub(json.loads(text, strict=False)), quoted=True)
+    return Constant(typed(scrub(text)))
+
+
+def read_time(value: Time) -> int | None:
+    if value is None:
+        return None
+    moment: object = value
+    if isinstance(value, str):
+        _refuse_two_readings(value.strip())
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(value.strip())
+    if isinstance(moment, date):
+        with suppress(OverflowError):
+            iso(microseconds(moment))
+            return microseconds(moment)
+    raise DoxaError(f"{value!r:.60} is not an ISO time. Write it as 2026-03-31 or 2026-03-31T14:00.")
+
+
+def _refuse_two_readings(text: str) -> None:
+    if match := _DAY_AND_MONTH.fullmatch(text):
+        first, second, year = map(int, match.groups())
+        if first != second and 1 <= first <= 12 and 1 <= second <= 12:
+            readings = f"{year:04}-{first:02}-{second:02} or {year:04}-{second:02}-{first:02}"
+            raise DoxaError(f"{text} could be {readings}. Write the one that you mean.")
+
+
+def _read_claim(line: str, scrub: Scrub, where: str) -> Stated:
+    quoted = _QUOTED_SUBJECT.match(line)
+    start = quoted.end() if quoted else 0
+    arrow = line.find(ARROW, start)
+    dashes = line.rfind("--", start, max(arrow, 0))
+    opening = line.find('--"', start, max(arrow, 0))
+    if opening >= 0 and (exact := _QUOTED_RELATION.match(line, opening)):
+        dashes, arrow = exact.span()
+    subject, relation, value = line[:dashes].strip(), line[dashes + 2 : arrow].strip(), line[arrow + 3 :].strip()
+    confidence = None
+    if given := _CONFIDENCE.search(relation):
+        relation, confidence = relation[: given.start()].strip(), _read_confidence(given[1], where)
+    if dashes < 0 or not (subject and relation and value) or "\n" in line:
+        raise DoxaError(f"{where}{_show(scrub(line))} is not a claim. Write it as: subject --relation--> object")
+    if ARROW in value and not _QUOTED.fullmatch(value):
+        raise DoxaError(
+            f"{where}{_show(scrub(line))} has two arrows. Write one claim a line, as subject --relation--> object, "
+            "and put a value that holds an arrow in double quotes."
+        )
+    return Stated((read_name(subject, scrub), read_name(relation, scrub), read_name(value, scrub)), confidence)
+
+
+def _read_confidence(text: str, where: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (confidence := float(text)) <= 1:
+            return confidence
+    raise DoxaError(f"{where}{_show(text)} is not a confidence from 0 to 1. Write it as: db --host[0.8]--> alpha")
+
+
+def _show(text: str) -> str:
+    return json.dumps(text if len(text) <= 80 else text[:80] + "…", ensure_ascii=False)

@@ -1,0 +1,314 @@
+"""Observe, correct, retract and revert: what each does to the spans of claims and to the stack of swaps."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from doxa.beliefs.names import is_alias
+from doxa.beliefs.notation import DEFAULT_CONFIDENCE, Stated
+from doxa.beliefs.reasons import claim_of, near_matches
+from doxa.beliefs.results import Change, clip
+from doxa.beliefs.standing import Settlement
+from doxa.beliefs.state import Before
+from doxa.beliefs.stored import GONE, End, Entry, How, Premise, Span, Support, Swap
+from doxa.beliefs.view import View
+from doxa.datalog.syntax import Constant, spell_fact
+from doxa.errors import DoxaError
+
+_CARDINALITY = (Constant("cardinality"), Constant("one"))
+_NOTED_SLOTS = 5
+_NOTED_VALUES = 5
+_SEARCHED_VALUES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Grounds:
+    """An observation's premises, with when the newest became known and the number of the newest block among them."""
+
+    premises: tuple[Premise, ...] = ()
+    newest: int = 0
+    newest_block: int = 0
+
+
+class Operation:
+    """One change to the state, at the moment `now`. `last_block` is how far the archive has come."""
+
+    def __init__(self, view: View, before: Before, now: int, last_block: int) -> None:
+        self.view = view
+        self.state = view.state
+        self.notes: list[str] = []
+        self.rules = ""
+        self.settlement = Settlement(view)
+        self._before = before
+        self._now = now
+        self._last_block = last_block
+        self._held: list[int] = []
+        self._landed: dict[int, None] = {}
+        self.settlement.advance(now)
+
+    def observe(
+        self, claims: Iterable[Stated], grounds: Grounds, since: int | None, at: int | None, reaffirm: bool
+    ) -> None:
+        start = self._moment(at) if since is None else since
+        for stated in claims:
+            entry = self._entry(stated)
+            support = self._support(stated, grounds.premises)
+            if not entry.spans:
+                self._land(entry, start, support)
+            elif entry.standing == "retired":
+                self._observe_retired(entry, support, grounds, start, dated=since is not None, reaffirm=reaffirm)
+            elif entry.standing == "fallen" and not (grounds.premises or reaffirm):
+                self._observe_fallen(entry, support, since)
+            elif entry.place_at(start) is None and (since is not None or entry.standing == "pending"):
+                self._land(entry, start, support)
+                if grounds.premises or reaffirm:
+                    self._restate(self.state.entries[entry.id], stated, support, adding=True)
+            else:
+                self._restate(entry, stated, support, adding=bool(grounds.premises or reaffirm))
+            # The lines that follow must see a new alias or cardinality.
+            if is_alias(entry.triple[1]) or str(entry.triple[1]).lower() == _CARDINALITY[0].value:
+                self.settlement.settle()
+
+    def correct(self, claims: Iterable[Stated], at: int | None) -> None:
+        slots = defaultdict(list)
+        for stated in claims:
+            # New names are learned for a moment, so that two spellings of one new slot fall together.
+            self.state.names.learn(p.value for p in stated.parts if isinstance(p.value, str) and not p.quoted)
+            slots[self.state.slot_key(self.state.names.resolve(*stated.parts))].append(stated)
+        self.state.names.rewind(self._before.names)
+        for values in slots.values():
+            self._correct_slot(values, self._moment(at))
+
+    def retract(self, claims: Iterable[Stated], reason: str, at: int | None) -> None:
+        moment, end = self._moment(at), self._end("retracted", reason=reason)
+        for stated in claims:
+            entry = self._entry(stated)
+            if not entry.spans:
+                near = near_matches(self.state, entry.triple) if len(self.notes) < _NOTED_SLOTS else ""
+                self._put(entry, (Span(moment, self._now, (), moment, end),))
+                text = clip(self.state.spell(entry.triple))
+                self.notes.append(f"{text} was never observed. It is now recorded as ruled out.{near}")
+                continue
+            for same in self.state.equivalents(entry.triple):
+                if not self._close(same, moment, end, future=True):
+                    self.notes.append(f"Already retired: {claim_of(self.view, same).line}")
+                    if reason:
+                        last = same.latest(self._now)
+                        self._put(same, [replace(s, end=end) if s is last else s for s in same.spans])
+
+    def revert(self, swap: Swap, at: int | None) -> None:
+        state, end = self.state, self._end("reverted")
+        restored = [(state.entries[number], place) for number, place in swap.displaced if number in state.entries]
+        undone = [same for entry in state.get(swap.installed) for same in state.equivalents(entry.triple)]
+        moment = max([self._moment(at), *(min(e.latest(self._now).since, self._now) for e in undone)])
+        for entry in undone:
+            self._close(entry, moment, end, future=True)
+        if restored and self._is_single(restored[0][0]):
+            for rival in state.slot(restored[0][0].triple):
+                if all(rival.id != entry.id for entry, _ in restored):
+                    self._close(rival, moment, end)
+        for old, place in restored:
+            entry = state.entries[old.id]
+            span = entry.spans[place]
+            if span.contains(self._now):
+                self._put(entry, _with(entry.spans, place, replace(span, until=None, end=None)))
+            elif entry.span_at(self._now) is None:
+                self._open(entry, moment, span.supports)
+        state.put_swap(replace(swap, reverted=True))
+
+    def finish(self) -> Change:
+        """Settle, and say what changed."""
+        self.settlement.settle()
+        added, removed = [], []
+        for number, before in self._before.entries.items():
+            entry = self.state.entries[number]
+            if entry.standing == "holds" and not (before and before.standing == "holds"):
+                added.append(claim_of(self.view, entry))
+            elif before and before.standing != entry.standing and before.standing in ("holds", "fallen"):
+                removed.append(claim_of(self.view, entry))
+            elif entry.standing != "holds" and number in self._landed and len(self.notes) < _NOTED_SLOTS:
+                self.notes.append(f"Recorded, but it does not hold now: {claim_of(self.view, entry).line}")
+        held = [claim_of(self.view, e) for e in self.state.get(dict.fromkeys(self._held)) if e.standing != "holds"]
+        if held:
+            self.notes.append("If it is true again, state it because of newer evidence, or reaffirm it.")
+        derived, dropped = (
+            sorted(spell_fact(*fact) for fact in facts) for facts in (self.settlement.derived, self.settlement.dropped)
+        )
+        return Change(added, removed, held, derived, dropped, self.notes + self._conflicts(), self.rules)
+
+    def _observe_retired(
+        self, entry: Entry, support: Support, grounds: Grounds, start: int, *, dated: bool, reaffirm: bool
+    ) -> None:
+        last = entry.latest(self._now)
+        assert last.end and last.until is not None
+        ended = min(last.until, self._now)
+        newer = grounds.newest > last.end.known or grounds.newest_block > last.end.last_block
+        if dated and start > ended:
+            if entry.span_at(start) is None:
+                self._land(entry, start, support)
+        elif reaffirm or newer:
+            # It is to hold now, so it starts after whatever has filled the slot since.
+            rivals = self.state.slot(entry.triple) if self._is_single(entry) else ()
+            begun = (span.since for rival in rivals for span in rival.spans if span.since <= self._now)
+            self._land(entry, max(start, ended, *begun), support)
+        else:
+            self._held.append(entry.id)
+
+    def _observe_fallen(self, entry: Entry, support: Support, since: int | None) -> None:
+        if since is None or since <= entry.moved:
+            self._held.append(entry.id)
+        else:
+            self._close(entry, entry.moved, self._end("fallen"))
+            self._land(self.state.entries[entry.id], since, support)
+
+    def _restate(self, entry: Entry, stated: Stated, support: Support, *, adding: bool) -> None:
+        """Add the support if `adding`. Where the claim has it already, a stated confidence replaces the old one."""
+        span = entry.latest(self._now)
+        others = tuple(old for old in span.supports if set(old.premises) != set(support.premises))
+        is_new = len(others) == len(span.supports)
+        if adding if is_new else stated.confidence is not None:
+            spans = [replace(span, supports=(*others, support)) if s is span else s for s in entry.spans]
+            self.state.put(replace(entry, spans=tuple(spans)))
+            self.settlement.strengthen([entry.id])
+        if entry.standing == "holds" and len(self.notes) < _NOTED_SLOTS:
+            more = " It now has one more support." if adding and is_new else ""
+            self.notes.append(f"Already holds: {clip(self.state.spell(entry.triple))}.{more}")
+
+    def _land(self, entry: Entry, start: int, support: Support) -> None:
+        """Give the claim a span from `start`. In a single-valued slot it ends the value of that time."""
+        displaced = []
+        for rival in self._rivals([entry]) if self._is_single(entry) else ():
+            if (place := rival.place_at(start)) is not None:
+                span = rival.spans[place]
+                end = span.end if span.end and span.end.how == "retracted" else self._end("superseded", entry.id)
+                self._put(rival, _with(rival.spans, place, replace(span, until=start, end=end)))
+                displaced.append((rival.id, place, span.outlasts(self._now)))
+        place = self._open(entry, start, (support,))
+        self._landed[entry.id] = None
+        if self.state.entries[entry.id].spans[place].outlasts(self._now):
+            if live := [(number, old_place) for number, old_place, was_live in displaced if was_live]:
+                self._push([entry.id], live)
+        elif displaced:
+            # A late value goes between two others, so undoing the later of them now leads back to this one.
+            cut = {(number, old_place) for number, old_place, _ in displaced}
+            for swap in list(self.state.swaps.values()):
+                if not cut.isdisjoint(swap.displaced) and entry.id not in swap.installed:
+                    self.state.put_swap(replace(swap, displaced=((entry.id, place),)))
+
+    def _open(self, entry: Entry, start: int, supports: tuple[Support, ...]) -> int:
+        """Add a span that lasts until the next value starts, and return its place."""
+        start = max([start, *(s.until for s in entry.spans if s.until is not None and s.contains(start))])
+        others = [entry, *self._rivals([entry])] if self._is_single(entry) else [entry]
+        later = [
+            (span.since, other.id, place)
+            for other in others
+            for place, span in enumerate(other.spans)
+            if span.since > start and span.outlasts(span.since)
+        ]
+        span = Span(start, self._now, supports)
+        if later:
+            until, successor, place = min(later)
+            if successor == entry.id:
+                self._put(entry, _with(entry.spans, place, replace(entry.spans[place], since=start)))
+                return place
+            span = replace(span, until=until, end=self._end("superseded", successor))
+        self._put(entry, (*entry.spans, span))
+        return len(entry.spans)
+
+    def _close(self, entry: Entry, moment: int, end: End, *, future: bool = False) -> list[tuple[int, int]]:
+        """End the span in force, and with `future` those to come. Returns the ended spans."""
+        entry = self.state.entries[entry.id]
+        spans, closed = list(entry.spans), []
+        for place, span in enumerate(spans):
+            if span.outlasts(self._now) and (future or span.since <= self._now):
+                since = min(span.since, self._now)
+                spans[place] = replace(span, since=since, until=max(moment, since), end=end)
+                closed.append((entry.id, place))
+        if closed:
+            self._put(entry, spans)
+        return closed
+
+    def _correct_slot(self, values: Sequence[Stated], moment: int) -> None:
+        first = self._entry(values[0])
+        if self._is_single(first) and len({self.state.names.resolve(*stated.parts)[2] for stated in values}) > 1:
+            raise DoxaError(f"{first.triple[1]} takes one value, so correct {first.triple[0]} to just one.")
+        triples = [self.state.names.resolve(*stated.parts) for stated in values]
+        kept = [entry for triple in triples for entry in self.state.equivalents(triple)]
+        rivals = [rival for rival in self._rivals([first, *kept]) if rival.span_at(self._now)]
+        # The new value starts after every other, even if the correction carries an earlier time.
+        spans = (span for entry in self.state.slot(first.triple) for span in entry.spans)
+        moment = max([moment, *(span.since for span in spans if span.since <= self._now)])
+        end = self._end("corrected", first.id)
+        displaced = [span for rival in rivals for span in self._close(rival, moment, end)]
+        installed = []
+        for stated in values:
+            entry, support = self._entry(stated), self._support(stated, ())
+            if entry.span_at(self._now) is None:
+                self._open(entry, moment, (support,))
+                installed.append(entry.id)
+            else:
+                self._restate(entry, stated, support, adding=entry.standing == "fallen")
+        if installed or displaced:
+            self._push(installed, displaced)
+
+    def _conflicts(self) -> list[str]:
+        notes: list[str] = []
+        for slot in dict.fromkeys(self.state.slot_key(entry.triple) for entry in self.state.get(self._landed)):
+            ids = self.state.slot_ids(slot)
+            if len(ids) < 2 or is_alias(slot[1]):
+                continue
+            holding = [entry for entry in self.state.get(ids[-_SEARCHED_VALUES:]) if entry.standing == "holds"]
+            holding.sort(key=lambda entry: (entry.latest(self._now).since, entry.id), reverse=True)
+            values = list(dict.fromkeys(self.state.aliases.merge(entry.triple[2:])[0] for entry in holding))
+            if len(values) > 1:
+                spell = self.state.names.spell
+                shown = ", ".join(clip(spell(value), 60) for value in values[:_NOTED_VALUES])
+                notes.append(
+                    f"{clip(spell(slot[0]), 60)} {clip(spell(slot[1]), 60)} has several values, newest first: {shown}"
+                    f"{', …' if len(values) > _NOTED_VALUES else ''}. "
+                    "To replace the others, correct to the right one, or retract each wrong one."
+                )
+                if len(notes) == _NOTED_SLOTS:
+                    break
+        return notes
+
+    def _entry(self, stated: Stated) -> Entry:
+        """The claim's record. One that has no spans is new, and is not in the state yet."""
+        subject, relation, value = triple = self.state.names.resolve(*stated.parts)
+        if found := self.state.find(triple):
+            return found
+        quoted = sum(part.quoted << n for n, part in enumerate(stated.parts))
+        number = next(reversed(self.state.entries), GONE) + 1
+        return Entry(number, (subject, relation, value), quoted, "pending", self._now, ())
+
+    def _put(self, entry: Entry, spans: Iterable[Span]) -> None:
+        self.state.put(replace(entry, spans=tuple(spans)))
+        self.settlement.weaken([entry.id])
+
+    def _push(self, installed: list[int], displaced: list[tuple[int, int]]) -> None:
+        self.state.put_swap(Swap(next(reversed(self.state.swaps), 0) + 1, tuple(installed), tuple(displaced)))
+
+    def _rivals(self, entries: list[Entry]) -> list[Entry]:
+        """The slot's claims that say something else."""
+        same = {other.id for entry in entries for other in self.state.equivalents(entry.triple)}
+        return [other for other in self.state.slot(entries[0].triple) if other.id not in same]
+
+    def _is_single(self, entry: Entry) -> bool:
+        declared = self.state.find((entry.triple[1], *self.state.names.resolve(*_CARDINALITY)))
+        return declared is not None and declared.standing == "holds"
+
+    def _moment(self, at: int | None) -> int:
+        return self._now if at is None else min(at, self._now)
+
+    def _end(self, how: How, by: int = GONE, reason: str = "") -> End:
+        return End(how, self._now, self._last_block, by, reason)
+
+    @staticmethod
+    def _support(stated: Stated, premises: tuple[Premise, ...]) -> Support:
+        return Support(DEFAULT_CONFIDENCE if stated.confidence is None else stated.confidence, premises)
+
+
+def _with(spans: tuple[Span, ...], place: int, span: Span) -> tuple[Span, ...]:
+    return (*spans[:place], span, *spans[place + 1 :])

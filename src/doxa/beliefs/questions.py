@@ -1,0 +1,124 @@
+"""Reads a view: rows for a goal, the view of another time, and claims as records for callers."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from doxa.beliefs import rules
+from doxa.beliefs.notation import Stated, StatedFact
+from doxa.beliefs.operations import Grounds
+from doxa.beliefs.proofs import best_proofs, node_of, nodes_in
+from doxa.beliefs.reasons import ending_of, near_matches, premise_text, reason_of
+from doxa.beliefs.results import Belief, Standing, clip
+from doxa.beliefs.standing import Settlement, premise_holds
+from doxa.beliefs.state import State
+from doxa.beliefs.stored import Entry, Premise, Record, Span
+from doxa.beliefs.view import View
+from doxa.datalog.engine import Fact
+from doxa.datalog.syntax import Atom, Literal, spell_fact
+from doxa.datalog.values import Value, iso
+from doxa.errors import DoxaError
+from doxa.records import Block
+
+
+def solve(view: View, goal: tuple[Literal, ...]) -> list[dict[str, Value]]:
+    rules.require_askable(view.state, goal)
+    view.sync(literal.predicate for literal in goal if isinstance(literal, Atom))
+    # The negation of a predicate whose rules are gone is simply true.
+    known = view.engine.relations
+    kept = (x for x in goal if not (isinstance(x, Atom) and x.negated and x.predicate not in known))
+    return view.engine.solve(tuple(map(view.bind, kept)))
+
+
+def view_at(claims: State, rules_from: State, moment: int) -> View:
+    """A view of its own, in which these claims stand as they did at `moment`, under today's rules."""
+    state = State()
+    state.apply(Record("", [*claims.entries.values()], [], [*rules_from.rules.values()]), claims.version, moment)
+    view = View(state)
+    with state.change(keep=True):
+        settlement = Settlement(view)
+        settlement.weaken(state.entries)
+        settlement.settle()
+    return view
+
+
+def resting_on(view: View, blocks: Collection[str]) -> frozenset[int]:
+    """The claims that would fall without these blocks."""
+    if not blocks:
+        return frozenset()
+    state = view.state
+    with state.change(keep=False) as before:
+        settlement = Settlement(view, void=blocks)
+        settlement.weaken(number for block in blocks for number in state.catalog.on_block[block])
+        settlement.settle()
+        held = (number for number, old in before.entries.items() if old and old.standing == "holds")
+        ids = frozenset(number for number in held if state.entries[number].standing != "holds")
+    if view.is_needed:
+        view.sync()
+    return ids
+
+
+def fact_of(view: View, stated: StatedFact) -> Fact:
+    atom = Atom(stated.predicate, stated.parts)
+    # Asking checks the predicate and its number of arguments, and makes its rows available.
+    solve(view, (atom,))
+    return stated.predicate, view.state.names.resolve(*stated.parts)
+
+
+def grounds_for(view: View, because: Iterable[Stated | StatedFact | str], blocks: Mapping[str, Block]) -> Grounds:
+    """Premises as the log keeps them. Each must be known, and must hold."""
+    state, newest, newest_block = view.state, 0, 0
+    premises: dict[Premise, None] = {}
+    for stated in because:
+        if isinstance(stated, str):
+            if stated not in blocks or blocks[stated].forgotten:
+                raise DoxaError(f"the premise {stated} is not a block of this space. Use an id that recall gives.")
+            premises[stated], newest_block = None, max(newest_block, blocks[stated].seq)
+        elif isinstance(stated, Stated):
+            entry = _standing_claim(view, stated)
+            premises[entry.id], newest = None, max(newest, entry.latest(state.now).known)
+        else:
+            fact = fact_of(view, stated)
+            if not premise_holds(view, fact):
+                raise DoxaError(
+                    f"the premise {clip(spell_fact(*fact))} does not hold. Ask why, to see what is missing."
+                )
+            goal = node_of(view, fact)
+            claims = state.get(n for n in nodes_in(best_proofs(view, [goal]), goal) if isinstance(n, int))
+            premises[fact], newest = None, max([newest, *(entry.latest(state.now).known for entry in claims)])
+    return Grounds(tuple(premises), newest, newest_block)
+
+
+def beliefs_of(view: View, spans: list[tuple[Entry, Span]], recheck: Collection[int]) -> list[Belief]:
+    state = view.state
+    concluded = [e.id for e, span in spans if e.standing == "holds" and any(s.premises for s in span.supports)]
+    best = best_proofs(view, concluded)
+    beliefs = []
+    for entry, span in spans:
+        confidence = max((support.confidence for support in span.supports), default=0.0)
+        standing: Standing = "pending" if span.outlasts(state.now) else "retired"
+        if in_force := span.contains(state.now):
+            standing, confidence = entry.standing, best[entry.id][0] if entry.id in best else confidence
+        beliefs.append(
+            Belief(
+                state.spell(entry.triple),
+                *entry.triple,
+                standing,
+                reason_of(view, entry) if in_force else ending_of(state, span),
+                confidence,
+                iso(span.since),
+                None if span.until is None else iso(span.until),
+                iso(span.known),
+                [[premise_text(state, premise) for premise in support.premises] for support in span.supports],
+                in_force and entry.id in recheck,
+            )
+        )
+    return beliefs
+
+
+def _standing_claim(view: View, stated: Stated) -> Entry:
+    subject, relation, value = triple = view.state.names.resolve(*stated.parts)
+    entry, text = view.state.find(triple), clip(view.state.spell((subject, relation, value)))
+    if entry is None:
+        raise DoxaError(f"the premise {text} is unknown. Observe it first.{near_matches(view.state, triple)}")
+    if entry.standing != "holds":
+        raise DoxaError(f"the premise {text} does not hold ({clip(reason_of(view, entry))}). Use premises that do.")
+    return entry

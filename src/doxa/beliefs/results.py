@@ -1,0 +1,124 @@
+"""What callers get back. Each record converts to JSON, and prints as text for a person or a model."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from doxa.datalog.values import Value
+
+# A pending claim starts in the future.
+Standing = Literal["holds", "retired", "fallen", "pending"]
+
+_LISTED = 12
+_CLIPPED = 300
+_DEEPEST_INDENT = 24
+
+
+class Claim(Struct, frozen=True):
+    """`reason` says why the claim does not hold, and is empty if it does."""
+
+    text: str
+    subject: Value
+    relation: Value
+    object: Value
+    standing: Standing
+    reason: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def line(self) -> str:
+        """The claim with its reason, shortened to fit in a list."""
+        return f"{clip(self.text)} ({clip(self.reason)})" if self.reason else clip(self.text)
+
+
+class Belief(Claim, frozen=True):
+    """A claim over one interval: true from `since` up to `until`, and known to doxa from `known`.
+
+    Each support is a list of premises, and an empty one means "observed outright".
+    """
+
+    confidence: float
+    since: str
+    until: str | None
+    known: str
+    supports: list[list[str]]
+    recheck: bool
+
+
+class Change(Struct, frozen=True):
+    """The claims whose standing changed or was refused, and the facts that rules gained and lost."""
+
+    added: list[Claim] = []
+    removed: list[Claim] = []
+    held: list[Claim] = []
+    derived: list[str] = []
+    dropped: list[str] = []
+    notes: list[str] = []
+    # The id of the rules that this change added.
+    rules: str = ""
+
+    def __str__(self) -> str:
+        lines = [
+            *_listing("Holds", [claim.line for claim in self.added]),
+            *_listing("Retired", [claim.line for claim in self.removed if claim.standing != "fallen"]),
+            *_listing("Fell", [claim.line for claim in self.removed if claim.standing == "fallen"]),
+            *_listing("Held back, since it was ruled out", [claim.line for claim in self.held]),
+            *_listing("Derived", self.derived),
+            *_listing("No longer derived", self.dropped),
+            *self.notes,
+        ]
+        return "\n".join(lines) or "Nothing changed."
+
+
+class Rules(Struct, frozen=True):
+    id: str
+    text: str
+
+
+class Step(Struct, frozen=True):
+    """One node of a proof. `premises` are places in the proof's `steps`."""
+
+    text: str
+    kind: Literal["claim", "fact", "block", "absent", "missing"]
+    note: str
+    confidence: float = 0.0
+    premises: tuple[int, ...] = ()
+
+
+class Proof(Struct, frozen=True):
+    """The best proof of `steps[0]`, or else what is missing for it. The list is flat, so depth is no danger."""
+
+    holds: bool
+    confidence: float
+    steps: list[Step]
+
+    def __str__(self) -> str:
+        lines, drawn, stack = [], set(), [(0, 0, "", "")]
+        while stack:
+            place, depth, branch, indent = stack.pop()
+            step = self.steps[place]
+            if place in drawn and step.premises:
+                lines.append(f"{branch}{clip(step.text)}  (see above)")
+                continue
+            drawn.add(place)
+            confidence = f"  [{step.confidence:.3g}]" if step.kind in ("claim", "fact") else ""
+            lines.append(f"{branch}{clip(step.text)}{confidence}  {step.note}".rstrip())
+            for number, premise in enumerate(reversed(step.premises)):
+                fork, trunk = ("├─ ", "│  ") if number else ("└─ ", "   ")
+                if depth >= _DEEPEST_INDENT:
+                    fork, trunk = f"{fork}(depth {depth + 1}) ", ""
+                stack.append((premise, depth + 1, indent + fork, indent + trunk))
+        return "\n".join(lines)
+
+
+def clip(text: str, limit: int = _CLIPPED) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}… ({len(text):,} characters)"
+
+
+def _listing(label: str, items: list[str]) -> Iterable[str]:
+    yield from (f"{label}: {item}" for item in items[:_LISTED])
+    if len(items) > _LISTED:
+        yield f"{label}: {len(items) - _LISTED:,} more"

@@ -1,0 +1,166 @@
+"""Works out which claims hold. A claim holds if it is in force and has a well-founded support.
+
+After a change, each claim that may have lost its footing is lowered, with all that rests on it. Then claims are
+raised again from those that still hold. So claims that only support each other fall together, also where the
+circle runs through rules.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from doxa.beliefs.results import Standing
+from doxa.beliefs.stored import Entry, Premise, Span, Support
+from doxa.beliefs.view import BUILT_IN, View
+from doxa.datalog.engine import Delta, Fact
+from doxa.datalog.values import Row
+
+# A claim can undo its own premise through a negation. One that has been raised this often stays fallen.
+_MOST_RAISES = 3
+
+
+def premise_holds(view: View, premise: Premise, void: Collection[str] = ()) -> bool:
+    if isinstance(premise, int):
+        return premise in view.state.entries and view.state.entries[premise].standing == "holds"
+    if isinstance(premise, str):
+        return premise not in void
+    return view.engine.holds((premise[0], view.state.aliases.merge(premise[1])))
+
+
+class Settlement:
+    """One operation's settling. It also sums up what the rules gain and lose on the way. Blocks in `void` fail."""
+
+    def __init__(self, view: View, void: Collection[str] = ()) -> None:
+        self._view = view
+        self._state = view.state
+        self._void = void
+        self._weakened: list[int] = []
+        self._hopeful: list[int] = []
+        self._gained: defaultdict[str, set[Row]] = defaultdict(set)
+        self._lost: defaultdict[str, set[Row]] = defaultdict(set)
+        if view.is_needed:
+            view.sync()
+
+    @property
+    def derived(self) -> list[Fact]:
+        return [(predicate, row) for predicate, rows in self._gained.items() for row in rows]
+
+    @property
+    def dropped(self) -> list[Fact]:
+        return [(predicate, row) for predicate, rows in self._lost.items() for row in rows]
+
+    def weaken(self, ids: Iterable[int]) -> None:
+        self._weakened += ids
+
+    def strengthen(self, ids: Iterable[int]) -> None:
+        self._hopeful += ids
+
+    def advance(self, now: int) -> None:
+        """Move the clock, so that claims start and end, and rules see a later `now`."""
+        state = self._state
+        state.now = now
+        self.weaken(due(self._view, now))
+        if self._view.reads_clock:
+            self.weaken(self._watchers(state.catalog.on_predicate))
+        if self._weakened or self._view.reads_clock:
+            self.settle()
+
+    def settle(self) -> None:
+        raises: Counter[int] = Counter()
+        self._lower_all()
+        while self._hopeful:
+            self._raise(raises)
+            delta = self._sync()
+            # Only a negation or an aggregate lets a raised claim take a fact away.
+            watchers = self._state.get(self._watchers(delta.removed if delta else ()))
+            self.weaken(e.id for e in watchers if e.standing == "holds" and not self._is_supported(e))
+            while self._weakened:
+                self._lower()
+                self._sync()
+
+    def _lower_all(self) -> None:
+        doubted: set[int] = set()
+        while True:
+            self._lower()
+            delta = self._sync()
+            # A fact may survive only by way of the very claim that rests on it, so surviving is not enough.
+            shaken = set(self._watchers(delta.shaken if delta else ())) - doubted
+            if not shaken:
+                return
+            doubted |= shaken
+            self.weaken(sorted(shaken))
+
+    def _lower(self) -> None:
+        state = self._state
+        while self._weakened:
+            if (entry := state.entries.get(self._weakened.pop())) is None:
+                continue
+            span = entry.span_at(state.now)
+            standing = _floor(entry, span, state.now)
+            if standing == "fallen":
+                self._hopeful.append(entry.id)
+            if standing != entry.standing:
+                self._move(entry, standing)
+                dependents = state.catalog.on_claim.get(entry.id, ())
+                if entry.standing == "holds":
+                    self.weaken(dependents)
+                elif standing == "holds":
+                    self.strengthen(dependents)
+
+    def _raise(self, raises: Counter[int]) -> None:
+        state = self._state
+        while self._hopeful:
+            entry = state.entries.get(self._hopeful.pop())
+            if entry and entry.standing == "fallen" and raises[entry.id] < _MOST_RAISES and self._is_supported(entry):
+                raises[entry.id] += 1
+                self._move(entry, "holds")
+                self.strengthen(state.catalog.on_claim.get(entry.id, ()))
+
+    def _is_supported(self, entry: Entry) -> bool:
+        span = entry.span_at(self._state.now)
+        return span is not None and any(map(self._stands, span.supports))
+
+    def _stands(self, support: Support) -> bool:
+        return all(premise_holds(self._view, premise, self._void) for premise in support.premises)
+
+    def _move(self, entry: Entry, standing: Standing) -> None:
+        self._state.move(replace(entry, standing=standing, moved=self._state.now))
+
+    def _watchers(self, predicates: Iterable[str]) -> list[int]:
+        watching = self._state.catalog.on_predicate
+        return sorted({number for predicate in predicates for number in watching.get(predicate, ())})
+
+    def _sync(self) -> Delta | None:
+        if not self._view.is_needed:
+            return None
+        delta = self._view.sync()
+        for changes, this_way, other_way in (
+            (delta.added, self._gained, self._lost),
+            (delta.removed, self._lost, self._gained),
+        ):
+            for predicate in changes.keys() - BUILT_IN.keys():
+                rows = set(changes[predicate])
+                this_way[predicate] |= rows - other_way[predicate]
+                other_way[predicate] -= rows
+        self.strengthen(self._watchers(delta.added))
+        return delta
+
+
+def due(view: View, now: int) -> list[int]:
+    """The claims that have started or ended between the log's last line and `now`."""
+    state, ids = view.state, []
+    for entry in state.get(state.catalog.timed):
+        moments = [m for span in entry.spans for m in (span.since, span.until) if m is not None and m > state.known]
+        if not moments:
+            state.catalog.timed.discard(entry.id)
+        elif min(moments) <= now:
+            ids.append(entry.id)
+    return sorted(ids)
+
+
+def _floor(entry: Entry, span: Span | None, now: int) -> Standing:
+    """The standing that a claim has without the help of any premise."""
+    if span:
+        return "holds" if span.outright else "fallen"
+    return "pending" if all(other.outlasts(now) for other in entry.spans) else "retired"

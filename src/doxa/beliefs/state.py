@@ -1,0 +1,221 @@
+"""A space's claims, swaps and rules as of one line of the log. It finds them, and can take a change back."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+
+from msgspec.structs import replace
+
+from doxa.beliefs.names import Aliases, Names, is_alias
+from doxa.beliefs.results import Standing
+from doxa.beliefs.stored import Entry, Record, RuleSet, Swap, Triple
+from doxa.datalog.engine import collector_paused
+from doxa.datalog.values import Row, Value
+
+_PREFERENCE: dict[Standing, int] = {"holds": 3, "fallen": 2, "retired": 1, "pending": 0}
+
+
+class Catalog:
+    """Ways to find claims. Only `ids` and `slots` are exact: the rest may name claims that no longer qualify."""
+
+    def __init__(self) -> None:
+        self.names = Names()
+        self.ids: dict[Row, int] = {}
+        self.slots: defaultdict[Row, list[int]] = defaultdict(list)
+        self.aliases: set[int] = set()
+        # What rests on each claim, on each block, and on facts of each predicate.
+        self.on_claim: defaultdict[int, set[int]] = defaultdict(set)
+        self.on_block: defaultdict[str, set[int]] = defaultdict(set)
+        self.on_predicate: defaultdict[str, set[int]] = defaultdict(set)
+        # Claims that start or end later than the log's last line.
+        self.timed: set[int] = set()
+
+    def note(self, entries: Iterable[Entry], now: int) -> None:
+        bare: dict[Value, None] = {}
+        for entry in entries:
+            triple = entry.triple
+            if triple not in self.ids:
+                self.ids[triple] = entry.id
+                self.slots[triple[:2]].append(entry.id)
+                if entry.quoted:
+                    bare.update({value: None for n, value in enumerate(triple) if not entry.quoted >> n & 1})
+                else:
+                    bare[triple[0]] = bare[triple[1]] = bare[triple[2]] = None
+                if is_alias(triple[1]):
+                    self.aliases.add(entry.id)
+            for span in entry.spans:
+                if (span.until or span.since) > now:
+                    self.timed.add(entry.id)
+                for support in span.supports:
+                    for premise in support.premises:
+                        if isinstance(premise, int):
+                            self.on_claim[premise].add(entry.id)
+                        elif isinstance(premise, str):
+                            self.on_block[premise].add(entry.id)
+                        else:
+                            self.on_predicate[premise[0]].add(entry.id)
+        self.names.learn(value for value in bare if isinstance(value, str))
+
+
+@dataclass
+class Before:
+    """Each record that a change has touched, as it was. None means that it is new."""
+
+    names: int
+    entries: dict[int, Entry | None] = field(default_factory=dict)
+    swaps: dict[int, Swap | None] = field(default_factory=dict)
+    rules: dict[str, RuleSet | None] = field(default_factory=dict)
+
+
+class State:
+    """`known` is the time of the log's line `version`. `now` is the moment for which standings are worked out."""
+
+    def __init__(self) -> None:
+        self.entries: dict[int, Entry] = {}
+        self.swaps: dict[int, Swap] = {}
+        self.rules: dict[str, RuleSet] = {}
+        self.version = self.known = self.now = 0
+        # Claims changed since the rules last looked.
+        self.dirty: set[int] = set()
+        self._aliases: Aliases | None = None
+        self._changes: list[Before] = []
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return self._fresh_catalog()
+
+    def _fresh_catalog(self) -> Catalog:
+        catalog = Catalog()
+        with collector_paused():
+            for rules in self.live_rules():
+                catalog.names.learn(rules.spellings.values())
+            catalog.note(self.entries.values(), self.known)
+        return catalog
+
+    @property
+    def names(self) -> Names:
+        return self.catalog.names
+
+    @property
+    def aliases(self) -> Aliases:
+        if self._aliases is None:
+            entries = self.get(sorted(self.catalog.aliases))
+            holding = (e.triple for e in entries if e.standing == "holds" and is_alias(e.triple[1]))
+            self._aliases = Aliases((name, other) for name, _, other in holding)
+        return self._aliases
+
+    def live_rules(self) -> list[RuleSet]:
+        return [rules for rules in self.rules.values() if not rules.removed]
+
+    def get(self, ids: Iterable[int]) -> list[Entry]:
+        return [self.entries[number] for number in ids if number in self.entries]
+
+    def equivalents(self, triple: Row) -> list[Entry]:
+        """The claims that say this, under any alias."""
+        aliases, ids = self.aliases, self.catalog.ids
+        spellings = product(*map(aliases.members, triple)) if aliases.chief and not is_alias(triple[1]) else [triple]
+        return [self.entries[ids[spelling]] for spelling in spellings if spelling in ids]
+
+    def find(self, triple: Row) -> Entry | None:
+        """The equivalent claim that stands best, and of those the one that moved last."""
+        found = self.equivalents(triple)
+        return max(found, key=lambda entry: (_PREFERENCE[entry.standing], entry.moved)) if found else None
+
+    def slot_ids(self, slot: Row) -> list[int]:
+        """The slot's claims under any alias, oldest first. The caller leaves the list as it is."""
+        slots = self.catalog.slots
+        found = [slots[key] for key in product(*map(self.aliases.members, slot[:2])) if key in slots]
+        return found[0] if len(found) == 1 else sorted(number for ids in found for number in ids)
+
+    def slot(self, slot: Row) -> list[Entry]:
+        return self.get(self.slot_ids(slot))
+
+    def slot_key(self, triple: Row) -> Row:
+        return self.aliases.merge(triple[:2])
+
+    def spell(self, triple: Triple) -> str:
+        return self.names.spell_claim(triple)
+
+    def apply(self, record: Record, version: int, known: int) -> None:
+        """Follow one line of the log."""
+        self.version, self.known, self.now = version, known, known
+        self.entries.update({entry.id: entry for entry in record.entries})
+        self.swaps.update({swap.id: swap for swap in record.swaps})
+        self.rules.update({rules.id: rules for rules in record.rules})
+        if "catalog" in vars(self):
+            self.catalog.note(record.entries, known)
+            self.dirty.update(entry.id for entry in record.entries)
+            if any(entry.id in self.catalog.aliases for entry in record.entries):
+                self._aliases = None
+            if record.rules:
+                self.rebuild_catalog()
+
+    def rebuild_catalog(self) -> None:
+        """A name that only removed rules spelled must be as free here as in a process that loads afresh."""
+        self.catalog = self._fresh_catalog()
+
+    def put(self, entry: Entry) -> None:
+        self._changes[-1].entries.setdefault(entry.id, self.entries.get(entry.id))
+        self.catalog.note((entry,), self.now)
+        self._place(entry.id, entry)
+
+    def move(self, entry: Entry) -> None:
+        """Put a claim of which only the standing differs. One that is back where it began has not moved."""
+        before = self._changes[-1].entries.setdefault(entry.id, self.entries[entry.id])
+        if before and before.standing == entry.standing:
+            entry = replace(entry, moved=before.moved)
+        self._place(entry.id, entry)
+
+    def put_swap(self, swap: Swap) -> None:
+        self._changes[-1].swaps.setdefault(swap.id, self.swaps.get(swap.id))
+        self.swaps[swap.id] = swap
+
+    def put_rules(self, rules: RuleSet) -> None:
+        self._changes[-1].rules.setdefault(rules.id, self.rules.get(rules.id))
+        self.rules[rules.id] = rules
+        self.names.learn(rules.spellings.values())
+
+    @contextmanager
+    def change(self, *, keep: bool) -> Iterator[Before]:
+        """All puts happen inside one of these. It is taken back unless `keep` is set and nothing raises."""
+        before = Before(len(self.names))
+        self._changes.append(before)
+        kept = False
+        try:
+            yield before
+            kept = keep
+        finally:
+            self._changes.pop()
+            if not kept:
+                self._take_back(before)
+
+    def _take_back(self, before: Before) -> None:
+        for number, entry in reversed(before.entries.items()):
+            if entry is None:
+                triple = self.entries[number].triple
+                del self.catalog.ids[triple]
+                self.catalog.slots[triple[:2]].pop()
+            self._place(number, entry)
+        for number, swap in before.swaps.items():
+            if swap is None:
+                del self.swaps[number]
+            else:
+                self.swaps[number] = swap
+        for name, rules in before.rules.items():
+            if rules is None:
+                del self.rules[name]
+            else:
+                self.rules[name] = rules
+        self.names.rewind(before.names)
+
+    def _place(self, number: int, entry: Entry | None) -> None:
+        if entry is None:
+            del self.entries[number]
+        else:
+            self.entries[number] = entry
+        self.dirty.add(number)
+        if number in self.catalog.aliases:
+            self._aliases = None

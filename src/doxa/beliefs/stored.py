@@ -1,0 +1,119 @@
+"""What the log holds. These are written as JSON arrays, so a field is only ever added, at the end, with a default.
+
+A line of the log holds the records that one operation wrote, as they were afterwards. Reading the log therefore
+runs no rule, and a checkpoint is just a line that holds every record. Times are microseconds since 1970.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from doxa.beliefs.results import Change, Standing
+from doxa.datalog.values import Row, Value
+
+# A claim's id, a block's id, or a fact of the rules.
+Premise = int | str | tuple[str, Row]
+Triple = tuple[Value, Value, Value]
+How = Literal["superseded", "corrected", "retracted", "reverted", "fallen"]
+
+# Stands for a forgotten claim, block or fact. No claim has this id, so it never holds.
+GONE = 0
+
+
+class _Stored(Struct, frozen=True, array_like=True, gc=False):
+    pass
+
+
+class Support(_Stored, frozen=True):
+    """With no premises, the claim was observed outright."""
+
+    confidence: float
+    premises: tuple[Premise, ...] = ()
+
+
+class End(_Stored, frozen=True):
+    """Why a span ended. `last_block` is how far the archive had come, and `by` the claim that took its place."""
+
+    how: How
+    known: int
+    last_block: int
+    by: int = GONE
+    reason: str = ""
+
+
+class Span(_Stored, frozen=True):
+    """A half-open interval in which a claim is in force. It is empty for a claim that never was."""
+
+    since: int
+    known: int
+    supports: tuple[Support, ...]
+    until: int | None = None
+    end: End | None = None
+
+    def contains(self, moment: int) -> bool:
+        return self.since <= moment and self.outlasts(moment)
+
+    def outlasts(self, moment: int) -> bool:
+        return self.until is None or max(moment, self.since) < self.until
+
+    @property
+    def outright(self) -> bool:
+        return any(not support.premises for support in self.supports)
+
+
+class Entry(_Stored, frozen=True):
+    """A claim with its whole past. Its spans do not overlap, and each keeps its place in `spans` for good.
+
+    `moved` is when its standing last changed. Bit n of `quoted` is set if part n was written as an exact string.
+    """
+
+    id: int
+    triple: Triple
+    quoted: int
+    standing: Standing
+    moved: int
+    spans: tuple[Span, ...]
+
+    def place_at(self, moment: int) -> int | None:
+        return next((place for place, span in enumerate(self.spans) if span.contains(moment)), None)
+
+    def span_at(self, moment: int) -> Span | None:
+        for span in reversed(self.spans):
+            if span.contains(moment):
+                return span
+        return None
+
+    def latest(self, moment: int) -> Span:
+        """The span in force, or else the one that ended last, or else the one to come."""
+        return self.span_at(moment) or max(
+            self.spans, key=lambda span: (not span.outlasts(moment), span.until or 0, span.known)
+        )
+
+
+class Swap(_Stored, frozen=True):
+    """A correction or supersession that `revert` can undo. `displaced` names spans, by claim id and place."""
+
+    id: int
+    installed: tuple[int, ...]
+    displaced: tuple[tuple[int, int], ...]
+    reverted: bool = False
+
+
+class RuleSet(_Stored, frozen=True):
+    """`spellings` maps each bare name in the text to that name as it was first written."""
+
+    id: str
+    text: str
+    spellings: dict[str, str]
+    defines: tuple[str, ...]
+    removed: bool = False
+
+
+class Record(_Stored, frozen=True):
+    """One line of the log. `reply` is kept for an operation with a key, to answer its retries."""
+
+    operation: str
+    entries: list[Entry]
+    swaps: list[Swap]
+    rules: list[RuleSet]
+    reply: Change | None = None

@@ -1,0 +1,65 @@
+"""The log of operations on beliefs, and its checkpoint. What a row's data means is the business of `beliefs`."""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from doxa.store.database import Transaction
+from doxa.store.packing import pack, to_bytes, unpack
+
+_PAGE = 1000
+
+
+class Line(Struct, frozen=True):
+    seq: int
+    known: int
+    data: bytes
+
+
+def head(tx: Transaction, space: str) -> tuple[int, int]:
+    """The last line's `seq` and `known`, or zeros."""
+    row = tx.one("SELECT seq, known FROM belief_log WHERE space = ? ORDER BY seq DESC LIMIT 1", [space])
+    return (row[0], row[1]) if row else (0, 0)
+
+
+def known_at(tx: Transaction, space: str, seq: int) -> int:
+    """When the line at `seq` was written, or 0 if there is none."""
+    row = tx.one("SELECT known FROM belief_log WHERE space = ? AND seq = ?", [space, seq])
+    return row[0] if row else 0
+
+
+def after(tx: Transaction, space: str, seq: int) -> Iterator[Line]:
+    while rows := tx.all(
+        "SELECT seq, known, data FROM belief_log WHERE space = ? AND seq > ? ORDER BY seq LIMIT ?", [space, seq, _PAGE]
+    ):
+        yield from (Line(number, known, unpack(data)) for number, known, data in rows)
+        seq = rows[-1][0]
+
+
+def with_key(tx: Transaction, space: str, key: str) -> Line | None:
+    row = tx.one("SELECT seq, known, data FROM belief_log WHERE space = ? AND retry_key = ?", [space, _digest(key)])
+    return Line(row[0], row[1], unpack(row[2])) if row else None
+
+
+def append(tx: Transaction, space: str, line: Line, key: str | None) -> None:
+    digest = None if key is None else _digest(key)
+    tx.execute("INSERT INTO belief_log VALUES (?, ?, ?, ?, ?)", [space, line.seq, line.known, digest, pack(line.data)])
+
+
+def rewrite(tx: Transaction, space: str, seq: int, data: bytes) -> None:
+    tx.execute("UPDATE belief_log SET data = ? WHERE space = ? AND seq = ?", [pack(data), space, seq])
+
+
+def checkpoint(tx: Transaction, space: str) -> Line | None:
+    row = tx.one("SELECT seq, known, data FROM belief_checkpoints WHERE space = ?", [space])
+    return Line(row[0], row[1], unpack(row[2])) if row else None
+
+
+def set_checkpoint(tx: Transaction, space: str, line: Line) -> None:
+    tx.execute("DELETE FROM belief_checkpoints WHERE space = ?", [space])
+    tx.execute("INSERT INTO belief_checkpoints VALUES (?, ?, ?, ?)", [space, line.seq, line.known, pack(line.data)])
+
+
+def _digest(key: str) -> bytes:
+    return blake2b(to_bytes(key), digest_size=16).digest()
