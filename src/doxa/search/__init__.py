@@ -2,6 +2,6 @@
 
 from doxa.search.hits import describe, excerpt, notices, to_hits
 from doxa.search.index import Index
-from doxa.search.ranking import Match
+from doxa.search.ranking import Match, Ranking
 
-__all__ = ["Index", "Match", "describe", "excerpt", "notices", "to_hits"]
+__all__ = ["Index", "Match", "Ranking", "describe", "excerpt", "notices", "to_hits"]

@@ -3,7 +3,7 @@
 import functools
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ from doxa.store import Database, Transaction, blocks, spaces
 from doxa.store import index as stored
 
 if TYPE_CHECKING:
-    from doxa.search.semantic import Encoder, Vectors
+    from doxa.search.semantic import Encoder, Similarities, Vectors
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # Meaning is compared over this many of the newest passages. Older ones are found by their words.
@@ -60,7 +60,7 @@ class Index:
         encoder, count = self._encoder(wait=True), 0
         with self._embedding:
             while encoder and threading.main_thread().is_alive() and (batch := self._unembedded()):
-                vectors = {number: encoder.packed(text) for number, text in batch.items()}
+                vectors = {number: encoder.packed(texts) for number, texts in batch.items()}
                 with self._db.write(self._space, durable=False) as tx:
                     stored.put_vectors(tx, self._space, self._model, vectors)
                 count += len(vectors)
@@ -84,10 +84,12 @@ class Index:
         if len(query) > MAX_QUERY_CHARS:
             query = query[: MAX_QUERY_CHARS // 2] + "\n" + query[-MAX_QUERY_CHARS // 2 :]
         encoder = None if words_only or not terms.words(query) else self._encoder(wait=False)
-        vector = encoder.encode(query) if encoder else None
         with self._db.read() as tx:
-            likeness = None if vector is None else self._loaded().compare(tx, vector)
-            return rank(tx, self._space, query, depth, time.time() if now is None else now, likeness, not words_only)
+
+            def compare(text: str) -> "Similarities | None":
+                return self._loaded().compare(tx, encoder.encode(text)) if encoder else None
+
+            return rank(tx, self._space, query, depth, time.time() if now is None else now, compare, not words_only)
 
     def search(self, query: str, limit: int = 10, *, thread: str | None = None) -> list[Hit]:
         """The best blocks, each text once. A block that holds the query letter for letter comes first."""
@@ -115,6 +117,19 @@ class Index:
             ]
             return to_hits(tx, self._space, shown)
 
+    def kinship(self, question: str, ranking: Ranking, texts: Sequence[str]) -> list[float]:
+        """From 0 to 1, how nearly each text has the question's words, counting synonyms. All 0 without a model."""
+        encoder, weights = self._encoder(wait=False), ranking.weights
+        known = weights.idf | dict.fromkeys(weights.unknown, weights.rarest)
+        asked = {
+            word: known[term] for word in terms.telling_words(question) for term in terms.terms(word) if term in known
+        }
+        if not (encoder and asked):
+            return [0.0] * len(texts)
+        scores = encoder.kinship(asked, [terms.telling_words(text) for text in texts])
+        top = max(scores, default=0.0) or 1.0
+        return [score / top for score in scores]
+
     def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
         """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""
         stored.remove(tx, self._space, seqs)
@@ -140,12 +155,12 @@ class Index:
         oldest = stored.marks(tx, self._space).number - SEMANTIC_WINDOW
         return max(stored.last_embedded(tx, self._space, self._model), oldest)
 
-    def _unembedded(self) -> dict[int, str]:
+    def _unembedded(self) -> dict[int, list[str]]:
         with self._db.read() as tx:
             passages = stored.passages_after(tx, self._space, self._embedded(tx), _EMBEDDING_BATCH)
             found = blocks.by_seq(tx, self._space, {passage.seq for passage in passages.values()})
-        texts = {seq: (_heading(block), block.readable) for seq, block in found.items()}
-        return {n: f"{texts[p.seq][0]}: {texts[p.seq][1][p.start : p.stop]}" for n, p in passages.items()}
+        texts = {seq: block.readable for seq, block in found.items()}
+        return {number: _to_embed(found[p.seq], texts[p.seq][p.start : p.stop]) for number, p in passages.items()}
 
     def _encoder(self, wait: bool) -> "Encoder | None":
         with _STARTING:
@@ -186,17 +201,20 @@ def _holds(text: str, phrase: str) -> bool:
 
 
 def _heading(block: Block) -> str:
-    return block.subject[-120:] or block.speaker[:120]
+    """The file, command or person that all of a block's passages are about."""
+    return block.subject[-120:] or ("" if block.speaker in ROLES else block.speaker[:120])
+
+
+def _to_embed(block: Block, passage: str) -> list[str]:
+    whole = f"{_heading(block)}: {passage}".removeprefix(": ")
+    return [whole, *terms.sentences(passage)] if block.kind == "text" else [whole]
 
 
 def _passages(block: Block) -> list[stored.Passage]:
     text = "" if block.forgotten else block.readable
     if not text.strip():
         return []
-    shared = [
-        *terms.terms(_heading(block) if block.subject or block.speaker not in ROLES else ""),
-        *date_terms(block.at),
-    ]
+    shared = [*terms.terms(_heading(block)), *date_terms(block.at)]
     return [
         stored.Passage(block.seq, start, stop, " ".join([*terms.terms(text[start:stop]), *shared]))
         for start, stop in terms.passages(text)

@@ -51,7 +51,7 @@ def tokenizer(path: Path) -> Callable[[str], list[int]]:
     loaded = Tokenizer.from_file(str(path))
     loaded.padding = loaded.truncation = None
     compiled = loaded.compile()
-    return lambda text: list(compiled.encode(text.encode("utf-8", "replace").decode()).ids)
+    return lambda text: list(compiled.encode(text.encode("utf-8", "replace").decode(), encode_special_tokens=True).ids)
 
 
 def fetch(model: str, *names: str, download: bool = True) -> Path:

@@ -1,5 +1,6 @@
 """Search by meaning: a local ONNX encoder, and the newest passages' vectors in memory."""
 
+import functools
 import os
 import threading
 from collections.abc import Sequence
@@ -13,6 +14,9 @@ from doxa.store import index as stored
 
 Floats = NDArray[np.float32]
 _MAX_TOKENS = 256
+_CACHED_WORDS = 20_000
+# Any two words are about this alike.
+_UNRELATED_WORDS = 0.35
 # Below this many vectors, their mean and spread say little, and those of unrelated sentences stand in.
 _FEW, _USUAL_MEAN, _USUAL_SPREAD = 30, 0.1, 0.1
 
@@ -31,6 +35,7 @@ class Encoder:
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
+        self.word = functools.lru_cache(_CACHED_WORDS)(self.encode)
 
     def encode(self, text: str) -> Floats:
         """One text at a time: a quantised model scales by the batch, so a vector would depend on its company."""
@@ -41,14 +46,22 @@ class Encoder:
         vector: Floats = states.mean(axis=0) if states.ndim == 2 else states
         return vector / np.float32(np.linalg.norm(vector) or 1)
 
-    def packed(self, text: str) -> bytes:
-        return self.encode(text).astype("<f2").tobytes()
+    def packed(self, texts: Sequence[str]) -> bytes:
+        """The vectors of a passage and then of its sentences, end to end."""
+        return np.array([self.encode(text) for text in texts], "<f2").tobytes()
+
+    def kinship(self, asked: dict[str, float], texts: Sequence[Sequence[str]]) -> list[float]:
+        """For each list of words, the weight of the asked words that have a near-synonym in it."""
+        wanted, weights = np.array([self.word(word) for word in asked]), np.array(list(asked.values()))
+        nearest = [(wanted @ np.array([self.word(word) for word in words or [""]]).T).max(axis=1) for words in texts]
+        return [float((near - _UNRELATED_WORDS).clip(0) @ weights) for near in nearest]
 
 
 class Similarities:
     """One query's likeness to each passage."""
 
-    def __init__(self, numbers: NDArray[np.int64], cosines: Floats) -> None:
+    def __init__(self, space: str, model: str, query: Floats, numbers: NDArray[np.int64], cosines: Floats) -> None:
+        self._space, self._model, self._query = space, model, query
         self._numbers, self._cosines = numbers, cosines
         few = len(cosines) < _FEW
         self.mean = _USUAL_MEAN if few else float(cosines.mean())
@@ -58,10 +71,13 @@ class Similarities:
         top = np.argpartition(-self._cosines, min(count, len(self._cosines) - 1))[:count]
         return [int(number) for number in self._numbers[top]]
 
-    def of(self, numbers: Sequence[int]) -> dict[int, float]:
-        rows = np.searchsorted(self._numbers, numbers).clip(max=len(self._numbers) - 1)
-        found = zip(numbers, self._numbers[rows].tolist(), self._cosines[rows].tolist(), strict=True)
-        return {number: cosine for number, held, cosine in found if number == held}
+    def of(self, tx: Transaction, numbers: Sequence[int]) -> dict[int, float]:
+        """A closer look at a few passages. A message often has several subjects, so its best sentence counts too."""
+        found = {}
+        for number, data in stored.vectors(tx, self._space, self._model, numbers):
+            whole, *sentences = (np.frombuffer(data, "<f2").reshape(-1, len(self._query)) @ self._query).tolist()
+            found[number] = (whole + 2 * max(sentences, default=whole)) / 3
+        return found
 
 
 class Vectors:
@@ -86,11 +102,11 @@ class Vectors:
         with self._lock:
             loaded = int(self._numbers[self._size - 1]) if self._size else 0
             oldest = stored.marks(tx, self._space).number - self._window
-            if rows := stored.vectors_after(tx, self._space, self._model, max(loaded, oldest)):
+            if rows := stored.vectors_after(tx, self._space, self._model, max(loaded, oldest), 2 * len(query)):
                 self._append(rows)
             first = max(0, self._size - self._window)
             numbers, matrix = self._numbers[first : self._size], self._matrix[first : self._size]
-        return Similarities(numbers, matrix @ query) if len(numbers) else None
+        return Similarities(self._space, self._model, query, numbers, matrix @ query) if len(numbers) else None
 
     def _append(self, rows: list[tuple[int, bytes]]) -> None:
         new = np.frombuffer(b"".join(data for _, data in rows), "<f2").reshape(len(rows), -1)

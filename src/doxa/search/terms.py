@@ -42,6 +42,8 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _MAX_TERM = 80
+_MAX_TELLING = 50
+_MIN_SENTENCE_CHARS, _MAX_SENTENCES = 20, 10
 PASSAGE_CHARS = 1000
 
 _local = threading.local()
@@ -59,6 +61,12 @@ def query_terms(text: str) -> list[str]:
     return list(dict.fromkeys(chain.from_iterable(_expand(word, query=True) for word in telling)))
 
 
+def telling_words(text: str) -> list[str]:
+    """The first distinct words of a text, in lower case and without stop words."""
+    found = dict.fromkeys(word.lower() for word in words(text[: PASSAGE_CHARS * 2]))
+    return [word for word in found if word not in STOP_WORDS][:_MAX_TELLING]
+
+
 def words(text: str) -> list[str]:
     return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(unicodedata.normalize("NFKC", text))
 
@@ -73,6 +81,12 @@ def passages(text: str) -> Iterator[tuple[int, int]]:
         yield start, stop
         start = stop
     yield start, len(text)
+
+
+def sentences(passage: str) -> list[str]:
+    """The sentences that are long enough to have a subject of their own."""
+    found = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n", passage)
+    return [sentence for sentence in found if len(sentence) >= _MIN_SENTENCE_CHARS][:_MAX_SENTENCES]
 
 
 def clear_cache() -> None:

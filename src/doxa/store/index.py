@@ -57,7 +57,8 @@ def add(tx: Transaction, space: str, passages: Sequence[Passage], upto: int = 0)
         base = old.shelf << _SHELF_BITS
         tx.many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", [(base + n, p.terms) for n, p in numbered])
     tx.execute(
-        "UPDATE index_marks SET seq = ?, number = number + ?, passages = passages + ?, terms = terms + ? WHERE space = ?",
+        "UPDATE index_marks SET seq = ?, number = number + ?, passages = passages + ?, terms = terms + ?"
+        " WHERE space = ?",
         [max(old.seq, upto), len(passages), len(passages), _length(p.terms for p in passages), space],
     )
 
@@ -93,7 +94,8 @@ def holding(tx: Transaction, space: str, shelf: int, terms: Sequence[str], limit
         )
     else:
         rows = tx.all(
-            "SELECT number FROM passages WHERE space = ? AND lexemes @@ CAST(? AS tsquery) ORDER BY number DESC LIMIT ?",
+            "SELECT number FROM passages WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
+            " ORDER BY number DESC LIMIT ?",
             [space, " & ".join(f"'{term}'" for term in terms), limit],
         )
     return [number for (number,) in rows]
@@ -151,9 +153,15 @@ def put_vectors(tx: Transaction, space: str, model: str, vectors: dict[int, byte
     )
 
 
-def vectors_after(tx: Transaction, space: str, model: str, number: int) -> list[tuple[int, bytes]]:
-    sql = "SELECT number, data FROM vectors WHERE space = ? AND model = ? AND number > ? ORDER BY number"
-    return [(number, data) for number, data in tx.all(sql, [space, model, number])]
+def vectors_after(tx: Transaction, space: str, model: str, number: int, size: int) -> list[tuple[int, bytes]]:
+    """The first `size` bytes of each later passage's vectors."""
+    sql = "SELECT number, substr(data, 1, ?) FROM vectors WHERE space = ? AND model = ? AND number > ? ORDER BY number"
+    return [(number, data) for number, data in tx.all(sql, [size, space, model, number])]
+
+
+def vectors(tx: Transaction, space: str, model: str, numbers: Iterable[int]) -> list[tuple[int, bytes]]:
+    sql = "SELECT number, data FROM vectors WHERE space = ? AND model = ? AND number IN (*)"
+    return [(number, data) for number, data in tx.among(sql, [space, model], numbers)]
 
 
 def _length(term_lists: Iterable[str]) -> int:

@@ -1,0 +1,64 @@
+"""`doxa recall` and `doxa context`."""
+
+from contextlib import closing
+
+import click
+
+from doxa.cli.options import MEMORY, json_option, print_json, with_settings
+from doxa.memory import Space
+from doxa.records import Hit
+from doxa.settings import Settings
+from doxa.store import open_database
+
+# A query such as `--force` is text, not an option.
+_SETTINGS = {"ignore_unknown_options": True}
+
+
+@click.command("recall", context_settings=_SETTINGS)
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", default=10, show_default=True, help="The most blocks to print.")
+@click.option("--full", is_flag=True, help="Print whole blocks, not only the matching lines.")
+@json_option
+@with_settings(*MEMORY, "embeddings")
+def recall_command(settings: Settings, query: tuple[str, ...], limit: int, full: bool, as_json: bool) -> None:
+    """Get archived text by block id, path, command or words. An id prints its block byte for byte."""
+    from doxa.memory.recall import nothing_found, recall
+
+    asked = " ".join(query)
+    with closing(open_database(settings.data)) as db:
+        space = Space(db, settings.space, settings)
+        hits = recall(space, asked, limit)
+        if not hits:
+            click.echo(nothing_found(space, asked), err=True)
+    if as_json:
+        print_json(hits)
+    elif hits and hits[0].id[1:] == asked.strip().removeprefix("#"):
+        if hits[0].notice:
+            click.echo(hits[0].notice, err=True)
+        click.echo(hits[0].text.encode("utf-8", "surrogatepass"), nl=False)
+    elif hits:
+        click.echo("\n\n".join(_shown(hit, full) for hit in hits).encode("utf-8", "replace").decode())
+
+
+@click.command("context", context_settings=_SETTINGS)
+@click.argument("question", nargs=-1, required=True)
+@click.option("--budget", default=2700, show_default=True, help="The most tokens to print.")
+@click.option("--at", metavar="TIME", help="Ask as of this ISO time.")
+@json_option
+@with_settings(*MEMORY, "embeddings")
+def context_command(settings: Settings, question: tuple[str, ...], budget: int, at: str | None, as_json: bool) -> None:
+    """Pack beliefs and evidence for QUESTION into a token budget."""
+    from doxa.memory.context import context
+
+    with closing(open_database(settings.data)) as db:
+        text = context(Space(db, settings.space, settings), " ".join(question), budget, at)
+    if as_json:
+        print_json({"context": text})
+    else:
+        click.echo(text.encode("utf-8", "replace").decode())
+
+
+def _shown(hit: Hit, full: bool) -> str:
+    heading = click.style(hit.id, bold=True) + f"  {hit.at[:16].replace('T', ' ')}  {hit.source}"
+    notice = [click.style(hit.notice, fg="yellow")] if hit.notice else []
+    return "\n".join([heading, *notice, *("  " + line for line in (hit.text if full else hit.passage).splitlines())])

@@ -1,0 +1,1 @@
+"""Measurements that users run on their own model and data."""
