@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, filterfalse
 
 from doxa.datalog import joins
 from doxa.datalog.relation import Relation
@@ -29,19 +29,37 @@ class Clause:
         self.computes = any(isinstance(term, Arithmetic) for literal in body for term in literal.terms)
         self._needs = [relation.ranks for _, relation, negated in self.atoms if not negated]
         self._plain = head, body, {relation.name: relation for _, relation, _ in self.atoms}
-        self._fires: dict[int | None, joins.Fire] = {}
+        self._fires: dict[tuple[int | None, bool], joins.Fire] = {}
         self._checks: dict[frozenset[str], joins.Check] = {}
         self._derive: joins.Derive | None = None
 
-    def fire(self, place: int | None, rows: Iterable[Row], out: set[Row]) -> None:
-        """Add to `out` the heads derivable with one of `rows` as the literal at `place`."""
-        if all(self._needs):
-            if place not in self._fires:
-                self._fires[place] = joins.compile_fire(*self._plain, place)
-            self._fires[place](rows, out)
+    def grow(self, place: int | None, rows: Iterable[Row], rank: int) -> None:
+        """Add to the head what is derivable with one of `rows` as the literal at `place`, or with no place, at all."""
+        ranks = self.head.ranks
+        if any(relation is self.head and other != place for other, relation, _ in self.atoms):
+            # The join must not see its own rows, or a row would rank no higher than its premise.
+            found: dict[Row, int] = {}
+            self._fire(place, rows, found, rank, doubting=False)
+            ranks.update(dict.fromkeys(filterfalse(ranks.__contains__, found), rank))
+        else:
+            self._fire(place, rows, ranks, rank, doubting=False)
 
-    def fire_all(self, out: set[Row]) -> None:
-        self.fire(None, [()], out)
+    def reach(self, place: int | None, rows: Iterable[Row], out: dict[Row, int]) -> None:
+        """Add to `out` at least those heads whose derivations `rows` take part in, or block."""
+        self._fire(place, rows, out, 0, doubting=True)
+
+    def _fire(self, place: int | None, rows: Iterable[Row], out: dict[Row, int], rank: int, *, doubting: bool) -> None:
+        if not all(self._needs):
+            return
+        if (place, doubting) not in self._fires:
+            head, body, relations = self._plain
+            delta = place
+            if place is not None and _is_negated(trigger := body[place]):
+                # A negated atom's row only suggests bindings. To derive, every negation is then tested. To doubt,
+                # none is, since the rows that block are in place already.
+                body, delta = (trigger, *(x for x in body if not (doubting and _is_negated(x)))), 0
+            self._fires[place, doubting] = joins.compile_fire(head, body, relations, delta)
+        self._fires[place, doubting](rows, out, rank)
 
     def check(self, recursive: frozenset[str]) -> joins.Check:
         if recursive not in self._checks:
@@ -118,6 +136,10 @@ def _fold(
     return pick(candidates, key=lambda value: (sort_key(value), value))
 
 
+def _is_negated(literal: Literal) -> bool:
+    return isinstance(literal, Atom) and literal.negated
+
+
 def _total(values: list[Value]) -> float:
     numbers = [value for value in values if not isinstance(value, str)]
     # fsum is exact, so a sum does not depend on the order in which its rows arrived.
@@ -135,7 +157,7 @@ def lower(rule: Rule, relations: Mapping[str, Relation]) -> list[Clause | Fold]:
         return [Clause(rule, head, body, relations)]
 
     steps: list[Clause | Fold] = []
-    positive = [literal for literal in body if not (isinstance(literal, Atom) and literal.negated)]
+    positive = [literal for literal in body if not _is_negated(literal)]
     columns = tuple(dict.fromkeys(variable for literal in positive for variable in variables(*literal.terms)))
     if len(body) == 1 and isinstance(body[0], Atom) and not body[0].negated and body[0].terms == columns:
         source = relations[body[0].predicate]

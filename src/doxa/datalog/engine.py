@@ -97,9 +97,9 @@ class Engine:
                 _declare(self.relations, atom.predicate, len(atom.terms))
         named = {v: v.name for literal in goal for v in variables(*literal.terms) if not v.anonymous}
         head, body = plain(Atom("", tuple(named)), goal, "the query")
-        rows: set[Row] = set()
+        rows: dict[Row, int] = {}
         with collector_paused():
-            joins.compile_fire(head, body, self.relations, None)([()], rows)
+            joins.compile_fire(head, body, self.relations, None)([()], rows, GIVEN)
         try:
             ordered = sorted(rows)
         except TypeError:

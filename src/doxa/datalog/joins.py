@@ -16,7 +16,7 @@ from doxa.errors import DoxaError
 
 MAX_FACTS = 10_000_000
 
-Fire = Callable[[Iterable[Row], set[Row]], None]
+Fire = Callable[[Iterable[Row], dict[Row, int], int], None]
 Check = Callable[[Row, int], bool | None]
 Derive = Callable[[Row], Iterator[tuple[Row, ...]]]
 
@@ -25,23 +25,22 @@ _FUNCTIONS = {"+": "plus", "-": "minus", "*": "times"}
 
 def too_many_facts() -> NoReturn:
     raise DoxaError(
-        f"the rules derive more than the limit of {MAX_FACTS:,} facts in one change, so nothing was changed. "
+        f"the rules derive more than the limit of {MAX_FACTS:,} facts, so nothing was changed. "
         "Look for a rule whose atoms share no variable."
     )
 
 
 def compile_fire(head: Atom, body: tuple[Literal, ...], relations: Mapping[str, Relation], delta: int | None) -> Fire:
-    """`fire(rows, out)` adds to `out` each head derivable with one of `rows` as the literal at `delta`.
+    """`fire(rows, out, rank)` gives `rank` to each head that `out` lacks, derived with one of `rows` at `delta`.
 
     With no delta it adds every derivable head, and `rows` is `[()]`.
     """
-    join = _Join(relations, "rows, out", guarded=True)
+    join = _Join(relations, "rows, out, rank", guarded=True)
     atom = Atom("", ()) if delta is None else body[delta]
     assert isinstance(atom, Atom)
     join.loop(atom, "rows")
-    # A negated atom's row only suggests bindings: the negation itself is still tested.
-    join.satisfy([literal for place, literal in enumerate(body) if place != delta or atom.negated])
-    fire: Fire = join.finish(f"out.add({join.row(head.terms)})")
+    join.satisfy([literal for place, literal in enumerate(body) if place != delta])
+    fire: Fire = join.finish(f"out.setdefault({join.row(head.terms)}, rank)")
     return fire
 
 

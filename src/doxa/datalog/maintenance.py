@@ -7,8 +7,8 @@ In each stratum a change has three steps:
 2. *Revive.* A lost row with any derivation from rows that are not lost gets a new, higher rank. The rest go.
 3. *Grow.* New rows are derived semi-naively, a set at a time.
 
-Just before rows are deleted, or inserted under a negation, the derivations that this breaks are noted as doubts
-for the strata above. So no stratum ever needs the old state of another.
+Just before rows are deleted, and once rows are added under a negation, the derivations that this breaks are noted
+as doubts for the strata above. So no stratum ever needs the old state of another.
 """
 
 from collections import defaultdict
@@ -27,6 +27,7 @@ MAX_ROUNDS = 200_000
 MAX_COMPUTED = 2_000_000
 
 Rows = dict[Relation, set[Row]]
+Reached = defaultdict[Relation, dict[Row, int]]
 
 
 class Maintenance:
@@ -39,14 +40,15 @@ class Maintenance:
         self._strata = strata
         self._clock = clock
         self._fresh = fresh
-        self._doubts: Rows = defaultdict(set)
+        self._doubts: Reached = defaultdict(dict)
         self._old_ranks: defaultdict[Relation, dict[Row, int]] = defaultdict(dict)
-        self._inserted: defaultdict[Relation, list[Row]] = defaultdict(list)
+        # How many rows each relation had when it began to grow. All later ones are new.
+        self._sizes: dict[Relation, int] = {}
         self._derived = 0
 
     def run(self, add: Rows, remove: Rows, dropped: Iterable[Clause], merged: Collection[Stratum]) -> None:
         for clause in dropped:
-            clause.fire_all(self._doubts[clause.head])
+            clause.reach(None, [()], self._doubts[clause.head])
         touched = add.keys() | remove.keys()
         loose = [
             Stratum((relation,)) for relation in touched | self._doubts.keys() if relation not in self._strata.home
@@ -57,11 +59,14 @@ class Maintenance:
 
     def undo(self) -> None:
         """Put back every row and rank, wherever `run` was interrupted."""
-        for relation in self._inserted.keys() | self._old_ranks.keys():
-            for row in self._inserted[relation]:
-                relation.ranks.pop(row, None)
+        for relation in self._sizes.keys() | self._old_ranks.keys():
+            for _ in range(self._growth(relation)):
+                relation.ranks.popitem()
             relation.ranks.update(self._old_ranks[relation])
             relation.reindex()
+
+    def _growth(self, relation: Relation) -> int:
+        return len(relation.ranks) - self._sizes.get(relation, len(relation.ranks))
 
     def _is_affected(self, stratum: Stratum, touched: set[Relation]) -> bool:
         return not (
@@ -100,9 +105,10 @@ class Maintenance:
         self._grow(stratum, given)
 
         for relation, rows in lost.items():
-            inserted = self._inserted.get(relation, [])
+            inserted = relation.newest(self._growth(relation))
             if added := [row for row in inserted if row not in rows] if rows else inserted:
                 self.added[relation] = added
+                self._note_doubts(relation, added, negated=True)
             if removed := rows.difference(inserted) if rows else rows:
                 self.removed[relation] = removed
                 self.shaken.add(relation)
@@ -111,7 +117,7 @@ class Maintenance:
         waiting: dict[int, Rows] = {}
         queue: list[int] = []
 
-        def enqueue(doubts: Mapping[Relation, set[Row]], above: int) -> None:
+        def enqueue(doubts: Mapping[Relation, Iterable[Row]], above: int) -> None:
             for relation, rows in doubts.items():
                 rank_of = relation.ranks.get
                 for row in rows:
@@ -144,55 +150,60 @@ class Maintenance:
                 lost[relation] -= rows
             if not any(lost.values()):
                 break
-            hopeful = {r: rows & lost[r] for r, rows in self._consequences(stratum, revived).items()}
+            hopeful = {r: lost[r].intersection(rows) for r, rows in self._consequences(stratum, revived).items()}
 
     def _grow(self, stratum: Stratum, given: Rows) -> None:
+        delta: dict[Relation, list[Row]] = {}
         for relation, rows in given.items():
-            self._insert(relation, rows, GIVEN)
-        found = self._consequences(stratum, given)
+            self._sizes[relation] = len(relation.ranks)
+            relation.ranks.update(dict.fromkeys(rows, GIVEN))
+            relation.enter(rows)
+            delta[relation] = list(rows)
         for clause in stratum.clauses:
-            self._fire_inputs(stratum, clause, found.setdefault(clause.head, set()))
+            for start, inputs in self._triggers(stratum, clause):
+                delta[clause.head] += self._derive(clause, start, inputs)
 
         computing = next((clause for clause, _, _ in stratum.loops if clause.computes), None)
-        rounds, start = 0, self._derived
-        while found:
-            rank, delta = next(self._clock), {}
-            for relation, rows in found.items():
-                if new := rows.difference(relation.ranks):
-                    self._insert(relation, new, rank)
-                    self._derived += len(new)
-                    delta[relation] = new
+        rounds, derived_before = 0, self._derived
+        while stratum.loops and any(delta.values()):
+            last, delta = delta, {relation: [] for relation in delta}
+            for clause, place, relation in stratum.loops:
+                if last[relation]:
+                    delta[clause.head] += self._derive(clause, place, last[relation])
             rounds += 1
-            if computing and (rounds > MAX_ROUNDS or self._derived - start > MAX_COMPUTED):
+            if computing and (rounds > MAX_ROUNDS or self._derived - derived_before > MAX_COMPUTED):
                 raise DoxaError(
                     f"the rule for {computing.head.name} is still deriving at the limit of {MAX_ROUNDS:,} rounds or "
                     f"{MAX_COMPUTED:,} facts, so nothing was changed. Bound it with a comparison, such as N < 100."
                 )
-            if self._derived > joins.MAX_FACTS:
-                joins.too_many_facts()
-            found = self._consequences(stratum, delta)
 
-    def _fire_inputs(self, stratum: Stratum, clause: Clause, out: set[Row]) -> None:
-        """Derive what the changes in lower strata newly allow."""
-        deltas = [
-            (place, relation, rows, negated)
-            for place, relation, negated in clause.atoms
-            if relation in stratum.inputs and (rows := (self.removed if negated else self.added).get(relation))
-        ]
-        all_new = any(not negated and len(rows) == len(relation.ranks) for _, relation, rows, negated in deltas)
-        if all_new or clause in self._fresh:
-            clause.fire_all(out)
-        else:
-            for place, _, rows, _ in deltas:
-                clause.fire(place, rows, out)
+    def _triggers(self, stratum: Stratum, clause: Clause) -> list[tuple[int | None, Iterable[Row]]]:
+        """The changes in lower strata that may let the clause derive more, each with the literal that it feeds."""
+        triggers: list[tuple[int | None, Iterable[Row]]] = []
+        all_new = clause in self._fresh
+        for place, relation, negated in clause.atoms:
+            if relation in stratum.inputs and (rows := (self.removed if negated else self.added).get(relation)):
+                triggers.append((place, rows))
+                all_new |= not negated and len(rows) == len(relation.ranks)
+        return [(None, [()])] if all_new else triggers
+
+    def _derive(self, clause: Clause, place: int | None, rows: Iterable[Row]) -> list[Row]:
+        head, size = clause.head, len(clause.head.ranks)
+        clause.grow(place, rows, next(self._clock))
+        new = head.newest(len(head.ranks) - size)
+        head.enter(new)
+        self._derived += len(new)
+        if self._derived > joins.MAX_FACTS:
+            joins.too_many_facts()
+        return new
 
     @staticmethod
-    def _consequences(stratum: Stratum, delta: Rows) -> Rows:
-        found: Rows = {}
+    def _consequences(stratum: Stratum, delta: Rows) -> Reached:
+        reached: Reached = defaultdict(dict)
         for clause, place, relation in stratum.loops:
             if rows := delta.get(relation):
-                clause.fire(place, rows, found.setdefault(clause.head, set()))
-        return found
+                clause.reach(place, rows, reached[clause.head])
+        return reached
 
     def _unproved(self, stratum: Stratum, relation: Relation, rows: set[Row], rank: int) -> set[Row]:
         for clause in self._strata.clauses.get(relation, ()):
@@ -201,16 +212,10 @@ class Maintenance:
                 rows = {row for row in rows if not check(row, rank)}
         return rows
 
-    def _note_doubts(self, relation: Relation, rows: set[Row], *, negated: bool) -> None:
+    def _note_doubts(self, relation: Relation, rows: Iterable[Row], *, negated: bool) -> None:
         for clause, place in self._strata.readers.get((relation, negated), ()):
             if clause.head.ranks:
-                clause.fire(place, rows, self._doubts[clause.head])
-
-    def _insert(self, relation: Relation, rows: set[Row], rank: int) -> None:
-        if rows:
-            self._note_doubts(relation, rows, negated=True)
-            self._inserted[relation].extend(rows)
-            relation.insert(rows, rank)
+                clause.reach(place, rows, self._doubts[clause.head])
 
     def _rank(self, relation: Relation, rows: set[Row], rank: int) -> None:
         if rows:

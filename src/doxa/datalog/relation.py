@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from itertools import islice
 from operator import itemgetter
 
 from doxa.datalog.values import Row
@@ -57,9 +58,12 @@ class Relation:
             return self.ranks
         return self.index(columns).get(values if len(columns) > 1 else values[0], ())
 
-    def insert(self, rows: Collection[Row], rank: int) -> None:
-        """Add rows that are not there yet."""
-        self.ranks.update(dict.fromkeys(rows, rank))
+    def newest(self, count: int) -> list[Row]:
+        """The rows that were added last. Joins write straight into `ranks`, and this is how their rows are found."""
+        return list(islice(reversed(self.ranks), count))
+
+    def enter(self, rows: Collection[Row]) -> None:
+        """Index rows that are new in `ranks`."""
         for key, index in self._indexes.values():
             for row in rows:
                 index[key(row)].append(row)
