@@ -11,3 +11,11 @@ class StoreError(DoxaError):
 
 class WindowError(DoxaError):
     """What must stay in the prompt is larger than the window."""
+
+
+class UpstreamError(DoxaError):
+    """The upstream is down, silent, or not speaking its protocol. `status` is the HTTP status that says so."""
+
+    def __init__(self, message: str, status: int = 502) -> None:
+        super().__init__(message)
+        self.status = status

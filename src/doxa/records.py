@@ -104,6 +104,7 @@ class Piece(Struct, frozen=True):
     voice: Literal["", "request", "pin", "standing", "aside"] = ""
     # For a table, its shape.
     shape: str = ""
+    forgotten: bool = False
 
 
 class Node(Struct, frozen=True):

@@ -1,12 +1,14 @@
 """One space's parts, as `Memory`, the proxy, the MCP server and the viewer share them."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from doxa.archive import Archive, Redactor
 from doxa.errors import DoxaError
 from doxa.settings import Settings
-from doxa.store import Database
+from doxa.store import Database, open_database
 
 if TYPE_CHECKING:
     from doxa.beliefs import Beliefs
@@ -37,3 +39,10 @@ class Space:
         from doxa.beliefs import Beliefs
 
         return Beliefs(self.db, self.name, scrub=self.archive.redact)
+
+
+@contextmanager
+def opened(settings: Settings) -> Iterator[Space]:
+    """The space that the settings name, for the length of one command."""
+    with closing(open_database(settings.data)) as db:
+        yield Space(db, settings.space, settings)

@@ -55,7 +55,6 @@ CREATE TABLE nodes (
     mark BLOB NOT NULL,
     thread TEXT NOT NULL,
     role TEXT NOT NULL,
-    hidden INTEGER NOT NULL,
     blocks TEXT NOT NULL,
     PRIMARY KEY (space, key)
 );
@@ -85,6 +84,9 @@ CREATE TABLE decisions (
     mark BLOB NOT NULL,
     thread TEXT NOT NULL,
     view_digest BLOB NOT NULL,
+    -- The size of the system prompt and tools that it was made for, and the room that it left for the reply.
+    fixed BIGINT NOT NULL,
+    reply_room BIGINT NOT NULL,
     PRIMARY KEY (space, lane, node, revision)
 );
 CREATE INDEX decisions_by_mark ON decisions (space, lane, mark);
@@ -127,4 +129,14 @@ CREATE TABLE tombstones (
     size BIGINT NOT NULL,
     hint BLOB NOT NULL,
     PRIMARY KEY (space, digest)
+);
+
+-- Files in which an engine has saved a thread's KV state. They hold its text, so a forget deletes them.
+CREATE TABLE kv_states (
+    space TEXT NOT NULL,
+    thread TEXT NOT NULL,
+    path TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    at DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (space, thread)
 );

@@ -1,0 +1,159 @@
+"""Adds messages to a path, and archives their blocks."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from msgspec import Struct, structs
+
+from doxa import tables, tokens
+from doxa.archive import habits, ids, meaning
+from doxa.archive.archive import Archive
+from doxa.archive.graveyard import Graveyard
+from doxa.records import FORGOTTEN, Action, Block, Message, Node, Part, Piece
+from doxa.store import Transaction, blocks, threads
+
+_GIST_CHARS = 400
+_LEAST_TABLE_CHARS = 60
+# What a chat template spends around a call or its result, beside the id and the name.
+_CALL_TOKENS = 14
+_CALL_REACH = 400
+
+
+class Trail(Struct):
+    """A path through a thread, as one request has it. Once built it is shared, and never changes."""
+
+    thread: str
+    epoch: int
+    graveyard: Graveyard
+    nodes: list[Node] = []
+    # For each node: its place in the client's history, or its own bytes where doxa put it there.
+    sources: list[int | bytes] = []
+    meanings: list[bytes] = []
+    # For each node: the estimated tokens of the path up to and including it.
+    totals: list[int] = []
+    places: dict[bytes, int] = {}
+
+    def first(self, count: int) -> "Trail":
+        """A copy of the first nodes."""
+        places = self.places.copy()
+        for node in self.nodes[count:]:
+            del places[node.mark]
+        lists = {name: getattr(self, name)[:count] for name in ("nodes", "sources", "meanings", "totals")}
+        return structs.replace(self, places=places, **lists)
+
+
+class Growth:
+    """`add` does the slow reading with no lock held. `commit` then writes, and gives the blocks their ids."""
+
+    def __init__(self, archive: Archive, trail: Trail, own_tools: Collection[str]) -> None:
+        self.trail = trail
+        self._archive = archive
+        self._own_tools = own_tools
+        self._old = len(trail.nodes)
+        self._entries: dict[bytes, blocks.Entry] = {}
+        self._origins: list[list[bytes]] = []
+        self._anchors: list[bytes] = []
+        self._seen: Counter[bytes] | None = None
+
+    def add(self, message: Message, source: int | bytes) -> None:
+        trail, meant = self.trail, meaning.meaning(message)
+        mark = ids.digest(trail.thread, meant, str(self._count(meant)))
+        key = ids.digest(trail.nodes[-1].key if trail.nodes else trail.thread, meant)
+        pieces, origins, scrubbed, repeats = [], [], False, Counter[Part]()
+        for part in message.parts:
+            origin = meaning.origin(mark, part, message.role, repeats[part])
+            repeats[part] += 1
+            text = trail.graveyard.scrub(part.text)
+            scrubbed = scrubbed or text != part.text
+            pieces.append(self._piece(message, structs.replace(part, text=text), origin))
+            origins.append(origin)
+        trail.places[mark] = len(trail.nodes)
+        trail.nodes.append(Node(key, mark, message.role, tuple(pieces), scrubbed))
+        trail.sources.append(source)
+        trail.meanings.append(meant)
+        trail.totals.append((trail.totals[-1] if trail.totals else 0) + sum(piece.tokens for piece in pieces))
+        self._origins.append(origins)
+        if anchor := meaning.call_anchor(message):
+            self._anchors.append(anchor)
+
+    def commit(self, tx: Transaction) -> Trail:
+        trail, space = self.trail, self._archive.space
+        assigned, archived = ids.assign(tx, space, list(self._entries))
+        final = {"#" + origin.hex(): block_id for origin, block_id in assigned.items()}
+        fresh = []
+        for origin, entry in self._entries.items():
+            if origin not in archived:
+                call = final.get(entry.block.call, entry.block.call)
+                fresh.append(structs.replace(entry, block=structs.replace(entry.block, id=assigned[origin], call=call)))
+        blocks.insert(tx, space, fresh)
+        for place, origins in enumerate(self._origins, self._old):
+            node = trail.nodes[place]
+            pieces = tuple(
+                _forgotten(piece, assigned[o]) if archived.get(o) else structs.replace(piece, block=assigned[o])
+                for piece, o in zip(node.pieces, origins, strict=True)
+            )
+            scrubbed = node.scrubbed or any(piece.forgotten for piece in pieces)
+            trail.nodes[place] = structs.replace(node, pieces=pieces, scrubbed=scrubbed)
+        parent = trail.nodes[self._old - 1].key if self._old else b""
+        threads.put_nodes(tx, space, trail.thread, parent, trail.nodes[self._old :])
+        threads.put_anchors(tx, space, trail.thread, self._anchors)
+        return trail
+
+    def _count(self, meant: bytes) -> int:
+        """How often the path holds this message already. A scan is quickest for a few, a counter for many."""
+        if self._seen is None and len(self._origins) < 16:
+            return self.trail.meanings.count(meant)
+        self._seen = self._seen or Counter(self.trail.meanings)
+        self._seen[meant] += 1
+        return self._seen[meant] - 1
+
+    def _piece(self, message: Message, part: Part, origin: bytes) -> Piece:
+        text = part.text if part.kind == "image" else self._archive.redact(part.text)
+        call = self._find_call(part.call_id) if message.role == "tool" and part.kind != "text" else None
+        tool, action, subject = (call.tool, call.action, call.subject) if call else self._describe(part, text)
+        if action == "read" and part.kind == "output" and habits.is_unchanged_stub(text):
+            # A stub is no version of the file.
+            action = ""
+        failed = part.failed or (part.kind == "output" and habits.has_failed(action, text))
+        is_users = part.kind == "text" and message.role in ("user", "tool")
+        speaker = "user" if is_users else message.role
+        at = time.time() if message.at is None else message.at
+        # Until `commit`, a block goes by its whole origin.
+        block = Block("#" + origin.hex(), 0, self.trail.thread, part.kind, speaker, at, text, tool, action, subject)
+        self._entries[origin] = blocks.Entry(structs.replace(block, call=call.block if call else ""), origin, failed)
+
+        size = part.weight + (0 if part.kind == "image" else tokens.estimate(part.text))
+        if part.kind in ("call", "output"):
+            size += _CALL_TOKENS + (len(part.call_id) + len(part.tool)) // 2
+        gist = "" if part.kind == "image" else habits.typed(text) if is_users else text
+        may_be_table = (is_users or part.kind == "output") and action != "memory" and len(text) >= _LEAST_TABLE_CHARS
+        table = tables.parse(text) if may_be_table else None
+        return Piece(
+            block.id, part.kind, size, len(part.text), gist[:_GIST_CHARS], part.call_id, tool, action, subject,
+            failed, part.fixed, habits.voice(text) if is_users else "", table.shape if table else "",
+        )  # fmt: skip
+
+    def _describe(self, part: Part, arguments: str) -> tuple[str, Action, str]:
+        if part.kind != "call":
+            return "", "", ""
+        if part.tool in self._own_tools:
+            return part.tool, "memory", ""
+        action, subject = habits.classify(part.tool, arguments)
+        if action == "edit" and not subject:
+            # Some editors work on the file that was last opened.
+            subject = next((p.subject for p in self._recent_calls() if p.action in ("read", "write", "edit")), "")
+        return part.tool, action, subject[: habits.MAX_SUBJECT_CHARS]
+
+    def _find_call(self, call_id: str) -> Piece | None:
+        return next((piece for piece in self._recent_calls() if piece.call_id == call_id), None)
+
+    def _recent_calls(self) -> Iterator[Piece]:
+        recent = islice(reversed(self.trail.nodes), _CALL_REACH)
+        return (piece for node in recent for piece in node.pieces if piece.kind == "call")
+
+
+def _forgotten(piece: Piece, block_id: str) -> Piece:
+    size = min(piece.tokens, 4 * _CALL_TOKENS)
+    return structs.replace(piece, block=block_id, tokens=size, gist=FORGOTTEN, subject="", shape="", forgotten=True)

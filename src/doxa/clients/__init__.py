@@ -1,0 +1,1 @@
+"""Agent clients: how to launch them, and how they save their transcripts."""

@@ -1,0 +1,73 @@
+"""Plays a transcript through the window, with no model and no sockets."""
+
+from collections.abc import Iterator, Sequence
+from os.path import commonprefix
+
+import msgspec
+from msgspec import Struct
+
+from doxa.memory import Space
+from doxa.proxy.turn import Caches, Turn
+from doxa.records import Message
+from doxa.settings import Settings
+from doxa.store import open_database
+from doxa.wire import CHAT, Json
+
+
+class Row(Struct, frozen=True):
+    """One request. Sizes are estimated tokens; a reuse is the share of a prompt's bytes that repeat the last one's start."""
+
+    request: int
+    history: int
+    history_reuse: float
+    prompt: int
+    prompt_reuse: float
+    step: bool
+
+
+class Reuse:
+    """Prefix reuse over a series of prompts."""
+
+    def __init__(self) -> None:
+        self._last = b""
+        self._repeated = self._total = 0
+
+    def add(self, prompt: bytes) -> float:
+        repeated = len(self._last) if prompt.startswith(self._last) else len(commonprefix([self._last, prompt]))
+        self._last = prompt
+        self._repeated += repeated
+        self._total += len(prompt)
+        return repeated / len(prompt)
+
+    @property
+    def overall(self) -> float:
+        return self._repeated / max(self._total, 1)
+
+
+class Replay:
+    def __init__(self, messages: Sequence[Message], window: int) -> None:
+        self._messages, self.window = messages, window
+        self.bare, self.fitted = Reuse(), Reuse()
+        names = dict.fromkeys(part.tool for message in messages for part in message.parts if part.kind == "call")
+        self._tools = [CHAT.define_tool(name, "", {"type": "object"}) for name in names]
+
+    def rows(self) -> Iterator[Row]:
+        db = open_database(":memory:")
+        space, caches = Space(db, "replay", Settings(embeddings="off")), Caches()
+        history: list[Json] = []
+        number = 0
+        try:
+            for place, message in enumerate([*self._messages, None]):
+                is_asked = bool(place) and self._messages[place - 1].role in ("user", "tool")
+                if is_asked and (message is None or message.role == "assistant"):
+                    number += 1
+                    body = CHAT.request("replay", history, self._tools)
+                    turn = Turn(space, caches, CHAT, CHAT.parse(msgspec.json.encode(body)), {}, self.window)
+                    turn.begin()
+                    sent, fitted = turn.plan.sent, self.fitted.add(CHAT.serialise(turn.prompt().body))
+                    yield Row(
+                        number, sent.history, self.bare.add(CHAT.serialise(body)), sent.prompt, fitted, bool(sent.step)
+                    )
+                history += CHAT.write(message) if message else []
+        finally:
+            db.close()

@@ -1,0 +1,162 @@
+"""Removes a text, a block, a thread or a space from everything that holds it.
+
+What doxa derived from a space's blocks (handoffs, recall results, views, hidden exchanges, saved KV state) may quote
+any part of any of them, so all of that goes too. Each thread's next request then takes a step.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from doxa.archive import graveyard, habits
+from doxa.archive.threads import rewrite_strings
+from doxa.errors import DoxaError
+from doxa.memory.space import Space
+from doxa.records import BLOCK_ID, FORGOTTEN, Block
+from doxa.store import Transaction, blocks, erasure, spaces, tombstones
+
+LEAST_CHARS = 3
+KV_SUFFIX = ".doxa-kv"
+_BATCH = 200
+_DERIVED_TABLES = ("decisions", "views", "exchanges", "kv_states")
+_THREAD_TABLES = ("nodes", "requests", "responses")
+
+
+class Target(Struct, frozen=True):
+    """`expired` threads are not barred from coming back: a client that resumes one still needs its history."""
+
+    kind: Literal["text", "threads", "expired", "space"]
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, text: str) -> "Target":
+        """A text, or a block's id."""
+        if not isinstance(text, str) or len(text.strip()) < LEAST_CHARS or text in FORGOTTEN:
+            raise DoxaError(
+                f"{text!r:.40} cannot be forgotten. Give the exact text, of {LEAST_CHARS} characters or more."
+            )
+        return cls("text", (text,))
+
+
+class Forgotten(Struct, frozen=True):
+    """The ids of the blocks that lose text, and the number of claims and rules that go or change."""
+
+    blocks: list[str]
+    claims: int
+    dry_run: bool
+
+    def __str__(self) -> str:
+        shown = " ".join(self.blocks[:10]) + (" …" if self.blocks[10:] else "")
+        counts = f"{len(self.blocks)} block{'s' * (len(self.blocks) != 1)}{f' ({shown})' if shown else ''}"
+        return f"{'Would remove' if self.dry_run else 'Removed'} from {counts} and {self.claims} claim{'s' * (self.claims != 1)}."
+
+
+def forget(space: Space, target: Target, dry_run: bool = False) -> Forgotten:
+    with space.db.read() if dry_run else space.db.write(space.name) as tx:
+        text = target.names[0] if target.kind == "text" else None
+        named = blocks.get(tx, space.name, [text]) if text and BLOCK_ID.fullmatch(text) else {}
+        if text and not named:
+            result = _forget_text(tx, space, text, dry_run)
+        else:
+            result = _forget_blocks(tx, space, target, list(named.values()), dry_run)
+        if not dry_run:
+            _drop_derived(tx, space)
+    if not dry_run:
+        space.db.compact()
+    return result
+
+
+def expire(space: Space) -> Forgotten | None:
+    """Forget the threads that are past the settings' age or size. The newest thread is never too large."""
+    days, megabytes = space.settings.keep_days, space.settings.keep_mb
+    with space.db.read() as tx:
+        threads = erasure.thread_sizes(tx, space.name)
+    excess = sum(size for *_, size in threads) - megabytes * 2**20 if megabytes else 0
+    expired = []
+    for thread, at, size in threads:
+        if (days and at < time.time() - days * 86_400) or (excess > 0 and thread != threads[-1][0]):
+            expired.append(thread)
+            excess -= size
+    return forget(space, Target("expired", tuple(expired))) if expired else None
+
+
+def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> Forgotten:
+    redacted = space.archive.redact(text)
+    # A text that is one secret is stored as a mere marker, which other secrets share.
+    is_marker = redacted.startswith("[redacted ") and redacted.find("]") == len(redacted) - 1
+    forms = [*graveyard.spellings(text), *(() if is_marker else graveyard.spellings(redacted))]
+
+    def scrub(old: str) -> str:
+        for form in forms:
+            old = old.replace(form, FORGOTTEN)
+        return old
+
+    changed = {new.seq: new for block in _all(tx, space) if (new := _scrubbed(block, scrub, text)) != block}
+    ids = [block.id for block in changed.values() if block.kind != "handoff"]
+    claims = space.beliefs.forget(tx, text, set(ids), dry_run)
+    if not dry_run:
+        for block in changed.values():
+            erasure.rewrite(tx, space.name, block)
+        space.index.reindex(tx, changed)
+        erasure.rewrite_responses(tx, space.name, lambda data: rewrite_strings(data, scrub))
+        if graveyard.Graveyard(tombstones.load(tx, space.name)).scrub(text) != FORGOTTEN:
+            for stone in graveyard.bury(text):
+                tombstones.put(tx, space.name, stone)
+    return Forgotten(ids, claims, dry_run)
+
+
+def _scrubbed(block: Block, scrub: Callable[[str], str], text: str) -> Block:
+    names = {name: scrub(getattr(block, name)) for name in ("text", "thread", "speaker", "tool", "subject")}
+    if len(block.subject) == habits.MAX_SUBJECT_CHARS:
+        # A subject is cut short, perhaps in the middle of the text.
+        cut = next((n for n in range(len(text), LEAST_CHARS, -1) if names["subject"].endswith(text[:n])), 0)
+        names["subject"] = names["subject"][: len(names["subject"]) - cut]
+    return structs.replace(block, **names)
+
+
+def _all(tx: Transaction, space: Space) -> Iterator[Block]:
+    seq = 0
+    while batch := blocks.after(tx, space.name, seq, _BATCH):
+        yield from (block for block in batch if not block.forgotten)
+        seq = batch[-1].seq
+
+
+def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Block], dry_run: bool) -> Forgotten:
+    name, is_all = space.name, target.kind == "space"
+    ids = {b.seq: b.id for b in named} or erasure.of_threads(tx, name, None if is_all else target.names)
+    if target.kind == "threads" and not ids:
+        raise DoxaError(
+            f"There is no thread {target.names[0]!r} in space {name!r}. `doxa recall --json` shows threads."
+        )
+    claims = len(space.beliefs.claims()) if is_all else space.beliefs.forget(tx, None, set(ids.values()), dry_run)
+    if dry_run:
+        return Forgotten(list(ids.values()), claims, True)
+    space.index.forget(tx, ids)
+    (erasure.delete if target.kind == "expired" else erasure.blank)(tx, name, ids)
+    if is_all:
+        erasure.drop_all(tx, name, (*_THREAD_TABLES, "belief_log", "belief_checkpoints"))
+    elif named:
+        # An output repeats its call's path or command.
+        outputs = erasure.outputs_of(tx, name, ids.values())
+        for output in blocks.by_seq(tx, name, outputs).values():
+            erasure.rewrite(tx, name, structs.replace(output, subject=""))
+        space.index.reindex(tx, outputs)
+        erasure.drop_threads(tx, name, [block.thread for block in named], ["responses"])
+    else:
+        erasure.drop_threads(tx, name, target.names, _THREAD_TABLES)
+    return Forgotten(list(ids.values()), claims, False)
+
+
+def _drop_derived(tx: Transaction, space: Space) -> None:
+    derived = erasure.derived(tx, space.name)
+    space.index.forget(tx, derived)
+    erasure.delete(tx, space.name, derived)
+    for path in map(Path, erasure.kv_files(tx, space.name)):
+        if path.suffix == KV_SUFFIX:
+            path.unlink(missing_ok=True)
+    erasure.drop_all(tx, space.name, _DERIVED_TABLES)
+    erasure.drop_unused_contents(tx, space.name)
+    spaces.bump_epoch(tx, space.name)

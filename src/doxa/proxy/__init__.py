@@ -1,0 +1,5 @@
+"""The proxy's server."""
+
+from doxa.proxy.server import Server, serve
+
+__all__ = ["Server", "serve"]

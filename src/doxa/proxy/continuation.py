@@ -1,0 +1,52 @@
+"""Lets a client continue a response by its id. doxa writes the history out, so the upstream needs to keep none."""
+
+import msgspec
+from msgspec import Raw
+
+from doxa.archive import Threads, Trail, ids
+from doxa.memory import Space
+from doxa.store import Transaction, threads
+from doxa.wire import Json, Protocol, Request
+
+_NEARBY = 32
+_ITEMS = msgspec.json.Decoder(list[Raw])
+
+
+def resolve(space: Space, protocol: Protocol, request: Request) -> Request | None:
+    """The request with its whole history; None if doxa never saw the response that it continues."""
+    previous = protocol.continues(request)
+    if not previous:
+        return request
+    with space.db.read() as tx:
+        chain = threads.response_chain(tx, space.name, previous)
+    return (
+        None if chain is None else protocol.resume(request, [bytes(i) for link in chain for i in _ITEMS.decode(link)])
+    )
+
+
+def keep(
+    tx: Transaction,
+    space: Space,
+    archive: Threads,
+    trail: Trail,
+    protocol: Protocol,
+    asked: Request,
+    reply: Json,
+    shown: list[Json],
+) -> None:
+    """Store what a request and its reply added to the history."""
+    if not isinstance(reply_id := reply.get("id"), str):
+        return
+    previous, added = protocol.continues(asked), [*asked.head, *asked.items]
+    if not previous:
+        # A client that sends its whole history each time must not have it stored each time.
+        head = ids.digest(msgspec.json.encode(asked.head))
+        recent = zip(trail.nodes[-_NEARBY:], trail.sources[-_NEARBY:], strict=True)
+        ends = {(head + node.key).hex(): end for node, end in recent if isinstance(end, int)}
+        base = max(threads.stored_responses(tx, space.name, ends), key=ends.__getitem__, default="")
+        previous = (head + trail.nodes[-1].key).hex()
+        fresh = msgspec.json.encode(asked.items[ends[base] + 1 :] if base else added)
+        threads.put_response(tx, space.name, previous, base, trail.thread, archive.clean(tx, trail, fresh))
+        added = []
+    data = archive.clean(tx, trail, msgspec.json.encode([*added, *shown]))
+    threads.put_response(tx, space.name, reply_id, previous, trail.thread, data)

@@ -1,0 +1,93 @@
+"""What stands before a history: the system text and the tools. It seldom changes, so it is worked out once."""
+
+import threading
+from collections import OrderedDict
+
+from msgspec import Raw, Struct
+from msgspec.json import encode
+from xxhash import xxh3_128_digest
+
+from doxa import tokens, tools
+from doxa.archive import habits, ids
+from doxa.window.paging import page_tools, tool_tokens
+from doxa.wire import Protocol, Request
+
+_CACHED = 64
+# What a chat template spends on its own, and on explaining tools.
+_TEMPLATE_TOKENS = 16
+_TOOL_TEMPLATE_TOKENS = 60
+
+
+class Preamble(Struct, frozen=True):
+    system: str
+    # Names the system text, without the parts that a client changes on every request.
+    digest: bytes
+    has_tools: bool
+    # The client's tools as sent, and whether paging changed them.
+    client_tools: list[Raw]
+    is_paged: bool
+    # A paged tool's name -> its whole definition.
+    manuals: dict[str, str]
+    # doxa's tools: the name that the model sees -> the tool's own name.
+    own_names: dict[str, str]
+    own_tools: list[Raw]
+    # Estimated tokens, without and for doxa's tools.
+    size: int
+    own_size: int
+
+    @property
+    def recall(self) -> str:
+        return next(shown for shown, name in self.own_names.items() if name == "recall")
+
+    def tools(self, with_own: bool) -> list[Raw] | None:
+        """None leaves the client's field alone. doxa's go last, behind any cache mark of the client's."""
+        if with_own:
+            return [*self.client_tools, *self.own_tools]
+        return self.client_tools if self.is_paged else None
+
+
+class Preambles:
+    def __init__(self) -> None:
+        self._cache: OrderedDict[tuple[str, int, bytes], Preamble] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of(self, protocol: Protocol, request: Request, window: int) -> Preamble:
+        key = (protocol.name, window, xxh3_128_digest(protocol.preamble(request)))
+        preamble = self._cache.get(key) or _read(protocol, request, window)
+        with self._lock:
+            self._cache[key] = preamble
+            self._cache.move_to_end(key)
+            if len(self._cache) > _CACHED:
+                self._cache.popitem(last=False)
+        return preamble
+
+
+def _read(protocol: Protocol, request: Request, window: int) -> Preamble:
+    system, given = protocol.system_text(request), protocol.tools(request)
+    taken = {tool.name for tool in given}
+    names = {}
+    for tool in tools.TOOLS:
+        shown = tool.name
+        while shown in taken:
+            shown = tools.PREFIX + shown
+        names[shown] = tool.name
+    own = [
+        protocol.define_tool(shown, tool.description, tool.schema)
+        for shown, tool in zip(names, tools.TOOLS, strict=True)
+    ]
+    paged = page_tools(protocol, given, window, next(iter(names)))
+    definitions = paged or [tool.definition for tool in given]
+    counted = [definition for definition, tool in zip(definitions, given, strict=True) if not tool.deferred]
+    size = _TEMPLATE_TOKENS + tokens.estimate(system) + tool_tokens(counted) + (_TOOL_TEMPLATE_TOKENS if given else 0)
+    return Preamble(
+        system=system,
+        digest=ids.digest(habits.steady(system)),
+        has_tools=bool(given),
+        client_tools=[Raw(encode(definition)) for definition in definitions],
+        is_paged=paged is not None,
+        manuals={tool.name: encode(tool.definition).decode() for tool in given if paged},
+        own_names=names,
+        own_tools=[Raw(encode(definition)) for definition in own],
+        size=size,
+        own_size=tool_tokens(own),
+    )

@@ -1,0 +1,282 @@
+"""One client request on its way through the archive and the window. Its methods block, and run in worker threads."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import Raw, Struct
+
+from doxa import tools
+from doxa.archive import Threads, Trail, TrailCache, ids
+from doxa.archive.threads import rewrite_strings
+from doxa.errors import DoxaError
+from doxa.memory import Space
+from doxa.proxy import continuation, wording
+from doxa.proxy.advice import TableCache
+from doxa.proxy.planner import Demand, Plan, Planner, Stale
+from doxa.proxy.preamble import Preambles
+from doxa.records import Part
+from doxa.store import Transaction, blocks, decisions
+from doxa.upstream import Complaint, is_cut_silently
+from doxa.window import render
+from doxa.window.wording import COPIED_RECEIPT
+from doxa.wire import Json, Protocol, Remedy, Request
+
+MAX_HIDDEN_ROUNDS = 6
+# An equal request within this time is a retry, whose writes are not applied again.
+_RETRY_SECONDS = 3600
+# A count below this is no engine's window.
+_LEAST_CUT_SIZE = 2000
+log = logging.getLogger("doxa")
+
+
+class Prompt(Struct, frozen=True):
+    body: Json
+    headers: dict[str, str]
+    # The tools whose calls the client must not see, and whether its own calls are checked first.
+    own: frozenset[str]
+    is_guarded: bool
+    hides_usage: bool
+
+
+@dataclass(frozen=True)
+class Caches:
+    trails: TrailCache = field(default_factory=TrailCache)
+    preambles: Preambles = field(default_factory=Preambles)
+    tables: TableCache = field(default_factory=TableCache)
+
+
+class Turn:
+    """`begin`, then for each round `prompt` and `take`, until `take` has the last word and stores the reply."""
+
+    plan: Plan
+
+    def __init__(
+        self,
+        space: Space,
+        caches: Caches,
+        protocol: Protocol,
+        request: Request,
+        headers: Mapping[str, str],
+        window: int,
+    ) -> None:
+        self.space, self.protocol, self.window = space, protocol, window
+        self.request = self._asked = request
+        self._caches, self._headers = caches, headers
+        self._replies: list[Json] = []
+        self._hidden: list[set[str]] = []
+        # The hidden rounds so far, as the upstream saw them.
+        self._real: list[Json] = []
+        self._is_whole = True
+        self._told = 0
+        self._asks_for_usage = True
+        self._writes: list[bytes] = []
+        # Set where the upstream's count shows that its window is smaller than doxa thought.
+        self.cut_size: int | None = None
+
+    def begin(self) -> bool:
+        """False if the request continues a history that only the upstream has."""
+        request = continuation.resolve(self.space, self.protocol, self._asked)
+        if request is None:
+            return False
+        self.request = request
+        self._trace()
+        self._plan()
+        return True
+
+    def prompt(self) -> Prompt:
+        protocol, view, trail = self.protocol, self.plan.layout.view, self._trail
+        items = render(protocol, self.plan.layout, self._raw, trail.graveyard.scrub)
+        body = protocol.build(self._scrubbed(), items, self._preamble.tools(view.tools), self.plan.reply_room)
+        headers = dict(self._headers)
+        if view.remedy == Remedy.KEEP_UNBOUND:
+            protocol.unbind_reasoning(self.request, body, headers)
+        if len(self._replies) >= MAX_HIDDEN_ROUNDS:
+            protocol.forbid_calls(body)
+        # Counts matter only as a prompt nears its window, and a small request is best left as it is.
+        wants_usage = self._asks_for_usage and (view.steps > 0 or self.plan.sent.prompt > self.window // 4)
+        hides_usage = wants_usage and protocol.ask_for_usage(self.request, body)
+        is_guarded = self._is_open and bool(view.masks or view.gone)
+        return Prompt(body, headers, frozenset(self._own), is_guarded, hides_usage)
+
+    def mend(self, complaint: Complaint) -> bool:
+        """Change the prompt so that the upstream's complaint no longer applies. False if nothing would change."""
+        sent, view = self.plan.sent, self.plan.layout.view
+        if complaint.cause == "usage option":
+            was_asked, self._asks_for_usage = self.prompt().hides_usage, False
+            return was_asked
+        if complaint.cause == "length":
+            self.window = min(self.window, complaint.limit or self.window)
+            counted = complaint.counted or round(max(self.window, sent.prompt * self.plan.budget.scale) * 1.3)
+            if counted + self.plan.budget.reserve > self.window and counted < 4 * sent.prompt:
+                with self.space.db.write(self.space.name, durable=False) as tx:
+                    decisions.log_usage(tx, self.space.name, sent.thread, sent.number, counted, None)
+            self._preamble = self._caches.preambles.of(self.protocol, self.request, self.window)
+            demand = Demand(view.remedy, min(max(counted / sent.prompt, 0.5), 4))
+        elif complaint.cause == "signature":
+            demand = Demand(Remedy.DROP if view.remedy != Remedy.KEEP else Remedy.KEEP_UNBOUND)
+        elif view.bare and view.remedy == Remedy.DROP:
+            demand = Demand(Remedy.KEEP)
+        else:
+            return False
+        before = self.prompt().body
+        self._plan(demand)
+        return self.prompt().body != before
+
+    def take(self, reply: Json) -> tuple[set[str], Json | None]:
+        """Take a round's reply. Gives the call ids to hide, and the client's whole reply if this round is the last."""
+        protocol = self.protocol
+        items = protocol.reply_items(self.request, reply)
+        parts = [part for item in items for part in protocol.read(msgspec.json.encode(item)).parts]
+        calls = [part for part in parts if part.kind == "call"]
+        is_spent = len(self._replies) >= MAX_HIDDEN_ROUNDS
+        answers = self._answer(calls, is_spent)
+        self._replies.append(reply)
+        self._hidden.append(set(answers))
+        if answers:
+            items = [*map(self._replayable, items), *protocol.results(answers)]
+        self._real += items
+        goes_on = bool(answers) and len(answers) == len({call.call_id for call in calls}) and not is_spent
+        whole = None if goes_on else self._merged()
+        with self.space.db.write(self.space.name, durable=whole is not None and any(self._hidden)) as tx:
+            self._log_usage(tx, reply)
+            self._trail = self._threads.extend(tx, self._trail, protocol, items if parts else [])
+            if whole is not None:
+                self._store(tx, whole, is_replayable=not (is_spent and answers))
+        if whole is None:
+            self._plan()
+        elif any(self._hidden) and not self._says_something(whole):
+            raise DoxaError(wording.NO_ANSWER)
+        return set(answers), whole
+
+    @property
+    def _is_open(self) -> bool:
+        return self._preamble.has_tools and self.request.get("n") in (None, 1)
+
+    @property
+    def _own(self) -> dict[str, str]:
+        return self._preamble.own_names if self._is_open else {}
+
+    def _trace(self) -> None:
+        self._preamble = self._caches.preambles.of(self.protocol, self.request, self.window)
+        self._threads = Threads(self.space.archive, self._caches.trails, self._preamble.own_names)
+        self._start: Trail = self._threads.trace(self.protocol, self.request.items)
+        self._trail = self._start
+
+    def _plan(self, demand: Demand | None = None) -> None:
+        while True:
+            planner = Planner(
+                self.space,
+                self.protocol,
+                self.request,
+                self._preamble,
+                self.window,
+                self._trail,
+                self._caches.tables,
+                self._text_of,
+                self._told,
+            )
+            try:
+                self.plan = planner.plan(demand)
+                return
+            except Stale:
+                # The hidden rounds may hold what was forgotten, so the model starts its reply again without them.
+                self._real, self._is_whole = [], not self._replies
+                self._trace()
+
+    def _raw(self, place: int) -> Raw:
+        source = self._trail.sources[place]
+        return self.request.items[source] if isinstance(source, int) else Raw(source)
+
+    def _text_of(self, place: int, number: int) -> str:
+        return self._trail.graveyard.scrub(self.protocol.read(self._raw(place)).parts[number].text)
+
+    def _scrubbed(self) -> Request:
+        graveyard, request = self._trail.graveyard, self.request
+        if not graveyard or graveyard.scrub(self._preamble.system) == self._preamble.system:
+            return request
+        name = self.protocol.system_field
+        system, head = msgspec.json.decode(
+            rewrite_strings(msgspec.json.encode([request.fields.get(name), request.head]), graveyard.scrub),
+            type=tuple[Raw, list[Raw]],
+        )
+        return Request(request.fields | ({name: system} if name in request.fields else {}), head, request.items)
+
+    def _answer(self, calls: list[Part], is_spent: bool) -> dict[str, str]:
+        """The results of the calls that the client must not get."""
+        theirs = [call for call in calls if call.tool not in self._own]
+        copied = next(filter(None, map(self._copied_receipt, theirs)), None) if self._is_open else None
+        answers = {call.call_id: wording.not_run(copied, self._preamble.recall) for call in theirs} if copied else {}
+        ours = [call for call in calls if call.tool in self._own]
+        for call in ours:
+            answers[call.call_id] = wording.NO_MORE_CALLS if is_spent else self._run(call, len(ours))
+        if ours and len(self._replies) == MAX_HIDDEN_ROUNDS - 1:
+            answers[ours[-1].call_id] += "\n" + wording.NO_MORE_CALLS
+        return answers
+
+    def _copied_receipt(self, call: Part) -> str | None:
+        view = self.plan.layout.view
+        named = COPIED_RECEIPT.findall(call.text) if view.masks or view.gone else []
+        if not named:
+            return None
+        with self.space.db.read() as tx:
+            return next(iter(blocks.owners(tx, self.space.name, named)), None)
+
+    def _run(self, call: Part, siblings: int) -> str:
+        budget, name = self.plan.budget, self._own[call.tool]
+        left = budget.room - self.plan.layout.size()
+        # A step can make room for half of the window, and no more is worth reading at once.
+        room = int(max(left * 0.9, budget.room * 0.55) / budget.fresh_weight / siblings)
+        if name == "recall":
+            return tools.recall(self.space, call.text, room, call.tool, self._preamble.manuals)
+        is_current = self.space.beliefs.version() <= max(self._told, self.plan.layout.view.beliefs)
+        result = tools.write(self.space, name, call.text, self._write_key(name, call.text), room)
+        self._told = self.space.beliefs.version() if is_current else self._told
+        return result
+
+    def _write_key(self, name: str, arguments: str) -> str:
+        """A regenerated reply has new call ids, so a write is named by its request, its text and its repeat."""
+        tip, write = self._start.nodes[-1].key, ids.digest(name, arguments)
+        self._writes.append(write)
+        with self.space.db.read() as tx:
+            past = decisions.latest(tx, self.space.name, self._start.thread, 200)
+        tries = [sent.at for sent in past if sent.node == tip and sent.at > time.time() - _RETRY_SECONDS]
+        return ids.digest(tip, write, str(self._writes.count(write)), repr(min(tries, default=0))).hex()
+
+    def _replayable(self, item: Json) -> Json:
+        """An engine refuses a history with a call whose arguments are not JSON."""
+        for slot in self.protocol.slots(item):
+            if slot.part.kind == "call" and slot.part.tool in self._own and tools.arguments(slot.part.text) is None:
+                slot.put("{}")
+        return item
+
+    def _merged(self) -> Json:
+        reply = self.protocol.merge(self._replies, self._hidden) if any(self._hidden) else self._replies[0]
+        echoes = self.protocol.echoes(self._asked)
+        return reply | {name: value for name, value in echoes.items() if name in reply}
+
+    def _says_something(self, reply: Json) -> bool:
+        items = map(msgspec.json.encode, self.protocol.reply_items(self.request, reply))
+        return any(part.kind != "reasoning" for item in items for part in self.protocol.read(item).parts)
+
+    def _store(self, tx: Transaction, whole: Json, is_replayable: bool) -> None:
+        shown = self.protocol.reply_items(self.request, whole)
+        if any(self._hidden):
+            real = self._real if is_replayable and self._is_whole else []
+            self._threads.put_exchange(tx, self._start, self.protocol, shown, real)
+        if self.protocol.is_stored(self._asked):
+            continuation.keep(tx, self.space, self._threads, self._start, self.protocol, self._asked, whole, shown)
+
+    def _log_usage(self, tx: Transaction, reply: Json) -> None:
+        usage, sent, layout = self.protocol.usage(reply), self.plan.sent, self.plan.layout
+        if not usage.prompt:
+            return
+        chars = len(self._preamble.system) + layout.chars()
+        if is_cut_silently(usage.prompt, sent.prompt, chars):
+            if usage.prompt >= _LEAST_CUT_SIZE:
+                self.cut_size = usage.prompt
+                log.warning(wording.cut_silently(usage.prompt, sent.prompt))
+        elif 0.25 * sent.prompt <= usage.prompt <= 4 * sent.prompt + 1000:
+            decisions.log_usage(tx, self.space.name, sent.thread, sent.number, usage.prompt, usage.cached)

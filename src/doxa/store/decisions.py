@@ -1,0 +1,93 @@
+"""Which view each request got, and the log of prompts sent."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from doxa.store.database import Transaction
+from doxa.store.packing import label, pack, unpack
+
+_COLUMNS = (
+    "thread, number, at, protocol, model, window_tokens, node, view_digest, system_block, step,"
+    " history, prompt, reused, counted, cached"
+)
+
+
+class Decision(Struct, frozen=True):
+    revision: int
+    view: bytes
+    fixed: int
+    reply_room: int
+
+
+class Sent(Struct, frozen=True):
+    """One prompt. `history`, `prompt` and `reused` are estimated tokens; the last two figures are the upstream's."""
+
+    thread: str
+    number: int
+    at: float
+    protocol: str
+    model: str
+    window: int
+    node: bytes
+    view: bytes
+    system_block: str
+    step: int
+    history: int
+    prompt: int
+    reused: int
+    counted: int | None = None
+    cached: int | None = None
+
+
+def find(
+    tx: Transaction, space: str, lane: str, by: Literal["node", "mark"], names: Iterable[bytes]
+) -> dict[bytes, Decision]:
+    """The latest revision at each of these keys or marks that has one."""
+    sql = f"SELECT {by}, revision, view_digest, fixed, reply_room FROM decisions WHERE space = ? AND lane = ? AND {by} IN (*)"
+    return {name: Decision(*rest) for name, *rest in sorted(tx.among(sql, [space, label(lane)], names))}
+
+
+def put(tx: Transaction, space: str, lane: str, thread: str, key: bytes, mark: bytes, decision: Decision) -> bool:
+    """False if another writer was first."""
+    revision, *rest = structs.astuple(decision)
+    row = [space, label(lane), key, revision, mark, thread, *rest]
+    return bool(tx.execute("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row))
+
+
+def put_view(tx: Transaction, space: str, data: bytes) -> bytes:
+    digest = blake2b(data, digest_size=12).digest()
+    tx.execute("INSERT INTO views VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [space, digest, pack(data)])
+    return digest
+
+
+def view(tx: Transaction, space: str, digest: bytes) -> bytes | None:
+    row = tx.one("SELECT data FROM views WHERE space = ? AND digest = ?", [space, digest])
+    return unpack(row[0]) if row else None
+
+
+def log(tx: Transaction, space: str, sent: Sent) -> int:
+    """Append a prompt to its thread's log, and return its number there."""
+    last = tx.one(
+        "SELECT number FROM requests WHERE space = ? AND thread = ? ORDER BY number DESC LIMIT 1", [space, sent.thread]
+    )
+    row = structs.replace(sent, number=last[0] + 1 if last else 1, model=label(sent.model))
+    tx.execute(
+        f"INSERT INTO requests (space, {_COLUMNS}) VALUES ({','.join('?' * 16)})", [space, *structs.astuple(row)]
+    )
+    return row.number
+
+
+def log_usage(tx: Transaction, space: str, thread: str, number: int, counted: int | None, cached: int | None) -> None:
+    tx.execute(
+        "UPDATE requests SET counted = ?, cached = ? WHERE space = ? AND thread = ? AND number = ?",
+        [counted, cached, space, thread, number],
+    )
+
+
+def latest(tx: Transaction, space: str, thread: str, limit: int) -> list[Sent]:
+    """A thread's last prompts, newest first."""
+    sql = f"SELECT {_COLUMNS} FROM requests WHERE space = ? AND thread = ? ORDER BY number DESC LIMIT ?"
+    return [Sent(*row) for row in tx.all(sql, [space, thread, limit])]

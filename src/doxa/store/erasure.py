@@ -1,0 +1,89 @@
+"""The statements behind `forget`."""
+
+from collections.abc import Callable, Collection
+
+from doxa.records import Block
+from doxa.store import blocks
+from doxa.store.database import Transaction
+from doxa.store.packing import label, pack, unpack
+
+_DERIVED = "(kind = 'handoff' OR (action = 'memory' AND kind = 'output'))"
+
+
+def of_threads(tx: Transaction, space: str, threads: Collection[str] | None) -> dict[int, str]:
+    """The blocks of these threads, or of all, as ids by `seq`."""
+    sql = "SELECT seq, id FROM blocks WHERE space = ? AND digest IS NOT NULL"
+    if threads is None:
+        return dict(tx.all(sql, [space]))
+    return dict(tx.among(sql + " AND thread IN (*)", [space], map(label, threads)))
+
+
+def derived(tx: Transaction, space: str) -> list[int]:
+    """Blocks that doxa made from others, and that may quote any part of them."""
+    return [seq for (seq,) in tx.all(f"SELECT seq FROM blocks WHERE space = ? AND {_DERIVED}", [space])]
+
+
+def thread_sizes(tx: Transaction, space: str) -> list[tuple[str, float, int]]:
+    """Each thread with its last activity and its characters, the longest idle first."""
+    rows = tx.all(
+        "SELECT thread, MAX(at), SUM(size) FROM blocks WHERE space = ? AND digest IS NOT NULL"
+        " GROUP BY thread ORDER BY MAX(at), thread",
+        [space],
+    )
+    return [(thread, at, int(size)) for thread, at, size in rows]
+
+
+def rewrite(tx: Transaction, space: str, block: Block) -> None:
+    subject = label(block.subject)
+    names = [label(block.thread), label(block.speaker), label(block.tool), subject, blocks.leaf(block.action, subject)]
+    tx.execute(
+        "UPDATE blocks SET digest = ?, size = ?, thread = ?, speaker = ?, tool = ?, subject = ?, leaf = ?"
+        " WHERE space = ? AND seq = ?",
+        [blocks.put_text(tx, space, block.text), len(block.text), *names, space, block.seq],
+    )
+
+
+def blank(tx: Transaction, space: str, seqs: Collection[int]) -> None:
+    """The rows stay, so that ids survive and a resent copy is known."""
+    tx.many(
+        "UPDATE blocks SET digest = NULL, size = 0, thread = '', speaker = '', tool = '', subject = '', leaf = ''"
+        " WHERE space = ? AND seq = ?",
+        [(space, seq) for seq in seqs],
+    )
+
+
+def delete(tx: Transaction, space: str, seqs: Collection[int]) -> None:
+    tx.many("DELETE FROM blocks WHERE space = ? AND seq = ?", [(space, seq) for seq in seqs])
+
+
+def outputs_of(tx: Transaction, space: str, call_ids: Collection[str]) -> list[int]:
+    sql = "SELECT seq FROM blocks WHERE space = ? AND digest IS NOT NULL AND call_block IN (*)"
+    return [seq for (seq,) in tx.among(sql, [space], call_ids)]
+
+
+def drop_threads(tx: Transaction, space: str, threads: Collection[str], tables: Collection[str]) -> None:
+    for table in tables:
+        tx.many(f"DELETE FROM {table} WHERE space = ? AND thread = ?", [(space, label(name)) for name in threads])
+
+
+def drop_all(tx: Transaction, space: str, tables: Collection[str]) -> None:
+    for table in tables:
+        tx.execute(f"DELETE FROM {table} WHERE space = ?", [space])
+
+
+def drop_unused_contents(tx: Transaction, space: str) -> None:
+    unused = tx.all(
+        "SELECT digest FROM contents WHERE space = ? EXCEPT SELECT digest FROM blocks WHERE space = ?", [space, space]
+    )
+    tx.many("DELETE FROM contents WHERE space = ? AND digest = ?", [(space, digest) for (digest,) in unused])
+
+
+def rewrite_responses(tx: Transaction, space: str, change: Callable[[bytes], bytes]) -> None:
+    for (name,) in tx.all("SELECT id FROM responses WHERE space = ?", [space]):
+        data = unpack(tx.all("SELECT data FROM responses WHERE space = ? AND id = ?", [space, name])[0][0])
+        if (changed := change(data)) != data:
+            tx.execute("UPDATE responses SET data = ? WHERE space = ? AND id = ?", [pack(changed), space, name])
+
+
+def kv_files(tx: Transaction, space: str) -> list[str]:
+    return [path for (path,) in tx.all("SELECT path FROM kv_states WHERE space = ?", [space])]

@@ -1,0 +1,94 @@
+"""Writes a prompt's messages. One that the view leaves alone goes out as the client's own bytes."""
+
+from collections.abc import Callable
+
+import msgspec
+from msgspec import Raw
+
+from doxa.records import FORGOTTEN
+from doxa.window.layout import Layout
+from doxa.wire import Json, Protocol
+
+_FORGOTTEN_ARGUMENTS = msgspec.json.encode({"arguments": FORGOTTEN}).decode()
+
+
+def render(
+    protocol: Protocol, layout: Layout, raw: Callable[[int], Raw], scrub: Callable[[str], str]
+) -> list[Raw | Json]:
+    """`raw` gives the message at a place of the path. `scrub` takes forgotten text out of a string."""
+    view, nodes = layout.view, layout.nodes
+    items: list[Raw | Json] = []
+    has_lost_reasoning = False
+    for place in range(layout.start, len(nodes)):
+        node = nodes[place]
+        if node.role != "assistant":
+            has_lost_reasoning = False
+        elif node.scrubbed and any(piece.kind == "reasoning" for piece in node.pieces):
+            has_lost_reasoning = True
+        is_bare = node.role == "assistant" and (place < layout.reasoned or has_lost_reasoning)
+        is_changed = node.scrubbed or node.mark in view.notes or any(p.block in view.masks for p in node.pieces)
+        item: Raw | Json | None = _rewritten(protocol, layout, place, raw, scrub) if is_changed else raw(place)
+        if is_bare:
+            item = protocol.drop_reasoning(_parsed(item))
+        if item is None:
+            continue
+        # doxa's results and the client's may answer one reply between them.
+        follows_own = items and node.role == nodes[place - 1].role == "tool" and protocol.joins_results
+        if follows_own and any(piece.action == "memory" for piece in nodes[place - 1].pieces):
+            item = protocol.join_results(_parsed(items.pop()), _parsed(item))
+        items.append(item)
+
+    if leaves := _lead(protocol, layout, raw, scrub):
+        opens_with_user = bool(items) and nodes[layout.start].role == "user"
+        items.insert(0, protocol.prepend(_parsed(items.pop(0)) if opens_with_user else None, leaves))
+    return items
+
+
+def _parsed(item: Raw | Json | None) -> Json:
+    return msgspec.json.decode(item, type=dict) if isinstance(item, Raw) else item or {}
+
+
+def _rewritten(
+    protocol: Protocol, layout: Layout, place: int, raw: Callable[[int], Raw], scrub: Callable[[str], str]
+) -> Json:
+    node, item = layout.nodes[place], _parsed(raw(place))
+    slots = list(protocol.slots(item))
+    texts = [_text(layout, place, number, slot.part.text, scrub) for number, slot in enumerate(slots)]
+    note = layout.view.notes.get(node.mark)
+    last = max((n for n, piece in enumerate(node.pieces) if piece.kind in ("text", "output")), default=None)
+    if note and last is not None:
+        texts[last] += "\n\n" + note
+    for slot, text in zip(slots, texts, strict=True):
+        if text != slot.part.text:
+            slot.put(text)
+    return item
+
+
+def _text(layout: Layout, place: int, number: int, text: str, scrub: Callable[[str], str]) -> str:
+    node = layout.nodes[place]
+    piece = node.pieces[number]
+    if piece.forgotten:
+        return _FORGOTTEN_ARGUMENTS if piece.kind == "call" else FORGOTTEN
+    clean = scrub(text) if node.scrubbed else text
+    if piece.kind == "image" and clean != text:
+        return FORGOTTEN
+    if piece.kind == "call" and clean != text:
+        try:
+            msgspec.json.decode(clean)
+        except ValueError:
+            return _FORGOTTEN_ARGUMENTS if text.startswith("{") else clean
+    mask = layout.view.masks.get(piece.block)
+    return mask.apply(clean) if mask else clean
+
+
+def _lead(
+    protocol: Protocol, layout: Layout, raw: Callable[[int], Raw], scrub: Callable[[str], str]
+) -> list[str | Json]:
+    view = layout.view
+    leaves: list[str | Json] = [view.lead]
+    for place, number, label in layout.kept():
+        slot = list(protocol.slots(_parsed(raw(place))))[number]
+        text = _text(layout, place, number, slot.part.text, scrub)
+        is_whole_leaf = slot.leaf is not None and text == slot.part.text
+        leaves += [label, slot.leaf or ""] if is_whole_leaf else ["\n".join(filter(None, (label, text)))]
+    return [leaf for leaf in (*leaves, view.notes.get(view.gone, "")) if leaf]

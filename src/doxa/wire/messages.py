@@ -1,0 +1,140 @@
+"""Anthropic Messages."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from msgspec import Raw
+
+from doxa.records import Part, Role
+from doxa.wire.messages_stream import MessagesRelay
+from doxa.wire.protocol import Json, Protocol, Request, Usage, add_up, count, decode
+from doxa.wire.slots import Slot, content_slots, dump, frozen_slot, leaf_slot, text_of
+
+_ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
+_REASONING = ("thinking", "redacted_thinking")
+_LEAST_THINKING = 1024
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+}
+
+
+class Messages(Protocol):
+    name = "messages"
+    route = "/v1/messages"
+    system_field = "system"
+    cap_fields = ("max_tokens",)
+    schema_field = "input_schema"
+    binds_reasoning = True
+    joins_results = True
+
+    def is_free(self, request: Request) -> bool:
+        structured = request.get("output_format") or request.section("output_config").get("format")
+        return request.section("tool_choice").get("type", "auto") == "auto" and not structured
+
+    def least_reply(self, request: Request) -> int:
+        return _LEAST_THINKING + 128 if request.section("thinking").get("type") == "enabled" else 1
+
+    def role(self, item: Json) -> Role:
+        answers = any(block.get("type") == "tool_result" for block in _blocks(item))
+        return "tool" if answers else _ROLES[item["role"]]
+
+    def slots(self, item: Json) -> Iterator[Slot]:
+        if not isinstance(item["content"], list):
+            yield from content_slots(item, "content", "text")
+        for block in _blocks(item):
+            match block.get("type"):
+                case "thinking":
+                    yield frozen_slot(Part("reasoning", text_of(block.get("thinking"))))
+                case "redacted_thinking":
+                    yield frozen_slot(Part("reasoning", "", weight=len(text_of(block.get("data"))) // 4))
+                case "tool_use":
+                    yield _call_slot(block)
+                case "tool_result":
+                    call_id, failed = text_of(block.get("tool_use_id")), block.get("is_error") is True
+                    yield from content_slots(block, "content", "text", "output", call_id, failed)
+                case _:
+                    yield leaf_slot(block, "text")
+
+    def drop_reasoning(self, item: Json) -> Json | None:
+        if not _blocks(item):
+            return item
+        content = [block for block in item["content"] if block.get("type") not in _REASONING]
+        return item | {"content": content} if content else None
+
+    def define_tool(self, name: str, description: str, schema: Json) -> Json:
+        return {"name": name, "description": description, "input_schema": schema}
+
+    def results(self, answers: Mapping[str, str]) -> list[Json]:
+        content = [{"type": "tool_result", "tool_use_id": key, "content": text} for key, text in answers.items()]
+        return [{"role": "user", "content": content}]
+
+    def build(self, request: Request, items: Sequence[object], tools: Sequence[object] | None, room: int) -> Json:
+        body = super().build(request, items, tools, room)
+        budget = count(request.section("thinking"), "budget_tokens")
+        if budget and room < (self.reply_cap(request) or 0) and budget >= room:
+            # A changed budget voids the provider's cache, so it falls in a few coarse stages.
+            while budget >= room and budget > _LEAST_THINKING:
+                budget = max(_LEAST_THINKING, budget // 3)
+            body["thinking"] = request.section("thinking") | {"budget_tokens": budget}
+        return body
+
+    def forbid_calls(self, body: Json) -> None:
+        body["tool_choice"] = {"type": "none"}
+
+    def unbind_reasoning(self, request: Request, body: Json, headers: dict[str, str]) -> None:
+        binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+        body["thinking"] = (body.get("thinking") or {"type": "adaptive"}) | binding
+        headers["anthropic-beta"] = ",".join(filter(None, [headers.get("anthropic-beta"), _BINDING_BETA]))
+
+    def reply_items(self, request: Request, reply: Json) -> list[Json]:
+        # The provider may return an empty text block, and refuses to take one back.
+        content = [block for block in reply["content"] if block.get("type") != "text" or block.get("text")]
+        return [{"role": "assistant", "content": content}]
+
+    def merge(self, replies: Sequence[Json], hidden: Sequence[Collection[str]]) -> Json:
+        content = [
+            block
+            for reply, ids in zip(replies, hidden, strict=True)
+            for block in reply["content"]
+            if block.get("type") != "tool_use" or block.get("id") not in ids
+        ]
+        stop = replies[-1].get("stop_reason")
+        if stop == "tool_use" and not any(block.get("type") == "tool_use" for block in content):
+            stop = "end_turn"
+        merged = {"id": replies[0].get("id"), "content": content, "stop_reason": stop}
+        return replies[-1] | merged | add_up(replies, "output_tokens")
+
+    def usage(self, reply: Json) -> Usage:
+        fresh, written, read = (
+            count(reply, "usage", name)
+            for name in ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+        )
+        return Usage(None if fresh is None else fresh + (written or 0) + (read or 0), read)
+
+    def is_reply(self, body: object) -> bool:
+        content = body.get("content") if isinstance(body, dict) else None
+        return isinstance(content, list) and all(isinstance(block, dict) for block in content)
+
+    def relay(self, request: Request) -> MessagesRelay:
+        return MessagesRelay()
+
+    def error(self, status: int, message: str, code: str | None = None) -> Json:
+        kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def _leads(self, raw: Raw) -> bool:
+        return False
+
+
+def _blocks(item: Json) -> list[Json]:
+    return item["content"] if isinstance(item["content"], list) else []
+
+
+def _call_slot(block: Json) -> Slot:
+    part = Part("call", dump(block.get("input", {})), text_of(block.get("id")), text_of(block.get("name")))
+    return Slot(part, lambda text: block.__setitem__("input", decode(text.encode())))

@@ -1,0 +1,320 @@
+"""What the three protocols have in common, and what each must say for itself."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import IntEnum
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from doxa.errors import DoxaError
+from doxa.records import Message, Role
+from doxa.wire.relay import Relay
+from doxa.wire.slots import Json, Slot, content_slots, text_of
+
+__all__ = ["Json", "Protocol", "Remedy", "Request", "Tool", "Usage", "decode", "encode"]
+
+# One pass over a body splits it into fields and messages, and parses none of the messages.
+_SPLIT = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None])
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+encode = msgspec.json.encode
+
+
+class Remedy(IntEnum):
+    """What to do with an open turn's reasoning at a step, from the plainest way to the most particular."""
+
+    DROP = 0
+    KEEP = 1
+    # Keep it, and ask the provider to drop what no longer matches its prefix.
+    KEEP_UNBOUND = 2
+
+
+class Usage(Struct, frozen=True):
+    prompt: int | None = None
+    cached: int | None = None
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    definition: Json
+    # The provider leaves a deferred tool out of the prompt until the model asks for it.
+    deferred: bool = False
+
+
+class Request(Struct, frozen=True):
+    """A request whose messages are still the client's bytes."""
+
+    fields: dict[str, Any]
+    # Leading system messages, and the history after them.
+    head: list[Raw]
+    items: list[Raw]
+
+    @property
+    def model(self) -> str:
+        return text_of(self.fields.get("model"))
+
+    @property
+    def stream(self) -> bool:
+        return self.fields.get("stream") is True
+
+    def get(self, name: str) -> Any:
+        value = self.fields.get(name)
+        return decode(encode(value)) if isinstance(value, list | dict) else value
+
+    def section(self, name: str) -> Json:
+        value = self.get(name)
+        return value if isinstance(value, dict) else {}
+
+
+class _Peek(Struct):
+    role: Any = None
+    type: Any = None
+
+
+def decode(data: bytes | Raw) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError) as error:
+        raise DoxaError(f"This is not valid JSON: {error}.") from None
+
+
+class Protocol(ABC):
+    name: str
+    route: str
+    history_field = "messages"
+    system_field = ""
+    cap_fields: tuple[str, ...]
+    schema_field = "parameters"
+    user_text_type = "text"
+    # Whether reasoning is signed over all that stands before it.
+    binds_reasoning = False
+    # Whether all of a reply's results go into one message.
+    joins_results = False
+
+    # Reading a request.
+
+    def parse(self, body: bytes) -> Request:
+        fields = _split(body)
+        items = self._history(fields.get(self.history_field))
+        if not isinstance(items, list) or not items:
+            raise DoxaError(f"The request has no `{self.history_field}`. Send a list with at least one message.")
+        if not isinstance(fields.get("tools") or [], list):
+            raise DoxaError("The request's `tools` is not a list. Send a list of tool definitions.")
+        count = 0
+        while count < len(items) - 1 and self._leads(items[count]):
+            count += 1
+        return Request(fields, items[:count], items[count:])
+
+    def read(self, raw: bytes | Raw) -> Message:
+        item = decode(raw)
+        try:
+            return Message(self.role(item), tuple(slot.part for slot in self.slots(item)))
+        except (AttributeError, KeyError, TypeError, RecursionError):
+            start = bytes(raw)[:80].decode("utf-8", "replace")
+            raise DoxaError(f"The message that starts {start!r} is not in the form that {self.route} takes.") from None
+
+    def preamble(self, request: Request) -> bytes:
+        """The bytes of all that stands before the history: equal bytes mean an equal system text and tools."""
+        return encode([request.fields.get("tools"), request.fields.get(self.system_field), request.head])
+
+    def system_text(self, request: Request) -> str:
+        holder = {"system": request.get(self.system_field)}
+        try:
+            parts = [slot.part for slot in content_slots(holder, "system", "text")]
+        except (AttributeError, TypeError):
+            raise DoxaError(f"The request's `{self.system_field}` is neither text nor a list of blocks.") from None
+        parts += [part for raw in request.head for part in self.read(raw).parts if not part.fixed]
+        return "\n".join(part.text for part in parts)
+
+    def tools(self, request: Request) -> list[Tool]:
+        return [self._tool(definition) for definition in self._definitions(request)]
+
+    def reply_cap(self, request: Request) -> int | None:
+        return next((cap for name in self.cap_fields if isinstance(cap := request.fields.get(name), int)), None)
+
+    def least_reply(self, request: Request) -> int:
+        """The smallest cap that the provider accepts for this request."""
+        return 16
+
+    def continues(self, request: Request) -> str:
+        """The id of a stored reply whose history this request continues."""
+        return ""
+
+    def resume(self, request: Request, history: Sequence[bytes]) -> Request:
+        """The request with the history that it continues written out."""
+        return request
+
+    def is_stored(self, request: Request) -> bool:
+        """Whether the client may continue the reply to this request by its id."""
+        return False
+
+    @abstractmethod
+    def is_free(self, request: Request) -> bool:
+        """Whether the model may choose any tool, for a single reply of any form."""
+
+    @abstractmethod
+    def role(self, item: Json) -> Role: ...
+
+    @abstractmethod
+    def slots(self, item: Json) -> Iterator[Slot]: ...
+
+    # Writing a prompt.
+
+    def prepend(self, item: Json | None, leaves: Sequence[str | Json]) -> Json:
+        """Put content at the start of a user's message, or into a new one."""
+        item = item or {"role": "user", "content": []}
+        content = item.get("content") or []
+        joined = [*leaves, *([content] if isinstance(content, str) else content)]
+        texts = [leaf for leaf in joined if isinstance(leaf, str)]
+        if len(texts) == len(joined) and self.name == "chat":
+            return item | {"content": "\n\n".join(texts)}
+        typed = [{"type": self.user_text_type, "text": leaf} if isinstance(leaf, str) else leaf for leaf in joined]
+        return item | {"content": typed}
+
+    def join_results(self, first: Json, second: Json) -> Json:
+        return second | {"content": first["content"] + second["content"]}
+
+    def shrink_tool(self, tool: Tool, description: str, keep_schema: bool) -> Json:
+        """The definition with a shorter description, and its schema either bare of prose or open."""
+        inner = self._inner(tool.definition)
+        if not isinstance(inner.get(self.schema_field), dict):
+            return tool.definition
+        schema = _without_prose(inner[self.schema_field]) if keep_schema else {"type": "object", "properties": {}}
+        small = inner | {"description": description, self.schema_field: schema}
+        small.pop("input_examples", None)
+        if not keep_schema and small.get("strict", self.name == "responses"):
+            small["strict"] = False
+        return small if inner is tool.definition else tool.definition | {"function": small}
+
+    def build(self, request: Request, items: Sequence[object], tools: Sequence[object] | None, room: int) -> Json:
+        """The upstream's request: these items, these tools unless None, and a cap of at most `room`."""
+        body = request.fields | {self.history_field: [*request.head, *items]}
+        if tools is not None:
+            body["tools"] = tools
+        for name in self.cap_fields:
+            if isinstance(body.get(name), int):
+                body[name] = min(body[name], room)
+        return body
+
+    def forbid_calls(self, body: Json) -> None:
+        body["tool_choice"] = "none"
+
+    def ask_for_usage(self, request: Request, body: Json) -> bool:
+        """Ask for token counts that the client has not asked for. True if the request changed."""
+        return False
+
+    def unbind_reasoning(self, request: Request, body: Json, headers: dict[str, str]) -> None:
+        """Ask the provider to drop reasoning whose prefix has changed, where it would refuse it."""
+        return
+
+    @abstractmethod
+    def drop_reasoning(self, item: Json) -> Json | None:
+        """An assistant's item without reasoning, or None if nothing else is in it."""
+
+    @abstractmethod
+    def define_tool(self, name: str, description: str, schema: Json) -> Json: ...
+
+    @abstractmethod
+    def results(self, answers: Mapping[str, str]) -> list[Json]:
+        """The items that answer these call ids."""
+
+    # Replies.
+
+    @abstractmethod
+    def reply_items(self, request: Request, reply: Json) -> list[Json]:
+        """A reply as it stands in a later history."""
+
+    @abstractmethod
+    def merge(self, replies: Sequence[Json], hidden: Sequence[Collection[str]]) -> Json:
+        """The one reply that a client sees for these rounds, without each round's hidden call ids."""
+
+    @abstractmethod
+    def usage(self, reply: Json) -> Usage: ...
+
+    @abstractmethod
+    def is_reply(self, body: object) -> bool: ...
+
+    @abstractmethod
+    def relay(self, request: Request) -> Relay: ...
+
+    def echoes(self, request: Request) -> Json:
+        """The fields that a reply repeats from its request, as the client sent them."""
+        return {}
+
+    def error(self, status: int, message: str, code: str | None = None) -> Json:
+        kind = "invalid_request_error" if status < 500 else "server_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+    def _history(self, value: object) -> Any:
+        return value
+
+    def _leads(self, raw: Raw) -> bool:
+        try:
+            peek = msgspec.json.decode(raw, type=_Peek)
+        except ValueError:
+            return False
+        return peek.role in ("system", "developer") or peek.type == "additional_tools"
+
+    def _definitions(self, request: Request) -> list[Any]:
+        return request.get("tools") or []
+
+    def _inner(self, definition: Json) -> Json:
+        return definition
+
+    def _tool(self, definition: object) -> Tool:
+        if not isinstance(definition, dict):
+            raise DoxaError("A tool definition is not an object. Send each tool as a JSON object.")
+        inner = self._inner(definition)
+        name = text_of(inner.get("name") or definition.get("type"))
+        return Tool(name, text_of(inner.get("description")), definition, definition.get("defer_loading") is True)
+
+
+def count(section: object, *path: str) -> int | None:
+    """A token count somewhere in a reply, if it is there."""
+    for name in path:
+        section = section.get(name) if isinstance(section, dict) else None
+    return section if isinstance(section, int) and 0 <= section < 2**40 else None
+
+
+def add_up(replies: Sequence[Json], output_field: str) -> Json:
+    """The last round's usage, with the output of all rounds."""
+    usage = replies[-1].get("usage")
+    if not isinstance(usage, dict):
+        return {}
+    earlier = sum(count(reply, "usage", output_field) or 0 for reply in replies[:-1])
+    totals = {name: usage[name] + earlier for name in (output_field, "total_tokens") if count(usage, name) is not None}
+    return {"usage": usage | totals}
+
+
+def mend_json(data: bytes) -> str:
+    """JavaScript clients cut strings between the halves of a surrogate pair, which only the slow parser takes."""
+    return _LONE_SURROGATE.sub("\ufffd", json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False))
+
+
+def _split(body: bytes) -> dict[str, Any]:
+    try:
+        return _SPLIT.decode(body)
+    except RecursionError:
+        raise DoxaError("The request's JSON is nested too deeply. Flatten it.") from None
+    except ValueError as error:
+        cause = str(error)
+    try:
+        return _SPLIT.decode(mend_json(body))
+    except (ValueError, RecursionError):
+        raise DoxaError(f"The request is not a JSON object: {cause}. Send valid JSON.") from None
+
+
+def _without_prose(schema: Any, is_names: bool = False) -> Any:
+    if isinstance(schema, list):
+        return [_without_prose(member) for member in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        name: _without_prose(value, not is_names and name in ("properties", "$defs", "definitions"))
+        for name, value in schema.items()
+        if is_names or name not in ("description", "title", "examples", "$schema")
+    }
