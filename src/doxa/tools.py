@@ -116,7 +116,7 @@ def _checked(name: str, call: str) -> dict[str, str]:
 
 def _premises(text: str) -> list[str]:
     """Models part premises by lines, semicolons or commas, and a value may hold a comma too."""
-    premises = []
+    premises: list[str] = []
     for line in filter(None, map(str.strip, _PREMISE.split(text))):
         parts = [part.strip() for part in re.split(r",\s*|\s+(?=#[0-9a-z]{6})(?<!-->\s)", line)]
         is_list = all("-->" in part or _BLOCK_QUERY.fullmatch(part) for part in parts)
@@ -150,7 +150,8 @@ def _rows(hit: Hit, key: str, room: int, shown_as: str) -> str:
     else:
         lines = [f"line {n}: {line}" for n, line in enumerate(hit.text.split("\n"), 1) if key.lower() in line.lower()]
     if not lines:
-        return f'{quote(key, 200)} occurs nowhere in {hit.id}{" as a key" if table else ""}. Its text: {shown_as}("{hit.id}")'
+        where = f"{hit.id} as a key" if table else hit.id
+        return f'{quote(key, 200)} occurs nowhere in {where}. Its text: {shown_as}("{hit.id}")'
     text = "\n".join(lines)
     body = fence("recalled", text[: tokens.head(text, room)], f"{_label(hit)} ({_DATA})")
     return "\n".join(filter(None, (hit.notice, body)))
@@ -162,7 +163,7 @@ def _listing(hits: list[Hit], query: str, room: int, shown_as: str) -> str:
         return f"Nothing in the archive matches {quote(query, 200)} as a block id, a path, a command or words."
     if len(hits) == 1 and tokens.head(hits[0].text, room) == len(hits[0].text):
         return _page(hits[0], 0, room, shown_as)
-    entries, left = [], room
+    entries, left = list[str](), room
     for number, hit in enumerate(hits):
         share = left // 2 if number == 0 else min(left // 2, 220)
         is_whole = hit.kind != "image" and tokens.head(hit.text, share) == len(hit.text)

@@ -8,13 +8,16 @@ from doxa.errors import DoxaError
 # Each pattern starts with a literal, which the regex engine finds quickly. Where a pattern has a group named
 # `secret`, only that group is replaced.
 _KINDS = {
-    "private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w\s+/=\\:,.]|-(?!----)){16,}+(?:-----END [A-Z ]+-----)?",
-    "api key": r"sk-(?<![^\W_n]sk-)(?=[\w-]{0,200}?[A-Z0-9])(?:(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|[A-Za-z0-9]{20,}[\w-]*)",
+    "private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w\s+/=\\:,.]|-(?!----)){16,}+"
+    r"(?:-----END [A-Z ]+-----)?",
+    "api key": r"sk-(?<![^\W_n]sk-)(?=[\w-]{0,200}?[A-Z0-9])"
+    r"(?:(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|[A-Za-z0-9]{20,}[\w-]*)",
     "stripe key": r"k_(?<=[sr]k_)(?:live|test)_(?P<secret>[A-Za-z0-9]{16,})",
     "github token": r"g(?:h[pousr]_[A-Za-z0-9]{30,}|ithub_pat_\w{22,})",
     "gitlab token": r"glpat-[\w-]{20,}",
     "aws key": r"A[KS]IA[A-Z0-9]{16}\b",
-    "aws secret": r"(?:secret_access_key|SECRET_ACCESS_KEY|SecretAccessKey)[\\\"'\s:=]{1,12}(?P<secret>[A-Za-z0-9/+]{40})",
+    "aws secret": r"(?:secret_access_key|SECRET_ACCESS_KEY|SecretAccessKey)[\\\"'\s:=]{1,12}"
+    r"(?P<secret>[A-Za-z0-9/+]{40})",
     "google key": r"AIza[\w-]{35}",
     "slack token": r"xox[abeprs]-[A-Za-z0-9-]{10,}",
     "hugging face token": r"hf_[A-Za-z0-9]{30,}",

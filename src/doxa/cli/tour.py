@@ -29,39 +29,31 @@ def demo_command(window: int, data: str) -> None:
 def replay_command(file: Path, window: int, as_json: bool) -> None:
     """Show each request of a transcript: its size and cache reuse, without doxa and with it. No model is called."""
     from doxa.clients import transcripts
-    from doxa.evals.replay import Replay
+    from doxa.evals.replay import Replay, Row
 
     transcript = transcripts.read_file(file)
     for problem in transcript.problems:
         click.echo(f"{file}: {problem}", err=True)
-    replay, rows = Replay(transcripts.as_sent(transcript.branches[-1]), window), []
+    replay, rows = Replay(transcripts.as_sent(transcript.branches[-1]), window), list[Row]()
     for row in replay.rows():
+        if not (as_json or rows):
+            click.echo(f"{'':7} {'without doxa':>21} {'with doxa':>16}")
+            click.echo(f"request {'tokens':>14} {'reuse':>6} {'tokens':>9} {'reuse':>6}")
         if not as_json:
-            if not rows:
-                click.echo(
-                    f"{'':7} {'without doxa':>21} {'with doxa':>16}\nrequest {'tokens':>14} {'reuse':>6} {'tokens':>9} {'reuse':>6}"
-                )
-            over = "over " if row.history > window else ""
-            click.echo(
-                f"{row.request:7} {f'{over}{row.history:,}':>14} {row.history_reuse:6.0%} {row.prompt:9,} {row.prompt_reuse:6.0%}"
-                + ("  step" if row.step else "")
-            )
+            bare = f"{'over ' * (row.history > window)}{row.history:,}"
+            fitted = f"{row.prompt:9,} {row.prompt_reuse:6.0%}{'  step' * row.step}"
+            click.echo(f"{row.request:7} {bare:>14} {row.history_reuse:6.0%} {fitted}")
         rows.append(row)
     if not rows:
         raise DoxaError(f"{file} holds no request. A transcript needs at least one user's message.")
+    reuse = {"history_reuse": replay.bare.overall, "prompt_reuse": replay.fitted.overall}
     if as_json:
-        print_json(
-            {
-                "window": window,
-                "history_reuse": replay.bare.overall,
-                "prompt_reuse": replay.fitted.overall,
-                "requests": rows,
-            }
-        )
+        print_json({"window": window, **reuse, "requests": rows})
         return
+    over = sum(row.history > window for row in rows)
     click.echo(
-        f"\nWithout doxa: up to {max(row.history for row in rows):,} tokens, with {sum(row.history > window for row in rows)} "
-        f"of {len(rows)} requests over the window of {window:,}; reuse {replay.bare.overall:.1%}.\n"
+        f"\nWithout doxa: up to {max(row.history for row in rows):,} tokens, with {over} of {len(rows)} requests "
+        f"over the window of {window:,}; reuse {replay.bare.overall:.1%}.\n"
         f"With doxa: up to {max(row.prompt for row in rows):,} tokens, in {sum(row.step for row in rows)} steps; "
         f"reuse {replay.fitted.overall:.1%}. Tokens are estimates."
     )

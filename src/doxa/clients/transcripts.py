@@ -17,37 +17,12 @@ from doxa.wire.slots import IMAGE_TOKENS, dump
 
 MAX_FILE_BYTES = 2**30
 # Records that the tools write beside their messages.
-_BOOKKEEPING = frozenset(
-    [
-        "session",
-        "model_change",
-        "thinking_level_change",
-        "compaction",
-        "branch_summary",
-        "custom",
-        "label",
-        "session_info",
-        "summary",
-        "system",
-        "file-history-snapshot",
-        "queue-operation",
-        "progress",
-        "attachment",
-        "custom-title",
-        "ai-title",
-        "last-prompt",
-        "agent-name",
-        "tag",
-        "permission-mode",
-        "mode",
-        "pr-link",
-        "session_meta",
-        "turn_context",
-        "event_msg",
-        "compacted",
-        "world_state",
-    ]
-)
+_BOOKKEEPING = {
+    "session", "model_change", "thinking_level_change", "compaction", "branch_summary", "custom", "label",
+    "session_info", "summary", "system", "file-history-snapshot", "queue-operation", "progress", "attachment",
+    "custom-title", "ai-title", "last-prompt", "agent-name", "tag", "permission-mode", "mode", "pr-link",
+    "session_meta", "turn_context", "event_msg", "compacted", "world_state",
+}  # fmt: skip
 
 
 class Entry(Struct, frozen=True):

@@ -72,7 +72,7 @@ def _run_tool(call: Part, chance: random.Random) -> str:
     if "cache-stats" in call.text:
         return "hits 99012, misses 988"
     return "\n".join(
-        f"12:{line:02}:{chance.randrange(60):02} POST /checkout waited {chance.randrange(900, 7000)} ms for a connection"
+        f"12:{line:02}:{chance.randrange(60):02} /checkout waited {chance.randrange(900, 7000)} ms for a connection"
         for line in range(45)
     )
 

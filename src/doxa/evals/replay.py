@@ -1,7 +1,6 @@
 """Plays a transcript through the window, with no model and no sockets."""
 
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +14,7 @@ from doxa.wire import CHAT, Json
 
 
 class Row(Struct, frozen=True):
-    """One request. Sizes are estimated tokens; a reuse is the share of a prompt's bytes that repeat the last one's start."""
+    """One request. Sizes are estimated tokens. A reuse is the share of bytes that repeat the last prompt's start."""
 
     request: int
     history: int
@@ -33,7 +32,9 @@ class Reuse:
         self._repeated = self._total = 0
 
     def add(self, prompt: bytes) -> float:
-        repeated = len(self._last) if prompt.startswith(self._last) else len(commonprefix([self._last, prompt]))
+        last = self._last
+        differs = (place for place, (old, new) in enumerate(zip(last, prompt, strict=False)) if old != new)
+        repeated = len(last) if prompt.startswith(last) else next(differs, len(prompt))
         self._last = prompt
         self._repeated += repeated
         self._total += len(prompt)

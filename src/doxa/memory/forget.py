@@ -50,8 +50,8 @@ class Forgotten(Struct, frozen=True):
 
     def __str__(self) -> str:
         shown = " ".join(self.blocks[:10]) + (" …" if self.blocks[10:] else "")
-        counts = f"{len(self.blocks)} block{'s' * (len(self.blocks) != 1)}{f' ({shown})' if shown else ''}"
-        return f"{'Would remove' if self.dry_run else 'Removed'} from {counts} and {self.claims} claim{'s' * (self.claims != 1)}."
+        verb = "Would forget" if self.dry_run else "Forgot"
+        return f"{verb} it in blocks: {len(self.blocks)}{f' ({shown})' if shown else ''}; in claims: {self.claims}."
 
 
 def forget(space: Space, target: Target, dry_run: bool = False) -> Forgotten:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from msgspec import Struct, structs
 
-from doxa import window
 from doxa.archive import Trail, ids
 from doxa.errors import WindowError
 from doxa.memory import Space
@@ -15,7 +14,8 @@ from doxa.proxy.advice import Advice, TableCache
 from doxa.proxy.preamble import Preamble
 from doxa.store import Transaction, decisions, spaces
 from doxa.store.decisions import Decision, Sent
-from doxa.window import Budget, Layout, View
+from doxa.window import Budget, Context, Layout, View, needs_step, step
+from doxa.window.layout import MESSAGE_TOKENS
 from doxa.wire import Protocol, Remedy, Request
 
 _NEARBY = 12
@@ -123,7 +123,7 @@ class Planner:
         is_free = self.preamble.has_tools and self.protocol.is_free(self.request)
         has_room = self.window - self.preamble.size * (ratio or 1.15) > (_ROOM_FOR_TOOLS + 1) * self.preamble.own_size
         wants_tools = has_room and (is_free or bool(prior and prior.view.tools))
-        context = window.Context(
+        context = Context(
             budget=self._budget(wants_tools, ratio),
             recall=self.preamble.recall if wants_tools else "",
             text_of=self.text_of,
@@ -135,8 +135,8 @@ class Planner:
         view, must_step = self._carry_over(prior, is_known, context, version)
         if demand:
             view, must_step = structs.replace(view, remedy=demand.remedy), True
-        if must_step or window.needs_step(self._layout(view), self._budget(view.tools, ratio)):
-            view = structs.replace(window.step(self._layout(view), context), beliefs=version)
+        if must_step or needs_step(self._layout(view), self._budget(view.tools, ratio)):
+            view = structs.replace(step(self._layout(view), context), beliefs=version)
         if prior and prior.place == len(self.trail.nodes) - 1:
             return view
 
@@ -148,13 +148,11 @@ class Planner:
         if self._layout(advised).weighted_size(budget.fresh_weight) <= budget.room:
             return advised
         try:
-            return structs.replace(window.step(self._layout(advised), context), beliefs=version)
+            return structs.replace(step(self._layout(advised), context), beliefs=version)
         except WindowError:
             return view
 
-    def _carry_over(
-        self, prior: _Prior | None, is_known: bool, context: window.Context, version: int
-    ) -> tuple[View, bool]:
+    def _carry_over(self, prior: _Prior | None, is_known: bool, context: Context, version: int) -> tuple[View, bool]:
         """The view to go on from, and whether it needs a step before it may be used."""
         wants_tools, nodes = bool(context.recall), self.trail.nodes
         if prior and not self._layout(prior.view).stands():
@@ -199,7 +197,7 @@ class Planner:
                 decision = Decision(revision, digest, fixed, reply_room)
                 if not decisions.put(tx, name, self._lane, trail.thread, tip.key, tip.mark, decision):
                     return None
-            history = self.preamble.size + trail.totals[-1] + window.layout.MESSAGE_TOKENS * len(trail.nodes)
+            history = self.preamble.size + trail.totals[-1] + MESSAGE_TOKENS * len(trail.nodes)
             sent = Sent(
                 trail.thread, 0, time.time(), self.protocol.name, self.request.model[:200], self.window, tip.key,
                 decision.view, self._keep_system(), int(is_step), history, fixed + size, reused,

@@ -95,7 +95,8 @@ class Server:
         self._db.close()
 
     def space(self, name: str) -> Space:
-        space = self._spaces[name] = self._spaces.pop(name, None) or Space(self._db, name, self.settings)
+        space = self._spaces[name] = self._spaces.get(name) or Space(self._db, name, self.settings)
+        self._spaces.move_to_end(name)
         if len(self._spaces) > _OPEN_SPACES:
             self._spaces.popitem(last=False)
         return space
@@ -129,8 +130,9 @@ class Server:
         return await asyncio.get_running_loop().run_in_executor(self._workers, action, *arguments)
 
     @web.middleware
-    async def _guard(self, http: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Admits a request to its space, and gives every error the form of the client's protocol."""
+        http = request
         protocol = next((p for p in PROTOCOLS.values() if p.route.removeprefix("/v1") in http.path), CHAT)
         self._open += 1
         self.metrics.open.inc()
@@ -167,7 +169,7 @@ class Server:
 
     async def _body(self, http: web.Request) -> bytes:
         limit = int(self.settings.max_body_mb * 2**20)
-        chunks, size = [], 0
+        chunks, size = list[bytes](), 0
         try:
             while (http.content_length or 0) <= limit and size <= limit:
                 if not (chunk := await http.content.readany()):

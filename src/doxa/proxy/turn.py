@@ -52,6 +52,9 @@ class Turn:
     """`begin`, then for each round `prompt` and `take`, until `take` has the last word and stores the reply."""
 
     plan: Plan
+    # The path of the client's history, and that with this request's hidden rounds.
+    _start: Trail
+    _trail: Trail
 
     def __init__(
         self,
@@ -162,7 +165,7 @@ class Turn:
     def _trace(self) -> None:
         self._preamble = self._caches.preambles.of(self.protocol, self.request, self.window)
         self._threads = Threads(self.space.archive, self._caches.trails, self._preamble.own_names)
-        self._start: Trail = self._threads.trace(self.protocol, self.request.items)
+        self._start = self._threads.trace(self.protocol, self.request.items)
         self._trail = self._start
 
     def _plan(self, demand: Demand | None = None) -> None:

@@ -46,7 +46,8 @@ def find(
     tx: Transaction, space: str, lane: str, by: Literal["node", "mark"], names: Iterable[bytes]
 ) -> dict[bytes, Decision]:
     """The latest revision at each of these keys or marks that has one."""
-    sql = f"SELECT {by}, revision, view_digest, fixed, reply_room FROM decisions WHERE space = ? AND lane = ? AND {by} IN (*)"
+    sql = f"SELECT {by}, revision, view_digest, fixed, reply_room FROM decisions"
+    sql += f" WHERE space = ? AND lane = ? AND {by} IN (*)"
     return {name: Decision(*rest) for name, *rest in sorted(tx.among(sql, [space, label(lane)], names))}
 
 

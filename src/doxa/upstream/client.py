@@ -15,25 +15,10 @@ from doxa.wire import Event, EventReader, Json, Protocol
 
 MAX_REPLY_BYTES = 256_000_000
 # Headers about one connection, or about a body's encoding on it.
-_HOP_HEADERS = frozenset(
-    [
-        "connection",
-        "keep-alive",
-        "proxy-authenticate",
-        "proxy-authorization",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-        "host",
-        "expect",
-        "content-length",
-        "content-encoding",
-        "accept-encoding",
-        "date",
-        "server",
-    ]
-)
+_HOP_HEADERS = {
+    "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding",
+    "upgrade", "host", "expect", "content-length", "content-encoding", "accept-encoding", "date", "server",
+}  # fmt: skip
 
 
 def passable(headers: Mapping[str, str]) -> dict[str, str]:

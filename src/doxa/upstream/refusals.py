@@ -9,7 +9,8 @@ Cause = Literal["length", "signature", "no reasoning", "usage option"]
 
 _CAUSES: dict[Cause, str] = {
     "length": r"prompt is too long|context_length_exceeded|exceed_context_size|maximum context length"
-    r"|context (?:length|window|size|limit)\b.{0,40}exceed|(?:exceeds?|greater than|longer than).{0,40}(?:context|model.s max)"
+    r"|context (?:length|window|size|limit)\b.{0,40}exceed"
+    r"|(?:exceeds?|greater than|longer than).{0,40}(?:context|model.s max)"
     r"|input (?:is )?too long|too many (?:input )?tokens|request_too_large|maximum prompt length|reduce the length",
     "signature": r"bound to a different conversation|invalid .?signature|invalid_encrypted_content"
     r"|thinking.{0,80}cannot be modified",

@@ -7,6 +7,9 @@ from doxa.errors import WindowError
 # Until the upstream has counted a prompt, and for text that it has not counted yet, estimates get this margin.
 _BLIND_MARGIN = 1.15
 _CALIBRATED_MARGIN = 1.03
+_CAP_MARGIN = 1.25
+# The share of the room that stays free, against an estimate that is too low.
+_SLACK = 0.035
 # The least that the history and the reply need together.
 _LEAST_ROOM = 400
 
@@ -37,13 +40,14 @@ class Budget(Struct, frozen=True):
             )
         taken = min(round(fixed * scale), window - _LEAST_ROOM)
         free = window - taken
-        reserve = max(min(window // 8, free // 4, 16_384, cap or window), min(least_reply, free // 2))
+        reserve = max(min(window // 11, free // 5, 16_384, cap or window), min(least_reply, free // 2))
         return cls(window, taken, reserve, scale, max(ratio or 1, 1) * _BLIND_MARGIN / scale)
 
     @property
     def room(self) -> int:
         """The high-water mark for the history."""
-        return int((self.window - self.fixed - self.reserve) / self.scale)
+        return int((self.window - self.fixed - self.reserve) * (1 - _SLACK) / self.scale)
 
     def reply_room(self, size: float) -> int:
-        return max(1, self.window - self.fixed - round(size * self.scale))
+        """Some engines refuse a prompt whose size and cap pass the window together, so a large cap keeps well clear."""
+        return max(self.reserve, self.window - round((self.fixed + size * self.scale) * _CAP_MARGIN) - 64)
