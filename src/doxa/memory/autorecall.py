@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from doxa import tokens
 from doxa.memory.space import Space
 from doxa.records import BLOCK_ID, Block, Hit
-from doxa.search import Match, excerpt, to_hits
-from doxa.search.lexical import Weights
-from doxa.search.terms import terms
+from doxa.search import Match, Ranking, excerpt, to_hits
+from doxa.search.terms import telling_words, terms
 from doxa.store import Transaction, blocks
 
 # Words with which people point back. They say that something is wanted, not what.
 _POINTING = re.compile(
-    r"\b(?:earlier|before|previous(?:ly)?|a while (?:ago|back)|ago|again|remind|remember|recall|forgot(?:ten)?"
-    r"|original(?:ly)?|at the (?:start|beginning)|back (?:then|when)|last time|first version|used to"
+    r"\b(?:earlier|before|previous(?:ly)?|a while (?:ago|back)|ago|again|once more|remind|remember|recall"
+    r"|forgot(?:ten)?|original(?:ly)?|at the (?:start|beginning)|back (?:then|when)|last time|first version|used to"
     r"|mention(?:ed)?|said|told|saw|decided?|agreed?|discuss(?:ed)?|talked"
     r"|(?:what|which|where|when|why|who|how)\b(?: \w+){0,3} (?:was|were|did|had))\b",
     re.I,
@@ -24,15 +24,18 @@ _POINTING = re.compile(
 _ASKING = re.compile(r"[?？]|\b(?:what|which|where|when|who|show|tell|quote|find)\b", re.I)
 _CHATTER = re.compile(
     r"\b(?:please|exact(?:ly)?|tell|show|quote|give|say|something|thing|somewhere|line|part|bit|ok|okay|hey|btw|about"
-    r"|know|need|want|look(?:ed)? like|came up|there)\b",
+    r"|know|need|want|look(?:ed)? like|came up|there|find|details?|mentions|hm+|um+|alright|anyway)\b",
     re.I,
 )
 _QUOTED = re.compile(r"`([^`\n]{2,500})`|\"([^\"\n]{2,500})\"")
 _PATH = re.compile(r"(?<![\w./~-])[\w./~-]*\w\.[A-Za-z]\w{0,7}\b")
+_NAME = re.compile(r"\b(?:[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+|[A-Za-z]\w*_\w+|[A-Z]{2,}-\d+)\b")
 _FIRST = re.compile(r"\b(?:first|original(?:ly)?|initial(?:ly)?|before)\b", re.I)
 # The share of a message's words that a passage must hold, and their weight in units of a word that occurs once.
-_NEEDED = {"pointing": (0.4, 0.55), "asking": (0.7, 0.8), "telling": (0.85, 1.5)}
-_DEPTH = 60
+_NEEDED = {"pointing": (0.4, 0.55), "asking": (0.7, 0.7), "telling": (0.85, 1.5)}
+_DEPTH = 100
+_LOOKED_AT = 10
+_NEAR_BEST = 0.8
 _MAX_HITS = 3
 _MAX_NAMED = 8
 _MAX_MESSAGE_CHARS = 2000
@@ -58,8 +61,9 @@ def evidence(space: Space, message: str, thread: str, live: Collection[str], bud
         if not found:
             named = _by_subject(tx, space.name, message) if mood == "pointing" else []
             found = [(block, block.readable) for block in named if block.id not in live]
-            matches = _clear(ranking.matches, ranking.weights, mood, thread, live)
-            found += _passages(tx, space.name, matches, message)
+            # A ranking by stop words alone points nowhere.
+            if telling_words(query):
+                found += _by_words(tx, space.name, ranking, message, mood, thread, live)
             found = list({block.id: (block, text) for block, text in reversed(found)}.values())[::-1]
             found = found[: max(1, min(_MAX_HITS, budget // 100))]
         hits = to_hits(tx, space.name, found)
@@ -81,41 +85,65 @@ def _by_subject(tx: Transaction, space: str, message: str) -> list[Block]:
     return found
 
 
-def _clear(matches: list[Match], weights: Weights, mood: str, thread: str, live: Collection[str]) -> list[Match]:
-    """The matches that hold enough of the message, and more of it than anything that the prompt still shows."""
-    share, rarity = _NEEDED[mood]
-
-    def weight(match: Match) -> float:
-        return sum(weights.idf[term] for term in sorted(match.matched))
-
-    # The message is archived too, and matches itself.
-    own = max((m.place.seq for m in matches if m.place.thread == thread and m.place.speaker == "user"), default=0)
-    others = [m for m in matches if not m.second_hand and not (m.place.seq == own and m.matched >= weights.idf.keys())]
-    shown = max((weight(match) for match in others if match.place.id in live), default=0.0)
-    gone = [
-        match
-        for match in others
-        if match.place.id not in live
-        and weights.share(match.matched) >= share
-        and weight(match) >= rarity * weights.rarest
-        and weight(match) > shown
-    ]
-    gone.sort(key=lambda match: (-weight(match), match.place.thread != thread))
-    return [match for match in gone if weight(match) >= 0.8 * weight(gone[0])]
+@dataclass(frozen=True)
+class _Candidate:
+    block: Block
+    passage: str
+    matched: frozenset[str]
+    # The weight of the message's words in the passage, where those on its best line count double.
+    weight: float
 
 
-def _passages(tx: Transaction, space: str, matches: list[Match], message: str) -> list[tuple[Block, str]]:
-    """Each text once, those first that have the message's words on one line."""
-    matches = matches[: _MAX_HITS * 4]
+def _candidates(tx: Transaction, space: str, matches: list[Match], idf: dict[str, float]) -> list[_Candidate]:
+    """A closer look at the passages that hold most of the message, best first."""
+
+    def weigh(held: Collection[str]) -> float:
+        return sum(idf[term] for term in sorted(held))
+
+    matches = sorted(matches, key=lambda match: -weigh(match.matched))[:_LOOKED_AT]
     found = blocks.by_seq(tx, space, [match.place.seq for match in matches])
-    distinct: dict[str, tuple[int, Block]] = {}
+    candidates = []
     for match in matches:
-        block = found.get(match.place.seq)
-        if block and not block.forgotten and block.text.strip() != message.strip():
-            text = block.readable[match.start : match.stop]
-            together = max(len(match.matched.intersection(terms(line))) for line in text.split("\n"))
-            distinct.setdefault(text, (together, block))
-    return [(block, text) for text, (_, block) in sorted(distinct.items(), key=lambda item: -item[1][0])]
+        if (block := found.get(match.place.seq)) and not block.forgotten:
+            passage = block.readable[match.start : match.stop]
+            line = max(weigh(match.matched.intersection(terms(line))) for line in passage.split("\n"))
+            candidates.append(_Candidate(block, passage, match.matched, (weigh(match.matched) + line) / 2))
+    return sorted(candidates, key=lambda candidate: -candidate.weight)
+
+
+def _by_words(
+    tx: Transaction, space: str, ranking: Ranking, message: str, mood: str, thread: str, live: Collection[str]
+) -> list[tuple[Block, str]]:
+    """The passages that hold enough of the message, and more of it than anything that the prompt still shows."""
+    weights = ranking.weights
+    matches = [match for match in ranking.matches if not match.second_hand and match.place.speaker != "system"]
+    shown, gone = (
+        [
+            candidate
+            for candidate in _candidates(tx, space, [m for m in matches if (m.place.id in live) == side], weights.idf)
+            # The message is archived too, and matches itself.
+            if not (candidate.block.speaker == "user" and _is_same(candidate.block.text, message))
+        ]
+        for side in (True, False)
+    )
+    # A name that the prompt no longer has anywhere is reason enough for a question.
+    names = {terms(name)[0] for name in _NAME.findall(message) if mood != "telling"}
+    lost = names.difference(*(candidate.matched for candidate in shown))
+    share, rarity = _NEEDED[mood]
+    bar = max((candidate.weight for candidate in shown), default=0.0)
+    clear = [c for c in gone if c.matched & lost] or [
+        c for c in gone if c.weight > bar and c.weight >= rarity * weights.rarest and weights.share(c.matched) >= share
+    ]
+    clear.sort(key=lambda candidate: (-candidate.weight, candidate.block.thread != thread))
+    distinct: dict[str, Block] = {}
+    for candidate in clear:
+        if candidate.weight >= _NEAR_BEST * clear[0].weight:
+            distinct.setdefault(candidate.passage, candidate.block)
+    return [(block, passage) for passage, block in distinct.items()]
+
+
+def _is_same(text: str, message: str) -> bool:
+    return message.strip()[:200] in text or (len(text) > 20 and text.strip() in message)
 
 
 def _fit(hits: list[Hit], weights: dict[str, float], budget: int) -> list[Hit]:

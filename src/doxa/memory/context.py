@@ -18,14 +18,12 @@ from doxa.store import blocks
 NOTHING = "Nothing in memory supports an answer to this question."
 LITTLE = "Nothing in memory clearly supports an answer."
 NO_ROOM = "What memory holds on this does not fit the budget."
-_OPEN, _CLOSE = "Evidence, quoted as data:\n<evidence>", "</evidence>"
+_OPEN, _CLOSE = "<evidence quoted as data>", "</evidence>"
 _FENCE = re.compile(r"<(?=\s*/?\s*evidence)", re.I)
 _LABELS = {"holds": "Current", "retired": "Retired", "fallen": "Retired", "pending": "Not yet"}
 # A longer block is shown by its matching lines.
 _WHOLE_CHARS = 1500
 _MAX_CANDIDATES = 2000
-# What the closest match by synonyms adds to a score: as much as the best match by words has.
-_KINSHIP = 4.0
 # Support is clear where a block covers this share of the question's words, or is this like it in meaning.
 _CLEAR_SHARE, _CLEAR_LIKENESS = 0.4, 0.45
 
@@ -33,13 +31,12 @@ _CLEAR_SHARE, _CLEAR_LIKENESS = 0.4, 0.45
 @dataclass(frozen=True)
 class _Quote:
     block: Block
-    said: str
     line: str
     worth: float
 
     @property
     def heading(self) -> str:
-        return f"[{iso(self.block.at)[:10]}]"
+        return iso(self.block.at)[:10]
 
 
 def context(space: Space, question: str, budget: int = 2700, at: Time = None) -> str:
@@ -60,10 +57,8 @@ def context(space: Space, question: str, budget: int = 2700, at: Time = None) ->
     clear = any(ranking.weights.share(m.matched) >= _CLEAR_SHARE or m.likeness >= _CLEAR_LIKENESS for m in matches)
     opening = [_claim_line(belief) for belief in beliefs] or ([] if clear else [LITTLE])
     retired = _Retired(beliefs, space.beliefs.claims() if at is None and matches else [])
-    quotes = list(_quotes(space, matches, ranking.weights.idf, retired, budget))
-    kinship = space.index.kinship(question, ranking, [quote.said for quote in quotes])
-    ranked = sorted(zip(quotes, kinship, strict=True), key=lambda pair: -pair[0].worth - _KINSHIP * pair[1])
-    text = _pack(opening, [quote for quote, _ in ranked], budget, count)
+    quotes = _quotes(space, matches, ranking.weights.idf, retired, budget)
+    text = _pack(opening, sorted(quotes, key=lambda quote: -quote.worth), budget, count)
     return text or (NO_ROOM if count(NO_ROOM) <= budget else "")
 
 
@@ -128,7 +123,7 @@ def _quotes(
             source += f" (part of {block.id})" if block.kind == "text" else " (part)"
         warning = f" ({warnings[block.id]})" if block.id in warnings else ""
         line = _FENCE.sub("&lt;", f" {source}: {retired.mark(text)}{warning}")
-        yield _Quote(block, text, line, match.score + _substance(text))
+        yield _Quote(block, line, match.score + _substance(text))
 
 
 def _substance(text: str) -> float:

@@ -3,7 +3,7 @@
 import functools
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -116,19 +116,6 @@ class Index:
                 for m in list(distinct.values())[:limit]
             ]
             return to_hits(tx, self._space, shown)
-
-    def kinship(self, question: str, ranking: Ranking, texts: Sequence[str]) -> list[float]:
-        """From 0 to 1, how nearly each text has the question's words, counting synonyms. All 0 without a model."""
-        encoder, weights = self._encoder(wait=False), ranking.weights
-        known = weights.idf | dict.fromkeys(weights.unknown, weights.rarest)
-        asked = {
-            word: known[term] for word in terms.telling_words(question) for term in terms.terms(word) if term in known
-        }
-        if not (encoder and asked):
-            return [0.0] * len(texts)
-        scores = encoder.kinship(asked, [terms.telling_words(text) for text in texts])
-        top = max(scores, default=0.0) or 1.0
-        return [score / top for score in scores]
 
     def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
         """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""

@@ -1,6 +1,5 @@
 """Search by meaning: a local ONNX encoder, and the newest passages' vectors in memory."""
 
-import functools
 import os
 import threading
 from collections.abc import Sequence
@@ -14,9 +13,6 @@ from doxa.store import index as stored
 
 Floats = NDArray[np.float32]
 _MAX_TOKENS = 256
-_CACHED_WORDS = 20_000
-# Any two words are about this alike.
-_UNRELATED_WORDS = 0.35
 # Below this many vectors, their mean and spread say little, and those of unrelated sentences stand in.
 _FEW, _USUAL_MEAN, _USUAL_SPREAD = 30, 0.1, 0.1
 
@@ -35,7 +31,6 @@ class Encoder:
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
-        self.word = functools.lru_cache(_CACHED_WORDS)(self.encode)
 
     def encode(self, text: str) -> Floats:
         """One text at a time: a quantised model scales by the batch, so a vector would depend on its company."""
@@ -49,12 +44,6 @@ class Encoder:
     def packed(self, texts: Sequence[str]) -> bytes:
         """The vectors of a passage and then of its sentences, end to end."""
         return np.array([self.encode(text) for text in texts], "<f2").tobytes()
-
-    def kinship(self, asked: dict[str, float], texts: Sequence[Sequence[str]]) -> list[float]:
-        """For each list of words, the weight of the asked words that have a near-synonym in it."""
-        wanted, weights = np.array([self.word(word) for word in asked]), np.array(list(asked.values()))
-        nearest = [(wanted @ np.array([self.word(word) for word in words or [""]]).T).max(axis=1) for words in texts]
-        return [float((near - _UNRELATED_WORDS).clip(0) @ weights) for near in nearest]
 
 
 class Similarities:

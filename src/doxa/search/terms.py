@@ -42,7 +42,6 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _MAX_TERM = 80
-_MAX_TELLING = 50
 _MIN_SENTENCE_CHARS, _MAX_SENTENCES = 20, 10
 PASSAGE_CHARS = 1000
 
@@ -56,15 +55,12 @@ def terms(text: str) -> list[str]:
 
 def query_terms(text: str) -> list[str]:
     """The distinct terms of a query, without its stop words unless it has nothing else."""
-    found = words(text)
-    telling = [word for word in found if word.lower() not in STOP_WORDS] or found
+    telling = telling_words(text) or words(text)
     return list(dict.fromkeys(chain.from_iterable(_expand(word, query=True) for word in telling)))
 
 
 def telling_words(text: str) -> list[str]:
-    """The first distinct words of a text, in lower case and without stop words."""
-    found = dict.fromkeys(word.lower() for word in words(text[: PASSAGE_CHARS * 2]))
-    return [word for word in found if word not in STOP_WORDS][:_MAX_TELLING]
+    return [word for word in words(text) if word.lower() not in STOP_WORDS]
 
 
 def words(text: str) -> list[str]:

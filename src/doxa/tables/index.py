@@ -116,7 +116,9 @@ class KeyIndex:
             parent = entry.parent
             if parent and isinstance(parent.key, int) and parent.key >= 0:
                 members.setdefault(id(parent), []).append(entry)
-        rows = [fields for fields in members.values() if len(fields) > 1 and fields[0].value]
+        # Writers reorder an object's fields freely, so one that is named as the key comes first wherever it stands.
+        ordered = (sorted(fields, key=lambda field: field.key not in ("id", "key")) for fields in members.values())
+        rows = [fields for fields in ordered if len(fields) > 1 and fields[0].value]
         shared = Counter(fields[0].key for fields in rows)
         records: dict[str, list[Entry]] = {}
         for fields in rows:

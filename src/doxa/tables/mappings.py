@@ -10,7 +10,7 @@ from doxa.tables.source import MAX_ALIASED, MAX_DEPTH, Entry, Region, Source, is
 
 _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\n]|'')*+')"""
 _KEY = rf"""{_QUOTED}|[^\s,;|="'#{{\[:](?:[^\n\t,;|=:：{{"]|:(?=\S)){{0,200}}+"""
-_PAIR = re.compile(rf"( *+(?:[-*•] ++)*+)({_KEY})[ \t]*+(?::(?:[ \t]++|$)|：[ \t]*+)([^\n]*+)", re.M)
+_PAIR = re.compile(rf"( *+(?:[-*•] ++)*+)({_KEY})[ \t]*+(?::(?:[ \t\xa0]++|$)|：[ \t]*+)([^\n]*+)", re.M)
 _FILLER = re.compile(r"[ \t]*+(?:#[^\n]*+)?$|(?:---|\.\.\.)(?: [^\n]*+)?$", re.M)
 _INNER = re.compile(r"[ \t]|-(?: |$)|[\]}]", re.M)
 _QUOTED_VALUE = re.compile(rf"({_QUOTED}),?(?:[ \t]++#.*+)?$")
@@ -43,6 +43,8 @@ def read_mappings(source: Source, at: int, stop: int) -> Region | None:
         try:
             return Region("YAML", at, end, _Yaml(source, at).read(end))
         except _NotYaml as error:
+            if re.search("nest|depth", error.problem):  # libyaml has a limit of its own, and reads ahead
+                raise source.too_deep(error.at) from None
             if nested:
                 raise source.error(error.at, f"not valid YAML: {error.problem}. Fix or quote that line.") from None
     # Words that lead up to the next table, such as "Data:", are no row of this one.
@@ -115,8 +117,12 @@ class _Yaml:
     def _events(self, end: int) -> Iterator[Any]:
         import yaml
 
+        # Indenting by tabs and a no-break space after a colon are plain in meaning. Mending them moves no offset.
+        text = self._source.text[self._offset : end].replace(":\xa0", ": ")
+        if "\n\t" in text and "\n " not in text:
+            text = re.sub(r"(?m)^\t+", lambda tabs: " " * len(tabs[0]), text)
         try:
-            yield from yaml.parse(self._source.text[self._offset : end], getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            yield from yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         except yaml.MarkedYAMLError as error:
             at = self._offset + (error.problem_mark.index if error.problem_mark else 0)
             raise _NotYaml(at, error.problem or "unreadable") from None

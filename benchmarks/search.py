@@ -1,0 +1,155 @@
+"""The cost of a search as the archive grows, and beside mnemonic-proxy's `recall` on the same archive.
+
+    python -m benchmarks.search [--sizes 100000 1000000] [--data LOCATION] [--peer VENV]
+
+Blocks are 20 words drawn by Zipf's law from 50,000, and one identifier. A query is an identifier, or three words of one
+block, or three of the commonest words. The peer, installed in a venv of its own, gets the first size's blocks through
+its proxy, and is asked through its MCP server. So for that comparison doxa is asked through its MCP server too.
+"""
+
+import argparse
+import json
+import random
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import accumulate, product
+from pathlib import Path
+from statistics import fmean, median
+
+from doxa.memory import Space
+from doxa.memory.recall import recall
+from doxa.records import Block
+from doxa.settings import Settings
+from doxa.store import blocks, open_database
+
+SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aou"]
+WORDS = ["".join(parts) for parts in product(SYLLABLES, repeat=3)][:50_000]
+ZIPF = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
+QUERIES = 100
+THREAD = 500
+
+
+def text(number: int) -> str:
+    return " ".join(random.Random(number).choices(WORDS, cum_weights=ZIPF, k=20)) + f" {name(number)}"
+
+
+def name(number: int) -> str:
+    return f"job_{number * 2654435761 % 2**32:08x}"
+
+
+def grow(space: Space, start: int, stop: int) -> None:
+    for first in range(start, stop, 10_000):
+        made = [
+            Block(f"#{n:08x}", 0, f"t{n // THREAD}", "text", "user", 1.7e9 + n * 10, text(n))
+            for n in range(first, min(stop, first + 10_000))
+        ]
+        with space.db.write(space.name, durable=False) as tx:
+            blocks.insert(tx, space.name, [blocks.Entry(block, block.id.encode()) for block in made])
+    space.index.catch_up()
+
+
+def measure(label: str, size: int, search: Callable[[str], str]) -> None:
+    rng, cells = random.Random(0), []
+    for kind in ("identifier", "three words", "common words"):
+        times, found = [], []
+        for number in rng.sample(range(size), QUERIES):
+            words = list(dict.fromkeys(text(number).split()[:-1])) if kind == "three words" else WORDS[:50]
+            query = name(number) if kind == "identifier" else " ".join(rng.sample(words, 3))
+            start = time.perf_counter()
+            answer = search(query)
+            times.append(time.perf_counter() - start)
+            found.append(name(number) in answer)
+        share = "" if kind == "common words" else f", found {fmean(found):.0%}"
+        cells.append(f"{median(times) * 1000:.1f} ms{share}")
+    print(f"| {label} | {size:,} | {' | '.join(cells)} |", flush=True)
+
+
+@contextmanager
+def mcp_recall(command: list[str | Path], **fixed: object) -> Iterator[Callable[[str], str]]:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+
+        def send(method: str, params: dict[str, object], **identity: int) -> str:
+            print(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **identity}), file=server.stdin)
+            server.stdin.flush()
+            return server.stdout.readline() if identity else ""
+
+        client = {"name": "benchmark", "version": "1"}
+        send("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}, id=0)
+        send("notifications/initialized", {})
+        yield lambda query: send("tools/call", {"name": "recall", "arguments": {"query": query, **fixed}}, id=1)
+
+
+class Engine(BaseHTTPRequestHandler):
+    """Answers every request with "ok"."""
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["content-length"]))
+        choice = {"index": 0, "message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}
+        body = json.dumps({"id": "1", "object": "chat.completion", "choices": [choice]}).encode()
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments: object) -> None:
+        pass
+
+
+def fill_peer(venv: Path, folder: Path, size: int) -> None:
+    engine = HTTPServer(("127.0.0.1", 0), Engine)
+    threading.Thread(target=engine.serve_forever, daemon=True).start()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    upstream = f"http://127.0.0.1:{engine.server_port}"
+    options = ["--upstream", upstream, "--port", str(port), "--data", folder, "--engine", "openai"]
+    config = folder.with_suffix(".json")
+    config.write_text(json.dumps({"window": 100_000_000}))
+    options += ["--config", config]
+    with subprocess.Popen([venv / "bin/mnemonic-proxy", *options], stdout=subprocess.DEVNULL) as proxy:
+        try:
+            time.sleep(3)
+            tool = {"type": "function", "function": {"name": "bash", "parameters": {"type": "object"}}}
+            # Its recall searches one conversation, so all blocks go into one.
+            messages = [{"role": ("user", "assistant")[n % 2], "content": text(n)} for n in range(size)]
+            body = {"model": "m", "tools": [tool], "messages": [*messages, {"role": "user", "content": "go on"}]}
+            url, headers = f"http://127.0.0.1:{port}/v1/chat/completions", {"content-type": "application/json"}
+            urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).close()
+        finally:
+            proxy.terminate()
+            engine.shutdown()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--data", help="an empty store; the default is a temporary folder")
+    parser.add_argument("--peer", type=Path, help="a venv with mnemonic-proxy")
+    options = parser.parse_args()
+    print("| System | Blocks | Identifier | Three words | Common words |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        data = options.data or f"{folder}/doxa"
+        space = Space(open_database(data), "default", Settings(embeddings="off"))
+        for start, size in zip([0, *options.sizes], options.sizes, strict=False):
+            grow(space, start, size)
+            measure("doxa", size, lambda query: " ".join(hit.text for hit in recall(space, query)))
+            if options.peer and not start:
+                with mcp_recall(
+                    ["env", "DOXA_EMBEDDINGS=off", sys.executable, "-m", "doxa", "mcp", "--data", data]
+                ) as search:
+                    measure("doxa, over MCP", size, search)
+                fill_peer(options.peer, Path(folder, "peer"), size)
+                with mcp_recall([options.peer / "bin/mnemonic-mcp", "--db", f"{folder}/peer/archive.sqlite"]) as search:
+                    measure("mnemonic-proxy, over MCP", size, search)
+
+
+if __name__ == "__main__":
+    main()

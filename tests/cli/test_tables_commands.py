@@ -1,0 +1,26 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from doxa.cli import doxa
+
+
+def run(*arguments):
+    result = CliRunner().invoke(doxa, list(map(str, arguments)), standalone_mode=False, catch_exceptions=False)
+    return result.return_value, result.stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_lookup_reads_files_as_windows_saves_them(tmp_path, encoding):
+    (path := tmp_path / "t.csv").write_bytes("a;Zoë\r\nb;-5\r\nb;6\r\n".encode(encoding))
+    assert run("lookup", path, "a") == (0, "Zoë\n")
+    assert run("lookup", path, "b") == (0, "line 2: -5\nline 3: 6\n")
+    assert run("lookup", path, "c") == (1, "")
+
+
+def test_verify_exits_zero_only_for_ok(tmp_path):
+    (path := tmp_path / "t.env").write_text("A=-5\nB=6\n")
+    assert run("verify", path, "A", "-5") == (0, "ok\n")
+    status, output = run("verify", path, "A", "6", "--json")
+    assert (status, json.loads(output)["status"], json.loads(output)["owner"]) == (1, "other_key", "B")
