@@ -49,7 +49,8 @@ def read_assignments(source: Source, at: int, stop: int) -> Region | None:
         filler = _FILLER.match(text, min(end + 1, stop), stop)
         position = filler.end() if filler else stop
     if not values:
-        return None
+        # Headings alone are no table. The empty region lets the scan pass them all at once.
+        return Region("TOML", at, end, []) if end > source.line_end(at) else None
     return Region("TOML" if toml else ".env", at, end, entries)
 
 

@@ -132,7 +132,7 @@ def _scan(source: Source) -> Found:
             fence = _FENCE.search(text, position)
             stop = fence.start() if fence else len(text)
         region = _read(source, position, stop) if position < stop else None
-        if region:
+        if region and (region.entries or region.columns):
             regions.append(region)
         position = source.line_end(region.end if region else position) + 1
     return Found(source, [region for region in regions if not _is_aside(source, region)])

@@ -12,7 +12,7 @@ from typing import Literal
 
 from doxa.errors import DoxaError
 from doxa.tables.finding import Found
-from doxa.tables.source import Entry
+from doxa.tables.source import MAX_DEPTH, Entry
 
 _LONG_LINE = 400
 
@@ -52,7 +52,7 @@ class KeyIndex:
     def find(self, key: str) -> list[Entry]:
         key = _canonical(key)
         found = self._named(key)
-        if "." in key or "[" in key:
+        if ("." in key or "[" in key) and key.count(".") <= MAX_DEPTH * 2:
             found += self._at_path(key)
             found.sort(key=lambda entry: entry.at)
         return found or self.records.get(key) or (self.find(key.strip()) if key != key.strip() else [])
@@ -135,6 +135,15 @@ class KeyIndex:
     def _members(self) -> dict[tuple[int, str], Entry]:
         return {(id(entry.parent), _canonical(str(entry.key))): entry for entry in self.entries if entry.parent}
 
+    @cached_property
+    def _items(self) -> dict[str, list[Entry]]:
+        """The items of all lists, by position."""
+        items: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            if isinstance(entry.key, int):
+                items.setdefault(str(entry.key), []).append(entry)
+        return items
+
     def _named(self, key: str) -> list[Entry]:
         found, number = [], self._last.get(key, -1)
         while number >= 0:
@@ -148,7 +157,7 @@ class KeyIndex:
         tails = [path[dot.end() :] for dot in re.finditer(r"\.", path)]
         candidates = [entry for tail in tails for entry in self._named(tail)]
         if tails and tails[-1].isdecimal():
-            candidates += [entry for entry in self.entries if type(entry.key) is int and str(entry.key) == tails[-1]]
+            candidates += self._items.get(tails[-1], ())
         for entry in candidates:
             keys = _path(entry)
             spellings = (keys, [key for key in keys[:-1] if isinstance(key, str)] + keys[-1:])

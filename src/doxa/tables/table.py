@@ -20,6 +20,7 @@ _COPULA = re.compile(r"""["'`*]*\s*(?:[:=|→]|->|(?:is|was|maps to|equals)\b:?)
 _CLAUSE = re.compile(r"\n|(?<=[.!?;])\s")
 _KEY_WORDS = 4
 _EDGE_ROWS = 3
+_END_CHARS = 8000
 
 
 class Table:
@@ -72,7 +73,7 @@ class Table:
 
     def asked(self, question: str) -> list[str]:
         """The keys that a message asks for: present ones, and absent tokens that have the form of this table's keys."""
-        question = self._without_table(plain(question))
+        question = _ends(self._without_table(plain(question)))
         found: dict[int, str] = {}
         for quoted in _QUOTED.finditer(question):
             key = quoted[1] or quoted[2]
@@ -96,7 +97,7 @@ class Table:
     def misquoted(self, reply: str, asked: Iterable[str] = ()) -> list[Row]:
         """The rows for which a reply gives a wrong value. With one `asked` key, a bare value counts as its answer."""
         claims: dict[str, list[str]] = {}
-        for clause in _CLAUSE.split(reply):
+        for clause in _CLAUSE.split(_ends(reply)):
             keys = [
                 (start, token)
                 for start, token, present in self._mentions(clause)
@@ -215,6 +216,13 @@ class Table:
         """Words after which a token is meant as a key, whatever it looks like."""
         names = ["key", "id", "row", *(region.columns[0] for region in self._index.regions if region.columns)]
         return re.compile(rf"(?:\b(?:{'|'.join(map(re.escape, filter(None, names)))})[\s:=]*|#)$", re.I)
+
+
+def _ends(message: str) -> str:
+    """What is asked or answered stands before or after a long paste."""
+    if len(message) <= 2 * _END_CHARS:
+        return message
+    return re.sub(r"\S{0,200}\Z", "", message[:_END_CHARS]) + "\n" + re.sub(r"\A\S*", "", message[-_END_CHARS:])
 
 
 def _is_wide(entry: Entry) -> bool:
