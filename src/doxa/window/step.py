@@ -21,8 +21,8 @@ from doxa.wire import Remedy
 # Shares of the room.
 _EARLY_MARK = 0.88  # Between user turns a step comes early, so that it seldom falls inside one.
 _MASKED_ONLY = 0.35  # If masking alone gets this low, nothing is handed off.
-_TAIL = 0.17
-_RECENT_OUTPUTS = 0.09
+_TAIL = 0.23
+_RECENT_OUTPUTS = 0.13
 _RECALLED = 0.3
 _HANDOFF = 0.11
 _BRIEF = 0.1

@@ -22,6 +22,7 @@ class ChatRelay(Relay):
         self._envelope: Json = {}
         self._last_sent: dict[str, str] = {}
         self._calls_sent = 0
+        self._has_role = False
         self.begin_round((), False)
 
     def begin_round(self, own: Collection[str], hold_all: bool, hide_usage: bool = False) -> None:
@@ -97,6 +98,10 @@ class ChatRelay(Relay):
 
     def _take(self, delta: Json) -> Json:
         """Assemble a delta, and give the part of it that the client gets now."""
+        # SDKs join every string in the deltas, so the role is said once.
+        if delta.get("role") and self._has_role:
+            del delta["role"]
+        self._has_role = self._has_role or bool(delta.get("role"))
         for name in _TEXT_FIELDS:
             if isinstance(text := delta.get(name), str) and text:
                 if name not in self._texts:

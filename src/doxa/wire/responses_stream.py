@@ -70,7 +70,7 @@ class ResponsesRelay(Relay):
             self._announced.add(kind)
             response = {name: self._echoes.get(name, value) for name, value in payload["response"].items()}
             self._opening = self._opening or response
-            return [self._number(payload | {"response": response})]
+            return [self._number(payload | {"response": response | {"id": self._opening.get("id")}})]
         if "output_index" not in payload and "item" not in payload and "item_id" not in payload:
             return [self._number(payload)]
         index = payload.setdefault("output_index", self._place(payload))

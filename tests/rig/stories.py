@@ -1,0 +1,55 @@
+"""Histories to play through a proxy: made-up work, and real transcripts."""
+
+import json
+import random
+from pathlib import Path
+
+from doxa.clients import transcripts
+from tests.rig.replies import Call, Reply
+
+TRANSCRIPTS = Path(__file__).parents[3] / "shared" / "data" / "transcripts"
+_WORDS = ["the", "a", "of", "request", "handler", "returns", "value", "after", "before", "queue", "worker", "config", "error", "retry", "table", "index", "file"]
+
+
+def prose(words, seed=0):
+    """About one token a word, in lines."""
+    chance = random.Random(seed)
+    return "\n".join(" ".join(chance.choices(_WORDS, k=11)) for _ in range(words // 12))
+
+
+def use(agent, provider, tool, output, thinking="", **arguments):
+    """One request, whose reply is a call. Its result goes with the next request."""
+    provider.will(Reply(calls=[Call(tool, arguments)], thinking=thinking))
+    agent.result(agent.ask().calls[0].id, output)
+
+
+def work(agent, provider, turns, words=500, thinking=""):
+    for _ in range(turns):
+        number = len(provider.seen)
+        use(agent, provider, "bash", prose(words, number), thinking and f"{thinking} {number}", command=f"job {number}")
+
+
+def finish(agent, provider, text="Done."):
+    provider.will(Reply(text))
+    return agent.ask()
+
+
+def load(path):
+    return transcripts.as_sent(transcripts.read_file(path).branches[-1])
+
+
+def play(messages, agent, expect):
+    """Yields after each request. `expect` is given the reply that the upstream must send next."""
+    for message in messages:
+        texts = {kind: [part.text for part in message.parts if part.kind == kind] for kind in ("text", "reasoning")}
+        if message.role == "system":
+            agent.system = "\n".join(texts["text"])
+        elif message.role == "assistant":
+            calls = [
+                Call(part.tool, json.loads(part.text), part.call_id) for part in message.parts if part.kind == "call"
+            ]
+            expect(Reply("\n".join(texts["text"]).strip(), calls, "\n".join(texts["reasoning"])))
+            yield agent.ask()
+        else:
+            for part in message.parts:
+                agent.result(part.call_id, part.text) if part.kind == "output" else agent.user(part.text)
