@@ -100,7 +100,7 @@ def test_unchanged_stub_gets_the_text_that_has_left(proxy, provider, protocol, m
 
     assert text not in provider.seen[-2].text
     assert text in provider.seen[-1].text
-    assert [hit.text for hit in memory.recall("a.py") if hit.kind == "output"][0] == text
+    assert memory.recall("a.py")[0].text == text
 
 
 def test_recalled_read_says_that_an_edit_has_outdated_it(proxy, provider, memory):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 from aiohttp import web
 
@@ -17,13 +18,13 @@ SECRET_LINE = "RETRY_BUDGET_MS = 7350"
 def bury_a_file(agent, provider, thinking=""):
     agent.user("Study the project.")
     use(agent, provider, "read", f"{prose(200)}\n{SECRET_LINE}\n", thinking, path="src/config.py")
-    work(agent, provider, 16, thinking=thinking)
+    work(agent, provider, 24, thinking=thinking)
     assert SECRET_LINE not in provider.seen[-1].text
 
 
 def grows_at_its_end(provider, first):
     prompts = [strictness.serialise(seen.body) for seen in provider.seen[first:]]
-    return all(later.startswith(earlier) for earlier, later in zip(prompts, prompts[1:], strict=False))
+    return all(later.startswith(earlier) for earlier, later in pairwise(prompts))
 
 
 def test_client_sees_one_reply_with_no_trace_of_a_recall(proxy, provider, protocol, stream):

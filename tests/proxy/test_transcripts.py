@@ -48,9 +48,7 @@ def test_a_real_run_fits_the_window_and_loses_nothing(path, window, protocol, pr
     for seen in provider.seen:
         reuse.add(strictness.serialise(seen.body))
     fill = sum(seen.tokens for seen in provider.seen) / len(provider.seen) / window
-    print(
-        f"{path.name} {protocol} {window}: reuse {reuse.overall:.3f}, fill {fill:.3f}, most {max(s.tokens for s in provider.seen)}"
-    )
+    print(f"{path.name} {protocol} {window}: reuse {reuse.overall:.3f}, fill {fill:.3f}")
     if window == 32_768 and len(provider.seen) > 200:
         assert reuse.overall >= 0.9
         assert fill >= 0.5

@@ -177,15 +177,17 @@ def test_history_full_of_screenshots_fits_and_the_newest_is_shown(proxy, provide
 
 def test_client_that_prunes_its_past_keeps_its_decisions_and_its_blocks(proxy, provider, tmp_path):
     agent = Agent(proxy.url, "chat").user("<system-reminder>It is Monday.</system-reminder>Go.")
-    work(agent, provider, 30)
-    before = provider.seen[-1].body["messages"]
+    while "<handoff" not in (provider.seen[-1].text if provider.seen else ""):
+        work(agent, provider, 1)
+    work(agent, provider, 2)
+    calls, before = len(provider.seen), provider.seen[-1].body["messages"]
 
     agent.history[0]["content"], agent.history[2]["content"] = "Go.", "[Old tool result content cleared]"
     finish(agent, provider)
 
     assert provider.seen[-1].body["messages"][: len(before)] == before
     with proxy.space("default").db.read() as tx:
-        assert tx.all("SELECT COUNT(DISTINCT thread), SUM(kind = 'call') FROM blocks") == [(1, 30)]
+        assert tx.all("SELECT COUNT(DISTINCT thread), SUM(kind = 'call') FROM blocks") == [(1, calls)]
 
 
 def test_fork_does_not_disturb_the_thread_that_it_left(proxy, provider, protocol):

@@ -1,4 +1,4 @@
-"""A client that keeps a whole history, as agents do. It streams through the official SDKs, and posts plainly otherwise."""
+"""A client that keeps a whole history, as agents do. It streams through the official SDKs."""
 
 import json
 import urllib.error

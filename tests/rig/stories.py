@@ -2,13 +2,14 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 from doxa.clients import transcripts
 from tests.rig.replies import Call, Reply
 
 TRANSCRIPTS = Path(__file__).parents[3] / "shared" / "data" / "transcripts"
-_WORDS = ["the", "a", "of", "request", "handler", "returns", "value", "after", "before", "queue", "worker", "config", "error", "retry", "table", "index", "file"]
+_WORDS = re.findall(r"\w+", "the a of request handler returns value after before queue worker config error retry")
 
 
 def prose(words, seed=0):

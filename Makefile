@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint
+.DEFAULT_GOAL := run
+
+# Starts the proxy before UPSTREAM, or plays the demo where none is named. FLAGS go to `doxa serve`.
+run: .venv/.run
+	$(BIN)/doxa $(if $(UPSTREAM),serve --upstream '$(UPSTREAM)' $(FLAGS),demo)
+
+test: lint .venv/.services
+	$(BIN)/pytest -q -n 2 --dist worksteal $(FLAGS)
+
+lint: .venv/.test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.test: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q 'pip>=25.1'
+	$(BIN)/pip install -q --no-compile -e '.[embeddings,plot,postgres]' --group dev
+	touch $@
+
+.venv/.services: tests/install-services.sh | $(BIN)/python
+	sh tests/install-services.sh
+	touch $@
