@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from doxa.beliefs import brief, gaps, proofs, questions, rules
 from doxa.beliefs.forgetting import Eraser
 from doxa.beliefs.journal import Journal, decode, encode
+from doxa.beliefs.names import ALIAS_OF
 from doxa.beliefs.notation import Scrub, Stated, read_claims, read_name, read_statement, read_time, require_text
 from doxa.beliefs.operations import Grounds, Operation
 from doxa.beliefs.reasons import claim_of
 from doxa.beliefs.results import Belief, Change, Claim, Proof, Rules, clip
 from doxa.beliefs.standing import Settlement, due, premise_holds
 from doxa.beliefs.stored import Entry, Premise, Span
-from doxa.beliefs.view import View
+from doxa.beliefs.view import BUILT_IN, View
 from doxa.datalog.engine import collector_paused
 from doxa.datalog.parser import parse_goal
 from doxa.datalog.syntax import Literal
@@ -167,6 +168,18 @@ class Beliefs:
             found = self._matcher.proposed_again(reply) if self._view.state.entries else []
             return [claim_of(self._view, entry) for entry in found]
 
+    def likely_aliases(self, limit: int = 50) -> list[str]:
+        """Claims of the form `a --alias_of--> b`, for names that look alike. None of them is made."""
+        with self._reading():
+            return [self._view.state.spell((a, ALIAS_OF, b)) for a, b in self._matcher.likely_aliases(limit)]
+
+    def vocabulary(self) -> list[str]:
+        """Predicates, subjects and relations, for completing what a user types."""
+        with self._reading():
+            state = self._view.state
+            predicates = [*BUILT_IN, *(name for some in state.live_rules() for name in some.defines)]
+            return list(dict.fromkeys([*predicates, *(str(name) for slot in state.catalog.slots for name in slot)]))
+
     def version(self) -> int:
         with self._db.read() as tx:
             return log.head(tx, self._space)[0]
@@ -180,14 +193,14 @@ class Beliefs:
             return brief.brief(self._view, self._to_recheck(tx), budget)
 
     def forget(self, tx: Transaction, text: str | None, block_ids: Collection[str], dry_run: bool = False) -> int:
-        """Erase a text and these blocks from the log, in the caller's write. Returns how many claims and rule sets go
-        or are altered. This bumps the space's epoch if it erased anything, so that every process loads afresh."""
+        """Erase a text and these blocks from the log, in the caller's write. Returns how many records that affects.
+
+        If anything is erased the space's epoch is bumped, so that every process loads afresh.
+        """
         journal = Journal(self._space)
         journal.follow(tx)
-        state = journal.state
-        eraser = Eraser(state, text, block_ids)
-        altered = [e.id for e in state.entries.values() if e.id not in eraser.doomed and eraser.entry(e) != e]
-        count = len(eraser.doomed) + len(altered) + sum(eraser.rules(some) != some for some in state.rules.values())
+        eraser = Eraser(journal.state, text, block_ids)
+        count = eraser.count(journal.state)
         if dry_run:
             return count
         rewritten = False

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from heapq import nlargest
 
 from doxa.beliefs.reasons import claim_of
+from doxa.beliefs.results import clip
 from doxa.beliefs.stored import Entry
 from doxa.beliefs.view import View
 from doxa.datalog.values import Row
@@ -19,6 +20,7 @@ SEVERAL = " (newest of {count} values; if it replaces the others, retract them)"
 LEFT_OUT = "- and {count:,} more"
 
 _FEWEST_TOKENS_A_LINE = 6
+_SHORT_LINE = 100
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,10 @@ def _pack(sections: list[_Section], budget: int) -> str:
             line = next(section.lines, None)
             if line is None:
                 open_.remove(section)
-            elif (cost := estimate(line + "\n")) <= room:
+                continue
+            if estimate(line) > budget // 2:
+                line = clip(line, _SHORT_LINE)
+            if (cost := estimate(line + "\n")) <= room:
                 room -= cost
                 taken.append((section, line))
     # Headings and counts take room too, which the last lines taken give up.

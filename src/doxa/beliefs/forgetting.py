@@ -44,13 +44,22 @@ class Eraser:
             )
             for swap in record.swaps
         ]
-        entries = [self.entry(entry) for entry in record.entries if entry.id not in self.doomed]
-        return Record(record.operation, entries, swaps, list(map(self.rules, record.rules)), reply)
+        entries = [self._entry(entry) for entry in record.entries if entry.id not in self.doomed]
+        return Record(record.operation, entries, swaps, list(map(self._rules, record.rules)), reply)
 
-    def entry(self, entry: Entry) -> Entry:
+    def count(self, state: State) -> int:
+        """How many claims go or lose a premise or a reason, and how many rule sets go."""
+
+        def grounds(entry: Entry) -> list[object]:
+            return [(span.supports, span.end and span.end.reason) for span in entry.spans]
+
+        claims = sum(e.id in self.doomed or grounds(self._entry(e)) != grounds(e) for e in state.entries.values())
+        return claims + sum(self._rules(rules) != rules for rules in state.rules.values())
+
+    def _entry(self, entry: Entry) -> Entry:
         return replace(entry, spans=tuple(map(self._span, entry.spans)))
 
-    def rules(self, rules: RuleSet) -> RuleSet:
+    def _rules(self, rules: RuleSet) -> RuleSet:
         return RuleSet(rules.id, "", {}, (), removed=True) if self._is_in(rules.text) else rules
 
     def _span(self, span: Span) -> Span:

@@ -4,11 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from heapq import nlargest
+from itertools import product
 from math import log
 
 import Stemmer
 
-from doxa.beliefs.names import fold
+from doxa.beliefs.names import ALIAS_OF, fold
 from doxa.beliefs.results import clip
 from doxa.beliefs.state import State
 from doxa.beliefs.stored import Entry, Swap
@@ -20,6 +21,10 @@ _WORD = re.compile(rf"([{_UNSPACED}]+)|[0-9]+(?:\.[0-9]+)+|[^\W_{_UNSPACED}]+")
 _FILLERS = frozenset(
     "a an and are as at be by can did do does for from has have how in is it its now of on or s that the this to was "  # noqa: SIM905
     "we were what when where which who whom whose why with you".split()
+)
+_ABOUT_UNDOING = (
+    "about back before change correction earlier edit go last latest my new old one original our please previous put "
+    "recent restore revert roll scrap set switch thing undo update value"
 )
 _CLAUSE = re.compile(r"(?<=[.!?;。])\s+|\n|,? (?:but|so|however)\b", re.IGNORECASE)
 _DISMISSAL = re.compile(
@@ -37,6 +42,7 @@ _PROPOSAL = re.compile(
 # Claims that score below this share of the best are about something else.
 _SHARE_OF_BEST = 0.45
 _INDEXED_CHARS = 2000
+_LONGEST_NAME = 80
 
 
 class Matcher:
@@ -104,28 +110,51 @@ class Matcher:
             )
         exact = [slot for slot in self._named_slots(target) if slot in latest]
         # A slot that is named in full but has no swap must not lead to a slot that merely shares a word with it.
-        best = exact or ([] if self._named_slots(target) else self._closest(self._words(target), latest))
+        best = exact or ([] if self._named_slots(target) else self._closest(target, latest))
         if len(best) == 1:
             return latest[best[0]]
         names = "; ".join(clip(f"{subject} {relation}", 80) for subject, relation in (best or list(latest))[:10])
         problem = "could mean several changes" if best else "matches no change that can be reverted"
         raise DoxaError(f"{clip(target, 80)!r} {problem}, so nothing was changed. Name one of: {names}")
 
-    def _named_slots(self, target: str) -> list[Row]:
-        wanted = fold(target.partition("-->")[0].replace("--", " "))
-        slots = (slot for slot in self._state.catalog.slots if fold(f"{slot[0]} {slot[1]}") == wanted)
-        return list(dict.fromkeys(map(self._state.slot_key, slots)))
+    def likely_aliases(self, limit: int) -> list[tuple[Value, Value]]:
+        """Names that differ only in punctuation, inflection, word order or a last word, the longer one first."""
+        state, chief = self._state, self._state.aliases.chief
+        triples = (entry.triple for entry in state.entries.values() if entry.standing == "holds")
+        names = dict.fromkeys(name for subject, _, value in triples for name in (subject, value))
+        words = {name: list(_split(name)) for name in names if isinstance(name, str) and len(name) <= _LONGEST_NAME}
+        seen: dict[object, str] = {}
+        pairs: dict[tuple[Value, Value], None] = {}
+        for name in sorted(words, key=len):
+            keys = ("".join(words[name]), self._of(name))
+            # A last word with digits tells things apart, as in `server 1`.
+            shortened = ["".join(words[name][:-1])] if len(words[name]) > 1 and words[name][-1].isalpha() else []
+            for other in (seen[key] for key in (*keys, *shortened) if key and key in seen):
+                if chief.get(name, name) != chief.get(other, other) and not state.find((name, ALIAS_OF, other)):
+                    pairs[name, other] = None
+            seen |= {key: name for key in keys if key not in seen}
+        return list(pairs)[:limit]
 
-    def _closest(self, words: frozenset[str], latest: dict[Row, Swap]) -> list[Row]:
-        self._catch_up()
-        subjects = {stem for subject, _ in self._state.catalog.slots for stem in self._of(subject)} & words
+    def _named_slots(self, target: str) -> list[Row]:
+        """The slots that `target` spells out: a subject, then a relation. They need not have a value."""
+        wanted, slots = fold(target.partition("-->")[0].replace("--", " ")), self._state.catalog.slots
+        subjects = [name for name in dict.fromkeys(slot[0] for slot in slots) if wanted.startswith(fold(str(name)))]
+        named = product(subjects, dict.fromkeys(slot[1] for slot in slots))
+        return list(dict.fromkeys(self._state.slot_key(s) for s in named if fold(f"{s[0]} {s[1]}") == wanted))
+
+    def _closest(self, target: str, latest: dict[Row, Swap]) -> list[Row]:
+        first, *rest = target.split()
+        # In `a calls`, the first word is a subject, though it looks like a filler.
+        words = (self._words(target) | (self._of(first) if len(rest) == 1 else frozenset())) - self._of(_ABOUT_UNDOING)
+        words -= {"the", "that", "this"}
         scores: Counter[Row] = Counter()
         for slot, swap in latest.items():
-            names = [*(m for part in slot for m in self._state.aliases.members(part))]
-            own = frozenset[str]().union(*map(self._of, names + [e.triple[2] for e in self._entries_of(swap)]))
-            # A phrase that names other subjects and none of this change is about something else.
-            if own & words and (not subjects or own & subjects):
-                scores[slot] = len(own & words)
+            names = [*map(self._state.aliases.members, slot), [entry.triple[2] for entry in self._entries_of(swap)]]
+            subject, relation, values = (words & frozenset[str]().union(*map(self._of, part)) for part in names)
+            matched = subject | relation | values
+            # `queue host` is not about `db host`: with words left over, half a slot is too little.
+            if matched and (matched == words or (subject and relation) or values - subject - relation):
+                scores[slot] = len(matched)
         return [slot for slot, score in scores.items() if score == max(scores.values())]
 
     def _entries_of(self, swap: Swap) -> list[Entry]:
@@ -136,13 +165,13 @@ class Matcher:
         if not value:
             return False
         holding = [other for other in self._state.slot(entry.triple) if other.standing == "holds"]
-        if any(self._of(other.triple[2]) >= self._of(entry.triple[2]) for other in holding if self._said(words, other)):
+        if any(self._said(words, other) for other in holding):
             return False
         if subject and relation:
             return True
         # With part of the claim left unsaid, the clause may just as well be stating something that holds.
         sharing = self._state.get(self._postings[min(self._of(entry.triple[2]))])
-        if any(other.standing == "holds" and self._said(words, other) for other in (*sharing, *holding)):
+        if any(other.standing == "holds" and self._said(words, other) for other in sharing):
             return False
         return subject or relation or (len(str(entry.triple[2])) > 2 and bool(_PROPOSAL.search(clause)))
 

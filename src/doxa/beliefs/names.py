@@ -12,7 +12,7 @@ from doxa.datalog.values import Row, Value, instant, iso, typed
 ALIAS_OF = "alias_of"
 
 _NEEDS_QUOTES = re.compile(r'^[\s"]|\s$|-->|^$|[\x00-\x1f\x7f-\x9f\u2028\u2029]')
-_NEEDS_QUOTES_AS_RELATION = re.compile(r"--|^-|[-\]]$")
+_NEEDS_QUOTES_AS_RELATION = re.compile(r"--|^[->]|[-\]]$")
 
 
 def fold(text: str) -> str:
@@ -67,6 +67,8 @@ class Names:
         subject, relation, value = map(self.spell, triple)
         if _NEEDS_QUOTES_AS_RELATION.search(relation):
             relation = json.dumps(triple[1], ensure_ascii=False)
+        if '--"' in subject and not subject.startswith('"'):
+            subject = json.dumps(triple[0], ensure_ascii=False)
         return f"{subject} --{relation}--> {value}"
 
 

@@ -126,7 +126,7 @@ class Operation:
             entry = self.state.entries[number]
             if entry.standing == "holds" and not (before and before.standing == "holds"):
                 added.append(claim_of(self.view, entry))
-            elif before and before.standing != entry.standing and before.standing in ("holds", "fallen"):
+            elif before and before.standing not in (entry.standing, "retired") and entry.standing != "pending":
                 removed.append(claim_of(self.view, entry))
             elif entry.standing != "holds" and number in self._landed and len(self.notes) < _NOTED_SLOTS:
                 self.notes.append(f"Recorded, but it does not hold now: {claim_of(self.view, entry).line}")

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from doxa.datalog.syntax import spell
 from doxa.datalog.values import Value
 
 # A pending claim starts in the future.
@@ -112,6 +113,21 @@ class Proof(Struct, frozen=True):
                     fork, trunk = f"{fork}(depth {depth + 1}) ", ""
                 stack.append((premise, depth + 1, indent + fork, indent + trunk))
         return "\n".join(lines)
+
+
+def describe(result: object) -> str:
+    """Any result as text: a query's rows, a list of beliefs or rules, or a record that prints itself."""
+    if isinstance(result, list):
+        return "\n".join(map(describe, result)) or "None."
+    if isinstance(result, dict):
+        return ", ".join(f"{name} = {spell(value)}" for name, value in result.items()) or "Yes."
+    if isinstance(result, Rules):
+        return f"% {result.id}\n{result.text.strip()}"
+    if isinstance(result, Belief):
+        standing = "holds, to recheck" if result.recheck else result.standing
+        times = f"from {result.since}" + (f" to {result.until}" if result.until else "")
+        return f"{result.line}  [{standing}, {times}]"
+    return str(result)
 
 
 def clip(text: str, limit: int = _CLIPPED) -> str:
