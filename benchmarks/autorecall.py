@@ -44,8 +44,17 @@ BY_WORDS = [
     "I need the details on {} once more",
     "which file mentions {}?",
     "hmm, {} - how did that go?",
+    "Could you dig up the passage with {}?",
+    "wasn't there a note on {}",
+    "I've lost track of the {} stuff, what's the story?",
 ]
-BY_NAME = ["What was {} again?", "where is {} defined?", "what does {} do?", "Show me the line with {}."]
+BY_NAME = [
+    "What was {} again?",
+    "where is {} defined?",
+    "what does {} do?",
+    "Show me the line with {}.",
+    "Explain {} to me.",
+]
 BY_COMMAND = ["What did `{}` print earlier?", "what was the output of `{}`?"]
 GENERAL = [
     "Thanks, that looks good.",

@@ -26,10 +26,12 @@ PEOPLE = "id,name,age\n" + "".join(f"u{n},Name{n},{20 + n}\n" for n in range(50)
         "".join(f"src/app.py:{n}: total = price, tax\n" for n in range(60)),
         "User: hello there\nAgent: good day\n" * 20,
         "It rained, so we stayed in. Later, the sun came out.\n" * 40,
+        "".join(f"src/app.ts({n},28): error TS2304: Cannot find name\n" for n in range(60)),
+        "".join(f"{n:07x} Part{n}: add one more thing to it\n" for n in range(60)),
         '{"cut": "off", "in": "the", "middle": ',
         "",
     ],
-    ids=["code", "log", "grep", "dialogue", "prose", "broken", "empty"],
+    ids=["code", "log", "grep", "dialogue", "prose", "compiler", "git log", "broken", "empty"],
 )
 def test_ordinary_text_is_no_table(text):
     assert tables.parse(text) is None

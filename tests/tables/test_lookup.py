@@ -107,6 +107,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("[" * 100_000, "nested"),
         ('{"a":' * 100_000, "nested"),
         ("a: " + "[" * 100_000, "nested"),
+        ("[ /*\n" * 30_000, "no table"),
         (BOMB, "aliases"),
         ("a\0,\0b\0", "binary"),
         (b"a,b", "str"),

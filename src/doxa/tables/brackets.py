@@ -11,7 +11,7 @@ import tomllib
 from doxa.tables.source import MAX_DEPTH, Entry, Region, Source
 
 STRING = r'''"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{3,5}|\'\'\'[\s\S]*?'{3,5}|"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+\''''
-_GAP = r"(?:\s++|(?://|\#)[^\n]*+|/\*[\s\S]*?\*/)*+"
+_GAP = r"(?:\s++|(?://|\#)[^\n]*+|/\*(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/)*+"
 _KEY = rf"(?:{STRING}|[\w$-]++)(?:\.(?:{STRING}|[\w$-]++))*+"
 _BARE = r"[\w+.-][\w+.:-]*+(?: \d\d:[\w+.:-]++)?"
 _VALUE = rf"(?P<value>{STRING}|{_BARE}|[\[{{])"

@@ -10,7 +10,7 @@ from doxa.tables.assignments import read_assignments
 from doxa.tables.brackets import read_json
 from doxa.tables.grids import read_delimited, read_markdown
 from doxa.tables.mappings import read_mappings
-from doxa.tables.source import MAX_CHARS, Region, Source, is_sentence, plain
+from doxa.tables.source import MAX_CHARS, MAX_OTHER_LINES, Entry, Region, Source, is_sentence, plain
 
 _Reader = Callable[[Source, int, int], Region | None]
 
@@ -27,6 +27,12 @@ _CODE_OR_LOG = re.compile(
     r"|\[?\d{4}-\d\d-\d\d[ T][\d:]++(?:[.,]\d++)?\S*+ |[\w./-]++[:-]\d++[:-]|\[?(?:INFO|DEBUG|WARN|WARNING|ERROR)[\]: ]"
     r"|.*(?:\);|\) ?\{|\()$|[\w.]++ = [\w.]++\()"
 )
+_PROGRAM = re.compile(
+    r"^[ \t]*+(?:import [\w{]|from \S+ import |def \w+\(|class \w.*[:{]$|export \w+ \w|#include|__\w+__\b|\"\"\"\w)",
+    re.M,
+)
+_PLAIN_KEY = re.compile(r"(?!.*\.\w++:)(?!\d++:\D)[^\s(){}*`]++(?: [^\s{}*`]++){0,5}")
+_UNMISTAKABLE = ("JSON", "JSON Lines", "Markdown table")
 _SNIFFED_LINES = 32
 _MIN_ROWS = 3
 
@@ -58,6 +64,8 @@ def find_dominant(text: str) -> Found | None:
         return None
     largest = max(region.end - region.start for region in found.regions)
     regions = [r for r in found.regions if len(r.entries) >= _MIN_ROWS and (r.end - r.start) * 20 >= largest]
+    is_code = _PROGRAM.search(found.source.text, 0, 3000)
+    regions = [r for r in regions if r.format in _UNMISTAKABLE or (not is_code and _is_regular(r))]
     covered = sum(region.end - region.start for region in regions)
     size = len(found.source.text)
     if not regions or (covered * 2 < size and (size - covered > 600 or len(regions) > 1)):
@@ -67,6 +75,22 @@ def find_dominant(text: str) -> Found | None:
         if len(set(keys)) * 2 <= len(keys):
             return None  # a log's levels, or a dialogue's speakers
     return Found(found.source, regions)
+
+
+def _is_regular(region: Region) -> bool:
+    """Code, logs and prose have commas and colons too, but not plain keys and even rows."""
+
+    def is_odd(entry: Entry) -> bool:
+        key, value = str(entry.key), entry.value or ""
+        return (
+            len(entry.cells) != len(entry.columns)
+            or not _PLAIN_KEY.fullmatch(key)
+            or value.endswith((";", "{", "("))
+            or (" " in key and not entry.cells and value.count(" ") >= 3)
+        )
+
+    sample = region.entries[:: len(region.entries) // _SNIFFED_LINES + 1]
+    return sum(map(is_odd, sample)) * 5 <= len(sample)
 
 
 def _may_be_table(text: str) -> bool:
@@ -126,7 +150,7 @@ def _strip_gutter(text: str) -> tuple[Source, bool] | None:
 
 def _scan(source: Source) -> Found:
     regions: list[Region] = []
-    text, position, stop = source.text, 0, -1
+    text, position, stop, others = source.text, 0, -1, 0
     while position < len(text):
         if position > stop:
             fence = _FENCE.search(text, position)
@@ -134,6 +158,8 @@ def _scan(source: Source) -> Found:
         region = _read(source, position, stop) if position < stop else None
         if region and (region.entries or region.columns):
             regions.append(region)
+        elif (others := others + 1) > MAX_OTHER_LINES:
+            raise source.error(position, f"more than {MAX_OTHER_LINES:,} lines are no table. Pass the table by itself.")
         position = source.line_end(region.end if region else position) + 1
     return Found(source, [region for region in regions if not _is_aside(source, region)])
 

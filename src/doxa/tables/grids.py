@@ -17,8 +17,8 @@ _PIPE = re.compile(r"(?<!\\)\|")
 _STYLED = re.compile(r"`([^`]+)`|\*\*([^*]+)\*\*")
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"[-+$€£(]? ?\d[\d.,:/' -]*[%)]?")
-_KEY_HEADINGS = {"id", "key", "code", "sku", "uuid", "variable", "setting", "parameter", "field", "property"}
-_VALUE_HEADINGS = {"value", "values", "val", "name", "description", "count", "amount", "price", "email"}
+_KEY_HEADINGS = {"id", "key", "name", "code", "sku", "uuid", "variable", "setting", "parameter", "field", "property"}
+_VALUE_HEADINGS = {"value", "values", "val", "name", "description", "count", "amount", "price", "email", "age"}
 
 
 class _Line(NamedTuple):
@@ -118,19 +118,17 @@ def _separator(source: Source, at: int, stop: int) -> str | None:
     fits: dict[str, float] = {}
     samples: dict[str, list[_Line]] = {}
     for mark in _FORMATS:
-        if mark not in first and first.count('"') % 2 == 0:
+        if (mark not in first and not first.startswith('"')) or _is_wordy(first, mark):
             continue
-        sample = list(islice(_lines(source, at, stop, mark), _SAMPLE))
-        if not sample or sample[0].start != at or len(sample[0].cells) < 2:
+        rows = _sample(_lines(source, at, stop, mark))
+        if not rows or rows[0].start != at:
             continue
-        run = next((n for n, line in enumerate(sample) if len(line.cells) < 2 and " " in line.cells[0]), _SAMPLE)
-        rows = [line for line in sample[:run] if len(line.cells) > 1]
-        even = sum(len(line.cells) == len(sample[0].cells) for line in rows)
-        alone = len(sample) == 1 and " " not in first.strip() and not source.text[:at].strip()
+        even = sum(len(line.cells) == len(rows[0].cells) for line in rows)
+        alone = " " not in first.strip() and stop - at < 1000 and source.text.strip() == first.strip()
         headed = len(rows) > 1 and mark + " " not in first and len(rows[0].cells) > len(rows[1].cells)
         if (even * 2 > len(rows) and (even > 1 or alone)) or headed:
             wordy = [_is_wordy(source.text[line.start : line.end], mark) for line in rows]
-            if sum(wordy) * 2 <= len(rows) and not wordy[0]:
+            if sum(wordy) * 2 <= len(rows):
                 fits[mark], samples[mark] = even + len(rows), rows
     best = [mark for mark, fit in fits.items() if fit == max(fits.values())]
     if len(best) < 2 or best[0] == "\t":
@@ -141,6 +139,17 @@ def _separator(source: Source, at: int, stop: int) -> str | None:
     raise source.error(
         at, f"both {best[0]!r} and {best[1]!r} could separate the columns. Put a line such as sep={best[0]} above them."
     )
+
+
+def _sample(lines: Iterator[_Line]) -> list[_Line]:
+    """The first rows of several cells, up to where the table seems to end."""
+    rows: list[_Line] = []
+    for seen, line in enumerate(islice(lines, _SAMPLE)):
+        if len(line.cells) > 1:
+            rows.append(line)
+        elif not rows or " " in line.cells[0] or seen - len(rows) > 2:
+            break
+    return rows
 
 
 def _is_wordy(line: str, mark: str) -> bool:
@@ -176,7 +185,7 @@ def _has_header(lines: list[_Line]) -> bool:
     names, body = [cell.lower() for cell in lines[0].cells], [line.cells for line in lines[1:_SAMPLE]]
     if any(_NUMBER.fullmatch(name) for name in names):
         return False
-    if names[0] in _KEY_HEADINGS and names[1] in _VALUE_HEADINGS:
+    if names[0] in _KEY_HEADINGS and (names[1] in _VALUE_HEADINGS or len(names) > 2):
         return True
     if len(names) == 2:
         plain = not _DIGIT.search("".join(names))

@@ -11,6 +11,7 @@ from doxa.errors import DoxaError
 
 MAX_CHARS = 128_000_000
 MAX_DEPTH = 100
+MAX_OTHER_LINES = 20_000
 MAX_ALIASED = 100_000
 
 _SENTENCE_END = re.compile(r"""[.?!:。？！]["')*]?\s*$""")
