@@ -1,7 +1,7 @@
 """The engine beside clingo's grounding, in the same run: `python -m benchmarks.datalog`.
 
 Times are CPU seconds, so a busy machine disturbs them less. clingo is timed on `ground` alone, after it has parsed
-rules and facts. doxa is timed on parsing, compiling, loading the facts and deriving.
+rules and facts. doxa is timed on parsing, compiling, loading the facts and deriving. Each gets its best of five turns.
 """
 
 import gc
@@ -45,11 +45,10 @@ def workloads() -> list[Workload]:
         pt(V,O) :- assign(V,W), pt(W,O).
         heap(B,O) :- store(V,W), pt(V,B), pt(W,O).
         pt(V,O) :- load(V,W), pt(W,B), heap(B,O)."""
+    # 200 modules, each with 200 variables and 40 objects of its own.
     statements = {
-        "new": pairs(rng, 4000, 20_000, 4000),
-        "assign": pairs(rng, 17_000, 20_000, 20_000),
-        "store": pairs(rng, 700, 20_000, 20_000),
-        "load": pairs(rng, 700, 20_000, 20_000),
+        name: [(m * 200 + a, m * 200 + b) for m in range(200) for a, b in pairs(rng, count, 200, right)]
+        for name, count, right in (("new", 50, 40), ("assign", 190, 200), ("store", 15, 200), ("load", 15, 200))
     }
     two_hops = "far(X,Z) :- edge(X,Y), edge(Y,Z), NOT edge(X,Z), NOT blocked(Z). "
     ours = "reach(X, count(Z)) :- far(X,Z). load(X, sum(W), max(W)) :- far(X,Z), weight(Z,W). "
@@ -78,8 +77,10 @@ def workloads() -> list[Workload]:
 
 def timed(action: Callable[..., object], *arguments: object) -> float:
     start = time.process_time()
-    action(*arguments)
-    return time.process_time() - start
+    result = action(*arguments)
+    seconds = time.process_time() - start
+    del result  # Freeing is timed on neither side.
+    return seconds
 
 
 def build(rules: str, facts: Facts) -> Program:
@@ -115,11 +116,14 @@ def small_changes(program: Program, workload: Workload, wanted: int = 100) -> li
         (name,) = rng.choices(list(facts), [len(rows) for rows in facts.values()])
         rows, retracting = facts[name], len(times) % 2
         row = rng.choice(rows) if retracting else tuple(rng.choice(rows)[c] for c in range(len(rows[0])))
+        if workload.name == "points-to" and not retracting:
+            row = (row[0], row[0] // 200 * 200 + row[1] % 200)
+        if workload.name == "chain closure":
+            # Every cut of a plain chain alters more than the limit, so here shortcuts come and go.
+            start = rng.randrange(len(workload.facts[name]) - 50)
+            row = rng.choice(rows[len(workload.facts[name]) :]) if retracting else (start, start + rng.randint(2, 50))
         if not retracting and row in program.rows(name):
             continue
-        if workload.name == "chain closure":
-            # Cutting a chain anywhere but at an end alters more than the limit, and so does a long edge backwards.
-            row = rng.choice(rows) if retracting else (row[0], row[0] + rng.randint(2, 20))
         change = ({}, {name: [row]}) if retracting else ({name: [row]}, {})
         before = size(program, workload)
         seconds = timed(program.update, *change)
@@ -136,8 +140,8 @@ def against_clingo() -> None:
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     ratios = []
     for workload in workloads():
-        theirs, expected = min(ground(workload) for _ in range(3))
-        ours = min(timed(build, workload.rules, workload.facts) for _ in range(3))
+        runs = [(ground(workload), timed(build, workload.rules, workload.facts)) for _ in range(5)]
+        (theirs, expected), ours = min(run[0] for run in runs), min(run[1] for run in runs)
         program = build(workload.rules, workload.facts)
         assert size(program, workload) == expected >= 100_000, (workload.name, size(program, workload), expected)
         times = small_changes(program, workload)

@@ -8,7 +8,7 @@ from itertools import count
 
 from doxa.datalog import joins
 from doxa.datalog.clauses import Clause, Fold, lower
-from doxa.datalog.maintenance import Maintenance
+from doxa.datalog.maintenance import Given, Maintenance
 from doxa.datalog.relation import GIVEN, Relation
 from doxa.datalog.safety import plain
 from doxa.datalog.strata import Strata
@@ -17,6 +17,8 @@ from doxa.datalog.values import Row, Value
 from doxa.errors import DoxaError
 
 Fact = tuple[str, Row]
+
+_MANY_OBJECTS = 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +50,8 @@ class Engine:
 
     def update(
         self,
-        add: Mapping[str, set[Row]],
-        remove: Mapping[str, set[Row]],
+        add: Mapping[str, Collection[Row]],
+        remove: Mapping[str, Collection[Row]],
         add_rules: Sequence[Rule] = (),
         remove_rules: Collection[Rule] = (),
     ) -> Delta:
@@ -154,6 +156,10 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+                # The new rows are here to stay. This moves them to the oldest generation without a pass over them.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 
@@ -164,7 +170,7 @@ def _declare(relations: dict[str, Relation], name: str, arity: int, where: str =
         raise DoxaError(f"{where}{name} takes {expected} argument(s), not {arity}. Give it that many, or rename it.")
 
 
-def _by_relation(rows: Mapping[str, set[Row]], relations: Mapping[str, Relation]) -> dict[Relation, set[Row]]:
+def _by_relation(rows: Mapping[str, Collection[Row]], relations: Mapping[str, Relation]) -> Given:
     return {relations[name]: some for name, some in rows.items() if some}
 
 

@@ -147,7 +147,10 @@ class _Join:
         relation = self._relations[atom.predicate]
         columns, key = self._key(atom)
         if columns:
-            self.loop(atom, f"{self._pass(relation.index(columns).get)}({key}, ())", columns)
+            bucket = self._local()
+            self._emit(f"{bucket} = {self._pass(relation.index(columns).get)}({key})")
+            self._skip_if(f"{bucket} is None")
+            self.loop(atom, bucket, columns)
         else:
             self.loop(atom, self._pass(relation.ranks))
         if atom.predicate in self._ranked:

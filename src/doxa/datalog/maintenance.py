@@ -14,6 +14,7 @@ as doubts for the strata above. So no stratum ever needs the old state of anothe
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from heapq import heappop, heappush
+from itertools import filterfalse, repeat
 
 from doxa.datalog import joins
 from doxa.datalog.clauses import Clause, Fold
@@ -27,6 +28,8 @@ MAX_ROUNDS = 200_000
 MAX_COMPUTED = 2_000_000
 
 Rows = dict[Relation, set[Row]]
+# Each is a set or a dict. A dict keeps the caller's order, and rows that are made together lie together in memory.
+Given = Mapping[Relation, Collection[Row]]
 Reached = defaultdict[Relation, dict[Row, int]]
 
 
@@ -46,7 +49,7 @@ class Maintenance:
         self._sizes: dict[Relation, int] = {}
         self._derived = 0
 
-    def run(self, add: Rows, remove: Rows, dropped: Iterable[Clause], merged: Collection[Stratum]) -> None:
+    def run(self, add: Given, remove: Given, dropped: Iterable[Clause], merged: Collection[Stratum]) -> None:
         for clause in dropped:
             clause.reach(None, [()], self._doubts[clause.head])
         touched = add.keys() | remove.keys()
@@ -76,7 +79,7 @@ class Maintenance:
             and stratum.inputs.isdisjoint(self.removed)
         )
 
-    def _maintain(self, stratum: Stratum, add: Rows, remove: Rows, *, rerank: bool) -> None:
+    def _maintain(self, stratum: Stratum, add: Given, remove: Given, *, rerank: bool) -> None:
         if fold := stratum.fold:
             came = fold.source.ranks if fold in self._fresh else self.added.get(fold.source, ())
             went = () if fold in self._fresh else self.removed.get(fold.source, ())
@@ -85,12 +88,13 @@ class Maintenance:
             self.shaken.update([fold.target] if went else ())
 
         lost: Rows = {}
-        given: Rows = {}
+        given: dict[Relation, list[Row]] = {}
         for relation in stratum.relations:
-            ranks, wanted = relation.ranks, add.get(relation, set())
-            given[relation] = wanted.difference(ranks)
-            self._rank(relation, wanted - given[relation], GIVEN)
-            lost[relation] = {row for row in remove.get(relation, ()) if ranks.get(row) == GIVEN} - wanted
+            ranks, wanted = relation.ranks, add.get(relation, ())
+            given[relation] = list(filterfalse(ranks.__contains__, wanted))
+            if len(given[relation]) < len(wanted):
+                self._rank(relation, set(filter(ranks.__contains__, wanted)), GIVEN)
+            lost[relation] = {row for row in remove.get(relation, ()) if ranks.get(row) == GIVEN and row not in wanted}
             if rerank:
                 # Ranks say nothing across strata, so strata that a new rule joins are ranked afresh.
                 lost[relation].update(row for row, rank in ranks.items() if rank != GIVEN)
@@ -127,7 +131,7 @@ class Maintenance:
                             heappush(queue, rank)
                         waiting[rank][relation].add(row)
 
-        doubts = {relation: rows for relation in stratum.relations if (rows := self._doubts.pop(relation, None))}
+        doubts = {relation: some for relation in stratum.relations if (some := self._doubts.pop(relation, None))}
         self.shaken.update(doubts, (relation for relation, rows in lost.items() if rows))
         enqueue(doubts, GIVEN)
         enqueue(self._consequences(stratum, lost), GIVEN)
@@ -152,13 +156,12 @@ class Maintenance:
                 break
             hopeful = {r: lost[r].intersection(rows) for r, rows in self._consequences(stratum, revived).items()}
 
-    def _grow(self, stratum: Stratum, given: Rows) -> None:
-        delta: dict[Relation, list[Row]] = {}
-        for relation, rows in given.items():
+    def _grow(self, stratum: Stratum, delta: dict[Relation, list[Row]]) -> None:
+        """`delta` starts as the rows that the caller gave."""
+        for relation, rows in delta.items():
             self._sizes[relation] = len(relation.ranks)
-            relation.ranks.update(dict.fromkeys(rows, GIVEN))
+            relation.ranks.update(zip(rows, repeat(GIVEN)))
             relation.enter(rows)
-            delta[relation] = list(rows)
         for clause in stratum.clauses:
             for start, inputs in self._triggers(stratum, clause):
                 delta[clause.head] += self._derive(clause, start, inputs)

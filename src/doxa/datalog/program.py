@@ -87,7 +87,7 @@ def _now() -> Row:
     return (iso(time.time_ns() // 1000),)
 
 
-def _admit(facts: Facts | None) -> dict[str, set[Row]]:
+def _admit(facts: Facts | None) -> dict[str, Collection[Row]]:
     if facts is None:
         return {}
     if not isinstance(facts, Mapping):
@@ -95,7 +95,7 @@ def _admit(facts: Facts | None) -> dict[str, set[Row]]:
     return {name: _admit_rows(name, rows) for name, rows in facts.items()}
 
 
-def _admit_rows(name: str, given: Iterable[Sequence[object]]) -> set[Row]:
+def _admit_rows(name: str, given: Iterable[Sequence[object]]) -> Collection[Row]:
     if not isinstance(name, str) or not name or "#" in name:
         raise DoxaError(f"{name!r:.60} cannot name a predicate. Use a name such as edge.")
     rows = list(given) if isinstance(given, Iterable) else [given]
@@ -103,5 +103,5 @@ def _admit_rows(name: str, given: Iterable[Sequence[object]]) -> set[Row]:
     if not all(issubclass(shape, tuple | list) for shape in shapes):
         raise DoxaError(f'each row of {name} must be a tuple. Write them as: {{"{name}": [(1, 2), (2, 3)]}}')
     if shapes <= {tuple} and set(map(type, chain.from_iterable(rows))) <= {int, str}:
-        return set(rows)  # type: ignore[arg-type]
-    return {tuple(map(admit, row)) for row in rows}
+        return dict.fromkeys(rows)  # type: ignore[arg-type]
+    return dict.fromkeys(tuple(map(admit, row)) for row in rows)

@@ -1,7 +1,7 @@
 """A predicate's rows, with their ranks and hash indexes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable
 from itertools import islice
 from operator import itemgetter
 
@@ -41,17 +41,15 @@ class Relation:
         self.name = name
         self.arity = arity
         self.ranks: dict[Row, int] = {}
-        self._indexes: dict[tuple[int, ...], tuple[Callable[[Row], object], Index]] = {}
+        self._indexes: dict[tuple[int, ...], Index] = {}
 
     def index(self, columns: tuple[int, ...]) -> Index:
         """Rows by their values in `columns`: built on first use, then kept current. No bucket is empty."""
         if columns not in self._indexes:
-            key = itemgetter(*columns)
             index: Index = defaultdict(list)
-            for row in self.ranks:
-                index[key(row)].append(row)
-            self._indexes[columns] = key, index
-        return self._indexes[columns][1]
+            _fill(index, columns, self.ranks)
+            self._indexes[columns] = index
+        return self._indexes[columns]
 
     def matching(self, columns: tuple[int, ...], values: Row) -> Collection[Row]:
         if not columns:
@@ -64,15 +62,15 @@ class Relation:
 
     def enter(self, rows: Collection[Row]) -> None:
         """Index rows that are new in `ranks`."""
-        for key, index in self._indexes.values():
-            for row in rows:
-                index[key(row)].append(row)
+        for columns, index in self._indexes.items():
+            _fill(index, columns, rows)
 
     def delete(self, rows: Collection[Row]) -> None:
         """Remove rows that are there."""
         for row in rows:
             del self.ranks[row]
-        for key, index in self._indexes.values():
+        for columns, index in self._indexes.items():
+            key = itemgetter(*columns)
             for row in rows:
                 bucket = index[key(row)]
                 if len(bucket) == 1:
@@ -84,7 +82,17 @@ class Relation:
 
     def reindex(self) -> None:
         """Refill the indexes from `ranks`, in place, since compiled joins hold on to them."""
-        for key, index in self._indexes.values():
+        for columns, index in self._indexes.items():
             index.clear()
-            for row in self.ranks:
-                index[key(row)].append(row)
+            _fill(index, columns, self.ranks)
+
+
+def _fill(index: Index, columns: tuple[int, ...], rows: Iterable[Row]) -> None:
+    if len(columns) == 1:
+        (column,) = columns
+        for row in rows:
+            index[row[column]].append(row)
+    else:
+        key = itemgetter(*columns)
+        for row in rows:
+            index[key(row)].append(row)

@@ -1,0 +1,25 @@
+"""`doxa mcp`."""
+
+from importlib import resources
+
+import click
+
+from doxa.cli.options import MEMORY, MODEL, with_settings
+from doxa.settings import Settings
+
+
+@click.command("mcp")
+@with_settings(*MEMORY, *MODEL, "host", "port", "token")
+@click.option("--http", is_flag=True, help="Serve at http://HOST:PORT/mcp, and not on standard input and output.")
+@click.option("--skill", is_flag=True, help="Print the agent skill (SKILL.md), and exit.")
+def mcp_command(settings: Settings, http: bool, skill: bool) -> None:
+    """Start the MCP server."""
+    if skill:
+        click.echo((resources.files("doxa") / "skill" / "SKILL.md").read_text("utf-8"), nl=False)
+        return
+    from doxa import mcp
+
+    if http:
+        mcp.serve_http(settings, lambda url: click.echo(f"doxa's MCP server is at {url}", err=True))
+    else:
+        mcp.serve_stdio(settings)

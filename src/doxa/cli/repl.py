@@ -1,0 +1,133 @@
+"""`doxa repl`: beliefs, one line at a time."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from doxa.cli.beliefs import open_beliefs
+from doxa.cli.options import MEMORY, with_settings
+from doxa.errors import DoxaError
+from doxa.settings import Settings
+
+if TYPE_CHECKING:
+    from doxa.beliefs import Beliefs
+
+_BRIEF_TOKENS = 2000
+
+
+def _split(text: str, *keywords: str) -> tuple[str, dict[str, str]]:
+    """The text before the first keyword, and what follows each. Keywords inside double quotes are text."""
+    pattern = re.compile(rf'"(?:[^"\\]|\\.)*"|\s({"|".join(keywords)})\s')
+    cuts = [match for match in pattern.finditer(text) if match[1]]
+    ends = [*(cut.start() for cut in cuts), len(text)]
+    parts: dict[str, list[str]] = {keyword: [] for keyword in keywords}
+    for cut, end in zip(cuts, ends[1:], strict=True):
+        parts[cut[1]].append(text[cut.end() : end])
+    return text[: ends[0]], {keyword: "\n".join(found) for keyword, found in parts.items()}
+
+
+def _observe(beliefs: "Beliefs", text: str, reaffirm: bool = False) -> object:
+    claim, parts = _split(text, "because", "since")
+    return beliefs.observe(claim, parts["because"], parts["since"] or None, reaffirm)
+
+
+def _retract(beliefs: "Beliefs", text: str) -> object:
+    claim, parts = _split(text, "because")
+    return beliefs.retract(claim, parts["because"].replace("\n", " because "))
+
+
+def _query(beliefs: "Beliefs", text: str) -> object:
+    goal, parts = _split(text, "at", "known_at")
+    return beliefs.query(goal, parts["at"] or None, parts["known_at"] or None)
+
+
+def _what_if(beliefs: "Beliefs", text: str) -> object:
+    goal, parts = _split(text, "assume", "without")
+    return beliefs.what_if(goal, parts["assume"], parts["without"])
+
+
+def _history(beliefs: "Beliefs", text: str) -> object:
+    subject, _, relation = text.rpartition(" ")
+    if not subject:
+        raise DoxaError("history needs a subject and a relation, as in: history db host")
+    return beliefs.history(subject, relation)
+
+
+def _help(beliefs: "Beliefs", text: str) -> object:
+    lines = [f"  {f'{name} {usage}':<52}{meaning}" for name, (usage, meaning, _) in _COMMANDS.items()]
+    return "\n".join(
+        ["A claim, a rule or a query may also be typed on its own. Tab completes, and quit leaves.", *lines]
+    )
+
+
+_COMMANDS: dict[str, tuple[str, str, Callable[["Beliefs", str], object]]] = {
+    "observe": ("CLAIM [because PREMISE]... [since TIME]", "Add a claim: db --host--> alpha", _observe),
+    "reaffirm": ("CLAIM", "Bring back a claim that was ruled out.", lambda b, text: _observe(b, text, reaffirm=True)),
+    "correct": ("CLAIM", "Replace a slot's value.", lambda b, text: b.correct(text)),
+    "retract": ("CLAIM [because REASON]", "Retire a claim.", _retract),
+    "revert": ("[TARGET]", "Undo the latest correction.", lambda b, text: b.revert(text)),
+    "query": ("GOAL [at TIME] [known_at TIME]", "Ask what holds: current(db, host, H)", _query),
+    "why": ("CLAIM", "Draw a proof, or say what is missing.", lambda b, text: b.why(text)),
+    "what-if": ("GOAL [assume CLAIM]... [without CLAIM]...", "Ask what would hold.", _what_if),
+    "history": ("SUBJECT RELATION", "List a slot's values.", _history),
+    "rule": ("RULES", "Add rules, or a ready set by name.", lambda b, text: b.add_rules(text)),
+    "rules": ("", "List the rules.", lambda b, _: b.rules()),
+    "unrule": ("ID", "Remove rules.", lambda b, text: b.remove_rules(text)),
+    "claims": ("", "List every claim.", lambda b, _: b.claims()),
+    "brief": ("", "Show what a model is told.", lambda b, _: b.brief(_BRIEF_TOKENS) or "No beliefs yet."),
+    "help": ("", "Show this list.", _help),
+}
+
+
+@click.command("repl")
+@with_settings(*MEMORY)
+def repl_command(settings: Settings) -> int:
+    """Work with beliefs interactively. With piped input, run each line, and exit 2 if any was refused."""
+    from doxa.beliefs import describe
+
+    beliefs, interactive, refused = open_beliefs(settings), sys.stdin.isatty(), False
+    for line in map(str.strip, _prompts(beliefs) if interactive else sys.stdin):
+        if line in ("quit", "exit"):
+            break
+        try:
+            if line and not line.startswith("%"):
+                click.echo(describe(_run(beliefs, line)))
+        except DoxaError as error:
+            click.echo(f"doxa: {error}", err=True)
+            refused = True
+    return 2 if refused and not interactive else 0
+
+
+def _run(beliefs: "Beliefs", line: str) -> object:
+    name, _, rest = line.partition(" ")
+    # In `rule --owner--> ann`, the first word is a subject.
+    if name in _COMMANDS and not rest.lstrip().startswith("--"):
+        return _COMMANDS[name][2](beliefs, rest.strip())
+    for sign, command in ((":-", "rule"), ("-->", "observe"), ("(", "query")):
+        if sign in line:
+            return _COMMANDS[command][2](beliefs, line)
+    raise DoxaError(f"{name!r:.40} is not a command. Type help for the list.")
+
+
+def _prompts(beliefs: "Beliefs") -> Iterator[str]:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.completion import WordCompleter
+
+    def words() -> list[str]:
+        return [*_COMMANDS, "because", "quit", *beliefs.vocabulary()]
+
+    # The history is not written to a file, where neither redaction nor `forget` would reach it.
+    session: PromptSession[str] = PromptSession(
+        "doxa> ", completer=WordCompleter(words, ignore_case=True), complete_while_typing=False
+    )
+    click.echo("Type help for the commands.")
+    while True:
+        try:
+            yield session.prompt()
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
