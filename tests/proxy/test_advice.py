@@ -6,7 +6,6 @@ import random
 import pytest
 
 from doxa import Memory
-from tests.proxy.test_hidden_rounds import grows_at_its_end
 from tests.rig.agent import Agent
 from tests.rig.replies import Reply, call
 from tests.rig.stories import finish, prose, use, work
@@ -50,7 +49,7 @@ def test_new_thread_starts_with_the_brief_and_later_changes_come_as_news(proxy, 
 
     assert [seen.text.count("db --host--> beta") > 0 for seen in provider.seen] == [False, False, True, True, True]
     assert provider.seen[-1].text.count("<memory-news") == 1
-    assert grows_at_its_end(provider, 0)
+    assert provider.prompts_only_grew()
     assert provider.refusals == []
 
 

@@ -2,12 +2,10 @@
 
 import json
 import re
-from itertools import pairwise
 
 from aiohttp import web
 
 from doxa import Memory
-from tests.rig import strictness
 from tests.rig.agent import Agent
 from tests.rig.replies import Call, Reply, call
 from tests.rig.stories import finish, prose, use, work
@@ -20,11 +18,6 @@ def bury_a_file(agent, provider, thinking=""):
     use(agent, provider, "read", f"{prose(200)}\n{SECRET_LINE}\n", thinking, path="src/config.py")
     work(agent, provider, 24, thinking=thinking)
     assert SECRET_LINE not in provider.seen[-1].text
-
-
-def grows_at_its_end(provider, first):
-    prompts = [strictness.serialise(seen.body) for seen in provider.seen[first:]]
-    return all(later.startswith(earlier) for earlier, later in pairwise(prompts))
 
 
 def test_client_sees_one_reply_with_no_trace_of_a_recall(proxy, provider, protocol, stream):
@@ -55,7 +48,7 @@ def test_hidden_rounds_are_spliced_into_every_later_prompt(start, provider, prot
     agent.ask("Go on.")
 
     assert "Nothing in the archive" in provider.seen[-1].text
-    assert grows_at_its_end(provider, 0)
+    assert provider.prompts_only_grew()
     assert provider.refusals == []
 
 
@@ -72,7 +65,7 @@ def test_reply_that_mixes_both_kinds_of_call_gets_both_results(proxy, provider, 
 
     assert [made.arguments for made in said.calls] == [{"path": "a"}, {"path": "b"}]
     assert all(text in provider.seen[-1].text for text in ("text of a", "text of b", "Holds: a --is--> read"))
-    assert grows_at_its_end(provider, 0)
+    assert provider.prompts_only_grew()
     assert provider.refusals == []
 
 
@@ -154,7 +147,7 @@ def test_forced_choice_in_mid_thread_leaves_the_prefix_alone(proxy, provider):
     work(agent, provider, 2, words=50, thinking="Step")
 
     assert agent.post(tool_choice={"type": "any"}).status == 200
-    assert grows_at_its_end(provider, 0)
+    assert provider.prompts_only_grew()
 
 
 def test_retried_request_does_not_revert_twice(proxy, provider, protocol, tmp_path):
@@ -204,6 +197,6 @@ def test_response_is_continued_by_its_id(start, provider, stream):
     later = Agent(start().url, "responses", stream, store=True, previous_response_id=agent.reply["id"])
     later.ask("Third question.")
 
-    assert grows_at_its_end(provider, 0)
+    assert provider.prompts_only_grew()
     assert provider.seen[-1].text.count("First answer.") == 1
     assert provider.refusals == []

@@ -9,7 +9,6 @@ import pytest
 from aiohttp import web
 
 from doxa import Memory
-from tests.proxy.test_hidden_rounds import grows_at_its_end
 from tests.rig import strictness
 from tests.rig.agent import Agent
 from tests.rig.proxies import as_command
@@ -23,7 +22,7 @@ def test_below_the_mark_each_prompt_is_a_prefix_of_the_next(start, provider, pro
 
     work(agent, provider, 50, words=100, thinking="Step")
 
-    assert grows_at_its_end(provider, 0)
+    assert provider.prompts_only_grew()
 
 
 @pytest.mark.parametrize("window", [4096, 8192])
@@ -80,7 +79,7 @@ def test_thread_that_began_without_doxa_keeps_its_signed_reasoning(proxy, provid
 
     agent.url = proxy.url
     work(agent, provider, 1, thinking="Step")
-    assert grows_at_its_end(provider, 0)
+    assert provider.prompts_only_grew()
     work(agent, provider, 20, thinking="Step")
 
     assert "recall" in provider.seen[-1].tool_names
@@ -177,10 +176,13 @@ def test_history_full_of_screenshots_fits_and_the_newest_is_shown(proxy, provide
 
 def test_client_that_prunes_its_past_keeps_its_decisions_and_its_blocks(proxy, provider, tmp_path):
     agent = Agent(proxy.url, "chat").user("<system-reminder>It is Monday.</system-reminder>Go.")
+    use(agent, provider, "bash", "a.py", command="ls")
+    finish(agent, provider)
+    agent.user("Go on.")
     while "<handoff" not in (provider.seen[-1].text if provider.seen else ""):
         work(agent, provider, 1)
     work(agent, provider, 2)
-    calls, before = len(provider.seen), provider.seen[-1].body["messages"]
+    calls, before = len(provider.seen) - 1, provider.seen[-1].body["messages"]
 
     agent.history[0]["content"], agent.history[2]["content"] = "Go.", "[Old tool result content cleared]"
     finish(agent, provider)
@@ -188,6 +190,16 @@ def test_client_that_prunes_its_past_keeps_its_decisions_and_its_blocks(proxy, p
     assert provider.seen[-1].body["messages"][: len(before)] == before
     with proxy.space("default").db.read() as tx:
         assert tx.all("SELECT COUNT(DISTINCT thread), SUM(kind = 'call') FROM blocks") == [(1, calls)]
+
+
+def test_current_request_survives_the_loss_of_its_reminder(proxy, provider):
+    agent = Agent(proxy.url, "chat").user("<system-reminder>It is Monday.</system-reminder>Fix the wombat.")
+    work(agent, provider, 30)
+
+    agent.history[0]["content"] = "Fix the wombat."
+    finish(agent, provider)
+
+    assert "The current request:\nFix the wombat." in provider.seen[-1].text
 
 
 def test_fork_does_not_disturb_the_thread_that_it_left(proxy, provider, protocol):

@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 from aiohttp import web
 
@@ -80,6 +81,10 @@ class Provider:
 
     def will(self, *steps):
         self.script.extend(steps)
+
+    def prompts_only_grew(self):
+        prompts = [strictness.serialise(seen.body) for seen in self.seen]
+        return all(later.startswith(earlier) for earlier, later in pairwise(prompts))
 
     def close(self):
         self._loop.run(self._runner.cleanup())

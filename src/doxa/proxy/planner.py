@@ -74,7 +74,7 @@ class Planner:
                 past = decisions.latest(tx, self.space.name, self.trail.thread, _REMEMBERED_PROMPTS)
             ratio = (demand and demand.ratio) or self._ratio(past)
             at_tip = prior if prior and prior.is_same_path and prior.place == len(self.trail.nodes) - 1 else None
-            if at_tip and not demand and at_tip.decision.fixed == self._fixed(at_tip.view.tools):
+            if at_tip and not demand and self._still_applies(at_tip):
                 view, decision = at_tip.view, at_tip.decision
             else:
                 view, decision = self._decide(prior, bool(past), ratio, demand), None
@@ -104,6 +104,12 @@ class Planner:
             if found and (data := decisions.view(tx, name, found[1].view)):
                 return _Prior(found[0], found[1], View.decode(data), found[2])
         return None
+
+    def _still_applies(self, prior: _Prior) -> bool:
+        """The chain leaves out the system prompt, the tools and a client's reminders, and these may have changed."""
+        layout = self._layout(prior.view)
+        is_same_size = prior.decision.size == self._fixed(prior.view.tools) + layout.size()
+        return is_same_size and layout.stands()
 
     def _ratio(self, past: list[Sent]) -> float | None:
         alike = (s for s in past if (s.model, s.protocol) == (self.request.model, self.protocol.name))
@@ -194,7 +200,7 @@ class Planner:
                     prior.decision.view if prior and view == prior.view else decisions.put_view(tx, name, view.encode())
                 )
                 reply_room = budget.reply_room(layout.weighted_size(budget.fresh_weight))
-                decision = Decision(revision, digest, fixed, reply_room)
+                decision = Decision(revision, digest, fixed + size, reply_room)
                 if not decisions.put(tx, name, self._lane, trail.thread, tip.key, tip.mark, decision):
                     return None
             history = self.preamble.size + trail.totals[-1] + MESSAGE_TOKENS * len(trail.nodes)

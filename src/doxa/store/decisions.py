@@ -18,7 +18,7 @@ _COLUMNS = (
 class Decision(Struct, frozen=True):
     revision: int
     view: bytes
-    fixed: int
+    size: int
     reply_room: int
 
 
@@ -46,7 +46,7 @@ def find(
     tx: Transaction, space: str, lane: str, by: Literal["node", "mark"], names: Iterable[bytes]
 ) -> dict[bytes, Decision]:
     """The latest revision at each of these keys or marks that has one."""
-    sql = f"SELECT {by}, revision, view_digest, fixed, reply_room FROM decisions"
+    sql = f"SELECT {by}, revision, view_digest, size, reply_room FROM decisions"
     sql += f" WHERE space = ? AND lane = ? AND {by} IN (*)"
     return {name: Decision(*rest) for name, *rest in sorted(tx.among(sql, [space, label(lane)], names))}
 

@@ -25,8 +25,9 @@ class Layout:
     def stands(self) -> bool:
         """Whether the view still describes this path, after a client has edited its past."""
         view = self.view
-        marks = (view.gone, view.bare, *(mark for mark, _, _ in view.kept))
-        if not all(mark in self.places for mark in marks if mark):
+        if not all(mark in self.places for mark in (view.gone, view.bare) if mark):
+            return False
+        if len(list(self.kept())) != len(view.kept):
             return False
         opens_well = self.start == len(self.nodes) or self.nodes[self.start].role != "tool"
         return not view.gone or (opens_well and view.basis == basis(self.nodes[: self.start]))

@@ -41,7 +41,7 @@ class MessagesRelay(Relay):
         blocks = {index: dict(block) for index, block in self._blocks.items()}
         for (index, field), pieces in self._pieces.items():
             if field != "partial_json":
-                blocks[index][field] = "".join([blocks[index].get(field) or "", *pieces])
+                blocks[index][field] = "".join(pieces)
             else:
                 # Arguments that the reply's cap cut short stay empty.
                 with suppress(ValueError, RecursionError):
@@ -87,7 +87,7 @@ class MessagesRelay(Relay):
             self._blocks[index] = dict(payload["content_block"])
         block, delta = self._blocks[index], payload.get("delta") or {}
         if field := _DELTAS.get(delta.get("type", "")):
-            self._pieces.setdefault((index, field), []).append(delta[field] + "")
+            self._pieces.setdefault((index, field), ["" + (block.get(field) or "")]).append("" + delta[field])
         elif "citation" in delta:
             block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
         is_held = self._held or (block.get("type") == "tool_use" and self._must_hold(block["name"]))

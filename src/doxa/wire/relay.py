@@ -41,7 +41,7 @@ class Relay(ABC):
             raise StreamError(event, payload)
         try:
             return self._feed(event, payload)
-        except (AttributeError, KeyError, TypeError, IndexError):
+        except (AttributeError, LookupError, TypeError, ValueError):
             raise DoxaError(f"The upstream sent a malformed event: {event.data[:120]!r}. Check the upstream.") from None
 
     def _must_hold(self, name: str) -> bool:

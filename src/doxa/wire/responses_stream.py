@@ -31,9 +31,7 @@ class ResponsesRelay(Relay):
         if not self._closing:
             return None
         response: Json = self._closing["response"]
-        # Some servers close with an empty output, after streaming the items.
-        output = response.get("output") or list(self._items.values())
-        return response | {"id": self._opening.get("id") or response.get("id"), "output": output}
+        return response | {"id": self._opening.get("id") or response.get("id")}
 
     def release(self, hidden: Collection[str]) -> list[Event]:
         held, self._held = self._held, []
@@ -62,7 +60,9 @@ class ResponsesRelay(Relay):
     def _feed(self, event: Event, payload: Json) -> list[Event]:
         kind = payload.get("type", "")
         if kind in ("response.completed", "response.incomplete"):
-            self._closing = payload | {"response": dict(payload["response"])}
+            # Some servers close with an empty output, after streaming the items.
+            output = [dict(item) for item in payload["response"].get("output") or self._items.values()]
+            self._closing = payload | {"response": payload["response"] | {"output": output}}
             return []
         if kind in ("response.created", "response.queued", "response.in_progress"):
             if kind in self._announced:

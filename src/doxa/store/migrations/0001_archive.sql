@@ -84,8 +84,8 @@ CREATE TABLE decisions (
     mark BLOB NOT NULL,
     thread TEXT NOT NULL,
     view_digest BLOB NOT NULL,
-    -- The size of the system prompt and tools that it was made for, and the room that it left for the reply.
-    fixed BIGINT NOT NULL,
+    -- The estimated size of the prompt that it was made for, and the room that it left for the reply.
+    size BIGINT NOT NULL,
     reply_room BIGINT NOT NULL,
     PRIMARY KEY (space, lane, node, revision)
 );

@@ -1,0 +1,182 @@
+"""Transcripts in the forms in which the tools save them. The samples are made up."""
+
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from doxa import DoxaError, Memory
+from doxa.clients import transcripts
+from tests.rig.fuzzing import EXAMPLES, mutations
+from tests.rig.proxies import doxa
+
+AT = {"timestamp": "2026-03-01T10:00:00.000Z"}
+
+
+def claude(uuid, parent, role, content):
+    return {"type": role, "uuid": uuid, "parentUuid": parent, "message": {"role": role, "content": content}} | AT
+
+
+def pi(name, parent, role, content, **fields):
+    return {
+        "type": "message",
+        "id": name,
+        "parentId": parent,
+        "message": {"role": role, "content": content} | fields,
+    } | AT
+
+
+def codex(**payload):
+    return {"type": "response_item", "payload": payload} | AT
+
+
+SAMPLES = {
+    "claude": [
+        {"type": "file-history-snapshot"},
+        claude("1", None, "user", "Find the wombat."),
+        claude("2", "1", "assistant", [{"type": "thinking", "thinking": "Try grep.", "signature": "s"}]),
+        claude(
+            "3", "2", "assistant", [{"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "grep -r w"}}]
+        ),
+        claude("4", "3", "user", [{"type": "tool_result", "tool_use_id": "t1", "content": "burrow.txt"}]),
+        claude("5", "4", "assistant", [{"type": "text", "text": "It is in the burrow."}]),
+    ],
+    "codex": [
+        {"type": "session_meta", "payload": {}},
+        codex(type="message", role="user", content=[{"type": "input_text", "text": "Find the wombat."}]),
+        {"type": "event_msg", "payload": {"type": "user_message", "message": "Find the wombat."}},
+        codex(type="reasoning", summary=[{"type": "summary_text", "text": "Try grep."}], content=None),
+        codex(type="function_call", name="shell", call_id="t1", arguments='{"command": ["bash", "-lc", "grep -r w"]}'),
+        codex(type="function_call_output", call_id="t1", output="burrow.txt"),
+        codex(type="message", role="assistant", content=[{"type": "output_text", "text": "It is in the burrow."}]),
+    ],
+    "pi": [
+        {"type": "session", "id": "s"},
+        pi("1", None, "user", [{"type": "text", "text": "Find the wombat."}]),
+        pi(
+            "2",
+            "1",
+            "assistant",
+            [
+                {"type": "thinking", "thinking": "Try grep."},
+                {"type": "toolCall", "id": "t1", "name": "bash", "arguments": {"command": "grep -r w"}},
+            ],
+        ),
+        pi("3", "2", "toolResult", [{"type": "text", "text": "burrow.txt"}], toolCallId="t1"),
+        pi("4", "3", "assistant", [{"type": "text", "text": "It is in the burrow."}]),
+    ],
+    "list": [
+        {"role": "user", "content": "Find the wombat."},
+        {
+            "role": "assistant",
+            "reasoning_content": "Try grep.",
+            "tool_calls": [{"id": "t1", "function": {"name": "bash", "arguments": '{"command": "grep -r w"}'}}],
+        },
+        {"role": "tool", "tool_call_id": "t1", "content": "burrow.txt"},
+        {"role": "assistant", "content": "It is in the burrow."},
+    ],
+}
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def texts(branch):
+    return [part.text for entry in branch for part in entry.message.parts]
+
+
+@pytest.mark.parametrize("tool", SAMPLES)
+def test_import_makes_a_transcript_recallable_and_twice_adds_nothing(tool, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOXA_EMBEDDINGS", "off")
+    file = tmp_path / "run.jsonl"
+    file.write_text(json.dumps(SAMPLES[tool], indent=1) if tool == "list" else lines(SAMPLES[tool]))
+
+    reports = [json.loads(doxa("import", file, "--data", tmp_path / "data", "--json").stdout)[0] for _ in range(2)]
+
+    assert [(report["added"], report["skipped"]) for report in reports] == [(5, []), (0, [])]
+    with Memory(tmp_path / "data") as memory:
+        assert memory.recall("grep -r w")[0].text == "burrow.txt"
+        assert memory.recall("Try grep")[0].kind == "reasoning"
+        assert tool == "list" or memory.recall("wombat")[0].at.startswith("2026-03-01T10:00")
+
+
+def test_torn_line_and_unknown_record_are_reported_and_skipped():
+    records = [*SAMPLES["pi"][:2], {"type": "hologram"}, *SAMPLES["pi"][2:]]
+
+    transcript = transcripts.read(lines(records).encode() + b'{"type": "mess')
+
+    assert transcript.problems == ["line 3: skipped an unknown record ('hologram')", "line 7: skipped a torn last line"]
+    assert len(transcript.branches[-1]) == 4
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_file_saved_on_windows_reads_the_same(encoding):
+    text = lines(SAMPLES["claude"])
+
+    assert transcripts.read(text.replace("\n", "\r\n").encode(encoding)) == transcripts.read(text.encode())
+
+
+def test_rewind_is_a_branch_and_the_last_one_is_current():
+    records = [*SAMPLES["pi"], pi("5", "1", "assistant", [{"type": "text", "text": "No idea."}])]
+
+    old, current = transcripts.read(lines(records).encode()).branches
+
+    assert (texts(old)[-1], texts(current)) == ("It is in the burrow.", ["Find the wombat.", "No idea."])
+
+
+def test_results_of_parallel_calls_stay_on_one_branch():
+    records = [
+        *SAMPLES["claude"][:4],
+        claude("3b", "3", "assistant", [{"type": "tool_use", "id": "t2", "name": "Bash", "input": {"command": "ls"}}]),
+        claude("4b", "3b", "user", [{"type": "tool_result", "tool_use_id": "t2", "content": "a.txt"}]),
+        *SAMPLES["claude"][4:],
+    ]
+
+    (branch,) = transcripts.read(lines(records).encode()).branches
+
+    assert texts(branch)[-3:] == ["a.txt", "burrow.txt", "It is in the burrow."]
+
+
+def test_aborted_replies_and_unanswered_calls_are_not_sent():
+    unanswered = {"type": "toolCall", "id": "t9", "name": "bash", "arguments": {}}
+    records = [
+        *SAMPLES["pi"][:2],
+        pi("2", "1", "assistant", [{"type": "text", "text": "Half"}], stopReason="aborted"),
+        pi("3", "2", "assistant", [{"type": "text", "text": "Whole."}, unanswered]),
+    ]
+
+    sent = transcripts.as_sent(transcripts.read(lines(records).encode()).branches[-1])
+
+    assert [part.text for message in sent for part in message.parts] == ["Find the wombat.", "Whole."]
+
+
+def test_replay_shows_each_request_with_and_without_doxa(tmp_path):
+    turns = [{"role": role, "content": f"{n} " + "word " * 300} for n in range(20) for role in ("user", "assistant")]
+    (tmp_path / "run.json").write_text(json.dumps(turns))
+
+    rows = json.loads(doxa("replay", tmp_path / "run.json", "--window", 4096, "--json").stdout)["requests"]
+
+    assert len(rows) == 20
+    assert max(row["prompt"] for row in rows) < 4096 < rows[-1]["history"]
+    assert all(row["prompt_reuse"] > 0.3 for row in rows[1:] if not row["step"])
+
+
+def test_file_with_no_messages_gets_one_line(tmp_path):
+    (tmp_path / "notes.txt").write_text("Just notes.")
+
+    result = doxa("import", tmp_path / "notes.txt", "--data", tmp_path / "data")
+
+    assert (result.returncode, result.stderr.count("\n"), "no messages" in result.stderr) == (2, 1, True)
+
+
+@pytest.mark.parametrize("tool", SAMPLES)
+@settings(derandomize=True, max_examples=EXAMPLES, deadline=None)
+@given(data=st.data())
+def test_damaged_transcript_is_read_or_refused_clearly(tool, data):
+    with suppress(DoxaError):
+        for branch in transcripts.read(lines(data.draw(mutations(SAMPLES[tool]))).encode()).branches:
+            assert all(isinstance(text, str) for text in texts(branch))
+            assert len(transcripts.as_sent(branch)) <= len(branch)

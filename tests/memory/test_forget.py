@@ -1,0 +1,132 @@
+"""After a forget, nothing is left, and nothing comes back."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from doxa import DoxaError, Memory
+from doxa.memory.forget import expire
+from doxa.memory.space import opened
+from doxa.settings import Settings
+from tests.rig.agent import PROTOCOLS, Agent
+from tests.rig.provider import Provider
+from tests.rig.proxies import doxa, in_process
+from tests.rig.replies import call
+from tests.rig.stories import finish, prose, use, work
+from tests.rig.traces import everything_in
+
+SECRET = 'zanzibar "quokka" 77413'
+WORDS = [b"zanzibar", b"quokka", b"77413"]
+
+
+@pytest.fixture(autouse=True)
+def lexical(monkeypatch, no_settings_from_outside):
+    monkeypatch.setenv("DOXA_EMBEDDINGS", "off")
+
+
+def spread_the_secret(agent, provider):
+    agent.user(f"The code is {SECRET}.")
+    use(agent, provider, "bash", f"{prose(200)}\n{SECRET}", thinking=f"Try {SECRET}", command=f"unlock {SECRET}")
+    provider.will(call("remember", claims=f"door --code--> {json.dumps(SECRET)}"))
+    finish(agent, provider, f"I used {SECRET}.")
+    work(agent.user("Go on."), provider, 20, thinking="Step")
+    provider.will(call("recall", query="unlock"))
+    finish(agent, provider)
+    agent.user(f"Again: {SECRET}")
+    use(agent, provider, "write", "Written.", thinking=f"Keep {SECRET}", path="a.txt", content=SECRET)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_forgotten_text_leaves_no_trace_and_a_client_cannot_resend_it(protocol, location):
+    with Provider(8192) as provider, in_process(provider.url, location, window=8192) as proxy:
+        agent = Agent(proxy.url, protocol, store=True, system=f"Guard {SECRET}.")
+        spread_the_secret(agent, provider)
+        with Memory(location) as memory:
+            block_id = memory.recall("The code is")[0].id
+            memory.observe("door --state--> open", because=[block_id])
+        assert all(word in everything_in(location) for word in WORDS)
+
+        assert doxa("forget", SECRET, "--yes", "--data", location).returncode == 0
+        assert not any(word in everything_in(location) for word in WORDS)
+        finish(agent, provider)
+        work(agent.user("More."), provider, 1, thinking="Step")
+        proxy.space("default").index.catch_up()
+
+        assert not any(word in provider.seen[-1].raw or word in everything_in(location) for word in WORDS)
+        assert provider.refusals == []
+    with Memory(location) as memory:
+        assert memory.recall(block_id)[0].text == "The code is [forgotten]."
+        assert memory.query("current(door, R, O)") == []
+
+
+@pytest.mark.parametrize("what", ["block", "thread", "space"])
+def test_block_thread_or_space_is_forgotten_and_kept_out(what, location):
+    with Provider(8192) as provider, in_process(provider.url, location, window=8192) as proxy:
+        agent = Agent(proxy.url, "messages").user("Read it.")
+        use(agent, provider, "read", SECRET, thinking="Reading.", path="a.txt")
+        finish(agent, provider)
+        with Memory(location) as memory, Memory(location, "other") as other:
+            hit, kept = memory.recall("zanzibar")[0], other.record("Untouched.")
+            target = {"block": [hit.id], "thread": ["--thread", hit.thread], "space": ["--all"]}[what]
+
+            assert doxa("forget", *target, "--yes", "--data", location).returncode == 0
+            agent.ask("Go on.")
+
+            assert memory.recall("zanzibar") == []
+            assert other.recall(kept)[0].text == "Untouched."
+        assert not any(word in provider.seen[-1].raw or word in everything_in(location) for word in WORDS)
+        assert "Go on." in provider.seen[-1].text
+
+
+def test_forget_previews_and_asks(tmp_path):
+    with Memory(tmp_path) as memory:
+        block_id = memory.record(SECRET)
+
+        assert memory.forget(SECRET, dry_run=True).blocks == [block_id]
+        for answer, status in (("n\n", 1), ("", 2)):
+            result = doxa("forget", SECRET, "--data", tmp_path, input=answer)
+            assert (result.returncode, block_id in result.stderr) == (status, True)
+        assert memory.recall(block_id)[0].text == SECRET
+
+        assert doxa("forget", SECRET, "--data", tmp_path, input="y\n").returncode == 0
+        assert memory.recall("zanzibar") == []
+
+
+def test_explicit_record_adds_a_forgotten_text_again():
+    with Memory(":memory:") as memory:
+        memory.forget(SECRET)
+
+        assert memory.recall(memory.record(SECRET))[0].text == SECRET
+
+
+@pytest.mark.parametrize("text", ["", "  ", "a", None])
+def test_too_short_a_text_is_refused(text):
+    with Memory(":memory:") as memory, pytest.raises(DoxaError, match="exact text"):
+        memory.forget(text)
+
+
+@pytest.mark.parametrize("limit", [{"keep_days": 30}, {"keep_mb": 0.01}])
+def test_retention_forgets_the_oldest_threads(limit, location):
+    with opened(Settings(data=location, embeddings="off", **limit)) as space:
+        old = space.archive.record(SECRET + prose(2000), at="2020-01-01", thread="old")
+        new = space.archive.record("Fresh.", thread="new")
+
+        assert expire(space).blocks == [old]
+        assert expire(space) is None
+        assert space.archive.get(new).text == "Fresh."
+    assert WORDS[0] not in everything_in(location)
+
+
+def test_store_is_sound_after_a_forget(tmp_path):
+    with Memory(tmp_path) as memory:
+        for number in range(300):
+            memory.record(prose(60, number) + SECRET * (number % 7 == 0))
+        memory.recall("queue")
+        memory.forget(SECRET)
+
+        assert len(memory.recall("queue", limit=300)) > 200
+        assert WORDS[0] not in everything_in(str(tmp_path))
+    with closing(sqlite3.connect(tmp_path / "doxa.sqlite3")) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
