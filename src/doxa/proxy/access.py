@@ -8,9 +8,9 @@ from aiohttp import web
 
 from doxa.errors import DoxaError
 from doxa.settings import Settings
+from doxa.web import COOKIE
 
 TOKEN_HEADER = "x-doxa-token"
-COOKIE = "doxa_token"
 _KEY_HEADERS = ("authorization", "x-api-key")
 
 

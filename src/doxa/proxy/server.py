@@ -16,6 +16,7 @@ import aiohttp
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from doxa import web as viewer
 from doxa.errors import DoxaError, StoreError, UpstreamError, WindowError
 from doxa.memory import Space
 from doxa.memory.forget import expire
@@ -37,7 +38,6 @@ _RETENTION_SECONDS = 3600
 _OPEN_SPACES = 64
 _WORKERS = 16
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-_SPACE = web.RequestKey("space", Space)
 log = logging.getLogger("doxa")
 
 
@@ -121,6 +121,7 @@ class Server:
             for protocol in PROTOCOLS.values():
                 for route in (protocol.route, protocol.route.removeprefix("/v1")):
                     app.router.add_post(prefix + route, partial(self._converse, protocol))
+            app.router.add_routes(viewer.routes(prefix))
             app.router.add_get(prefix + "/health", self._health)
             app.router.add_get(prefix + "/metrics", self._metrics)
             app.router.add_route("*", prefix + "/{rest:.*}", self._pass_through)
@@ -139,7 +140,7 @@ class Server:
         try:
             self._access.check_site(http)
             if http.path != "/health":
-                http[_SPACE] = self._admit(http)
+                http[viewer.SPACE] = self._admit(http)
             return await handler(http)
         except web.HTTPException:
             raise
@@ -154,6 +155,7 @@ class Server:
 
     def _admit(self, http: web.Request) -> Space:
         limit = self._access.limit(http)
+        http[viewer.LIMIT] = limit is not None
         name = http.match_info.get("space") or limit or self.settings.space
         if limit not in (None, name):
             raise Denied(403, f"This token is limited to the space {limit!r}. Use /s/{limit}, or another token.")
@@ -181,7 +183,7 @@ class Server:
         raise Denied(413, f"The body is over {self.settings.max_body_mb:g} MB. Send less, or raise --max-body-mb.")
 
     async def _converse(self, protocol: Protocol, http: web.Request) -> web.StreamResponse:
-        space, body = http[_SPACE], await self._body(http)
+        space, body = http[viewer.SPACE], await self._body(http)
         started = time.perf_counter()
         request = protocol.parse(body)
         headers = self._access.without_token(passable(http.headers))
@@ -232,7 +234,7 @@ class Server:
         return json_response({"status": "ok"})
 
     async def _metrics(self, http: web.Request) -> web.StreamResponse:
-        if self._access.limit(http):
+        if http[viewer.LIMIT]:
             raise Denied(403, "Metrics cover every space. Use a token that is not limited to one.")
         return web.Response(
             body=self.metrics.text(), headers={"content-type": "text/plain; version=0.0.4; charset=utf-8"}
