@@ -47,6 +47,9 @@ BY_WORDS = [
     "Could you dig up the passage with {}?",
     "wasn't there a note on {}",
     "I've lost track of the {} stuff, what's the story?",
+    "any idea where {} popped up",
+    "Pull the {} snippet back in, I'd like to double-check it.",
+    "Before we move on: can you confirm what we know regarding {}?",
 ]
 BY_NAME = [
     "What was {} again?",

@@ -28,7 +28,7 @@ from doxa.memory import Space
 from doxa.memory.recall import recall
 from doxa.records import Block
 from doxa.settings import Settings
-from doxa.store import blocks, open_database
+from doxa.store import blocks, open_database, spaces
 
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aou"]
 WORDS = ["".join(parts) for parts in product(SYLLABLES, repeat=3)][:50_000]
@@ -45,7 +45,9 @@ def name(number: int) -> str:
     return f"job_{number * 2654435761 % 2**32:08x}"
 
 
-def grow(space: Space, start: int, stop: int) -> None:
+def grow(space: Space, stop: int) -> None:
+    with space.db.read() as tx:
+        start = spaces.last_seq(tx, space.name)
     for first in range(start, stop, 10_000):
         made = [
             Block(f"#{n:08x}", 0, f"t{n // THREAD}", "text", "user", 1.7e9 + n * 10, text(n))
@@ -56,16 +58,18 @@ def grow(space: Space, start: int, stop: int) -> None:
     space.index.catch_up()
 
 
-def measure(label: str, size: int, search: Callable[[str], str]) -> None:
+def measure(
+    label: str, size: int, search: Callable[[str], str], clock: Callable[[], float] = time.perf_counter
+) -> None:
     rng, cells = random.Random(0), []
     for kind in ("identifier", "three words", "common words"):
         times, found = [], []
         for number in rng.sample(range(size), QUERIES):
             words = list(dict.fromkeys(text(number).split()[:-1])) if kind == "three words" else WORDS[:50]
             query = name(number) if kind == "identifier" else " ".join(rng.sample(words, 3))
-            start = time.perf_counter()
+            start = clock()
             answer = search(query)
-            times.append(time.perf_counter() - start)
+            times.append(clock() - start)
             found.append(name(number) in answer)
         share = "" if kind == "common words" else f", found {fmean(found):.0%}"
         cells.append(f"{median(times) * 1000:.1f} ms{share}")
@@ -131,17 +135,19 @@ def fill_peer(venv: Path, folder: Path, size: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--data", help="an empty store; the default is a temporary folder")
+    parser.add_argument("--data", help="a store to build, or to go on with; the default is temporary")
     parser.add_argument("--peer", type=Path, help="a venv with mnemonic-proxy")
     options = parser.parse_args()
     print("| System | Blocks | Identifier | Three words | Common words |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         data = options.data or f"{folder}/doxa"
         space = Space(open_database(data), "default", Settings(embeddings="off"))
-        for start, size in zip([0, *options.sizes], options.sizes, strict=False):
-            grow(space, start, size)
-            measure("doxa", size, lambda query: " ".join(hit.text for hit in recall(space, query)))
-            if options.peer and not start:
+        # SQLite works on the calling thread, whose own time is steady on a busy machine.
+        clock = time.thread_time if space.db.dialect == "sqlite" else time.perf_counter
+        for size in options.sizes:
+            grow(space, size)
+            measure("doxa", size, lambda query: " ".join(hit.text for hit in recall(space, query)), clock)
+            if options.peer and size == options.sizes[0]:
                 with mcp_recall(
                     ["env", "DOXA_EMBEDDINGS=off", sys.executable, "-m", "doxa", "mcp", "--data", data]
                 ) as search:

@@ -69,6 +69,10 @@ def test_a_dotted_path_picks_among_keys_of_one_name(text):
     assert verify(text, "db.host", "c").owner == "pool.1.host"
 
 
+def test_a_hash_in_flat_lines_is_a_value_even_beside_yaml():
+    assert lookup("tags: [a, b]\ncolour: #fff\n", "colour") == ["#fff"]
+
+
 def test_a_container_comes_as_written():
     assert lookup('{"a": {"b": [1, 02]}}', "a") == ['{"b": [1, 02]}']
     assert lookup("é: ü\na:\n  b: 1\n  c: 2\nd: 3", "a") == ["b: 1\nc: 2"]

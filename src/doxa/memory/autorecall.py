@@ -24,7 +24,7 @@ _POINTING = re.compile(
 _ASKING = re.compile(r"[?？]|\b(?:what|which|where|when|who|show|tell|quote|find)\b", re.I)
 _CHATTER = re.compile(
     r"\b(?:please|exact(?:ly)?|tell|show|quote|give|say|something|thing|somewhere|line|part|bit|ok|okay|hey|btw|about"
-    r"|know|need|want|look(?:ed)? like|came up|there|find|details?|mentions|hm+|um+|alright|anyway)\b",
+    r"|know|need|want|look(?:ed)? like|came up|there|find|details?|mentions|hm+|um+|alright|anyway|now|still)\b",
     re.I,
 )
 _QUOTED = re.compile(r"`([^`\n]{2,500})`|\"([^\"\n]{2,500})\"")
@@ -33,6 +33,7 @@ _NAME = re.compile(r"\b(?:[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+|[A-Za-z]\w*_\w+|[
 _FIRST = re.compile(r"\b(?:first|original(?:ly)?|initial(?:ly)?|before)\b", re.I)
 # The share of a message's words that a passage must hold, and their weight in units of a word that occurs once.
 _NEEDED = {"pointing": (0.4, 0.55), "asking": (0.7, 0.7), "telling": (0.85, 1.5)}
+_SHORT_WORDS, _QUOTING_WORDS = 12, 3
 _DEPTH = 100
 _LOOKED_AT = 10
 _NEAR_BEST = 0.8
@@ -92,6 +93,8 @@ class _Candidate:
     matched: frozenset[str]
     # The weight of the message's words in the passage, where those on its best line count double.
     weight: float
+    # The message's terms on that line.
+    line: frozenset[str]
 
 
 def _candidates(tx: Transaction, space: str, matches: list[Match], idf: dict[str, float]) -> list[_Candidate]:
@@ -106,8 +109,9 @@ def _candidates(tx: Transaction, space: str, matches: list[Match], idf: dict[str
     for match in matches:
         if (block := found.get(match.place.seq)) and not block.forgotten:
             passage = block.readable[match.start : match.stop]
-            line = max(weigh(match.matched.intersection(terms(line))) for line in passage.split("\n"))
-            candidates.append(_Candidate(block, passage, match.matched, (weigh(match.matched) + line) / 2))
+            line = max((match.matched.intersection(terms(line)) for line in passage.split("\n")), key=weigh)
+            weight = (weigh(match.matched) + weigh(line)) / 2
+            candidates.append(_Candidate(block, passage, match.matched, weight, line))
     return sorted(candidates, key=lambda candidate: -candidate.weight)
 
 
@@ -126,14 +130,21 @@ def _by_words(
         ]
         for side in (True, False)
     )
-    # A name that the prompt no longer has anywhere is reason enough for a question.
-    names = {terms(name)[0] for name in _NAME.findall(message) if mood != "telling"}
+    # A name that the prompt no longer has anywhere is reason enough, unless it is one of many things pasted.
+    said = weights.idf.keys() & {term for word in telling_words(message) for term in terms(word)[:1]}
+    is_short = len(said) <= _SHORT_WORDS
+    names = {terms(name)[0] for name in _NAME.findall(message) if is_short or mood != "telling"}
     lost = names.difference(*(candidate.matched for candidate in shown))
     share, rarity = _NEEDED[mood]
     bar = max((candidate.weight for candidate in shown), default=0.0)
-    clear = [c for c in gone if c.matched & lost] or [
-        c for c in gone if c.weight > bar and c.weight >= rarity * weights.rarest and weights.share(c.matched) >= share
-    ]
+
+    def is_clear(candidate: _Candidate) -> bool:
+        covers = weights.share(candidate.matched) >= share and candidate.weight >= rarity * weights.rarest
+        # Whatever the wording around them, several words that stand on one line are seldom chance.
+        quotes = is_short and len(candidate.line & said) >= _QUOTING_WORDS and candidate.weight >= weights.rarest
+        return candidate.weight > bar and (covers or quotes)
+
+    clear = [candidate for candidate in gone if candidate.matched & lost] or list(filter(is_clear, gone))
     clear.sort(key=lambda candidate: (-candidate.weight, candidate.block.thread != thread))
     distinct: dict[str, Block] = {}
     for candidate in clear:

@@ -14,6 +14,7 @@ _PAIR = re.compile(rf"( *+(?:[-*•] ++)*+)({_KEY})[ \t]*+(?::(?:[ \t\xa0]++|$)|
 _FILLER = re.compile(r"[ \t]*+(?:#[^\n]*+)?$|(?:---|\.\.\.)(?: [^\n]*+)?$", re.M)
 _INNER = re.compile(r"[ \t]|-(?: |$)|[\]}]", re.M)
 _QUOTED_VALUE = re.compile(rf"({_QUOTED}),?(?:[ \t]++#.*+)?$")
+_YAML_MARKS = ("[", "{", "&", "*", "|", ">", "!")
 _COMMENT = re.compile(r"(?:^|[ \t])#(?:\s|$)|[ \t]#(?!\d)")
 
 
@@ -30,7 +31,7 @@ def read_mappings(source: Source, at: int, stop: int) -> Region | None:
         pair = _PAIR.match(text, position, line_end)
         if pair and pair[1] == bullet:
             entries.append(_flat(pair))
-            marked = marked or pair[3].startswith(("[", "{", "&", "*", "|", ">", "!"))
+            marked = marked or pair[3].startswith(_YAML_MARKS)
             end = line_end
         elif _FILLER.match(text, position, line_end):
             pass
@@ -41,7 +42,8 @@ def read_mappings(source: Source, at: int, stop: int) -> Region | None:
         position = line_end + 1
     if nested or marked:
         try:
-            return Region("YAML", at, end, _Yaml(source, at).read(end))
+            read = _Yaml(source, at).read(end)
+            return Region("YAML", at, end, read if nested else _with_hashes(read, entries))
         except _NotYaml as error:
             if re.search("nest|depth", error.problem):  # libyaml has a limit of its own, and reads ahead
                 raise source.too_deep(error.at) from None
@@ -51,6 +53,15 @@ def read_mappings(source: Source, at: int, stop: int) -> Region | None:
     if not any(entry.value for entry in entries) and len(entries) == 1:
         return None
     return Region("key: value", at, end, entries)
+
+
+def _with_hashes(read: list[Entry], flat: list[Entry]) -> list[Entry]:
+    """In flat lines `#7` and `#fff` are values, even where another line happens to be YAML."""
+    typed = {e.at: e for e in flat if e.value and "#" in e.value and not e.value.startswith(_YAML_MARKS)}
+    for entry in read:
+        if entry.value is not None and isinstance(entry.key, str) and (line := typed.get(entry.at)):
+            entry.value, entry.start, entry.end = line.value, line.start, line.end
+    return read
 
 
 def _introduces(key: str) -> bool:
