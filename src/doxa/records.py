@@ -85,7 +85,7 @@ class Hit(Struct, frozen=True):
     notice: str = ""
 
 
-class Piece(Struct, frozen=True):
+class Piece(Struct, frozen=True, gc=False):
     """What the window knows of a part: enough to plan a prompt and write a ledger, without the text."""
 
     block: str
@@ -107,7 +107,7 @@ class Piece(Struct, frozen=True):
     forgotten: bool = False
 
 
-class Node(Struct, frozen=True):
+class Node(Struct, frozen=True, gc=False):
     """One message on a thread's path.
 
     `key` names the whole path up to here. `mark` names the message alone, so it survives a client's edit of the past.
@@ -117,6 +117,8 @@ class Node(Struct, frozen=True):
     mark: bytes
     role: Role
     pieces: tuple[Piece, ...]
+    # A digest of all that the user has said on the path up to here.
+    said: bytes
     # The message holds forgotten text, which must be kept out of the prompt.
     scrubbed: bool = False
 

@@ -71,8 +71,8 @@ def recall(space: Space, call: str, room: int, shown_as: str, manuals: Mapping[s
             query = "#" + query
         room = max(room - _FRAME_TOKENS, 40)
         if not (named := _BLOCK_QUERY.fullmatch(query)):
-            return _listing(find(space, query, _HITS), query, room, shown_as)
-        hit = find(space, named[1], 1)[0]
+            return _listing(find(space, query, _HITS, wait=False), query, room, shown_as)
+        hit = find(space, named[1], 1, wait=False)[0]
         if named[3]:
             return _rows(hit, named[3].strip(), room, shown_as)
         return _page(hit, int(named[2] or 0), room, shown_as)

@@ -70,7 +70,10 @@ class Growth:
             pieces.append(self._piece(message, structs.replace(part, text=text), origin))
             origins.append(origin)
         trail.places[mark] = len(trail.nodes)
-        trail.nodes.append(Node(key, mark, message.role, tuple(pieces), scrubbed))
+        said = trail.nodes[-1].said if trail.nodes else b""
+        if any(piece.voice in ("request", "pin") for piece in pieces):
+            said = ids.digest(said, mark)
+        trail.nodes.append(Node(key, mark, message.role, tuple(pieces), said, scrubbed))
         trail.sources.append(source)
         trail.meanings.append(meant)
         trail.totals.append((trail.totals[-1] if trail.totals else 0) + sum(piece.tokens for piece in pieces))

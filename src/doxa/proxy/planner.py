@@ -54,7 +54,7 @@ class _Prior(Struct, frozen=True):
     is_same_path: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Planner:
     space: Space
     protocol: Protocol
@@ -66,6 +66,7 @@ class Planner:
     text_of: Callable[[int, int], str]
     # How far into the log of beliefs the model has been told by its own tools.
     told: int = 0
+    _last: Layout | None = None
 
     def plan(self, demand: Demand | None = None) -> Plan:
         while True:
@@ -123,7 +124,10 @@ class Planner:
         return Budget.of(self.window, self._fixed(with_own), ratio, cap, least)
 
     def _layout(self, view: View) -> Layout:
-        return Layout(self.trail.nodes, self.trail.places, view)
+        """A layout keeps its sums, and most requests need only one."""
+        if self._last is None or self._last.view != view:
+            self._last = Layout(self.trail.nodes, self.trail.places, view)
+        return self._last
 
     def _decide(self, prior: _Prior | None, is_known: bool, ratio: float | None, demand: Demand | None) -> View:
         is_free = self.preamble.has_tools and self.protocol.is_free(self.request)

@@ -63,6 +63,9 @@ class Index:
                 vectors = {number: encoder.packed(texts) for number, texts in batch.items()}
                 with self._db.write(self._space, durable=False) as tx:
                     stored.put_vectors(tx, self._space, self._model, vectors)
+                    if stored.has_pgvector(tx):
+                        whole = {number: encoder.first(data, len(batch[number])) for number, data in vectors.items()}
+                        stored.put_embeddings(tx, self._space, self._model, whole)
                 count += len(vectors)
         return count
 

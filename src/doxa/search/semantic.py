@@ -13,6 +13,7 @@ from doxa.store import index as stored
 
 Floats = NDArray[np.float32]
 _MAX_TOKENS = 256
+_NEAREST = 1000
 # Below this many vectors, their mean and spread say little, and those of unrelated sentences stand in.
 _FEW, _USUAL_MEAN, _USUAL_SPREAD = 30, 0.1, 0.1
 
@@ -45,16 +46,26 @@ class Encoder:
         """The vectors of a passage and then of its sentences, end to end."""
         return np.array([self.encode(text) for text in texts], "<f2").tobytes()
 
+    @staticmethod
+    def first(packed: bytes, count: int) -> list[float]:
+        """The first of `count` packed vectors."""
+        vector: list[float] = np.frombuffer(packed, "<f2").reshape(count, -1)[0].tolist()
+        return vector
+
 
 class Similarities:
     """One query's likeness to each passage."""
 
-    def __init__(self, space: str, model: str, query: Floats, numbers: NDArray[np.int64], cosines: Floats) -> None:
+    def __init__(
+        self, space: str, model: str, query: Floats, numbers: NDArray[np.int64], cosines: Floats,
+        overall: Sequence[float] = (),
+    ) -> None:  # fmt: skip
+        """Where these are only the best cosines, `overall` has the count, mean and spread of all."""
         self._space, self._model, self._query = space, model, query
         self._numbers, self._cosines = numbers, cosines
-        few = len(cosines) < _FEW
-        self.mean = _USUAL_MEAN if few else float(cosines.mean())
-        self.spread = _USUAL_SPREAD if few else max(float(cosines.std()), _USUAL_SPREAD / 2)
+        count, mean, spread = overall or (len(cosines), float(cosines.mean()), float(cosines.std()))
+        self.mean = _USUAL_MEAN if count < _FEW else mean
+        self.spread = _USUAL_SPREAD if count < _FEW else max(spread, _USUAL_SPREAD / 2)
 
     def best(self, count: int) -> list[int]:
         top = np.argpartition(-self._cosines, min(count, len(self._cosines) - 1))[:count]
@@ -85,17 +96,25 @@ class Vectors:
             self._matrix: Floats = np.zeros((0, 0), np.float32)
 
     def compare(self, tx: Transaction, query: Floats) -> Similarities | None:
+        oldest = stored.marks(tx, self._space).number - self._window
+        if stored.has_pgvector(tx):
+            return self._compare_in_store(tx, query, oldest)
         if (epoch := spaces.epoch(tx, self._space)) != self._epoch:
             self._epoch = epoch
             self.clear()
         with self._lock:
             loaded = int(self._numbers[self._size - 1]) if self._size else 0
-            oldest = stored.marks(tx, self._space).number - self._window
             if rows := stored.vectors_after(tx, self._space, self._model, max(loaded, oldest), 2 * len(query)):
                 self._append(rows)
             first = max(0, self._size - self._window)
             numbers, matrix = self._numbers[first : self._size], self._matrix[first : self._size]
         return Similarities(self._space, self._model, query, numbers, matrix @ query) if len(numbers) else None
+
+    def _compare_in_store(self, tx: Transaction, query: Floats, oldest: int) -> Similarities | None:
+        if not (rows := stored.nearest(tx, self._space, self._model, oldest, query.tolist(), _NEAREST)):
+            return None
+        numbers, cosines = np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows], np.float32)
+        return Similarities(self._space, self._model, query, numbers, cosines, rows[0][2:])
 
     def _append(self, rows: list[tuple[int, bytes]]) -> None:
         new = np.frombuffer(b"".join(data for _, data in rows), "<f2").reshape(len(rows), -1)

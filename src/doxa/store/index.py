@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from doxa.store.database import Transaction
+from doxa.store.database import Row, Transaction
 
 _SHELF_BITS = 40
 
@@ -150,6 +150,28 @@ def put_vectors(tx: Transaction, space: str, model: str, vectors: dict[int, byte
         "INSERT INTO vectors SELECT space, number, ?, ? FROM passages WHERE space = ? AND number = ?"
         " ON CONFLICT DO NOTHING",
         [(model, data, space, number) for number, data in vectors.items()],
+    )
+
+
+def has_pgvector(tx: Transaction) -> bool:
+    sql = "SELECT 1 FROM pg_attribute WHERE attrelid = 'vectors'::regclass AND attname = 'embedding'"
+    return tx.dialect == "postgres" and tx.one(sql) is not None
+
+
+def put_embeddings(tx: Transaction, space: str, model: str, embeddings: dict[int, list[float]]) -> None:
+    """Give pgvector its own copy of each passage's first vector."""
+    sql = "UPDATE vectors SET embedding = ?::vector WHERE space = ? AND number = ? AND model = ?"
+    tx.many(sql, [(str(vector), space, number, model) for number, vector in embeddings.items()])
+
+
+def nearest(tx: Transaction, space: str, model: str, after: int, query: list[float], limit: int) -> list[Row]:
+    """By pgvector: the likest later passages, each with its cosine and the count, mean and spread of all cosines."""
+    return tx.all(
+        "SELECT number, cosine, COUNT(*) OVER (), AVG(cosine) OVER (), STDDEV_POP(cosine) OVER () FROM ("
+        " SELECT number, -(embedding <#> ?::vector) AS cosine FROM vectors"
+        " WHERE space = ? AND model = ? AND number > ? AND embedding IS NOT NULL"
+        ") AS compared ORDER BY cosine DESC, number LIMIT ?",
+        [str(query), space, model, after, limit],
     )
 
 

@@ -1,8 +1,7 @@
 """A view laid over a path: which messages are live, and what they cost."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
-from hashlib import blake2b
+from functools import cached_property, lru_cache
 
 from doxa import tokens
 from doxa.records import Node, Piece
@@ -30,7 +29,7 @@ class Layout:
         if len(list(self.kept())) != len(view.kept):
             return False
         opens_well = self.start == len(self.nodes) or self.nodes[self.start].role != "tool"
-        return not view.gone or (opens_well and view.basis == basis(self.nodes[: self.start]))
+        return not view.gone or (opens_well and view.basis == self.nodes[self.start - 1].said)
 
     def kept(self) -> Iterator[tuple[int, int, str]]:
         """Each kept block's message, its number there, and its label."""
@@ -44,23 +43,28 @@ class Layout:
         mask = self.view.masks.get(piece.block)
         return mask.tokens if mask else piece.tokens
 
-    def node_cost(self, place: int) -> int:
+    def _node_cost(self, place: int) -> int:
         node = self.nodes[place]
         cost = sum(self.piece_cost(p) for p in node.pieces if p.kind != "reasoning" or place >= self.reasoned)
         note = self.view.notes.get(node.mark)
         return cost + MESSAGE_TOKENS + (_estimate(note) if note else 0)
 
-    def lead_cost(self) -> int:
+    @cached_property
+    def _costs(self) -> list[int]:
+        return list(map(self._node_cost, range(self.start, len(self.nodes))))
+
+    @cached_property
+    def _lead_cost(self) -> int:
         kept = sum(self.piece_cost(self.nodes[p].pieces[n]) + _estimate(label) + 2 for p, n, label in self.kept())
         note = self.view.notes.get(self.view.gone, "")
         return kept + _estimate(self.view.lead) + _estimate(note) + (MESSAGE_TOKENS if self.view.gone else 0)
 
     def cost(self, start: int = 0, end: int | None = None) -> int:
         """Of the live messages in a range."""
-        return sum(map(self.node_cost, range(max(start, self.start), len(self.nodes) if end is None else end)))
+        return sum(self._costs[max(start - self.start, 0) : None if end is None else max(end - self.start, 0)])
 
     def size(self) -> int:
-        return self.lead_cost() + self.cost()
+        return self._lead_cost + self.cost()
 
     def chars(self) -> int:
         """Of the live text that is sent whole: a lower bound on the prompt's length."""
@@ -93,8 +97,3 @@ class Layout:
             if piece.kind != "reasoning" or place >= self.reasoned
         ]
         return {*(piece.block for piece in live), *(block for _, block, _ in self.view.kept)} - self.view.masks.keys()
-
-
-def basis(nodes: Sequence[Node]) -> bytes:
-    said = (node.mark for node in nodes if any(piece.voice in ("request", "pin") for piece in node.pieces))
-    return blake2b(b"".join(said), digest_size=12).digest()

@@ -14,7 +14,7 @@ from doxa.errors import WindowError
 from doxa.records import Piece
 from doxa.window import ledger, wording
 from doxa.window.budget import Budget
-from doxa.window.layout import Layout, basis
+from doxa.window.layout import Layout
 from doxa.window.view import Mask, View
 from doxa.wire import Remedy
 
@@ -186,6 +186,7 @@ class _Step:
         view = structs.replace(
             old,
             gone=nodes[start - 1].mark if start else b"",
+            basis=nodes[start - 1].said if start else b"",
             lead="\n\n".join(filter(None, (text, self.brief))),
             kept=tuple(kept),
             masks={block: mask for block, mask in self.masks.items() if block in live},
@@ -243,8 +244,7 @@ class _Step:
         ledgers = self.before.view.ledgers
         if start > self.before.start:
             ledgers += (self.context.keep(ledger.full(self.nodes[self.before.start : start], ledgers)),)
-        view = self._draft(start, handoff, ledgers).view
-        return structs.replace(view, basis=basis(self.nodes[:start]) if start else b"")
+        return self._draft(start, handoff, ledgers).view
 
 
 def _water_level(costs: Sequence[int], room: float) -> int:
