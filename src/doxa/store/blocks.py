@@ -61,6 +61,12 @@ def after(tx: Transaction, space: str, seq: int, limit: int) -> list[Block]:
     return [_block(row) for row in tx.all(_SELECT + " AND b.seq > ? ORDER BY b.seq LIMIT ?", [space, seq, limit])]
 
 
+def first_said(tx: Transaction, space: str, thread: str, limit: int) -> list[Block]:
+    """The user's first texts in a thread."""
+    sql = _SELECT + " AND b.thread = ? AND b.speaker = 'user' AND b.kind = 'text' ORDER BY b.seq LIMIT ?"
+    return [_block(row) for row in tx.all(sql, [space, thread, limit])]
+
+
 def of_path(tx: Transaction, space: str, path: str) -> list[Block]:
     """A file's versions, oldest first: each read's output, and each write's and edit's call."""
     seqs = [seq for seq, *_ in _versions(tx, space, path)]

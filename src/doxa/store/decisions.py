@@ -92,3 +92,19 @@ def latest(tx: Transaction, space: str, thread: str, limit: int) -> list[Sent]:
     """A thread's last prompts, newest first."""
     sql = f"SELECT {_COLUMNS} FROM requests WHERE space = ? AND thread = ? ORDER BY number DESC LIMIT ?"
     return [Sent(*row) for row in tx.all(sql, [space, thread, limit])]
+
+
+def since(tx: Transaction, space: str, thread: str, number: int, limit: int) -> list[Sent]:
+    """A thread's prompts after this number, oldest first."""
+    sql = f"SELECT {_COLUMNS} FROM requests WHERE space = ? AND thread = ? AND number > ? ORDER BY number LIMIT ?"
+    return [Sent(*row) for row in tx.all(sql, [space, label(thread), number, limit])]
+
+
+def last_of_each_thread(tx: Transaction, space: str, limit: int) -> list[Sent]:
+    """The most recently active threads first."""
+    rows = tx.all(
+        f"SELECT {_COLUMNS} FROM requests WHERE space = ? AND (thread, number) IN"
+        " (SELECT thread, MAX(number) FROM requests WHERE space = ? GROUP BY thread) ORDER BY at DESC LIMIT ?",
+        [space, space, limit],
+    )
+    return [Sent(*row) for row in rows]

@@ -28,12 +28,14 @@ _HANDOFF = 0.11
 _BRIEF = 0.1
 _PINS = 0.2
 _AFTER_A_CUT = 0.72
+_TABLE_SAMPLE = 0.1
 
 _LEAST_HANDOFF = 420
 _MOST_HANDOFF = 6000
 _MOST_BRIEF = 2000
 _RESULT_TOKENS = 30
 _LEAST_CUT = 130
+_LEAST_TABLE_SAMPLE = 250
 
 
 class Context(Struct, frozen=True):
@@ -87,10 +89,10 @@ class _Step:
             if self._fits(self._draft(*attempt)):
                 return self._finish(*attempt)
         # The model's own words are never cut: where they are too bulky, they leave with their results.
-        for start in (fresh, len(self.nodes))[: 2 if fresh < len(self.nodes) and self._is_reply(fresh) else 1]:
-            for budget in (handoff, 0):
-                if self._cut_to_fit(start, budget):
-                    return self._finish(start, budget)
+        ends = [len(self.nodes)] if fresh < len(self.nodes) and self._is_reply(fresh) else []
+        for attempt in ((start, handoff), *((place, size) for place in (fresh, *ends) for size in (handoff, 0))):
+            if self._cut_to_fit(*attempt):
+                return self._finish(*attempt)
         if self.brief:
             self.brief = ""
             return self.run()
@@ -230,6 +232,9 @@ class _Step:
         return False
 
     def _cut(self, piece: Piece, text: str, size: int) -> Mask:
+        if piece.shape:
+            # A table's rows come by lookup. More of them than show its form are only neighbours to misread.
+            size = min(size, max(_LEAST_TABLE_SAMPLE, int(self.room * _TABLE_SAMPLE)))
         spare = size - tokens.estimate(wording.receipt(piece, self.context.recall, len(text))) - _RESULT_TOKENS
         spare = max(spare, 24)
         head = tokens.head(text, spare * 3 // 5)
