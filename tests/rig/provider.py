@@ -74,6 +74,8 @@ class Provider:
         self.window = window
         self.script, self.otherwise, self.routes = deque(), Reply("ok"), {}
         self.seen, self.refusals = [], []
+        # Whether Chat requests are held to the rules of the strictest templates.
+        self.alternates = False
         self.cancelled = threading.Event()
         self._needs_reasoning = {}
         self._loop = Loop()
@@ -83,8 +85,13 @@ class Provider:
         self.script.extend(steps)
 
     def prompts_only_grew(self):
-        prompts = [strictness.serialise(seen.body) for seen in self.seen]
-        return all(later.startswith(earlier) for earlier, later in pairwise(prompts))
+        return not self.rewrites(self.seen)
+
+    @staticmethod
+    def rewrites(requests):
+        """How many prompts do not start with the one before."""
+        prompts = [strictness.serialise(seen.body) for seen in requests]
+        return sum(not later.startswith(earlier) for earlier, later in pairwise(prompts))
 
     def close(self):
         self._loop.run(self._runner.cleanup())
@@ -115,6 +122,8 @@ class Provider:
     async def _answer(self, protocol, http):
         raw = await http.read()
         body = json.loads(raw)
+        if not strictness.items_of(body):
+            return web.json_response({"error": {"message": "There are no messages."}}, status=400)
         headers = {name.lower(): value for name, value in http.headers.items()}
         seen = Seen(protocol, raw, headers, http.query_string, strictness.count(body))
         try:
@@ -152,6 +161,8 @@ class Provider:
                 seen.tokens <= self.window, f"prompt is too long: {seen.tokens} tokens > {self.window} maximum"
             )
             return strictness.check_messages(body, seen.headers)
+        if protocol == "chat" and self.alternates:
+            strictness.check_alternation(body)
         cap = body.get("max_tokens") or body.get("max_completion_tokens") or body.get("max_output_tokens") or 0
         strictness.require(
             seen.tokens + cap <= self.window,

@@ -112,6 +112,18 @@ def check_chat(body):
     require(body.get("stream") or "stream_options" not in body, "stream_options needs stream")
 
 
+def check_alternation(body):
+    """Mistral's, Gemma's and Qwen's templates together."""
+    follows = {None: "system user", "system": "user", "user": "assistant", "assistant": "user tool"}
+    follows["tool"] = "tool assistant"
+    previous = None
+    for message in body["messages"]:
+        require(message["role"] in follows[previous].split(), f"Unexpected role {message['role']} after {previous}")
+        require(message["role"] != "tool" or isinstance(message["content"], str), "a result must be text")
+        previous = message["role"]
+    require(all(tool["type"] == "function" for tool in body.get("tools", ())), "Unsupported tool type")
+
+
 def check_messages(body, headers=()):
     """Gives the signer for the reply."""
     signer, waiting = Signer(body), set()

@@ -16,10 +16,7 @@ def serve_command(settings: Settings) -> None:
     import asyncio
     import logging
 
-    from doxa.proxy import Server, monitoring, serve
-
-    def ready(server: Server) -> None:
-        click.echo(f"doxa is at {server.url} (OpenAI clients: {server.url}/v1). Ctrl-C stops it.")
+    from doxa.proxy import monitoring, serve
 
     monitoring.log_to(logging.StreamHandler())
-    asyncio.run(serve(settings, ready))
+    asyncio.run(serve(settings, click.echo))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -30,12 +31,15 @@ class Exchange:
         self._turn, self._client, self._upstream, self._windows = turn, client, upstream, windows
         self._query, self._work = query, work
         self._is_streamed = False
+        self._slot: int | None = None
 
-    async def run(self, keep_alive: float) -> web.StreamResponse:
+    async def run(self, keep_alive: float, hold: AbstractAsyncContextManager[int | None]) -> web.StreamResponse:
+        """`hold` keeps the engine's slot for all of the rounds."""
         is_kept = keep_alive and self._turn.request.stream
         beat = asyncio.create_task(self._client.keep_alive(keep_alive)) if is_kept else None
         try:
-            reply = await self._rounds()
+            async with hold as self._slot:
+                reply = await self._rounds()
         except Refusal as refusal:
             if refusal.event:
                 return await self._client.end([refusal.event])
@@ -77,7 +81,7 @@ class Exchange:
     async def _ask(self, prompt: Prompt) -> Json:
         client, protocol, relay = self._client, self._turn.protocol, self._client.relay
         relay.begin_round(prompt.own, prompt.is_guarded, prompt.hides_usage)
-        async with self._upstream.ask(protocol, prompt.body, prompt.headers, self._query) as answer:
+        async with self._upstream.ask(protocol, prompt.body, prompt.headers, self._query, self._slot) as answer:
             client.headers = answer.headers
             if answer.status >= 300:
                 raise Refusal(answer.status, await answer.read())

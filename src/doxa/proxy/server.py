@@ -8,7 +8,7 @@ import time
 from collections import Counter, OrderedDict
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, Self
 
@@ -20,18 +20,19 @@ from doxa import web as viewer
 from doxa.errors import DoxaError, StoreError, UpstreamError, WindowError
 from doxa.memory import Space
 from doxa.memory.forget import expire
+from doxa.proxy import lookups
 from doxa.proxy.access import Access, Denied
 from doxa.proxy.background import Background
 from doxa.proxy.downstream import Downstream, json_response
 from doxa.proxy.exchange import Exchange
+from doxa.proxy.kv import KvStates, Owner
 from doxa.proxy.monitoring import Metrics
 from doxa.proxy.turn import Caches, Turn
 from doxa.settings import Settings
 from doxa.store import open_database, spaces
-from doxa.upstream import Upstream, Windows
-from doxa.upstream.client import passable
+from doxa.upstream import Upstream, Windows, passable
 from doxa.upstream.windows import LEAST
-from doxa.wire import CHAT, PROTOCOLS, Protocol
+from doxa.wire import CHAT, PROTOCOLS, Protocol, listing
 
 DRAIN_SECONDS = 60
 _RETENTION_SECONDS = 3600
@@ -45,21 +46,20 @@ class Server:
     """`async with Server(settings) as server` listens at `server.url`. Leaving the block drains open streams."""
 
     def __init__(self, settings: Settings) -> None:
-        if not settings.upstream:
-            raise DoxaError("No upstream is named. Add --upstream URL, such as http://127.0.0.1:8080.")
         if 0 < settings.window < LEAST:
             raise DoxaError(f"--window is {settings.window} tokens. Give at least {LEAST}; 4096 or more works well.")
         self.settings = settings
         self.metrics = Metrics()
         self.url = ""
         self._access = Access(settings)
-        self._upstream = Upstream(settings.upstream, settings.timeout)
+        self._upstream = Upstream(settings.upstream, settings.timeout, settings.translate)
         self._windows = Windows(self._upstream, settings.window)
         self._db = open_database(settings.data)
         self._spaces: OrderedDict[str, Space] = OrderedDict()
         self.space(settings.space)
         self._caches = Caches()
         self._workers = ThreadPoolExecutor(_WORKERS, "doxa-worker")
+        self._kv = KvStates(settings, self._db, self._upstream, self._work) if settings.kv_folder else None
         self._open = 0
         self._minute, self._rates = 0, Counter[str]()
 
@@ -88,6 +88,8 @@ class Server:
     async def __aexit__(self, *exception: object) -> None:
         self._retention.cancel()
         await self._runner.cleanup()
+        if self._kv:
+            await self._kv.close()
         await self._upstream.close()
         self._workers.shutdown()
         for background in self._background:
@@ -100,6 +102,18 @@ class Server:
         if len(self._spaces) > _OPEN_SPACES:
             self._spaces.popitem(last=False)
         return space
+
+    async def describe_window(self) -> str:
+        """For the user, before any client has come with its key."""
+        if self.settings.window:
+            return f"The window is {self.settings.window} tokens, from --window."
+        try:
+            window = await self._windows.discover("", {})
+        except DoxaError as error:
+            return str(error)
+        if window.is_guess:
+            return "The window is read for each model at its first request. --window sets it."
+        return f"The window is {window}."
 
     async def _retain(self) -> None:
         def names() -> list[str]:
@@ -121,6 +135,9 @@ class Server:
             for protocol in PROTOCOLS.values():
                 for route in (protocol.route, protocol.route.removeprefix("/v1")):
                     app.router.add_post(prefix + route, partial(self._converse, protocol))
+            for route, name in listing.COUNT_ROUTES.items():
+                app.router.add_post(prefix + route, partial(self._count, route, PROTOCOLS[name]))
+            app.router.add_get(prefix + listing.MODELS_ROUTE, self._models)
             app.router.add_routes(viewer.routes(prefix))
             app.router.add_get(prefix + "/health", self._health)
             app.router.add_get(prefix + "/metrics", self._metrics)
@@ -186,16 +203,20 @@ class Server:
         space, body = http[viewer.SPACE], await self._body(http)
         started = time.perf_counter()
         request = protocol.parse(body)
-        headers = self._access.without_token(passable(http.headers))
+        headers = self._headers(http)
+        epoch = await self._work(self._kv.epoch, space.name) if self._kv else 0
         turn = Turn(space, self._caches, protocol, request, headers, await self._windows.of(request.model, headers))
         if not await self._work(turn.begin):
+            if self._upstream.translates(protocol):
+                raise DoxaError("The response to continue is not in this space. Send the whole history instead.")
             return await self._forward(http, protocol.route, body)
         self.metrics.planning.observe(time.perf_counter() - started)
         self.metrics.count(sent := turn.plan.sent)
         client = Downstream(http, protocol, protocol.relay(request))
         exchange = Exchange(turn, client, self._upstream, self._windows, _query(http), self._work)
+        hold = self._kv.hold(Owner(space.name, sent.thread, epoch), sent, headers) if self._kv else nullcontext()
         try:
-            response = await exchange.run(self.settings.keep_alive)
+            response = await exchange.run(self.settings.keep_alive, hold)
         except Exception as error:
             response = await client.fail(*_explain(error))
         finally:
@@ -207,6 +228,19 @@ class Server:
         log.info("request", extra={"fields": fields | {"seconds": round(time.perf_counter() - started, 3)}})
         return response
 
+    def _headers(self, http: web.Request) -> dict[str, str]:
+        return self._access.without_token(passable(http.headers))
+
+    async def _models(self, http: web.Request) -> web.StreamResponse:
+        return await lookups.list_models(self._upstream, _query(http), self._headers(http))
+
+    async def _count(self, route: str, protocol: Protocol, http: web.Request) -> web.StreamResponse:
+        body = await self._body(http)
+        counted = await lookups.count_upstream(self._upstream, route, _query(http), self._headers(http), body)
+        if counted is not None:
+            return counted
+        return json_response(listing.token_count(protocol.name, await self._work(lookups.estimate, protocol, body)))
+
     async def _pass_through(self, http: web.Request) -> web.StreamResponse:
         path = http.rel_url.raw_path
         if "space" in http.match_info:
@@ -214,8 +248,7 @@ class Server:
         return await self._forward(http, path, await self._body(http))
 
     async def _forward(self, http: web.Request, path: str, body: bytes) -> web.StreamResponse:
-        headers = self._access.without_token(passable(http.headers))
-        async with self._upstream.send(http.method, path, _query(http), headers, body or None) as answer:
+        async with self._upstream.send(http.method, path, _query(http), self._headers(http), body or None) as answer:
             if not answer.is_stream:
                 return web.Response(body=await answer.read(), status=answer.status, headers=answer.headers)
             response = web.StreamResponse(status=answer.status, headers=answer.headers)
@@ -258,12 +291,18 @@ def _explain(error: Exception) -> tuple[int, str, str | None]:
     return status, f"doxa: {error}", "window_too_small" if isinstance(error, WindowError) else None
 
 
-async def serve(settings: Settings, ready: Callable[[Server], None]) -> None:
+async def serve(settings: Settings, say: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. A second signal does not wait for open streams."""
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):
             loop.add_signal_handler(number, lambda: os._exit(130) if stop.is_set() else stop.set())
     async with Server(settings) as server:
-        ready(server)
+        say(f"doxa is at {server.url} (OpenAI clients: {server.url}/v1). Ctrl-C stops it.")
+
+        async def tell_window() -> None:
+            say(await server.describe_window())
+
+        telling = asyncio.create_task(tell_window())
         await stop.wait()
+        telling.cancel()

@@ -1,8 +1,19 @@
 """Talks to the engine or provider that the user named, and to nobody else."""
 
-from doxa.upstream.client import Answer, Upstream
+from doxa.upstream.answers import Answer, passable
+from doxa.upstream.client import Upstream
 from doxa.upstream.model import complete
-from doxa.upstream.refusals import Complaint, diagnose, is_cut_silently
+from doxa.upstream.refusals import Complaint, diagnose, is_cut_silently, lacks_route
 from doxa.upstream.windows import Windows
 
-__all__ = ["Answer", "Complaint", "Upstream", "Windows", "complete", "diagnose", "is_cut_silently"]
+__all__ = [
+    "Answer",
+    "Complaint",
+    "Upstream",
+    "Windows",
+    "complete",
+    "diagnose",
+    "is_cut_silently",
+    "lacks_route",
+    "passable",
+]

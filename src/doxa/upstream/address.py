@@ -11,6 +11,8 @@ _ROUTE = re.compile(r"/(chat/completions|messages|responses)$")
 
 class Address:
     def __init__(self, url: str) -> None:
+        if not url:
+            raise DoxaError("No upstream is named. Add --upstream URL, such as http://127.0.0.1:8080.")
         try:
             parts = urlsplit(url.strip())
             is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
-from typing import Any
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from typing import Any, Self
 
 import aiohttp
 import msgspec
@@ -11,58 +11,31 @@ from yarl import URL
 
 from doxa.errors import UpstreamError
 from doxa.upstream.address import Address
-from doxa.wire import Event, EventReader, Json, Protocol
+from doxa.upstream.answers import Answer
+from doxa.upstream.refusals import diagnose, lacks_route
+from doxa.wire import CHAT, MESSAGES, Json, Protocol
+from doxa.wire.translate import TRANSLATIONS, Translation, chat_headers, refused_field
 
-MAX_REPLY_BYTES = 256_000_000
-# Headers about one connection, or about a body's encoding on it.
-_HOP_HEADERS = {
-    "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding",
-    "upgrade", "host", "expect", "content-length", "content-encoding", "accept-encoding", "date", "server",
-}  # fmt: skip
-
-
-def passable(headers: Mapping[str, str]) -> dict[str, str]:
-    """The headers that go on to the next hop, with their names in lower case."""
-    kept: dict[str, str] = {}
-    for name, value in headers.items():
-        if (name := name.lower()) not in _HOP_HEADERS:
-            kept[name] = f"{kept[name]},{value}" if name in kept else value
-    return kept
-
-
-class Answer:
-    """An upstream's response, with its body still to come."""
-
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
-        self.status = response.status
-        self.headers = passable(response.headers)
-        self.is_stream = response.content_type == "text/event-stream"
-
-    def chunks(self) -> AsyncIterator[bytes]:
-        return self._response.content.iter_any()
-
-    async def read(self) -> bytes:
-        body = bytearray()
-        async for chunk in self.chunks():
-            body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                raise UpstreamError(f"The upstream's reply is over {MAX_REPLY_BYTES:,} bytes. Check the upstream.")
-        return bytes(body)
-
-    async def events(self) -> AsyncIterator[list[Event]]:
-        """The events of each chunk, as it arrives."""
-        reader = EventReader()
-        async for chunk in self.chunks():
-            yield reader.feed(chunk)
-        yield reader.close()
+_JSON = {"content-type": "application/json"}
 
 
 class Upstream:
-    def __init__(self, url: str, timeout: float) -> None:
+    def __init__(self, url: str, timeout: float, translate: bool = False) -> None:
         self.address = Address(url)
         self._timeout = timeout
         self._session: aiohttp.ClientSession | None = None
+        # The protocols that go as Chat Completions, and the fields that the upstream has refused there.
+        self._translated = set(TRANSLATIONS) if translate else set()
+        self._refused: set[str] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def translates(self, protocol: Protocol) -> bool:
+        return protocol.name in self._translated
 
     async def close(self) -> None:
         if self._session:
@@ -70,12 +43,46 @@ class Upstream:
 
     @asynccontextmanager
     async def ask(
-        self, protocol: Protocol, body: Json, headers: Mapping[str, str], query: str = ""
+        self, protocol: Protocol, body: Json, headers: Mapping[str, str], query: str = "", slot: int | None = None
     ) -> AsyncIterator[Answer]:
-        """Send a prompt. Leaving the block early closes the connection, which stops the engine's work."""
-        headers = {**headers, "content-type": "application/json"}
-        async with self.send("POST", protocol.route, query, headers, msgspec.json.encode(body)) as answer:
-            yield answer
+        """Send a prompt. The answer is in the same protocol, whichever one the upstream was asked in.
+
+        Leaving the block early closes the connection, which stops the engine's work. `slot` is llama-server's.
+        """
+        pin = {} if slot is None else {"id_slot": slot}
+        # llama-server's Messages route drops the name of a slot.
+        if not (self.translates(protocol) or (pin and protocol is MESSAGES)):
+            async with self._post(protocol, query, headers, body | pin) as answer:
+                if protocol is CHAT or not await _is_missing(answer):
+                    yield answer
+                    return
+        translation, headers = TRANSLATIONS[protocol.name](body), chat_headers(headers)
+        while True:
+            refused = set(self._refused)
+            async with self._post(CHAT, "", headers, translation.request(refused) | pin) as answer:
+                if not await self._learns_from(answer, translation, refused):
+                    if answer.status == 200 and not await _is_missing(answer):
+                        self._translated.add(protocol.name)
+                    yield answer.through(translation)
+                    return
+
+    def _post(
+        self, protocol: Protocol, query: str, headers: Mapping[str, str], body: Json
+    ) -> AbstractAsyncContextManager[Answer]:
+        return self.send("POST", protocol.route, query, {**headers, **_JSON}, msgspec.json.encode(body))
+
+    async def _learns_from(self, answer: Answer, translation: Translation, refused: set[str]) -> bool:
+        """Whether the upstream has refused a field that this request can go without."""
+        if answer.status not in (400, 422):
+            return False
+        text = (await answer.read())[:4000].decode("utf-8", "replace")
+        field, complaint = refused_field(text), diagnose(answer.status, text)
+        if not field or (complaint and complaint.cause != "usage option"):
+            return False
+        if translation.request(refused | {field}) == translation.request(refused):
+            return False
+        self._refused.add(field)
+        return True
 
     @asynccontextmanager
     async def send(
@@ -94,11 +101,10 @@ class Upstream:
             ) as response:
                 yield Answer(response)
 
-    async def probe(self, path: str, headers: Mapping[str, str], body: Json | None = None) -> Any:
+    async def probe(self, path: str, headers: Mapping[str, str], body: Json | None = None, query: str = "") -> Any:
         """A route's JSON, or None. Some engines answer unknown routes with 200, so callers judge by the body."""
         data = None if body is None else msgspec.json.encode(body)
-        headers = {**headers, "content-type": "application/json"}
-        async with self.send("GET" if body is None else "POST", path, "", headers, data) as answer:
+        async with self.send("GET" if body is None else "POST", path, query, {**headers, **_JSON}, data) as answer:
             try:
                 return msgspec.json.decode(await answer.read()) if answer.status == 200 else None
             except (ValueError, RecursionError):
@@ -120,3 +126,7 @@ class Upstream:
             ) from None
         except aiohttp.ClientError:
             raise UpstreamError(f"{where} broke off its reply. Send the request again.") from None
+
+
+async def _is_missing(answer: Answer) -> bool:
+    return not answer.is_stream and lacks_route(answer.status, await answer.read())

@@ -26,6 +26,9 @@ _COUNTED = re.compile(
 _LIMIT = re.compile(
     r'n_ctx"?: ?(\d+)|> (\d+)|maximum context length (?:is|of) (\d+)|context (?:size|length of only) \(?(\d+)'
 )
+# A 404 that names one of these comes from a route that exists.
+_MISSING_THING = re.compile(rb"\bmodel(?:\b|_not)|deployment|item with|response with|previous.response", re.IGNORECASE)
+_UNKNOWN_ROUTE = re.compile(rb'\s*\{\s*"error"\s*:\s*"Unexpected endpoint')
 
 
 class Complaint(Struct, frozen=True):
@@ -44,6 +47,13 @@ def diagnose(status: int, text: str) -> Complaint | None:
     if cause == "length":
         return Complaint(cause, _number(_COUNTED, text), _number(_LIMIT, text))
     return Complaint(cause) if cause else None
+
+
+def lacks_route(status: int, body: bytes) -> bool:
+    """LM Studio answers an unknown route with 200."""
+    if status == 200:
+        return bool(_UNKNOWN_ROUTE.match(body))
+    return status in (405, 501) or (status == 404 and not _MISSING_THING.search(body[:1000]))
 
 
 def is_cut_silently(counted: int, estimated: int, chars: int) -> bool:

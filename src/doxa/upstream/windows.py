@@ -9,11 +9,14 @@ from typing import Any
 from msgspec import Struct
 
 from doxa.upstream.client import Upstream
+from doxa.wire.listing import MODELS_ROUTE
+from doxa.wire.translate import chat_headers
 
 FALLBACK = 32_768
 LEAST = 1024
-# Ollama gives a model that it has not loaded yet at least this.
-_OLLAMA_DEFAULT = 4096
+_LISTED = "the model list"
+# Ollama and LM Studio give a model that they have not loaded yet at least this.
+_UNLOADED = 4096
 # Hosted providers, which have no engine routes.
 _HOSTED = {"claude": 200_000, "gpt-5": 272_000, "gpt-4.1": 1_000_000, "gpt-4o": 128_000, "o3": 200_000, "o4": 200_000}
 _LONG_CONTEXT_BETA = "context-1m"
@@ -28,6 +31,15 @@ class Window(Struct, frozen=True):
     source: str
     # Seconds until it is asked again: an engine may be restarted with another window.
     lasts: float = 300
+    # The local engine that the upstream's routes show it to be, if any.
+    engine: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.tokens} tokens, from {self.source}"
+
+    @property
+    def is_guess(self) -> bool:
+        return self.source.startswith("a guess")
 
 
 def _named(entries: list[Any], model: str, *fields: str) -> Any:
@@ -56,8 +68,20 @@ _READERS: dict[str, tuple[str, Callable[[Any, str], Any]]] = {
         "/api/v0/models",
         lambda body, model: _named(body["data"], model, "id")["loaded_context_length"],
     ),
-    "the model list": ("/v1/models", _listed),
+    _LISTED: (MODELS_ROUTE, _listed),
 }
+
+
+def _engine(source: str, body: Any) -> str:
+    """The engine that a route's answer gives away, also while it has no model loaded."""
+    match source, body:
+        case ("llama-server", {"default_generation_settings": _}) | ("Ollama", {"models": list()}):
+            return source
+        case ("LM Studio", {"models": list()}) | ("LM Studio (v0)", {"data": [{"state": _}, *_]}):
+            return "LM Studio"
+        case _, {"data": [{"max_model_len": int()}, *_]}:
+            return "vLLM"
+    return ""
 
 
 class Windows:
@@ -82,30 +106,36 @@ class Windows:
             self._lowered[model] = tokens
 
     async def discover(self, model: str, headers: Mapping[str, str]) -> Window:
-        is_ollama = False
+        engine = ""
         for source, (path, read) in _READERS.items():
             try:
-                body = await asyncio.wait_for(self._upstream.probe(path, headers), 10)
-                is_ollama = is_ollama or (source == "Ollama" and isinstance(body["models"], list))
+                body = await asyncio.wait_for(self._probe(path, headers), 10)
+                engine = engine or _engine(source, body)
                 tokens = read(body, model)
-            except (AttributeError, KeyError, TypeError, StopIteration, TimeoutError):
+            except (AttributeError, LookupError, TypeError, StopIteration, TimeoutError):
                 continue
             if isinstance(tokens, int) and tokens >= 256:
-                return Window(tokens, source)
-        if is_ollama:
-            return Window(_OLLAMA_DEFAULT, "a guess, until Ollama has loaded the model", lasts=0)
+                return Window(tokens, engine or source, engine=engine)
+        if engine in ("Ollama", "LM Studio"):
+            return Window(_UNLOADED, f"a guess, until {engine} has loaded the model", 0, engine)
         hosted = next((tokens for name, tokens in _HOSTED.items() if model.rpartition("/")[2].startswith(name)), None)
-        return Window(hosted, "the model's name", 86_400) if hosted else Window(FALLBACK, "a guess", 60)
+        return Window(hosted, "the model's name", 86_400) if hosted else Window(FALLBACK, "a guess", 60, engine)
+
+    async def _probe(self, path: str, headers: Mapping[str, str]) -> Any:
+        """An engine wants its key as a bearer token. Only Anthropic's list needs Anthropic's headers."""
+        body = await self._upstream.probe(path, plain := chat_headers(headers))
+        is_other = body is None and path == MODELS_ROUTE and plain != headers
+        return await self._upstream.probe(path, headers) if is_other else body
 
     async def _refresh(self, model: str, headers: Mapping[str, str], old: Window | None) -> Window:
         window = await self.discover(model, headers)
-        if old and window.source.startswith("a guess") and not old.source.startswith("a guess"):
+        if old and window.is_guess and not old.is_guess:
             # Engines unload an idle model, and load it again as it was.
-            window = Window(old.tokens, old.source, lasts=0)
+            window = Window(old.tokens, old.source, 0, old.engine)
         if old is None or old.tokens != window.tokens:
             self._lowered.pop(model, None)
-            level = logging.WARNING if window.source.startswith("a guess") else logging.INFO
-            log.log(level, f"The window is {window.tokens} tokens, from {window.source}. --window sets it.")
+            level = logging.WARNING if window.is_guess else logging.INFO
+            log.log(level, f"The window is {window}. --window sets it.")
         if len(self._found) >= _MOST_MODELS:
             self._found.clear()
         self._found[model] = (window, time.monotonic() + window.lasts)

@@ -94,7 +94,8 @@ class Chat(Protocol):
         prompt, cached = count(reply, "usage", "prompt_tokens"), count(reply, "timings", "cache_n")
         if prompt is None and cached is not None:
             prompt = cached + (count(reply, "timings", "prompt_n") or 0)
-        return Usage(prompt, cached or count(reply, "usage", "prompt_tokens_details", "cached_tokens"))
+        reported = count(reply, "usage", "prompt_tokens_details", "cached_tokens")
+        return Usage(prompt, cached if reported is None else cached or reported)
 
     def is_reply(self, body: object) -> bool:
         match body:
@@ -141,6 +142,13 @@ class Chat(Protocol):
         if schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
         return body
+
+    def trial(
+        self, model: str, prompt: str, cap_field: str, cap: int, tool: Json | None = None, stream: bool = False
+    ) -> Json:
+        """A request that tries an upstream out, with no field that a provider might refuse."""
+        body = self.request(model, [{"role": "user", "content": prompt}], [tool] if tool else [])
+        return body | {cap_field: cap, "stream": stream}
 
     def reply_text(self, reply: Json) -> str:
         return text_of(reply["choices"][0]["message"].get("content"))

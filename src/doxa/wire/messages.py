@@ -127,6 +127,9 @@ class Messages(Protocol):
         kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
 
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+
     def _leads(self, raw: Raw) -> bool:
         return False
 

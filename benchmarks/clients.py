@@ -1,0 +1,140 @@
+"""Real agent clients finish a long scripted task through `doxa run`, against a strict upstream with a 32K window.
+
+    npm install --prefix DIR @anthropic-ai/claude-code @openai/codex @earendil-works/pi-coding-agent opencode-ai
+    unshare -rn sh -c 'ip link set lo up && python -m benchmarks.clients DIR/node_modules/.bin'
+
+The model prints 64 files with the client's shell tool, recalls the first one, which has long left the prompt, and has
+the client write a code from it into a file. Each client gets a new home folder and an environment of its own.
+"""
+
+import argparse
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.rig.provider import ROUTES, Provider
+from tests.rig.replies import Call, Reply
+from tests.rig.stories import prose
+
+WINDOW, FILES = 32_768, 64
+TASK = "Read every part, then write the code from the first one into answer.txt."
+COMMANDS = {
+    "claude": ["claude", "-p", TASK, "--allowedTools", "Bash"],
+    "codex": ["codex", "exec", "-c", 'sandbox_mode="danger-full-access"', "--skip-git-repo-check", TASK],
+    "pi": ["pi", "--offline", "-p", TASK],
+    "opencode": ["opencode", "run", TASK],
+}
+# Claude Code and Codex run a second time against an upstream that has only Chat Completions.
+CASES = [*COMMANDS, "claude:translated", "codex:translated"]
+TRANSCRIPTS = {"claude": ".claude/projects", "codex": ".codex/sessions", "pi": ".pi/agent/sessions"}
+SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd", "shell_command": "command"}
+
+
+class Model:
+    """It knows the code only if a prompt shows it."""
+
+    def __init__(self):
+        self.calls, self.prompts = 0, []
+        self.was_absent = self.has_recalled = self.has_written = False
+
+    def __call__(self, seen):
+        shell = next((name for name in SHELLS if name in seen.tool_names), None)
+        if shell is None:
+            return Reply("A title")
+        self.prompts.append(seen)
+        code = re.search(r"CODE-[0-9a-f]{12}", seen.text)
+        if self.calls < FILES:
+            numbers = range(self.calls, min(self.calls + (2 if self.calls % 8 == 4 else 1), FILES))
+            return self._run(shell, [f"cat part{number}.txt" for number in numbers])
+        if not self.has_recalled:
+            self.was_absent, self.has_recalled = code is None, True
+            return Reply("I need the first part again.", [Call("recall", {"query": "cat part0.txt"})])
+        if code and not self.has_written:
+            self.has_written = True
+            return self._run(shell, [f"echo {code[0]} > answer.txt"])
+        return Reply("The task is done.")
+
+    def _run(self, shell, commands):
+        self.calls += len(commands)
+        calls = [Call(shell, {SHELLS[shell]: command}) for command in commands]
+        return Reply(calls=calls, thinking=f"Step {self.calls} comes next.")
+
+
+def run(case, path, folder):
+    client, _, is_translated = case.partition(":")
+    home, project, code = folder / "home", folder / "project", f"CODE-{secrets.token_hex(6)}"
+    home.mkdir(parents=True)
+    project.mkdir()
+    for number in range(FILES):
+        middle = code if number == 0 else ""
+        (project / f"part{number}.txt").write_text(f"{prose(700, number)}\n{middle}\n{prose(700, -number - 1)}\n")
+    environment = {"HOME": str(home), "PATH": path, "DOXA_MODEL_KEY": "dummy", "DOXA_EMBEDDINGS": "off"}
+    environment |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+
+    def doxa(*arguments):
+        command = [sys.executable, "-m", "doxa", *map(str, arguments)]
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=project, env=environment, **options) as process:
+            try:
+                output, errors = process.communicate(timeout=300)
+            except subprocess.TimeoutExpired:
+                process.terminate()
+                output, errors = process.communicate()
+        return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+    model, started = Model(), time.monotonic()
+    with Provider(WINDOW, ("chat",) if is_translated else tuple(ROUTES)) as provider:
+        provider.routes["/v1/models"] = {"data": [{"id": "scripted", "context_length": WINDOW}]}
+        provider.otherwise, provider.alternates = model, bool(is_translated)
+        done = doxa("run", "--upstream", provider.url, "--", *COMMANDS[client])
+    seconds = time.monotonic() - started
+    (folder / "output.txt").write_text(done.stdout + done.stderr)
+    (folder / "prompts.jsonl").write_bytes(b"\n".join(seen.raw for seen in provider.seen))
+    answer, rewrites = project / "answer.txt", Provider.rewrites(model.prompts)
+    log = (home / ".local/state/doxa/log/run.log").read_text() if sys.platform == "linux" else ""
+    steps = log.count('"step": true')
+    checks = {
+        "the client exits 0": done.returncode == 0,
+        "the code had left the prompt": model.was_absent,
+        "the answer is right": answer.exists() and answer.read_text().strip() == code,
+        "the upstream refused nothing": not provider.refusals,
+        "only steps change the prefix": not log or rewrites <= steps,
+    }
+    if client in TRANSCRIPTS:
+        saved = home / TRANSCRIPTS[client]
+        reports = json.loads(doxa("import", "--json", "--data", folder / "imported", saved).stdout or "[]")
+        checks["the transcript imports whole"] = bool(reports) and not any(report["skipped"] for report in reports)
+        checks["the client saw no recall"] = not any('"name":"recall"' in f.read_text() for f in saved.rglob("*.jsonl"))
+    failed = [name for name, holds in checks.items() if not holds]
+    sizes = [seen.tokens for seen in model.prompts] or [0]
+    print(
+        f"{case:18} {'FAILED' if failed else 'ok':6} {model.calls} calls, first prompt {sizes[0]}, "
+        f"largest {max(sizes)}, {steps} steps, {rewrites} prefix changes, {seconds:.0f} s"
+    )
+    print("   ", *done.stderr.splitlines()[-1:], *(f"\n    not true: {name}" for name in failed), flush=True)
+    for refusal in provider.refusals[:3]:
+        print("    refused:", refusal)
+    return not failed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("bin", type=Path, help="the folder with the clients' programs")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--keep", type=Path, help="a new folder in which to keep homes, prompts and output")
+    arguments = parser.parse_args()
+    path = os.pathsep.join([str(arguments.bin.resolve()), os.environ["PATH"]])
+    with tempfile.TemporaryDirectory() as scratch:
+        root = (arguments.keep or Path(scratch)).resolve()
+        results = [run(case, path, root / case.replace(":", "-")) for case in arguments.only]
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""`doxa run`."""
+
+import os
+
+import click
+
+from doxa.cli.options import MEMORY, with_settings
+from doxa.cli.serve import PROXY
+from doxa.settings import Settings, variable
+
+_SETTINGS = (*PROXY, "model", "port", *MEMORY)
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@with_settings(*_SETTINGS)
+@click.argument("client", nargs=-1, type=click.UNPROCESSED)
+def run_command(settings: Settings, client: tuple[str, ...]) -> int:
+    """Start the proxy, and CLIENT set up for it: claude, codex, pi or opencode, with its own arguments.
+
+    Unless you say otherwise, the port is a free one, the space is named after the project folder, and requests to a
+    local engine are translated.
+
+    Example: doxa run --upstream http://127.0.0.1:8080 -- claude
+    """
+    import asyncio
+
+    from doxa.clients.launching import launch
+
+    given = click.get_current_context().params
+    chosen = {name for name in _SETTINGS if given[name] is not None or os.environ.get(variable(name))}
+    return asyncio.run(launch(settings, chosen, client, lambda line: click.echo(f"doxa: {line}", err=True)))

@@ -1,0 +1,115 @@
+"""Starts the proxy, then a client that is set up for it, and ends with the client."""
+
+import logging
+import os
+import re
+import shutil
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from hashlib import blake2b
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import platformdirs
+
+from doxa.clients.process import run_child
+from doxa.clients.setups import CLIENTS, OTHER, Client, Target, take_option
+from doxa.errors import DoxaError
+from doxa.proxy import Server, monitoring
+from doxa.settings import Settings, variable
+from doxa.upstream import Upstream
+from doxa.upstream.survey import Provider, Survey, key_headers, provider_of, survey
+
+_LOG_BYTES = 5_000_000
+
+
+async def launch(
+    settings: Settings, chosen: Collection[str], command: Sequence[str], say: Callable[[str], None]
+) -> int:
+    """The client's exit status. `chosen` names the settings that the user gave; the others suit the occasion."""
+    program, client = _find(command)
+    named, arguments = take_option(command[1:], client.model_flags)
+    provider, found, key = await _look(settings, client, named)
+    settings = replace(
+        settings,
+        host="127.0.0.1",
+        token=(),
+        port=settings.port if "port" in chosen else 0,
+        space=settings.space if "space" in chosen else project_space(Path.cwd()),
+        # Local engines serve Messages and Responses only in part.
+        translate=settings.translate if "translate" in chosen else bool(found.window.engine),
+    )
+    _log_to_file()
+    with TemporaryDirectory(prefix="doxa-") as folder:
+        async with Server(settings) as server:
+            target = Target(server.url, provider, found, key, settings.timeout, os.environ, Path(folder))
+            setup = client.set_up(target, arguments)
+            window = f" Window: {found.window}." if found.model or settings.window else ""
+            say(f"Space {settings.space}, viewer at {server.url}.{window}")
+            status = await run_child([program, *setup.arguments], _environment(settings) | setup.environment)
+    say(_summary(server.metrics.totals, settings.space))
+    return status
+
+
+def project_space(folder: Path) -> str:
+    """Named after the enclosing repository, or else the folder. The digest tells two of one name apart."""
+    folder = folder.resolve()
+    root = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
+    name = re.sub(r"[^\w.-]+", "-", root.name).strip("-.")[:60] or "root"
+    return f"{name}-{blake2b(os.fsencode(root), digest_size=3).hexdigest()}"
+
+
+def _find(command: Sequence[str]) -> tuple[str, Client]:
+    if not command:
+        raise DoxaError(f"No client is named. End the command with one, such as `-- claude` ({', '.join(CLIENTS)}).")
+    client = CLIENTS.get(Path(command[0]).stem, OTHER)
+    if program := shutil.which(command[0]):
+        return program, client
+    cure = f"Install it with `npm install -g {client.package}`" if client.package else f"Try {', '.join(CLIENTS)}"
+    raise DoxaError(f"There is no program {command[0]!r} on your PATH. {cure}.")
+
+
+async def _look(settings: Settings, client: Client, named: str) -> tuple[Provider, Survey, str]:
+    async with Upstream(settings.upstream, settings.timeout) as upstream:
+        provider = provider_of(upstream)
+        variables = {"anthropic": CLIENTS["claude"], "openai": CLIENTS["codex"]}.get(provider, client).key_variables
+        source = next((name for name in ("DOXA_MODEL_KEY", *variables) if os.environ.get(name)), "")
+        key = os.environ[source] if source else ""
+        # With its own provider, a client may have a login that doxa never sees.
+        has_login = provider and source in ("", "ANTHROPIC_AUTH_TOKEN")
+        cure = "" if has_login else f"Set {source or variables[-1]} to a key that it takes."
+        model = named.removeprefix(f"{provider or 'doxa'}/") or settings.model
+        return provider, await survey(upstream, key_headers(upstream, key), model, settings.window, cure), key
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    """The client reaches the proxy directly, and a `doxa` command that it runs uses the same memory."""
+    direct = ",".join(filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), settings.host)))
+    memory = {variable("space"): settings.space}
+    if settings.data and "://" not in settings.data and settings.data != ":memory:":
+        memory[variable("data")] = str(Path(settings.data).expanduser().resolve())
+    return dict(os.environ) | {"NO_PROXY": direct, "no_proxy": direct} | memory
+
+
+def _log_to_file() -> None:
+    """The terminal is the client's."""
+    try:
+        path = platformdirs.user_log_path("doxa", appauthor=False, ensure_exists=True) / "run.log"
+        handler: logging.Handler = RotatingFileHandler(path, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
+    except OSError:
+        handler = logging.NullHandler()
+    monitoring.log_to(handler)
+    logging.captureWarnings(True)
+    logging.raiseExceptions = False
+
+
+def _summary(totals: Mapping[str, int], space: str) -> str:
+    requests, history, prompt = totals["requests"], totals["history"], totals["prompt"]
+    if not requests:
+        return "No request came through the proxy, so nothing was saved."
+    saved = f"{1 - prompt / history:.0%} saved" if prompt < history else "nothing had to leave the window"
+    return (
+        f"{requests} request{'s' * (requests != 1)} sent about {prompt:,} tokens for {history:,} of history "
+        f"({saved}). All of it is archived in space {space}."
+    )

@@ -1,0 +1,201 @@
+"""Tries an upstream with a few small requests, and gives the cure for each fault."""
+
+import os
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from doxa.errors import DoxaError
+from doxa.settings import Settings
+from doxa.upstream.client import Upstream
+from doxa.upstream.refusals import diagnose
+from doxa.upstream.survey import Survey, has_route, key_headers, provider_of, survey
+from doxa.upstream.windows import Windows
+from doxa.wire import CHAT, MESSAGES, RESPONSES, Event, Json, Protocol, Request, Usage
+from doxa.wire.protocol import encode
+from doxa.wire.translate import refused_field
+
+Verdict = Literal["ok", "warning", "fault", "skipped"]
+
+_AGENT_WINDOW = 16_384
+# An upstream that accepts a larger prompt would take minutes over it, or charge for it.
+_MOST_TRIAL_TOKENS = 140_000
+# Above the 1,024 tokens from which hosted providers cache.
+_CACHE_TRIAL_TOKENS = 1200
+_CALL_CAP = 1024
+# Each is one token in any tokenizer.
+_WORDS = ("the", "and", "for", "with", "that", "from", "this", "have")
+_TOOL = "read_file"
+_SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+_KEY_CURE = "Set DOXA_MODEL_KEY to a key that it takes."
+_LARGER_WINDOW = {
+    "llama-server": "Start llama-server with -c 32768 -np 1.",
+    "Ollama": "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768.",
+    "LM Studio": "Load the model with a context length of 32768.",
+    "vLLM": "Start vLLM with --max-model-len 32768.",
+}
+_TOOL_CALLS = {
+    "llama-server": "Start llama-server with --jinja, and a model whose chat template has tools.",
+    "Ollama": "Use a model for which `ollama show` lists tools.",
+    "vLLM": "Start vLLM with --enable-auto-tool-choice and the model's --tool-call-parser.",
+}
+_CACHE = {
+    "llama-server": "Start llama-server without --no-cache-prompt; for a sliding-window model add --swa-full.",
+    "vLLM": "Start vLLM with --enable-prefix-caching and --enable-prompt-tokens-details.",
+}
+
+
+class Finding(Struct, frozen=True):
+    check: str
+    verdict: Verdict
+    detail: str
+    cure: str = ""
+
+
+class _Refused(DoxaError):
+    def __init__(self, status: int, body: bytes) -> None:
+        self.status, self.text = status, body[:4000].decode("utf-8", "replace")
+        super().__init__(f"It answered {status}: {' '.join(self.text.split())[:200]}")
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    """Each finding as soon as it is known. An upstream that is not there, or refuses the key, is an error."""
+    async with Upstream(settings.upstream, settings.timeout) as upstream:
+        variable = "ANTHROPIC_API_KEY" if provider_of(upstream) == "anthropic" else "OPENAI_API_KEY"
+        headers = key_headers(upstream, settings.model_key or os.environ.get(variable, ""))
+        found = await survey(upstream, headers, settings.model, settings.window, _KEY_CURE)
+        async for finding in _Diagnosis(upstream, headers, found).findings():
+            yield finding
+
+
+class _Diagnosis:
+    def __init__(self, upstream: Upstream, headers: Mapping[str, str], found: Survey) -> None:
+        self._upstream, self._headers, self._found = upstream, headers, found
+        self._model, self._window, self._engine = found.need_model(), found.window.tokens, found.window.engine
+        self._cap_field = CHAT.cap_fields[-1]
+
+    async def findings(self) -> AsyncIterator[Finding]:
+        """A model that gives no reply ends the diagnosis."""
+        try:
+            await self._ask("Say hello.", 16)
+        except DoxaError as error:
+            is_key = isinstance(error, _Refused) and error.status in (401, 403)
+            cure = _KEY_CURE if is_key else "Check --model, and the engine's log."
+            yield Finding("reachable", "fault", f"{self._model} gives no reply. {error}", cure)
+            return
+        yield Finding("reachable", "ok", f"{self._model} replies at {self._upstream.address.shown}.")
+        if self._found.window.is_guess:
+            # That reply has made the engine load the model.
+            window = await Windows(self._upstream, 0).discover(self._model, self._headers)
+            self._found, self._window = structs.replace(self._found, window=window), window.tokens
+        yield self._judge_window()
+        trials = {
+            "routes": (self._routes, "Check the engine's log."),
+            "streaming": (self._streaming, "Check that nothing before the engine buffers or cuts its replies."),
+            "tool calls": (self._tool_calls, _TOOL_CALLS.get(self._engine, "Use a model that is trained for tools.")),
+            "cache reuse": (self._cache_reuse, _CACHE.get(self._engine, "Turn on the engine's prefix cache.")),
+            "truncation": (self._truncation, "Give --window the engine's true context length, or raise that."),
+        }
+        for check, (trial, cure) in trials.items():
+            try:
+                verdict, detail = await trial()
+            except DoxaError as error:
+                verdict, detail = "fault", str(error)
+            yield Finding(check, verdict, detail, cure if verdict in ("warning", "fault") else "")
+
+    def _judge_window(self) -> Finding:
+        window = self._found.window
+        detail = f"{window}."
+        if window.is_guess:
+            return Finding("window", "warning", detail, "Give the model's context length with --window.")
+        if window.tokens < _AGENT_WINDOW:
+            cure = _LARGER_WINDOW.get(self._engine, "Raise the engine's context length to 32768.")
+            return Finding("window", "warning", f"{detail} That is enough for a chat, and little for an agent.", cure)
+        return Finding("window", "ok", detail)
+
+    async def _routes(self) -> tuple[Verdict, str]:
+        async def state(protocol: Protocol) -> str:
+            is_there = await has_route(self._upstream, protocol, self._headers)
+            return f"{protocol.route} is {'there' if is_there else 'missing, so doxa translates it'}"
+
+        return "ok", f"{await state(MESSAGES)}; {await state(RESPONSES)}."
+
+    async def _streaming(self) -> tuple[Verdict, str]:
+        body = CHAT.trial(self._model, "Count from 1 to 20.", self._cap_field, 32, stream=True)
+        relay, events = CHAT.relay(CHAT.parse(encode(body))), 0
+        async with self._upstream.ask(CHAT, body, self._headers) as answer:
+            if answer.status != 200:
+                raise _Refused(answer.status, await answer.read())
+            if not answer.is_stream:
+                return "fault", "A streamed request got a reply in one piece."
+            async for batch in answer.events():
+                events += sum(len(relay.feed(event)) for event in batch)
+        if relay.reply() is None:
+            return "fault", "The stream ended before its reply did."
+        return "ok", f"A reply came in {events} events."
+
+    async def _tool_calls(self) -> tuple[Verdict, str]:
+        tool = CHAT.define_tool(_TOOL, "Read a file.", _SCHEMA)
+        prompt = f"Call the {_TOOL} tool for the path notes.txt."
+        reply = await self._ask(prompt, min(_CALL_CAP, self._window // 8), tool)
+        parts = CHAT.read(encode(CHAT.reply_items(Request({}, [], []), reply)[0])).parts
+        call = next((part for part in parts if part.kind == "call"), None)
+        if call is None:
+            return "fault", "The model was told to call a tool, and made no call."
+        if call.tool != _TOOL or Event("", call.text.encode()).payload() is None:
+            return "fault", f"The model's call is malformed: {call.tool}({call.text[:80]!r})."
+        return "ok", "The model called the tool that it was given."
+
+    async def _cache_reuse(self) -> tuple[Verdict, str]:
+        prefix = _filler(min(_CACHE_TRIAL_TOKENS, self._window // 2))
+        await self._measure(prefix + " Say yes.")
+        usage = await self._measure(prefix + " Say no.")
+        if usage.cached is None or not usage.prompt:
+            return "skipped", "The upstream does not count cached tokens."
+        verdict: Verdict = "ok" if usage.cached >= usage.prompt / 2 else "warning"
+        return verdict, f"{usage.cached} of {usage.prompt} tokens of a repeated prompt came from the cache."
+
+    async def _truncation(self) -> tuple[Verdict, str]:
+        over, under = self._window * 9 // 8, self._window * 3 // 4
+        if self._window > _MOST_TRIAL_TOKENS:
+            return "skipped", f"It would take a prompt of {over} tokens."
+        try:
+            counted = (await self._measure(_filler(over))).prompt
+        except _Refused as refusal:
+            complaint = diagnose(refusal.status, refusal.text)
+            if complaint is None or complaint.cause != "length":
+                return "warning", f"A prompt past the window is refused, but not for its length. {refusal}"
+            if complaint.limit and complaint.limit < self._window:
+                return "fault", f"The upstream refuses prompts past {complaint.limit} tokens, not {self._window}."
+            return "ok", "A prompt past the window is refused, not cut."
+        if not counted:
+            return "skipped", "The upstream does not count a prompt's tokens."
+        if counted >= over * 0.95:
+            return "ok", f"A prompt of {counted} tokens was read whole, so the window may be larger."
+        # An engine may cut far below its window, so only a prompt that should fit shows whether the window is right.
+        kept = (await self._measure(_filler(under))).prompt or under
+        if kept < under * 0.95:
+            return "fault", f"A prompt of {under} tokens should fit, and was silently cut to {kept}."
+        return "ok", f"A prompt past the window is silently cut to {counted} tokens. doxa keeps prompts inside it."
+
+    async def _measure(self, prompt: str) -> Usage:
+        return CHAT.usage(await self._ask(prompt, 16))
+
+    async def _ask(self, prompt: str, cap: int, tool: Json | None = None) -> Json:
+        body = CHAT.trial(self._model, prompt, self._cap_field, cap, tool)
+        async with self._upstream.ask(CHAT, body, self._headers) as answer:
+            data = await answer.read()
+        reply = Event("", data).payload()
+        if answer.status == 200 and reply and CHAT.is_reply(reply):
+            return reply
+        if self._cap_field != CHAT.cap_fields[0] and refused_field(data.decode("utf-8", "replace")) == self._cap_field:
+            self._cap_field = CHAT.cap_fields[0]
+            return await self._ask(prompt, cap, tool)
+        raise _Refused(answer.status, data)
+
+
+def _filler(tokens: int) -> str:
+    """It starts with a nonce, so no earlier run has put it in the cache."""
+    return " ".join([secrets.token_hex(4), *(_WORDS[number % len(_WORDS)] for number in range(tokens))])

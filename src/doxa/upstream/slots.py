@@ -1,0 +1,48 @@
+"""llama-server's slots: each holds the KV state of one prompt, and can write it to a file and read it back."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from doxa.upstream.client import Upstream
+from doxa.wire.protocol import count
+from doxa.wire.translate import chat_headers
+
+
+class Engine(Struct, frozen=True):
+    slots: int
+    # A state is only good for the model that made it.
+    model: str
+
+
+class Slots:
+    """A method gives None where the engine refuses, or is not llama-server."""
+
+    def __init__(self, upstream: Upstream, headers: Mapping[str, str]) -> None:
+        self._upstream, self._headers = upstream, chat_headers(headers)
+
+    async def engine(self) -> Engine | None:
+        match await self._upstream.probe("/props", self._headers):
+            case {"total_slots": int(slots), "model_path": str(model)} if slots > 0:
+                return Engine(slots, model)
+        return None
+
+    async def last_task(self, slot: int) -> int | None:
+        """Changes whenever the slot takes a prompt, whoever sent it. None for a slot that has had none."""
+        listed = await self._upstream.probe("/slots", self._headers)
+        entries = listed if isinstance(listed, list) else []
+        return next((count(entry, "id_task") for entry in entries if count(entry, "id") == slot), None)
+
+    async def save(self, slot: int, name: str) -> int | None:
+        """The number of tokens saved."""
+        return await self._act(slot, "save", name, "n_saved")
+
+    async def restore(self, slot: int, name: str) -> int | None:
+        return await self._act(slot, "restore", name, "n_restored")
+
+    async def erase(self, slot: int) -> int | None:
+        return await self._act(slot, "erase", "", "n_erased")
+
+    async def _act(self, slot: int, action: str, name: str, field: str) -> int | None:
+        body = await self._upstream.probe(f"/slots/{slot}", self._headers, {"filename": name}, f"action={action}")
+        return count(body, field)

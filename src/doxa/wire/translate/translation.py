@@ -1,0 +1,210 @@
+"""What both translations share: reading the engine's side.
+
+Text and reasoning pass as they arrive. Calls are written whole, once the reply has ended: engines interleave parallel
+calls and split names, and neither protocol can take back a call that it has begun.
+"""
+
+import re
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from doxa.errors import DoxaError, UpstreamError
+from doxa.wire.chat import Chat
+from doxa.wire.chat_stream import REASONING_FIELDS, ChatRelay
+from doxa.wire.events import Event
+from doxa.wire.protocol import Protocol, count, decode, encode
+from doxa.wire.relay import StreamError
+from doxa.wire.slots import Json, dump, text_of
+from doxa.wire.translate.history import History
+
+Voice = Literal["text", "reasoning"]
+
+_CHAT = Chat()
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+_CALL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+# Fields that a translation adds or carries over, and that some engines refuse by name.
+_OPTIONAL = (
+    "stream_options", "reasoning_effort", "reasoning_content", "parallel_tool_calls", "prompt_cache_key", "top_k",
+)  # fmt: skip
+_RENAMED_CAP = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
+
+
+class Counts(Struct, frozen=True):
+    prompt: int
+    cached: int
+    output: int
+    reasoning: int
+
+
+def chat_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    kept = {name: value for name, value in headers.items() if name != "x-api-key" and not name.startswith("anthropic-")}
+    return ({"authorization": f"Bearer {headers['x-api-key']}"} if headers.get("x-api-key") else {}) | kept
+
+
+def refused_field(refusal: str) -> str | None:
+    """The field that a refusal blames, if a request can do without it."""
+    return "max_tokens" if _RENAMED_CAP.search(refusal) else next((n for n in _OPTIONAL if n in refusal), None)
+
+
+def function(name: str, description: object, parameters: object) -> Json:
+    schema = parameters or {"type": "object", "properties": {}}
+    return {"type": "function", "function": {"name": name, "description": text_of(description), "parameters": schema}}
+
+
+def json_object(text: str) -> Json | None:
+    return Event("", text.encode("utf-8", "replace")).payload()
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(12)}"
+
+
+class Translation(ABC):
+    """One request. Send `request()`; then give the answer to `reply`, to `error`, or to `feed` and `close`."""
+
+    protocol: ClassVar[Protocol]
+
+    def __init__(self, body: Json) -> None:
+        self._asked: Json = decode(encode(body))
+        self._history = History()
+        self._tools: dict[str, Json] = {}
+        self._assembly = ChatRelay()
+        self._assembly.begin_round((), hold_all=True)
+        self._has_begun = False
+        self._voice: Voice | None = None
+        self._pieces: list[str] = []
+        try:
+            fields = self._read(self._asked)
+        except _MALFORMED:
+            raise DoxaError(f"The request is not in the form that {self.protocol.route} takes. Check it.") from None
+        fields |= {name: self._asked.get(name) for name in ("model", "temperature", "top_p", "stream")}
+        fields |= {"messages": self._history.finish(), "tools": list(self._tools.values()) or None}
+        if not self._tools:
+            fields |= {"tool_choice": None, "parallel_tool_calls": None}
+        if fields["stream"]:
+            fields["stream_options"] = {"include_usage": True}
+        self._request = {name: value for name, value in fields.items() if value is not None}
+
+    def request(self, refused: Collection[str] = ()) -> Json:
+        """The Chat Completions request, without the fields that this upstream has refused."""
+        body = {name: value for name, value in self._request.items() if name not in refused}
+        if "max_tokens" in refused and "max_tokens" in self._request:
+            body["max_completion_tokens"] = self._request["max_tokens"]
+        if "reasoning_content" in refused:
+            body["messages"] = [_CHAT.drop_reasoning(message) for message in body["messages"]]
+        return body
+
+    def reply(self, data: bytes) -> bytes:
+        """An unstreamed answer. One that is no reply stays as it is, for the caller to judge."""
+        reply = Event("", data).payload()
+        if reply is None or not _CHAT.is_reply(reply):
+            return self.error(502, data) if reply and reply.get("error") else data
+        try:
+            list(self._say(reply["choices"][0]["message"]))
+            list(self._close(reply))
+        except _MALFORMED:
+            raise UpstreamError(f"The upstream sent a malformed reply: {data[:120]!r}. Check the upstream.") from None
+        return encode(self._whole())
+
+    def feed(self, event: Event) -> list[Event]:
+        try:
+            self._assembly.feed(event)
+        except StreamError:
+            return [Event.of(self._error_event(self._error(500, event.data)))]
+        except DoxaError as error:
+            raise UpstreamError(str(error)) from None
+        choices = (event.payload() or {}).get("choices")
+        return [Event.of(payload) for payload in self._say(choices[0].get("delta") or {})] if choices else []
+
+    def close(self) -> list[Event]:
+        """The closing events; none if the stream was cut short."""
+        reply = self._assembly.reply()
+        return [Event.of(payload) for payload in (*self._say({}), *self._close(reply))] if reply else []
+
+    def error(self, status: int, data: bytes) -> bytes:
+        return encode(self._error(status, data))
+
+    def _error(self, status: int, data: bytes) -> Json:
+        """The engine's wording, code and counts all stay: they tell an overflow from other errors."""
+        body = Event("", data).payload() or {}
+        detail = body.get("error") or body or data[:2000].decode("utf-8", "replace")
+        detail = detail if isinstance(detail, dict) else {"message": detail}
+        code = next((detail[name] for name in ("code", "type") if isinstance(detail.get(name), str)), None)
+        message = text_of(detail.get("message") or detail.get("detail")) or f"The upstream answered {status}."
+        error = self.protocol.error(status, message, code)
+        return error | {"error": detail | {"code": code} | error["error"]}
+
+    def _say(self, delta: Json) -> Iterator[Json]:
+        if not self._has_begun:
+            self._has_begun = True
+            yield from self._begin()
+        thought = next((delta[name] for name in REASONING_FIELDS if delta.get(name)), "")
+        said: dict[Voice, Any] = {"reasoning": thought, "text": delta.get("content") or delta.get("refusal")}
+        for voice, piece in said.items():
+            if isinstance(piece, list):
+                piece = "".join(text_of(leaf.get("text")) for leaf in piece if isinstance(leaf, dict))
+            if not (piece and isinstance(piece, str)):
+                continue
+            if voice != self._voice:
+                yield from self._fall_silent()
+                self._voice = voice
+                yield from self._open(voice)
+            self._pieces.append(piece)
+            yield self._more(voice, piece)
+
+    def _fall_silent(self) -> Iterator[Json]:
+        if self._voice:
+            yield from self._shut(self._voice, "".join(self._pieces))
+        self._voice, self._pieces = None, []
+
+    def _close(self, reply: Json) -> Iterator[Json]:
+        yield from self._fall_silent()
+        choice, taken = reply["choices"][0], self._history.call_ids
+        finish = text_of(choice.get("finish_reason"))
+        for call in choice["message"].get("tool_calls") or ():
+            arguments, call_id = text_of(call["function"].get("arguments")), text_of(call.get("id"))
+            # A call that the cap has cut short must not be run.
+            if finish == "length" and json_object(arguments) is None:
+                continue
+            # Some engines give no id, or number the calls of every reply from zero.
+            call_id = call_id if _CALL_ID.fullmatch(call_id) and call_id not in taken else new_id("call")
+            taken.add(call_id)
+            yield from self._call(call_id, text_of(call["function"].get("name")), arguments or dump({}))
+        usage = _CHAT.usage(reply)
+        output = count(reply, "usage", "completion_tokens") or count(reply, "timings", "predicted_n") or 0
+        thought = count(reply, "usage", "completion_tokens_details", "reasoning_tokens") or 0
+        prompt = usage.prompt or 0
+        yield from self._end(finish, Counts(prompt, min(usage.cached or 0, prompt), output, thought))
+
+    @abstractmethod
+    def _read(self, asked: Json) -> Json:
+        """Fill the history and the tools, and give the request's other Chat fields. None leaves one out."""
+
+    @abstractmethod
+    def _begin(self) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _open(self, voice: Voice) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _more(self, voice: Voice, piece: str) -> Json: ...
+
+    @abstractmethod
+    def _shut(self, voice: Voice, text: str) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _call(self, call_id: str, name: str, arguments: str) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _end(self, finish: str, counts: Counts) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _whole(self) -> Json:
+        """The unstreamed reply that the events so far add up to."""
+
+    @abstractmethod
+    def _error_event(self, error: Json) -> Json: ...
