@@ -53,6 +53,19 @@ def test_new_thread_starts_with_the_brief_and_later_changes_come_as_news(proxy, 
     assert provider.refusals == []
 
 
+def test_retry_gets_the_same_prompt_but_a_later_conversation_gets_todays_brief(proxy, provider, memory):
+    agent = Agent(proxy.url, "chat").user("Go on.")
+    agent.post()
+    memory.observe("db --host--> alpha")
+    agent.post()
+    with proxy.space("default").db.write("default") as tx:
+        tx.execute("UPDATE requests SET at = at - 86400")
+    agent.post()
+
+    assert provider.seen[0].raw == provider.seen[1].raw
+    assert "db --host--> alpha" in provider.seen[2].text
+
+
 def test_reply_that_proposes_what_was_ruled_out_is_told_so(proxy, provider, memory):
     memory.observe(THEORY)
     memory.retract(THEORY, reason="it crashes cold too")

@@ -18,12 +18,14 @@ from doxa.window import Budget, Context, Layout, View, needs_step, step
 from doxa.window.layout import MESSAGE_TOKENS
 from doxa.wire import Protocol, Remedy, Request
 
+# An equal request within this time is a retry: it gets the same prompt, and its writes are not applied again.
+RETRY_SECONDS = 3600
 _NEARBY = 12
 _REMEMBERED_PROMPTS = 6
 # The count of a smaller prompt is mostly its template.
 _LEAST_FOR_CALIBRATION = 300
-# doxa's tools are offered only where they leave the history this many times their own size.
-_ROOM_FOR_TOOLS = 3
+# doxa's tools are offered only where the system prompt leaves room for this many times their size.
+_ROOM_FOR_TOOLS = 4
 log = logging.getLogger("doxa")
 
 
@@ -75,7 +77,9 @@ class Planner:
                 past = decisions.latest(tx, self.space.name, self.trail.thread, _REMEMBERED_PROMPTS)
             ratio = (demand and demand.ratio) or self._ratio(past)
             at_tip = prior if prior and prior.is_same_path and prior.place == len(self.trail.nodes) - 1 else None
-            if at_tip and not demand and self._still_applies(at_tip):
+            if at_tip and self._is_new_conversation(past):
+                prior = None
+            if at_tip and prior and not demand and self._still_applies(at_tip):
                 view, decision = at_tip.view, at_tip.decision
             else:
                 view, decision = self._decide(prior, bool(past), ratio, demand), None
@@ -106,6 +110,11 @@ class Planner:
                 return _Prior(found[0], found[1], View.decode(data), found[2])
         return None
 
+    def _is_new_conversation(self, past: list[Sent]) -> bool:
+        """One that opens with the same words as an old one gets today's brief."""
+        is_stale = not past or past[0].at < time.time() - RETRY_SECONDS
+        return is_stale and not any(node.role == "assistant" for node in self.trail.nodes)
+
     def _still_applies(self, prior: _Prior) -> bool:
         """The chain leaves out the system prompt, the tools and a client's reminders, and these may have changed."""
         layout = self._layout(prior.view)
@@ -131,7 +140,7 @@ class Planner:
 
     def _decide(self, prior: _Prior | None, is_known: bool, ratio: float | None, demand: Demand | None) -> View:
         is_free = self.preamble.has_tools and self.protocol.is_free(self.request)
-        has_room = self.window - self.preamble.size * (ratio or 1.15) > (_ROOM_FOR_TOOLS + 1) * self.preamble.own_size
+        has_room = self.window - self.preamble.size > _ROOM_FOR_TOOLS * self.preamble.own_size
         wants_tools = has_room and (is_free or bool(prior and prior.view.tools))
         context = Context(
             budget=self._budget(wants_tools, ratio),

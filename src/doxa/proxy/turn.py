@@ -11,11 +11,11 @@ from msgspec import Raw, Struct
 from doxa import tools
 from doxa.archive import Threads, Trail, TrailCache, ids
 from doxa.archive.threads import rewrite_strings
-from doxa.errors import DoxaError
+from doxa.errors import DoxaError, WindowError
 from doxa.memory import Space
 from doxa.proxy import continuation, wording
 from doxa.proxy.advice import TableCache
-from doxa.proxy.planner import Demand, Plan, Planner, Stale
+from doxa.proxy.planner import RETRY_SECONDS, Demand, Plan, Planner, Stale
 from doxa.proxy.preamble import Preambles
 from doxa.records import Part
 from doxa.store import Transaction, blocks, decisions
@@ -25,8 +25,6 @@ from doxa.window.wording import COPIED_RECEIPT
 from doxa.wire import Json, Protocol, Remedy, Request
 
 MAX_HIDDEN_ROUNDS = 6
-# An equal request within this time is a retry, whose writes are not applied again.
-_RETRY_SECONDS = 3600
 # A count below this is no engine's window.
 _LEAST_CUT_SIZE = 2000
 log = logging.getLogger("doxa")
@@ -125,7 +123,13 @@ class Turn:
         else:
             return False
         before = self.prompt().body
-        self._plan(demand)
+        try:
+            self._plan(demand)
+        except WindowError:
+            # Only the upstream's own numbers show that the window is too small. Without them, its error stands.
+            if complaint.counted or complaint.limit:
+                raise
+            return False
         return self.prompt().body != before
 
     def take(self, reply: Json) -> tuple[set[str], Json | None]:
@@ -245,7 +249,7 @@ class Turn:
         self._writes.append(write)
         with self.space.db.read() as tx:
             past = decisions.latest(tx, self.space.name, self._start.thread, 200)
-        tries = [sent.at for sent in past if sent.node == tip and sent.at > time.time() - _RETRY_SECONDS]
+        tries = [sent.at for sent in past if sent.node == tip and sent.at > time.time() - RETRY_SECONDS]
         return ids.digest(tip, write, str(self._writes.count(write)), repr(min(tries, default=0))).hex()
 
     def _replayable(self, item: Json) -> Json:
