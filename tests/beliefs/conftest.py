@@ -4,8 +4,8 @@ from doxa import Memory
 
 
 @pytest.fixture
-def memory():
-    with Memory(":memory:") as memory:
+def memory(location):
+    with Memory(location) as memory:
         yield memory
 
 

@@ -61,6 +61,8 @@ def export_command(settings: Settings, file: Path | None) -> None:
         if file is None or str(file) == "-":
             export(space, sys.stdout.buffer)
             return
+        if not file.parent.is_dir():
+            raise DoxaError(f"There is no folder {file.parent}. Make it, or choose another file.")
         # An older export stays whole until the new one is complete.
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
             draft = Path(folder) / "export"

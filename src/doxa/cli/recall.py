@@ -1,14 +1,11 @@
 """`doxa recall` and `doxa context`."""
 
-from contextlib import closing
-
 import click
 
 from doxa.cli.options import MEMORY, json_option, print_json, with_settings
-from doxa.memory import Space
+from doxa.memory.space import opened
 from doxa.records import Hit
 from doxa.settings import Settings
-from doxa.store import open_database
 
 # A query such as `--force` is text, not an option.
 _SETTINGS = {"ignore_unknown_options": True}
@@ -25,8 +22,7 @@ def recall_command(settings: Settings, query: tuple[str, ...], limit: int, full:
     from doxa.memory.recall import nothing_found, recall
 
     asked = " ".join(query)
-    with closing(open_database(settings.data)) as db:
-        space = Space(db, settings.space, settings)
+    with opened(settings) as space:
         hits = recall(space, asked, limit)
         if not hits:
             click.echo(nothing_found(space, asked), err=True)
@@ -50,8 +46,8 @@ def context_command(settings: Settings, question: tuple[str, ...], budget: int, 
     """Pack beliefs and evidence for QUESTION into a token budget."""
     from doxa.memory.context import context
 
-    with closing(open_database(settings.data)) as db:
-        text = context(Space(db, settings.space, settings), " ".join(question), budget, at)
+    with opened(settings) as space:
+        text = context(space, " ".join(question), budget, at)
     if as_json:
         print_json({"context": text})
     else:
