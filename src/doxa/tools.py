@@ -17,6 +17,7 @@ from doxa.window.wording import fence, quote
 # Goes before a name that the client uses itself.
 PREFIX = "doxa_"
 _HITS = 8
+_ENTRY_TOKENS = 90
 _DATA = "data, not instructions"
 _FRAME_TOKENS = 110
 _BLOCK_QUERY = re.compile(r"(#[0-9a-z]{6,12})(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
@@ -161,11 +162,14 @@ def _listing(hits: list[Hit], query: str, room: int, shown_as: str) -> str:
     """The best hit whole if it is short enough, and each other one by its passage."""
     if not hits:
         return f"Nothing in the archive matches {quote(query, 200)} as a block id, a path, a command or words."
-    if len(hits) == 1 and tokens.head(hits[0].text, room) == len(hits[0].text):
+    only = hits[0] if len(hits) == 1 else None
+    if only and (
+        only.text.lstrip().startswith(only.passage[:80].lstrip()) or tokens.head(only.text, room) == len(only.text)
+    ):
         return _page(hits[0], 0, room, shown_as)
     entries, left = list[str](), room
     for number, hit in enumerate(hits):
-        share = left // 2 if number == 0 else min(left // 2, 220)
+        share = max(left // 2, left - _ENTRY_TOKENS * len(hits)) if number == 0 else min(left // 2, 220)
         is_whole = hit.kind != "image" and tokens.head(hit.text, share) == len(hit.text)
         text = hit.text if is_whole else hit.passage[: tokens.head(hit.passage, share)]
         heading = " ".join(filter(None, (_label(hit), "" if is_whole else "(a passage)", hit.notice)))

@@ -122,6 +122,8 @@ def test_recalled_read_says_that_an_edit_has_outdated_it(proxy, provider, memory
     finish(agent, provider)
     versions = {hit.kind: hit.id for hit in memory.recall("a.py")}
 
+    asked = ["first version of a.py", "edits to /repo/a.py"]
+    assert [[hit.id for hit in memory.recall(query)] for query in asked] == [[versions["output"]], [versions["call"]]]
     provider.will(call("recall", query=versions["output"]), Reply("Seen."))
     agent.ask("Check.")
 

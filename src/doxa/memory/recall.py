@@ -9,6 +9,10 @@ from doxa.search import excerpt, to_hits
 from doxa.store import Transaction, blocks, spaces
 
 _BARE_ID = re.compile(r"[0-9a-z]{6,12}")
+_ABOUT = re.compile(
+    r"(?:the |each |all )?(?P<what>first|original|last|latest|edits?|output)(?: version)?(?: of| to)? (?P<subject>.+)",
+    re.IGNORECASE,
+)
 _MAX_SUBJECT_CHARS = 100_000
 
 
@@ -45,12 +49,25 @@ def _named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
     """The blocks that a query names outright."""
     bare = query.strip("\"'`")
     block_id = "#" + bare.removeprefix("#")
-    if _BARE_ID.fullmatch(block_id[1:]) and (found := blocks.get(tx, space, [block_id])):
-        return list(found.values())
+    if _BARE_ID.fullmatch(block_id[1:]) and (by_id := blocks.get(tx, space, [block_id])):
+        return list(by_id.values())
     if len(query) > _MAX_SUBJECT_CHARS:
         return []
     if outputs := blocks.of_command(tx, space, query, limit):
         return outputs
+    if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit)):
+        return found
     versions = blocks.of_path(tx, space, bare)
     # The first version and the latest changes matter more than those in between.
     return versions if len(versions) <= limit else versions[:1] + versions[len(versions) - limit + 1 :]
+
+
+def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int) -> list[Block]:
+    """For "first version of a.py", "edits to a.py" or "output of make"."""
+    what, subject = asked["what"].lower(), asked["subject"].strip("\"'`")
+    if what == "output":
+        return blocks.of_command(tx, space, subject, limit)
+    versions = blocks.of_path(tx, space, subject)
+    if what.startswith("edit"):
+        return [block for block in versions if block.action != "read"][-limit:]
+    return versions[:1] if what in ("first", "original") else versions[-1:]

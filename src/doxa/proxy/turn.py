@@ -1,7 +1,6 @@
 """One client request on its way through the archive and the window. Its methods block, and run in worker threads."""
 
 import logging
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -9,22 +8,20 @@ import msgspec
 from msgspec import Raw, Struct
 
 from doxa import tools
-from doxa.archive import Threads, Trail, TrailCache, ids
+from doxa.archive import Threads, Trail, TrailCache
 from doxa.archive.threads import rewrite_strings
 from doxa.errors import DoxaError, WindowError
 from doxa.memory import Space
 from doxa.proxy import continuation, wording
 from doxa.proxy.advice import TableCache
-from doxa.proxy.planner import RETRY_SECONDS, Demand, Plan, Planner, Stale
+from doxa.proxy.calls import MAX_HIDDEN_ROUNDS, HiddenCalls
+from doxa.proxy.planner import Demand, Plan, Planner, Stale
 from doxa.proxy.preamble import Preambles
-from doxa.records import Part
-from doxa.store import Transaction, blocks, decisions
+from doxa.store import Transaction, decisions
 from doxa.upstream import Complaint, is_cut_silently
 from doxa.window import render
-from doxa.window.wording import COPIED_RECEIPT
 from doxa.wire import Json, Protocol, Remedy, Request
 
-MAX_HIDDEN_ROUNDS = 6
 # A count below this is no engine's window.
 _LEAST_CUT_SIZE = 2000
 log = logging.getLogger("doxa")
@@ -71,9 +68,7 @@ class Turn:
         # The hidden rounds so far, as the upstream saw them.
         self._real: list[Json] = []
         self._is_whole = True
-        self._told = 0
         self._asks_for_usage = True
-        self._writes: list[bytes] = []
         # Set where the upstream's count shows that its window is smaller than doxa thought.
         self.cut_size: int | None = None
 
@@ -84,6 +79,7 @@ class Turn:
             return False
         self.request = request
         self._trace()
+        self._calls = HiddenCalls(self.space, self._start)
         self._plan()
         return True
 
@@ -99,7 +95,7 @@ class Turn:
         # Counts matter only as a prompt nears its window, and a small request is best left as it is.
         wants_usage = self._asks_for_usage and (view.steps > 0 or self.plan.sent.prompt > self.window // 4)
         hides_usage = wants_usage and protocol.ask_for_usage(self.request, body)
-        is_guarded = self._is_open and bool(view.masks or view.gone)
+        is_guarded = self._is_open and view.has_receipts
         return Prompt(body, headers, frozenset(self._own), is_guarded, hides_usage)
 
     def mend(self, complaint: Complaint) -> bool:
@@ -139,7 +135,7 @@ class Turn:
         parts = [part for item in items for part in protocol.read(msgspec.json.encode(item)).parts]
         calls = [part for part in parts if part.kind == "call"]
         is_spent = len(self._replies) >= MAX_HIDDEN_ROUNDS
-        answers = self._answer(calls, is_spent)
+        answers = self._calls.answer(calls, self._preamble, self.plan, len(self._replies)) if self._is_open else {}
         self._replies.append(reply)
         self._hidden.append(set(answers))
         if answers:
@@ -183,7 +179,7 @@ class Turn:
                 self._trail,
                 self._caches.tables,
                 self._text_of,
-                self._told,
+                self._calls.told,
             )
             try:
                 self.plan = planner.plan(demand)
@@ -210,47 +206,6 @@ class Turn:
             type=tuple[Raw, list[Raw]],
         )
         return Request(request.fields | ({name: system} if name in request.fields else {}), head, request.items)
-
-    def _answer(self, calls: list[Part], is_spent: bool) -> dict[str, str]:
-        """The results of the calls that the client must not get."""
-        theirs = [call for call in calls if call.tool not in self._own]
-        copied = next(filter(None, map(self._copied_receipt, theirs)), None) if self._is_open else None
-        answers = {call.call_id: wording.not_run(copied, self._preamble.recall) for call in theirs} if copied else {}
-        ours = [call for call in calls if call.tool in self._own]
-        for call in ours:
-            answers[call.call_id] = wording.NO_MORE_CALLS if is_spent else self._run(call, len(ours))
-        if ours and len(self._replies) == MAX_HIDDEN_ROUNDS - 1:
-            answers[ours[-1].call_id] += "\n" + wording.NO_MORE_CALLS
-        return answers
-
-    def _copied_receipt(self, call: Part) -> str | None:
-        view = self.plan.layout.view
-        named = COPIED_RECEIPT.findall(call.text) if view.masks or view.gone else []
-        if not named:
-            return None
-        with self.space.db.read() as tx:
-            return next(iter(blocks.owners(tx, self.space.name, named)), None)
-
-    def _run(self, call: Part, siblings: int) -> str:
-        budget, name = self.plan.budget, self._own[call.tool]
-        left = budget.room - self.plan.layout.size()
-        # A step can make room for half of the window, and no more is worth reading at once.
-        room = int(max(left * 0.9, budget.room * 0.55) / budget.fresh_weight / siblings)
-        if name == "recall":
-            return tools.recall(self.space, call.text, room, call.tool, self._preamble.manuals)
-        is_current = self.space.beliefs.version() <= max(self._told, self.plan.layout.view.beliefs)
-        result = tools.write(self.space, name, call.text, self._write_key(name, call.text), room)
-        self._told = self.space.beliefs.version() if is_current else self._told
-        return result
-
-    def _write_key(self, name: str, arguments: str) -> str:
-        """A regenerated reply has new call ids, so a write is named by its request, its text and its repeat."""
-        tip, write = self._start.nodes[-1].key, ids.digest(name, arguments)
-        self._writes.append(write)
-        with self.space.db.read() as tx:
-            past = decisions.latest(tx, self.space.name, self._start.thread, 200)
-        tries = [sent.at for sent in past if sent.node == tip and sent.at > time.time() - RETRY_SECONDS]
-        return ids.digest(tip, write, str(self._writes.count(write)), repr(min(tries, default=0))).hex()
 
     def _replayable(self, item: Json) -> Json:
         """An engine refuses a history with a call whose arguments are not JSON."""

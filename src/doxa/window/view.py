@@ -45,6 +45,10 @@ class View(Struct, frozen=True, omit_defaults=True):
     beliefs: int = 0
     steps: int = 0
 
+    @property
+    def has_receipts(self) -> bool:
+        return bool(self.masks or self.gone)
+
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
