@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count, filterfalse
+from operator import itemgetter
+from typing import Any
 
 from doxa.datalog import joins
 from doxa.datalog.relation import Relation
@@ -124,12 +126,13 @@ def _fold(
     """One aggregate of a group: from its old value where that is exact, and otherwise from all its members."""
     if function == "count":
         return len(members)
-    more, fewer = [row[column] for row in came], [row[column] for row in went]
+    cell = itemgetter(column)
+    more, fewer = ([], []) if old is None else (list(map(cell, came)), list(map(cell, went)))
     if function == "sum":
         if isinstance(old, int) and {*map(type, more), *map(type, fewer)} <= {int}:
             return old + int(_total(more)) - int(_total(fewer))
-        return _total([row[column] for row in members])
-    candidates = [row[column] for row in members] if old is None or old in fewer else [old, *more]
+        return _total(list(map(cell, members)))
+    candidates = list(map(cell, members)) if old is None or old in fewer else [old, *more]
     pick = min if function == "min" else max
     if str not in set(map(type, candidates)):
         return pick(candidates)
@@ -141,9 +144,10 @@ def _is_negated(literal: Literal) -> bool:
 
 
 def _total(values: list[Value]) -> float:
-    numbers = [value for value in values if not isinstance(value, str)]
+    kinds = set(map(type, values))
+    numbers: list[Any] = [value for value in values if not isinstance(value, str)] if str in kinds else values
     # fsum is exact, so a sum does not depend on the order in which its rows arrived.
-    return math.fsum(numbers) if float in set(map(type, numbers)) else sum(numbers)
+    return math.fsum(numbers) if float in kinds else sum(numbers)
 
 
 def lower(rule: Rule, relations: Mapping[str, Relation]) -> list[Clause | Fold]:

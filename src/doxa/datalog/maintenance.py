@@ -182,6 +182,9 @@ class Maintenance:
 
     def _triggers(self, stratum: Stratum, clause: Clause) -> list[tuple[int | None, Iterable[Row]]]:
         """The changes in lower strata that may let the clause derive more, each with the literal that it feeds."""
+        if any(relation in stratum.relations and not self._sizes[relation] for _, relation, _ in clause.atoms):
+            # Each derivation needs a row that is new, and the rounds that follow join every new row.
+            return []
         triggers: list[tuple[int | None, Iterable[Row]]] = []
         all_new = clause in self._fresh
         for place, relation, negated in clause.atoms:
