@@ -22,7 +22,7 @@ from tests.rig.provider import ROUTES, Provider
 from tests.rig.replies import Call, Reply
 from tests.rig.stories import prose
 
-WINDOW, FILES = 32_768, 64
+WINDOW, FILE_TOKENS = 32_768, 1400
 TASK = "Read every part, then write the code from the first one into answer.txt."
 COMMANDS = {
     "claude": ["claude", "-p", TASK, "--allowedTools", "Bash"],
@@ -30,17 +30,18 @@ COMMANDS = {
     "pi": ["pi", "--offline", "-p", TASK],
     "opencode": ["opencode", "run", TASK],
 }
-# Claude Code and Codex run a second time against an upstream that has only Chat Completions.
-CASES = [*COMMANDS, "claude:translated", "codex:translated"]
+# The later cases have an upstream with only Chat Completions. For one model, Codex has only a tool that runs code.
+CASES = [*COMMANDS, "claude:translated", "codex:translated", "codex:code-mode"]
+CODE_MODE_MODEL = "gpt-5.6-sol"
 TRANSCRIPTS = {"claude": ".claude/projects", "codex": ".codex/sessions", "pi": ".pi/agent/sessions"}
-SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd", "shell_command": "command"}
+SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd", "shell_command": "command", "exec": "input"}
 
 
 class Model:
     """It knows the code only if a prompt shows it."""
 
-    def __init__(self):
-        self.calls, self.prompts = 0, []
+    def __init__(self, files):
+        self.files, self.calls, self.prompts = files, 0, []
         self.was_absent = self.has_recalled = self.has_written = False
 
     def __call__(self, seen):
@@ -49,8 +50,8 @@ class Model:
             return Reply("A title")
         self.prompts.append(seen)
         code = re.search(r"CODE-[0-9a-f]{12}", seen.text)
-        if self.calls < FILES:
-            numbers = range(self.calls, min(self.calls + (2 if self.calls % 8 == 4 else 1), FILES))
+        if self.calls < self.files:
+            numbers = range(self.calls, min(self.calls + (2 if self.calls % 8 == 4 else 1), self.files))
             return self._run(shell, [f"cat part{number}.txt" for number in numbers])
         if not self.has_recalled:
             self.was_absent, self.has_recalled = code is None, True
@@ -62,18 +63,21 @@ class Model:
 
     def _run(self, shell, commands):
         self.calls += len(commands)
+        if shell == "exec":
+            commands = [f"text((await tools.exec_command({json.dumps({'cmd': c})})).output)" for c in commands]
         calls = [Call(shell, {SHELLS[shell]: command}) for command in commands]
         return Reply(calls=calls, thinking=f"Step {self.calls} comes next.")
 
 
-def run(case, path, folder):
+def run(case, files, path, folder):
     client, _, is_translated = case.partition(":")
     home, project, code = folder / "home", folder / "project", f"CODE-{secrets.token_hex(6)}"
     home.mkdir(parents=True)
     project.mkdir()
-    for number in range(FILES):
+    for number in range(files):
         middle = code if number == 0 else ""
-        (project / f"part{number}.txt").write_text(f"{prose(700, number)}\n{middle}\n{prose(700, -number - 1)}\n")
+        halves = [prose(FILE_TOKENS // 2, 2 * number + half) for half in range(2)]
+        (project / f"part{number}.txt").write_text(f"\n{middle}\n".join(halves))
     environment = {"HOME": str(home), "PATH": path, "DOXA_MODEL_KEY": "dummy", "DOXA_EMBEDDINGS": "off"}
     environment |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
 
@@ -88,23 +92,26 @@ def run(case, path, folder):
                 output, errors = process.communicate()
         return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
-    model, started = Model(), time.monotonic()
+    model, started = Model(files), time.monotonic()
     with Provider(WINDOW, ("chat",) if is_translated else tuple(ROUTES)) as provider:
-        provider.routes["/v1/models"] = {"data": [{"id": "scripted", "context_length": WINDOW}]}
+        name = CODE_MODE_MODEL if case == "codex:code-mode" else "scripted"
+        provider.routes["/v1/models"] = {"data": [{"id": name, "context_length": WINDOW}]}
         provider.otherwise, provider.alternates = model, bool(is_translated)
         done = doxa("run", "--upstream", provider.url, "--", *COMMANDS[client])
     seconds = time.monotonic() - started
     (folder / "output.txt").write_text(done.stdout + done.stderr)
     (folder / "prompts.jsonl").write_bytes(b"\n".join(seen.raw for seen in provider.seen))
     answer, rewrites = project / "answer.txt", Provider.rewrites(model.prompts)
-    log = (home / ".local/state/doxa/log/run.log").read_text() if sys.platform == "linux" else ""
-    steps = log.count('"step": true')
+    log = [json.loads(line) for line in next(home.rglob("run.log")).read_text().splitlines()]
+    requests = [entry for entry in log if entry["message"] == "request"] or [{"step": False, "history": 0}]
+    steps, history = sum(entry["step"] for entry in requests), requests[-1]["history"]
     checks = {
         "the client exits 0": done.returncode == 0,
         "the code had left the prompt": model.was_absent,
         "the answer is right": answer.exists() and answer.read_text().strip() == code,
         "the upstream refused nothing": not provider.refusals,
-        "only steps change the prefix": not log or rewrites <= steps,
+        "only steps change the prefix": rewrites <= steps,
+        "the client never compacted": history >= files * FILE_TOKENS,
     }
     if client in TRANSCRIPTS:
         saved = home / TRANSCRIPTS[client]
@@ -114,7 +121,7 @@ def run(case, path, folder):
     failed = [name for name, holds in checks.items() if not holds]
     sizes = [seen.tokens for seen in model.prompts] or [0]
     print(
-        f"{case:18} {'FAILED' if failed else 'ok':6} {model.calls} calls, first prompt {sizes[0]}, "
+        f"{case:18} {'FAILED' if failed else 'ok':6} {model.calls} calls, history {history}, first prompt {sizes[0]}, "
         f"largest {max(sizes)}, {steps} steps, {rewrites} prefix changes, {seconds:.0f} s"
     )
     print("   ", *done.stderr.splitlines()[-1:], *(f"\n    not true: {name}" for name in failed), flush=True)
@@ -127,12 +134,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bin", type=Path, help="the folder with the clients' programs")
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--files", type=int, default=64)
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep homes, prompts and output")
     arguments = parser.parse_args()
     path = os.pathsep.join([str(arguments.bin.resolve()), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as scratch:
         root = (arguments.keep or Path(scratch)).resolve()
-        results = [run(case, path, root / case.replace(":", "-")) for case in arguments.only]
+        results = [run(case, arguments.files, path, root / case.replace(":", "-")) for case in arguments.only]
     sys.exit(not all(results))
 
 

@@ -24,6 +24,8 @@ class Reply:
     error: dict | None = None
     # The prompt size to report in place of the true one.
     counted: int | None = None
+    # Chat only: the cached tokens to report.
+    cached: int | None = None
 
 
 def call(name, call_id="", /, **arguments):
@@ -44,13 +46,14 @@ def chat(reply, number, counted, **_):
             {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
             for c in reply.calls
         ]
+    details = {} if reply.cached is None else {"prompt_tokens_details": {"cached_tokens": reply.cached}}
     return {
         "id": f"chatcmpl-{number}",
         "object": "chat.completion",
         "created": 1,
         "model": "scripted",
         "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if reply.calls else "stop"}],
-        "usage": {"prompt_tokens": counted, "completion_tokens": 5, "total_tokens": counted + 5},
+        "usage": {"prompt_tokens": counted, "completion_tokens": 5, "total_tokens": counted + 5} | details,
     }
 
 

@@ -133,9 +133,10 @@ class Growth:
         gist = "" if part.kind == "image" else habits.typed(text) if is_users else text
         may_be_table = (is_users or part.kind == "output") and action != "memory" and len(text) >= _LEAST_TABLE_CHARS
         table = tables.parse(text) if may_be_table else None
+        voice = habits.voice(text) if is_users else habits.system_voice(text) if message.role == "system" else ""
         return Piece(
             block.id, part.kind, size, len(part.text), gist[:_GIST_CHARS], part.call_id, tool, action, subject,
-            failed, part.fixed, habits.voice(text) if is_users else "", table.shape if table else "",
+            failed, part.fixed, voice, table.shape if table else "",
         )  # fmt: skip
 
     def _describe(self, part: Part, arguments: str) -> tuple[str, Action, str]:

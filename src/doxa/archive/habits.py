@@ -23,6 +23,11 @@ _FAILED = re.compile(r"exit(?:ed with)? (?:code|status):? -?[1-9]", re.IGNORECAS
 _REFUSED = re.compile(r"\s*(?:<tool_use_error>|Error\b|error:|Could not find|File not found|ENOENT)")
 _UNCHANGED = re.compile(r"file (?:is |has |was )?(?:unchanged|not (?:been )?(?:changed|modified)) since", re.IGNORECASE)
 _STANDING = ("# AGENTS.md instructions", "<environment_context>", "<user_instructions>")
+# How clients start a system message that holds for the rest of a thread. Their other ones are passing reminders.
+_SETUP = (
+    "# Environment", "The following deferred tools", "The following skills", "<permissions instructions>",
+    "<collaboration_mode>", "<skills_instructions>", *_STANDING,
+)  # fmt: skip
 _PINS = ("!!", "📌")
 _OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
 MAX_SUBJECT_CHARS = 500
@@ -78,6 +83,11 @@ def voice(text: str) -> Literal["request", "pin", "standing", "aside"]:
     if said.startswith(_STANDING) or (not said and "CLAUDE.md" in text):
         return "standing"
     return "pin" if said.startswith(_PINS) else "request" if said else "aside"
+
+
+def system_voice(text: str) -> Literal["standing", ""]:
+    """The voice of a system message inside a history."""
+    return "standing" if text.lstrip().removeprefix(_OPEN).lstrip().startswith(_SETUP) else ""
 
 
 def _plain(name: str) -> str:

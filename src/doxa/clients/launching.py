@@ -105,7 +105,7 @@ def _log_to_file() -> None:
 
 
 def _summary(totals: Mapping[str, int], space: str) -> str:
-    requests, history, prompt = totals["requests"], totals["history"], totals["prompt"]
+    requests, history, prompt = totals["requests"], totals["history"], totals["prompt"] + totals["again"]
     if not requests:
         return "No request came through the proxy, so nothing was saved."
     saved = f"{1 - prompt / history:.0%} saved" if prompt < history else "nothing had to leave the window"

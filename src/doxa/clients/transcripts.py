@@ -21,7 +21,7 @@ _BOOKKEEPING = {
     "session", "model_change", "thinking_level_change", "compaction", "branch_summary", "custom", "label",
     "session_info", "summary", "system", "file-history-snapshot", "queue-operation", "progress", "attachment",
     "custom-title", "ai-title", "last-prompt", "agent-name", "tag", "permission-mode", "mode", "pr-link",
-    "session_meta", "turn_context", "event_msg", "compacted", "world_state",
+    "session_meta", "turn_context", "event_msg", "compacted", "world_state", "token_usage_record",
 }  # fmt: skip
 
 
@@ -122,7 +122,8 @@ def _entry(record: Json) -> Entry | None:
         message, is_aborted = _from_pi(inner), inner.get("stopReason") in ("aborted", "error")
     elif kind == "custom_message":
         message = _from_pi(record | {"role": "user"})
-    elif kind in _BOOKKEEPING:
+    elif kind in _BOOKKEEPING or ("sessionId" in record and "uuid" not in record):
+        # Each version of Claude Code adds kinds of record. Those of the conversation all have a `uuid`.
         return None
     else:
         message = _through(_protocol_of(record), record)
@@ -147,6 +148,10 @@ def _through(protocol: Protocol, item: Json) -> Message:
 def _from_pi(message: Json) -> Message:
     if message["role"] == "bashExecution":
         return Message("user", (Part("text", f"Ran `{message['command']}`\n{message['output']}"),))
+    if message["role"] == "system":
+        texts = [message["content"], *(message.get("sections") or {}).values()]
+        text = "\n\n".join(text for text in texts if text and isinstance(text, str))
+        return Message("system", (Part("text", text),) if text else ())
     roles: dict[str, Role] = {"user": "user", "custom": "user", "assistant": "assistant", "toolResult": "tool"}
     role, content = roles[message["role"]], message["content"]
     call_id, failed = str(message.get("toolCallId", "")), message.get("isError") is True

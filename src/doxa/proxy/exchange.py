@@ -10,6 +10,7 @@ from aiohttp import web
 from doxa.errors import DoxaError, UpstreamError
 from doxa.proxy.downstream import Downstream, json_response
 from doxa.proxy.turn import Prompt, Turn
+from doxa.store.decisions import Sent
 from doxa.upstream import Upstream, Windows, diagnose
 from doxa.wire import Event, Json, StreamError
 
@@ -32,6 +33,9 @@ class Exchange:
         self._query, self._work = query, work
         self._is_streamed = False
         self._slot: int | None = None
+        # The prompts that have gone upstream: the first, and those of hidden rounds and further tries.
+        self.prompts: list[Sent] = []
+        self._has_hidden_rounds = False
 
     async def run(self, keep_alive: float, hold: AbstractAsyncContextManager[int | None]) -> web.StreamResponse:
         """`hold` keeps the engine's slot for all of the rounds."""
@@ -61,6 +65,7 @@ class Exchange:
             await self._client.send(self._client.relay.release(hidden))
             if whole is not None:
                 return dict(whole)
+            self._has_hidden_rounds = True
 
     async def _ask_until_accepted(self) -> Json:
         """Each kind of complaint that doxa can mend gets one more try."""
@@ -80,6 +85,9 @@ class Exchange:
 
     async def _ask(self, prompt: Prompt) -> Json:
         client, protocol, relay = self._client, self._turn.protocol, self._client.relay
+        self.prompts.append(self._turn.plan.sent)
+        if self._has_hidden_rounds:
+            protocol.cache_to_the_end(prompt.body)
         relay.begin_round(prompt.own, prompt.is_guarded, prompt.hides_usage)
         async with self._upstream.ask(protocol, prompt.body, prompt.headers, self._query, self._slot) as answer:
             client.headers = answer.headers

@@ -162,8 +162,10 @@ class KvStates:
         used_at = slot.used_at
         try:
             slot.task = None
-            with suppress(DoxaError):
-                slot.task = await slot.api.last_task(slot.number) if slot.api else None
+            # An engine that is shutting down answers nothing, and waits for its callers to hang up.
+            with suppress(DoxaError, TimeoutError):
+                async with asyncio.timeout(_PAUSE_SECONDS):
+                    slot.task = await slot.api.last_task(slot.number) if slot.api else None
             if slot.unsaved >= _NEW_SHARE * slot.tokens:
                 await self._save(slot)
         finally:

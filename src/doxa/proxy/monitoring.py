@@ -22,7 +22,7 @@ class Metrics:
         )
         self._steps = Counter("doxa_steps", "Steps taken.", registry=registry)
         self._tokens = Counter("doxa_tokens", "Estimated tokens: history, prompt, reused.", ["kind"], registry=registry)
-        self.totals = {"requests": 0, "history": 0, "prompt": 0, "reused": 0}
+        self.totals = {"requests": 0, "history": 0, "prompt": 0, "reused": 0, "again": 0}
 
     def count(self, sent: Sent) -> None:
         self._steps.inc(sent.step)
@@ -30,6 +30,11 @@ class Metrics:
         for kind in ("history", "prompt", "reused"):
             self.totals[kind] += getattr(sent, kind)
             self._tokens.labels(kind).inc(getattr(sent, kind))
+
+    def count_again(self, sent: Sent) -> None:
+        """A request's further prompt, which a client without doxa would not have sent."""
+        self._steps.inc(sent.step)
+        self.totals["again"] += sent.prompt
 
     def text(self) -> bytes:
         return generate_latest(self._registry)

@@ -222,9 +222,12 @@ class Server:
         finally:
             for background in self._background:
                 background.touch(space)
+        for later in exchange.prompts[1:]:
+            self.metrics.count_again(later)
+        is_step = any(prompt.step for prompt in (sent, *exchange.prompts))
         self.metrics.requests.labels(protocol.name, response.status).inc()
         fields = {"space": space.name, "thread": sent.thread, "protocol": protocol.name, "status": response.status}
-        fields |= {"history": sent.history, "prompt": sent.prompt, "step": bool(sent.step)}
+        fields |= {"history": sent.history, "prompt": sent.prompt, "step": is_step}
         log.info("request", extra={"fields": fields | {"seconds": round(time.perf_counter() - started, 3)}})
         return response
 

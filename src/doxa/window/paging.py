@@ -3,7 +3,6 @@
 The result follows from the tools and the window alone, so it is the same in every prompt of a thread.
 """
 
-import re
 from collections.abc import Sequence
 
 import msgspec
@@ -14,7 +13,6 @@ from doxa.wire import Json, Protocol, Tool
 
 _PAGE_ABOVE = 0.25
 _PAGE_DOWN_TO = 0.2
-_SENTENCE = re.compile(r"(?<=[.!?。])\s|\n")
 
 
 def tool_tokens(definitions: Sequence[Json]) -> int:
@@ -39,8 +37,7 @@ def page_tools(protocol: Protocol, tools: Sequence[Tool], window: int, recall: s
         if total <= window * (_PAGE_DOWN_TO if keep_schema else 2 * _PAGE_DOWN_TO):
             continue
         tool = tools[number]
-        summary = _SENTENCE.split(tool.description.strip(), maxsplit=1)[0][:chars]
-        small = protocol.shrink_tool(tool, wording.paged(summary, recall, tool.name), keep_schema)
+        small = protocol.shrink_tool(tool, wording.paged(tool.summary(chars), recall, tool.name), keep_schema)
         if (size := tool_tokens([small])) < sizes[number]:
             total -= sizes[number] - size
             definitions[number], sizes[number] = small, size

@@ -6,12 +6,13 @@ from msgspec import Raw
 
 from doxa.records import Part, Role
 from doxa.wire.messages_stream import MessagesRelay
-from doxa.wire.protocol import Json, Protocol, Request, Usage, add_up, count, decode
+from doxa.wire.protocol import Json, Protocol, Request, Usage, add_up, count, decode, encode
 from doxa.wire.slots import Slot, content_slots, dump, frozen_slot, leaf_slot, text_of
 
 _ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _REASONING = ("thinking", "redacted_thinking")
 _LEAST_THINKING = 1024
+_MARK, _MOST_MARKS = "cache_control", 4
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -86,6 +87,20 @@ class Messages(Protocol):
     def forbid_calls(self, body: Json) -> None:
         body["tool_choice"] = {"type": "none"}
 
+    def cache_to_the_end(self, body: Json) -> None:
+        # A mark finds only what was cached within 20 blocks of it, so without one here the next request could miss.
+        system, tools, messages = decode(encode([body.get("system"), body.get("tools"), body["messages"]]))
+        marked = [block for message in messages for block in _with_results(_blocks(message)) if block.get(_MARK)]
+        last = next(reversed(_blocks(messages[-1])), None)
+        if not marked or last is None or last.get(_MARK) or body.get(_MARK):
+            return
+        # The last mark's lifetime is the shortest, and a longer one may not follow a shorter one.
+        last[_MARK] = marked[-1][_MARK]
+        preamble = [*(system if isinstance(system, list) else ()), *(tools or ())]
+        if len(marked) + sum(bool(block.get(_MARK)) for block in preamble) >= _MOST_MARKS:
+            del marked[0][_MARK]
+        body["messages"] = messages
+
     def unbind_reasoning(self, request: Request, body: Json, headers: dict[str, str]) -> None:
         binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
         body["thinking"] = (body.get("thinking") or {"type": "adaptive"}) | binding
@@ -136,6 +151,12 @@ class Messages(Protocol):
 
 def _blocks(item: Json) -> list[Json]:
     return item["content"] if isinstance(item["content"], list) else []
+
+
+def _with_results(blocks: list[Json]) -> Iterator[Json]:
+    for block in blocks:
+        yield from _blocks(block) if block.get("type") == "tool_result" and "content" in block else ()
+        yield block
 
 
 def _call_slot(block: Json) -> Slot:

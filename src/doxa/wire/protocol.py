@@ -20,6 +20,7 @@ __all__ = ["Json", "Protocol", "Remedy", "Request", "Tool", "Usage", "decode", "
 # One pass over a body splits it into fields and messages, and parses none of the messages.
 _SPLIT = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None])
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_SENTENCE = re.compile(r"(?<=[.!?。])\s|\n")
 encode = msgspec.json.encode
 
 
@@ -43,6 +44,9 @@ class Tool(Struct, frozen=True):
     definition: Json
     # The provider leaves a deferred tool out of the prompt until the model asks for it.
     deferred: bool = False
+
+    def summary(self, chars: int) -> str:
+        return _SENTENCE.split(self.description.strip(), maxsplit=1)[0][:chars]
 
 
 class Request(Struct, frozen=True):
@@ -181,6 +185,11 @@ class Protocol(ABC):
     def shrink_tool(self, tool: Tool, description: str, keep_schema: bool) -> Json:
         """The definition with a shorter description, and its schema either bare of prose or open."""
         inner = self._inner(tool.definition)
+        if isinstance(inner.get("tools"), list):
+            # A namespace. Its one manual covers all of its members.
+            members = [self._tool(member) for member in inner["tools"]]
+            small_members = [self.shrink_tool(member, member.summary(80), keep_schema) for member in members]
+            return inner | {"description": description, "tools": small_members}
         if not isinstance(inner.get(self.schema_field), dict):
             return tool.definition
         schema = _without_prose(inner[self.schema_field]) if keep_schema else {"type": "object", "properties": {}}
@@ -202,6 +211,10 @@ class Protocol(ABC):
 
     def forbid_calls(self, body: Json) -> None:
         body["tool_choice"] = "none"
+
+    def cache_to_the_end(self, body: Json) -> None:
+        """Where the client has asked for its history to be cached, ask the same for the hidden rounds after it."""
+        return
 
     def ask_for_usage(self, request: Request, body: Json) -> bool:
         """Ask for token counts that the client has not asked for. True if the request changed."""

@@ -78,11 +78,11 @@ class Translation(ABC):
         self._voice: Voice | None = None
         self._pieces: list[str] = []
         try:
-            fields = self._read(self._asked)
+            fields = self._read(self._asked) | {"messages": self._history.finish()}
         except _MALFORMED:
             raise DoxaError(f"The request is not in the form that {self.protocol.route} takes. Check it.") from None
         fields |= {name: self._asked.get(name) for name in ("model", "temperature", "top_p", "stream")}
-        fields |= {"messages": self._history.finish(), "tools": list(self._tools.values()) or None}
+        fields["tools"] = list(self._tools.values()) or None
         if not self._tools:
             fields |= {"tool_choice": None, "parallel_tool_calls": None}
         if fields["stream"]:
@@ -117,8 +117,10 @@ class Translation(ABC):
             return [Event.of(self._error_event(self._error(500, event.data)))]
         except DoxaError as error:
             raise UpstreamError(str(error)) from None
-        choices = (event.payload() or {}).get("choices")
-        return [Event.of(payload) for payload in self._say(choices[0].get("delta") or {})] if choices else []
+        match event.payload():
+            case {"choices": [{"delta": dict(delta)}, *_]}:
+                return [Event.of(payload) for payload in self._say(delta)]
+        return []
 
     def close(self) -> list[Event]:
         """The closing events; none if the stream was cut short."""
