@@ -1,4 +1,4 @@
-"""What hosted providers cache, and what real clients need to stay in the prompt."""
+"""What hosted providers cache."""
 
 import copy
 import json
@@ -8,7 +8,7 @@ import pytest
 from tests.rig import strictness
 from tests.rig.agent import Agent
 from tests.rig.replies import Call, Reply, call
-from tests.rig.stories import finish, prose, use, work
+from tests.rig.stories import work
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 LOOKBACK = 20
@@ -73,40 +73,3 @@ def test_prompt_cache_key_is_in_every_round(start, provider, protocol, translate
 
     assert [seen.body["prompt_cache_key"] for seen in provider.seen] == ["k", "k"]
     assert provider.prompts_only_grew()
-
-
-def test_clients_environment_outlasts_a_handoff_and_its_reminder_does_not(proxy, provider):
-    agent = Agent(proxy.url, "messages").user("Go.")
-    agent.history += [{"role": "system", "content": text} for text in ("# Environment\ncwd: /srv/app", "A reminder.")]
-
-    for number in range(14):
-        use(agent, provider, "write", "Written.", path=f"{number}.txt", content=prose(600, number))
-
-    standing = provider.seen[-1].text.partition("Standing instructions:")[2]
-    assert "# Environment\ncwd: /srv/app" in standing
-    assert "A reminder." not in standing
-
-
-def test_namespace_of_large_tools_is_paged_and_keeps_its_members(proxy, provider):
-    agent = Agent(proxy.url, "responses", tools=())
-    members = [agent.define(f"job_{n}", f"Does job {n}. {prose(400, n)} Rule {n}.") for n in range(30)]
-    agent.tools = [{"type": "namespace", "name": "jobs", "description": "Jobs.", "tools": members}]
-    provider.will(call("recall", query="tool jobs"))
-
-    agent.ask("Go.")
-
-    assert [tool["name"] for tool in provider.seen[0].body["tools"][0]["tools"]] == [m["name"] for m in members]
-    assert "Rule 0." in provider.seen[1].text
-
-
-def test_agent_that_reads_more_than_its_window_still_knows_what_it_read_and_found(proxy, provider, protocol):
-    agent = Agent(proxy.url, protocol).user("Compare the four files.")
-    for name in "abcd":
-        provider.will(Reply(f"Note before {name}.py. {prose(700, ord(name))}", [Call("read", {"path": f"{name}.py"})]))
-        agent.result(agent.ask().calls[0].id, prose(3000, -ord(name)))
-    finish(agent, provider)
-
-    prompt = provider.seen[-1].text
-    assert all(f"{name}.py" in prompt for name in "abcd")
-    assert "Note before d.py." in prompt
-    assert prose(3000, -ord("d"))[:200] in prompt

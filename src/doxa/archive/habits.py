@@ -19,6 +19,8 @@ _BY_NAME = {name: action for action, names in _ACTIONS.items() for name in names
 _PATH_FIELDS = ("path", "file_path", "filePath", "filename", "file_name", "file", "notebook_path", "target_file")
 _COMMAND_FIELDS = ("command", "cmd", "commands")
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\]+)")
+# In Codex's code mode the model's one tool runs JavaScript, which calls the shell.
+_NESTED_COMMAND = re.compile(r'\bcmd"?: ?("(?:[^"\\\n]|\\.)*+")')
 _FAILED = re.compile(r"exit(?:ed with)? (?:code|status):? -?[1-9]", re.IGNORECASE)
 _REFUSED = re.compile(r"\s*(?:<tool_use_error>|Error\b|error:|Could not find|File not found|ENOENT)")
 _UNCHANGED = re.compile(r"file (?:is |has |was )?(?:unchanged|not (?:been )?(?:changed|modified)) since", re.IGNORECASE)
@@ -45,6 +47,8 @@ def classify(tool: str, arguments: str) -> tuple[Action, str]:
     action = _BY_NAME.get(_plain(tool.rpartition("__")[2])) or (_BY_NAME.get(_plain(command)) if path else None)
     if action in ("edit", "run") and "*** Begin Patch" in arguments and (patched := _PATCHED.search(arguments)):
         return "edit", patched[1].strip()
+    if action == "run" and not command and (nested := _NESTED_COMMAND.findall(arguments)):
+        return "run", "; ".join(map(_unescaped, nested))
     if action == "run" or (not action and command):
         return "run", (command or arguments).strip()
     return (action, path) if action else ("", "")
@@ -63,14 +67,11 @@ def is_unchanged_stub(output: str) -> bool:
 
 def typed(text: str) -> str:
     """A user's text without the reminders that a client adds, and later takes out."""
-    kept, rest = [], text
-    while _OPEN in rest:
-        before, _, inside = rest.partition(_OPEN)
-        if _CLOSE not in inside:
-            break
-        kept.append(before)
-        rest = inside.partition(_CLOSE)[2]
-    return ("".join(kept) + rest).strip()
+    kept, done = [], 0
+    while (start := text.find(_OPEN, done)) >= 0 and (end := text.find(_CLOSE, start)) >= 0:
+        kept.append(text[done:start])
+        done = end + len(_CLOSE)
+    return ("".join(kept) + text[done:]).strip()
 
 
 def steady(system: str) -> str:
@@ -92,6 +93,13 @@ def system_voice(text: str) -> Literal["standing", ""]:
 
 def _plain(name: str) -> str:
     return name[:40].lower().replace("_", "").replace("-", "")
+
+
+def _unescaped(literal: str) -> str:
+    try:
+        return msgspec.json.decode(literal, type=str)
+    except ValueError:
+        return literal[1:-1]
 
 
 def _command(value: object) -> str:

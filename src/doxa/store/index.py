@@ -127,7 +127,7 @@ def latest_run(tx: Transaction, space: str, block_id: str) -> str | None:
     row = tx.one(
         "SELECT n.id FROM blocks b JOIN blocks n ON n.space = b.space AND n.leaf = b.leaf AND n.seq > b.seq"
         " WHERE b.space = ? AND b.id = ? AND n.leaf <> '' AND n.subject = b.subject AND n.action = 'run'"
-        " AND n.kind = 'output' AND n.digest IS NOT NULL ORDER BY n.seq DESC LIMIT 1",
+        " AND n.kind = 'output' AND n.digest IS NOT NULL AND n.call_block <> b.call_block ORDER BY n.seq DESC LIMIT 1",
         [space, block_id],
     )
     return row[0] if row else None

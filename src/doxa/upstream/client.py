@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from types import SimpleNamespace
 from typing import Any, Self
 
 import aiohttp
@@ -88,18 +89,26 @@ class Upstream:
     async def send(
         self, method: str, path: str, query: str, headers: Mapping[str, str], body: bytes | None
     ) -> AsyncIterator[Answer]:
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
-            timeout=aiohttp.ClientTimeout(sock_connect=15, sock_read=self._timeout or None),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
         url = URL(self.address.url(path, query), encoded=True)
         with self._explained():
-            # A redirect would carry the key to a host that the user did not name.
-            async with self._session.request(
-                method, url, headers=headers, data=body, allow_redirects=False
-            ) as response:
+            async with await self._request(method, url, headers, body) as response:
                 yield Answer(response)
+
+    async def _request(
+        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None
+    ) -> aiohttp.ClientResponse:
+        """llama-server closes a connection after a stream without saying so. A request that meets one goes again."""
+        self._session = self._session or _open_session(self._timeout)
+        while True:
+            attempt = {"is_reused": False}
+            try:
+                # A redirect would carry the key to a host that the user did not name.
+                return await self._session.request(
+                    method, url, headers=headers, data=body, allow_redirects=False, trace_request_ctx=attempt
+                )
+            except aiohttp.ClientConnectionError as error:
+                if not attempt["is_reused"] or isinstance(error, TimeoutError):
+                    raise
 
     async def probe(self, path: str, headers: Mapping[str, str], body: Json | None = None, query: str = "") -> Any:
         """A route's JSON, or None. Some engines answer unknown routes with 200, so callers judge by the body."""
@@ -126,6 +135,20 @@ class Upstream:
             ) from None
         except aiohttp.ClientError:
             raise UpstreamError(f"{where} broke off its reply. Send the request again.") from None
+
+
+def _open_session(timeout: float) -> aiohttp.ClientSession:
+    async def note_reuse(session: object, context: SimpleNamespace, details: object) -> None:
+        context.trace_request_ctx["is_reused"] = True
+
+    trace = aiohttp.TraceConfig()
+    trace.on_connection_reuseconn.append(note_reuse)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+        timeout=aiohttp.ClientTimeout(sock_connect=15, sock_read=timeout or None),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        trace_configs=[trace],
+    )
 
 
 async def _is_missing(answer: Answer) -> bool:
