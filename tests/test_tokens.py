@@ -15,6 +15,7 @@ SAMPLES = {
     "english": argparse.__doc__,
     "words": prose(2000),
     "hex": json.dumps({chance.randbytes(4).hex(): chance.randbytes(4).hex() for _ in range(200)}),
+    "brackets": "[" * 5000,
     "numbers": "\n".join(f"{n},{chance.random():.4f}" for n in range(500)),
 }
 

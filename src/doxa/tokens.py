@@ -42,7 +42,8 @@ def estimate(text: str) -> int:
     shapes, sounds, size = data.translate(_SHAPES), data.translate(_SOUNDS), len(data)
     tokens = sum(weight * shapes.count(shape) for shape, weight in _SHAPE_WEIGHTS.items())
     tokens += min(1.12 * sounds.count(b"r") + 3.84 * sounds.count(b"rr") + 0.41 * sounds.count(b"ccc"), 0.5 * size)
-    return math.ceil(min(max(tokens, size / _MOST_BYTES_A_TOKEN), size))
+    # The fit says little of text that is nearly all of one class.
+    return math.ceil(min(max(tokens, size / _MOST_BYTES_A_TOKEN, 0.6 * shapes.count(b".")), size))
 
 
 def head(text: str, tokens: int) -> int:

@@ -8,7 +8,7 @@ from doxa.errors import DoxaError
 # Each pattern starts with a literal, which the regex engine finds quickly. Where a pattern has a group named
 # `secret`, only that group is replaced.
 _KINDS = {
-    "private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w\s+/=\\:,.]|-(?!----)){16,}+"
+    "private key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----(?:[\w\s+/=\\:,.]|-(?!----)){16,}+"
     r"(?:-----END [A-Z ]+-----)?",
     "api key": r"sk-(?<![^\W_n]sk-)(?=[\w-]{0,200}?[A-Z0-9])"
     r"(?:(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|[A-Za-z0-9]{20,}[\w-]*)",
@@ -23,7 +23,7 @@ _KINDS = {
     "hugging face token": r"hf_[A-Za-z0-9]{30,}",
     "npm token": r"npm_[A-Za-z0-9]{36}",
     "pypi token": r"pypi-AgE[\w-]{40,}",
-    "jwt": r"eyJ[\w-]{8,4000}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
+    "jwt": r"eyJ(?<![^\W_n]eyJ)[\w-]{8,4000}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
     "bearer token": r"Bearer (?P<secret>(?=[\w.~+/-]{0,200}?\d)[\w.~+/-]{20,}=*)",
     "password": r"://[^\s:/@\"'\\]{0,100}+:(?P<secret>(?![$<{\[])[^\s/@\"'\\]{3,200}+)@",
 }

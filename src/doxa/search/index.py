@@ -4,7 +4,7 @@ import functools
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from doxa.errors import DoxaError
@@ -28,6 +28,7 @@ MAX_QUERY_CHARS = 4000
 _INDEXING_BATCH = 500
 _EMBEDDING_BATCH = 32
 _BACKLOG_WORTH_WAITING_FOR = 2000
+_CHARS_WORTH_WAITING_FOR = 4_000_000
 _STARTING = threading.Lock()
 
 
@@ -37,11 +38,16 @@ class Index:
     def __init__(self, db: Database, space: str, settings: Settings) -> None:
         self._db, self._space = db, space
         self._model = settings.embeddings or DEFAULT_MODEL
-        self._embedding = threading.Lock()
+        self._indexing, self._embedding = threading.Lock(), threading.Lock()
         self._vectors: Vectors | None = None
 
     def catch_up(self) -> None:
         """Index the words of every block that was archived since the last call."""
+        # Inside a transaction, waiting for another thread's write could be waiting for oneself.
+        with nullcontext() if self._db.is_in_transaction else self._indexing:
+            self._index_new_blocks()
+
+    def _index_new_blocks(self) -> None:
         while True:
             with self._db.read() as tx:
                 done, epoch = stored.marks(tx, self._space).seq, spaces.epoch(tx, self._space)
@@ -82,8 +88,12 @@ class Index:
             threading.Thread(target=self._embed_quietly, name="doxa-embedding").start()
 
     def rank(self, query: str, depth: int, *, now: float | None = None, words_only: bool = False) -> Ranking:
-        """Scores for about `depth` blocks, best first. Never waits for a model."""
-        self.catch_up()
+        """Scores for about `depth` blocks, best first. Never waits for a model.
+
+        `words_only` is for the request path, and does not wait for a large backlog of text either.
+        """
+        if not words_only or self._backlog() <= _CHARS_WORTH_WAITING_FOR:
+            self.catch_up()
         if len(query) > MAX_QUERY_CHARS:
             query = query[: MAX_QUERY_CHARS // 2] + "\n" + query[-MAX_QUERY_CHARS // 2 :]
         encoder = None if words_only or not terms.words(query) else self._encoder(wait=False)
@@ -135,6 +145,10 @@ class Index:
         changed = sorted(blocks.by_seq(tx, self._space, reached).items())
         if passages := [passage for _, block in changed for passage in _passages(block)]:
             stored.add(tx, self._space, passages)
+
+    def _backlog(self) -> int:
+        with self._db.read() as tx:
+            return blocks.chars_after(tx, self._space, stored.marks(tx, self._space).seq)
 
     def _embed_quietly(self) -> None:
         with suppress(DoxaError):  # the memory was closed, and the next search takes the work up again

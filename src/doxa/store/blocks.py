@@ -61,6 +61,11 @@ def after(tx: Transaction, space: str, seq: int, limit: int) -> list[Block]:
     return [_block(row) for row in tx.all(_SELECT + " AND b.seq > ? ORDER BY b.seq LIMIT ?", [space, seq, limit])]
 
 
+def chars_after(tx: Transaction, space: str, seq: int) -> int:
+    sql = "SELECT SUM(size) FROM blocks WHERE space = ? AND seq > ? AND kind <> 'image'"
+    return int(tx.all(sql, [space, seq])[0][0] or 0)
+
+
 def first_said(tx: Transaction, space: str, thread: str, limit: int) -> list[Block]:
     """The user's first texts in a thread."""
     sql = _SELECT + " AND b.thread = ? AND b.speaker = 'user' AND b.kind = 'text' ORDER BY b.seq LIMIT ?"

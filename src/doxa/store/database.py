@@ -81,6 +81,10 @@ class Database(ABC):
         """What this process's threads hold while they are in a transaction."""
         return nullcontext()
 
+    @property
+    def is_in_transaction(self) -> bool:
+        return getattr(self._local, "open", None) is not None
+
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent snapshot."""
         return self._transaction(None, False)
