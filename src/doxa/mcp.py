@@ -64,6 +64,11 @@ class Tools:
         """Undo the latest correction, with its conclusions. `target` narrows it to a slot, such as `db host`."""
         return str(self._memory.revert(target))
 
+    def tell(self, text: str, at: str | None = None) -> str:
+        """Pass on the user's own words: a statement, a correction, or a wish to go back. They are archived, and the
+        reply says which claims changed. `at` is when they were said."""
+        return str(self._memory.tell(text, at or None))
+
     def alias(self, name: str, same_as: str) -> str:
         """Treat two names as one, until `name --alias_of--> same_as` is retracted."""
         return str(self._memory.observe(f"{name} --alias_of--> {same_as}", reaffirm=True))
@@ -170,7 +175,7 @@ class Tools:
 def build(memory: Memory) -> MCPServer:
     server = MCPServer("doxa", instructions=INSTRUCTIONS, version=version("doxa"), log_level="WARNING")
     t = Tools(memory)
-    writing = (t.remember, t.correct, t.retract, t.revert, t.alias, t.add_rules, t.remove_rules, t.record)
+    writing = (t.remember, t.correct, t.retract, t.revert, t.tell, t.alias, t.add_rules, t.remove_rules, t.record)
     beliefs = (t.query, t.why, t.what_if, t.history, t.brief, t.changes, t.dump, t.list_rules, t.propose_aliases)
     evidence = (t.recall, t.context, t.lookup, t.verify)
     groups: list[tuple[ToolAnnotations, tuple[Callable[..., str], ...]]]

@@ -156,3 +156,15 @@ def test_masked_table_gives_its_shape_its_rows_and_corrects_a_misquote(proxy, pr
     agent.ask("Thanks.")
 
     assert table[key] in provider.seen[-1].body["messages"][-1]["content"]
+
+
+def test_value_asked_as_a_key_is_not_said_to_occur_nowhere_and_a_repeated_key_gets_every_row(proxy, provider):
+    table = pairs(3000)
+    key, value = list(table.items())[1500]
+    text = "id,code\n" + "\n".join(map(",".join, [*table.items(), (key, "0badc0de")]))
+
+    Agent(proxy.url, "chat", tools=()).ask(f"{text}\n\nWhat are the codes of the keys {key} and {value}?")
+
+    note = provider.seen[-1].text.partition("<lookup")[2]
+    assert all(words in note for words in ("has 2 rows", value, "0badc0de", "is no key"))
+    assert "occurs nowhere" not in note

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from doxa.beliefs import brief, gaps, proofs, questions, rules
+from doxa.beliefs import brief, gaps, proofs, questions, rules, slots
 from doxa.beliefs.forgetting import Eraser
 from doxa.beliefs.journal import Journal, decode, encode
 from doxa.beliefs.names import ALIAS_OF
@@ -14,6 +14,7 @@ from doxa.beliefs.notation import Scrub, Stated, read_claims, read_name, read_st
 from doxa.beliefs.operations import Grounds, Operation
 from doxa.beliefs.reasons import claim_of
 from doxa.beliefs.results import Belief, Change, Claim, Proof, Rules, clip
+from doxa.beliefs.slots import SlotValues
 from doxa.beliefs.standing import Settlement, due, premise_holds
 from doxa.beliefs.stored import Entry, Premise, Span
 from doxa.beliefs.view import BUILT_IN, View
@@ -161,6 +162,16 @@ class Beliefs:
             found = (self._matcher if view is self._view else Matcher(view.state)).matching(question, limit)
             spans = [(entry, entry.latest(view.state.now)) for entry in found]
             return questions.beliefs_of(view, spans, self._to_recheck(tx))
+
+    def slots_for(self, text: str) -> list[SlotValues]:
+        """The slots that a text may be about, and those changed last. The latest change comes first."""
+        with self._reading():
+            return slots.about(self._view.state, self._matcher.best(text, slots.MATCHED))
+
+    def retired_in(self, text: str) -> list[Claim]:
+        """The claims that no longer hold, and whose value a text mentions."""
+        with self._reading():
+            return [claim_of(self._view, entry) for entry in self._matcher.retired_in(text)]
 
     def proposed_again(self, reply: str) -> list[Claim]:
         """The ruled-out claims that a model's reply puts forward, rather than dismisses."""

@@ -57,16 +57,7 @@ class Matcher:
 
     def matching(self, question: str, limit: int) -> list[Entry]:
         """The best claims with the rest of their slots: all that hold, best first, and then those that do not."""
-        self._catch_up()
-        state, scores = self._state, defaultdict[int, float](float)
-        asked = self._words(question)
-        for name in {*state.aliases.chief, *state.aliases.chief.values()}:
-            if self._mentions(asked, name):
-                asked = asked.union(*map(self._of, state.aliases.members(name)))
-        for word in sorted(asked & self._postings.keys()):
-            weight = log(1 + len(state.entries) / len(self._postings[word]))
-            for number in self._postings[word]:
-                scores[number] += weight
+        state, scores = self._state, self._scores(question)
         floor = _SHARE_OF_BEST * max(scores.values(), default=0)
         best = state.get(n for n in nlargest(limit, scores, key=lambda n: (scores[n], n)) if scores[n] >= floor)
         slots: dict[Row, float] = {}
@@ -81,6 +72,16 @@ class Matcher:
             return entry.standing == "holds", slots[state.slot_key(entry.triple)], own, since, entry.id
 
         return nlargest(limit, found.values(), key=rank)
+
+    def best(self, text: str, limit: int) -> list[Entry]:
+        scores = self._scores(text)
+        return self._state.get(nlargest(limit, scores, key=lambda n: (scores[n], n)))
+
+    def retired_in(self, text: str) -> list[Entry]:
+        self._catch_up()
+        words = self._words(text) | frozenset(_split(text))
+        sharing = self._state.get(sorted({n for word in words for n in self._postings.get(word, ())}))
+        return [e for e in sharing if e.standing in ("retired", "fallen") and self._of(e.triple[2]) <= words]
 
     def proposed_again(self, reply: str) -> list[Entry]:
         """Ruled-out claims that a clause of the reply puts forward. A clause that dismisses anything puts none."""
@@ -134,6 +135,19 @@ class Matcher:
                     pairs[name, other] = None
             seen |= {key: name for key in keys if key not in seen}
         return list(pairs)[:limit]
+
+    def _scores(self, question: str) -> dict[int, float]:
+        self._catch_up()
+        state, scores = self._state, defaultdict[int, float](float)
+        asked = self._words(question)
+        for name in {*state.aliases.chief, *state.aliases.chief.values()}:
+            if self._mentions(asked, name):
+                asked = asked.union(*map(self._of, state.aliases.members(name)))
+        for word in sorted(asked & self._postings.keys()):
+            weight = log(1 + len(state.entries) / len(self._postings[word]))
+            for number in self._postings[word]:
+                scores[number] += weight
+        return scores
 
     def _named_slots(self, target: str) -> list[Row]:
         """The slots that `target` spells out: a subject, then a relation. They need not have a value."""

@@ -13,15 +13,20 @@ from doxa.settings import Settings
 
 if TYPE_CHECKING:
     from doxa.beliefs import Beliefs
+    from doxa.memory import Space
 
 
 def open_beliefs(settings: Settings) -> "Beliefs":
     """The space's beliefs, open until the command ends."""
+    return open_space(settings).beliefs
+
+
+def open_space(settings: Settings) -> "Space":
     from doxa.memory import Space
     from doxa.store import open_database
 
     db = click.get_current_context().with_resource(closing(open_database(settings.data)))
-    return Space(db, settings.space, settings).beliefs
+    return Space(db, settings.space, settings)
 
 
 def _on_beliefs(name: str) -> Callable[[Command], click.Command]:
@@ -40,7 +45,7 @@ def _on_beliefs(name: str) -> Callable[[Command], click.Command]:
     return decorate
 
 
-def _lines(arguments: Sequence[str]) -> str:
+def lines_of(arguments: Sequence[str]) -> str:
     return "\n".join(_read("-") if argument == "-" else argument for argument in arguments)
 
 
@@ -67,14 +72,14 @@ def observe_command(
     beliefs: "Beliefs", claims: Sequence[str], because: Sequence[str], since: str | None, reaffirm: bool
 ) -> object:
     """Add CLAIMS, each written as 'db --host--> alpha'. With -, read them from standard input."""
-    return beliefs.observe(_lines(claims), because, since, reaffirm)
+    return beliefs.observe(lines_of(claims), because, since, reaffirm)
 
 
 @_on_beliefs("correct")
 @_claims
 def correct_command(beliefs: "Beliefs", claims: Sequence[str]) -> object:
     """Replace the values of each claim's slot from now on, as in 'db --host--> beta'."""
-    return beliefs.correct(_lines(claims))
+    return beliefs.correct(lines_of(claims))
 
 
 @_on_beliefs("retract")
@@ -83,7 +88,7 @@ def correct_command(beliefs: "Beliefs", claims: Sequence[str]) -> object:
 @click.option("--dry-run", is_flag=True, help="Show what would fall, and change nothing.")
 def retract_command(beliefs: "Beliefs", claims: Sequence[str], reason: str, dry_run: bool) -> object:
     """Retire CLAIMS. Whatever is left without support falls."""
-    return beliefs.preview_retract(_lines(claims)) if dry_run else beliefs.retract(_lines(claims), reason)
+    return beliefs.preview_retract(lines_of(claims)) if dry_run else beliefs.retract(lines_of(claims), reason)
 
 
 @_on_beliefs("revert")
@@ -115,7 +120,7 @@ def why_command(beliefs: "Beliefs", claim: str) -> object:
 @click.option("--without", multiple=True, metavar="CLAIM", help="Suppose that this does not. May be repeated.")
 def what_if_command(beliefs: "Beliefs", goal: str, assume: Sequence[str], without: Sequence[str]) -> object:
     """Print the rows that GOAL would have. Nothing changes."""
-    return beliefs.what_if(goal, _lines(assume), _lines(without))
+    return beliefs.what_if(goal, lines_of(assume), lines_of(without))
 
 
 @_on_beliefs("history")
@@ -133,7 +138,7 @@ def _add_rules(beliefs: "Beliefs", rules: str | None, path: str | None) -> objec
     """Add RULES, or a ready set: hypotheses, dead_ends or contradictions."""
     if (rules is None) == (path is None):
         raise DoxaError("give the rules either as an argument or with --file.")
-    return beliefs.add_rules(_read(path) if path else _lines([rules or ""]))
+    return beliefs.add_rules(_read(path) if path else lines_of([rules or ""]))
 
 
 @_on_beliefs("list")

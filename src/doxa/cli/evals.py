@@ -68,5 +68,56 @@ def locomo_command(
     Console().print(table)
 
 
+@eval_command.command("integrity")
+@click.option(
+    "--system",
+    "names",
+    multiple=True,
+    default=["doxa"],
+    show_default=True,
+    help="doxa, inspeximus, inspeximus-keyed, or your own adapter as MODULE:FUNCTION. May be repeated.",
+)
+@click.option("--cases", type=click.IntRange(1, 100_000), default=250, show_default=True, help="Cases in each cell.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Fixes the cases.")
+@click.option(
+    "--phrasings", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A JSON file of your own."
+)
+@json_option
+@with_settings("embeddings", *MODEL, "timeout")
+def integrity_command(
+    settings: Settings, names: tuple[str, ...], cases: int, seed: int, phrasings: Path | None, as_json: bool
+) -> None:
+    """Measure whether corrections stick, reverts work and echoes revive nothing. --model-url names a judge."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from doxa.evals import integrity, integrity_adapters, integrity_cases, integrity_judges
+
+    systems = {name: integrity_adapters.load(name, settings) for name in names}
+    made = integrity_cases.generate(integrity_cases.load(phrasings), cases, seed)
+    judge = integrity_judges.by_model(settings) if settings.model_url else integrity_judges.by_rule
+    progress = Console(stderr=True)
+    scores = [
+        score
+        for name, system in systems.items()
+        for score in integrity.run(
+            name, system, track(made, name, console=progress, disable=not progress.is_terminal), judge
+        )
+    ]
+    judged = f"the model {settings.model or 'at --model-url'}" if settings.model_url else integrity_judges.RULE
+    if as_json:
+        print_json({"cases": "model-labelled", "judge": judged, "scores": scores})
+        return
+    width = max(map(len, ["System", *names]))
+    click.echo(f"Cases are model-labelled. The judge is {judged}.\n")
+    click.echo(f"{'System':<{width}}  {'Cell':<16}  Ideal      Count  Share  95% interval")
+    for score in scores:
+        count, (low, high) = f"{score.count}/{score.cases}", score.interval
+        click.echo(
+            f"{score.system:<{width}}  {score.cell:<16}  {score.ideal:>5}  {count:>9}  {_share(score.share):>5}  "
+            f"{low:.3f} to {high:.3f}"
+        )
+
+
 def _share(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from doxa.cli.beliefs import open_beliefs
-from doxa.cli.options import MEMORY, with_settings
+from doxa.cli.beliefs import open_space
+from doxa.cli.options import MEMORY, MODEL, with_settings
 from doxa.errors import DoxaError
 from doxa.settings import Settings
 
 if TYPE_CHECKING:
     from doxa.beliefs import Beliefs
+    from doxa.memory import Space
 
 _BRIEF_TOKENS = 2000
 
@@ -58,6 +59,7 @@ def _history(beliefs: "Beliefs", text: str) -> object:
 
 def _help(beliefs: "Beliefs", text: str) -> object:
     lines = [f"  {f'{name} {usage}':<52}{meaning}" for name, (usage, meaning, _) in _COMMANDS.items()]
+    lines.insert(0, f"  {'tell TEXT':<52}State, correct or revert in plain language.")
     return "\n".join(
         ["A claim, a rule or a query may also be typed on its own. Tab completes, and quit leaves.", *lines]
     )
@@ -83,26 +85,30 @@ _COMMANDS: dict[str, tuple[str, str, Callable[["Beliefs", str], object]]] = {
 
 
 @click.command("repl")
-@with_settings(*MEMORY)
+@with_settings(*MEMORY, *MODEL)
 def repl_command(settings: Settings) -> int:
     """Work with beliefs interactively. With piped input, run each line, and exit 2 if any was refused."""
     from doxa.beliefs import describe
 
-    beliefs, interactive, refused = open_beliefs(settings), sys.stdin.isatty(), False
-    for line in map(str.strip, _prompts(beliefs) if interactive else sys.stdin):
+    space, interactive, refused = open_space(settings), sys.stdin.isatty(), False
+    for line in map(str.strip, _prompts(space.beliefs) if interactive else sys.stdin):
         if line in ("quit", "exit"):
             break
         try:
             if line and not line.startswith("%"):
-                click.echo(describe(_run(beliefs, line)))
+                click.echo(describe(_run(space, line)))
         except DoxaError as error:
             click.echo(f"doxa: {error}", err=True)
             refused = True
     return 2 if refused and not interactive else 0
 
 
-def _run(beliefs: "Beliefs", line: str) -> object:
-    name, _, rest = line.partition(" ")
+def _run(space: "Space", line: str) -> object:
+    from doxa.memory.tell import tell
+
+    beliefs, (name, _, rest) = space.beliefs, line.partition(" ")
+    if name == "tell" and not rest.lstrip().startswith("--"):
+        return tell(space, rest.strip())
     # In `rule --owner--> ann`, the first word is a subject.
     if name in _COMMANDS and not rest.lstrip().startswith("--"):
         return _COMMANDS[name][2](beliefs, rest.strip())
@@ -117,7 +123,7 @@ def _prompts(beliefs: "Beliefs") -> Iterator[str]:
     from prompt_toolkit.completion import WordCompleter
 
     def words() -> list[str]:
-        return [*_COMMANDS, "because", "quit", *beliefs.vocabulary()]
+        return [*_COMMANDS, "tell", "because", "quit", *beliefs.vocabulary()]
 
     # The history is not written to a file, where neither redaction nor `forget` would reach it.
     session: PromptSession[str] = PromptSession(

@@ -4,9 +4,9 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from doxa.beliefs import Belief
+from doxa.beliefs import Belief, Claim
 from doxa.errors import DoxaError
 from doxa.memory.space import Space
 from doxa.records import Block, Time, iso, timestamp
@@ -31,8 +31,14 @@ _CLEAR_SHARE, _CLEAR_LIKENESS = 0.4, 0.45
 @dataclass(frozen=True)
 class _Quote:
     block: Block
-    line: str
+    source: str
+    text: str
+    warning: str
     worth: float
+
+    @property
+    def line(self) -> str:
+        return _FENCE.sub("&lt;", f" {self.source}: {self.text}{self.warning}")
 
     @property
     def heading(self) -> str:
@@ -55,9 +61,11 @@ def context(space: Space, question: str, budget: int = 2700, at: Time = None) ->
         return NOTHING if count(NOTHING) <= budget else ""
 
     clear = any(ranking.weights.share(m.matched) >= _CLEAR_SHARE or m.likeness >= _CLEAR_LIKENESS for m in matches)
-    opening = [_claim_line(belief) for belief in beliefs] or ([] if clear else [LITTLE])
-    retired = _Retired(beliefs, space.beliefs.claims() if at is None and matches else [])
-    quotes = _quotes(space, matches, ranking.weights.idf, retired, budget)
+    opening = [*map(_claim_line, beliefs), *([] if clear or _answers(beliefs, question) else [LITTLE])]
+    quotes = list(_quotes(space, matches, ranking.weights.idf, budget))
+    quoted = "\n".join(quote.text for quote in quotes)
+    retired = _Retired(beliefs, space.beliefs.retired_in(quoted) if at is None and quotes else [])
+    quotes = [replace(quote, text=retired.mark(quote.text)) for quote in quotes]
     text = _pack(opening, sorted(quotes, key=lambda quote: -quote.worth), budget, count)
     return text or (NO_ROOM if count(NO_ROOM) <= budget else "")
 
@@ -69,6 +77,15 @@ def _usable(ranking: Ranking, until: float | None) -> list[Match]:
     return [match for match in matches if match.direct]
 
 
+def _answers(beliefs: Sequence[Belief], question: str) -> bool:
+    """Whether one claim covers most of a question. `db host` shares a word with `cache host`, and is no answer."""
+    asked = set(query_terms(question))
+    aliases = {term for belief in beliefs if belief.relation == "alias_of" for term in terms(belief.text)}
+    return any(
+        2 * len(asked & {*terms(belief.text[:2000].replace("_", " ")), *aliases}) > len(asked) for belief in beliefs
+    )
+
+
 def _claim_line(belief: Belief) -> str:
     recheck = " (recheck: its source has changed)" if belief.recheck and belief.standing == "holds" else ""
     return _FENCE.sub("&lt;", f"{_LABELS[belief.standing]}: {belief.line}{recheck}")
@@ -77,9 +94,9 @@ def _claim_line(belief: Belief) -> str:
 class _Retired:
     """Marks the lines of a quoted message that state a value which no longer holds."""
 
-    def __init__(self, asked: Sequence[Belief], others: Sequence[Belief]) -> None:
+    def __init__(self, asked: Sequence[Claim], others: Sequence[Claim]) -> None:
         self._asked = {belief.text for belief in asked}
-        self._by_term: dict[str, list[Belief]] = defaultdict(list)
+        self._by_term: dict[str, list[Claim]] = defaultdict(list)
         for belief in {belief.text: belief for belief in (*others, *asked)}.values():
             if belief.standing in ("retired", "fallen") and (value := terms(str(belief.object)[:200])):
                 self._by_term[max(value, key=len)].append(belief)
@@ -102,9 +119,7 @@ class _Retired:
         return line + "".join(f" [retired: {belief.text[:200]}]" for belief in stated[:3])
 
 
-def _quotes(
-    space: Space, matches: list[Match], weights: dict[str, float], retired: _Retired, budget: int
-) -> Iterator[_Quote]:
+def _quotes(space: Space, matches: list[Match], weights: dict[str, float], budget: int) -> Iterator[_Quote]:
     matches = matches[: max(100, budget // 12)]
     with space.db.read() as tx:
         found = blocks.by_seq(tx, space.name, [match.place.seq for match in matches])
@@ -122,8 +137,7 @@ def _quotes(
             text = excerpt(text[match.start : match.stop or _WHOLE_CHARS], weights, min(800, max(budget, 100)))
             source += f" (part of {block.id})" if block.kind == "text" else " (part)"
         warning = f" ({warnings[block.id]})" if block.id in warnings else ""
-        line = _FENCE.sub("&lt;", f" {source}: {retired.mark(text)}{warning}")
-        yield _Quote(block, line, match.score + _substance(text))
+        yield _Quote(block, source, text, warning, match.score + _substance(text))
 
 
 def _substance(text: str) -> float:

@@ -57,6 +57,12 @@ class Memory:
         """Undo the latest correction or supersession: of all, or of the slot that `target` names."""
         return self._space.beliefs.revert(target)
 
+    def tell(self, text: str, at: Time = None) -> "Change":
+        """Archive a message in plain language, and apply what it states, corrects, retracts or takes back."""
+        from doxa.memory.tell import tell
+
+        return tell(self._space, text, at)
+
     def add_rules(self, rules: str) -> str:
         """Add Datalog rules, or the ready set with this name. Returns the id that `remove_rules` takes."""
         return self._space.beliefs.add_rules(rules).rules

@@ -21,7 +21,7 @@ from doxa.store import Transaction, blocks, erasure, spaces, tombstones
 LEAST_CHARS = 3
 KV_SUFFIX = ".doxa-kv"
 _BATCH = 200
-_DERIVED_TABLES = ("decisions", "views", "exchanges", "kv_states")
+_DERIVED_TABLES = ("decisions", "views", "exchanges", "kv_states", "extractions")
 _THREAD_TABLES = ("nodes", "requests", "responses")
 
 

@@ -11,6 +11,7 @@ from doxa import tables, tokens
 from doxa.archive import Trail, habits
 from doxa.memory import Space, autorecall
 from doxa.proxy import wording
+from doxa.proxy.pastes import bearing_on_its_question
 from doxa.records import Block, Piece
 from doxa.store import blocks
 from doxa.window import Budget, Layout, View
@@ -76,7 +77,7 @@ class Advice:
             self._news(max(view.beliefs, told), version),
             self._ruled_out(reply),
             self._misquotes(reply),
-            "" if rows else self._evidence(question, recall),
+            "" if rows else self._from_the_cut() or self._evidence(question, recall),
             rows,
         ]
         # A message that has left the prompt whole has its notes in the lead.
@@ -120,7 +121,11 @@ class Advice:
         lines = []
         for key in islice(keys, _KEYS):
             rows = [(block, row) for block, table in known for row in table.rows(key)]
-            lines += [wording.row(row, block) for block, row in rows[:_ROWS]] or [wording.absent(key)]
+            if len(rows) > 1:
+                lines.append(wording.several(key, len(rows)))
+            lines += [wording.row(row, block) for block, row in rows[:_ROWS]]
+            if not rows:
+                lines.append(wording.absent(key, any(table.mentions(key) for _, table in known)))
         return wording.exact_rows(self._within_share(lines)) if lines else ""
 
     def _misquotes(self, reply: str) -> str:
@@ -146,6 +151,15 @@ class Advice:
             if row.key not in right
         ]
         return wording.misquoted(self._within_share(lines)) if lines else ""
+
+    def _from_the_cut(self) -> str:
+        """Where a long paste had to be cut, the sentences of its middle that its own question asks about."""
+        quotes = []
+        for piece in self._asked:
+            if (mask := self._layout.view.masks.get(piece.block)) and not piece.shape:
+                found = bearing_on_its_question(self._text([piece]), mask.head, mask.tail)
+                quotes += [f"{piece.block} {sentence}" for sentence in found]
+        return wording.evidence(self._within_share(quotes)) if quotes else ""
 
     def _evidence(self, question: str, recall: str) -> str:
         if not question:

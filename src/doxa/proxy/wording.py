@@ -45,11 +45,21 @@ def exact_rows(lines: Sequence[str]) -> str:
 
 
 def row(found: Row, block: str) -> str:
-    return f"Exact row, line {found.line} of {block}: {found.text.strip()}"
+    """Worded as an answer, since a small model copies the last sentence that looks like one."""
+    source, text = f"Exact row, line {found.line} of {block}:", found.text.strip()
+    if found.value.strip() == text or "\n" in found.value:
+        return f"{source} {text}"
+    return f'{source}\nThe value of the key "{found.key}" is "{found.value}".'
 
 
-def absent(key: str) -> str:
-    return f'The key "{key}" occurs nowhere in the table: NOT FOUND'
+def several(key: str, count: int) -> str:
+    return f'The key "{key}" has {count} rows.'
+
+
+def absent(key: str, occurs: bool) -> str:
+    """`occurs` says that the token is in the table's text, though not as a key."""
+    fact = f'"{key}" is in the table, but is no key.' if occurs else f'The key "{key}" occurs nowhere in the table.'
+    return f'{fact}\nThe value of the key "{key}" is NOT FOUND.'
 
 
 def misquoted(lines: Sequence[str]) -> str:

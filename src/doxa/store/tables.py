@@ -19,6 +19,7 @@ KEYS = {
     "tombstones": ("digest",),
     "belief_log": ("seq",),
     "belief_checkpoints": ("seq",),
+    "extractions": ("digest",),
 }
 _COLUMNS = {
     "sqlite": "SELECT name, type FROM pragma_table_info(?) ORDER BY cid",

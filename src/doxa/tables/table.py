@@ -48,6 +48,11 @@ class Table:
         """As `rows`, but refuses to call a key absent whose row may be a line that could not be read."""
         return self.rows(key, column) or self._absent(key)
 
+    def mentions(self, token: str) -> bool:
+        """Whether a whole token stands anywhere in the table's own text."""
+        whole, text = re.compile(rf"(?<!\w){re.escape(token)}(?!\w)"), self._index.source.text
+        return token in text and any(whole.search(text, region.start, region.end) for region in self._index.regions)
+
     def _absent(self, key: str) -> list[Row]:
         at = self._index.unread_line(key) if key else None
         if at is not None:

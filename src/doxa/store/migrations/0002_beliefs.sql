@@ -17,3 +17,11 @@ CREATE TABLE belief_checkpoints (
     known BIGINT NOT NULL,
     data BLOB NOT NULL
 );
+
+-- A model's answers to `tell`, by a digest of the model and the question. Any forget empties it.
+CREATE TABLE extractions (
+    space TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    answer BLOB NOT NULL,
+    PRIMARY KEY (space, digest)
+);

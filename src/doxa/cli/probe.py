@@ -1,0 +1,100 @@
+"""`doxa probe`."""
+
+import asyncio
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from doxa.cli.options import json_option, print_json, with_settings
+from doxa.errors import DoxaError
+from doxa.settings import Settings
+
+if TYPE_CHECKING:
+    from doxa.evals.probe_report import Report
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_MOST_PAIRS = 100_000
+_LOGGED_EVERY = 25
+
+
+@click.command("probe")
+@click.option("--sizes", default="25,100,500,2000,6000", show_default=True, help="Pairs in each table.")
+@click.option("--trials", type=click.IntRange(1, 1000), default=3, show_default=True, help="Tables of each size.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Fixes every table and question.")
+@click.option("--cap", type=click.IntRange(min=8), default=48, show_default=True, help="Tokens that a reply may take.")
+@click.option(
+    "--journal",
+    type=_FILE,
+    default="probe-run.jsonl",
+    show_default=True,
+    help="Where each outcome is kept. A run resumes from it; delete it to start afresh.",
+)
+@click.option("--plot", "picture", type=_FILE, help="Draw the result in a .png, .svg or .pdf. Needs the plot extra.")
+@json_option
+@with_settings("upstream", "model", "window", "timeout")
+def probe_command(
+    settings: Settings, sizes: str, trials: int, seed: int, cap: int, journal: Path, picture: Path | None, as_json: bool
+) -> None:
+    """Measure where a model gets lost in a table, bare and through doxa. An API key goes in DOXA_MODEL_KEY."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from doxa.evals import probe, probe_report
+
+    plan = probe.Plan(_sizes(sizes), trials, seed, cap)
+    if picture:
+        _check_picture(picture)
+    console = Console(stderr=True)
+    with Progress(console=console, disable=not console.is_terminal, transient=True) as bar:
+        task = bar.add_task("Questions")
+
+        def progress(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            if not console.is_terminal and done and (done % _LOGGED_EVERY == 0 or done == total):
+                click.echo(f"{done} of {total} questions", err=True)
+
+        report = probe_report.summarise(asyncio.run(probe.run(settings, plan, journal, progress)))
+    print_json(report) if as_json else _show(report)
+    if picture:
+        probe_report.plot(report, picture)
+
+
+def _sizes(text: str) -> list[int]:
+    parts = text.replace(",", " ").split()
+    if not parts or not all(part.isdecimal() and len(part) < 9 and 11 <= int(part) <= _MOST_PAIRS for part in parts):
+        raise DoxaError(f"--sizes is {text!r:.60}. Give numbers from 11 to {_MOST_PAIRS}, as in 25,100,6000.")
+    return sorted(set(map(int, parts)))
+
+
+def _check_picture(path: Path) -> None:
+    """Before the run, which may take hours."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
+        raise DoxaError(f"Cannot draw to {path}. Name a .png, .svg or .pdf in a folder that exists.")
+    if not find_spec("matplotlib"):
+        raise DoxaError("--plot needs matplotlib. Install it with: pip install 'doxa[plot]'")
+
+
+def _show(report: "Report") -> None:
+    click.echo(f"{report.run}\n\nSeries    Pairs  Arm     Right  95% interval  In prompt  Tokens (cached)  Misses")
+    for cell in report.by_size:
+        start = f"{cell.series:<8}{cell.size:>7}  {cell.arm:<4}"
+        if not cell.asked:
+            click.echo(f"{start}  skipped: it does not fit the window")
+            continue
+        misses = ", ".join(
+            f"{kind} {count}" + (f" ({cell.distance:g} rows off)" if kind == "other_key" and cell.distance else "")
+            for kind, count in cell.misses.items()
+        )
+        size = "-" if cell.prompt_tokens is None else f"{cell.prompt_tokens} ({cell.cached_tokens or 0})"
+        low, high = cell.interval
+        right = f"{cell.right}/{cell.asked}"
+        click.echo(f"{start}{right:>9}  {low:.2f} to {high:.2f}  {cell.in_prompt:>9}  {size:>15}  {misses}".rstrip())
+    rows: dict[str, list[str]] = {}
+    for cell in report.by_depth:
+        if cell.series == "present" and cell.accuracy is not None:
+            rows.setdefault(f"{cell.size:>7}  {cell.arm:<4}", []).append(f"{cell.accuracy:>5.0%}")
+    click.echo("\nRight by depth" + "".join(f"{depth:>4}%" for depth in range(0, 101, 10))[1:])
+    for start, shares in rows.items():
+        click.echo(start + "".join(shares))

@@ -1,0 +1,256 @@
+"""Finds a wish to go back, in any language of wishes.toml.
+
+A clause is such a wish if the roles of its words make one, and it holds no word from outside the subject. That last
+rule is what tells "go back to the old value" from "go back to the office".
+"""
+
+import re
+import tomllib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from doxa.language.words import pattern, stems
+
+# In other languages than English, a word this short is taken for an article, a pronoun or a particle.
+_PARTICLE_CHARS = 3
+_SHARED = frozenset(
+    (
+        "a",
+        "an",
+        "as",
+        "ok",
+        "okay",
+        "no",
+        "me",
+        "to",
+        "do",
+        "in",
+        "on",
+        "so",
+        "we",
+        "was",
+        "is",
+        "i",
+        "oh",
+        "ah",
+        "er",
+        "sorry",
+    )
+)
+_TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~¡¿«»“”„‘’…—–。、，！？：；।،؟]+")
+
+# English idioms, each as the plain words that say the same.
+_IDIOMS = [
+    (pattern(rf"\b(?:{idiom})\b"), plain)
+    for idiom, plain in (
+        (r"(?:ctrl|control|cmd|command)[ +-]?z|un-(?:do|change|correct|set)", "undo"),
+        (r"(?:roll|walk|wind|dial)(?: \w+){0,4}? back(?! \w+s\b)", r"\g<0> undo"),
+        (
+            r"(?:(?:i|we|you) )?(?:should|ought)(?: not| never) have "
+            r"(?:changed|touched|corrected|updated|switched|edited)",
+            "undo",
+        ),
+        (r"(?:i|we) did not (?:mean|want|intend) to (?:change|correct|update|switch|edit|touch)", "undo"),
+        (r"(?:pretend|act (?:like|as if|as though)|as if)(?: \w+){0,4}? (?:never|did not|had not) \w+", "undo"),
+        (r"(?:i )?(?:wish (?:i|we) had (?:not|never)|regret) (?:chang|switch|updat)\w+", "undo"),
+        (r"(?:should|ought) (?:not|never) have (?:happened|been (?:made|changed)|changed)", "undo"),
+        (r"regret(?= th| my)", "undo"),
+        (r"(?:do|lets) not (?:change|switch|update|do)(?= (?:\w+ ){1,4}after all)", "undo"),
+        (r"(?:was|were) (?:going|about) to|meant to", "almost"),
+        (
+            r"(?:do not|lets not|never) (?:want|like|need|apply|keep|make)"
+            r"(?= (?:the|that|this|my) (?:last )?(?:new|change|edit|corr|upd))",
+            "drop",
+        ),
+        (
+            r"(?:be|get|gets|needs?|wants?(?: \w+){1,4}?) (?:reverted|undone|reversed|restored|reinstated|rolled back|"
+            r"reverting|undoing|(?:changed|switched|put|set) back)",
+            r"undo",
+        ),
+        (
+            r"(?:how|way|what|whatever|where|as|like|which|one|value|setting)(?: \w+){0,4}? "
+            r"(?:was|were|had|used to (?:be|have|use)|stood)(?= (?:it|for|on|please|then|again|set|using|there)\b|$)",
+            r"\g<0> asitwas",
+        ),
+        (r"as you were", "undo"),
+        (r"back (?:\w+ ){0,3}?out", "undo"),
+        (r"take (?:that|it|this) back|take back", "drop that"),
+        (r"never ?mind", "nevermind"),
+        (r"(?:(?:i|we) )?(?:have )?changed? (?:of|my|our) (?:mind|heart|plans?)|(?:on )?second thoughts?", "well"),
+        (r"(?:can|could|would|will) (?:you|u|we)|(?:how|what) about|why not|why do not (?:you|we)", "please"),
+        (
+            r"(?:if|when) (?:you (?:can|could|would|do not mind|get a \w+)|possible)|you know what|once (?:more|again)",
+            "please",
+        ),
+        (r"(?<=was )ok(?:ay)?", "fine"),
+        (r"all ?right|right (?:now|away)|ok(?:ay)?|^(?:right|fine|good)|that is right", "well"),
+        (r"how(?= (?:it|things|they|we|i|you|that|the|everything) )", "what"),
+    )
+]
+_BACK_ELSEWHERE = pattern(
+    r"\b(?:(?:am|is|are|be|was|were|been|came|right|get|getting|give|call|hold|think|way) "
+    r"(?:\w+ )?back(?! to (?:the|what))"
+    r"|back (?:to|at|with) (?:me|you|us|it|that|this|them|the (?:start|beginning)|what you said)$|back "
+    r"(?:up|off|then|in|there|here|on it)"
+    r"|(?:i|we) (?:will|am|have to|need to|must|want to) (?:go|going|head) back$|(?:revert|return) to "
+    r"(?:me|you|us|it|this|that)$"
+    r"|take a step back|no (?:need|way|reason|point|going|more|undo|revert|rollback|rolling)|^going back to what"
+    r"|the way back"
+    r"|(?:undo|revert|rollback|restore|back|reverting) (?:is|was|would|will|has|option)|(?:a|the|an) "
+    r"(?:undo|revert|return)"
+    r"|first (?:thing|things|time(?! a?round)$(?<!right the first time))(?! (?:i|we|you) ))\b"
+)
+_ABOUT_THE_NEW = pattern(
+    r"\b(?:keep|stick\w*|stay|prefer|use|like|want|leave) (?:\w+ ){0,2}(?:new|newer|latest|change)\b"
+)
+_POINTS = pattern(r"(?:no )?(?:the )?(?:old|previous|first|earlier|original)(?: one| value)?|the one before")
+_ORIGINAL = pattern(r"\b(?:original(?:ly)?|very first|initial(?:ly)?|earliest|all the way back)\b")
+
+
+@dataclass(frozen=True)
+class Wish:
+    """`named` are its words that name a slot. A `dismissal`, such as "scratch that", may also aim at a statement."""
+
+    named: tuple[str, ...]
+    dismissal: bool
+    # It says no more than "go back", so the words around it decide what it is about.
+    vague: bool
+    wholly: bool
+    # It only points, as "the old one" does, and so needs a "no" before it.
+    is_bare: bool = False
+
+
+class _Language:
+    def __init__(self, name: str, roles: dict[str, str]) -> None:
+        self.is_english = name == "en"
+        self._is_unspaced = bool(roles.pop("unspaced", False))
+        self._words: dict[str, set[str]] = {}
+        for role, words in roles.items():
+            for word in _plain(words).split():
+                self._words.setdefault(word, set()).add(role)
+        longest_first = sorted(self._words, key=len, reverse=True) if self._is_unspaced else []
+        self._unspaced = re.compile("|".join([*map(re.escape, longest_first), r"[a-z0-9]+|\w"]))
+
+    def tokens(self, clause: str) -> list[str]:
+        return (self._unspaced if self._is_unspaced else _TOKEN).findall(clause)
+
+    def roles(self, word: str) -> set[str]:
+        stemmed = (f"{word[:end]}*" for end in range(min(len(word), 20), 0, -1))
+        return next((self._words[form] for form in (word, *stemmed) if form in self._words), set())
+
+    def is_particle(self, word: str) -> bool:
+        is_short = len(word) <= _PARTICLE_CHARS and not word.isdigit() and not "가" <= word[0] <= "힣"
+        return is_short and not self.is_english and not self._is_unspaced
+
+
+def wish_in(clause: str, names: frozenset[str]) -> Wish | None:
+    """`names` are the stems of the slots in memory."""
+    for language, text, words in _readings(clause):
+        roles = Counter(role for word in words for role in language.roles(word))
+        named = tuple(word for word in words if stems(word) & names and not language.roles(word) - {"plain"})
+        foreign = [word for word in words if not (language.roles(word) or word in named or language.is_particle(word))]
+        if language.is_english and _POINTS.fullmatch(" ".join(word for word in words if word not in named)):
+            return Wish(named, dismissal=False, vague=True, wholly=False, is_bare=True)
+        if roles["not"] or roles["doubt"] or not _adds_up(roles, language, text):
+            continue
+        if len(words) == 1 and clause.isascii() and not (language.is_english or roles["undo"]):
+            continue
+        # "Undo that silly change" is still about a change, whatever the odd word means.
+        aimed = roles["undo"] and roles["change"] and (not language.is_english or language.roles(words[-1]) or named)
+        if len(foreign) <= (1 if aimed and not (language.is_english and _is_compound(words, foreign)) else 0):
+            said = roles["undo"] or roles["earlier"] or roles["change"] or named
+            dismissal = bool(roles["drop"]) and not (said or roles["back"])
+            return Wish(named, dismissal, vague=not (said or roles["that"]), wholly=bool(_ORIGINAL.search(text)))
+    return None
+
+
+def forbids(clause: str) -> bool:
+    """Whether a clause speaks against going back, or only wonders about it."""
+    for language, text, words in _readings(clause):
+        roles = {role for word in words for role in language.roles(word)}
+        if roles & {"undo", "back"} and roles & {"not", "doubt"} and _is_mostly(language, words):
+            return True
+        if language.is_english and _ABOUT_THE_NEW.search(text) and not roles & {"not", "drop", "undo", "back"}:
+            return True
+    return False
+
+
+def hedges(clause: str) -> bool:
+    """Whether a clause sets a condition, or puts off what is said beside it."""
+    return any(
+        "doubt" in language.roles(word) and (language.is_english or _is_mostly(language, words))
+        for language, _, words in _readings(clause)
+        for word in words[:1]
+    )
+
+
+def negates(clause: str) -> bool:
+    """Whether any language has a negation here. Short words differ between languages, so this errs towards yes."""
+    return any(language.roles(word) & {"not", "doubt"} for language, _, words in _readings(clause) for word in words)
+
+
+def is_english(text: str) -> bool:
+    words = _TOKEN.findall(_plain(text))
+    return 3 * sum(bool(_languages()[0].roles(word)) for word in words if word not in _SHARED) >= len(words)
+
+
+def is_on_topic(clause: str, names: frozenset[str]) -> bool:
+    return any(
+        all(language.roles(word) or stems(word) & names or language.is_particle(word) for word in words)
+        for language, _, words in _readings(clause)
+    )
+
+
+def _adds_up(roles: Counter[str], language: _Language, text: str) -> bool:
+    if language.is_english and _BACK_ELSEWHERE.search(text):
+        return False
+    if roles["undo"] or roles["back"]:
+        return True
+    if roles["drop"]:
+        return bool(roles["change"] or (roles["that"] and not roles["earlier"]) or re.search("just said|i said$", text))
+    if roles["wrong"]:
+        return bool(roles["change"]) and not (roles["right"] and not roles["earlier"])
+    if not roles["earlier"] or re.search(r"\b(?:new\w*|latest|second)\b.*\bthan\b", text):
+        return False
+    return bool(roles["keep"] or roles["right"] or re.search(r"\b(?:please|again|after all|instead|it is)$", text))
+
+
+def _is_compound(words: list[str], foreign: list[str]) -> bool:
+    """In "the last commit" and "the tax change", the unknown word says what is meant, and it is nothing in memory."""
+    return any(words[max(0, words.index(word) - 1)] not in ("that", "this") for word in foreign)
+
+
+def _is_mostly(language: _Language, words: list[str]) -> bool:
+    known = sum(bool(language.roles(word)) for word in words)
+    return language.is_english or (known >= 2 and 2 * known >= len(words))
+
+
+def _readings(clause: str) -> Iterator[tuple[_Language, str, list[str]]]:
+    plain = _plain(clause)
+    english = sum(bool(_languages()[0].roles(word)) for word in _TOKEN.findall(plain) if word not in _SHARED)
+    for language in _languages():
+        text = plain
+        if language.is_english:
+            text = text.replace("let's", "lets").replace("'s", "")
+            for idiom, meaning in _IDIOMS:
+                text = idiom.sub(meaning, text)
+        words = language.tokens(text)
+        # Another language's stems must not be found in an English clause.
+        if words and (language.is_english or not english or english < sum(bool(language.roles(w)) for w in words)):
+            yield language, text, words
+
+
+def _plain(text: str) -> str:
+    """People leave accents out. Marks that are letters in their own script stay."""
+    decomposed = unicodedata.normalize("NFKD", text.casefold().replace("ł", "l").replace("ı", "i"))
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f\u064b-\u0655]", "", decomposed))
+
+
+@cache
+def _languages() -> list[_Language]:
+    table = tomllib.loads(files(__package__).joinpath("wishes.toml").read_text("utf-8"))
+    return [_Language(name, roles) for name, roles in table.items()]
