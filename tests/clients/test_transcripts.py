@@ -119,6 +119,13 @@ def test_file_saved_on_windows_reads_the_same(encoding):
     assert transcripts.read(text.replace("\n", "\r\n").encode(encoding)) == transcripts.read(text.encode())
 
 
+def test_broken_message_list_is_refused_with_its_place_and_not_read_in_part():
+    text = "[\n" + ",\n".join(map(json.dumps, SAMPLES["list"]))
+
+    with pytest.raises(DoxaError, match=r"not valid.*line 5"):
+        transcripts.read(text.encode())
+
+
 def test_rewind_is_a_branch_and_the_last_one_is_current():
     records = [*SAMPLES["pi"], pi("5", "1", "assistant", [{"type": "text", "text": "No idea."}])]
 

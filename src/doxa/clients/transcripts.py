@@ -90,8 +90,13 @@ def as_sent(entries: Sequence[Entry]) -> list[Message]:
 def _records(data: bytes, problems: list[str]) -> Iterator[tuple[str, Any]]:
     if data.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")):
         data = str(from_bytes(data).best() or "").removeprefix("\ufeff").encode()
-    with suppress(ValueError, RecursionError):
+    try:
         whole = _decode(data)
+    except (ValueError, RecursionError) as error:
+        # A list is one document, so reading its lines one by one would give a part of it as the whole.
+        if data.lstrip().startswith(b"["):
+            raise DoxaError(f"the message list is not valid UTF-8 JSON ({str(error)[:100]}). Mend the file.") from None
+    else:
         listed = whole.get("messages", whole.get("input")) if isinstance(whole, dict) else whole
         if isinstance(listed, list):
             yield from ((f"message {number}", record) for number, record in enumerate(listed, 1))

@@ -156,7 +156,7 @@ class Turn:
 
     @property
     def _is_open(self) -> bool:
-        return self._preamble.has_tools and self.request.get("n") in (None, 1)
+        return self._preamble.has_tools and self.protocol.is_single(self.request)
 
     @property
     def _own(self) -> dict[str, str]:

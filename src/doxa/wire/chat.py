@@ -27,7 +27,7 @@ class Chat(Protocol):
     def is_free(self, request: Request) -> bool:
         return (
             request.get("tool_choice") in (None, "auto")
-            and request.get("n") in (None, 1)
+            and self.is_single(request)
             and request.section("response_format").get("type", "text") == "text"
         )
 

@@ -144,6 +144,10 @@ class Protocol(ABC):
         """The smallest cap that the provider accepts for this request."""
         return 16
 
+    def is_single(self, request: Request) -> bool:
+        """Whether the request asks for one reply."""
+        return request.get("n") in (None, 1)
+
     def continues(self, request: Request) -> str:
         """The id of a stored reply whose history this request continues."""
         return ""
