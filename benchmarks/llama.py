@@ -6,6 +6,7 @@ The engine runs with one slot and without its prompt cache in RAM, so that all r
 """
 
 import argparse
+import logging
 import socket
 import statistics
 import subprocess
@@ -21,6 +22,7 @@ from tests.rig.proxies import in_process
 from tests.rig.stories import prose
 
 CAPS = {"chat": "max_tokens", "messages": "max_tokens", "responses": "max_output_tokens"}
+ITEM_FIELDS = {"responses": {"type": "message", "content": [{"type": "output_text", "text": "OK"}]}}
 
 
 class Engine:
@@ -61,27 +63,39 @@ def ask(agent, text):
     return time.perf_counter() - started, PROTOCOLS[agent.protocol].usage(agent.reply)
 
 
-def carry(engine, case):
+def carry(engine, case, live):
     protocol, _, is_translated = case.partition(":")
     with in_process(engine.url, translate=bool(is_translated)) as proxy:
         agent = Agent(proxy.url, protocol, tools=(), system=f"Be brief. ({case})", **{CAPS[protocol]: 16})
-        history, counts = 0, []
+        history, notes, counts = 0, 0, []
         while history < 10 * engine.window:
-            text = f"Note {len(counts)}:\n{prose(engine.window // 9, len(counts))}\nSay OK."
-            history += engine.count(text)
-            counts.append(ask(agent, text)[1])
+            text = f"Note {notes}:\n{prose(engine.window // 9, notes)}\nSay OK."
+            if history < (10 - live) * engine.window:
+                agent.user(text).history.append({"role": "assistant", "content": "OK"} | ITEM_FIELDS.get(protocol, {}))
+            else:
+                counts.append(ask(agent, text)[1])
+            history, notes = history + engine.count(text), notes + 1
         steps = proxy.metrics.text().decode().split("\ndoxa_steps_total ")[1].split(".")[0]
     prompts, cached = sum(count.prompt for count in counts), sum(count.cached or 0 for count in counts)
     print(
         f"{case:21} {len(counts)} requests, history {history} ({history / engine.window:.1f} windows), largest prompt "
         f"{max(count.prompt for count in counts)}, {steps} steps, cached {cached} of {prompts} "
-        f"({cached / prompts:.0%}), read {(prompts - cached) / history:.2f} tokens for each of the history's",
+        f"({cached / prompts:.0%})",
         flush=True,
     )
 
 
 def alternate(engine, repeats):
     """Two threads take turns on the one slot; then the engine is restarted before each turn."""
+    restores = []
+
+    def note(record):
+        if record.msg == "kv restore":
+            restores.append(record.fields["seconds"])
+        return True
+
+    logging.getLogger("doxa").setLevel(logging.INFO)
+    logging.getLogger("doxa").addFilter(note)
     for kv_folder in ("", str(engine.folder)):
         with in_process(engine.url, kv_folder=kv_folder) as proxy:
             agents = [Agent(proxy.url, "chat", tools=(), max_tokens=1, temperature=0) for _ in range(2)]
@@ -98,6 +112,10 @@ def alternate(engine, repeats):
                     f"({min(seconds):.2f} to {max(seconds):.2f}), cached {last.cached} of {last.prompt}",
                     flush=True,
                 )
+            if kv_folder:
+                warm = [ask(agents[(repeats - 1) % 2], "Go on.")[0] for _ in range(repeats)]
+                print(f"the same turn on a slot that has its state: median {statistics.median(warm):.2f} s")
+    print("the restores themselves:", *(f"{seconds:.3f} s" for seconds in restores))
     print("state files:", *(f"{path.stat().st_size / 2**20:.0f} MB" for path in engine.folder.iterdir()))
 
 
@@ -108,12 +126,13 @@ def main():
     parser.add_argument("model", type=Path)
     parser.add_argument("--window", type=int, default=2048)
     parser.add_argument("--threads", type=int, default=-1, help="the engine's CPU threads")
+    parser.add_argument("--live", type=float, default=10, help="windows played turn by turn; the rest come at once")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=cases, default=cases)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Engine(arguments, Path(folder)) as engine:
         for case in arguments.only:
-            alternate(engine, arguments.repeats) if case == "kv" else carry(engine, case)
+            alternate(engine, arguments.repeats) if case == "kv" else carry(engine, case, arguments.live)
 
 
 if __name__ == "__main__":

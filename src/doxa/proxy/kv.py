@@ -1,7 +1,7 @@
 """Keeps each thread's KV state on disk, so that llama-server need not read a prompt again.
 
 A request holds one slot. Before it runs, the slot's last thread is saved and its own is restored. A slot is saved only
-while it provably holds that thread's prompt, of the space's current epoch, and a file has its row before it exists.
+while its last task is that thread's prompt, of the space's current epoch, and a file has its row before it exists.
 So `forget` finds every file that may hold its text.
 """
 
@@ -87,6 +87,12 @@ class KvStates:
         try:
             await self._prepare(slot, owner, api)
             yield slot.number if len(self._slots) > 1 else None
+            # Noted before the reply ends, since its caller may go straight to the engine next. An engine that is
+            # shutting down answers nothing, and waits for its callers to hang up.
+            slot.task = None
+            with suppress(DoxaError, TimeoutError):
+                async with asyncio.timeout(_PAUSE_SECONDS):
+                    slot.task = await api.last_task(slot.number)
             is_answered = True
         finally:
             # After a failure the slot may hold anything, so it is never saved.
@@ -158,14 +164,9 @@ class KvStates:
             await self._work(self._discard, state)
 
     async def _settle(self, slot: _Slot) -> None:
-        """After a reply: note the engine's task, and save now or in the next pause."""
+        """After a reply: save now, or in the next pause."""
         used_at = slot.used_at
         try:
-            slot.task = None
-            # An engine that is shutting down answers nothing, and waits for its callers to hang up.
-            with suppress(DoxaError, TimeoutError):
-                async with asyncio.timeout(_PAUSE_SECONDS):
-                    slot.task = await slot.api.last_task(slot.number) if slot.api else None
             if slot.unsaved >= _NEW_SHARE * slot.tokens:
                 await self._save(slot)
         finally:
