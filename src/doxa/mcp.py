@@ -2,7 +2,6 @@
 
 import functools
 import hmac
-import ipaddress
 import json
 import socket
 from collections.abc import Callable
@@ -210,18 +209,10 @@ def serve_http(settings: Settings, announce: Callable[[str], None]) -> None:
 
 
 def _tokens(settings: Settings) -> list[str]:
-    """The tokens that open this space. There may be none only on loopback."""
-    # A trailing "=" is base64's padding, not the separator of SPACE=TOKEN.
-    entries = [text.split("=", 1) if "=" in text.rstrip("=") else ["", text] for text in settings.token]
-    tokens = [token for space, token in entries if space in ("", settings.space) and token.strip()]
-    if entries and not tokens:
+    """The tokens that open this space."""
+    tokens = [token for token, space in settings.tokens() if space in (None, settings.space)]
+    if settings.token and not tokens:
         raise DoxaError(f"No --token opens the space {settings.space}. Give one as TOKEN or {settings.space}=TOKEN.")
-    try:
-        is_local = ipaddress.ip_address(settings.host).is_loopback
-    except ValueError:
-        is_local = settings.host.lower() == "localhost"
-    if not (tokens or is_local):
-        raise DoxaError(f"Listening on {settings.host} would open the memory to the network. Add --token.")
     return tokens
 
 

@@ -1,5 +1,6 @@
 """Every setting, once. Flags, environment variables and the docs' table all come from this class."""
 
+import ipaddress
 import os
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self, TypeVar
@@ -48,6 +49,19 @@ class Settings:
                 bounds = f"from 0 to {most}" if most else "of 0 or more"
                 raise DoxaError(f"{flag(setting.name)} is {value}. Give a number {bounds}.")
 
+    def tokens(self) -> list[tuple[str, str | None]]:
+        """Each token, with its space if it is limited to one. There may be none only on loopback."""
+        tokens = []
+        for entry in self.token:
+            # A trailing "=" is base64's padding, not the separator of SPACE=TOKEN.
+            space, _, token = entry.partition("=") if "=" in entry.rstrip("=") else ("", "", entry)
+            if not token.strip():
+                raise DoxaError("--token is empty. Give a long random text, such as `openssl rand -hex 24` prints.")
+            tokens.append((token, space or None))
+        if not tokens and not is_loopback(self.host):
+            raise DoxaError(f"Listening on {self.host} would open the memory to the network. Add --token.")
+        return tokens
+
     @classmethod
     def load(cls, **given: Any) -> Self:
         """The defaults, under the environment, under what is `given` (None counts as not given)."""
@@ -57,6 +71,13 @@ class Settings:
             if os.environ.get(variable(setting.name))
         }
         return replace(cls(), **found | {name: value for name, value in given.items() if value is not None})
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def flag(name: str) -> str:

@@ -1,5 +1,6 @@
 """`doxa mcp`."""
 
+from dataclasses import replace
 from importlib import resources
 
 import click
@@ -9,10 +10,11 @@ from doxa.settings import Settings
 
 
 @click.command("mcp")
-@with_settings(*MEMORY, *MODEL, "host", "port", "token")
+@with_settings(*MEMORY, *MODEL, "host", "token")
+@click.option("--port", type=int, default=8766, show_default=True, help="The port for --http; 0 picks a free one.")
 @click.option("--http", is_flag=True, help="Serve at http://HOST:PORT/mcp, and not on standard input and output.")
 @click.option("--skill", is_flag=True, help="Print the agent skill (SKILL.md), and exit.")
-def mcp_command(settings: Settings, http: bool, skill: bool) -> None:
+def mcp_command(settings: Settings, port: int, http: bool, skill: bool) -> None:
     """Start the MCP server."""
     if skill:
         click.echo((resources.files("doxa") / "skill" / "SKILL.md").read_text("utf-8"), nl=False)
@@ -20,6 +22,6 @@ def mcp_command(settings: Settings, http: bool, skill: bool) -> None:
     from doxa import mcp
 
     if http:
-        mcp.serve_http(settings, lambda url: click.echo(f"doxa's MCP server is at {url}", err=True))
+        mcp.serve_http(replace(settings, port=port), lambda url: click.echo(f"doxa's MCP server is at {url}", err=True))
     else:
         mcp.serve_stdio(settings)

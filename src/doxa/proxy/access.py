@@ -1,13 +1,12 @@
 """Who may talk to the server: loopback callers, or holders of a token. A token may be limited to one space."""
 
 import hmac
-import ipaddress
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from doxa.errors import DoxaError
-from doxa.settings import Settings
+from doxa.settings import Settings, is_loopback
 from doxa.web import COOKIE
 
 TOKEN_HEADER = "x-doxa-token"
@@ -20,24 +19,9 @@ class Denied(DoxaError):
         self.status = status
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
 class Access:
     def __init__(self, settings: Settings) -> None:
-        # Each token, with its space if it is limited to one. A trailing "=" is base64's padding, not a separator.
-        self._tokens: list[tuple[str, str | None]] = []
-        for entry in settings.token:
-            space, _, token = entry.partition("=") if "=" in entry.rstrip("=") else ("", "", entry)
-            if not token.strip():
-                raise DoxaError("--token is empty. Give a long random text, such as `openssl rand -hex 24` prints.")
-            self._tokens.append((token, space or None))
-        if not self._tokens and not is_loopback(settings.host):
-            raise DoxaError(f"Listening on {settings.host} would open the archive to the network. Add --token.")
+        self._tokens = settings.tokens()
 
     def check_site(self, http: web.Request) -> None:
         """Keeps other sites' pages out, also those that point their own name at this machine."""

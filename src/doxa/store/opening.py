@@ -1,7 +1,8 @@
 """Opens a store, and brings its format up to date.
 
-A migration is `migrations/NNNN_name.sql`, or a pair `NNNN_name.sqlite.sql` and `NNNN_name.postgres.sql`.
-Released migrations never change. The format version is the number of the last one.
+A migration is the files `migrations/NNNN_*.sql` of one number, in the order of their names. A file whose name ends in
+`.sqlite.sql` or `.postgres.sql` is for that database alone. Released migrations never change.
+The format version is the number of the last one.
 """
 
 from importlib import resources
