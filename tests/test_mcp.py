@@ -82,6 +82,7 @@ async def test_client_drives_every_tool_while_the_proxy_writes(tmp_path, remembe
         assert await call("query", goal="current(db, host, alpha)") == "[{}]"
         await call("forget", text=block, confirm=True)
         assert await call("query", goal="current(db, host, alpha)") == "[]"
+        assert "Holds: cache --port--> 6379" in await call("tell", text="the cache port is 6379")
         assert len(json.loads(await call("query", goal="current(proxy, wrote, N)"))) == len(called)
         assert called == {tool.name for tool in (await client.list_tools()).tools}
 

@@ -28,6 +28,7 @@ def test_misses_are_sorted_by_kind_and_distance():
     assert middle.mark(f'"{middle.key}" is "{held[50]}".') == ("right", None)
     assert middle.mark(f"{held[47]}, or else {held[50]}") == ("other_key", -3)
     assert [middle.mark(reply)[0] for reply in ("12345678", "NOT FOUND", "Hm.")] == ["invented", "not_found", "refused"]
+    assert middle.mark(f'The value of "{middle.key}" is "0".') == ("invented", None)
     assert [absent.mark(reply)[0] for reply in ("Not found.", held[0])] == ["right", "other_key"]
 
 

@@ -94,6 +94,16 @@ def test_value_with_no_name_goes_to_the_recent_slot_that_it_looks_like():
     assert [act.slot.relation for act in read("oh, make that 8081", slots, WEDNESDAY)] == ["port"]
 
 
+def test_short_correction_is_about_the_latest_slot_unless_it_goes_back():
+    slots = [Slot("cache", "port", ("6379",)), Slot("db", "port", ("8081",), ("8080",))]
+    acts = [read(text, slots, WEDNESDAY)[0] for text in ("make that 8080", "go back to 8080")]
+    assert [act.slot.subject for act in acts] == ["cache", "db"]
+
+
+def test_going_back_to_a_place_is_no_wish_even_if_a_slot_has_its_name():
+    assert read("go back to the office", [Slot("team", "office", ("Porto",), ("Lisbon",))], WEDNESDAY) == []
+
+
 def test_encoder_is_asked_only_about_plain_messages_that_the_rules_cannot_read():
     asked, slots = [], corrected(*FACTS[0])
     for text in ("grąžink ankstesnę reikšmę", "grąžinti ankstesnę reikšmę?", "go back to the office", "undo that"):

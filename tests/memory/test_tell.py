@@ -87,6 +87,11 @@ def test_relation_with_many_values_keeps_them_and_a_correction_replaces_one(memo
     assert values(memory, "bob", "owns") == ["bike", "kayak"]
 
 
+def test_statement_about_a_value_or_with_another_preposition_leaves_the_slot_alone(memory):
+    tell(memory, "ann's manager is Bob", "actually Bob is vegetarian", "ann works at Acme", "ann works on billing")
+    assert (values(memory, "ann", "manager"), values(memory, "ann", "works_at")) == (["Bob"], ["Acme"])
+
+
 def test_alias_leads_to_the_same_slot(memory):
     memory.observe("db --host--> alpha\ndatabase --alias_of--> db")
     memory.tell("the database host is beta")

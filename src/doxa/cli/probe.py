@@ -84,7 +84,7 @@ def _show(report: "Report") -> None:
             click.echo(f"{start}  skipped: it does not fit the window")
             continue
         misses = ", ".join(
-            f"{kind} {count}" + (f" ({cell.distance:g} rows off)" if kind == "other_key" and cell.distance else "")
+            f"{kind} {count}" + (f" (distance {cell.distance:g})" if kind == "other_key" and cell.distance else "")
             for kind, count in cell.misses.items()
         )
         size = "-" if cell.prompt_tokens is None else f"{cell.prompt_tokens} ({cell.cached_tokens or 0})"
@@ -95,6 +95,6 @@ def _show(report: "Report") -> None:
     for cell in report.by_depth:
         if cell.series == "present" and cell.accuracy is not None:
             rows.setdefault(f"{cell.size:>7}  {cell.arm:<4}", []).append(f"{cell.accuracy:>5.0%}")
-    click.echo("\nRight by depth" + "".join(f"{depth:>4}%" for depth in range(0, 101, 10))[1:])
+    click.echo("\nKeys by depth" + "".join(f"{depth:>4}%" for depth in range(0, 101, 10)))
     for start, shares in rows.items():
         click.echo(start + "".join(shares))

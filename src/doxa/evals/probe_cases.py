@@ -16,6 +16,7 @@ DEPTHS = tuple(range(0, 101, 10))
 _ABSENT_KEYS = 5
 _HEX = re.compile(r"(?<![0-9a-z])[0-9a-f]{6,12}(?![0-9a-z])")
 _NOT_FOUND = re.compile(r"not[ _]found|no such key|nowhere|(?:not|n't) (?:exist|present|appear|occur|in the)")
+_STATES_A_VALUE = re.compile(r"""(?:\bis:? |^\s*)(?:["'`]\w|\w*\d)""")
 _PLACES = "harbour library orchard bakery lighthouse museum stable theatre vineyard observatory foundry".split()  # noqa: SIM905
 _FILLER = (
     ("The miller", "An old sailor", "Her neighbour", "The new teacher", "A tired courier", "Their cousin"),
@@ -43,7 +44,7 @@ class Case:
         if not said:
             if _NOT_FOUND.search(reply.lower()):
                 return ("not_found" if expected else "right"), None
-            return "refused", None
+            return ("invented" if _STATES_A_VALUE.search(reply) else "refused"), None
         if said[0] == expected:
             return "right", None
         values = list(self.pairs.values())

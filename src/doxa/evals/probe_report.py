@@ -83,7 +83,8 @@ def plot(report: Report, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 6.4), layout="constrained")
-    by_size = dict(zip(_TITLES, (axes := list(figure.subplots(2, 2, sharey=True).flat))[:1] + axes[2:], strict=True))
+    axes = list(figure.subplots(2, 2, sharey=True).flat)
+    by_size = dict(zip(_TITLES, (axes[0], axes[2], axes[3]), strict=True))
     sizes = sorted({cell.size for cell in report.by_size})
     fitting = {c.size for c in report.by_size if c.arm == "bare" and c.series == "present" and c.asked} or set(sizes)
 

@@ -25,7 +25,7 @@ _SPELLED_OUT = [
     for short, long in (
         (r"can'?t", "can not"), (r"won'?t", "will not"), (r"ain'?t", "is not"),
         (r"(is|are|was|were|do|does|did|has|have|had|should|would|could|must|need)n'?t", r"\1 not"),
-        (r"(it|that|there|what|he|she|here)'s(?= (?:been|changed|moved|switched|gone|become|got)\b)", r"\1 has"),
+        (r"(\w+)'s(?= (?:been|changed|moved|switched|gone|become|got)\b)", r"\1 has"),
         (r"(it|that|there|what|he|she|here|who)'s|(that|what)s", r"\1\2 is"),
         (r"(?<!\bas )(?<!\bfor )(?<!\bof )(?<!\bto )(?<!\bset )(?<!change )its(?! "
          r"(?:[\w-]+ ){1,3}(?:is|are|was|has|should|changed|to|=) )", "it is"),
@@ -55,7 +55,9 @@ _CLAUSE_ENDS = (
     _not_after("as way how what that like where") + r"\s(?=it (?:is|should be)\s)",
 )
 _BREAK = pattern(f"({'|'.join(_CLAUSE_ENDS)})")
-_DATE_COMMA = pattern(rf"(\b{MONTH}\.? \d\d?(?:st|nd|rd|th)?|\b\w+day(?=, (?:{MONTH} \d|\d))),(?= (?:\d|{MONTH}))")
+_DATE_COMMA = pattern(
+    rf"(\b{MONTH}\.? \d\d?(?:st|nd|rd|th)?|(?<!not )\b\w+day(?=, (?:{MONTH} \d|\d))),(?= (?:\d|{MONTH}))"
+)
 
 _POLITE = pattern(
     r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember (?:wh|how|if)|explain|say|ever|really|even))"
@@ -84,13 +86,15 @@ class Tone(IntEnum):
 
 
 _OPENERS = {
-    Tone.FIRM: """actually, no wait, wait no, no no, nope, nah, no(?! (?:longer|need|one|more|way|going|reason|point)),
+    Tone.FIRM: """actually, no wait, wait no, no no, nope, nah,
+        no(?! (?:longer|need|one|more|way|going|reason|point|changes?|news|updates?|problem|worries)),
+        sry, soz, not that(?: one)?(?=$),
         correction, sorry(?! to| if), oops, whoops, oop, my bad, my mistake, apologies, false alarm, scratch that,
         strike that, scrap that, (?:it )?turns out(?: that)?, in fact, or rather, on second thoughts?,
         change of plans?, i was wrong, i mean, i misspoke, i lied, typo, from now on, going forward,
         as of (?:now|today), to correct (?:that|myself), edit(?=$), update(?=$), starting (?:now|today),
         effective (?:immediately|today|now)""",
-    Tone.HINT: """oh+, ah+, hm+, wait, hang on, hold on, er+m?, uh+, um+, ugh, argh, damn, shoot, rather, oh no,
+    Tone.HINT: """oh+, ah+, hm+, wait, hang on, hold (?:on|up), er+m?, uh+, um+, ugh, argh, damn, shoot, rather, oh no,
         now(?= the| our| my)""",
     Tone.NONE: r"""ok, okay, k, so, well, hey, hi, hello, yo, also, and, but, then, plus, btw, fyi, fwiw, ps,
         by the way, anyway, anyways, alright, yeah, yep, yes, sure, cool, great, right(?=$| so), please, pls, plz,
@@ -116,7 +120,8 @@ _CLOSERS = {
     Tone.NONE: """please, pls, plz, thanks, thank you, thx, ty, btw, fyi, by the way, lol, haha, though, tho,
         right now, for now, at the moment, currently, for the record, for reference, (?:just )?so you know, i think,
         i believe, i guess, iirc, afaik, as usual, as always, of course, you know, for me,
-        if i (?:recall|remember)(?: correctly| right)?, last (?:time )?i checked, as far as i know, (?:as|like) i said,
+        if i (?:recall|remember)(?: correctly| right)?, last (?:time )?i checked, as far as i (?:know|can tell),
+        (?:as|like) i said,
         remember, apparently, obviously, cheers, atm, rn, (?:would|will|could|can) you, ok, okay, mate""",
 }
 _LEADING = [(tone, pattern(rf"{either(text)}(?:[\s!.]+|$)")) for tone, text in _OPENERS.items()]
@@ -160,7 +165,7 @@ class Message:
                 text = short.sub(long, text)
             parts = ["", *_BREAK.split(text)]
             pairs = [(link, _trimmed(part)) for link, part in zip(parts[::2], parts[1::2], strict=True)]
-            clauses = tuple(_clause(part, link.strip().lower()) for link, part in pairs if part)
+            clauses = tuple(clause_of(part, link.strip().lower()) for link, part in pairs if part)
             is_marked = re.search(r"[?？؟](?!\w)|¿", text)
             asks = is_marked or any(
                 _ASKS.match(c.text) and not re.match(r"can we|could we", c.text, re.I) for c in clauses[:1]
@@ -177,7 +182,7 @@ def is_quotation(text: str) -> bool:
 
 
 def _is_request(text: str, clauses: tuple[Clause, ...]) -> bool:
-    """ "Could you undo that?" has the form of a question, and asks for no answer."""
+    """A request such as "could you undo that?" has the form of a question, and asks for no answer."""
     return bool(_POLITE.search(text)) and not any(
         _ASKS.match(clause.text) and not re.match("(?:can|could) we", clause.text, re.I) for clause in clauses
     )
@@ -190,7 +195,7 @@ def _trimmed(text: str) -> str:
     )
 
 
-def _clause(whole: str, link: str) -> Clause:
+def clause_of(whole: str, link: str) -> Clause:
     text, tone = whole, Tone.NONE
     while found := [(match.end(), cue) for cue, form in _LEADING if (match := form.match(text))]:
         end, cue = max(found)

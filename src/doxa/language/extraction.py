@@ -14,7 +14,7 @@ from doxa.language.acts import Act, Revert, Slot
 from doxa.language.clauses import Tone
 from doxa.language.grammar import Said
 from doxa.language.naming import Scope, find
-from doxa.language.reader import may_be_a_wish
+from doxa.language.reader import may_be_a_wish, read
 from doxa.language.words import fold
 
 INSTRUCTIONS = """\
@@ -70,7 +70,9 @@ def read_extraction(answer: str, text: str, slots: Iterable[Slot], today: date) 
     for claim in claims:
         if claim.act == "revert":
             named = [part for part in (claim.subject, claim.relation) if _occurs(part, text)]
-            acts += [Revert(" ".join(named))] if may_be_a_wish(text) else []
+            # Small models take a short correction for a wish, though it names a value.
+            names_a_value = any(isinstance(act, Act) for act in read(text, scope.slots, today))
+            acts += [Revert(" ".join(named))] if may_be_a_wish(text) and not names_a_value else []
         elif act := _act(claim, text, scope, today):
             acts.append(act)
             scope.raise_up(deciding.after(act))

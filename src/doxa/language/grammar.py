@@ -26,6 +26,8 @@ class Said:
     bare: bool = False
     # The value stands beside the slot's others.
     adds: bool = False
+    # Its verb is one of change, or of moving house.
+    changes: bool = False
     moved: bool = False
     # It speaks of going back, which people do to offices as well as to values.
     returns: bool = False
@@ -104,7 +106,8 @@ _ADVERB = either(
     "now, actually, really, currently, still, also, just, definitely, in fact, recently, already, officially, since, "
     "once again, once more, again, indeed, always, usually, apparently, instead, finally, then, all"
 )
-_ADVERBS = rf"(?:{_ADVERB} )*"
+# Bounded, or a run of adverbs could be shared out between two of these in very many ways.
+_ADVERBS = rf"(?:{_ADVERB} ){{0,3}}"
 _AGENT = (
     rf"(?:(?:i|we|they|you|he|she|someone|(?:the )?\w+) (?:{_ADVERB} |have |has |had |are |am |will |should "
     r"|need to |want to "
@@ -140,7 +143,7 @@ _STATE = rf"{_ADVERBS}(?P<no>not |no longer |never )?{_ADVERBS}"
 _NAME, _VALUE, _OLD = r"(?P<name>.+?)", r"(?P<value>.+?)", r"(?P<old>.+?)"
 _FOR = rf"(?: (?:instead )?(?:for|as) {_NAME})?"
 _FOR_TOPIC = r"(?: (?:for|as) (?:its )?(?P<topic>.+))?"
-_CHANGED = Said(tone=Tone.FIRM)
+_CHANGED = Said(tone=Tone.FIRM, changes=True)
 _KNOWN = Said(tone=Tone.FIRM, needs_slot=True)
 _FORMS = [
     (pattern(form), said)
@@ -249,11 +252,12 @@ _FORMS = [
     )
 ]
 _VERBAL = pattern(
-    rf"{_NAME} {_ADVERBS}(?:(?:is|are|am|was(?= born)|do|does|has|have) )??{_STATE}(?P<verb>{_ANY_VERB}) "
+    rf"{_NAME} {_ADVERBS}(?:(?:is|are|am|was(?= born)|do|does|has|have) "
+    rf"(?<!is (?=like )))??{_STATE}(?P<verb>{_ANY_VERB}) "
     rf"(?:now )?{_VALUE}"
 )
 _COPULAR = pattern(
-    rf"(?:{_NAME} {_ADVERBS})??(?P<verb>{_COPULA}) {_STATE}(?:(?:set|equal|configured) (?:to|as|at) )?{_VALUE}"
+    rf"(?:{_NAME} {_ADVERBS})??(?P<verb>{_COPULA}) {_STATE}(?:(?:set|equal|configured) (?:to|as|at) |like )?{_VALUE}"
 )
 _CONTRACTED = pattern(rf"(?P<name>.+)'s {_STATE}{_VALUE}")
 _SIGNED = pattern(rf"{_NAME} ?(?P<verb>==?>?|:=|(?<!-)->|→) ?{_VALUE}")
@@ -300,7 +304,7 @@ def readings(text: str) -> Iterator[Said]:
             yield turned if _ROLE.match(said.value) else replace(turned, needs_slot=True)
         yield said
     if signed := _SIGNED.fullmatch(text):
-        yield Said(signed["name"], signed["value"], tone=Tone.FIRM if signed["verb"][-1] in ">→" else Tone.NONE)
+        yield replace(_CHANGED if signed["verb"][-1] in ">→" else Said(), name=signed["name"], value=signed["value"])
     if not copular and (contracted := _CONTRACTED.fullmatch(text)):
         yield replace(_stated(contracted, adds), needs_slot=" " not in contracted["name"] or not _ROLE.match(text))
 
@@ -308,7 +312,9 @@ def readings(text: str) -> Iterator[Said]:
 def _stated(found: re.Match[str], adds: bool) -> Said:
     frame = found.string[: found.start("value")]
     denied = bool(found["no"] or re.search(r" not be $", frame))
-    return Said(found["name"] or "", found["value"], tone=_tone(frame), denied=denied, adds=adds)
+    return Said(
+        found["name"] or "", found["value"], tone=_tone(frame), denied=denied, adds=adds, changes="should" in frame
+    )
 
 
 def _tone(frame: str) -> Tone:

@@ -28,6 +28,8 @@ _IT = pattern(r"(?:it|that|this|they|that one|this one|(?:the )?(?:one|value|ans
 _OF = pattern(r"(.+?) (?:of|for|on|in|at) (.+)")
 _POSSESSIVE = pattern(r"(.+)(?:'s|(?<=s)') (.+)")
 _NOT_IN_A_NAME = (PRONOUNS | AUXILIARIES | CONJUNCTIONS) - listed("us it and")
+_TALK = re.compile(r".*(?<!\bof)(?<!\bfor)(?<!\bon)(?<!\bin)(?<!\bat) (?=(?:the|my|our) )")
+_NOT_IN_TALK = _NOT_IN_A_NAME - listed("i we you that it")
 _MOST_WORDS = 9
 # How many of the latest slots a value with no name may be meant for.
 _IN_FOCUS = 3
@@ -56,13 +58,14 @@ class Scope:
         in_part = (s for s in self.slots if any(frozenset() < stems(part) <= said for part in (s.relation, s.subject)))
         return max(whole, key=lambda slot: len(_stems_of(slot))) if whole else next(in_part, None)
 
-    def unnamed(self, value: str) -> Slot | None:
+    def unnamed(self, value: str, returns: bool = False) -> Slot | None:
         """Of the latest slots, the one that a value looks meant for."""
         recent, kind = self.slots[:_IN_FOCUS], values.kind_of(value)
         alike = [slot for slot in recent if any(values.kind_of(held) == kind for held in slot.current or slot.retired)]
         if kind in ("word", "code") and recent and fits(value, recent[0]):
             alike = recent
-        return next((slot for slot in recent if find(value, slot.retired)), None) or next(iter(alike + recent), None)
+        former = [slot for slot in recent if returns and find(value, slot.retired)]
+        return next(iter(former + alike + recent), None)
 
     def slot_for(self, said: Said, preposition: str) -> Slot | None:
         name = _FRESH.sub("", self._without_pronoun(said.name))
@@ -71,6 +74,9 @@ class Scope:
         if said.relation:
             subject = SPEAKER if fold(name) in ("i", "we") else _DETERMINER.sub("", name)
             known = self._exact(stems(f"{subject} {said.relation}"), subject)
+            if known and "_" in said.relation and "_" in known.relation:
+                # The stems are the same for `works_at` and `works_on`.
+                known = next((s for s in self.slots if is_same(s, Slot(known.subject, said.relation))), None)
             return known or (None if said.needs_slot or not _is_name(subject) else Slot(subject, said.relation))
         kind = values.kind_of(said.value)
         unnamed = (
@@ -83,10 +89,8 @@ class Scope:
         if known := self._known(name, said, unnamed):
             return known
         # Words before the article belong to the talk around the name: "I checked and the db host".
-        if (start := re.search(r"(?<!\bof)(?<!\bfor)(?<!\bon)(?<!\bin)(?<!\bat) (?=(?:the|my|our) )", name)) and not (
-            _NOT_IN_A_NAME - listed("i we you that it")
-        ).intersection(fold(name[: start.start()]).split()):
-            name = name[start.end() :]
+        if (talk := _TALK.match(name)) and _NOT_IN_TALK.isdisjoint(fold(talk[0]).split()):
+            name = name[talk.end() :]
             if known := self._known(name, said, unnamed):
                 return known
         if said.moved and kind == "word" and re.fullmatch(r"[Ii]|[Ww]e|[A-Z]\w+(?: [A-Z]\w+)?", name):

@@ -7,9 +7,10 @@ from datetime import date
 
 from doxa.language import deciding, leftovers, values, wishes
 from doxa.language.acts import Act, Revert, Slot
-from doxa.language.clauses import Clause, Message, Sentence, Tone, is_quotation
+from doxa.language.clauses import Clause, Message, Sentence, Tone, clause_of, is_quotation
 from doxa.language.grammar import ATTRIBUTE, Said, readings
-from doxa.language.naming import Scope, find, fits, is_pronoun, is_same
+from doxa.language.naming import Scope, find, is_pronoun, is_same
+from doxa.language.plausibility import Lead, is_likely, without_label
 from doxa.language.wishes import Wish
 from doxa.language.words import pattern, stems
 
@@ -22,7 +23,8 @@ _UNSURE = pattern(
     r"(?:recall|remember)| you (?:need|want|are|were|could|would|can))"
 )
 _ADMITS_A_CHANGE = pattern(
-    r"\b(?:wrong|mistake|mistaken|typo|mistyped|misspoke|misread|misremembered|mixed|messed|screwed|goofed|incorrect"
+    r"\b(?:wrong|confusion|mistake|mistaken|typo|mistyped|misspoke|misread|misremembered|mixed|messed|screwed|goofed"
+    r"|incorrect"
     r"|correction|correcting"
     r"|corrected|changed?|changes|update|updated|moved|switched|reverted|reverting|rolled|undid|swapped|migrated"
     r"|migration|fix|outdated|stale"
@@ -31,7 +33,9 @@ _ADMITS_A_CHANGE = pattern(
     r"|^(?:the )?new|correct (?:that|this|it|myself)|undone|restored)\b"
 )
 _DENIES_A_CHANGE = pattern(
-    r"\b(?:no|nothing|not|never|before|until|prior to)\b(?! (?:right|correct|quite|it\b))|\b(?:status|old)\b"
+    r"\b(?:no|nothing|not|never|before|until|prior to)\b(?! (?:right|correct|quite|it\b))"
+    r"|\b(?:status|old|last|previous)\b"
+    r"|^(?:from|per|in|copied|quoting|reading) "
 )
 _TOPIC = pattern(r"(?:(?:as )?for|(?:.* )?about|regarding|re|on|in(?! case)|concerning|with) (?!the new )(.+)")
 _TOPIC_FIRST = pattern(r"(?:for|on|in) (.+?) ((?:the|its|our|my) .+)")
@@ -39,7 +43,8 @@ _ONE_ATTRIBUTE = pattern(rf"(?:the )?(?:{ATTRIBUTE} )?\w+ (?:is|=)")
 _ENDS_IN_ATTRIBUTE = pattern(rf"\b{ATTRIBUTE}$")
 _LABEL_MARKS = (":", "-", "–", "—")
 _FORGET = pattern(
-    r"(?:forget|retract|disregard|ignore|delete|remove|drop|it is (?:not true|false|no longer true))"
+    r"(?:forget|scratch|scrap|strike|retract|disregard|ignore|delete|remove|drop|it is "
+    r"(?:not true|false|no longer true))"
     r"(?: about| that| what i said about)? (.+)"
 )
 _WHEN = pattern(
@@ -122,12 +127,10 @@ class _Reader:
             # "Beta, not alpha" and "beta, sorry" show only afterwards that they correct.
             later = Tone.FIRM if 0 < len(rest) <= 2 and all(map(_corrects_what_precedes, rest[-1:])) else Tone.NONE
             if (wish := self._wish_in(clause)) and (self._tone or not wish.is_bare):
-                if not any(wishes.hedges(other.whole) for other in sentence.clauses):
-                    self._wish = (
-                        self._wish
-                        if self._wish and (self._wish.named or not self._wish.dismissal) and not wish.named
-                        else wish
-                    )
+                # Several ways of saying it make one wish, and the most exact of them counts.
+                says_more = not self._wish or wish.named or self._wish.dismissal or self._wish.vague
+                if says_more and not any(wishes.hedges(other.whole) for other in sentence.clauses):
+                    self._wish = wish
                 self._tone = Tone.FIRM if wish.dismissal else self._tone
                 self._just_stated = False
             elif not clause.text:
@@ -180,6 +183,9 @@ class _Reader:
 
     def _take(self, clause: Clause, tone: Tone, previous: str) -> bool:
         text, since = self._without_time(clause.text)
+        if text != clause.text:
+            rest = clause_of(text, clause.link)
+            text, tone = rest.text, max(tone, rest.tone)
         for said in self._readings(text, clause, previous):
             said = replace(said, tone=max(said.tone, tone))
             if found := self._resolve(said):
@@ -261,60 +267,24 @@ class _Reader:
         is_unnamed = not said.relation and is_pronoun(said.name)
         if is_unnamed:
             slot = self.scope.holder(said.old or (said.value if said.denied or said.past else "")) or self._slot
-            slot = slot or self.scope.unnamed(said.value)
+            slot = slot or self.scope.unnamed(said.value, said.returns)
         else:
-            holder = self.scope.holder(said.name) if said.tone else None
+            # In "alpha changed to beta", the old value stands for its slot.
+            holder = self.scope.holder(said.name) if said.changes else None
             slot = self.scope.slot_for(replace(said, needs_slot=True), placed[1].lower() if placed else "") or holder
             slot = slot or self.scope.slot_for(said, placed[1].lower() if placed else "")
         if slot is None:
             return None
-        value = _without_label(said.value, slot)
+        value = without_label(said.value, slot)
         if not find(value, slot.current + slot.retired):
-            if not (is_exact or values.is_value(_without_label(written, slot))) or said.past:
+            if not (is_exact or values.is_value(without_label(written, slot))) or said.past:
                 return None
-            if not self._is_likely(value, slot, said, is_unnamed):
+            lead = Lead(bool(self._slot), bool(self._wish and not self._wish.dismissal))
+            if not is_likely(value, slot, said, self.scope, lead):
                 return None
         elif is_unnamed and said.bare and not said.tone and not self._wish:
             return None
         return slot, replace(said, value=value if is_exact else values.dated(value, self._today))
-
-    def _is_likely(self, value: str, slot: Slot, said: Said, is_unnamed: bool) -> bool:
-        """The less that a clause says of what it is about, the more a new value must look like the slot's others."""
-        held = slot.current + slot.retired
-        if any(len(name := stems(other.name)) > 1 and name <= stems(value) for other in self.scope.slots):
-            return False
-        if (said.returns and (is_unnamed or not held)) or frozenset() < stems(value) <= stems(slot.name):
-            return False
-        is_status = slot.relation in ("is", "status", "state") or any(map(values.is_condition, held))
-        if values.is_condition(value) and not is_status:
-            return False
-        if not (is_unnamed or said.bare):
-            return bool(said.tone) or fits(value, slot) or values.kind_of(value) != "word" or not value.islower()
-        if said.denied or not (said.tone or self._slot or self._wish or not is_unnamed):
-            return False
-        is_distinct = values.kind_of(value) != "word" and fits(value, slot)
-        if self._wish and not self._wish.dismissal and not (self._slot and not said.bare):
-            return is_distinct
-        if not said.bare and said.tone == Tone.FIRM and said.needs_slot and not re.search(r"(?i)\bback\b", value):
-            return fits(value, slot) or len(value.split()) == 1
-        longest = max((len(other.split()) for other in held), default=1)
-        is_alike = fits(value, slot) and len(value.split()) <= longest + (
-            2 if is_distinct or not value.islower() else 1
-        )
-        return (
-            is_alike
-            and (
-                is_distinct
-                or not any(map(values.is_remark, value.split()))
-                or (not value.islower() and (not said.bare or " " in value))
-            )
-            and (
-                is_distinct
-                or bool(said.name and said.bare)
-                or said.tone > (Tone.HINT if said.bare and value.islower() and " " in value else Tone.NONE)
-                or bool(self._slot and not said.bare)
-            )
-        )
 
     def _apply(self, slot: Slot, said: Said, since: date | None) -> None:
         if said.past or said.denied:
@@ -349,7 +319,7 @@ class _Reader:
         self._just_stated = said
 
     def _join(self, link: str) -> None:
-        """ "A because B" and "B, so A" both rest A on B."""
+        """Both "A because B" and "B, so A" rest A on B."""
         first, second = self._acts[-2:]
         if isinstance(first, Act) and isinstance(second, Act) and "retract" not in (first.kind, second.kind):
             premise, conclusion = (first, second) if link == "so" else (second, first)
@@ -362,20 +332,3 @@ def _corrects_what_precedes(clause: Clause) -> bool:
         return clause.tone == Tone.FIRM
     denies = re.match(r"(?i)(?:not|instead of|rather than) (?!sure|that|to\b)", clause.text)
     return bool(denies or (_ADMITS_A_CHANGE.search(clause.text) and not _DENIES_A_CHANGE.search(clause.text)))
-
-
-def _without_label(value: str, slot: Slot) -> str:
-    """ "Port 8081" is 8081 for a port, unless the slot's values are written with that word."""
-    words, label = value.split(), stems(slot.relation)
-    if (
-        len(words) > 1
-        and (slot.current or slot.retired)
-        and not any(stems(held) & label for held in slot.current + slot.retired)
-    ):
-        return (
-            " ".join(
-                word for word in words if not (word.islower() and frozenset() < stems(word) <= label and word.isalpha())
-            )
-            or value
-        )
-    return value

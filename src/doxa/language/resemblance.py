@@ -29,14 +29,12 @@ _LIKENESS, _LEAD = 0.68, 0.08
 class Resemblance:
     """`encode` gives unit vectors, in a space that languages share."""
 
-    def __init__(self, encode: Callable[[str], Vector]) -> None:
+    def __init__(self, encode: Callable[[Sequence[str]], Sequence[Vector]]) -> None:
         self._encode = encode
-        self._wishes, self._others = (
-            [encode(example) for example in examples.replace("\n", "|").split("|")] for examples in (_WISHES, _OTHERS)
-        )
+        self._wishes, self._others = (encode(examples.replace("\n", "|").split("|")) for examples in (_WISHES, _OTHERS))
 
     def __call__(self, text: str) -> bool:
-        vector = self._encode(text)
+        (vector,) = self._encode([text])
         wish, other = (
             max(sum(a * b for a, b in zip(vector, example, strict=True)) for example in examples)
             for examples in (self._wishes, self._others)

@@ -56,7 +56,7 @@ _REMARKS = listed(
     kidding tired busy hungry happy sad glad beautiful fun boring worth fair work previous earlier original former old
     new first last other another quick happen sense way worries idea clue need rush longer wow dear man boy god gosh
     geez jeez whoa yikes ouch huh what nothing cheers morning goodbye night sec second minute moment sweet neat gotcha
-    roger crap shit damn dang congrats lunch brb afk change correction edit update value reverted undone restored
+    roger crap shit damn dang call congrats lunch brb afk change correction edit update value reverted undone restored
     rolled noted understood got sounds looks seems my your our his their its one's"""
 )
 # Words for how a thing is doing. They are values of a status, but say nothing of what a host or a port is.

@@ -76,9 +76,9 @@ _IDIOMS = [
             r"(?:was|were|had|used to (?:be|have|use)|stood)(?= (?:it|for|on|please|then|again|set|using|there)\b|$)",
             r"\g<0> asitwas",
         ),
-        (r"as you were", "undo"),
+        (r"as you were|do an? (?:undo|revert)", "undo"),
         (r"back (?:\w+ ){0,3}?out", "undo"),
-        (r"take (?:that|it|this) back|take back", "drop that"),
+        (r"take (?:that|it|this) back(?! to)|take back", "drop that"),
         (r"never ?mind", "nevermind"),
         (r"(?:(?:i|we) )?(?:have )?changed? (?:of|my|our) (?:mind|heart|plans?)|(?:on )?second thoughts?", "well"),
         (r"(?:can|could|would|will) (?:you|u|we)|(?:how|what) about|why not|why do not (?:you|we)", "please"),
@@ -108,6 +108,7 @@ _ABOUT_THE_NEW = pattern(
     r"\b(?:keep|stick\w*|stay|prefer|use|like|want|leave) (?:\w+ ){0,2}(?:new|newer|latest|change)\b"
 )
 _POINTS = pattern(r"(?:no )?(?:the )?(?:old|previous|first|earlier|original)(?: one| value)?|the one before")
+_TO_A_PLACE = pattern(r"\b(?:back|return) (?:to|into|in|at|home)\b(?! what| where| the way)")
 _ORIGINAL = pattern(r"\b(?:original(?:ly)?|very first|initial(?:ly)?|earliest|all the way back)\b")
 
 
@@ -129,13 +130,17 @@ class _Language:
         self.is_english = name == "en"
         self._is_unspaced = bool(roles.pop("unspaced", False))
         self._words: dict[str, set[str]] = {}
+        self._phrases: list[str] = []
         for role, words in roles.items():
             for word in _plain(words).split():
-                self._words.setdefault(word, set()).add(role)
+                self._phrases += [word] if "_" in word else []
+                self._words.setdefault(word.replace("_", ""), set()).add(role)
         longest_first = sorted(self._words, key=len, reverse=True) if self._is_unspaced else []
         self._unspaced = re.compile("|".join([*map(re.escape, longest_first), r"[a-z0-9]+|\w"]))
 
     def tokens(self, clause: str) -> list[str]:
+        for phrase in self._phrases:
+            clause = re.sub(rf"\b{phrase.replace('_', '[^a-z]+')}\b", phrase.replace("_", ""), clause)
         return (self._unspaced if self._is_unspaced else _TOKEN).findall(clause)
 
     def roles(self, word: str) -> set[str]:
@@ -156,6 +161,9 @@ def wish_in(clause: str, names: frozenset[str]) -> Wish | None:
         if language.is_english and _POINTS.fullmatch(" ".join(word for word in words if word not in named)):
             return Wish(named, dismissal=False, vague=True, wholly=False, is_bare=True)
         if roles["not"] or roles["doubt"] or not _adds_up(roles, language, text):
+            continue
+        # In "go back to the office" the office is a place, even if memory has a slot of that name.
+        if named and not (roles["undo"] or roles["earlier"] or roles["change"]) and _TO_A_PLACE.search(text):
             continue
         if len(words) == 1 and clause.isascii() and not (language.is_english or roles["undo"]):
             continue

@@ -5,6 +5,8 @@ the start instant and keeps those pages out of memory, where a runtime would loa
 """
 
 import json
+from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -27,32 +29,38 @@ class MultilingualEncoder:
             if tensor.get("dtype") == "F32"
         }
 
-    def encode(self, text: str) -> list[float]:
-        """The mean of the tokens' last states, at unit length."""
-        ids, table = self._tokenize(text)[:_MAX_TOKENS], self._weights
-        states = table["embeddings.word_embeddings.weight"][ids] + table["embeddings.token_type_embeddings.weight"][0]
-        states = self._normed(states + table["embeddings.position_embeddings.weight"][: len(ids)], "embeddings")
+    def encode(self, texts: Sequence[str]) -> list[list[float]]:
+        """Each text's mean last state, at unit length.
+
+        The texts go through as one matrix: on busy cores, BLAS spends far longer on many small products than on few.
+        """
+        ids, table = [self._tokenize(text)[:_MAX_TOKENS] for text in texts], self._weights
+        cuts = list(accumulate(map(len, ids)))[:-1]
+        states = table["embeddings.word_embeddings.weight"][[token for text in ids for token in text]]
+        states += table["embeddings.position_embeddings.weight"][[n for text in ids for n in range(len(text))]]
+        states = self._normed(states + table["embeddings.token_type_embeddings.weight"][0], "embeddings")
         for number in range(self._config["num_hidden_layers"]):
             layer = f"encoder.layer.{number}"
-            attended = self._dense(self._attention(states, layer), f"{layer}.attention.output.dense")
+            attended = self._dense(self._attention(states, layer, cuts), f"{layer}.attention.output.dense")
             states = self._normed(states + attended, f"{layer}.attention.output")
             inner = self._dense(states, f"{layer}.intermediate.dense")
             inner *= 0.5 + 0.5 * np.tanh(0.7978846 * inner * (1 + 0.044715 * inner * inner))
             states = self._normed(states + self._dense(inner, f"{layer}.output.dense"), f"{layer}.output")
-        mean = states.mean(axis=0)
-        vector: list[float] = (mean / np.linalg.norm(mean)).tolist()
-        return vector
+        means = [text.mean(axis=0) for text in np.split(states, cuts)]
+        return [(mean / np.linalg.norm(mean)).tolist() for mean in means]
 
-    def _attention(self, states: Floats, layer: str) -> Floats:
+    def _attention(self, states: Floats, layer: str, cuts: list[int]) -> Floats:
         shape = len(states), self._config["num_attention_heads"], -1
-        query, key, value = (
-            self._dense(states, f"{layer}.attention.self.{part}").reshape(shape).swapaxes(0, 1)
+        parts = (
+            np.split(self._dense(states, f"{layer}.attention.self.{part}").reshape(shape).swapaxes(0, 1), cuts, axis=1)
             for part in ("query", "key", "value")
         )
-        scores = query @ key.swapaxes(1, 2) / query.shape[-1] ** 0.5
-        shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        mixed: Floats = (shares / shares.sum(axis=-1, keepdims=True) @ value).swapaxes(0, 1).reshape(states.shape)
-        return mixed
+        mixed = []
+        for query, key, value in zip(*parts, strict=True):
+            scores = query @ key.swapaxes(1, 2) / query.shape[-1] ** 0.5
+            shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
+            mixed.append(shares / shares.sum(axis=-1, keepdims=True) @ value)
+        return np.concatenate(mixed, axis=1).swapaxes(0, 1).reshape(states.shape)
 
     def _dense(self, states: Floats, name: str) -> Floats:
         return states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
