@@ -27,3 +27,4 @@ CREATE TABLE vectors (
     model TEXT NOT NULL,
     data BLOB NOT NULL,
     PRIMARY KEY (space, number, model)
+);

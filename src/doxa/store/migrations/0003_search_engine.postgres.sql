@@ -1,4 +1,3 @@
-
 -- Terms arrive analysed, so they become lexemes as they are.
 ALTER TABLE passages ADD COLUMN lexemes tsvector
     GENERATED ALWAYS AS (array_to_tsvector(string_to_array(terms, ' '))) STORED;
