@@ -16,8 +16,8 @@ from tests.rig.stories import finish, prose, use, work
 folder = Path(__file__).parent / f"format-{migrations('sqlite')[-1][0]}"
 folder.mkdir()
 with Memory(folder) as memory:
-    memory.record("The wombat is called Vráťa. Its password is swordfish.", at="2026-01-02")
-    memory.forget(" Its password is swordfish.")
+    memory.record("The password is swordfish.", at="2026-01-02")
+    memory.forget("swordfish")
     memory.record("The wombat is called Vráťa.", at="2026-01-03")
     memory.add_rules("reach(X, Y) :- current(X, calls, Y).")
     memory.observe("web --calls--> db\ndb --host--> alpha")
