@@ -12,6 +12,7 @@ import sys
 import aiohttp
 from aiohttp import web
 
+from doxa.proxy.allocator import keep_freed_memory
 from tests.rig import strictness
 
 NOTES_REQUEST = b"[strata-context: handoff notes request]"
@@ -44,7 +45,8 @@ def upstream():
 
 
 def bare(url, folder):
-    """Forwards the same body, and makes one commit as durable as doxa's."""
+    """Forwards the same body, and makes one commit as durable as doxa's. It tunes its allocator as doxa does."""
+    keep_freed_memory()
     db = sqlite3.connect(f"{folder}/bare.sqlite3", isolation_level=None)
     db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE log (tail BLOB)")
     sessions = []

@@ -34,6 +34,8 @@ class Trail(Struct):
     # For each node: the estimated tokens of the path up to and including it.
     totals: list[int] = []
     places: dict[bytes, int] = {}
+    # The places of the nodes that hold a table.
+    tables: list[int] = []
 
     def first(self, count: int) -> "Trail":
         """A copy of the first nodes."""
@@ -41,7 +43,7 @@ class Trail(Struct):
         for node in self.nodes[count:]:
             del places[node.mark]
         lists = {name: getattr(self, name)[:count] for name in ("nodes", "sources", "meanings", "totals")}
-        return structs.replace(self, places=places, **lists)
+        return structs.replace(self, places=places, tables=[p for p in self.tables if p < count], **lists)
 
 
 class Growth:
@@ -70,6 +72,8 @@ class Growth:
             pieces.append(self._piece(message, structs.replace(part, text=text), origin))
             origins.append(origin)
         trail.places[mark] = len(trail.nodes)
+        if any(piece.shape for piece in pieces):
+            trail.tables.append(len(trail.nodes))
         said = trail.nodes[-1].said if trail.nodes else b""
         if any(piece.voice in ("request", "pin") for piece in pieces):
             said = ids.digest(said, mark)

@@ -12,8 +12,8 @@ from msgspec import Struct, structs
 from doxa.errors import DoxaError
 from doxa.records import Message, Part, Role, timestamp
 from doxa.wire import CHAT, MESSAGES, RESPONSES, Json, Protocol
-from doxa.wire.protocol import mend_json
 from doxa.wire.slots import IMAGE_TOKENS, dump
+from doxa.wire.splitting import mend_json
 
 MAX_FILE_BYTES = 2**30
 # Records that the tools write beside their messages.

@@ -107,7 +107,7 @@ class Advice:
 
     def _tables(self, most: int) -> Iterator[tuple[str, tables.Table]]:
         """The thread's tables, newest first. Of one file, only the last read counts."""
-        shaped = (p for node in reversed(self._layout.nodes) for p in node.pieces if p.shape)
+        shaped = (p for place in reversed(self._trail.tables) for p in self._trail.nodes[place].pieces if p.shape)
         newest: dict[object, Piece] = {}
         for piece in islice(shaped, 4 * most):
             newest.setdefault((piece.subject, piece.shape) if piece.subject else piece.block, piece)

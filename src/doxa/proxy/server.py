@@ -20,7 +20,7 @@ from doxa import web as viewer
 from doxa.errors import DoxaError, StoreError, UpstreamError, WindowError
 from doxa.memory import Space
 from doxa.memory.forget import expire
-from doxa.proxy import lookups
+from doxa.proxy import allocator, lookups
 from doxa.proxy.access import Access, Denied
 from doxa.proxy.background import Background
 from doxa.proxy.downstream import Downstream, json_response
@@ -33,6 +33,7 @@ from doxa.store import open_database, spaces
 from doxa.upstream import Upstream, Windows, passable
 from doxa.upstream.windows import LEAST
 from doxa.wire import CHAT, PROTOCOLS, Protocol, listing
+from doxa.wire.splitting import Splitter
 
 DRAIN_SECONDS = 60
 _RETENTION_SECONDS = 3600
@@ -57,7 +58,7 @@ class Server:
         self._db = open_database(settings.data)
         self._spaces: OrderedDict[str, Space] = OrderedDict()
         self.space(settings.space)
-        self._caches = Caches()
+        self._caches, self._splitter = Caches(), Splitter()
         self._workers = ThreadPoolExecutor(_WORKERS, "doxa-worker")
         self._kv = KvStates(settings, self._db, self._upstream, self._work) if settings.kv_folder else None
         self._open = 0
@@ -202,7 +203,7 @@ class Server:
     async def _converse(self, protocol: Protocol, http: web.Request) -> web.StreamResponse:
         space, body = http[viewer.SPACE], await self._body(http)
         started = time.perf_counter()
-        request = protocol.parse(body)
+        request = protocol.parse(body, self._splitter)
         headers = self._headers(http)
         epoch = await self._work(self._kv.epoch, space.name) if self._kv else 0
         turn = Turn(space, self._caches, protocol, request, headers, await self._windows.of(request.model, headers))
@@ -296,6 +297,7 @@ def _explain(error: Exception) -> tuple[int, str, str | None]:
 
 async def serve(settings: Settings, say: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. A second signal does not wait for open streams."""
+    allocator.keep_freed_memory()
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):

@@ -1,6 +1,5 @@
 """What the three protocols have in common, and what each must say for itself."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -14,12 +13,10 @@ from doxa.errors import DoxaError
 from doxa.records import Message, Role
 from doxa.wire.relay import Relay
 from doxa.wire.slots import Json, Slot, content_slots, text_of
+from doxa.wire.splitting import Splitter, split
 
 __all__ = ["Json", "Protocol", "Remedy", "Request", "Tool", "Usage", "decode", "encode"]
 
-# One pass over a body splits it into fields and messages, and parses none of the messages.
-_SPLIT = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None])
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _SENTENCE = re.compile(r"(?<=[.!?。])\s|\n")
 encode = msgspec.json.encode
 
@@ -101,8 +98,8 @@ class Protocol(ABC):
 
     # Reading a request.
 
-    def parse(self, body: bytes) -> Request:
-        fields = _split(body)
+    def parse(self, body: bytes, splitter: Splitter | None = None) -> Request:
+        fields = splitter.split(body, self.history_field) if splitter else split(body)
         items = self._history(fields.get(self.history_field))
         if not isinstance(items, list) or not items:
             raise DoxaError(f"The request has no `{self.history_field}`. Send a list with at least one message.")
@@ -305,24 +302,6 @@ def add_up(replies: Sequence[Json], output_field: str) -> Json:
     earlier = sum(count(reply, "usage", output_field) or 0 for reply in replies[:-1])
     totals = {name: usage[name] + earlier for name in (output_field, "total_tokens") if count(usage, name) is not None}
     return {"usage": usage | totals}
-
-
-def mend_json(data: bytes) -> str:
-    """JavaScript clients cut strings between the halves of a surrogate pair, which only the slow parser takes."""
-    return _LONE_SURROGATE.sub("\ufffd", json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False))
-
-
-def _split(body: bytes) -> dict[str, Any]:
-    try:
-        return _SPLIT.decode(body)
-    except RecursionError:
-        raise DoxaError("The request's JSON is nested too deeply. Flatten it.") from None
-    except ValueError as error:
-        cause = str(error)
-    try:
-        return _SPLIT.decode(mend_json(body))
-    except (ValueError, RecursionError):
-        raise DoxaError(f"The request is not a JSON object: {cause}. Send valid JSON.") from None
 
 
 def _without_prose(schema: Any, is_names: bool = False) -> Any:

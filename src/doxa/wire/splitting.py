@@ -1,0 +1,96 @@
+"""Splits a body into its fields and messages, and parses none of the messages."""
+
+import json
+import re
+from collections import deque
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+from xxhash import xxh3_128_digest
+
+from doxa.errors import DoxaError
+
+_SPLIT = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None])
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_WORTH_REMEMBERING = 200_000
+_REMEMBERED = 64
+# Clients move their cache marks among the last few messages.
+_UNSETTLED = 6
+_PROBE_BYTES = 256
+_MOST_WHITESPACE = 64
+_STAND_IN = b'"\\u0000doxa"'
+
+
+def split(body: bytes) -> dict[str, Any]:
+    try:
+        return _SPLIT.decode(body)
+    except RecursionError:
+        raise DoxaError("The request's JSON is nested too deeply. Flatten it.") from None
+    except ValueError as error:
+        cause = str(error)
+    try:
+        return _SPLIT.decode(mend_json(body))
+    except (ValueError, RecursionError):
+        raise DoxaError(f"The request is not a JSON object: {cause}. Send valid JSON.") from None
+
+
+def mend_json(data: bytes) -> str:
+    """JavaScript clients cut strings between the halves of a surrogate pair, which only the slow parser takes."""
+    return _LONE_SURROGATE.sub("\ufffd", json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False))
+
+
+class _Start(Struct, frozen=True, eq=False):
+    """The start of an earlier body, up to the end of a message: where its messages lie, and how to know it again."""
+
+    spans: list[slice]
+    last_bytes: bytes
+    digest: bytes
+
+    def opens(self, body: bytes) -> bool:
+        end = self.spans[-1].stop
+        return body.endswith(self.last_bytes, 0, end) and xxh3_128_digest(memoryview(body)[:end]) == self.digest
+
+
+class Splitter:
+    """Gives what `split` gives, but only hashes what a recent body began with too. For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._recent: deque[_Start] = deque(maxlen=_REMEMBERED)
+
+    def split(self, body: bytes, history_field: str) -> dict[str, Any]:
+        if len(body) < _WORTH_REMEMBERING:
+            return split(body)
+        known = next((start for start in self._recent if start.opens(body)), None)
+        fields = _resume(body, history_field, known.spans) if known else None
+        if known:
+            self._recent.remove(known)
+        spans = known.spans if known and fields else []
+        fields = fields or split(body)
+        if isinstance(items := fields.get(history_field), list):
+            self._remember(body, spans, items[len(spans) : -_UNSETTLED])
+        return fields
+
+    def _remember(self, body: bytes, spans: list[slice], items: list[Raw]) -> None:
+        for item in items:
+            after = spans[-1].stop if spans else 0
+            place = body.find(item, after, after + _MOST_WHITESPACE + len(item) if spans else None)
+            if place < 0 or (spans and body[after:place].strip() != b","):
+                return
+            spans.append(slice(place, place + len(item)))
+        if spans:
+            end = spans[-1].stop
+            last_bytes = body[max(0, end - _PROBE_BYTES) : end]
+            self._recent.appendleft(_Start(spans, last_bytes, xxh3_128_digest(memoryview(body)[:end])))
+
+
+def _resume(body: bytes, history_field: str, spans: list[slice]) -> dict[str, Any] | None:
+    """Splits the body with one stand-in for the known messages. Where that turns up shows that they are the history."""
+    try:
+        fields = _SPLIT.decode(body[: spans[0].start] + _STAND_IN + body[spans[-1].stop :])
+    except (ValueError, RecursionError):
+        return None
+    items = fields.get(history_field)
+    if not (isinstance(items, list) and items and bytes(items[0]) == _STAND_IN):
+        return None
+    return fields | {history_field: [*map(Raw, map(memoryview(body).__getitem__, spans)), *items[1:]]}

@@ -1,0 +1,38 @@
+import json
+import random
+
+import msgspec
+import pytest
+
+from doxa import DoxaError
+from doxa.wire import splitting
+
+OLD = [{"role": "user", "content": f"{number} " + "x" * 10_000} for number in range(30)]
+
+
+def whole(fields):
+    return json.loads(msgspec.json.encode(fields))
+
+
+@pytest.mark.parametrize("indent", [None, 2, 100])
+def test_remembering_changes_no_result_as_a_history_grows_forks_and_is_edited(indent):
+    splitter, chance, history = splitting.Splitter(), random.Random(0), list(OLD)
+    for turn in range(60):
+        history = [*history[: -chance.choice([1, 1, 1, 9])], *OLD[: chance.randrange(1, 9)], {"turn": turn}]
+        if chance.random() < 0.1:
+            history[chance.randrange(len(history))] = {"edited": turn}
+        body = {"model": chance.choice("aaab"), "copy": history[: chance.choice([0, 0, 0, 99])]}
+        body |= {"messages": history, "cap": turn}
+
+        assert whole(splitter.split(json.dumps(body, indent=indent).encode(), "messages")) == body
+
+
+def test_known_start_is_not_split_again_but_a_broken_end_is_still_refused(monkeypatch):
+    splitter, longer = splitting.Splitter(), json.dumps({"messages": [*OLD, {"new": 1}]}).encode()
+    splitter.split(json.dumps({"messages": OLD}).encode(), "messages")
+
+    with monkeypatch.context() as patch:
+        patch.delattr(splitting, "split")
+        assert whole(splitter.split(longer, "messages")) == json.loads(longer)
+    with pytest.raises(DoxaError, match="not a JSON object"):
+        splitter.split(longer[:-1], "messages")
