@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 
 from doxa import DoxaError, Memory
-from doxa.memory.forget import expire
+from doxa.memory.forget import Target, expire, forget
 from doxa.memory.space import opened
 from doxa.settings import Settings
 from tests.rig.agent import PROTOCOLS, Agent
 from tests.rig.provider import Provider
 from tests.rig.proxies import doxa, in_process
-from tests.rig.replies import call
+from tests.rig.replies import Call, Reply, call
 from tests.rig.stories import finish, prose, use, work
 from tests.rig.traces import everything_in
 
@@ -78,6 +78,86 @@ def test_block_thread_or_space_is_forgotten_and_kept_out(what, location):
             assert other.recall(kept)[0].text == "Untouched."
         assert not any(word in provider.seen[-1].raw or word in everything_in(location) for word in WORDS)
         assert "Go on." in provider.seen[-1].text
+
+
+def forget_one(what, data):
+    with Memory(data) as memory:
+        hit = memory.recall("zanzibar")[0]
+    target = {"block": Target.of(hit.id), "thread": Target("threads", (hit.thread,)), "space": Target("space")}[what]
+    with opened(Settings(data=str(data), embeddings="off")) as space:
+        forget(space, target)
+
+
+@pytest.mark.parametrize("what", ["block", "thread"])
+def test_forgotten_block_is_not_stored_again_with_a_response(what, tmp_path):
+    with Provider(8192) as provider, in_process(provider.url, tmp_path, window=8192) as proxy:
+        agent = Agent(proxy.url, "responses", store=True).user("Read it.")
+        use(agent, provider, "read", SECRET, path="a.txt")
+        finish(agent, provider)
+
+        forget_one(what, tmp_path)
+        agent.ask("Go on.")
+
+        assert not any(word in everything_in(str(tmp_path)) for word in WORDS)
+
+
+@pytest.mark.parametrize("what", ["block", "thread", "space"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_forgotten_reply_with_hidden_rounds_does_not_come_back_as_the_client_has_it(protocol, what, tmp_path):
+    with Provider(8192) as provider, in_process(provider.url, tmp_path, window=8192) as proxy:
+        agent = Agent(proxy.url, protocol, store=True)
+        provider.will(
+            Reply(f"It is {SECRET}. ", [Call("recall", {"query": "x"})], "Check."), Reply("Yes.", thinking="Sure.")
+        )
+        agent.ask("What is the code?")
+
+        forget_one(what, tmp_path)
+        with Memory(tmp_path) as memory:
+            memory.forget("something else")
+        agent.ask("Go on.")
+
+        assert not any(word in provider.seen[-1].raw or word in everything_in(str(tmp_path)) for word in WORDS)
+        assert provider.refusals == []
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_forgotten_reply_whose_rounds_were_not_stored_does_not_come_back(protocol, tmp_path):
+    with Provider(8192) as provider, in_process(provider.url, tmp_path, window=8192) as proxy:
+        agent = Agent(proxy.url, protocol)
+        provider.will(Reply(f"It is {SECRET}. ", [Call("recall", {"query": "x"})]), Reply("Or ghp_" + "a1B2" * 9))
+        agent.ask("What is the code?")
+
+        forget_one("thread", tmp_path)
+        agent.ask("Go on.")
+
+        assert not any(word in provider.seen[-1].raw or word in everything_in(str(tmp_path)) for word in WORDS)
+
+
+def test_reply_that_was_under_way_cannot_remember_a_forgotten_text(tmp_path):
+    def forget_then_remember(seen):
+        with Memory(tmp_path) as memory:
+            memory.forget("zanzibar")
+        return call("remember", claims="door --code--> zanzibar")
+
+    with Provider(8192) as provider, in_process(provider.url, tmp_path, window=8192) as proxy:
+        provider.will(forget_then_remember)
+        Agent(proxy.url, "chat").ask("The code is zanzibar.")
+
+        assert b"zanzibar" not in provider.seen[-1].raw + everything_in(str(tmp_path))
+
+
+def test_forgotten_text_leaves_the_prompt_also_where_a_part_cannot_be_masked(tmp_path):
+    with Provider(8192) as provider, in_process(provider.url, tmp_path, window=8192) as proxy:
+        agent = Agent(proxy.url, "responses").user("Unlock it.")
+        agent.history += [
+            {"type": "local_shell_call", "call_id": "c1", "action": {"type": "exec", "command": ["unlock", SECRET]}},
+            {"type": "function_call_output", "call_id": "c1", "output": "Open."},
+        ]
+        with Memory(tmp_path) as memory:
+            memory.forget(SECRET)
+        agent.ask()
+
+        assert not any(word in provider.seen[-1].raw for word in WORDS)
 
 
 def test_forget_previews_and_asks(tmp_path):

@@ -102,6 +102,9 @@ class Threads:
         data = msgspec.json.encode(real)
         if self.clean(tx, trail, data) != data or spaces.epoch(tx, self._space) != trail.epoch:
             data = b"[]"
+        if data == b"[]":
+            # The client's copy then stands for the rounds, and a forget can bar only what is archived.
+            self.extend(tx, trail, protocol, [bare for item in shown if (bare := protocol.drop_reasoning(item))])
         threads.put_exchange(tx, self._space, trail.thread, _exchange_key(protocol, trail.nodes, reply), data)
 
     def clean(self, tx: Transaction, trail: Trail, data: bytes) -> bytes:

@@ -1,27 +1,30 @@
 """Removes a text, a block, a thread or a space from everything that holds it.
 
-What doxa derived from a space's blocks (handoffs, recall results, views, hidden exchanges, saved KV state) may quote
-any part of any of them, so all of that goes too. Each thread's next request then takes a step.
+What doxa derived from a space's blocks (handoffs, recall results, views, saved KV state) may quote any part of any
+of them, so all of that goes too, and hidden exchanges lose their results and reasoning. Each thread's next request
+then takes a step.
 """
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
 
-from doxa.archive import graveyard, habits
+from doxa.archive import exchanges, graveyard, habits
 from doxa.archive.threads import rewrite_strings
 from doxa.errors import DoxaError
 from doxa.memory.space import Space
 from doxa.records import BLOCK_ID, FORGOTTEN, Block
-from doxa.store import Transaction, blocks, erasure, spaces, tombstones
+from doxa.store import Transaction, blocks, erasure, spaces, tables, tombstones
+from doxa.store.packing import pack, unpack
 
 LEAST_CHARS = 3
 KV_SUFFIX = ".doxa-kv"
 _BATCH = 200
-_DERIVED_TABLES = ("decisions", "views", "exchanges", "kv_states", "extractions")
+_DERIVED_TABLES = ("decisions", "views", "kv_states", "extractions")
 _THREAD_TABLES = ("nodes", "requests", "responses")
 
 
@@ -101,6 +104,7 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
         for block in changed.values():
             erasure.rewrite(tx, space.name, block)
         space.index.reindex(tx, changed)
+        _rewrite_exchanges(tx, space, lambda thread, text: False, scrub)
         erasure.rewrite_responses(tx, space.name, lambda data: rewrite_strings(data, scrub))
         if graveyard.Graveyard(tombstones.load(tx, space.name)).scrub(text) != FORGOTTEN:
             for stone in graveyard.bury(text):
@@ -134,6 +138,11 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
     claims = len(space.beliefs.claims()) if is_all else space.beliefs.forget(tx, None, set(ids.values()), dry_run)
     if dry_run:
         return Forgotten(list(ids.values()), claims, True)
+    if target.kind == "expired":
+        erasure.drop_threads(tx, name, target.names, ["exchanges"])
+    texts = {(block.thread, block.text.strip()) for block in named}
+    whole = () if named else target.names
+    _rewrite_exchanges(tx, space, lambda thread, text: is_all or thread in whole or (thread, text.strip()) in texts)
     space.index.forget(tx, ids)
     (erasure.delete if target.kind == "expired" else erasure.blank)(tx, name, ids)
     if is_all:
@@ -148,6 +157,19 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
     else:
         erasure.drop_threads(tx, name, target.names, _THREAD_TABLES)
     return Forgotten(list(ids.values()), claims, False)
+
+
+def _rewrite_exchanges(
+    tx: Transaction, space: Space, is_forgotten: Callable[[str, str], bool], scrub: Callable[[str], str] = str
+) -> None:
+    """`is_forgotten` takes a thread, and the text of a part."""
+    names, kept = list(tables.columns(tx, "exchanges")), []
+    for values in tables.rows(tx, space.name, "exchanges"):
+        row = dict(zip(names, values, strict=True))
+        if data := exchanges.remains(unpack(row["data"]), partial(is_forgotten, row["thread"]), scrub):
+            kept.append(list((row | {"data": pack(data)}).values()))
+    erasure.drop_all(tx, space.name, ["exchanges"])
+    tables.put(tx, space.name, "exchanges", names, kept)
 
 
 def _drop_derived(tx: Transaction, space: Space) -> None:

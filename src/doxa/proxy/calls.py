@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from doxa import tools
 from doxa.archive import Trail, ids
+from doxa.archive.graveyard import Graveyard
 from doxa.memory import Space
 from doxa.proxy import wording
 from doxa.proxy.planner import RETRY_SECONDS, Plan
 from doxa.proxy.preamble import Preamble
 from doxa.records import Part
-from doxa.store import blocks, decisions
+from doxa.store import blocks, decisions, tombstones
 from doxa.window.wording import COPIED_RECEIPT
 
 MAX_HIDDEN_ROUNDS = 6
@@ -56,7 +57,10 @@ class HiddenCalls:
         if name == "recall":
             return tools.recall(space, call.text, room, call.tool, preamble.manuals)
         is_current = space.beliefs.version() <= max(self.told, plan.layout.view.beliefs)
-        result = tools.write(space, name, call.text, self._write_key(name, call.text), room)
+        # A reply that was under way during a forget may still hold the text.
+        with space.db.read() as tx:
+            arguments = Graveyard(tombstones.load(tx, space.name)).scrub(call.text)
+        result = tools.write(space, name, arguments, self._write_key(name, call.text), room)
         if is_current:
             self.told = space.beliefs.version()
         return result

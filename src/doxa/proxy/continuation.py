@@ -5,8 +5,9 @@ from msgspec import Raw
 
 from doxa.archive import Threads, Trail, ids
 from doxa.memory import Space
+from doxa.records import FORGOTTEN
 from doxa.store import Transaction, threads
-from doxa.wire import Json, Protocol, Request
+from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol, Request
 
 _NEARBY = 32
 _ITEMS = msgspec.json.Decoder(list[Raw])
@@ -39,6 +40,9 @@ def keep(
         return
     previous, added = protocol.continues(asked), [*asked.head, *asked.items]
     if not previous:
+        if _has_forgotten_blocks(trail):
+            # The client's copy still has them, and only a forgotten text can be told from the rest.
+            return
         # A client that sends its whole history each time must not have it stored each time.
         head = ids.digest(msgspec.json.encode(asked.head))
         recent = zip(trail.nodes[-_NEARBY:], trail.sources[-_NEARBY:], strict=True)
@@ -50,3 +54,13 @@ def keep(
         added = []
     data = archive.clean(tx, trail, msgspec.json.encode([*added, *shown]))
     threads.put_response(tx, space.name, reply_id, previous, trail.thread, data)
+
+
+def _has_forgotten_blocks(trail: Trail) -> bool:
+    """In the client's own messages, or in an exchange that stands for one of them."""
+    return any(
+        piece.forgotten
+        or (isinstance(source, bytes) and node.role == "assistant" and piece.gist in (FORGOTTEN, FORGOTTEN_ARGUMENTS))
+        for node, source in zip(trail.nodes, trail.sources, strict=True)
+        for piece in node.pieces
+    )

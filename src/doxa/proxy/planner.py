@@ -91,8 +91,8 @@ class Planner:
 
     @property
     def _lane(self) -> str:
-        """Side requests without tools have a lane of their own, so they never disturb the main one's prefix."""
-        kind = "tools" if self.preamble.has_tools else "plain"
+        """Requests that cannot have doxa's tools have a lane of their own, and never disturb the main one's prefix."""
+        kind = "tools" if self.preamble.has_tools and self.protocol.is_single(self.request) else "plain"
         return f"{self.protocol.name} {kind} {self.window} {self.request.model[:200]}"
 
     def _prior(self, tx: Transaction) -> _Prior | None:
@@ -146,6 +146,7 @@ class Planner:
             budget=self._budget(wants_tools, ratio),
             recall=self.preamble.recall if wants_tools else "",
             text_of=self.text_of,
+            redact=self.space.archive.redact,
             keep=self._keep_ledger,
             brief=lambda budget: self.space.beliefs.brief(budget) if wants_tools else "",
             warn=log.warning,

@@ -1,7 +1,7 @@
 """One client request on its way through the archive and the window. Its methods block, and run in worker threads."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
@@ -17,6 +17,7 @@ from doxa.proxy.advice import TableCache
 from doxa.proxy.calls import MAX_HIDDEN_ROUNDS, HiddenCalls
 from doxa.proxy.planner import Demand, Plan, Planner, Stale
 from doxa.proxy.preamble import Preambles
+from doxa.records import Part
 from doxa.store import Transaction, decisions
 from doxa.upstream import Complaint, is_cut_silently
 from doxa.window import render
@@ -139,8 +140,12 @@ class Turn:
         self._replies.append(reply)
         self._hidden.append(set(answers))
         if answers:
-            items = [*map(self._replayable, items), *protocol.results(answers)]
-        self._real += items
+            items = [*(self._replayable(item, answers) for item in items), *protocol.results(answers)]
+        # Providers refuse to take back a reply that is empty, or reasoning that leads to nothing.
+        is_silent = all(part.kind == "reasoning" for part in parts)
+        self._real += filter(None, map(protocol.drop_reasoning, items)) if is_silent else items
+        # A client mends a broken call in its own copy, which a splice would undo.
+        self._is_whole &= not any(_is_broken(call) for call in calls if call.call_id not in answers)
         goes_on = bool(answers) and len(answers) == len({call.call_id for call in calls}) and not is_spent
         whole = None if goes_on else self._merged()
         with self.space.db.write(self.space.name, durable=whole is not None and any(self._hidden)) as tx:
@@ -207,10 +212,13 @@ class Turn:
         )
         return Request(request.fields | ({name: system} if name in request.fields else {}), head, request.items)
 
-    def _replayable(self, item: Json) -> Json:
+    def _replayable(self, item: Json, answered: Collection[str]) -> Json:
         """An engine refuses a history with a call whose arguments are not JSON."""
         for slot in self.protocol.slots(item):
-            if slot.part.kind == "call" and slot.part.tool in self._own and tools.arguments(slot.part.text) is None:
+            call = slot.part
+            if call.kind != "call" or call.call_id not in answered:
+                continue
+            if _is_broken(call) or (call.tool in self._own and tools.arguments(call.text) is None):
                 slot.put("{}")
         return item
 
@@ -242,3 +250,9 @@ class Turn:
                 log.warning(wording.cut_silently(usage.prompt, sent.prompt))
         elif 0.25 * sent.prompt <= usage.prompt <= 4 * sent.prompt + 1000:
             decisions.log_usage(tx, self.space.name, sent.thread, sent.number, usage.prompt, usage.cached)
+
+
+def _is_broken(call: Part) -> bool:
+    """Whether its arguments are missing or cut short. A custom tool's free text is neither."""
+    text = call.text.strip()
+    return not text or (text.startswith("{") and tools.arguments(text) is None)

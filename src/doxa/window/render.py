@@ -7,9 +7,7 @@ from msgspec import Raw
 
 from doxa.records import FORGOTTEN
 from doxa.window.layout import Layout
-from doxa.wire import Json, Protocol
-
-_FORGOTTEN_ARGUMENTS = msgspec.json.encode({"arguments": FORGOTTEN}).decode()
+from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol
 
 
 def render(
@@ -68,7 +66,7 @@ def _text(layout: Layout, place: int, number: int, text: str, scrub: Callable[[s
     node = layout.nodes[place]
     piece = node.pieces[number]
     if piece.forgotten:
-        return _FORGOTTEN_ARGUMENTS if piece.kind == "call" else FORGOTTEN
+        return FORGOTTEN_ARGUMENTS if piece.kind == "call" else FORGOTTEN
     clean = scrub(text) if node.scrubbed else text
     if piece.kind == "image" and clean != text:
         return FORGOTTEN
@@ -76,7 +74,7 @@ def _text(layout: Layout, place: int, number: int, text: str, scrub: Callable[[s
         try:
             msgspec.json.decode(clean)
         except ValueError:
-            return _FORGOTTEN_ARGUMENTS if text.startswith("{") else clean
+            return FORGOTTEN_ARGUMENTS if text.startswith("{") else clean
     mask = layout.view.masks.get(piece.block)
     return mask.apply(clean) if mask else clean
 

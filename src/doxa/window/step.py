@@ -6,6 +6,8 @@ call leaves whole, with its result and all before it.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
+from operator import eq
 
 from msgspec import Struct, structs
 
@@ -35,6 +37,7 @@ _MOST_HANDOFF = 6000
 _MOST_BRIEF = 2000
 _RESULT_TOKENS = 30
 _LEAST_CUT = 130
+_LONGEST_SECRET = 8000
 _LEAST_TABLE_SAMPLE = 250
 
 
@@ -46,6 +49,8 @@ class Context(Struct, frozen=True):
     recall: str
     # A message's place and a part's number -> its text.
     text_of: Callable[[int, int], str]
+    # A text -> that text as the archive has it.
+    redact: Callable[[str], str]
     # Archives a ledger, and gives its block id.
     keep: Callable[[str], str]
     # A budget -> the brief.
@@ -242,7 +247,10 @@ class _Step:
         # Whole lines, where that costs little: half a row reads like another value.
         head = end + 1 if (end := text.rfind("\n", head // 2, head)) >= 0 else head
         tail = len(text) - end - 1 if (end := text.find("\n", len(text) - tail, len(text) - tail // 2)) >= 0 else tail
-        mask = Mask(wording.receipt(piece, self.context.recall, head), 0, head, tail)
+        # The receipt's offset counts in the archived text, where a secret has another length.
+        shown, archived = (self.context.redact(text[:stop]) for stop in (head, head + _LONGEST_SECRET))
+        cut_at = sum(takewhile(bool, map(eq, shown, archived)))
+        mask = Mask(wording.receipt(piece, self.context.recall, cut_at), 0, head, tail)
         return structs.replace(mask, tokens=tokens.estimate(mask.apply(text)) + _RESULT_TOKENS)
 
     def _finish(self, start: int, handoff: int) -> View:

@@ -62,7 +62,7 @@ class Messages(Protocol):
                     yield leaf_slot(block, "text")
 
     def drop_reasoning(self, item: Json) -> Json | None:
-        if not _blocks(item):
+        if not isinstance(item["content"], list):
             return item
         content = [block for block in item["content"] if block.get("type") not in _REASONING]
         return item | {"content": content} if content else None
@@ -107,8 +107,8 @@ class Messages(Protocol):
         headers["anthropic-beta"] = ",".join(filter(None, [headers.get("anthropic-beta"), _BINDING_BETA]))
 
     def reply_items(self, request: Request, reply: Json) -> list[Json]:
-        # The provider may return an empty text block, and refuses to take one back.
-        content = [block for block in reply["content"] if block.get("type") != "text" or block.get("text")]
+        # The provider may return a blank text block, and refuses to take one back.
+        content = [b for b in reply["content"] if b.get("type") != "text" or text_of(b.get("text")).strip()]
         return [{"role": "assistant", "content": content}]
 
     def merge(self, replies: Sequence[Json], hidden: Sequence[Collection[str]]) -> Json:

@@ -8,7 +8,7 @@ from msgspec import Raw
 from doxa.records import Part, Role
 from doxa.wire.protocol import Json, Protocol, Request, Usage, add_up, count, decode, encode
 from doxa.wire.responses_stream import CALL_FIELDS, ResponsesRelay
-from doxa.wire.slots import Slot, content_slots, dump, field_slot, frozen_slot, text_of
+from doxa.wire.slots import Slot, content_slots, dump, field_slot, frozen_slot, shaped_slot, text_of
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
@@ -58,9 +58,11 @@ class Responses(Protocol):
         elif kind.endswith("_output") and isinstance(item.get("output"), str | list | dict):
             yield from content_slots(item, "output", "input_text", "output", call_id)
         elif kind.endswith("_call") and call_id:
-            yield frozen_slot(Part("call", dump(item.get("action") or item.get("operation") or item), call_id, kind))
+            action = item.get("action") or item.get("operation") or item
+            part = Part("call", dump(action), call_id, kind)
+            yield shaped_slot(action, part) if isinstance(action, dict) else frozen_slot(part)
         else:
-            yield frozen_slot(Part("other", dump(item), call_id, fixed=True))
+            yield shaped_slot(item, Part("other", dump(item), call_id, fixed=True))
 
     def drop_reasoning(self, item: Json) -> Json | None:
         kind = item.get("type") or "message"

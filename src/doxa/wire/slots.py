@@ -6,12 +6,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from doxa.records import Kind, Part
+from doxa.records import FORGOTTEN, Kind, Part
 
 Json = dict[str, Any]
 
 # Providers charge an image by its pixels, up to about this, and never by the length of its base64.
 IMAGE_TOKENS = 1600
+FORGOTTEN_ARGUMENTS = msgspec.json.encode({"arguments": FORGOTTEN}).decode()
+_FRAME = ("type", "id", "call_id", "status", "role")
 _TEXT_FIELDS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _MEDIA = {"image", "image_url", "input_image", "input_audio", "document", "file", "input_file", "computer_screenshot"}
 
@@ -39,6 +41,28 @@ def field_slot(holder: Json, field: str, part: Part) -> Slot:
 
 def frozen_slot(part: Part) -> Slot:
     return Slot(part, lambda text: None)
+
+
+def shaped_slot(data: Json, part: Part) -> Slot:
+    """A part that is the JSON of an object whose form the provider checks. Only its strings can change."""
+
+    def put(text: str) -> None:
+        try:
+            given = msgspec.json.decode(text, type=Json)
+        except ValueError:
+            given = {}
+        changed = given if given.keys() == data.keys() else _blanked(data)
+        data.update({name: value for name, value in changed.items() if name not in _FRAME})
+
+    return Slot(part, put)
+
+
+def _blanked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: member if name in _FRAME else _blanked(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_blanked(member) for member in value]
+    return FORGOTTEN if isinstance(value, str) else value
 
 
 def content_slots(
