@@ -9,7 +9,7 @@ from doxa import Memory
 from tests.rig import replies
 from tests.rig.agent import Agent
 from tests.rig.replies import Call, Reply, call
-from tests.rig.stories import finish, prose, use
+from tests.rig.stories import finish, prose, use, work
 
 REMEMBER = Call("remember", {"claims": "a --is--> read"})
 
@@ -90,3 +90,19 @@ def test_cut_outputs_receipt_reads_on_where_its_head_ends_also_after_a_secret(pr
 
     last_shown = re.findall(r"Line (\d+)", provider.seen[-2].text.partition("[doxa: ")[0])[-1]
     assert re.search(r"<recalled.*\nLine (\d+)", provider.seen[-1].text)[1] == str(int(last_shown) + 1)
+
+
+def test_request_that_the_user_steers_is_not_handed_off_as_over(proxy, provider, protocol):
+    agent = Agent(proxy.url, protocol)
+    agent.ask("Run the migration.")
+    work(agent.user("Port the parser to Rust."), provider, 2)
+    work(agent.user("And use tabs."), provider, 2)
+
+    use(agent, provider, "write", "Written.", path="a.rs", content=prose(9000))
+    finish(agent, provider)
+
+    ledger, _, kept = provider.seen[-1].text.partition("</handoff")
+    assert "Run the migration." in ledger
+    assert "Port the parser" not in ledger
+    assert re.search(r"unfinished.*Port the parser to Rust.*current request.*And use tabs", kept, re.S)
+    assert provider.refusals == []

@@ -5,7 +5,7 @@ live, with old outputs masked. The rest is handed off. The live messages are alw
 call leaves whole, with its result and all before it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from operator import eq
 
@@ -159,7 +159,19 @@ class _Step:
                 self._mask(piece)
                 receipts_left -= 12 + (mask.tokens if (mask := self.masks.get(piece.block)) else piece.tokens)
                 chosen.append((place, piece, label))
-        return sorted(chosen, key=lambda pin: pin[0])
+        return sorted([*chosen, *self._unfinished(left)], key=lambda pin: pin[0])
+
+    def _unfinished(self, left: float) -> Iterator[tuple[int, Piece, str]]:
+        """Words that come in the middle of the model's work may only steer it, so what it was asked before stays."""
+        for place in range(self.current - 1, -1, -1):
+            node = self.nodes[place]
+            if node.role == "assistant" and self.nodes[place + 1].role not in ("assistant", "tool"):
+                return
+            asked = [piece for piece in node.pieces if piece.voice == "request"]
+            left -= sum(piece.tokens + 12 for piece in asked)
+            if left < 0:
+                return
+            yield from ((place, piece, wording.UNFINISHED_LABEL) for piece in asked)
 
     def _choose_start(self, fresh: int, handoff: int) -> int:
         layout = self._draft(self.before.start, handoff)
@@ -186,7 +198,8 @@ class _Step:
             kept += [(nodes[self.current].mark, piece.block, wording.REQUEST_LABEL) for piece in asked]
         # A label stands once, before the first block that it covers.
         kept = [(m, b, label if n == 0 or kept[n - 1][2] != label else "") for n, (m, b, label) in enumerate(kept)]
-        text = ledger.handoff(nodes, start, self.current, ledgers, self.context.recall, handoff) if start else ""
+        opening = next((place for place, _, label in self.pins if label == wording.UNFINISHED_LABEL), self.current)
+        text = ledger.handoff(nodes, start, opening, ledgers, self.context.recall, handoff) if start else ""
         live = {piece.block for node in nodes[start:] for piece in node.pieces} | {block for _, block, _ in kept}
         turn = max((place for place in range(start, len(nodes)) if nodes[place].role == "user"), default=start - 1)
         bare = len(nodes) - 1 if old.remedy == Remedy.DROP else turn

@@ -10,6 +10,7 @@ COPIED_RECEIPT = re.compile(r"\[doxa: [^#\n]{0,80}(#[0-9a-z]{6,12})\b")
 
 PIN_LABEL = "Pinned earlier by the user, and still in force:"
 STANDING_LABEL = "Standing instructions:"
+UNFINISHED_LABEL = "Asked earlier, and unfinished when the user wrote again:"
 REQUEST_LABEL = "The current request:"
 PAST_HEADING = "Past requests (over; do not redo them):"
 FILES_HEADING = "Files:"
