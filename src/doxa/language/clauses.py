@@ -35,12 +35,17 @@ _SPELLED_OUT = [
         ("nvm", "never mind"),
     )
 ]  # fmt: skip
+# Every way to draw a conclusion is read as "A so B".
+_REASON_FIRST = pattern(
+    r"^(?:since|because|given(?: that)?|seeing (?:as|that)|now that|as) ((?:the|my|our) [^,]+? (?:is|are) [^,]+), "
+)
+_THEREFORE = pattern(r"[,;.]? (?:and )?(?:therefore|hence|thus|consequently|(?:which|that|this) means(?: that)?),? ")
 _SENTENCE = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Dr|Mr|Ms|St|vs))(?<!\bMrs)(?<![ap]\.m)(?<!\.\.)(?<!\b\d\.)\.\s+|\n+|(?<=[!?])\s+(?!not\b)"
     r"|(?<=[。！？])"
     r"|(?<=\d)\.\s+(?!\d)"
 )
-_VERB = r"(?:is|are|was|has|should|lives?|works?|owns?|uses?|prefers?|likes?|runs?|changed|moved)"
+_VERB = r"(?:is|are|was|has|should|lives?|works?|owns?|uses?|prefers?|likes?|runs?|changed|moved|joined)"
 _ORDER = r"(?:go|put|use|keep|stick|restore|revert|undo|make|set|change|switch|bring|leave|return)"
 _BEFORE_A_PLAIN_NOT = (
     "is are was were am do does did has have had will can would should could must need let's why rather"
@@ -93,7 +98,7 @@ _OPENERS = {
         strike that, scrap that, (?:it )?turns out(?: that)?, in fact, or rather, on second thoughts?,
         change of plans?, i was wrong, i mean, i misspoke, i lied, typo, from now on, going forward,
         as of (?:now|today), to correct (?:that|myself), edit(?=$), update(?=$), starting (?:now|today),
-        effective (?:immediately|today|now)""",
+        effective (?:immediately|today|now), these days, nowadays""",
     Tone.HINT: """oh+, ah+, hm+, wait, hang on, hold (?:on|up), er+m?, uh+, um+, ugh, argh, damn, shoot, rather, oh no,
         now(?= the| our| my)""",
     Tone.NONE: r"""ok, okay, k, so, well, hey, hi, hello, yo, also, and, but, then, plus, btw, fyi, fwiw, ps,
@@ -108,8 +113,9 @@ _OPENERS = {
         (?:as|like) (?:i|we) (?:said|mentioned|discussed|told you)(?: before| earlier)?,
         as (?:you know|discussed|mentioned|agreed), i (?:think|believe|guess|recall|reckon)(?: that)?,
         (?:i am )?pretty sure, iirc, afaik, apparently, basically, honestly, obviously, of course, currently,
-        right now, at the moment, for now, again(?=$), in case you \w+(?: it)?, let the record show(?: that)?,
-        let's say, note to self, recap, once again(?=$), now(?=$), like, lol, (?:can|could|would|will) (?:you|u),
+        right now, at the moment, for now, again(?=$| the| my| our), in case you \w+(?: it)?,
+        let the record show(?: that)?, let's say, note to self, recap, once again(?=$| the| my| our), now(?=$), like,
+        lol, (?:can|could|would|will) (?:you|u),
         go ahead and, i (?:need|want|would like) you to, quick note, one more thing""",
 }
 _CLOSERS = {
@@ -157,8 +163,8 @@ class Message:
         return _PRIVATE.sub(lambda found: self._quotes[ord(found[0]) - _FIRST_QUOTE], text.replace("\uf8ff", ","))
 
     def sentences(self) -> Iterator[Sentence]:
-        for raw in _SENTENCE.split(self._text):
-            text = " ".join(raw.split())
+        for raw in _SENTENCE.split(_THEREFORE.sub(" so ", self._text)):
+            text = _REASON_FIRST.sub(r"\1 so ", " ".join(raw.split()))
             if not text or len(text) > _LONGEST_SENTENCE:
                 continue
             for short, long in _SPELLED_OUT:

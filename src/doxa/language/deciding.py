@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from doxa.language.acts import Act, Revert, Slot
-from doxa.language.grammar import MANY_VALUED
-from doxa.language.naming import Scope, find
+from doxa.language.naming import Scope, find, is_same
+from doxa.language.verbs import MANY_VALUED
 from doxa.language.wishes import Wish
 
 
@@ -19,6 +19,15 @@ def stating(slot: Slot, value: str, *, marked: bool, old: str = "", adds: bool =
     named = find(old, slot.current)
     replaces = (named,) if named else slot.current[-1:] if slot.relation in MANY_VALUED else slot.current
     return Act("correct", slot, value, replaces, marked)
+
+
+def handed_over(slot: Slot, value: str, scope: Scope) -> Act | None:
+    """Straight after "Ann leads the team", "no, Tom leads the team" corrects who does."""
+    for latest in scope.slots[:1]:
+        held = find(value, latest.current)
+        if held and latest.relation == slot.relation in ("owns", "manages", "maintains") and not is_same(latest, slot):
+            return Act("retract", latest, held)
+    return None
 
 
 def after(act: Act) -> Slot:

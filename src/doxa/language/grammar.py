@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from doxa.language.clauses import Tone
+from doxa.language.verbs import ANY_VERB, habits, participles, relation_of
 from doxa.language.words import either, pattern
 
 
@@ -33,65 +34,6 @@ class Said:
     returns: bool = False
 
 
-# Relation -> the verbs that state it.
-_ONE_VALUE = {
-    "lives_in": "lives? (?:in|at|on), living in, resides? in, based in, settled in",
-    "works_at": "works? (?:at|for), working (?:at|for), employed (?:at|by), joined, started at",
-    "works_as": "works? as, working as",
-    "works_in": "works? in",
-    "reports_to": "reports? to, reporting to",
-    "prefers": "prefers?",
-    "studies": "stud(?:y|ies), studying",
-    "studies_at": "stud(?:y|ies) at, studying at",
-    "drives": "drives?",
-    "comes_from": "comes? from",
-    "born_in": "born in",
-    "birthday": "born on",
-    "married_to": "married to",
-    "name": "called, named, goes by, go by",
-    "runs_on": "runs? (?:on|in|at), running (?:on|in|at), hosted (?:on|in|at), deployed "
-    "(?:on|in|to|at), listens? on, listening on, sits? (?:on|in|at)",
-    "points_to": "points? (?:to|at), pointing (?:to|at), resolves? to, redirects? to",
-    "location": "located (?:in|at), stored (?:in|at|on), kept in, takes? place (?:in|at), held (?:in|at)",
-    "date": "scheduled (?:for|on), planned for, happens? on, takes? place on, falls? on",
-    "due": "due(?: on| by| at)?",
-    "starts": "starts?(?: on| at)?, begins?(?: on| at)?",
-    "ends": "ends?(?: on| at)?, expires?(?: on| at)?, closes? (?:on|at)",
-    "leaves": "leaves (?:on|at), departs?(?: on| at)?",
-    "arrives": "arrives?(?: on| at)?",
-    "costs": "costs?",
-    "weighs": "weighs?",
-    "owner": "owned by, belongs? to",
-    "assignee": "assigned to",
-    "manager": "managed by, led by, run by",
-    "maintainer": "maintained by",
-    "language": "written in",
-    "default": "defaults? to",
-    "cause": "caused by",
-}
-_MANY_VALUES = {
-    "owns": "owns?",
-    "likes": "likes?, loves?, enjoys?",
-    "dislikes": "dislikes?, hates?",
-    "uses": "uses?, using",
-    "has": "has got, have got, has, have",
-    "speaks": "speaks?",
-    "plays": "plays?",
-    "knows": "knows",
-    "teaches": "teach(?:es)?",
-    "manages": "manages?, leads?, runs",
-    "maintains": "maintains?",
-    "works_on": "works? on, working on",
-    "depends_on": "depends? on, requires?, relies on",
-    "calls": "calls",
-    "supports": "supports",
-    "contains": "contains?, includes",
-    "allergic_to": "allergic to",
-}
-MANY_VALUED = frozenset(_MANY_VALUES)
-_VERBS = {relation: pattern(either(verbs)) for relation, verbs in (_ONE_VALUE | _MANY_VALUES).items()}
-_ANY_VERB = either(", ".join((_ONE_VALUE | _MANY_VALUES).values()))
-
 # Nouns that are known to name an attribute, and so show where a name ends and its value begins.
 ATTRIBUTE = either(
     """port, version, branch, floor, gate, region, host, hostname, owner, timeout, deadline, budget, email, url,
@@ -116,12 +58,15 @@ _AGENT = (
 )
 _CHANGE = either(
     """chang(?:e|es|ed|ing), switch(?:es|ed|ing)?, mov(?:e|es|ed|ing), updat(?:e|ed|ing), correct(?:ed|ing)?,
-    set(?:ting)?, reset, bump(?:ed|ing)?, push(?:ed|ing)?, shift(?:ed|ing)?, swap(?:ped|ping)?, flip(?:ped)?,
+    set(?:ting)?, resets?, bump(?:ed|ing)?, push(?:ed|ing)?, shift(?:ed|ing)?, swap(?:ped|ping)?, flip(?:ped)?,
     renam(?:e|ed), reschedul(?:e|ed), postponed?, migrat(?:e|ed|ing), relocated, rais(?:e|ed), lower(?:ed)?,
     increased?, decreased?, reduced?, dropped, upgraded?, downgraded?, revised?, amend(?:ed)?, adjust(?:ed)?,
     fix(?:ed)?, edit(?:ed)?, reassign(?:ed)?, transferred, revert(?:ed|ing|s)?, return(?:ed|ing|s)?,
     restor(?:e|ed|ing), roll(?:ed|ing)?(?= .*back), put(?= .*back),
-    (?:go|goes|going|gone|went|come|came)(?= back| from| up| down), brought, slipped, extended, cut"""
+    (?:go|goes|going|gone|went|come|came)(?= back| from| up| down), brought, slipped, extended, cut,
+    upped, delayed, shortened, doubled, halved, capped, jumped, grew, rose, fell,
+    (?:turn|bring|knock|take|crank|dial)(?:ed)?(?= .*(?:up|down) to),
+    fail(?:ed)?(?= over), repoint(?:ed)?, redirect(?:ed)?, rotated"""
 )
 _TO = (
     r"(?:(?:back|over|up|down|forward|again) )*(?:from (?P<old>.+?) (?:back |over )?)?(?:to|into|->|→)"
@@ -175,6 +120,16 @@ _FORMS = [
             rf"(?: {_OLD})??(?: (?:for|as) {_NAME})?",
             _KNOWN,
         ),
+        (rf"(?:you can )?call me (?!back|when|later|tomorrow|at |on ){_VALUE}", Said("I", relation="name")),
+        (rf"{_NAME} (?:is|am|(?:just )?turned) {_ADVERBS}(?P<value>\d+) years old", Said(relation="age")),
+        (r"(?P<name>i) (?:am|(?:just )?turned) (?P<value>\d\d)", Said(relation="age")),
+        (
+            rf"there (?:are|is) {_ADVERBS}(?P<value>\d\S*) (?P<relation>[a-z]+) (?:on|in|at) {_NAME}",
+            Said(),
+        ),
+        (rf"there (?:are|is) {_ADVERBS}(?P<value>\d\S*)", Said(needs_slot=True, bare=True)),
+        (rf"{_AGENT}point(?:ed)? (?:it|that) (?:at|to) {_VALUE}", _KNOWN),
+        (rf"{_NAME} (?:is|are|was|got|has been) {_ADVERBS}(?:replaced|superseded) (?:by|with) {_VALUE}", _CHANGED),
         (rf"{_NAME} (?:is|are) (?:currently |still )?set to {_VALUE}", Said()),
         (rf"{_NAME} (?:has )?{_CHANGE} (?:its|their|his|her) (?P<relation>.+?) {_TO} {_VALUE}", _CHANGED),
         (rf"{_AGENT}{_CHANGE} (?:{_NAME} )??{_TO} {_VALUE}{_FOR_TOPIC}", _CHANGED),
@@ -200,10 +155,12 @@ _FORMS = [
             Said(),
         ),
         (
-            rf"{_AGENT}(?:us(?:e|ing)|(?:go|going|went) (?:with|for)|try|put(?: down)?|say|do|pick) {_VALUE}",
+            rf"{_AGENT}(?:us(?:e|ing)|(?:go|going|went) (?:with|for)|try|put(?: down)?|say|do|pick"
+            rf"|(?<=ended up )\w+ing) {_VALUE}",
             Said(tone=Tone.HINT, needs_slot=True, bare=True),
         ),
         (rf"{_VALUE} (?:it is|is in)", _KNOWN),
+        (rf"{_VALUE} (?:makes more sense|works better)", Said(needs_slot=True, bare=True)),
         (rf"it is {_VALUE} for (?P<name>(?:the|our|my) .+)", Said()),
         (rf"{_NAME} -> (?P<relation>.+?) -> {_VALUE}", Said()),
         (
@@ -232,7 +189,7 @@ _FORMS = [
             Said(),
         ),
         (
-            rf"{_NAME} (?:is )?{_ADVERBS}(?:{_ANY_VERB}|is (?:on|in|at)|on) "
+            rf"{_NAME} (?:is )?{_ADVERBS}(?:{ANY_VERB}|is (?:on|in|at)|on) "
             rf"(?P<relation>port|version|branch|floor|gate|region|host) {_VALUE}",
             Said(),
         ),
@@ -253,7 +210,7 @@ _FORMS = [
 ]
 _VERBAL = pattern(
     rf"{_NAME} {_ADVERBS}(?:(?:is|are|am|was(?= born)|do|does|has|have) "
-    rf"(?<!is (?=like )))??{_STATE}(?P<verb>{_ANY_VERB}) "
+    rf"(?<!is (?=like )))??{_STATE}(?P<verb>{ANY_VERB}) "
     rf"(?:now )?{_VALUE}"
 )
 _COPULAR = pattern(
@@ -262,6 +219,14 @@ _COPULAR = pattern(
 _CONTRACTED = pattern(rf"(?P<name>.+)'s {_STATE}{_VALUE}")
 _SIGNED = pattern(rf"{_NAME} ?(?P<verb>==?>?|:=|(?<!-)->|→) ?{_VALUE}")
 _IN_USE = pattern(r"(?<=\w) (?:that )?(?:we|i) (?:use|are using|picked|chose|have|run|set)(?= (?:for|on|in) .+ is )")
+_ANNOUNCED = pattern(rf"a new (?:\w+ )?{ATTRIBUTE}")
+_OWN_ROLE = pattern(
+    rf"i am {_ADVERBS}(?:an? (?!(?:bit|little|tad|lot|big|huge|total|complete|fan|idiot|fool|moron|dummy|few)\b)"
+    r"|(?=(?:vegetarian|vegan|pescatarian|diabetic|retired|married|single|(?:left|right).handed)$))"
+    rf"{_VALUE}"
+)
+_RETURNS = pattern(r"\b(?:back|return\w*|restor\w+|revert\w*|reinstat\w+)\b")
+_POSTPONES = pattern(r"\b(?:push|bump|scal|dial|cut)\w* (?:\S+ ){0,3}?back\b")
 _ADDS = pattern(r"\b(?:also|too$|as well$)")
 _ROLE = pattern(r"(?:the|my|our|its|their) |\S+(?: \S+){0,2}'s ")
 
@@ -278,24 +243,28 @@ def readings(text: str) -> Iterator[Said]:
             moved = bool(re.search(r"\b(?:mov(?:ed|ing)|relocated)\b", text))
             yield replace(
                 said,
-                name=name,
+                name=name or said.name,
                 value=value,
                 old=parts.get("old", ""),
-                relation=parts.get("relation", ""),
+                relation=parts.get("relation", said.relation),
                 tone=tone,
                 moved=moved,
-                returns=bool(
-                    re.search(r"(?i)\b(?:back|return\w*|restor\w+|revert\w*|reinstat\w+)\b", text.replace(value, ""))
-                ),
+                returns=speaks_of_returning(text.replace(value, "")),
             )
     adds = bool(_ADDS.search(text))
     text = re.sub(r" (?:too|as well)$", "", text)
     verbal, copular = _VERBAL.fullmatch(text), _COPULAR.fullmatch(text)
     if verbal and not (copular and copular.start("verb") < verbal.end("name")):
-        relation = next(relation for relation, verbs in _VERBS.items() if verbs.fullmatch(verbal["verb"]))
+        relation = relation_of(verbal["verb"])
         # In "the server costs are 5", the word that looks like a verb is a noun.
-        if not (copular and copular.end("verb") > verbal.end("verb")):
+        is_noun = copular and copular.end("verb") > verbal.end("verb")
+        # "I have a new number" announces a value.
+        if not (is_noun or _ANNOUNCED.fullmatch(verbal["value"])):
             yield replace(_stated(verbal, adds), relation=relation)
+    for name, relation, value in participles(text) if copular else habits(text):
+        yield Said(name, value, relation, tone=_tone(text[: -len(value)]), adds=adds)
+    if role := _OWN_ROLE.fullmatch(text):
+        yield Said("I", role["value"], "is", tone=_tone(text[: role.start("value")]), adds=adds)
     if copular:
         said = _stated(copular, adds)
         turned = replace(said, name=said.value, value=said.name)
@@ -307,6 +276,11 @@ def readings(text: str) -> Iterator[Said]:
         yield replace(_CHANGED if signed["verb"][-1] in ">→" else Said(), name=signed["name"], value=signed["value"])
     if not copular and (contracted := _CONTRACTED.fullmatch(text)):
         yield replace(_stated(contracted, adds), needs_slot=" " not in contracted["name"] or not _ROLE.match(text))
+
+
+def speaks_of_returning(text: str) -> bool:
+    """What is pushed back or cut back goes to a new value."""
+    return bool(_RETURNS.search(_POSTPONES.sub("", text)))
 
 
 def _stated(found: re.Match[str], adds: bool) -> Said:

@@ -11,7 +11,7 @@ from itertools import groupby
 from doxa.language import values
 from doxa.language.acts import Slot
 from doxa.language.clauses import Tone
-from doxa.language.grammar import ATTRIBUTE, Said
+from doxa.language.grammar import ATTRIBUTE, Said, speaks_of_returning
 from doxa.language.words import AUXILIARIES, JOINERS, PREPOSITIONS, PRONOUNS, listed, pattern, stems
 
 _CHANGES = listed(
@@ -74,20 +74,23 @@ def for_a_known_slot(text: str, slot: Slot) -> Iterator[Said]:
     )
     is_likely = runs[places[0]][0] == "retired" or values.kind_of(value) != "word" or is_led or (is_named and not lead)
     tone = Tone.FIRM if _CHANGES.intersection(plain) else Tone.NONE
+    returns = "back" in plain and speaks_of_returning(text)
+    if returns and runs[places[0]][0] != "retired" and values.kind_of(value) == "word":
+        return
     if is_likely and lead not in ("the", "a", "an", "my", "your", "our", "from") and not _PAST.search(text):
         # A retired value returns only on a word that says so.
         if runs[places[0]][0] == "retired" and not re.search(
             r"(?i)\b(?:again|back|re(?:stor|instat|turn|vert)\w+)\b", text
         ):
             tone = min(tone, Tone.HINT)
-        yield Said(slot.name if is_named else "", value, tone=tone, needs_slot=True, bare=True, returns="back" in plain)
+        yield Said(slot.name if is_named else "", value, tone=tone, needs_slot=True, bare=True, returns=returns)
 
 
 def for_a_new_slot(text: str) -> Iterator[Said]:
     """Around a noun that is known for an attribute, two things are left: whose it is, and its value."""
     words = text.replace("'s ", " ").split()
     if _BARS.intersection(map(str.lower, words)) or re.search(
-        r"(?i)\b(?:back|undo|revert\w*|need|want|know|get)\b", text
+        r"(?i)\b(?:back|undo|revert\w*|need|want|know|get|by)\b", text
     ):
         return
 

@@ -12,6 +12,18 @@ SPEAKER = "user"
 # The relations of a thing that is named with no attribute, as in "the meeting is on Tuesday".
 _UNNAMED = ("is", "date", "time", "location")
 _PLACES = stems("location region city country office room venue address place zone site datacenter folder path home")
+_HOMES = _PLACES | stems("host server")
+_WHEREABOUTS = ("lives_in", "runs_on", "location")
+# The stems of words that people use in turn for one thing.
+_SAME_THING = {
+    stem: short
+    for short, long in (
+        ("db", "database"), ("repo", "repository"), ("config", "configuration"), ("env", "environment"),
+        ("prod", "production"), ("app", "application"), ("dir", "directory"), ("color", "colour"),
+        ("favorit", "favourite"), ("host", "hostname"),
+    )
+    for stem in stems(long)
+}  # fmt: skip
 _EVENTS = stems(
     "meeting call standup review party launch demo flight appointment interview retro dinner lunch workshop"
 )
@@ -74,9 +86,12 @@ class Scope:
         if said.relation:
             subject = SPEAKER if fold(name) in ("i", "we") else _DETERMINER.sub("", name)
             known = self._exact(stems(f"{subject} {said.relation}"), subject)
-            if known and "_" in said.relation and "_" in known.relation:
-                # The stems are the same for `works_at` and `works_on`.
-                known = next((s for s in self.slots if is_same(s, Slot(known.subject, said.relation))), None)
+            # The stems are the same for `works_at` and `works_on`, and `user is` has none.
+            if not known or ("_" in said.relation and "_" in known.relation):
+                wanted = Slot(known.subject if known else subject, said.relation)
+                known = next((slot for slot in self.slots if is_same(slot, wanted)), None)
+            if not known and said.relation in _WHEREABOUTS:
+                known = self._place_of(subject, said)
             return known or (None if said.needs_slot or not _is_name(subject) else Slot(subject, said.relation))
         kind = values.kind_of(said.value)
         unnamed = (
@@ -97,6 +112,14 @@ class Scope:
             return Slot(SPEAKER if fold(name) in ("i", "we") else name, "lives_in")
         return None if said.needs_slot else _new(name, unnamed, bool(preposition))
 
+    def _place_of(self, subject: str, said: Said) -> Slot | None:
+        """The slot that "the db now runs on beta" changes, or that "the db runs on alpha" repeats."""
+        for slot in self.slots:
+            is_place = stems(slot.subject) == stems(subject) and stems(slot.relation) & _HOMES
+            if is_place and (find(said.value, slot.current + slot.retired) or (said.tone and fits(said.value, slot))):
+                return slot
+        return None
+
     def _without_pronoun(self, name: str) -> str:
         if not self.slots:
             return name
@@ -105,7 +128,8 @@ class Scope:
         return subject if fold(name) in ("he", "she", "it", "they") else name
 
     def _exact(self, words: frozenset[str], subject: str | None = None) -> Slot | None:
-        same = (slot for slot in self.slots if words and _stems_of(slot) == words)
+        same = [slot for slot in self.slots if words and _stems_of(slot) == words]
+        same = same or [slot for slot in self.slots if words and _shortened(_stems_of(slot)) == _shortened(words)]
         return next((slot for slot in same if subject is None or stems(slot.subject) <= stems(subject)), None)
 
     def _known(self, name: str, said: Said, unnamed: str) -> Slot | None:
@@ -170,11 +194,15 @@ def _stems_of(slot: Slot) -> frozenset[str]:
     return stems(slot.subject) | stems(slot.relation)
 
 
+def _shortened(words: frozenset[str]) -> frozenset[str]:
+    return frozenset(_SAME_THING.get(word, word) for word in words)
+
+
 def _is_name(name: str) -> bool:
     words = fold(name).split()
     if not 0 < len(words) <= _MOST_WORDS or words[0] in PREPOSITIONS - {"on", "off"} or words[-1] in PREPOSITIONS:
         return False
-    is_common = len(words) == 1 and name.islower() and values.is_remark(name)
+    is_common = len(words) == 1 and name.islower() and values.is_remark(name) and not stems(name) & _EVENTS
     return (
         _NOT_IN_A_NAME.isdisjoint(word for word in name.split() if word != "Will")
         and not is_common

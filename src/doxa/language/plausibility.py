@@ -15,6 +15,8 @@ from doxa.language.words import stems
 
 # "It is raining" gives no value, but some nouns end the same way.
 _GERUND = re.compile(r"(?!stag|test|pend|spr|str|morn|even|bill|market|engineer|account|warn)[a-z]{3,}ing")
+_ASIDE = re.compile(r" (?:already|late|early|left|behind|away|ago)$")
+_WHILE = re.compile(r"\d ?(?:[ap]m|secs?|seconds?|mins?|minutes?|hours?)\b")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def is_likely(value: str, slot: Slot, said: Said, scope: Scope, lead: Lead) -> b
     if not fits(value, slot) or len(value.split()) > longest + (1 if is_common_word else 2):
         return False
     if is_distinct:
-        return True
+        return not _measures_something_else(value, slot, said)
     needed = Tone.FIRM if said.bare and is_common_word and " " in value else Tone.HINT
     return not _is_talk(value, slot, said) and (said.tone >= needed or is_introduced or not is_unnamed)
 
@@ -73,6 +75,15 @@ def _is_about_something_else(value: str, slot: Slot, scope: Scope) -> bool:
         return True
     is_status = slot.relation in ("is", "status", "state") or any(map(values.is_condition, slot.current + slot.retired))
     return values.is_condition(value) and not is_status
+
+
+def _measures_something_else(value: str, slot: Slot, said: Said) -> bool:
+    """A figure in "wait 5 minutes" or "sorry, I am 5 minutes late" is no new discount."""
+    held = " ".join(slot.current + slot.retired)
+    if _ASIDE.search(value) and not _ASIDE.search(held):
+        return True
+    is_unlike = re.search(r"[%$€£]", held) or (said.tone < Tone.FIRM and not re.search(r"[^\W\d]", held))
+    return bool(is_unlike and _WHILE.search(value) and not _WHILE.search(held))
 
 
 def _is_talk(value: str, slot: Slot, said: Said) -> bool:

@@ -28,6 +28,7 @@ _ADMITS_A_CHANGE = pattern(
     r"|correction|correcting"
     r"|corrected|changed?|changes|update|updated|moved|switched|reverted|reverting|rolled|undid|swapped|migrated"
     r"|migration|fix|outdated|stale"
+    r"|autocorrect|delayed|postponed|rescheduled|(?:have|has|got) a new"
     r"|amendment|revised|slip|brain fart|fat.finger\w*|not (?:right|correct|quite|it)|out of date"
     r"|(?:went|gone|going|are|is|it) back(?! (?:through|over|in|at|on))"
     r"|^(?:the )?new|correct (?:that|this|it|myself)|undone|restored)\b"
@@ -36,6 +37,9 @@ _DENIES_A_CHANGE = pattern(
     r"\b(?:no|nothing|not|never|before|until|prior to)\b(?! (?:right|correct|quite|it\b))"
     r"|\b(?:status|old|last|previous)\b"
     r"|^(?:from|per|in|copied|quoting|reading) "
+)
+_REPEATS = pattern(
+    r"\b(?:to (?:repeat|reiterate|recap)|repeating|reminder|(?:as|like) (?:i|we) (?:said|mentioned|told you))\b"
 )
 _TOPIC = pattern(r"(?:(?:as )?for|(?:.* )?about|regarding|re|on|in(?! case)|concerning|with) (?!the new )(.+)")
 _TOPIC_FIRST = pattern(r"(?:for|on|in) (.+?) ((?:the|its|our|my) .+)")
@@ -52,6 +56,7 @@ _WHEN = pattern(
     r"last (?:night|week|month|year|\w+day)|\w+ \w+ ago|recently|earlier(?: today)?|just now|overnight|a while ago))"
 )
 _PREPOSITION = pattern(r"(on|at|in)(?! (?:\w+) (?:day|week|month|year)s?\b) (.+)")
+_DATED = pattern(r"\b(?:date|due|deadline|birthday|starts|ends)$")
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\S)")
 
 
@@ -124,8 +129,15 @@ class _Reader:
             count, rest = len(self._acts), sentence.clauses[place + 1 :]
             if (clause.tone and not self._just_stated) or not clause.text:
                 self._tone = max(self._tone, clause.tone)
+            # In "sorry, to repeat: ...", the apology is for saying it again.
+            if _REPEATS.search(clause.whole) and not (self._old or self._wish):
+                self._tone = min(self._tone, Tone.HINT)
             # "Beta, not alpha" and "beta, sorry" show only afterwards that they correct.
-            later = Tone.FIRM if 0 < len(rest) <= 2 and all(map(_corrects_what_precedes, rest[-1:])) else Tone.NONE
+            is_followed = 0 < len(rest) <= 2 and _corrects_what_precedes(rest[-1])
+            # What comes before "switch it back" is the reason for that, unless it says "scratch that" of the old value.
+            if is_followed and (then := self._wish_in(rest[-1])):
+                is_followed = then.dismissal
+            later = Tone.FIRM if is_followed else Tone.NONE
             if (wish := self._wish_in(clause)) and (self._tone or not wish.is_bare):
                 # Several ways of saying it make one wish, and the most exact of them counts.
                 says_more = not self._wish or wish.named or self._wish.dismissal or self._wish.vague
@@ -196,7 +208,9 @@ class _Reader:
     def _without_time(self, text: str) -> tuple[str, date | None]:
         found = _WHEN.fullmatch(text)
         if not found or re.search(
-            r"\b(?:is|are|be|has|have|to|for|on|due|that|it|was|meant|not|starts|ends|expires|actually|now)$", found[1]
+            r"\b(?:is|are|be|has|have|to|for|on|due|that|it|was|meant|not|starts|ends|expires|actually|now|from"
+            r"|\d\d?(?::\d\d)? ?[ap]m|\d\d?:\d\d|noon)$",
+            found[1],
         ):
             return text, None
         day = values.day_of(found[2] or found[3], self._today)
@@ -258,12 +272,18 @@ class _Reader:
     def _resolve(self, said: Said) -> tuple[Slot, Said] | None:
         """The slot that a reading is about, and the reading with its value as memory should hold it."""
         placed = _PREPOSITION.fullmatch(said.value)
-        written = _ARTICLE.sub("", placed[2] if placed else said.value).replace("\uf8ff", ",")
+        written = (placed[2] if placed else said.value).replace("\uf8ff", ",")
+        # In "a week from today", the article is the count.
+        if not re.match(r"an? (?:day|week|month|year) (?:from|ago)", written):
+            written = _ARTICLE.sub("", written)
         is_exact = is_quotation(written)
         said = replace(said, value=self._message.restore(written), old=self._message.restore(said.old))
         said = replace(said, name=self._message.restore(said.name))
         if not said.value.strip():
             return None
+        # "The retro was yesterday" dates an event, where "the deadline was Friday" gives a value that is over.
+        if said.past and said.name and values.lies_behind(said.value):
+            said = replace(said, past=False)
         is_unnamed = not said.relation and is_pronoun(said.name)
         if is_unnamed:
             slot = self.scope.holder(said.old or (said.value if said.denied or said.past else "")) or self._slot
@@ -284,6 +304,8 @@ class _Reader:
                 return None
         elif is_unnamed and said.bare and not said.tone and not self._wish:
             return None
+        if not is_exact and (_DATED.search(slot.relation) or (placed and placed[1].lower() == "on")):
+            values.refuse_two_days(value)
         return slot, replace(said, value=value if is_exact else values.dated(value, self._today))
 
     def _apply(self, slot: Slot, said: Said, since: date | None) -> None:
@@ -309,6 +331,8 @@ class _Reader:
                 self._wish, marked = None, True
             elif self._is_meant(self._wish):
                 self._grant()
+        if marked and not said.adds and (former := deciding.handed_over(slot, said.value, self.scope)):
+            self._add(former, said=False)
         act = deciding.stating(slot, said.value, marked=marked, old=said.old or self._old, adds=said.adds)
         self._add(replace(act, since=since), said=True)
         self._tone, self._slot, self._old = Tone.NONE, None, ""

@@ -1,6 +1,7 @@
 """What can be a value, what kind it is, and the dates that words stand for."""
 
 import re
+from calendar import month_name
 from contextlib import suppress
 from datetime import date, timedelta
 from typing import Literal
@@ -21,8 +22,11 @@ _SPAN = rf"(\d{{1,4}}|an?|{'|'.join(_COUNTS)}) (day|week|month|year)s?"
 _RELATIVE = pattern(
     rf"(?:the )?(?P<near>{'|'.join(sorted(_NEAR, key=len, reverse=True))})"
     rf"|(?P<which>next|last|this coming|this|coming) (?P<day>{'|'.join(_DAYS)})"
-    rf"|(?P<span>in {_SPAN}|{_SPAN} (?:ago|from (?:now|today)))"
+    rf"|(?P<span>in {_SPAN}|{_SPAN} (?:ago|from (?:now|today|tomorrow)))"
+    r"|(?P<step>next|last|this) (?P<period>weekend|week|month|year)\b"
 )
+_TIME_FIRST = pattern(r"(\d\d?(?::\d\d)? ?[ap]m|\d\d?:\d\d|noon) (?:on )?(.+)")
+_DAY_AND_MONTH = re.compile(r"(1[0-2]|0?[1-9])/(1[0-2]|0?[1-9])")
 _NUMERIC_DATE = re.compile(r"(?<![\w./-])(?:(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4})|(\d\d?)/(\d\d?)/(\d\d))(?![\w/-]|\.\d)")
 _KINDS: list[tuple[Kind, re.Pattern[str]]] = [
     ("address", pattern(r"://|@|^[~.]?/|^\d+(?:\.\d+){3}")),
@@ -57,7 +61,9 @@ _REMARKS = listed(
     new first last other another quick happen sense way worries idea clue need rush longer wow dear man boy god gosh
     geez jeez whoa yikes ouch huh what nothing cheers morning goodbye night sec second minute moment sweet neat gotcha
     roger crap shit damn dang call congrats lunch brb afk change correction edit update value reverted undone restored
-    rolled noted understood got sounds looks seems my your our his their its one's"""
+    rolled noted understood got sounds looks seems my your our his their its one's seriously honestly literally
+    totally absolutely obviously certainly basically clearly sadly unfortunately luckily hopefully autocorrect delayed
+    postponed rescheduled send"""
 )
 # Words for how a thing is doing. They are values of a status, but say nothing of what a host or a port is.
 _CONDITIONS = listed(
@@ -70,7 +76,9 @@ _MOST_WORDS = 8
 
 
 def kind_of(value: str) -> Kind:
-    return "date" if _RELATIVE.match(value) else next((kind for kind, form in _KINDS if form.search(value)), "word")
+    if _RELATIVE.match(_day_first(value)):
+        return "date"
+    return next((kind for kind, form in _KINDS if form.search(value)), "word")
 
 
 def is_condition(value: str) -> bool:
@@ -90,6 +98,8 @@ def is_value(text: str) -> bool:
     # A capital makes a name of a common word: New York, Go, Will.
     is_name = words[0][0].isupper() and words[0] != "I" and (len(words) == 1 or not words[1].islower())
     first = words[0].lower()
+    if words[0] in ("not", "never"):
+        return False
     if first in PRONOUNS and words[0] not in ("US", "IT") and kind_of(text) != "date":
         return False
     if (
@@ -115,17 +125,46 @@ def is_remark(text: str) -> bool:
 
 def dated(value: str, today: date) -> str:
     """The value with its date in ISO form, where that is relative or in figures."""
-    if found := _RELATIVE.match(value):
-        rest = value[found.end() :]
+    if found := _RELATIVE.match(_day_first(value)):
+        rest = found.string[found.end() :]
         if not rest or rest.startswith(" "):
-            return (day.isoformat() + rest) if (day := _resolve(found, today)) else value
+            when = _period(found, today) if found["period"] else _resolve(found, today)
+            return f"{when}{rest}" if when else value
     return _NUMERIC_DATE.sub(_in_iso_form, value)
+
+
+def lies_behind(value: str) -> bool:
+    return bool(_RELATIVE.fullmatch(value) and re.search(r"(?i)yesterday|^last | ago$", value))
+
+
+def refuse_two_days(value: str) -> None:
+    """For a value that is known to be a date. Elsewhere 3/4 is a fraction."""
+    if (found := _DAY_AND_MONTH.fullmatch(value)) and (first := int(found[1])) != (second := int(found[2])):
+        readings = f"{month_name[first]} {second} or {month_name[second]} {first}"
+        raise DoxaError(f"{value} could be {readings}. Write the one that you mean.")
 
 
 def day_of(text: str, today: date) -> date | None:
     """The past day that follows "since" or "as of"."""
     with suppress(ValueError):
         return date.fromisoformat(dated(f"last {text}" if text.lower() in _DAYS else text, today))
+    return None
+
+
+def _day_first(value: str) -> str:
+    found = _TIME_FIRST.fullmatch(value)
+    return f"{found[2]} at {found[1]}" if found and _RELATIVE.fullmatch(found[2]) else value
+
+
+def _period(found: re.Match[str], today: date) -> str | None:
+    step, period = {"last": -1, "this": 0, "next": 1}[found["step"].lower()], found["period"].lower()
+    if period == "year":
+        return str(today.year + step)
+    if period == "month":
+        year, month = divmod(today.year * 12 + today.month - 1 + step, 12)
+        return f"{year:04}-{month + 1:02}"
+    with suppress(OverflowError):
+        return f"{period} of {today + timedelta(7 * step - today.weekday() + (5 if period == 'weekend' else 0))}"
     return None
 
 
@@ -139,6 +178,7 @@ def _resolve(found: re.Match[str], today: date) -> date | None:
         count, unit = re.findall(_SPAN, found["span"].lower())[0]
         number = int(count) if count.isdigit() else _COUNTS.index(count) if count in _COUNTS else 1
         number *= -1 if found["span"].lower().endswith("ago") else 1
+        today += timedelta(found["span"].lower().endswith("tomorrow"))
         if unit in ("day", "week"):
             return today + timedelta(number * (7 if unit == "week" else 1))
         months = today.year * 12 + today.month - 1 + number * (12 if unit == "year" else 1)

@@ -80,6 +80,7 @@ _IDIOMS = [
         (r"back (?:\w+ ){0,3}?out", "undo"),
         (r"take (?:that|it|this) back(?! to)|take back", "drop that"),
         (r"never ?mind", "nevermind"),
+        (r"(?<=ignore )the above|(?<=disregard )the above|(?<=forget )the above", "that"),
         (r"(?:(?:i|we) )?(?:have )?changed? (?:of|my|our) (?:mind|heart|plans?)|(?:on )?second thoughts?", "well"),
         (r"(?:can|could|would|will) (?:you|u|we)|(?:how|what) about|why not|why do not (?:you|we)", "please"),
         (

@@ -1,0 +1,123 @@
+"""Short exchanges through `Memory.tell`, and the claims that hold after them. The wording is model-written."""
+
+import pytest
+
+from doxa import DoxaError, Memory
+
+WEDNESDAY = "2026-03-04"
+CORRECTED = "the db host is alpha | actually it's beta"
+
+
+@pytest.fixture(autouse=True)
+def no_encoder(monkeypatch):
+    monkeypatch.setenv("DOXA_EMBEDDINGS", "off")
+
+
+def held_after(dialogue):
+    with Memory(":memory:") as memory:
+        for message in dialogue.split(" | "):
+            memory.tell(message, at=WEDNESDAY)
+        return sorted(f"{row['S']} {row['R']} {row['O']}" for row in memory.query("current(S, R, O)"))
+
+
+@pytest.mark.parametrize(
+    ("dialogue", "claim"),
+    [
+        ("We deploy on Thursdays | we deploy on Tuesdays now", "user deploys_on Tuesdays"),
+        ("We deploy on Thursdays | we don't deploy on Fridays", "user deploys_on Thursdays"),
+        ("We store logs in S3 | we store logs in GCS now", "user stores_logs_in GCS"),
+        ("The club meets on Mondays | make that Fridays | undo that", "club meets_on Mondays"),
+        ("The club meets on Mondays | it meets on Fridays now | the club meets on Mondays", "club meets_on Fridays"),
+        ("The API returns JSON | sorry, it returns XML", "API returns XML"),
+        ("The api runs on alpha", "api runs_on alpha"),
+        ("The report goes out on Fridays | make that Mondays", "report goes_out_on Mondays"),
+        ("The token expires after 15 minutes | make that 30 minutes", "token ends 30 minutes"),
+        ("Payments are handled by Stripe | actually Adyen", "Payments handled_by Adyen"),
+        ("I'm flying to Oslo | no wait, Bergen", "user flying_to Bergen"),
+        ("I'm a nurse | I'm a doctor now", "user is doctor"),
+        ("I am 34 years old | sorry, 35", "user age 35"),
+        ("Call me Sam | actually call me Samuel", "user name Samuel"),
+        ("There are 12 people on the team | actually there are 14", "team people 14"),
+        ("I work at Acme | I got a new job at Globex", "user works_at Globex"),
+        ("Priya is leading the migration | Actually Tom is leading the migration", "Tom manages migration"),
+        ("The deadline is March 3 | it got pushed back to March 10", "deadline date March 10"),
+        ("The standup is at 9:30 | we pushed it back to 10:00", "standup time 10:00"),
+        ("the discount is 10% | let's bring it down to 5%", "discount is 5%"),
+        ("my sister's name is Anna | ugh autocorrect, Hanna", "sister name Hanna"),
+        ("My phone number is 555-0134 | I have a new number: 555-0199", "user phone number 555-0199"),
+        ("the db host is alpha | the database host is now beta", "db host beta"),
+        ("the db host is alpha | the db now lives on beta", "db host beta"),
+        ("the db host is alpha | alpha is replaced by beta", "db host beta"),
+        (f"{CORRECTED} | that broke everything, switch it back", "db host alpha"),
+        (f"{CORRECTED} | ignore the above", "db host alpha"),
+    ],
+)
+def test_everyday_wording_leaves_one_claim(dialogue, claim):
+    assert held_after(dialogue) == [claim]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Again the db host is alpha",
+        "Sorry, to repeat: the db host is alpha",
+        "the database host is alpha",
+        "the db is hosted on alpha",
+        "Since the db host is alpha, the backup target is s3",
+        "the db host is set by the installer",
+        "back to square one on the host",
+        "no, seriously",
+        "We need to talk",
+        "I keep on forgetting",
+        "I'm a bit confused",
+        "We never deploy on Fridays",
+        "Tom returns to the office",
+        "send reports to Tom",
+    ],
+)
+def test_echo_or_remark_changes_nothing(message):
+    assert held_after(f"{CORRECTED} | {message}") == ["db host beta"]
+
+
+@pytest.mark.parametrize("aside", ["sorry, I'm 5 minutes late", "oh, it's 5pm already", "wait 5 minutes"])
+def test_figure_in_an_aside_is_no_correction(aside):
+    assert held_after(f"the discount is 10% | {aside}") == ["discount is 10%"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Since {}, {}",
+        "Because {}, {}",
+        "Given that {}, {}",
+        "{}, therefore {}",
+        "{}. Therefore {}",
+        "{}, which means {}",
+    ],
+)
+def test_conclusion_falls_and_returns_with_its_reason(form):
+    corrected = form.format("the db host is alpha", "the backup target is s3") + " | the db host is beta now"
+    assert held_after(corrected) == ["db host beta"]
+    assert held_after(f"{corrected} | undo that") == ["backup target s3", "db host alpha"]
+
+
+@pytest.mark.parametrize(
+    ("message", "claim"),
+    [
+        ("The call is at 3pm tomorrow", "call date 2026-03-05 at 3pm"),
+        ("The trip is a week from tomorrow", "trip date 2026-03-12"),
+        ("The review is next week", "review date week of 2026-03-09"),
+        ("The party is this weekend", "party date weekend of 2026-03-07"),
+        ("The launch is next month", "launch date 2026-04"),
+        ("The retro was yesterday", "retro date 2026-03-03"),
+        ("The ratio is 3/4", "ratio is 3/4"),
+    ],
+)
+def test_relative_date_counts_from_the_message(message, claim):
+    assert held_after(message) == [claim]
+
+
+@pytest.mark.parametrize("message", ["The exam is on 3/4", "The invoice is due 3/4"])
+def test_day_and_month_that_could_swap_are_refused(message):
+    with pytest.raises(DoxaError, match="March 4 or April 3"):
+        held_after(message)
