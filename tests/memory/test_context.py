@@ -3,7 +3,7 @@ import random
 import pytest
 
 from doxa import DoxaError, Memory
-from doxa.memory.context import NOTHING
+from doxa.memory.context import LITTLE, NOTHING
 from doxa.search import counting
 
 
@@ -78,3 +78,10 @@ def test_the_budget_holds_for_any_text(memory, monkeypatch, cautious):
 def test_bad_arguments_are_refused(memory, arguments):
     with pytest.raises(DoxaError):
         memory.context(*arguments)
+
+
+def test_claims_that_each_share_one_word_with_the_question_are_no_support(memory):
+    memory.tell("the db port is 5432")
+    memory.tell("the cache host is blue")
+    assert LITTLE in memory.context("what's the cache port?")
+    assert LITTLE not in memory.context("what's the db port?")

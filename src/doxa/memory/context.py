@@ -60,7 +60,12 @@ def context(space: Space, question: str, budget: int = 2700, at: Time = None) ->
     if not beliefs and not matches:
         return NOTHING if count(NOTHING) <= budget else ""
 
-    clear = any(ranking.weights.share(m.matched) >= _CLEAR_SHARE or m.likeness >= _CLEAR_LIKENESS for m in matches)
+    # Claims on `db port` and `cache host` read like an answer on `cache port`, so beside them one word is too little.
+    fewest = min(2, len(set(query_terms(question)))) if beliefs else 0
+    clear = any(
+        (len(m.matched) >= fewest and ranking.weights.share(m.matched) >= _CLEAR_SHARE) or m.likeness >= _CLEAR_LIKENESS
+        for m in matches
+    )
     opening = [*map(_claim_line, beliefs), *([] if clear or _answers(beliefs, question) else [LITTLE])]
     quotes = list(_quotes(space, matches, ranking.weights.idf, budget))
     quoted = "\n".join(quote.text for quote in quotes)
