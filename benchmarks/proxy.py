@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -47,12 +47,12 @@ class Target:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
         connection.connect()
         started = time.perf_counter()
-        connection.request("POST", ROUTES[protocol], body, {"content-type": "application/json"})
-        response = connection.getresponse()
-        response.read()
-        seconds = time.perf_counter() - started
-        connection.close()
-        return seconds if response.status == 200 else None
+        with closing(connection), suppress(ConnectionError):
+            connection.request("POST", ROUTES[protocol], body, {"content-type": "application/json"})
+            response = connection.getresponse()
+            response.read()
+            return time.perf_counter() - started if response.status == 200 else None
+        return None
 
     def megabytes(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -182,11 +182,10 @@ def crowd(messages, options):
         agents = [short_thread(number, 5) for number in range(33)]
         for name, target in running.items():
             prepare(running["direct"], agents[0], name, delay=1)
-            alone = target.time("chat", agents[0].request())
-            slowest = max(pool.map(target.time, ["chat"] * 32, [agent.request() for agent in agents[1:]]))
-            print(
-                f"{name}: the slowest of 32 concurrent threads takes {slowest / alone:.2f} times one alone", flush=True
-            )
+            alone = min(target.time("chat", agents[0].request()) for _ in range(2))
+            times = list(pool.map(target.time, ["chat"] * 32, [agent.request() for agent in agents[1:]]))
+            slowest = max(filter(None, times)) / alone
+            print(f"{name}: the slowest of 32 threads takes {slowest:.2f} times one alone; {times.count(None)} failed")
 
 
 def growth(messages, options):
