@@ -210,3 +210,19 @@ def test_store_is_sound_after_a_forget(tmp_path):
         assert WORDS[0] not in everything_in(str(tmp_path))
     with closing(sqlite3.connect(tmp_path / "doxa.sqlite3")) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_forgotten_thread_stays_out_when_replies_in_a_row_had_hidden_rounds(protocol, tmp_path):
+    with Provider(8192) as provider, in_process(provider.url, tmp_path, window=8192) as proxy:
+        agent = Agent(proxy.url, protocol).user("Look twice.")
+        for number in range(2):
+            provider.will(Reply(f"Try {SECRET} {number}.", [Call("recall", {"query": "x"})]))
+            use(agent, provider, "bash", f"ok {number}", command=f"job {number}")
+        finish(agent, provider)
+
+        doxa("forget", "--all", "--yes", "--data", tmp_path).check_returncode()
+        agent.ask("Go on.")
+
+        assert WORDS[0] not in provider.seen[-1].raw + everything_in(str(tmp_path))
+        assert provider.refusals == []

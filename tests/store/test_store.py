@@ -119,6 +119,11 @@ def test_data_files_are_private_to_their_owner(tmp_path):
         assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths} == {0}
 
 
+def test_location_of_the_wrong_type_is_explained():
+    with pytest.raises(DoxaError, match="no location"):
+        Memory(None)
+
+
 @pytest.mark.parametrize("place", ["mysql://host/db", "a-file", "not-a-store"])
 def test_unusable_location_gets_one_line(place, tmp_path):
     (tmp_path / "a-file").write_text("x")

@@ -105,7 +105,7 @@ class Threads:
         if data == b"[]":
             # The client's copy then stands for the rounds, and a forget can bar only what is archived.
             self.extend(tx, trail, protocol, [bare for item in shown if (bare := protocol.drop_reasoning(item))])
-        threads.put_exchange(tx, self._space, trail.thread, _exchange_key(protocol, trail.nodes, reply), data)
+        threads.put_exchange(tx, self._space, trail.thread, _exchange_keys(protocol, trail.nodes, reply), data)
 
     def clean(self, tx: Transaction, trail: Trail, data: bytes) -> bytes:
         """JSON with secrets and forgotten texts taken out of its strings."""
@@ -157,7 +157,7 @@ class Threads:
     ) -> list[tuple[Message, int | bytes]]:
         stored = None
         if run[0].role == "assistant":
-            stored = threads.exchange(tx, self._space, trail.thread, _exchange_key(protocol, trail.nodes, run))
+            stored = threads.exchange(tx, self._space, trail.thread, _exchange_keys(protocol, trail.nodes, run))
         if stored is None:
             return list(zip(run, places, strict=True))
         real = [bytes(raw) for raw in _ITEMS.decode(stored)]
@@ -204,7 +204,10 @@ def _runs(messages: Sequence[Message]) -> list[list[Message]]:
     return runs
 
 
-def _exchange_key(protocol: Protocol, before: Sequence[Node], reply: Sequence[Message]) -> bytes:
-    # Results are passed over, since clients prune them.
-    asked = next((node.mark for node in reversed(before) if node.role in ("user", "assistant")), b"")
-    return ids.digest(protocol.name, asked, meaning.reply_signature(reply))
+def _exchange_keys(protocol: Protocol, before: Sequence[Node], reply: Sequence[Message]) -> list[bytes]:
+    """One key passes over results, which clients prune, and one over earlier replies, which a forget may blank."""
+    signature = meaning.reply_signature(reply)
+    marks = (
+        next((n.mark for n in reversed(before) if n.role in ("user", role)), b"") for role in ("assistant", "tool")
+    )
+    return [ids.digest(protocol.name, mark, signature) for mark in dict.fromkeys(marks)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Self
 
+from doxa.errors import DoxaError
 from doxa.memory.space import Space
 from doxa.records import Hit, Time
 from doxa.settings import Settings
@@ -18,6 +19,8 @@ class Memory:
     """One space of a store: a folder, a postgresql:// URL or ":memory:"."""
 
     def __init__(self, location: str | PathLike[str], space: str = "default") -> None:
+        if not isinstance(location, str | PathLike):
+            raise DoxaError(f'{location!r:.60} is no location. Give a folder, a postgresql:// URL or ":memory:".')
         self._open(Settings.load(data=fspath(location), space=space))
 
     @classmethod

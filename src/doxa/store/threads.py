@@ -48,13 +48,18 @@ def path(tx: Transaction, space: str, key: bytes) -> list[StoredNode]:
     return [StoredNode(key, mark, role, tuple(ids.split())) for key, mark, role, ids in rows]
 
 
-def exchange(tx: Transaction, space: str, thread: str, key: bytes) -> bytes | None:
-    row = tx.one("SELECT data FROM exchanges WHERE space = ? AND thread = ? AND key = ?", [space, thread, key])
-    return unpack(row[0]) if row else None
+def exchange(tx: Transaction, space: str, thread: str, keys: Sequence[bytes]) -> bytes | None:
+    """Under the first of these keys that has one."""
+    sql = "SELECT key, data FROM exchanges WHERE space = ? AND thread = ? AND key IN (*)"
+    found = dict(tx.among(sql, [space, thread], keys))
+    return next((unpack(found[key]) for key in keys if key in found), None)
 
 
-def put_exchange(tx: Transaction, space: str, thread: str, key: bytes, data: bytes) -> None:
-    tx.execute("INSERT INTO exchanges VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", [space, thread, key, pack(data)])
+def put_exchange(tx: Transaction, space: str, thread: str, keys: Sequence[bytes], data: bytes) -> None:
+    packed = pack(data)
+    tx.many(
+        "INSERT INTO exchanges VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", [(space, thread, k, packed) for k in keys]
+    )
 
 
 def put_response(tx: Transaction, space: str, response_id: str, previous: str, thread: str, data: bytes) -> None:

@@ -13,7 +13,7 @@ _CAUSES: dict[Cause, str] = {
     r"|(?:exceeds?|greater than|longer than).{0,40}(?:context|model.s max)"
     r"|input (?:is )?too long|too many (?:input )?tokens|request_too_large|maximum prompt length|reduce the length",
     "signature": r"bound to a different conversation|invalid .?signature|invalid_encrypted_content"
-    r"|thinking.{0,80}cannot be modified",
+    r"|thinking.{0,80}cannot be modified|reasoning.{0,80}without its (?:required )?following item",
     "no reasoning": r"Expected .?thinking|must start with a thinking|reasoning_content.{0,60}(?:missing|must be passed)"
     r"|missing .?reasoning_content",
     "usage option": r"stream_options|include_usage",
