@@ -51,7 +51,7 @@ def path(tx: Transaction, space: str, key: bytes) -> list[StoredNode]:
 def exchange(tx: Transaction, space: str, thread: str, keys: Sequence[bytes]) -> bytes | None:
     """Under the first of these keys that has one."""
     sql = "SELECT key, data FROM exchanges WHERE space = ? AND thread = ? AND key IN (*)"
-    found = dict(tx.among(sql, [space, thread], keys))
+    found: dict[bytes, bytes] = dict(tx.among(sql, [space, thread], keys))
     return next((unpack(found[key]) for key in keys if key in found), None)
 
 
