@@ -35,7 +35,7 @@ def settings_table():
 
 
 def regenerated(text):
-    usage = doxa.get_help(click.Context(doxa, info_name="doxa", terminal_width=100))
+    usage = doxa.get_help(click.Context(doxa, info_name="doxa", terminal_width=100, help_option_names=["-h", "--help"]))
     for name, part in {"settings": settings_table(), "help": f"```text\n{usage}\n```"}.items():
         before, opening, rest = text.partition(f"<!-- {name} -->\n")
         if opening:
