@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -22,11 +21,9 @@ def open_beliefs(settings: Settings) -> "Beliefs":
 
 
 def open_space(settings: Settings) -> "Space":
-    from doxa.memory import Space
-    from doxa.store import open_database
+    from doxa.memory.space import opened
 
-    db = click.get_current_context().with_resource(closing(open_database(settings.data)))
-    return Space(db, settings.space, settings)
+    return click.get_current_context().with_resource(opened(settings))
 
 
 def _on_beliefs(name: str) -> Callable[[Command], click.Command]:

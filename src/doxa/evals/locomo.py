@@ -5,8 +5,8 @@ import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean
@@ -15,11 +15,10 @@ import msgspec
 import Stemmer
 
 from doxa.errors import DoxaError
-from doxa.memory import Space
 from doxa.memory.context import context
+from doxa.memory.space import opened
 from doxa.search import counting
 from doxa.settings import Settings
-from doxa.store import open_database
 
 # The fifth category has questions without an answer, and so without evidence to recall.
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
@@ -101,8 +100,7 @@ def run(
             baselines = {"truncation": _newest(lines, budget, count), "full context": "\n".join(lines)}
             sizes = {system: count(text) for system, text in baselines.items()}
             talk = _digest(lines)
-            with closing(open_database(":memory:")) as db:
-                space = Space(db, "locomo", settings)
+            with opened(replace(settings, data=":memory:", space="locomo")) as space:
                 for turn in conversation.turns:
                     space.archive.record(turn.text, turn.speaker, turn.at)
                 for question in conversation.questions:

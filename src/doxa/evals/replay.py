@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec import Struct
 
-from doxa.memory import Space
+from doxa.memory.space import opened
 from doxa.proxy.turn import Caches, Turn
 from doxa.records import Message
 from doxa.settings import Settings
-from doxa.store import open_database
 from doxa.wire import CHAT, Json
 
 
@@ -53,11 +52,10 @@ class Replay:
         self._tools = [CHAT.define_tool(name, "", {"type": "object"}) for name in names]
 
     def rows(self) -> Iterator[Row]:
-        db = open_database(":memory:")
-        space, caches = Space(db, "replay", Settings(embeddings="off")), Caches()
+        caches = Caches()
         history: list[Json] = []
         number = 0
-        try:
+        with opened(Settings(data=":memory:", space="replay", embeddings="off")) as space:
             for place, message in enumerate([*self._messages, None]):
                 is_asked = bool(place) and self._messages[place - 1].role in ("user", "tool")
                 if is_asked and (message is None or message.role == "assistant"):
@@ -70,5 +68,3 @@ class Replay:
                         number, sent.history, self.bare.add(CHAT.serialise(body)), sent.prompt, fitted, bool(sent.step)
                     )
                 history += CHAT.write(message) if message else []
-        finally:
-            db.close()
