@@ -1,14 +1,16 @@
 """Cuts a message into clauses, and says which of them assert nothing."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import dropwhile
 
 from doxa.language.dates import MONTH
-from doxa.language.words import either, pattern
+from doxa.language.vocabulary import ASIDES, CONTENT, is_talk, roles, spelled, tag
+from doxa.language.words import KEPT_COMMA, PREPOSITIONS, PRIVATE, listed, pattern, with_commas
 
-# Quoted text becomes one character of the private use area, so that no rule can read into it.
-_FIRST_QUOTE, _KEPT_COMMA = 0xE000, "\uf8ff"
-_PRIVATE = re.compile("[\ue000-\uf8ff]")
+_FIRST_QUOTE = 0xE000
 _QUOTED = re.compile(
     r'```.*?```|"[^"\n]*"|[“„][^“”\n]*[”“]|«[^»\n]*»|「[^」\n]*」|`[^`\n]*`|(?<!\w)\'[^\n]*?\'(?!\w)|^>[^\n]*',
     re.S | re.M,
@@ -20,9 +22,9 @@ _SPELLED_OUT = [
         (r"can'?t", "can not"), (r"won'?t", "will not"), (r"ain'?t", "is not"),
         (r"(is|are|was|were|do|does|did|has|have|had|should|would|could|must|need)n'?t", r"\1 not"),
         (r"(\w+)'s(?= (?:been|changed|moved|switched|gone|become|got)\b)", r"\1 has"),
+        (r"(\w+)(?<!let)'s(?= (?:actually|really|now|not|back)\b)", r"\1 is"),
         (r"(it|that|there|what|he|she|here|who|one)'s|(that|what)s", r"\1\2 is"),
-        (r"(?<!\bas )(?<!\bfor )(?<!\bset )(?<!change )its(?! (?:[\w-]+ ){1,3}(?:is|are|was|has|should|to|=) )",
-         "it is"),
+        (r"(?<!\b(?:as|to|of|in|on) )(?<!\b(?:for|set) )its(?! (?:[\w-]+ ){1,3}(?:is|are|was|has|to|=) )", "it is"),
         (r"i'?m", "I am"), (r"(we|you|they)'re", r"\1 are"), (r"(\w+)'ve", r"\1 have"), (r"(\w+)'ll", r"\1 will"),
         (r"(i|we|you|it|that)'d", r"\1 would"), ("lets|let us", "let's"), ("gonna", "going to"),
         ("wanna", "want to"), ("gotta", "have to"), ("shoulda", "should have"), ("nvm", "never mind"),
@@ -47,7 +49,15 @@ _CLAUSE_END = pattern(
 _DECORATION = "\u21a9\u2600-\u27bf\U0001f000-\U0001faff\ufe0f"
 _MARGINS = re.compile(rf"^(?:[-•¡]\s*(?=\D)|[\s{_DECORATION}])+|[\s.!?:;。！？{_DECORATION}]+$")
 _LONGEST_SENTENCE = 500
+# The roles of the talk that may end a statement.
+_IN_A_TAIL = ASIDES | listed("plain to at is was that check")
 
+# A statement may follow words that lead in to it, unless they make it a part, a wish, a check or hearsay.
+_LEADS_IN = pattern(r"(?:to|as|before|today|i|we) |.*\b(?:not[ei]|know|rem[ei]|mention|track|record|save|confirm)")
+_NO_ASSERTION = pattern(
+    r"\b(?:not|never|thought|sure|ensure|heard|read|see|look|check|verify|assume|expect|bet|worry|afraid|pretend"
+    r"|wh\w+|how|all|half|both)\b"
+)
 _QUESTION = pattern(
     r"(?:(?:is|are|was|were|does|did|should|shall|would|could|can|will|has|am|may) (?:not )?"
     r"(?:i|we|you|it|the|that|this|there|they|he|she|my|our|any\w*)|(?:do|have) (?:i|we|you|they)"
@@ -55,38 +65,17 @@ _QUESTION = pattern(
 )
 _REQUEST = pattern(
     r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember(?! that)|explain|say|ever))|\bplease\b|^mind "
+    r"|\b(?:can|could) we (?!go back\W*$)"
 )
 _SUPPOSED = pattern(
-    r"\b(?:if(?! (?:i (?:recall|remember)|possible|you (?:can|could|would|do not mind|need|want)))|unless|whether"
-    r"|maybe|perhaps|might(?! as well)|possibly|someday|not sure|hope|imagine|suppose|supposing|hypothetically"
-    r"|i wonder|i doubt|i wish(?! (?:i|we) had)|according to|rumou?r)\b"
+    r"\b(?:(?<!sorry )if(?! (?:i (?:recall|remember)|possible|you (?:can|could|would|do not mind|need|want)))|unless"
+    r"|whether|maybe|perhaps|might(?! as well)|possibly|someday|not sure(?! why| how)|hope|imagine|suppose|supposing"
+    r"|hypothetically|i wonder|i doubt|i wish(?! (?:i|we) had)|according to|rumou?r)\b"
 )
 _REPORTED = pattern(
     r"(?:^|\b(?!(?:i|we|you|have|had|just|anyone|first|that|never|not|\w+ly)\b)\w+ )"
     r"(?:says|said|told|tells|wrote|writes|asked|asks|suggests|suggested|claims|claimed|thinks|yelled|shouted)\b"
 )
-
-# Words around a statement that are no part of it. The second kind may also begin a name or a value.
-_OPENERS = either(
-    """actually, sorry(?! for| about), oops, whoops, oh+, ah+, hm+, er+m?, uh+, um+, ugh, ok, okay, so, hey, also, and,
-    but, then, btw, fyi, fwiw, by the way, anyway, alright, yeah, yep, yes, nope, nah, please, pls, just, my bad,
-    in fact, (?:it )?turns out(?: that)?, from now on, going forward, as of (?:now|today), these days, i mean, i meant,
-    (?:note|remember|keep in mind|bear in mind|do not forget|note down|a reminder|reminder|letting you know) that,
-    remember, keep in mind, for the record, for reference, heads[ -]up, so you know, to be clear,
-    (?:as|like) (?:i|we) (?:said|mentioned)(?: before| earlier)?, i (?:think|believe|guess)(?: that)?, iirc, afaik,
-    (?:i|we) (?:decided|agreed|confirmed|checked) that, (?:i am )?pretty sure, worth (?:knowing|noting) that,
-    (?:it )?(?:looks|seems) like, apparently, basically, currently, right now, for now, today(?= the| my| our),
-    for context, (?:can|could|would|will) you, go ahead and, i (?:need|want|would like) you to"""
-)
-_BEFORE_A_SUBJECT = "(?:no|wait|well|now|again|note|right|correction|update)(?= (?:the|my|our|i|we|it|wait|no|sorry) )"
-_CLOSERS = either(
-    r"""now, right now, for now, actually, instead, after all, again, once (?:more|again), from now on, going forward,
-    sorry, oops, these days, nowadays, as of (?:now|today|this \w+), any ?more, any longer, please, pls, thanks, thx,
-    btw, fyi, by the way, lol, though, at the moment, currently, for the record, for reference, (?:just )?so you know,
-    i think, i believe, i guess, iirc, afaik, as usual, as always, (?:as|like) i said, for what it is worth, fwiw,
-    for your information, as far as i know, at present, at this point, apparently, atm, by default, too, as well"""
-)
-_FILLERS = pattern(rf"^(?:(?:{_OPENERS}|{_BEFORE_A_SUBJECT})(?: |$))+|(?: {_CLOSERS})+$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,35 +84,51 @@ class Clause:
     # The mark or word that ties it to the clause before. It is empty at the start of a sentence.
     link: str
     # Its sentence asks, supposes or reports, and so asserts nothing.
-    is_idle: bool
+    is_idle: bool = False
 
-    @property
+    @cached_property
     def core(self) -> str:
-        return _FILLERS.sub("", self.text)
+        """Without the talk at either end: "oh, by the way", "as far as I know"."""
+        words = list(dropwhile(lambda word: word.role in ASIDES, tag(self.text)))
+        for place in range(1, len(words)):
+            is_tail = words[place].text.lower() in ("as", "at", "for", "in", "i") and words[place - 1].role in CONTENT
+            if (is_tail or words[place].role in ASIDES) and roles(words[place:]) <= _IN_A_TAIL:
+                return spelled(words[:place])
+        return spelled(words)
+
+    def beginnings(self) -> Iterator[str]:
+        """A statement may begin after words that bring up nothing: "I just wanted to mention that the port is 80"."""
+        yield self.core
+        for start in list(re.finditer(r"(?<= )(?:the|my|our) |(?<= that )", self.core))[:3]:
+            lead, rest = self.core[: start.start()], self.core[start.start() :]
+            is_whole = " is " in rest and lead.split()[-1] not in PREPOSITIONS and not _NO_ASSERTION.search(lead)
+            if is_whole and (_LEADS_IN.match(lead) or is_talk(tag(lead))):
+                yield rest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    """A clause, with the unread clauses before it and all those after it."""
+
+    clause: Clause
+    before: Sequence[Clause]
+    after: Sequence[Clause]
 
 
 class Message:
     def __init__(self, text: str) -> None:
         self._quotes: list[str] = []
-        text = _PRIVATE.sub(" ", text).replace("’", "'").replace("‘", "'")
-        text = _THEREFORE.sub(" so ", _DATE_COMMA.sub(rf"\1{_KEPT_COMMA}", _QUOTED.sub(self._hide, text)))
+        text = PRIVATE.sub(" ", text).replace("’", "'").replace("‘", "'")
+        text = _THEREFORE.sub(" so ", _DATE_COMMA.sub(rf"\1{KEPT_COMMA}", _QUOTED.sub(self._hide, text)))
         self.clauses = [clause for sentence in _SENTENCE_END.split(text) for clause in _clauses(sentence)]
 
     def restore(self, text: str) -> str:
         """With its quotations back, less their marks."""
-        return _PRIVATE.sub(lambda found: self._quotes[ord(found[0]) - _FIRST_QUOTE], with_commas(text))
+        return PRIVATE.sub(lambda found: self._quotes[ord(found[0]) - _FIRST_QUOTE], with_commas(text))
 
     def _hide(self, found: re.Match[str]) -> str:
         self._quotes.append(found[0][1:] if found[0].startswith(">") else found[0].strip("`\"'“”„«»「」"))
         return chr(_FIRST_QUOTE + len(self._quotes) - 1)
-
-
-def is_quotation(text: str) -> bool:
-    return len(text) == 1 and bool(_PRIVATE.match(text))
-
-
-def with_commas(text: str) -> str:
-    return text.replace(_KEPT_COMMA, ",")
 
 
 def _clauses(sentence: str) -> list[Clause]:
@@ -131,16 +136,18 @@ def _clauses(sentence: str) -> list[Clause]:
     if len(text) > _LONGEST_SENTENCE:
         return [Clause(text=text[:_LONGEST_SENTENCE], link="", is_idle=True)]
     text = re.sub(r"\*\*(.+?)\*\*", r"\1", text)
+    # An asterisk at one end of a word marks a correction.
+    text = re.sub(r"^\*(?=[^\s*][^*]*$)|^(?=[^*]*[^\s*]\*(?:\s|$))", "typo, ", text).replace("* ", " ").rstrip("*")
     for short, long in _SPELLED_OUT:
         text = short.sub(long, text)
     parts = ["", *_CLAUSE_END.split(text)]
-    linked = [
-        (link, words) for link, part in zip(parts[::2], parts[1::2], strict=True) if (words := _MARGINS.sub("", part))
-    ]
-    questions = [words for _, words in linked if _QUESTION.match(_FILLERS.sub("", words))]
+    linked = zip(parts[::2], (_MARGINS.sub("", part) for part in parts[1::2]), strict=True)
+    clauses = [Clause(text=words, link=link.strip().lower()) for link, words in linked if words]
     is_marked = bool(re.search(r"[?？؟](?!\w)|¿", text))
     # "Could you undo that?" has the form of a question, and asks for no answer.
-    is_request = bool(_REQUEST.search(text)) and all(re.search(r"(?i)\b(?:can|could) we ", q) for q in questions)
-    asks = (is_marked or any(words in questions for _, words in linked[:1])) and not is_request
-    is_idle = asks or bool(_SUPPOSED.search(text) or _REPORTED.search(text))
-    return [Clause(text=words, link=link.strip().lower(), is_idle=is_idle) for link, words in linked]
+    is_idle = (is_marked and not _REQUEST.search(text)) or bool(_SUPPOSED.search(text))
+    for place, clause in enumerate(clauses):
+        is_question = (is_marked or not place) and _QUESTION.match(clause.core)
+        is_idle = is_idle or bool(is_question or _REPORTED.search(clause.text))
+        clauses[place] = replace(clause, is_idle=is_idle)
+    return clauses

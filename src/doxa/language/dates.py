@@ -57,10 +57,6 @@ def dated(value: str, today: date) -> str:
     return _NUMERIC_DATE.sub(_in_iso_form, value)
 
 
-def lies_behind(value: str) -> bool:
-    return bool(_RELATIVE.fullmatch(value) and re.search(r"(?i)yesterday|^last | ago$", value))
-
-
 def refuse_two_days(value: str) -> None:
     """For a value that is known to be a date. Elsewhere 3/4 is a fraction."""
     if (found := _DAY_AND_MONTH.fullmatch(value)) and (first := int(found[1])) != (second := int(found[2])):

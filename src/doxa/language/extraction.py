@@ -8,11 +8,12 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from doxa.language import dates, deciding, values, wishes
+from doxa.language import dates, values, wishes
 from doxa.language.acts import Act, Reading, Revert, Slot
 from doxa.language.clauses import Message
-from doxa.language.naming import IN_FOCUS, Scope, find, new_slot
+from doxa.language.naming import new_slot
 from doxa.language.reader import read
+from doxa.language.scope import IN_FOCUS, Scope, find
 from doxa.text import fold
 
 INSTRUCTIONS = """\
@@ -65,7 +66,7 @@ def read_extraction(answer: str, text: str, slots: Iterable[Slot], today: date) 
             acts += [Revert(target=" ".join(named))] if _may_be_a_wish(text, scope, today) else []
         elif act := _act(claim, text, scope, today):
             acts.append(act)
-            deciding.take_effect(act, scope)
+            scope.take_effect(act)
     # One wish undoes one change, however often a model repeats it.
     return Reading(acts=list(dict.fromkeys(acts)), unfounded=len(claims) - len(acts))
 
@@ -98,14 +99,14 @@ def _act(claim: _Claim, text: str, scope: Scope, today: date) -> Act | None:
         slot = next((slot for slot in scope.slots if find(value, slot.current)), None)
     else:
         recent = scope.slots[:IN_FOCUS] if claim.act == "correct" else []
-        alike = [slot for slot in recent if any(values.look_alike(value, old) for old in slot.values)]
+        alike = [slot for slot in recent if values.look_alike(value, slot.values)]
         slot = next(iter(alike + recent), None)
     if slot is None:
         return None
     value = dates.dated(value, today)
     if claim.act == "retract":
         return Act(kind="retract", slot=slot, value=find(value, slot.current) or value)
-    return deciding.stating(slot, value, scope, marked=claim.act == "correct")
+    return scope.stating(slot, value, marked=claim.act == "correct")
 
 
 def _occurs(value: str, text: str) -> bool:

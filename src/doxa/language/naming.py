@@ -1,27 +1,18 @@
-"""From the words for a thing to its slot: one that memory has, or else a new one."""
+"""The slot for a statement about something that memory does not have yet, if the statement is worth one."""
 
 import re
-from collections.abc import Iterable
 
 from doxa.language import values
 from doxa.language.acts import Slot
-from doxa.language.statements import ATTRIBUTE
-from doxa.language.words import FUNCTION_WORDS, listed, pattern, stems
-from doxa.text import fold
+from doxa.language.scope import DETERMINER, FRESH, PLACES, SPEAKER, UNNAMED, subject_of
+from doxa.language.statements import ATTRIBUTE, Statement
+from doxa.language.verbs import HANDED_OVER, MANY_VALUED
+from doxa.language.words import FUNCTION_WORDS, is_quotation, listed, pattern, stems
 
-SPEAKER = "user"
-# The relations of a thing that is named with no attribute, as in "the meeting is on Tuesday".
-UNNAMED = ("is", "date", "time", "location")
-# How many of the latest slots a value with no name may be meant for.
-IN_FOCUS = 3
-
-_PLACES = stems("location region city country office room venue address place zone site folder path home host server")
 _PEOPLE = listed(
     """mom mum mother dad father sister brother wife husband partner son daughter kid friend boss niece nephew cousin
     aunt uncle grandma grandmother grandpa grandfather girlfriend boyfriend dog cat"""
 )
-_DETERMINER = pattern(r"^(?:the|my|our|an?) ")
-_FRESH = re.compile(r"(?:^|(?<=[Tt]he )|(?<=[Mm]y )|(?<=[Oo]ur )|(?<='s ))(?:new|current|correct|right|real|actual) ")
 # A name with one of these is about the talk, or about some other value than the slot's.
 _NO_NAME = listed(
     """old previous former original prior next issue truth fact trouble catch trick key part difference concern worry
@@ -33,76 +24,18 @@ _ENDS_IN_ATTRIBUTE = pattern(rf"(?:.* )?{ATTRIBUTE}")
 _MOST_WORDS = 4
 
 
-class Scope:
-    """The slots that a message may be about, the one last spoken of first."""
-
-    def __init__(self, slots: Iterable[Slot]) -> None:
-        self.slots = list(slots)
-        self.names = frozenset[str]().union(*(stems(slot.name) for slot in self.slots))
-
-    def raise_up(self, slot: Slot) -> None:
-        self.slots = [slot, *(other for other in self.slots if not slot.is_same(other))]
-        self.names |= stems(slot.name)
-
-    def named(self, name: str, relation: str = "") -> Slot | None:
-        """The slot that has all of these words, and no others."""
-        if not relation:
-            words = stems(_FRESH.sub("", name))
-            same = (slot for slot in self.slots if words and stems(slot.name) == words and "_" not in slot.relation)
-            return next(same, None)
-        subject, words = _subject(name), stems(f"{name} {relation}")
-        for slot in self.slots:
-            if stems(slot.subject) == stems(subject) and fold(slot.relation) == fold(relation):
-                return slot
-        # The stems are the same for `works_at` and `works_on`.
-        is_verb = "_" in relation or subject == SPEAKER
-        return None if is_verb else next((slot for slot in self.slots if words and stems(slot.name) == words), None)
-
-    def about(self, subject: str, relations: Iterable[str]) -> Slot | None:
-        words = stems(subject)
-        return next((s for s in self.slots if words and stems(s.subject) == words and s.relation in relations), None)
-
-    def by_attribute(self, name: str) -> Slot | None:
-        """The latest slot, where "the port" is the end of its name."""
-        words = stems(_FRESH.sub("", name))
-        for slot in self.slots[:1]:
-            is_part = frozenset() < words <= stems(slot.name) and words & stems(slot.relation)
-            if is_part and not name.lower().startswith("my ") and "_" not in slot.relation:
-                return slot
-        return None
-
-    def place_of(self, subject: str, value: str) -> Slot | None:
-        """The slot that "the db is hosted on alpha" repeats."""
-        places = (s for s in self.slots if stems(s.subject) == stems(subject) and stems(s.relation) & _PLACES)
-        return next((slot for slot in places if any(values.look_alike(value, old) for old in slot.values)), None)
-
-    def antecedent(self, pronoun: str) -> str | None:
-        """What was last spoken of, if the pronoun can stand for it."""
-        for slot in self.slots[:1]:
-            is_person = slot.subject.istitle() or slot.relation in ("name", "age")
-            if slot.subject != SPEAKER and (is_person or pronoun in ("it", "its", "they", "their")):
-                return slot.subject
-        return None
-
-
-def find(value: str, among: Iterable[str]) -> str | None:
-    """The value as memory spells it."""
-    wanted = _DETERMINER.sub("", fold(value))
-    return next((held for held in among if _DETERMINER.sub("", fold(held)) == wanted), None)
-
-
 def is_attribute(name: str) -> bool:
     return bool(_ENDS_IN_ATTRIBUTE.fullmatch(name))
 
 
 def new_slot(name: str, relation: str, unnamed: str, kind: values.Kind) -> Slot | None:
     """`unnamed` is the relation to take if the words name only a thing, and `kind` is the value's."""
-    name = _FRESH.sub("", name)
-    bare = _DETERMINER.sub("", name)
+    name = FRESH.sub("", name)
+    bare = DETERMINER.sub("", name)
     if name.lower().startswith(("a ", "an ")):
         return None
     if relation:
-        subject = _subject(name)
+        subject = subject_of(name)
         is_sound = subject == SPEAKER or _is_name(subject.replace("'s ", " "))
         return Slot(subject, relation) if is_sound and (" " not in relation or _is_name(relation)) else None
     if parts := _OWNER_FIRST.fullmatch(bare) or _OWNER_LAST.fullmatch(bare):
@@ -111,7 +44,7 @@ def new_slot(name: str, relation: str, unnamed: str, kind: values.Kind) -> Slot 
     if not _is_name(bare):
         return None
     *first, last = bare.split()
-    is_placed = unnamed == "location" and not stems(last) & _PLACES
+    is_placed = unnamed == "location" and not stems(last) & PLACES
     if is_placed or (unnamed in ("date", "time") and not is_attribute(last)):
         return Slot(bare, unnamed)
     if last in _PEOPLE and kind != "name":
@@ -123,8 +56,25 @@ def new_slot(name: str, relation: str, unnamed: str, kind: values.Kind) -> Slot 
     return Slot(bare, unnamed)
 
 
-def _subject(name: str) -> str:
-    return SPEAKER if fold(name) in ("i", "we", "me") else _DETERMINER.sub("", name)
+def is_telling(statement: Statement, slot: Slot, value: str) -> bool:
+    """Plain words are a first value only where the form says what they are the value of."""
+    kind, relation = values.kind_of(value), slot.relation
+    if relation == "has":
+        return kind == "number" or (statement.value.startswith(("a ", "an ")) and kind != "description")
+    if kind not in ("word", "description") or is_quotation(value):
+        return kind != "date" or relation not in MANY_VALUED | {"lives_in", "works_at"}
+    is_a_thing = kind == "word" or values.is_in_a_set(value) or is_attribute(relation)
+    if statement.relation:
+        is_trait = (relation == "is" and value == statement.value) or (
+            relation.endswith("likes") and value.endswith("ing")
+        )
+        is_infinitive = relation.endswith("_to") and slot.subject == SPEAKER and relation not in MANY_VALUED
+        is_pointer = statement.value.startswith("the ") and relation not in HANDED_OVER | {"works_on", "location"}
+        return (is_a_thing or is_trait) and not (is_infinitive or is_pointer)
+    if relation == "location":
+        return is_a_thing and " the " in statement.value  # "in the drawer" is a place, and "in data science" is none
+    is_named = DETERMINER.match(statement.name) or (statement.name.istitle() and " " not in value)
+    return is_a_thing and (relation not in UNNAMED or bool(is_named))
 
 
 def _is_name(name: str) -> bool:

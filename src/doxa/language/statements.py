@@ -16,8 +16,6 @@ class Statement:
     value: str
     relation: str = ""
     denied: bool = False
-    # The form alone proves little, so the reading counts only if memory has the slot.
-    needs_slot: bool = False
 
 
 # Nouns that are known to name an attribute, and so show where a name ends and its value begins.
@@ -46,93 +44,72 @@ _TO = r"(?:back )?(?:from \S+ )?to"
 
 _ATTRIBUTE_LAST = rf"(?P<name>(?:the|my|our) .*\b{ATTRIBUTE})"
 _PARTICIPLE = rf"(?P<verb>(?=\w+(?:ed|ing|n|ue|ic|pt|ld|ot)\b){ANY_VERB})"
-_CHOOSES = rf"{_WE}(?:use|using|(?:go|going|went) with|picked|chosen?|put down|got|(?:settled|decided|agreed) on)"
+_CHOOSES = (
+    rf"{_WE}(?:use|using|(?:go|going|went|running) with|picked|chosen?|put down|got|(?:settled|decided|agreed) on)"
+)
 
-
-@dataclass(frozen=True)
-class _Form:
-    words: str
-    # The relation that the form states by itself.
-    relation: str = ""
-    needs_slot: bool = False
-
-
+# These state a relation by their form alone.
+_IMPLIED = {
+    r"(?:you can )?call (?P<name>me) (?P<value>(?-i:[A-Z]).*)": "name",
+    rf"{_NAME} (?:is|am|(?:just )?turned) {_ADVERBS}(?P<value>\d+) years old": "age",
+    r"(?P<name>i) (?:am|(?:just )?turned) (?P<value>\d\d)": "age",
+    rf"(?P<name>i) am {_NOT}(?P<value>an? .+|vegetarian|vegan|pescatarian|diabetic|retired|married|\w+.handed)": "is",
+}
 _FORMS = [
-    _Form(r"(?:you can )?call (?P<name>me) (?P<value>(?-i:[A-Z]).*)", relation="name"),
-    _Form(rf"{_NAME} (?:is|am|(?:just )?turned) {_ADVERBS}(?P<value>\d+) years old", relation="age"),
-    _Form(r"(?P<name>i) (?:am|(?:just )?turned) (?P<value>\d\d)", relation="age"),
-    _Form(rf"there (?:are|is) {_ADVERBS}(?P<value>\d\S*) (?P<relation>[a-z]+) (?:on|in|at) {_DEFINITE}"),
+    *_IMPLIED,
+    rf"there (?:are|is) {_ADVERBS}(?P<value>\d\S*) (?P<relation>[a-z]+) (?:on|in|at) {_DEFINITE}",
     # Set the db host to alpha.
-    _Form(rf"{_WE}{_CHANGE} (?P<name>.*\b{ATTRIBUTE}(?: (?:for|of) .+?)?) {_TO} {_VALUE}"),
-    _Form(rf"{_WE}(?:set|(?:changed?|updated?)(?= .* to \S+$)) {_DEFINITE} {_TO} {_VALUE}"),
-    _Form(rf"{_NAME} (?:(?:has|was|is|got|been) ){{0,2}}{_ADVERBS}(?:set|changed|updated) {_TO} {_VALUE}"),
-    _Form(rf"{_DEFINITE} is {_ADVERBS}(?:configured|listed|recorded|down|set|known) as {_VALUE}"),
-    _Form(rf"{_WE}{_CHANGE} {_NAME} {_TO} {_VALUE}", needs_slot=True),
-    _Form(rf"(?:i|we) {_ADVERBS}(?:have|have got|keep) {_DEFINITE} (?:set|configured) (?:to|as|at) {_VALUE}"),
-    _Form(rf"{_WE}(?:make|made) {_ATTRIBUTE_LAST} {_VALUE}"),
+    rf"{_WE}{_CHANGE} (?P<name>.*\b{ATTRIBUTE}(?: (?:for|of) .+?)?) {_TO} {_VALUE}",
+    rf"{_WE}(?:set|(?:changed?|updated?)(?= .* to \S+$)) {_DEFINITE} {_TO} {_VALUE}",
+    rf"{_NAME} (?:(?:has|was|is|got|been) ){{0,2}}{_ADVERBS}(?:set|changed|updated) {_TO} {_VALUE}",
+    rf"{_DEFINITE} is {_ADVERBS}(?:configured|listed|recorded|down|set|known) as {_VALUE}",
+    rf"(?:i|we) {_ADVERBS}(?:have|have got|keep) {_DEFINITE} (?:(?:set|configured|down) (?:to|as|at)|as) {_VALUE}",
+    rf"{_WE}(?:make|made) {_ATTRIBUTE_LAST} {_VALUE}",
     # We use alpha as the db host.
-    _Form(rf"(?:{_CHOOSES}|we have(?= .* as the )) {_VALUE} (?:as|for(?= .*\b{ATTRIBUTE}$)) {_DEFINITE}"),
-    _Form(rf"(?:we are going|we went|let's go) with {_VALUE} for {_DEFINITE}"),
+    rf"(?:{_CHOOSES}|we have(?= .* as the )) {_VALUE} (?:as|for(?= .*\b{ATTRIBUTE}$)) {_DEFINITE}",
+    rf"(?:we are going|we went|let's go) with {_VALUE} for {_DEFINITE}",
     # The db has a port of 5432.
-    _Form(rf"{_NAME} {_ADVERBS}(?:has|uses|is using) {_VALUE} (?:as|for) (?:its|their|her|his) {_RELATION}"),
-    _Form(rf"{_NAME} {_ADVERBS}has its {_RELATION} set to {_VALUE}"),
-    _Form(rf"{_NAME} {_ADVERBS}(?:has|have) an? (?:new )?{_RELATION} (?:of(?= \S*\d)|called|named) {_VALUE}"),
-    _Form(rf"{_NAME} {_ADVERBS}has an? (?P<relation>(?:[a-z]+ )?{ATTRIBUTE}) of {_VALUE}"),
-    _Form(
-        rf"{_NAME} {_ADVERBS}(?:has|uses|(?:is|runs|listens|is running) {_ADVERBS}on) "
-        rf"(?P<relation>{ATTRIBUTE}) {_VALUE}"
-    ),
+    rf"{_NAME} {_ADVERBS}(?:has|uses|is using) {_VALUE} (?:as|for) (?:its|their|her|his) {_RELATION}",
+    rf"{_NAME} {_ADVERBS}has its {_RELATION} set to {_VALUE}",
+    rf"{_NAME} {_ADVERBS}(?:has|have) an? (?:new )?{_RELATION} (?:of(?= \S*\d)|called|named) {_VALUE}",
+    rf"{_NAME} {_ADVERBS}has an? (?P<relation>(?:[a-z]+ )?{ATTRIBUTE}) of {_VALUE}",
+    rf"{_NAME} {_ADVERBS}(?:has|uses|(?:is|runs|listens|is running) {_ADVERBS}on) "
+    rf"(?P<relation>{ATTRIBUTE}) {_VALUE}",
     # Ann is based in Porto. Ann works at Acme.
-    _Form(rf"{_NAME} (?:is|are|am|was(?= born)|have|has) {_NOT}{_PARTICIPLE} {_VALUE}"),
-    _Form(rf"{_NAME} (?:(?P<helper>do|does) )?{_NOT}(?P<verb>(?!\w+ing\b){ANY_VERB}) {_VALUE}"),
-    _Form(rf"{_NAME} (?:is|are|am) {_ADVERBS}(?P<relation>(?:fly|stay|travell?|deploy)ing (?:at|in|on|to)) {_VALUE}"),
-    _Form(
-        rf"{_NAME} (?:is|are) {_ADVERBS}(?P<relation>(?:[a-z]{{3,}}ed|built|made|sent|paid) (?:by|with|via)) "
-        r"(?P<value>(?-i:[A-Z]).*)"
-    ),
-    _Form(
-        rf"(?P<name>i) am {_NOT}(?P<value>an? .+|vegetarian|vegan|pescatarian|diabetic|retired|married|\w+.handed)",
-        relation="is",
-    ),
+    rf"{_NAME} (?:is|are|am|was(?= born)|have|has) {_NOT}{_PARTICIPLE} {_VALUE}",
+    rf"{_NAME} (?:(?P<helper>do|does) )?{_NOT}(?P<verb>(?!\w+ing\b){ANY_VERB}) {_VALUE}",
+    rf"{_NAME} (?:is|are|am) {_ADVERBS}(?P<relation>(?:fly|stay|travell?|deploy)ing (?:at|in|on|to)) {_VALUE}",
+    rf"{_NAME} (?:is|are) {_ADVERBS}(?P<relation>(?:[a-z]{{3,}}ed|built|made|sent|paid) (?:by|with|via)) "
+    r"(?P<value>(?-i:[A-Z]).*)",
     # Ann is the owner of billing. The db host is alpha.
-    _Form(rf"(?P<value>(?!(?:the|my|our|its) )[^']+?) is {_NOT}{_DEFINITE}"),
-    _Form(
-        rf"{_NAME} {_ADVERBS}(?:(?:happens|is going) to be|(?-i:is|are)|will be|stays|stands at|has always been"
-        rf"|equals|remains) {_NOT}{_VALUE}"
-    ),
-    _Form(rf"{_NAME} (?:should|must|needs to|has to) {_NOT}be {_VALUE}", needs_slot=True),
-    _Form(rf"{_DEFINITE} was (?P<value>yesterday|last \w+|\w+ \w+ ago)"),
-    _Form(rf"{_NAME} ?:?= ?(?P<value>[^=(]+)"),
-    _Form(rf"(?P<name>(?:the|our) \S+ (?:.* )?(?-i:[a-z]+)|my .*\b{ATTRIBUTE})'s {_NOT}{_VALUE}"),
-    _Form(rf"(?P<name>.+)'s {_NOT}{_VALUE}", needs_slot=True),
+    rf"(?P<value>(?!(?:the|my|our|its) )[^']+?) is {_NOT}{_DEFINITE}",
+    rf"{_NAME} {_ADVERBS}(?:(?:happens|is going) to be|(?-i:is|are)|will be|stays|stands at|has always been"
+    rf"|equals|remains) {_NOT}{_VALUE}",
+    rf"{_DEFINITE} was (?P<value>yesterday|last \w+|\w+ \w+ ago)",
+    rf"{_NAME} ?:?= ?(?P<value>[^=(]+)",
+    rf"(?P<name>(?:the|our) \S+ (?:.* )?(?-i:[a-z]+)|my .*\b{ATTRIBUTE})'s {_NOT}{_VALUE}",
 ]
-_COMPILED = [(pattern(form.words), form) for form in _FORMS]
+_COMPILED = [(pattern(form), _IMPLIED.get(form, "")) for form in _FORMS]
 _AFTER_A_NAME = pattern(
     r" (?:(?:that )?(?:we|i) (?:use|are using|picked|chose|agreed on)|in use|right now|today)(?= is | for the )"
 )
-_PAST = pattern(r"(?:moved|relocated|joined|started|got|took|settled)\b")
 
 
 def readings(text: str) -> Iterator[Statement]:
     """The likeliest first."""
     text = _AFTER_A_NAME.sub("", text)
-    for compiled, form in _COMPILED:
-        if found := compiled.fullmatch(text):
+    for form, implied in _COMPILED:
+        if found := form.fullmatch(text):
             parts = found.groupdict()
             verb = parts.get("verb")
-            if verb and "helper" in parts and not (parts["helper"] or _fits(parts["name"], verb)):
+            if verb and "helper" in parts and not (parts["helper"] or agrees(parts["name"], verb.split()[0])):
                 continue
-            stated = parts.get("relation") or (relation_of(verb) if verb else form.relation)
+            stated = parts.get("relation") or (relation_of(verb) if verb else implied)
             yield Statement(
                 name=parts["name"],
                 value=parts["value"],
                 relation=re.sub(r" (?=(?:at|in|on|to|by|with|via)$)", "_", stated),
                 denied=bool(parts.get("no")),
-                needs_slot=form.needs_slot,
             )
     for name, relation, value in habits(text):
         yield Statement(name=name, relation=relation, value=value)
-
-
-def _fits(subject: str, verb: str) -> bool:
-    return bool(_PAST.match(verb)) or agrees(subject, verb.split()[0])

@@ -1,6 +1,7 @@
 """What can be a value, and whether two values look alike."""
 
 import re
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -25,7 +26,6 @@ _UNITS = {
     "money": listed("$ € £ k usd eur gbp dollar euro pound buck grand"),
     "size": listed("b byte kb mb gb tb kib mib gib"),
 }
-UNITS = frozenset[str]().union(*_UNITS.values())
 # One member of a set leaves no doubt that it is meant in the place of another.
 _SETS = [
     listed("alpha beta gamma delta epsilon zeta theta kappa lambda sigma omega bravo charlie foxtrot"),
@@ -105,30 +105,32 @@ def is_in_a_set(value: str) -> bool:
     return any(value in members for members in _SETS)
 
 
-def is_numeral(word: str) -> bool:
-    return bool(re.fullmatch(_NUMERAL, word, re.IGNORECASE))
+def look_alike(new: str, olds: Iterable[str]) -> bool:
+    """Whether the new value by itself shows that it is meant in the place of one of the old."""
+    return any(_look_alike(new, old) for old in olds)
 
 
-def may_replace(new: str, old: str) -> bool:
+def have_one_shape(new: str, olds: Iterable[str]) -> bool:
+    """Both are names, both plain words or both figures. A code stands in for either of the first two."""
+    shapes = {(_shape(new), _shape(old)) for old in olds if may_replace(new, [old])}
+    return any(shape == other or ("code" in (shape, other) and shape != "plural") for shape, other in shapes)
+
+
+def may_replace(new: str, olds: Iterable[str]) -> bool:
     """A figure takes the place of a figure, a date that of a date, and a description that of a description."""
     if kind_of(new) == "description" and not is_in_a_set(new):
-        return old.islower() and any(map(_is_adjective, old.split()))
-    has_digits = all(re.search(r"\d", value) for value in (new, old))
-    return has_digits or _family(new) == _family(old)
+        is_passing = new.endswith(("ing", "er"))  # raining, faster
+        return not is_passing and any(old.islower() and any(map(_is_adjective, old.split())) for old in olds)
+    return any(_family(new) == _family(old) or all(re.search(r"\d", value) for value in (new, old)) for old in olds)
 
 
-def have_one_shape(new: str, old: str) -> bool:
-    """Both are names, both plain words or both figures. A code stands in for either of the first two."""
-    kinds = {"word" if kind == "description" else kind for kind in (kind_of(new), kind_of(old))}
-    if kinds == {"word"} and (_is_plural(new), new.islower()) != (_is_plural(old), old.islower()):
-        return False
-    if "/" in old + new:
-        return kinds <= {"code", "address"}
-    return len(kinds) == 1 or (bool(kinds & {"code", "address"}) and not _is_plural(new))
+def _shape(value: str) -> str:
+    if (kind := kind_of(value)) in ("word", "description"):
+        return "plural" if re.search(r"^[a-z]+[^sui]s$|'s ", value) else "word"
+    return _unit(value) if kind == "number" else "path" if "/" in value else "code" if kind == "address" else kind
 
 
-def look_alike(new: str, old: str) -> bool:
-    """Whether the new value by itself shows that it is meant in the place of the old."""
+def _look_alike(new: str, old: str) -> bool:
     kind = kind_of(new)
     if any({fold(new), fold(old)} <= members for members in _SETS):
         return True
@@ -157,10 +159,6 @@ def _unit(number: str) -> str:
 
 def _skeleton(code: str) -> str:
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", code))
-
-
-def _is_plural(word: str) -> bool:
-    return word.isalpha() and word.endswith("s") and not word.endswith(("ss", "us", "is"))
 
 
 def _is_adjective(word: str) -> bool:

@@ -109,7 +109,7 @@ def habits(text: str) -> Iterator[tuple[str, str, str]]:
 def agrees(subject: str, verb: str) -> bool:
     """Where it does not agree with what precedes it, as in "the build log" or "always use", a word is no verb of it."""
     is_plural = re.fullmatch(r"i|we|they|(?:the|my|our) .*[^s']s", subject, re.IGNORECASE)
-    return bool(is_plural) != verb.endswith("s") or verb.endswith("ss")
+    return bool(is_plural) != verb.endswith("s") or verb.endswith(("ss", "ed", "got", "took"))
 
 
 def _singular(verb: str) -> str:

@@ -4,6 +4,9 @@ import re
 
 from doxa.text import fold, stem
 
+# While a message is read, each quotation in it is one character of the private use area, so that no rule can read
+# into it. The last of those characters stands for a comma inside a date, which ends no clause.
+PRIVATE, KEPT_COMMA = re.compile("[\ue000-\uf8ff]"), "\uf8ff"
 _WORD = re.compile(r"[^\W_]+(?:\.[0-9]+)*")
 
 
@@ -19,6 +22,14 @@ def either(text: str) -> str:
 
 def pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
+
+
+def is_quotation(text: str) -> bool:
+    return bool(PRIVATE.fullmatch(text))
+
+
+def with_commas(text: str) -> str:
+    return text.replace(KEPT_COMMA, ",")
 
 
 def stems(text: str) -> frozenset[str]:

@@ -1,0 +1,115 @@
+"""Gives each word of a clause a role. Corrections, wishes and the talk around a statement are all read from these.
+
+A role comes from vocabulary.toml, or from memory: `name` is a word of a slot's name, `held` its present value and
+`retired` a former one. A `date` is one word, however it is written. Any `other` word is a value or another subject.
+"""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from importlib.resources import files
+from itertools import groupby
+from typing import NamedTuple
+
+from doxa.language import dates
+from doxa.language.words import FUNCTION_WORDS, listed, stems, with_commas
+from doxa.text import fold
+
+# The roles that steer the talk and leave what a clause says as it is, and those that give it something to say.
+ASIDES, CONTENT = listed("filler repair no instead sorry hint again stale"), listed("other date retired")
+_DENIABLE = CONTENT | {"change", "undo", "keep"}
+_LONGEST_PHRASE = 6
+_UNSPACED = ("th", "zh", "ja")
+_TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~¡¿«»“”„‘’…—–。、，！？：；।،؟]+")
+_ADVERB = re.compile(r"[a-z]{2,}(?:al|ent|ite|ous|ate|ive|est|ing|ed|ur|ar|ct|ck|ad|b|p|ir)e?ly")
+# A foreign word this short is taken for an article, a pronoun or a particle. A Korean letter is a whole syllable.
+_PARTICLE = re.compile(r"[^\d가-힣]{1,3}")
+
+
+class Word(NamedTuple):
+    """A word, or a phrase that acts as one."""
+
+    text: str
+    role: str
+
+
+def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str] = {}, code: str = "en") -> list[Word]:
+    """`names` are the stems of slots' names, `known` has the role of each folded value, and `code` is the language."""
+    words = [Word("", ""), *_phrases(_tokens(text, code), known, code), Word("", "")]
+    for place in range(1, len(words) - 1):
+        (_, role_before), (word, role), (after, role_after) = words[place - 1 : place + 2]
+        if role in ("other", "plain", "source") and frozenset() < stems(word) <= names:
+            role = "other" if role_before == "other" and code == "en" else "name"  # the cache port is not the db's
+        elif code != "en":
+            role = "particle" if role == "other" and code not in _UNSPACED and _PARTICLE.fullmatch(word) else role
+        elif word == "New" and after.istitle():
+            role = "other"
+        elif word.lower() in ("no", "wait") and (role_after in _DENIABLE or role_before == "plain"):
+            role = "not"  # no sugar
+        elif role == "other" and _ADVERB.fullmatch(word.lower()):
+            role = "filler"
+        words[place] = Word(word, role)
+    return words[1:-1]
+
+
+def roles(words: Iterable[Word]) -> frozenset[str]:
+    return frozenset(word.role for word in words)
+
+
+def spelled(words: Iterable[Word]) -> str:
+    return " ".join(word.text for word in words)
+
+
+def outline(words: Iterable[Word]) -> str:
+    """The roles that bear a clause, for a pattern to match: "oh, the db host has changed to" is `name changed to`."""
+    bearing = (word.role for word in words if word.role not in ASIDES | {"plain", "source"})
+    return " ".join(role for role, _ in groupby(bearing))
+
+
+def is_talk(words: Iterable[Word]) -> bool:
+    """Whether words bring up nothing of their own, as "small fix" and "the right one" do not."""
+    return not roles(words) & CONTENT
+
+
+@cache
+def languages() -> dict[str, dict[str, str]]:
+    """Language -> word -> role."""
+    table = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
+    table["en"] = {"plain": " ".join([*FUNCTION_WORDS, table["en"].pop("plain")]), **table["en"]}
+    return {
+        code: {word: role for role in lists for word in _plain(lists[role]).split()} for code, lists in table.items()
+    }
+
+
+def _tokens(text: str, code: str) -> list[str]:
+    if code in _UNSPACED:
+        longest_first = sorted(languages()[code], key=len, reverse=True)
+        return re.findall("|".join([*longest_first, r"[a-z0-9]+|\w"]), _plain(text))
+    return text.replace("->", " -> ").split() if code == "en" else _TOKEN.findall(_plain(text))
+
+
+def _phrases(tokens: list[str], known: Mapping[str, str], code: str) -> Iterator[Word]:
+    """At each place, the longest phrase that has a role, or else one word."""
+    while tokens:
+        phrases = (" ".join(tokens[:length]) for length in range(min(len(tokens), _LONGEST_PHRASE), 0, -1))
+        found = (Word(phrase, role) for phrase in phrases if (role := known.get(fold(phrase)) or _role(phrase, code)))
+        word = next(found, Word(tokens[0], "other"))
+        yield word
+        tokens = tokens[len(word.text.split()) :]
+
+
+def _role(phrase: str, code: str) -> str | None:
+    vocabulary = languages()[code]
+    if code == "en":
+        is_date = dates.is_date(with_commas(phrase)) or dates.is_time(phrase)
+        return vocabulary.get(phrase.lower().replace(" ", "_"), "date" if is_date else None)
+    beginnings = [] if " " in phrase else [f"{phrase[:end]}*" for end in range(min(len(phrase), 20), 0, -1)]
+    return next(filter(None, map(vocabulary.get, [phrase.replace(" ", "_"), *beginnings])), None)
+
+
+def _plain(text: str) -> str:
+    """People leave accents out. Marks that are letters in their own script stay."""
+    decomposed = unicodedata.normalize("NFKD", text.casefold().replace("ł", "l").replace("ı", "i"))
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f\u064b-\u0655]", "", decomposed))
