@@ -1,6 +1,6 @@
 """Reads plain language as acts on beliefs. It does no I/O. Start reading at `reader.py`."""
 
-from doxa.language.acts import Act, Doubt, Reading, Revert, Slot
+from doxa.language.acts import Act, Reading, Revert, Slot
 from doxa.language.extraction import INSTRUCTIONS, SCHEMA, is_extraction, read_extraction
 from doxa.language.reader import MAX_CHARS, read
 
@@ -9,7 +9,6 @@ __all__ = [
     "MAX_CHARS",
     "SCHEMA",
     "Act",
-    "Doubt",
     "Reading",
     "Revert",
     "Slot",

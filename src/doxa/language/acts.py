@@ -56,16 +56,9 @@ class Revert:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Doubt:
-    """A value that may have been meant for a slot. It changes nothing."""
-
-    slot: Slot
-    value: str
-
-
-@dataclass(frozen=True, kw_only=True)
 class Reading:
     acts: list[Act | Revert] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+    # What the message may have meant, if it has no acts. It changes nothing.
+    doubt: Act | None = None
     # How many of a model's claims the text does not bear out.
     unfounded: int = 0

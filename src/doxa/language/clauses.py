@@ -35,6 +35,7 @@ _SPELLED_OUT = [
 # Every way to draw a conclusion is read as "A so B".
 _REASON_FIRST = pattern(r"^(?:since|because|given(?: that)?|now that|as) ((?:the|my|our) [^,]+? (?:is|are) [^,]+), ")
 _THEREFORE = pattern(r"[,;.]? (?:and )?(?:therefore|hence|thus|consequently|(?:which|that|this) means(?: that)?),? ")
+_TOPIC_FIRST = pattern(r"^(for (?:the|our) \w+(?: \w+)?) (?=the (?:\w+ ){1,2}is )")
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Dr|Mr|Ms|St|vs))(?<!\bMrs)(?<![ap]\.m)(?<!\.\.)\.\s+|\n+|(?<=[!?])\s+|(?<=[。！？])"
 )
@@ -65,7 +66,7 @@ _QUESTION = pattern(
 )
 _REQUEST = pattern(
     r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember(?! that)|explain|say|ever))|\bplease\b|^mind "
-    r"|\b(?:can|could) we (?!go back\W*$)"
+    r"|\b(?:can|could) we (?!go back\W*$)|, ok(?:ay)?\?"
 )
 _SUPPOSED = pattern(
     r"\b(?:(?<!sorry )if(?! (?:i (?:recall|remember)|possible|you (?:can|could|would|do not mind|need|want)))|unless"
@@ -99,7 +100,7 @@ class Clause:
     def beginnings(self) -> Iterator[str]:
         """A statement may begin after words that bring up nothing: "I just wanted to mention that the port is 80"."""
         yield self.core
-        for start in list(re.finditer(r"(?<= )(?:the|my|our) |(?<= that )", self.core))[:3]:
+        for start in list(re.finditer(r"(?<= )(?:the|my|our) |(?<=that )", self.core))[:3]:
             lead, rest = self.core[: start.start()], self.core[start.start() :]
             is_whole = " is " in rest and lead.split()[-1] not in PREPOSITIONS and not _NO_ASSERTION.search(lead)
             if is_whole and (_LEADS_IN.match(lead) or is_talk(tag(lead))):
@@ -132,7 +133,7 @@ class Message:
 
 
 def _clauses(sentence: str) -> list[Clause]:
-    text = _REASON_FIRST.sub(r"\1 so ", " ".join(sentence.split()))
+    text = _REASON_FIRST.sub(r"\1 so ", _TOPIC_FIRST.sub(r"\1, ", " ".join(sentence.split())))
     if len(text) > _LONGEST_SENTENCE:
         return [Clause(text=text[:_LONGEST_SENTENCE], link="", is_idle=True)]
     text = re.sub(r"\*\*(.+?)\*\*", r"\1", text)
@@ -145,9 +146,10 @@ def _clauses(sentence: str) -> list[Clause]:
     clauses = [Clause(text=words, link=link.strip().lower()) for link, words in linked if words]
     is_marked = bool(re.search(r"[?？؟](?!\w)|¿", text))
     # "Could you undo that?" has the form of a question, and asks for no answer.
-    is_idle = (is_marked and not _REQUEST.search(text)) or bool(_SUPPOSED.search(text))
+    is_open = (is_marked and not _REQUEST.search(text)) or bool(_SUPPOSED.search(text))
+    is_reported = False
     for place, clause in enumerate(clauses):
-        is_question = (is_marked or not place) and _QUESTION.match(clause.core)
-        is_idle = is_idle or bool(is_question or _REPORTED.search(clause.text))
-        clauses[place] = replace(clause, is_idle=is_idle)
+        is_open = is_open or bool((is_marked or not place) and _QUESTION.match(clause.core))
+        is_reported = bool(_REPORTED.search(clause.text)) or (is_reported and clause.link != "but")
+        clauses[place] = replace(clause, is_idle=is_open or is_reported)
     return clauses

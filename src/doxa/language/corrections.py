@@ -41,7 +41,7 @@ _IT, _TO = "(?:that|name|held|right|new)", r"(?: back)?(?: was \w+)? to"
 _MEANT = _Form(r"meant(?: that (?:is|was))?|was held to|^(?:held|name) to", NONE, NONE, NONE)
 _CHANGED = _Form(rf"changed(?: {_IT})+{_TO}|{_IT}(?: is| was)* changed{_TO}", NONE, NONE, NONE)
 _CHANGE_IT = _Form(rf"(?:change|good|set|undo|back)(?: {_IT})+{_TO}|{_IT} (?:is )?change to", NONE, NONE, NEVER)
-_IT_IS = _Form(rf"(?:^|(?!held){_IT} )(?:keep )?(?:to )?is(?: not held| set to)?", NONE, HINT, OUTRIGHT)
+_IT_IS = _Form(rf"(?:^|(?!held){_IT} )(?:is )?(?:keep )?(?:to )?is(?: not held| set to)?", NONE, HINT, OUTRIGHT)
 _WE_CHOSE = _Form("chose", NONE, EXCHANGE, NEVER)
 _USE = _Form(
     r"^(?:(?!other)\w+ )*(?:(?:keep|undo|back)(?: that| name| to)*|(?:changed?|set) to)", NONE, OUTRIGHT, NEVER
@@ -52,6 +52,7 @@ _FORMS = (_MEANT, _CHANGED, _CHANGE_IT, _IT_IS, _WE_CHOSE, _USE, _IT_IS_ON, _BAR
 # After a value, these make it the subject of a statement about the slot: "8081 is the right one", "8081 it is".
 _APPROVED = re.compile(r"right|(?:is|was) (?:right|new|meant|back|name|keep$|chose$)|that is$")
 _DENIED = re.compile(r"(?:not(?! held| good)|doubt|earlier name)(?!.* (?:that is|meant))")
+_NOUN = re.compile(r"(?i:\b(?:the|an?|my|our|your) )|\d| [A-Z][a-z]|ing$")
 _OPENS_AN_ASIDE = PREPOSITIONS - listed("to of up out off with into about") | listed("i we they there here")
 # How many clauses on either side may bear on a value, and how many words they may have if "it" is to mean the slot.
 _REACH, _MOST_WORDS = 5, 30
@@ -74,8 +75,8 @@ class Evidence:
         # The present value, if the speaker names it.
         self.old = next((find(word.text, slot.current) or "" for word in self._near if word.role == "held"), "")
         self.is_named = self._names_it(self._near)
-        length = sum(map(len, (*self._before, self._own, *self._after)))
-        self.has_no_rival = length <= _MOST_WORDS and not any(map(_is_rival, self._before))
+        self._is_short = sum(map(len, (*self._before, self._own, *self._after))) <= _MOST_WORDS
+        self.has_no_rival = self._is_short and not any(map(_is_rival, self._before))
 
     def is_marked(self, value: str) -> bool:
         """Whether the speaker says that the value is a change. For a retired one, this tells a return from an echo."""
@@ -101,8 +102,8 @@ class Evidence:
                 continue
             # "Standup moved it is Tuesday now" has two clauses in one.
             lead = list(takewhile(lambda word: word.role not in ("that", "name", "meant"), left))
-            rivals = [] if form == _CHANGED else [lead, *self._after] if form == _BARE else [lead]
-            is_alone = self.has_no_rival and not any(map(_is_rival, rivals))
+            others = [*self._before, *([] if form == _CHANGED else [lead]), *(self._after if form == _BARE else [])]
+            is_alone = self._is_short and not any(_is_rival(clause, needs_a_noun=form == _IT_IS) for clause in others)
             if not (is_alone or self.is_named or any(map(self._names_it, self._before[:1]))):
                 break
             if find(value, self._slot.retired):
@@ -182,17 +183,14 @@ def _may_follow(right: list[Word]) -> bool:
     return is_aside and not re.match(r"is|was|changed?\b|not(?! (?:that )?held)", outline(right))
 
 
-def _is_rival(clause: list[Word]) -> bool:
-    """Whether a clause brings up a subject. One about the speaker's mistake, their source or the old value does not."""
-    said = outline(clause)
-    if re.search(r"other (?:is |was )?changed(?! that| name)|changed? other", said) or "wrong about the" in spelled(
-        clause
-    ):
+def _is_rival(clause: list[Word], needs_a_noun: bool = False) -> bool:
+    """Whether a clause brings up a subject. "I meant" may repair any word, but "it is" takes up only a clear noun."""
+    said, text = outline(clause), spelled(clause).lower()
+    if re.search(r"other (?:is |was )?changed(?! that| name)|changed? other", said) or "wrong about the" in text:
         return True
+    # The speaker's mistake, their source and the old value are no other subject.
     if roles(clause) & {"repair", "wrong", "sorry", "check", "held"} or "changed that" in said:
         return False
-    # Nor is a subject in "news from the meeting", "I blanked" or "I am so slow".
-    own = takewhile(lambda word: word.text not in ("from", "after", "during", "with"), clause)
-    return any(
-        role in CONTENT and (values.kind_of(text) != "description" or text.endswith("ing")) for text, role in own
-    )
+    own = list(takewhile(lambda word: word.text not in ("from", "after", "during", "with"), clause))
+    has_a_noun = _NOUN.search(spelled(own)) or re.match(r"other (?:is|was)", said)
+    return not is_talk(own) and bool(has_a_noun or not needs_a_noun)

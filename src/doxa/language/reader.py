@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from doxa.language import dates, values, wishes
-from doxa.language.acts import Act, Doubt, Reading, Revert, Slot
+from doxa.language.acts import Act, Reading, Revert, Slot
 from doxa.language.clauses import Clause, Message, Passage
 from doxa.language.corrections import Evidence
 from doxa.language.naming import is_attribute, is_telling, new_slot
@@ -51,7 +51,7 @@ class _Reader:
     def __init__(self, message: Message, scope: Scope, today: date) -> None:
         self._message, self._scope, self._today = message, scope, today
         self._acts: list[Act] = []
-        self._doubts: list[Doubt] = []
+        self._doubt: Act | None = None
 
     def run(self) -> Reading:
         clauses, names = self._message.clauses, self._scope.names
@@ -71,7 +71,7 @@ class _Reader:
         # Several ways of saying it make one wish, and the most exact of them counts.
         wish, place = max(wished.values(), key=lambda found: wishes.exactness(found[0]), default=([], 0))
         acts = self._with_wish(wish, place, others) if wish else [*self._acts]
-        return Reading(acts=acts, doubts=[] if acts else self._doubts[:1])
+        return Reading(acts=acts, doubt=None if acts else self._doubt)
 
     def _with_wish(self, wish: list[Word], place: int, others: list[str]) -> list[Act | Revert]:
         before, after = self._acts[:place], self._acts[place:]
@@ -218,7 +218,7 @@ class _Reader:
                 act = self._scope.stating(slot, self._value(written, slot, ""), marked=True, old=evidence.old)
                 found.setdefault((is_named, is_alike), act)
             elif written and (is_named or not place):
-                self._doubts.append(Doubt(slot=slot, value=self._message.restore(written)))
+                self._doubt = self._doubt or Act(kind="correct", slot=slot, value=self._message.restore(written))
         return found[max(found)] if found else None
 
     def _value(self, written: str, slot: Slot, preposition: str) -> str:

@@ -19,7 +19,7 @@ from doxa.text import fold
 
 # The roles that steer the talk and leave what a clause says as it is, and those that give it something to say.
 ASIDES, CONTENT = listed("filler repair no instead sorry hint again stale"), listed("other date retired")
-_DENIABLE = CONTENT | {"change", "undo", "keep"}
+_DENIABLE = CONTENT | {"change", "undo"}
 _LONGEST_PHRASE = 6
 _UNSPACED = ("th", "zh", "ja")
 _TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~¡¿«»“”„‘’…—–。、，！？：；।،؟]+")
@@ -46,7 +46,9 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
             role = "particle" if role == "other" and code not in _UNSPACED and _PARTICLE.fullmatch(word) else role
         elif word == "New" and after.istitle():
             role = "other"
-        elif word.lower() in ("no", "wait") and (role_after in _DENIABLE or role_before == "plain"):
+        elif word.lower() in ("no", "wait") and (
+            role_after in _DENIABLE or after in ("going", "need") or role_before == "plain"
+        ):
             role = "not"  # no sugar
         elif role == "other" and _ADVERB.fullmatch(word.lower()):
             role = "filler"

@@ -35,12 +35,12 @@ _RUN_ON = pattern(
     r" (?=(?:(?:i|we|it|that) (?:was|is|am|had|have|did|got|\w+ed)|let's|can you|please|since|when you) )"
 )
 # English says "back" of people and places too, and has nouns for undoing. The first of these matches an outline.
-_GOES_BACK = re.compile(r"undo(?! is| was)|earlier|(?:that|name|change|keep) back$|back (?:that$|.*change)")
+_GOES_BACK = re.compile(r"undo(?! is| was)|earlier|(?:that|name|change|keep) back$|back (?:that$|.*change|.*new)")
 _ELSEWHERE = pattern(
-    r"\b(?:the|an?) (?:undo|re\w+|rollback)$|^going back to (?:what|your)|\bi .*(?:go|going|get) back$"
+    r"\b(?:the|an?) (?:undo|revert|restore|rollback)$|^going back to (?:what|your)|\bi .*(?:go|going|get) back$"
 )
 # These outlines only point, as "the old one" and "it has not changed" do. They are wishes with a "no" or a "please".
-_POINTS = re.compile(r"(?:to )?earlier(?: name)?|(?:that |name )?not changed")
+_POINTS = re.compile(r"(?:to )?earlier(?: name)?|(?:that |name )?not changed|not change(?: was)?")
 _ORIGINAL = pattern(r"\b(?:original(?:ly)?|very first|initial(?:ly)?|earliest|all the way back)\b")
 
 

@@ -11,7 +11,7 @@ from doxa.beliefs.slots import SlotValues
 from doxa.datalog.syntax import Constant
 from doxa.datalog.values import typed
 from doxa.errors import DoxaError, UpstreamError
-from doxa.language import MAX_CHARS, Act, Doubt, Reading, Revert, Slot
+from doxa.language import MAX_CHARS, Act, Reading, Revert, Slot
 from doxa.memory.space import Space
 from doxa.store import extractions
 from doxa.text import clip
@@ -43,7 +43,8 @@ def tell(space: Space, text: str, at: Time = None) -> Change:
         if not reading.acts:
             why = f", since it is longer than {MAX_CHARS:,} characters" if len(text) > MAX_CHARS else ""
             notes.append(f"No claim was made{why}. The message is archived as {block_id}.")
-        notes.extend(map(_suggestion, reading.doubts))
+        if reading.doubt:
+            notes.append(_suggestion(reading.doubt))
         return [_typed(act, slots, said) for act in reading.acts]
 
     try:
@@ -80,7 +81,7 @@ def _reading(text: str, answer: str | None, slots: list[Slot], today: date, note
     return language.read(text, slots, today)
 
 
-def _suggestion(doubt: Doubt) -> str:
+def _suggestion(doubt: Act) -> str:
     name = doubt.slot.subject if doubt.slot.relation == "is" else doubt.slot.name
     return f'If {clip(doubt.value, 80)} is the new value of {clip(name, 80)}, say: I meant "{clip(doubt.value, 80)}"'
 
