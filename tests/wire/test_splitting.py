@@ -6,13 +6,15 @@ import msgspec
 import pytest
 
 from doxa import DoxaError
-from doxa.wire import splitting
+from doxa.wire import History, splitting
 
 OLD = [{"role": "user", "content": f"{number} " + "x" * 10_000} for number in range(30)]
 
 
 def whole(fields):
-    return json.loads(msgspec.json.encode(fields))
+    history = fields["messages"]
+    assert history.fingerprints == History.of(list(history)).fingerprints
+    return json.loads(msgspec.json.encode(fields | {"messages": list(history)}))
 
 
 @pytest.mark.parametrize("indent", [None, 2, 100])

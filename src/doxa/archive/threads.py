@@ -6,7 +6,6 @@ from operator import eq
 
 import msgspec
 from msgspec import Raw, Struct
-from xxhash import xxh3_128_digest
 
 from doxa import habits
 from doxa.archive import ids, meaning
@@ -16,7 +15,7 @@ from doxa.archive.tombstones import Tombstones
 from doxa.caches import Cache
 from doxa.records import Message, Node
 from doxa.store import Transaction, spaces, threads, tombstones
-from doxa.wire import Json, Protocol
+from doxa.wire import History, Json, Protocol
 
 _CACHED_NODES = 40_000
 # Threads are told apart, in the cache only, by this many first messages.
@@ -48,11 +47,10 @@ class Threads:
         self._cache = cache or trail_cache()
         self._own_tools = own_tools
 
-    def trace(self, protocol: Protocol, items: Sequence[Raw]) -> Trail:
+    def trace(self, protocol: Protocol, items: History) -> Trail:
         """The path of a client's history. Every block on it is archived when this returns. It may be `Stale`."""
-        prints = list(map(xxh3_128_digest, items))
-        key = (self._space, protocol.name, *prints[:_FIRST_MESSAGES])
-        seen = self._grow(protocol, items, prints, self._cache.get(key))
+        key = (self._space, protocol.name, *items.fingerprints[:_FIRST_MESSAGES])
+        seen = self._grow(protocol, items, self._cache.get(key))
         self._cache.put(key, seen)
         return seen.trail
 
@@ -101,7 +99,8 @@ class Threads:
         barred = trail.tombstones if is_current else Tombstones(tombstones.load(tx, self._space))
         return rewrite_strings(data, lambda text: self._archive.redact(barred.scrub(text)))
 
-    def _grow(self, protocol: Protocol, items: Sequence[Raw], prints: list[bytes], old: _Seen | None) -> _Seen:
+    def _grow(self, protocol: Protocol, items: History, old: _Seen | None) -> _Seen:
+        prints = items.fingerprints
         with self._db.read() as tx:
             if old and old.trail.epoch != spaces.epoch(tx, self._space):
                 old = None
@@ -177,7 +176,8 @@ def rewrite_strings(data: bytes, change: Callable[[str], str]) -> bytes:
 
 def _shared(old: _Seen, prints: list[bytes]) -> tuple[int, int]:
     """How many of the client's messages, and how many nodes, an earlier path has in common with this one."""
-    shared = sum(takewhile(bool, map(eq, old.prints, prints)))
+    has_only_grown = prints[: len(old.prints)] == old.prints
+    shared = len(old.prints) if has_only_grown else sum(takewhile(bool, map(eq, old.prints, prints)))
     nodes = old.trail.nodes
     if shared == len(old.prints) and isinstance(old.trail.sources[-1], int) and nodes[-1].role != "assistant":
         return shared, len(nodes)

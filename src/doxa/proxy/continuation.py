@@ -38,8 +38,9 @@ def keep(
     """Store what a request and its reply added to the history."""
     if not isinstance(reply_id := reply.get("id"), str):
         return
-    previous, added = protocol.continues(asked), [*asked.head, *asked.items]
-    if not previous:
+    if previous := protocol.continues(asked):
+        added = [*asked.head, *asked.items]
+    else:
         if _has_forgotten_blocks(trail):
             # The client's copy still has them, and only a forgotten text can be told from the rest.
             return
@@ -49,7 +50,7 @@ def keep(
         ends = {(head + node.key).hex(): end for node, end in recent if isinstance(end, int)}
         base = max(threads.stored_responses(tx, space.name, ends), key=ends.__getitem__, default="")
         previous = (head + trail.nodes[-1].key).hex()
-        fresh = msgspec.json.encode(asked.items[ends[base] + 1 :] if base else added)
+        fresh = msgspec.json.encode(list(asked.items[ends[base] + 1 :]) if base else [*asked.head, *asked.items])
         threads.put_response(tx, space.name, previous, base, trail.thread, archive.clean(tx, trail, fresh))
         added = []
     data = archive.clean(tx, trail, msgspec.json.encode([*added, *shown]))

@@ -2,6 +2,7 @@
 
 from doxa.wire.chat import Chat
 from doxa.wire.events import Event, EventReader
+from doxa.wire.history import History
 from doxa.wire.messages import Messages
 from doxa.wire.parts import FORGOTTEN_ARGUMENTS
 from doxa.wire.protocol import Json, Protocol, Remedy, Request, Tool, Usage
@@ -19,6 +20,7 @@ __all__ = [
     "RESPONSES",
     "Event",
     "EventReader",
+    "History",
     "Json",
     "Protocol",
     "Relay",

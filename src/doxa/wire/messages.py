@@ -94,7 +94,7 @@ class Messages(Protocol):
         return [{"role": "user", "content": content}]
 
     def capped(self, body: Json, room: int) -> Json:
-        request, lowered = Request(body, [], []), super().capped(body, room)
+        request, lowered = Request(body), super().capped(body, room)
         budget = count(request.section("thinking"), "budget_tokens")
         if budget and room < (self.reply_cap(request) or 0) and budget >= room:
             # A changed budget voids the provider's cache, so it falls in a few coarse stages.

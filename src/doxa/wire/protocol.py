@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 from doxa.errors import DoxaError
 from doxa.records import Message, Role
 from doxa.text import SENTENCE_END
+from doxa.wire.history import History
 from doxa.wire.parts import Handle, Json, content_handles, text_of
 from doxa.wire.relay import Relay
 from doxa.wire.splitting import Splitter, split
@@ -50,8 +51,8 @@ class Request(Struct, frozen=True):
 
     fields: dict[str, Any]
     # Leading system messages, and the history after them.
-    head: list[Raw]
-    items: list[Raw]
+    head: list[Raw] = []
+    items: History = History.of()
 
     @property
     def model(self) -> str:
@@ -100,14 +101,15 @@ class Protocol(ABC):
     def parse(self, body: bytes, splitter: Splitter | None = None) -> Request:
         fields = splitter.split(body, self.history_field) if splitter else split(body)
         items = self._history(fields.get(self.history_field))
-        if not isinstance(items, list) or not items:
+        items = History.of(items) if isinstance(items, list) else items
+        if not isinstance(items, History) or not items:
             raise DoxaError(f"The request has no `{self.history_field}`. Send a list with at least one message.")
         if not isinstance(fields.get("tools") or [], list):
             raise DoxaError("The request's `tools` is not a list. Send a list of tool definitions.")
         count = 0
         while count < len(items) - 1 and self._leads(items[count]):
             count += 1
-        return Request(fields, items[:count], items[count:])
+        return Request(fields, list(items[:count]), items[count:])
 
     def read(self, raw: bytes | Raw) -> Message:
         item = decode(raw)

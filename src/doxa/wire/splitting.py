@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 from xxhash import xxh3_128, xxh3_128_digest
 
 from doxa.errors import DoxaError
+from doxa.wire.history import History, fingerprints_of
 
 _SPLIT = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None])
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -45,6 +46,7 @@ class _Start(Struct, frozen=True, eq=False):
     """The start of an earlier body, up to the end of a message: where its messages lie, and how to know it again."""
 
     spans: list[slice]
+    fingerprints: list[bytes]
     last_bytes: bytes
     # It has read the body up to there.
     hasher: xxh3_128
@@ -57,22 +59,26 @@ class _Start(Struct, frozen=True, eq=False):
 
 
 class Splitter:
-    """Gives what `split` gives, but only hashes what a recent body began with too. Thread-safe."""
+    """Gives what `split` gives, with the messages as a `History`. What a recent body began with too is only hashed.
+
+    Thread-safe.
+    """
 
     def __init__(self) -> None:
         self._recent: deque[_Start] = deque(maxlen=_REMEMBERED)
         self._lock = threading.Lock()
 
     def split(self, body: bytes, history_field: str) -> dict[str, Any]:
-        if len(body) < _WORTH_REMEMBERING:
-            return split(body)
-        known = self._take(body)
-        fields = _resume(body, history_field, known.spans) if known else None
-        spans, hasher = (known.spans, known.hasher) if known and fields else ([], xxh3_128())
-        fields = fields or split(body)
-        if isinstance(items := fields.get(history_field), list):
-            self._remember(body, spans, hasher, items[len(spans) : -_UNSETTLED])
-        return fields
+        is_large = len(body) >= _WORTH_REMEMBERING
+        known = self._take(body) if is_large else None
+        if known is None or (fields := _split_after(known, body, history_field)) is None:
+            known, fields = _Start([], [], b"", xxh3_128()), split(body)
+        if not isinstance(new := fields.get(history_field), list):
+            return fields
+        history = History([*known.spans, *new], known.fingerprints + fingerprints_of(new), body)
+        if is_large:
+            self._remember(body, known, history)
+        return fields | {history_field: history}
 
     def _take(self, body: bytes) -> _Start | None:
         """The caller alone then has it, and may lengthen it."""
@@ -82,9 +88,10 @@ class Splitter:
                 self._recent.remove(known)
             return known
 
-    def _remember(self, body: bytes, spans: list[slice], hasher: xxh3_128, items: list[Raw]) -> None:
+    def _remember(self, body: bytes, known: _Start, history: History) -> None:
+        spans, hasher = known.spans, known.hasher
         hashed = spans[-1].stop if spans else 0
-        for item in items:
+        for item in history[len(spans) : -_UNSETTLED]:
             after = spans[-1].stop if spans else 0
             place = body.find(item, after, after + _MOST_WHITESPACE + len(item) if spans else None)
             if place < 0 or (spans and body[after:place].strip() != b","):
@@ -95,16 +102,19 @@ class Splitter:
             last_bytes = body[max(0, end - _PROBE_BYTES) : end]
             hasher.update(memoryview(body)[hashed:end])
             with self._lock:
-                self._recent.appendleft(_Start(spans, last_bytes, hasher))
+                self._recent.appendleft(_Start(spans, history.fingerprints[: len(spans)], last_bytes, hasher))
 
 
-def _resume(body: bytes, history_field: str, spans: list[slice]) -> dict[str, Any] | None:
-    """Splits the body with one stand-in for the known messages. Where that turns up shows that they are the history."""
+def _split_after(known: _Start, body: bytes, history_field: str) -> dict[str, Any] | None:
+    """The fields, without the known messages.
+
+    One stand-in takes their place. Where that turns up shows that they are the history.
+    """
     try:
-        fields = _SPLIT.decode(body[: spans[0].start] + _STAND_IN + body[spans[-1].stop :])
+        fields = _SPLIT.decode(body[: known.spans[0].start] + _STAND_IN + body[known.spans[-1].stop :])
     except (ValueError, RecursionError):
         return None
     items = fields.get(history_field)
     if not (isinstance(items, list) and items and bytes(items[0]) == _STAND_IN):
         return None
-    return fields | {history_field: [*map(Raw, map(memoryview(body).__getitem__, spans)), *items[1:]]}
+    return fields | {history_field: items[1:]}
