@@ -1,9 +1,10 @@
 """Adds messages to a path, and archives their blocks."""
 
 import time
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import count, islice
+from itertools import islice
 
 from msgspec import Struct, structs
 
@@ -34,7 +35,6 @@ class Trail(Struct):
     nodes: list[Node] = []
     # For each node: its place in the client's history, or its own bytes where doxa put it there.
     sources: list[int | bytes] = []
-    meanings: list[bytes] = []
     # For each node: the estimated tokens of the path up to and including it.
     totals: list[int] = []
     places: dict[bytes, int] = {}
@@ -50,7 +50,7 @@ class Trail(Struct):
         places = self.places.copy()
         for node in self.nodes[count:]:
             del places[node.mark]
-        lists = {name: getattr(self, name)[:count] for name in ("nodes", "sources", "meanings", "totals")}
+        lists = {name: getattr(self, name)[:count] for name in ("nodes", "sources", "totals")}
         return structs.replace(self, places=places, tables=[p for p in self.tables if p < count], **lists)
 
 
@@ -75,13 +75,10 @@ class Growth:
         self._entries: dict[bytes, blocks.NewBlock] = {}
         self._origins: list[list[bytes]] = []
         self._anchors: list[bytes] = []
-        self._seen: Counter[bytes] | None = None
 
     def add(self, message: Message, source: int | bytes) -> None:
         trail, meant = self.trail, meaning.meaning(message)
-        # A resumed path knows its earlier messages only by their marks.
-        marks = (ids.digest(trail.thread, meant, str(repeat)) for repeat in count(self._count(meant)))
-        mark = next(mark for mark in marks if mark not in trail.places)
+        mark = self._mark(meant)
         key = ids.digest(trail.nodes[-1].key if trail.nodes else trail.thread, meant)
         pieces, origins, scrubbed, repeats = [], [], False, Counter[Part]()
         for part in message.parts:
@@ -99,7 +96,6 @@ class Growth:
             said = ids.digest(said, mark)
         trail.nodes.append(Node(key, mark, message.role, tuple(pieces), said, scrubbed))
         trail.sources.append(source)
-        trail.meanings.append(meant)
         trail.totals.append((trail.totals[-1] if trail.totals else 0) + sum(piece.tokens for piece in pieces))
         self._origins.append(origins)
         if anchor := meaning.call_anchor(message):
@@ -131,13 +127,16 @@ class Growth:
         threads.put_anchors(tx, space, trail.thread, self._anchors)
         return trail
 
-    def _count(self, meant: bytes) -> int:
-        """How often the path holds this message already. A scan is quickest for a few, a counter for many."""
-        if self._seen is None and len(self._origins) < 16:
-            return self.trail.meanings.count(meant)
-        self._seen = self._seen or Counter(self.trail.meanings)
-        self._seen[meant] += 1
-        return self._seen[meant] - 1
+    def _mark(self, meant: bytes) -> bytes:
+        """Equal messages on a path are numbered from 0, so the first free number is found by bisection."""
+
+        def numbered(repeat: int) -> bytes:
+            return ids.digest(self.trail.thread, meant, str(repeat))
+
+        taken = self.trail.places
+        if (first := numbered(0)) not in taken:
+            return first
+        return numbered(bisect_left(range(len(taken)), True, key=lambda repeat: numbered(repeat) not in taken))
 
     def _piece(self, message: Message, part: Part, origin: bytes) -> Piece:
         text = part.text if part.kind == "image" else self._archive.redact(part.text)
@@ -172,8 +171,9 @@ class Growth:
         if part.kind in ("call", "output"):
             size += _CALL_TOKENS + (len(part.call_id) + len(part.tool)) // 2
         gist = "" if part.kind == "image" else habits.typed(text) if is_users else text
-        may_be_table = (is_users or part.kind == "output") and action != "memory" and len(text) >= _LEAST_TABLE_CHARS
-        table = tables.parse(text) if may_be_table else None
+        # What answers a change of a file shows a few of its lines at most, which are not the table.
+        may_be_table = (is_users or part.kind == "output") and action not in ("memory", "edit", "write")
+        table = tables.parse(text) if may_be_table and len(text) >= _LEAST_TABLE_CHARS else None
         return Piece(
             block=block.id,
             kind=part.kind,

@@ -1,6 +1,7 @@
 """Reads what a tool call does."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -16,6 +17,8 @@ _NESTED_PATCH = re.compile(r'"\*\*\* Begin Patch\\n(?:[^"\\\n]|\\.)*+"')
 _FENCED_COMMAND = re.compile(table.FENCED_COMMAND, re.DOTALL)
 
 
+# A call is read when its reply is archived, when the client sends it back, and for the working memory.
+@lru_cache(maxsize=16)
 def read_call(tool: str, arguments: str) -> Call:
     """A tool that doxa does not know is judged by its arguments."""
     try:

@@ -12,7 +12,7 @@ from doxa.memory import briefing
 from doxa.proxy import counts, wording
 from doxa.proxy.notes import Notes
 from doxa.proxy.preamble import Preamble
-from doxa.proxy.priors import Prior, find_prior
+from doxa.proxy.priors import Prior, find_prior, put_view
 from doxa.proxy.records import Decided, Inquiry, Rounds
 from doxa.store import decisions
 from doxa.store.decisions import Decision, Sent
@@ -56,7 +56,7 @@ class Planner:
     def decide(self, demand: Demand | None) -> Decided:
         name, trail = self._space.name, self._trail
         with self._space.db.read() as tx:
-            prior = find_prior(tx, name, self._lane, trail.nodes)
+            prior = find_prior(tx, name, self._lane, trail, self._inquiry.caches.views)
             past = decisions.latest(tx, name, trail.thread, _REMEMBERED_PROMPTS)
         ratio = (demand and demand.ratio) or counts.latest_ratio(self._inquiry, past)
         is_repeat = prior is not None and prior.is_same_path and prior.place == len(trail.nodes) - 1
@@ -205,10 +205,13 @@ class Planner:
         with self._space.db.write(name) as tx:
             trail.check_epoch(tx, name)
             if decision is None:
-                is_stored = prior is not None and view == prior.view
+                if prior and view == prior.view:
+                    digest = prior.decision.view
+                else:
+                    digest = put_view(tx, name, trail.epoch, view, self._inquiry.caches.views)
                 decision = Decision(
                     revision=revision,
-                    view=prior.decision.view if prior and is_stored else decisions.put_view(tx, name, view.encode()),
+                    view=digest,
                     size=size,
                     reply_room=budget.reply_room(layout.weighted_size(budget.fresh_weight)),
                 )

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from doxa.archive import Trail
+from doxa.caches import Cache
 from doxa.records import Node
 from doxa.store import Transaction, decisions
 from doxa.store.decisions import Decision
@@ -22,8 +24,9 @@ class Prior(Struct, frozen=True, kw_only=True):
     is_same_path: bool
 
 
-def find_prior(tx: Transaction, space: str, lane: str, nodes: Sequence[Node]) -> Prior | None:
+def find_prior(tx: Transaction, space: str, lane: str, trail: Trail, views: Cache[View]) -> Prior | None:
     """The decision nearest to the newest message."""
+    nodes = trail.nodes
     newest_first = range(len(nodes) - 1, -1, -1)
     for places in (newest_first[:_NEARBY], newest_first[_NEARBY:]):
         by_key = decisions.find(tx, space, lane, "node", (nodes[place].key for place in places))
@@ -35,9 +38,23 @@ def find_prior(tx: Transaction, space: str, lane: str, nodes: Sequence[Node]) ->
             found = next(((p, by_mark[nodes[p].mark], False) for p in later if nodes[p].mark in by_mark), found)
         if found:
             place, decision, is_same_path = found
-            if data := decisions.view(tx, space, decision.view):
-                return Prior(place=place, decision=decision, view=View.decode(data), is_same_path=is_same_path)
+            if view := _view(tx, space, trail.epoch, decision.view, views):
+                return Prior(place=place, decision=decision, view=view, is_same_path=is_same_path)
     return None
+
+
+def put_view(tx: Transaction, space: str, epoch: int, view: View, views: Cache[View]) -> bytes:
+    """Stores a view, keeps it at hand for the thread's next request, and gives its digest."""
+    digest = decisions.put_view(tx, space, view.encode())
+    views.put((space, epoch, digest), view)
+    return digest
+
+
+def _view(tx: Transaction, space: str, epoch: int, digest: bytes, views: Cache[View]) -> View | None:
+    view = views.get((space, epoch, digest))
+    if view is None and (data := decisions.view(tx, space, digest)):
+        views.put((space, epoch, digest), view := View.decode(data))
+    return view
 
 
 def _count_replies(nodes: Sequence[Node], places: range) -> int:

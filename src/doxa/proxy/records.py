@@ -16,7 +16,7 @@ from doxa.proxy.preamble import Preamble, read_preamble
 from doxa.proxy.table_notes import TableCache, table_cache
 from doxa.store.decisions import Sent
 from doxa.upstream.providers import UNKNOWN, Provider
-from doxa.window import Budget, Layout, WorkingMemory
+from doxa.window import Budget, Layout, View, WorkingMemory
 from doxa.wire import Json, Protocol, Request
 from doxa.wire.splitting import Splitter
 
@@ -36,6 +36,7 @@ class Caches:
     trails: TrailCache = field(default_factory=trail_cache)
     preambles: Cache[Preamble] = field(default_factory=lambda: Cache(_CACHED_PREAMBLES))
     memories: Cache[tuple[WorkingMemory, ...]] = field(default_factory=lambda: Cache(_CACHED_THREADS))
+    views: Cache[View] = field(default_factory=lambda: Cache(_CACHED_THREADS))
     tables: TableCache = field(default_factory=table_cache)
     # By model, and by thread.
     gauges: Cache[Gauge] = field(default_factory=lambda: Cache(_CACHED_GAUGES))

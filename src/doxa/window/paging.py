@@ -1,7 +1,7 @@
 """Between steps, parts of files are paged in at the prompt's end, where the newest messages name them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from doxa.habits import table
 from doxa.window.budget import Budget
@@ -20,14 +20,16 @@ def page_in(layout: Layout, budget: Budget, memory: WorkingMemory, read: Reader,
     if size < _LEAST_TOKENS:
         return ""
     frame = Frame(start=layout.start, masked=layout.view.masks, recall="", redact=redact)
-    return excerpts.paged_in(memory, frame, _beside_whole_messages(layout, read), size)
+    wanted = excerpts.wanted_now(memory)
+    return excerpts.paged_in(wanted, frame, _shown_lines(layout, read), size) if wanted else ""
 
 
-def _beside_whole_messages(layout: Layout, read: Reader) -> Iterator[str]:
+def _shown_lines(layout: Layout, read: Reader) -> set[str]:
+    """What the prompt shows beside its whole messages: the handoff, the notes, and what is left of cuts."""
     view = layout.view
-    yield from (section.text for section in view.handoff)
-    yield from view.notes.values()
+    texts = list(view.notes.values())
     for place in range(layout.start, len(layout.nodes)):
         for number, piece in enumerate(layout.nodes[place].pieces):
             if (mask := view.masks.get(piece.block)) and mask.head:
-                yield _LINE_NUMBER.sub("", mask.apply(read(place)[number]))
+                texts.append(_LINE_NUMBER.sub("", mask.apply(read(place)[number])))
+    return set("\n".join(texts).split("\n")).union(*(section.lines for section in view.handoff))

@@ -101,9 +101,8 @@ def _handoff(
     view = layout.view
     leaves: list[str | Json] = []
     for section in view.handoff:
-        parts = [
-            part if isinstance(part, str) else _kept(protocol, layout, part, raw, scrub) for part in section.content
-        ]
+        content = section.content if section.kept else [section.text]
+        parts = [part if isinstance(part, str) else _kept(protocol, layout, part, raw, scrub) for part in content]
         for is_text, group in groupby(parts, lambda part: isinstance(part, str)):
             run = list(group)
             leaves += ["".join(map(str, run)).strip()] if is_text else run

@@ -4,6 +4,8 @@ The prompt is a pure function of the client's history and the view. Between step
 newest message, so the prompt only grows at its end. Views are stored: a new field needs a default.
 """
 
+from functools import cached_property
+
 import msgspec
 from msgspec import Struct, field, structs
 
@@ -38,7 +40,7 @@ class Kept(Struct, frozen=True, array_like=True):
     stop: int | None = None
 
 
-class Section(Struct, frozen=True, array_like=True):
+class Section(Struct, frozen=True, array_like=True, dict=True):
     """One part of the handoff. Its content is joined with nothing in between."""
 
     name: str
@@ -49,9 +51,17 @@ class Section(Struct, frozen=True, array_like=True):
     def of(cls, name: str, text: str) -> "Section":
         return cls(name, (text,) if text else (), tokens.estimate(text) + 2 if text else 0)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "".join(part for part in self.content if isinstance(part, str))
+
+    @cached_property
+    def lines(self) -> frozenset[str]:
+        return frozenset(self.text.split("\n"))
+
+    @cached_property
+    def kept(self) -> list[Kept]:
+        return [part for part in self.content if isinstance(part, Kept)]
 
 
 class Asked(Struct, frozen=True, kw_only=True):
@@ -94,7 +104,7 @@ class View(Struct, frozen=True, kw_only=True):
 
     @property
     def kept(self) -> list[Kept]:
-        return [part for section in self.handoff for part in section.content if isinstance(part, Kept)]
+        return [part for section in self.handoff for part in section.kept]
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)

@@ -32,11 +32,8 @@ def section(memory: WorkingMemory, frame: Frame, budget: int) -> Section:
     return Section.of("files in use", f"{wording.FILES_IN_USE}\n{text}" if text else "")
 
 
-def paged_in(memory: WorkingMemory, frame: Frame, added: Iterable[str], budget: int) -> str:
-    """Parts of files that the newest messages use or name, and that the prompt lacks.
-
-    `added` has what the prompt shows beside its whole messages: the handoff, the notes, and what is left of cuts.
-    """
+def wanted_now(memory: WorkingMemory) -> list[Chunk]:
+    """The parts of files that the newest messages use or name, the likeliest to be needed first."""
     named = [name for name, turn in memory.names.named.items() if turn == memory.turn]
     pointed = [memory.files.find(path) for (path, _), turn in memory.names.spots.items() if turn == memory.turn]
     used = [file for file in memory.files.with_text if file.used.turn == memory.turn]
@@ -48,12 +45,11 @@ def paged_in(memory: WorkingMemory, frame: Frame, added: Iterable[str], budget: 
         if file.path in edited or any(file is other for other in pointed) or any(map(file.text.holding, named))
     ]
     chunks = ranked(memory, files) if files else []
-    wanted = [
-        chunk for chunk in chunks if (chunk.is_named or chunk.file.path in edited) and chunk.worth >= _WORTH_PAGING
-    ]
-    if not wanted:
-        return ""
-    shown = set("\n".join(added).split("\n"))
+    return [chunk for chunk in chunks if (chunk.is_named or chunk.file.path in edited) and chunk.worth >= _WORTH_PAGING]
+
+
+def paged_in(wanted: Iterable[Chunk], frame: Frame, shown: set[str], budget: int) -> str:
+    """What the prompt lacks of these chunks. `shown` has the lines that it holds beside its whole messages."""
     text = _write(_within(_absent(wanted, frame, shown), budget), frame)
     return f"{wording.PAGED_IN}\n{text}" if text else ""
 

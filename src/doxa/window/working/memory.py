@@ -40,7 +40,10 @@ class WorkingMemory:
     _open_calls: dict[str, tuple[Call, Source]] = field(default_factory=dict)
 
     def leads_to(self, nodes: Sequence[Node]) -> bool:
-        return list(self.nodes) == list(nodes[: len(self.nodes)])
+        count = len(self.nodes)
+        # Paths that share a node's very record share all before it.
+        is_shared = 0 < count <= len(nodes) and nodes[count - 1] is self.nodes[-1]
+        return is_shared or list(self.nodes) == list(nodes[:count])
 
     def after(self, nodes: Sequence[Node], read: Reader) -> "WorkingMemory":
         """The working memory of a longer path, which this one `leads_to`."""
