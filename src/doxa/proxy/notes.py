@@ -63,15 +63,18 @@ class Notes:
         if question_for_model and reminding.is_due(self._layout, self._budget, version):
             notes[open_places[-1]].append(question_for_model)
             view = reminding.noted(view, version)
-        notes[open_places[-1]].append(self._files(notes))
-        # A message that has left the prompt whole has its notes in the handoff.
+        view = structs.replace(view, beliefs=version)
+        # The other notes have the first right to the room, and may hold the same lines.
+        notes[open_places[-1]].append(self._files(self._with_notes(view, notes)))
+        return self._with_notes(view, notes)
+
+    def _with_notes(self, view: View, notes: dict[int, list[str]]) -> View:
+        """A message that has left the prompt whole has its notes in the handoff."""
         added: dict[bytes, str] = {}
         for place, texts in notes.items():
-            mark = nodes[place].mark if place >= self._layout.start else view.gone
+            mark = self._layout.nodes[place].mark if place >= self._layout.start else view.gone
             added[mark] = "\n".join(filter(None, [added.get(mark), *texts]))
-        return structs.replace(
-            view, notes=view.notes | {mark: text for mark, text in added.items() if text}, beliefs=version
-        )
+        return structs.replace(view, notes=view.notes | {mark: text for mark, text in added.items() if text})
 
     def _text(self, pieces: list[Piece]) -> str:
         """From the store, so a note never repeats a secret."""
@@ -81,11 +84,10 @@ class Notes:
             found = blocks.get(tx, self._space.name, [piece.block for piece in pieces])
         return "\n".join(found[piece.block].text for piece in pieces if piece.block in found)
 
-    def _files(self, notes: dict[int, list[str]]) -> str:
-        """Other notes have the first right to the room, and may hold the same lines."""
-        layout, inquiry = self._layout, self._inquiry
-        if not layout.view.gone or any(text for texts in notes.values() for text in texts):
+    def _files(self, view: View) -> str:
+        if not view.gone:
             return ""
+        layout, inquiry = self._layout.with_view(view), self._inquiry
         memory, read = inquiry.working_memory(self._trail), partial(inquiry.texts, self._trail)
         return page_in(layout, self._budget, memory, read, self._space.archive.redact)
 

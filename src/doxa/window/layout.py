@@ -23,6 +23,10 @@ class Layout:
         self.start = places.get(view.gone, -1) + 1
         self.reasoned = places.get(view.reasoning_gone, -1) + 1
 
+    def with_view(self, view: View) -> "Layout":
+        """A layout keeps its sums, so an equal view gets this one."""
+        return self if view == self.view else Layout(self.nodes, self.places, view)
+
     def stands(self) -> bool:
         """Whether the view still describes this path, after a client has edited its past."""
         view = self.view
