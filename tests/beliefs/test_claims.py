@@ -184,7 +184,7 @@ def test_what_if_leaves_state_and_store_untouched(memory, beliefs):
     memory.observe("a --calls--> b")
     before = beliefs.version(), beliefs.claims()
     assert memory.what_if("reach(a, Y)", assume="a --calls--> Zed", without="a --calls--> b") == [{"Y": "Zed"}]
-    assert beliefs.preview_retract("a --calls--> b").dropped == ["reach(a, b)"]
+    assert beliefs.retract("a --calls--> b", dry_run=True).dropped == ["reach(a, b)"]
     assert (beliefs.version(), beliefs.claims()) == before
     assert texts(memory.observe("a --calls--> zed").added) == ["a --calls--> zed"]
 

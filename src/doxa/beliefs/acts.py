@@ -1,15 +1,12 @@
 """What one message does to the beliefs. All its acts are one operation, and one `Undo` takes them all back."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from doxa.beliefs.matching import Matcher
 from doxa.beliefs.notation import Stated
 from doxa.beliefs.operations import Grounds, Operation
 from doxa.beliefs.stored import Swap
 from doxa.text import clip
-
-if TYPE_CHECKING:
-    from doxa.beliefs.matching import Matcher
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,35 +55,34 @@ class Undo:
 Act = Add | AddPast | Replace | Retract | Undo
 
 
-def apply(operation: Operation, matcher: "Matcher", act: Act, at: int | None) -> None:
+def apply(operation: Operation, matcher: Matcher, act: Act) -> None:
     match act:
         case Add():
-            _add(operation, act, at)
+            _add(operation, act)
         case AddPast():
             operation.add_past(act.claim, act.since, act.until)
         case Replace():
-            operation.supplant(act.claim, act.old, at if act.since is None else act.since)
+            operation.supplant(act.claim, act.old, act.since)
         case Retract():
-            operation.retract([act.claim], "the user said so", at)
+            operation.retract([act.claim], "the user said so")
         case Undo():
-            _undo(operation, matcher, act, at)
+            _undo(operation, matcher, act)
     operation.settlement.settle()
 
 
-def _add(operation: Operation, act: Add, at: int | None) -> None:
+def _add(operation: Operation, act: Add) -> None:
     state, grounds = operation.state, Grounds()
     if act.because:
         reason = state.find(state.names.resolve(*act.because.parts))
         if reason is None or reason.standing != "holds":
-            subject, relation, value = state.names.resolve(*act.claim.parts)
-            claim = clip(state.spell((subject, relation, value)))
+            claim = clip(state.spell(state.names.resolve(*act.claim.parts)))
             operation.notes.append(f"{claim} was not added, since its reason does not hold.")
             return
         grounds = Grounds(premises=(reason.id,))
-    operation.observe([act.claim], grounds, act.since, at, reaffirm=False)
+    operation.observe([act.claim], grounds, act.since)
 
 
-def _undo(operation: Operation, matcher: "Matcher", act: Undo, at: int | None) -> None:
+def _undo(operation: Operation, matcher: Matcher, act: Undo) -> None:
     state = operation.state
     latest = matcher.swap_for(act.target, only_corrections=act.only_corrections)
 
@@ -102,4 +98,4 @@ def _undo(operation: Operation, matcher: "Matcher", act: Undo, at: int | None) -
 
     for swap in reversed(list(state.swaps.values())):
         if swap is latest or (not swap.reverted and goes_too(swap)):
-            operation.revert(swap, at)
+            operation.revert(swap)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from doxa.beliefs import acts, brief, browsing, gaps, proofs, questions, rules, slots
 from doxa.beliefs.browsing import Page
@@ -31,10 +32,11 @@ from doxa.text import clip
 from doxa.times import Time
 
 Rows = list[dict[str, Value]]
+_Act = Callable[[Operation, Transaction], None]
 
 
 class Beliefs:
-    """A write with a `key` is applied once, and its retries get the first reply. `at` is when it was said."""
+    """A write with a `key` is applied once, and its retries get the first reply. A `dry_run` only replies."""
 
     def __init__(self, db: Database, space: str, scrub: Scrub = str) -> None:
         self._db = db
@@ -55,69 +57,56 @@ class Beliefs:
         since: Time = None,
         reaffirm: bool = False,
         *,
-        at: Time = None,
         key: str | None = None,
         source: str = "",
         adds_reasons: bool = False,
         dry_run: bool = False,
     ) -> Change:
         """The claims cite the block `source`. With `adds_reasons`, a premise that is a new sentence is added too."""
-        stated, start, moment = read_claims(claims, self._scrub), read_time(since), read_time(at)
+        stated, start = read_claims(claims, self._scrub), read_time(since)
         texts = _premise_texts(because)
         premises = [text if BLOCK_ID.fullmatch(text) else read_statement(text, self._scrub) for text in texts]
 
         def act(operation: Operation, tx: Transaction) -> None:
             named = [p if isinstance(p, str) else resolve_statement(operation.state, p) for p in premises]
             if adds_reasons:
-                operation.observe_new_reasons([p for p in named if isinstance(p, Stated)], moment)
+                operation.observe_new_reasons([p for p in named if isinstance(p, Stated)])
             cited = blocks.get(tx, self._space, [premise for premise in premises if isinstance(premise, str)])
             grounds, operation.cited = questions.grounds_for(operation.inference, named, cited), source
-            operation.observe(self._resolved(stated), grounds, start, moment, reaffirm)
+            operation.observe(self._resolved(stated), grounds, start, reaffirm)
 
-        return self._try(act) if dry_run else self._write("observe", key, act)
+        return self._write("observe", act, key, dry_run)
 
-    def correct(self, claims: str, *, at: Time = None, key: str | None = None, dry_run: bool = False) -> Change:
-        stated, moment = read_claims(claims, self._scrub), read_time(at)
+    def correct(self, claims: str, *, key: str | None = None, dry_run: bool = False) -> Change:
+        stated = read_claims(claims, self._scrub)
+        return self._write("correct", lambda operation, _: operation.correct(self._resolved(stated)), key, dry_run)
 
-        def act(operation: Operation, _: Transaction) -> None:
-            operation.correct(self._resolved(stated), moment)
+    def retract(self, claims: str, reason: str = "", *, key: str | None = None, dry_run: bool = False) -> Change:
+        stated = read_claims(claims, self._scrub)
+        why = self._scrub(require_text(reason or "", "the reason").strip())
+        return self._write("retract", lambda operation, _: operation.retract(self._resolved(stated), why), key, dry_run)
 
-        return self._try(act) if dry_run else self._write("correct", key, act)
-
-    def retract(self, claims: str, reason: str = "", *, at: Time = None, key: str | None = None) -> Change:
-        stated, moment = read_claims(claims, self._scrub), read_time(at)
-        reason = self._scrub(require_text(reason or "", "the reason").strip())
-        return self._write(
-            "retract", key, lambda operation, _: operation.retract(self._resolved(stated), reason, moment)
-        )
-
-    def revert(
-        self, target: str | None = None, *, at: Time = None, key: str | None = None, dry_run: bool = False
-    ) -> Change:
-        phrase, moment = self._scrub(require_text(target or "", "the target")).strip(), read_time(at)
-
-        def act(operation: Operation, _: Transaction) -> None:
-            operation.revert(self._matcher.swap_for(phrase), moment)
-
-        return self._try(act) if dry_run else self._write("revert", key, act)
+    def revert(self, target: str | None = None, *, key: str | None = None, dry_run: bool = False) -> Change:
+        slot = self._scrub(require_text(target or "", "the target")).strip()
+        return self._write("revert", lambda operation, _: operation.revert(self._matcher.swap_for(slot)), key, dry_run)
 
     def apply(
         self, text: str, read: Callable[[list[SlotValues]], Iterable[acts.Act]], source: str, at: Time = None
     ) -> Change:
-        """Apply the acts of the message in the block `source`, all or none.
+        """Apply the acts of the message in the block `source`, all or none. `at` is when it was said.
 
         `read` gets the slots that the text may be about, as they are in this very transaction.
         """
         moment = read_time(at)
 
         def act(operation: Operation, _: Transaction) -> None:
-            operation.source = source
+            operation.source, operation.said_at = source, moment
             for one in read(slots.about(operation.state, self._matcher.best(text, slots.MATCHED))):
-                acts.apply(operation, self._matcher, one, moment)
+                acts.apply(operation, self._matcher, one)
 
-        return self._write("tell", None, act)
+        return self._write("tell", act)
 
-    def add_rules(self, text: str, *, key: str | None = None) -> Change:
+    def add_rules(self, text: str) -> Change:
         """Add rules, or the ready set of this name. The change's `rules` is their id."""
         text = self._scrub(require_text(text, "rules"))
 
@@ -125,14 +114,14 @@ class Beliefs:
             operation.rules = rules.add(operation.state, text)
             operation.notes.append(f"The rules have the id {operation.rules}.")
 
-        return self._write("add_rules", key, act)
+        return self._write("add_rules", act)
 
-    def remove_rules(self, rules_id: str, *, key: str | None = None) -> Change:
+    def remove_rules(self, rules_id: str) -> Change:
         def act(operation: Operation, _: Transaction) -> None:
             rules.remove(operation.state, require_text(rules_id, "the rules' id"))
             operation.notes.append(f"The rules {rules_id} are removed.")
 
-        return self._write("remove_rules", key, act)
+        return self._write("remove_rules", act)
 
     def rules(self) -> list[Rules]:
         with self._reading():
@@ -147,16 +136,11 @@ class Beliefs:
         literals = self._goal(goal)
         assumed, removed = (read_claims(text or "", self._scrub, at_least_one=False) for text in (assume, without))
         with self._trial() as (operation, _):
-            operation.retract(self._resolved(removed), "", None)
+            operation.retract(self._resolved(removed), "")
             operation.settlement.settle()
-            operation.observe(self._resolved(assumed), Grounds(), None, None, reaffirm=True)
+            operation.observe(self._resolved(assumed), Grounds(), reaffirm=True)
             operation.settlement.settle()
             return questions.solve(self._inference, literals)
-
-    def preview_retract(self, claims: str) -> Change:
-        """What `retract` would reply, while nothing changes."""
-        stated = read_claims(claims, self._scrub)
-        return self._try(lambda operation, _: operation.retract(self._resolved(stated), "", None))
 
     def why(self, statement: str) -> Proof:
         stated = read_statement(statement, self._scrub)
@@ -165,17 +149,15 @@ class Beliefs:
             stated = resolve_statement(state, stated)
             goal: Premise
             if isinstance(stated, Stated):
-                subject, relation, value = triple = state.names.resolve(*stated.parts)
+                triple = state.names.resolve(*stated.parts)
                 if (entry := state.find(triple)) is None:
-                    return gaps.unknown_claim(inference, (subject, relation, value))
+                    return gaps.unknown_claim(inference, triple)
                 goal = entry.id
             else:
                 goal = questions.fact_of(inference, stated)
             if not premise_holds(inference, goal):
                 return gaps.explain(inference, goal)
-            return proofs.prove(
-                inference, proofs.node_of(inference, goal), lambda block: self._describe_block(tx, block)
-            )
+            return proofs.prove(inference, proofs.node_of(inference, goal), partial(self._describe_block, tx))
 
     def history(self, subject: str, relation: str) -> list[Belief]:
         """Every interval of every value of a slot, oldest first."""
@@ -214,10 +196,8 @@ class Beliefs:
         moment = read_time(at)
         with self._reading() as tx:
             inference = self._inference_at(tx, moment, None)
-            found = (self._matcher if inference is self._inference else Matcher(inference.state)).matching(
-                question, limit
-            )
-            spans = [(entry, entry.latest(inference.state.now)) for entry in found]
+            matcher = self._matcher if inference is self._inference else Matcher(inference.state)
+            spans = [(entry, entry.latest(inference.state.now)) for entry in matcher.matching(question, limit)]
             return questions.beliefs_of(inference, spans, self._to_recheck(tx))
 
     def retired_in(self, text: str) -> list[Claim]:
@@ -251,9 +231,7 @@ class Beliefs:
 
     def news(self, since_version: int, budget: int) -> str:
         with self._reading() as tx:
-            return brief.news(
-                self._inference, self._inference.state.get(self._journal.moved_since(tx, since_version)), budget
-            )
+            return brief.news(self._inference, self._journal.moved_since(tx, since_version), budget)
 
     def brief(self, budget: int) -> str:
         with self._reading() as tx:
@@ -289,7 +267,11 @@ class Beliefs:
             spaces.bump_epoch(tx, self._space)
         return losses
 
-    def _write(self, name: str, key: str | None, act: Callable[[Operation, Transaction], None]) -> Change:
+    def _write(self, name: str, act: _Act, key: str | None = None, dry_run: bool = False) -> Change:
+        if dry_run:
+            with self._trial() as (operation, tx):
+                act(operation, tx)
+                return operation.finish()
         # The lock outlives the transaction, so no other thread sees a change before it is committed.
         with ExitStack() as until_committed, self._db.write(self._space) as tx:
             until_committed.enter_context(self._lock)
@@ -306,12 +288,6 @@ class Beliefs:
                 state.rebuild_catalog()
             return change
 
-    def _try(self, act: Callable[[Operation, Transaction], None]) -> Change:
-        """What `_write` would reply, while nothing changes."""
-        with self._trial() as (operation, tx):
-            act(operation, tx)
-            return operation.finish()
-
     @contextmanager
     def _reading(self) -> Iterator[Transaction]:
         with self._db.read() as tx, self._lock:
@@ -320,7 +296,7 @@ class Beliefs:
                 yield tx
                 return
         # Time has changed a standing, which goes in the log like any other change.
-        self._write("tick", None, lambda *_: None)
+        self._write("tick", lambda *_: None)
         with self._db.read() as tx, self._lock:
             self._follow(tx)
             yield tx

@@ -33,7 +33,7 @@ class _Section:
 def brief(inference: Inference, recheck: Collection[int], budget: int) -> str:
     state, most = inference.state, max(budget, 0) // _FEWEST_TOKENS_A_LINE
     holding = [e for e in state.entries.values() if e.standing == "holds" and e.id not in recheck]
-    ruled_out = [e for e in state.entries.values() if e.standing in ("retired", "fallen")]
+    ruled_out = [e for e in state.entries.values() if e.is_ruled_out]
 
     def was_refuted(entry: StoredClaim) -> tuple[bool, bool, int, int]:
         # A refuted theory matters for longer than an old value, whose successor is in the brief anyway.
@@ -52,7 +52,7 @@ def news(inference: Inference, moved: Sequence[StoredClaim], budget: int) -> str
     most = max(budget, 0) // _FEWEST_TOKENS_A_LINE
     sections = [
         _section(inference, NOW_HOLDS, [e for e in moved if e.standing == "holds"], most, _recency),
-        _section(inference, NOW_RULED_OUT, [e for e in moved if e.standing in ("retired", "fallen")], most, _recency),
+        _section(inference, NOW_RULED_OUT, [e for e in moved if e.is_ruled_out], most, _recency),
     ]
     return _pack(sections, budget)
 
@@ -82,9 +82,8 @@ def _by_slot(inference: Inference, newest: list[StoredClaim]) -> Iterator[str]:
         count = len({state.aliases.merge(e.triple) for e in state.slot(slot) if e.standing == "holds"})
         entries.sort(key=lambda entry: (entry.latest(state.now).since, entry.id), reverse=True)
         for place, entry in enumerate(entries):
-            yield f"- {claim_of(inference, entry).line}" + (
-                SEVERAL.format(count=count) if count > 1 and not place else ""
-            )
+            several = SEVERAL.format(count=count) if count > 1 and not place else ""
+            yield f"- {claim_of(inference, entry).line}{several}"
 
 
 def _pack(sections: list[_Section], budget: int) -> str:

@@ -11,7 +11,7 @@ from doxa.beliefs.references import resolve
 from doxa.beliefs.results import Rules
 from doxa.beliefs.state import State
 from doxa.beliefs.stored import StoredClaim
-from doxa.datalog.syntax import spell_fact
+from doxa.datalog.syntax import spell_facts
 from doxa.errors import DoxaError
 from doxa.records import Belief
 from doxa.text import fold
@@ -54,7 +54,7 @@ def facts(inference: Inference) -> list[str]:
     predicates = {name for rules in inference.state.live_rules() for name in rules.defines}
     if predicates:
         inference.sync()
-    return sorted(spell_fact(name, row) for name in predicates for row in inference.engine.relations[name].ranks)
+    return spell_facts({name: inference.engine.relations[name].ranks for name in predicates})
 
 
 def named(state: State, name: str) -> StoredClaim | None:
@@ -66,7 +66,7 @@ def named(state: State, name: str) -> StoredClaim | None:
 
 
 def _group_of(entry: StoredClaim, recheck: Collection[int]) -> str:
-    if entry.standing in ("retired", "fallen"):
+    if entry.is_ruled_out:
         return "out"
     return "recheck" if entry.id in recheck else entry.standing
 

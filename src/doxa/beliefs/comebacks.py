@@ -35,7 +35,7 @@ class Comebacks:
 
     def __init__(self, state: State, matcher: Matcher) -> None:
         self.version, self._state, self._matcher = state.version, state, matcher
-        ruled_out = [entry for entry in state.entries.values() if entry.standing in ("retired", "fallen")]
+        ruled_out = [entry for entry in state.entries.values() if entry.is_ruled_out]
         needed = {entry.id: self._needed_words(entry) for entry in ruled_out}
         counts = Counter(word for words in needed.values() for word in words)
         self._by_word: defaultdict[str, list[int]] = defaultdict(list)

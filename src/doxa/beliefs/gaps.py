@@ -9,10 +9,10 @@ from doxa.beliefs.inference import Inference
 from doxa.beliefs.proofs import best_proofs, node_of, nodes_in
 from doxa.beliefs.reasons import missing_premises, near_matches, premise_text, reason_of
 from doxa.beliefs.results import Proof, ProofLine
-from doxa.beliefs.stored import Premise, Span, Support, Triple
+from doxa.beliefs.stored import Premise, Span, Support
 from doxa.datalog.engine import Fact
 from doxa.datalog.syntax import Atom, Constant, Literal, Rule, Term, Variable, substitute
-from doxa.datalog.values import Value
+from doxa.datalog.values import Row, Value
 from doxa.errors import DoxaError
 
 # Far below any real confidence, so that the best proof leans on as few ruled-out claims as it can.
@@ -21,7 +21,7 @@ _SUPPOSED = 1e-6
 _MOST_FACTS = 8
 
 
-def unknown_claim(inference: Inference, triple: Triple) -> Proof:
+def unknown_claim(inference: Inference, triple: Row) -> Proof:
     note = "does not hold: it was never observed." + near_matches(inference.state, triple)
     return Proof(False, 0.0, [ProofLine(inference.state.spell(triple), "missing", note)])
 
@@ -58,7 +58,7 @@ def explain(inference: Inference, goal: Premise) -> Proof:
 def _ruled_out_for(inference: Inference, fact: Fact) -> list[int]:
     """The ruled-out claims with which the fact would hold."""
     state = inference.state
-    ruled_out = {entry.id: entry for entry in state.entries.values() if entry.standing in ("retired", "fallen")}
+    ruled_out = {entry.id: entry for entry in state.entries.values() if entry.is_ruled_out}
     needed = []
     with suppress(DoxaError), state.change(keep=False):
         for entry in ruled_out.values():
@@ -98,7 +98,7 @@ def _failures(inference: Inference, fact: Fact) -> list[Premise | ProofLine]:
     return failures
 
 
-def _unify(head: Atom, row: tuple[Value, ...]) -> dict[str, Value] | None:
+def _unify(head: Atom, row: Row) -> dict[str, Value] | None:
     bindings: dict[str, Value] = {}
     for term, value in zip(head.terms, row, strict=True):
         if isinstance(term, Constant) and term.value != value:

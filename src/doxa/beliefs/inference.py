@@ -145,12 +145,6 @@ class Inference:
             fell = entry.standing == "fallen" and span.contains(self.state.now)
             until = entry.moved if fell else span.until
             if until is None or span.since < until:
-                rows.append(
-                    (
-                        *triple,
-                        spell_time(span.since),
-                        FOR_EVER if until is None else spell_time(until),
-                        spell_time(span.known),
-                    )
-                )
+                to = FOR_EVER if until is None else spell_time(until)
+                rows.append((*triple, spell_time(span.since), to, spell_time(span.known)))
         return tuple(rows)

@@ -4,7 +4,7 @@ import msgspec
 
 from doxa.beliefs.results import Change
 from doxa.beliefs.state import Before, State
-from doxa.beliefs.stored import Record
+from doxa.beliefs.stored import Record, StoredClaim
 from doxa.errors import DoxaError, StoreError
 from doxa.store import Transaction, log, spaces
 
@@ -76,11 +76,11 @@ class Journal:
             state.apply(decode(line), line.seq, line.known)
         return state
 
-    def moved_since(self, tx: Transaction, version: int) -> list[int]:
+    def moved_since(self, tx: Transaction, version: int) -> list[StoredClaim]:
         """The claims whose standing has changed after that line."""
         then = log.known_at(tx, self._space, version)
         ids = {entry.id for line in log.after(tx, self._space, version) for entry in decode(line).entries}
-        return [entry.id for entry in self.state.get(sorted(ids)) if entry.moved > then]
+        return [entry for entry in self.state.get(sorted(ids)) if entry.moved > then]
 
 
 def encode(record: Record) -> bytes:

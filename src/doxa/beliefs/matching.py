@@ -59,7 +59,7 @@ class Matcher:
         self._catch_up()
         words = words_of(text) | frozenset(split(text))
         sharing = self._state.get(sorted({n for word in words for n in self._postings.get(word, ())}))
-        ruled_out = (entry for entry in sharing if entry.standing in ("retired", "fallen"))
+        ruled_out = (entry for entry in sharing if entry.is_ruled_out)
         return [e for e in ruled_out if self.stems(e.triple[0 if is_sentence(e.triple) else 2]) <= words]
 
     def with_rarest_word_of(self, name: Value) -> list[int]:

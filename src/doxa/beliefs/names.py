@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 
 from doxa.beliefs import sentences
-from doxa.beliefs.stored import Triple
 from doxa.datalog.syntax import Constant
 from doxa.datalog.values import Row, Value, instant, spell_time, typed
 from doxa.text import fold
@@ -62,7 +61,7 @@ class Names:
         bare = typed(value) is value and self._spellings.get(name_key(value), value) == value
         return value if bare and not _NEEDS_QUOTES.search(value) else json.dumps(value, ensure_ascii=False)
 
-    def spell_claim(self, triple: Triple) -> str:
+    def spell_claim(self, triple: Row) -> str:
         if sentences.is_sentence(triple):
             return sentences.spell(str(triple[0]))
         subject, relation, value = map(self.spell, triple)

@@ -72,9 +72,8 @@ def read_statement(text: str, scrub: Scrub) -> Stated | StatedFact:
     constants = tuple(part for part in parts if isinstance(part, Constant))
     if not isinstance(atom, Atom) or atom.negated or len(constants) < len(parts):
         raise DoxaError(f"{_show(text)} is not one claim or fact. Write it as: db --host--> alpha, or: reach(a, b)")
-    return (
-        Stated(constants) if (atom.predicate, len(parts)) == ("current", 3) else StatedFact(atom.predicate, constants)
-    )
+    is_claim = (atom.predicate, len(parts)) == ("current", 3)
+    return Stated(constants) if is_claim else StatedFact(atom.predicate, constants)
 
 
 def read_name(text: str, scrub: Scrub) -> Constant:

@@ -14,7 +14,7 @@ from doxa.beliefs.results import HOW_TO_REAFFIRM, Change
 from doxa.beliefs.standing import Settlement
 from doxa.beliefs.state import Before
 from doxa.beliefs.stored import GONE, End, How, Premise, Span, StoredClaim, Support, Swap
-from doxa.datalog.syntax import Constant, spell_fact
+from doxa.datalog.syntax import Constant, spell_facts
 from doxa.errors import DoxaError
 from doxa.text import clip
 
@@ -43,6 +43,8 @@ class Operation:
         self.rules = ""
         # The block of the message that is being applied, if any.
         self.source = ""
+        # When that message was said, if not now.
+        self.said_at: int | None = None
         # A block that holds the claims word for word, which they cite without resting on it.
         self.cited = ""
         self.settlement = Settlement(inference)
@@ -54,18 +56,15 @@ class Operation:
         self.settlement.advance(now)
 
     def observe(
-        self, claims: Iterable[Stated], grounds: Grounds, since: int | None, at: int | None, reaffirm: bool
+        self, claims: Iterable[Stated], grounds: Grounds, since: int | None = None, reaffirm: bool = False
     ) -> None:
-        start = self._moment(at) if since is None else since
+        start = self._moment() if since is None else since
         for stated in claims:
             entry = self._entry(stated)
             support = self._support(stated, grounds.premises)
             if not entry.spans:
-                if (
-                    stated.is_sentence
-                    and len(self._landed) < _NOTED_SLOTS
-                    and (near := near_matches(self.state, entry.triple))
-                ):
+                is_worth_a_hint = stated.is_sentence and len(self._landed) < _NOTED_SLOTS
+                if is_worth_a_hint and (near := near_matches(self.state, entry.triple)):
                     self.notes.append(f"c{entry.id} is new.{near}")
                 self._land(entry, start, support)
             elif entry.standing == "retired":
@@ -82,15 +81,15 @@ class Operation:
             if is_alias(entry.triple[1]) or str(entry.triple[1]).lower() == _CARDINALITY[0].value:
                 self.settlement.settle()
 
-    def observe_new_reasons(self, premises: Sequence[Stated], at: int | None) -> None:
+    def observe_new_reasons(self, premises: Sequence[Stated]) -> None:
         """Only sentences that are like no claim. Any other may be a claim reworded, and must be named exactly."""
         triples = [self.state.names.resolve(*stated.parts) for stated in premises]
         is_new = [not self.state.find(triple) and not near_matches(self.state, triple) for triple in triples]
         new = [stated for stated, wanted in zip(premises, is_new, strict=True) if wanted and stated.is_sentence]
-        self.observe(new, Grounds(), None, at, reaffirm=False)
+        self.observe(new, Grounds())
         self.settlement.settle()
 
-    def correct(self, claims: Iterable[Stated], at: int | None) -> None:
+    def correct(self, claims: Iterable[Stated]) -> None:
         slots = defaultdict(list)
         for stated in claims:
             if stated.is_sentence:
@@ -100,13 +99,13 @@ class Operation:
             slots[self.state.slot_key(self.state.names.resolve(*stated.parts))].append(stated)
         self.state.names.rewind(self._before.names)
         for values in slots.values():
-            self._correct_slot(values, self._moment(at))
+            self._correct_slot(values)
 
-    def supplant(self, claim: Stated, old: Iterable[Stated], at: int | None) -> None:
+    def supplant(self, claim: Stated, old: Iterable[Stated], since: int | None) -> None:
         """As `correct`, but only the `old` claims end, in whichever slot they are."""
         entry = self._entry(claim)
         rivals = [same for stated in old for same in self.state.equivalents(self.state.names.resolve(*stated.parts))]
-        self._exchange([claim], self._rivals([entry]) if self._is_single(entry) else rivals, self._moment(at))
+        self._displace([claim], self._rivals([entry]) if self._is_single(entry) else rivals, self._moment(since))
 
     def add_past(self, claim: Stated, since: int, until: int) -> None:
         entry = self._entry(claim)
@@ -115,17 +114,15 @@ class Operation:
         self._push_if_told([entry.id], [])
         self.notes.append(f"Recorded as an earlier value: {clip(self.state.spell(entry.triple))}")
 
-    def retract(self, claims: Iterable[Stated], reason: str, at: int | None) -> None:
-        moment, end = self._moment(at), self._end("retracted", reason=reason)
+    def retract(self, claims: Iterable[Stated], reason: str) -> None:
+        moment, end = self._moment(), self._end("retracted", reason=reason)
         for stated in claims:
             entry = self._entry(stated)
             if not entry.spans:
                 near = near_matches(self.state, entry.triple) if len(self.notes) < _NOTED_SLOTS else ""
                 self._put(entry, (Span(moment, self._now, (), moment, end),))
-                text, hint = (
-                    clip(self.state.spell(entry.triple)),
-                    " If you meant one of these, retract that too." * bool(near),
-                )
+                text = clip(self.state.spell(entry.triple))
+                hint = " If you meant one of these, retract that too." if near else ""
                 self.notes.append(f"{text} was never observed. It is now recorded as ruled out.{near}{hint}")
                 continue
             for same in self.state.equivalents(entry.triple):
@@ -137,11 +134,11 @@ class Operation:
                         last = same.latest(self._now)
                         self._put(same, [replace(s, end=end) if s is last else s for s in same.spans])
 
-    def revert(self, swap: Swap, at: int | None) -> None:
+    def revert(self, swap: Swap) -> None:
         state, end = self.state, self._end("reverted")
         restored = [(state.entries[number], place) for number, place in swap.displaced if number in state.entries]
         undone = [same for entry in state.get(swap.installed) for same in state.equivalents(entry.triple)]
-        moment = max([self._moment(at), *(min(e.latest(self._now).since, self._now) for e in undone)])
+        moment = max([self._moment(), *(min(e.latest(self._now).since, self._now) for e in undone)])
         for entry in undone:
             if not self._close(entry, moment, end, future=True) and not swap.is_correction:
                 # It was told as an earlier value, so it never held.
@@ -177,10 +174,15 @@ class Operation:
         held = [claim_of(self.inference, e) for e in self.state.get(dict.fromkeys(self._held)) if e.standing != "holds"]
         if held:
             self.notes.append(HOW_TO_REAFFIRM)
-        derived, dropped = (
-            sorted(spell_fact(*fact) for fact in facts) for facts in (self.settlement.derived, self.settlement.dropped)
+        return Change(
+            added=added,
+            removed=removed,
+            held=held,
+            derived=spell_facts(self.settlement.gained),
+            dropped=spell_facts(self.settlement.lost),
+            notes=self.notes + self._conflicts(),
+            rules=self.rules,
         )
-        return Change(added, removed, held, derived, dropped, self.notes + self._conflicts(), self.rules)
 
     def _observe_retired(
         self, entry: StoredClaim, support: Support, grounds: Grounds, start: int, *, dated: bool, reaffirm: bool
@@ -276,15 +278,15 @@ class Operation:
             self._put(entry, spans)
         return closed
 
-    def _correct_slot(self, values: Sequence[Stated], moment: int) -> None:
+    def _correct_slot(self, values: Sequence[Stated]) -> None:
         first = self._entry(values[0])
         if self._is_single(first) and len({self.state.names.resolve(*stated.parts)[2] for stated in values}) > 1:
             raise DoxaError(f"{first.triple[1]} takes one value, so correct {first.triple[0]} to just one.")
         triples = [self.state.names.resolve(*stated.parts) for stated in values]
         kept = [entry for triple in triples for entry in self.state.equivalents(triple)]
-        self._exchange(values, self._rivals([first, *kept]), moment)
+        self._displace(values, self._rivals([first, *kept]), self._moment())
 
-    def _exchange(self, values: Sequence[Stated], rivals: Sequence[StoredClaim], moment: int) -> None:
+    def _displace(self, values: Sequence[Stated], rivals: Sequence[StoredClaim], moment: int) -> None:
         first = self._entry(values[0])
         # The new value starts after every other, even if the correction carries an earlier time.
         spans = (span for entry in (*self.state.slot(first.triple), *rivals) for span in entry.spans)
@@ -360,7 +362,9 @@ class Operation:
         declared = self.state.find((entry.triple[1], *self.state.names.resolve(*_CARDINALITY)))
         return declared is not None and declared.standing == "holds"
 
-    def _moment(self, at: int | None) -> int:
+    def _moment(self, since: int | None = None) -> int:
+        """When a change takes effect: `since`, or else when it was said, and never in the future."""
+        at = self.said_at if since is None else since
         return self._now if at is None else min(at, self._now)
 
     def _end(self, how: How, by: int = GONE, reason: str = "") -> End:

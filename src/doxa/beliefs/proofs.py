@@ -106,11 +106,8 @@ def prove(inference: Inference, goal: Premise, describe_block: Callable[[str], s
         elif isinstance(node, int):
             since = spell_time(inference.state.entries[node].latest(inference.state.now).since)
             since = f"{since[:10]} UTC" if "T" in since else since
-            lines.append(
-                ProofLine(
-                    text, "claim", "because" if way.premises else f"observed, since {since}", confidence, (*premises,)
-                )
-            )
+            note = "because" if way.premises else f"observed, since {since}"
+            lines.append(ProofLine(text, "claim", note, confidence, (*premises,)))
         else:
             lines.append(ProofLine(text, "fact", f"by {way.rule}" if way.rule else "given", confidence, (*premises,)))
     return Proof(True, best[goal][0], lines + leaves)

@@ -116,8 +116,8 @@ def beliefs_of(inference: Inference, spans: list[tuple[StoredClaim, Span]], rech
 
 
 def _standing_claim(inference: Inference, stated: Stated) -> StoredClaim:
-    subject, relation, value = triple = inference.state.names.resolve(*stated.parts)
-    entry, text = inference.state.find(triple), clip(inference.state.spell((subject, relation, value)))
+    triple = inference.state.names.resolve(*stated.parts)
+    entry, text = inference.state.find(triple), clip(inference.state.spell(triple))
     if entry is None:
         near = near_matches(inference.state, triple)
         raise DoxaError(f"the premise {text} is unknown. State it as a claim first, or leave it out.{near}")

@@ -36,12 +36,9 @@ def reads_as_one(line: str) -> bool:
 
 def spell(sentence: str) -> str:
     """As it was written, or in quotation marks where it would not read back."""
-    is_plain = reads_as_one(sentence) and sentence == sentence.strip() and not SHORT_ID.fullmatch(sentence)
-    return (
-        sentence
-        if is_plain and not sentence.startswith(('"', "- ", "* "))
-        else json.dumps(sentence, ensure_ascii=False)
-    )
+    is_marked = sentence.startswith(('"', "- ", "* ")) or SHORT_ID.fullmatch(sentence)
+    is_plain = reads_as_one(sentence) and sentence == sentence.strip() and not is_marked
+    return sentence if is_plain else json.dumps(sentence, ensure_ascii=False)
 
 
 def spellings(sentence: str) -> list[str]:

@@ -46,12 +46,12 @@ def about(state: State, matched: Sequence[StoredClaim]) -> list[SlotValues]:
         last = entries[-1].latest(state.now)
         found += [
             SlotValues(
-                name,
-                relation,
-                tuple(entry.triple[2] for entry in holding),
-                tuple(entry.triple[2] for entry in entries if entry.standing in ("retired", "fallen")),
-                max((entry.latest(state.now).since for entry in holding), default=0),
-                bool(last.supports and last.end and last.end.how == "retracted"),
+                subject=name,
+                relation=relation,
+                current=tuple(entry.triple[2] for entry in holding),
+                retired=tuple(entry.triple[2] for entry in entries if entry.is_ruled_out),
+                since=max((entry.latest(state.now).since for entry in holding), default=0),
+                was_retracted=bool(last.supports and last.end and last.end.how == "retracted"),
             )
             for name in state.aliases.members(subject)
         ]

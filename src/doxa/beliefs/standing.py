@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from doxa.beliefs.inference import BUILT_IN, Inference
 from doxa.beliefs.stored import Premise, Span, StoredClaim, Support
-from doxa.datalog.engine import Delta, Fact
+from doxa.datalog.engine import Delta
 from doxa.datalog.values import Row
 from doxa.records import Standing
 
@@ -37,18 +37,10 @@ class Settlement:
         self._void = void
         self._weakened: list[int] = []
         self._hopeful: list[int] = []
-        self._gained: defaultdict[str, set[Row]] = defaultdict(set)
-        self._lost: defaultdict[str, set[Row]] = defaultdict(set)
+        self.gained: defaultdict[str, set[Row]] = defaultdict(set)
+        self.lost: defaultdict[str, set[Row]] = defaultdict(set)
         if inference.is_needed:
             inference.sync()
-
-    @property
-    def derived(self) -> list[Fact]:
-        return [(predicate, row) for predicate, rows in self._gained.items() for row in rows]
-
-    @property
-    def dropped(self) -> list[Fact]:
-        return [(predicate, row) for predicate, rows in self._lost.items() for row in rows]
 
     def weaken(self, ids: Iterable[int]) -> None:
         self._weakened += ids
@@ -73,7 +65,7 @@ class Settlement:
             self._raise(raises)
             delta = self._sync()
             # Only a negation or an aggregate lets a raised claim take a fact away.
-            watchers = self._state.get(self._watchers(delta.removed if delta else ()))
+            watchers = self._state.get(self._watchers(delta.removed))
             self.weaken(e.id for e in watchers if e.standing == "holds" and not self._is_supported(e))
             while self._weakened:
                 self._lower()
@@ -85,7 +77,7 @@ class Settlement:
             self._lower()
             delta = self._sync()
             # A fact may survive only by way of the very claim that rests on it, so surviving is not enough.
-            shaken = set(self._watchers(delta.shaken if delta else ())) - doubted
+            shaken = set(self._watchers(delta.shaken)) - doubted
             if not shaken:
                 return
             doubted |= shaken
@@ -131,13 +123,13 @@ class Settlement:
         watching = self._state.catalog.on_predicate
         return sorted({number for predicate in predicates for number in watching.get(predicate, ())})
 
-    def _sync(self) -> Delta | None:
+    def _sync(self) -> Delta:
         if not self._inference.is_needed:
-            return None
+            return Delta({}, {}, frozenset())
         delta = self._inference.sync()
         for changes, this_way, other_way in (
-            (delta.added, self._gained, self._lost),
-            (delta.removed, self._lost, self._gained),
+            (delta.added, self.gained, self.lost),
+            (delta.removed, self.lost, self.gained),
         ):
             for predicate in changes.keys() - BUILT_IN.keys():
                 rows = set(changes[predicate])

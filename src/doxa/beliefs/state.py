@@ -10,7 +10,7 @@ from itertools import product
 from msgspec.structs import replace
 
 from doxa.beliefs.names import Aliases, Names, is_alias
-from doxa.beliefs.stored import Record, RuleSet, StoredClaim, Swap, Triple
+from doxa.beliefs.stored import Record, RuleSet, StoredClaim, Swap
 from doxa.datalog.values import Row, Value
 from doxa.records import Standing
 
@@ -139,7 +139,7 @@ class State:
     def slot_key(self, triple: Row) -> Row:
         return self.aliases.merge(triple[:2])
 
-    def spell(self, triple: Triple) -> str:
+    def spell(self, triple: Row) -> str:
         return self.names.spell_claim(triple)
 
     def apply(self, record: Record, version: int, known: int) -> None:

@@ -79,6 +79,10 @@ class StoredClaim(_Stored, frozen=True):
     moved: int
     spans: tuple[Span, ...]
 
+    @property
+    def is_ruled_out(self) -> bool:
+        return self.standing in ("retired", "fallen")
+
     def place_at(self, moment: int) -> int | None:
         return next((place for place, span in enumerate(self.spans) if span.contains(moment)), None)
 

@@ -2,25 +2,16 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from doxa.beliefs import Beliefs, describe
 from doxa.cli.choosing import report_nothing
 from doxa.cli.options import MEMORY, Command, json_option, print_json, with_settings
 from doxa.errors import DoxaError
+from doxa.memory.space import opened
 from doxa.settings import Settings
-
-if TYPE_CHECKING:
-    from doxa.beliefs import Beliefs
-    from doxa.memory import Space
-
-
-def open_space(settings: Settings) -> "Space":
-    """It stays open until the command ends."""
-    from doxa.memory.space import opened
-
-    return click.get_current_context().with_resource(opened(settings))
 
 
 def _on_beliefs(name: str) -> Callable[[Command], click.Command]:
@@ -29,13 +20,11 @@ def _on_beliefs(name: str) -> Callable[[Command], click.Command]:
     def decorate(function: Command) -> click.Command:
         @functools.wraps(function)
         def run(settings: Settings, as_json: bool, **arguments: Any) -> None:
-            from doxa.beliefs import describe
-
-            space = open_space(settings)
-            result = function(space.beliefs, **arguments)
-            print_json(result) if as_json else click.echo(describe(result))
-            if result == []:
-                report_nothing(space)
+            with opened(settings) as space:
+                result = function(space.beliefs, **arguments)
+                print_json(result) if as_json else click.echo(describe(result))
+                if result == []:
+                    report_nothing(space)
 
         return click.command(name)(with_settings(*MEMORY)(json_option(run)))
 
@@ -66,7 +55,7 @@ _claims = click.argument("claims", nargs=-1, required=True)
 @click.option("--since", metavar="TIME", help="When it became true, in ISO form. The default is now.")
 @click.option("--reaffirm", is_flag=True, help="Bring it back even if it was ruled out.")
 def observe_command(
-    beliefs: "Beliefs", claims: Sequence[str], because: Sequence[str], since: str | None, reaffirm: bool
+    beliefs: Beliefs, claims: Sequence[str], because: Sequence[str], since: str | None, reaffirm: bool
 ) -> object:
     """Add CLAIMS, each written as 'db --host--> alpha'. With -, read them from standard input."""
     return beliefs.observe(lines_of(claims), because, since, reaffirm)
@@ -74,7 +63,7 @@ def observe_command(
 
 @_on_beliefs("correct")
 @_claims
-def correct_command(beliefs: "Beliefs", claims: Sequence[str]) -> object:
+def correct_command(beliefs: Beliefs, claims: Sequence[str]) -> object:
     """Replace the values of each claim's slot from now on, as in 'db --host--> beta'."""
     return beliefs.correct(lines_of(claims))
 
@@ -83,14 +72,14 @@ def correct_command(beliefs: "Beliefs", claims: Sequence[str]) -> object:
 @_claims
 @click.option("--reason", default="", help="Why it is wrong. It is shown whenever the claim comes up again.")
 @click.option("--dry-run", is_flag=True, help="Show what would fall, and change nothing.")
-def retract_command(beliefs: "Beliefs", claims: Sequence[str], reason: str, dry_run: bool) -> object:
+def retract_command(beliefs: Beliefs, claims: Sequence[str], reason: str, dry_run: bool) -> object:
     """Retire CLAIMS. Whatever is left without support falls."""
-    return beliefs.preview_retract(lines_of(claims)) if dry_run else beliefs.retract(lines_of(claims), reason)
+    return beliefs.retract(lines_of(claims), reason, dry_run=dry_run)
 
 
 @_on_beliefs("revert")
 @click.argument("target", nargs=-1)
-def revert_command(beliefs: "Beliefs", target: Sequence[str]) -> object:
+def revert_command(beliefs: Beliefs, target: Sequence[str]) -> object:
     """Undo the latest correction, or the latest in TARGET: a slot such as 'db host', or a phrase."""
     return beliefs.revert(" ".join(target))
 
@@ -99,14 +88,14 @@ def revert_command(beliefs: "Beliefs", target: Sequence[str]) -> object:
 @click.argument("goal")
 @click.option("--at", metavar="TIME", help="Ask what was true at this time.")
 @click.option("--known-at", metavar="TIME", help="Use only what doxa knew at this time.")
-def query_command(beliefs: "Beliefs", goal: str, at: str | None, known_at: str | None) -> object:
+def query_command(beliefs: Beliefs, goal: str, at: str | None, known_at: str | None) -> object:
     """Print the rows for which GOAL holds, as in 'current(db, host, H)'."""
     return beliefs.query(goal, at, known_at)
 
 
 @_on_beliefs("why")
 @click.argument("claim")
-def why_command(beliefs: "Beliefs", claim: str) -> object:
+def why_command(beliefs: Beliefs, claim: str) -> object:
     """Draw the best proof of a claim or a fact, or say what is missing for it."""
     return beliefs.why(claim)
 
@@ -115,7 +104,7 @@ def why_command(beliefs: "Beliefs", claim: str) -> object:
 @click.argument("goal")
 @click.option("--assume", multiple=True, metavar="CLAIM", help="Suppose that this holds. May be repeated.")
 @click.option("--without", multiple=True, metavar="CLAIM", help="Suppose that this does not. May be repeated.")
-def what_if_command(beliefs: "Beliefs", goal: str, assume: Sequence[str], without: Sequence[str]) -> object:
+def what_if_command(beliefs: Beliefs, goal: str, assume: Sequence[str], without: Sequence[str]) -> object:
     """Print the rows that GOAL would have. Nothing changes."""
     return beliefs.what_if(goal, lines_of(assume), lines_of(without))
 
@@ -123,7 +112,7 @@ def what_if_command(beliefs: "Beliefs", goal: str, assume: Sequence[str], withou
 @_on_beliefs("history")
 @click.argument("subject")
 @click.argument("relation")
-def history_command(beliefs: "Beliefs", subject: str, relation: str) -> object:
+def history_command(beliefs: Beliefs, subject: str, relation: str) -> object:
     """List every value that a slot has had, with its times and reasons."""
     return beliefs.history(subject, relation)
 
@@ -131,7 +120,7 @@ def history_command(beliefs: "Beliefs", subject: str, relation: str) -> object:
 @_on_beliefs("add")
 @click.argument("rules", required=False)
 @click.option("--file", "path", metavar="FILE", help="Read the rules from a file, or with - from standard input.")
-def _add_rules(beliefs: "Beliefs", rules: str | None, path: str | None) -> object:
+def _add_rules(beliefs: Beliefs, rules: str | None, path: str | None) -> object:
     """Add RULES, or a ready set: hypotheses, dead_ends or contradictions."""
     if (rules is None) == (path is None):
         raise DoxaError("give the rules either as an argument or with --file.")
@@ -139,14 +128,14 @@ def _add_rules(beliefs: "Beliefs", rules: str | None, path: str | None) -> objec
 
 
 @_on_beliefs("list")
-def _list_rules(beliefs: "Beliefs") -> object:
+def _list_rules(beliefs: Beliefs) -> object:
     """Print the installed rules, with their ids."""
     return beliefs.rules()
 
 
 @_on_beliefs("remove")
 @click.argument("rules_id", metavar="ID")
-def _remove_rules(beliefs: "Beliefs", rules_id: str) -> object:
+def _remove_rules(beliefs: Beliefs, rules_id: str) -> object:
     """Remove the rules with this ID, and all that only they derived."""
     return beliefs.remove_rules(rules_id)
 

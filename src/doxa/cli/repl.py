@@ -3,18 +3,16 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 import click
 
-from doxa.cli.beliefs import open_space
-from doxa.cli.options import MEMORY, MODEL, with_settings
+from doxa.beliefs import Beliefs, describe
+from doxa.cli.options import MEMORY, MODEL, say, with_settings
 from doxa.errors import DoxaError
+from doxa.memory import Space
+from doxa.memory.space import opened
+from doxa.memory.tell import tell
 from doxa.settings import Settings
-
-if TYPE_CHECKING:
-    from doxa.beliefs import Beliefs
-    from doxa.memory import Space
 
 _BRIEF_TOKENS = 2000
 
@@ -30,34 +28,34 @@ def _split(text: str, *keywords: str) -> tuple[str, dict[str, str]]:
     return text[: ends[0]], {keyword: "\n".join(found) for keyword, found in parts.items()}
 
 
-def _observe(beliefs: "Beliefs", text: str, reaffirm: bool = False) -> object:
+def _observe(beliefs: Beliefs, text: str, reaffirm: bool = False) -> object:
     claim, parts = _split(text, "because", "since")
     return beliefs.observe(claim, parts["because"], parts["since"] or None, reaffirm)
 
 
-def _retract(beliefs: "Beliefs", text: str) -> object:
+def _retract(beliefs: Beliefs, text: str) -> object:
     claim, parts = _split(text, "because")
     return beliefs.retract(claim, parts["because"].replace("\n", " because "))
 
 
-def _query(beliefs: "Beliefs", text: str) -> object:
+def _query(beliefs: Beliefs, text: str) -> object:
     goal, parts = _split(text, "at", "known_at")
     return beliefs.query(goal, parts["at"] or None, parts["known_at"] or None)
 
 
-def _what_if(beliefs: "Beliefs", text: str) -> object:
+def _what_if(beliefs: Beliefs, text: str) -> object:
     goal, parts = _split(text, "assume", "without")
     return beliefs.what_if(goal, parts["assume"], parts["without"])
 
 
-def _history(beliefs: "Beliefs", text: str) -> object:
+def _history(beliefs: Beliefs, text: str) -> object:
     subject, _, relation = text.rpartition(" ")
     if not subject:
         raise DoxaError("history needs a subject and a relation, as in: history db host")
     return beliefs.history(subject, relation)
 
 
-def _help(beliefs: "Beliefs", text: str) -> object:
+def _help(beliefs: Beliefs, text: str) -> object:
     lines = [f"  {f'{name} {usage}':<52}{meaning}" for name, (usage, meaning, _) in _COMMANDS.items()]
     lines.insert(0, f"  {'tell TEXT':<52}State, correct or revert in plain language.")
     return "\n".join(
@@ -65,7 +63,7 @@ def _help(beliefs: "Beliefs", text: str) -> object:
     )
 
 
-_COMMANDS: dict[str, tuple[str, str, Callable[["Beliefs", str], object]]] = {
+_COMMANDS: dict[str, tuple[str, str, Callable[[Beliefs, str], object]]] = {
     "observe": ("CLAIM [because PREMISE]... [since TIME]", "Add a claim: db --host--> alpha", _observe),
     "reaffirm": ("CLAIM", "Bring back a claim that was ruled out.", lambda b, text: _observe(b, text, reaffirm=True)),
     "correct": ("CLAIM", "Replace a slot's value.", lambda b, text: b.correct(text)),
@@ -88,24 +86,21 @@ _COMMANDS: dict[str, tuple[str, str, Callable[["Beliefs", str], object]]] = {
 @with_settings(*MEMORY, *MODEL)
 def repl_command(settings: Settings) -> int:
     """Work with beliefs interactively. With piped input, run each line, and exit 2 if any was refused."""
-    from doxa.beliefs import describe
-
-    space, interactive, refused = open_space(settings), sys.stdin.isatty(), False
-    for line in map(str.strip, _prompts(space.beliefs) if interactive else sys.stdin):
-        if line in ("quit", "exit"):
-            break
-        try:
-            if line and not line.startswith("%"):
-                click.echo(describe(_run(space, line)))
-        except DoxaError as error:
-            click.echo(f"doxa: {error}", err=True)
-            refused = True
+    interactive, refused = sys.stdin.isatty(), False
+    with opened(settings) as space:
+        for line in map(str.strip, _prompts(space.beliefs) if interactive else sys.stdin):
+            if line in ("quit", "exit"):
+                break
+            try:
+                if line and not line.startswith("%"):
+                    click.echo(describe(_run(space, line)))
+            except DoxaError as error:
+                say(str(error))
+                refused = True
     return 2 if refused and not interactive else 0
 
 
-def _run(space: "Space", line: str) -> object:
-    from doxa.memory.tell import tell
-
+def _run(space: Space, line: str) -> object:
     beliefs, (name, _, rest) = space.beliefs, line.partition(" ")
     if name == "tell" and not rest.lstrip().startswith("--"):
         return tell(space, rest.strip())
@@ -118,7 +113,7 @@ def _run(space: "Space", line: str) -> object:
     raise DoxaError(f"{name!r:.40} is not a command. Type help for the list.")
 
 
-def _prompts(beliefs: "Beliefs") -> Iterator[str]:
+def _prompts(beliefs: Beliefs) -> Iterator[str]:
     from prompt_toolkit import PromptSession
     from prompt_toolkit.completion import WordCompleter
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import click
 
-from doxa.cli.beliefs import lines_of, open_space
+from doxa.cli.beliefs import lines_of
 from doxa.cli.options import MEMORY, MODEL, json_option, print_json, with_settings
+from doxa.memory.space import opened
+from doxa.memory.tell import tell
 from doxa.settings import Settings
 
 
@@ -16,7 +18,6 @@ from doxa.settings import Settings
 @with_settings(*MEMORY, "embeddings", *MODEL, "timeout")
 def tell_command(settings: Settings, text: Sequence[str], at: str | None, as_json: bool) -> None:
     """State, correct or take back something in plain language. With -, read TEXT from standard input."""
-    from doxa.memory.tell import tell
-
-    change = tell(open_space(settings), lines_of([" ".join(text)]), at)
+    with opened(settings) as space:
+        change = tell(space, lines_of([" ".join(text)]), at)
     print_json(change) if as_json else click.echo(change)

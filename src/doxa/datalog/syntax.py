@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from doxa.datalog.values import ISO_TIME, Row, Value
@@ -107,6 +107,10 @@ def spell(value: Value) -> str:
 
 def spell_fact(predicate: str, row: Row) -> str:
     return f"{predicate}({', '.join(map(spell, row))})" if row else predicate
+
+
+def spell_facts(facts: Mapping[str, Iterable[Row]]) -> list[str]:
+    return sorted(spell_fact(predicate, row) for predicate, rows in facts.items() for row in rows)
 
 
 def leaves(*terms: Term) -> Iterator[Variable | Constant]:

@@ -97,9 +97,8 @@ def _replaced(claim: Belief, change: Change) -> Outcome:
 
 
 def _retract(given: Given, dry_run: bool) -> Outcome:
-    claim, held = beliefs.claim_named(given.space, given.needed("claim")), given.space.beliefs
-    change = held.preview_retract(claim.id) if dry_run else held.retract(claim.id, given.text("reason"))
-    return _changed(change)
+    claim = beliefs.claim_named(given.space, given.needed("claim"))
+    return _changed(given.space.beliefs.retract(claim.id, given.text("reason"), dry_run=dry_run))
 
 
 def _correct(given: Given, dry_run: bool) -> Outcome:
