@@ -4,6 +4,9 @@ import click
 
 from doxa.cli.choosing import report_nothing
 from doxa.cli.options import MEMORY, json_option, print_json, with_settings
+from doxa.memory import pins
+from doxa.memory.briefing import brief
+from doxa.memory.space import opened
 from doxa.settings import Settings
 
 
@@ -13,9 +16,6 @@ from doxa.settings import Settings
 @json_option
 def brief_command(settings: Settings, budget: int, as_json: bool) -> None:
     """Print what a new thread starts with: the pins, where the last thread stopped, and the beliefs."""
-    from doxa.memory.briefing import brief
-    from doxa.memory.space import opened
-
     with opened(settings) as space:
         if not (text := brief(space, budget)):
             report_nothing(space, f"Space {space.name!r} has no pins, beliefs or earlier threads that fit the budget.")
@@ -31,9 +31,6 @@ def brief_command(settings: Settings, budget: int, as_json: bool) -> None:
 @json_option
 def pins_command(settings: Settings, removed: str | None, as_json: bool) -> None:
     """List the messages that carry over to every later thread: those that start with `pin:`, 📌 or `!!`."""
-    from doxa.memory import pins
-    from doxa.memory.space import opened
-
     with opened(settings) as space:
         found = pins.listed(space) if removed is None else [pins.remove(space, removed)]
         if not found:

@@ -1,9 +1,12 @@
 """`doxa check`."""
 
+import asyncio
+
 import click
 
 from doxa.cli.options import json_option, print_json, with_settings
 from doxa.settings import Settings
+from doxa.upstream.diagnosis import Finding, examine
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
 
@@ -16,9 +19,6 @@ def check_command(settings: Settings, as_json: bool) -> int:
 
     The key comes from DOXA_MODEL_KEY, or else from OPENAI_API_KEY (for Anthropic: ANTHROPIC_API_KEY).
     """
-    import asyncio
-
-    from doxa.upstream.diagnosis import Finding, examine
 
     async def collect() -> list[Finding]:
         findings = []

@@ -1,6 +1,10 @@
 """`doxa demo`."""
 
+import asyncio
+
 import click
+
+from doxa.evals.demo import play
 
 
 @click.command("demo")
@@ -8,8 +12,4 @@ import click
 @click.option("--data", default=":memory:", help="Keep the demo's memory here, to look at it later.")
 def demo_command(window: int, data: str) -> None:
     """Play a long investigation through the real proxy. The model is scripted, and nothing leaves this machine."""
-    import asyncio
-
-    from doxa.evals.demo import play
-
     asyncio.run(play(window, data, click.echo))

@@ -1,17 +1,27 @@
 """`doxa eval`."""
 
-from collections.abc import Callable
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+from rich.console import Console
+from rich.table import Table
 
-from doxa.cli.options import MODEL, json_option, print_json, with_settings
+from doxa.cli.options import (
+    EXISTING_FILE,
+    MODEL,
+    NEW_FILE,
+    journal_option,
+    json_option,
+    print_json,
+    with_progress,
+    with_settings,
+)
 from doxa.errors import UpstreamError
+from doxa.evals import integrity, integrity_adapters, integrity_cases, integrity_judges, locomo, longmemeval, questions
+from doxa.evals.questions import Benchmark, Conversation, Outcome
 from doxa.settings import Settings
-
-if TYPE_CHECKING:
-    from doxa.evals.questions import Benchmark, Conversation, Outcome
+from doxa.upstream import complete, diagnose
 
 
 @click.group("eval")
@@ -19,61 +29,49 @@ def eval_command() -> None:
     """Run a benchmark."""
 
 
-def _questions_command(name: str) -> Callable[[Callable[..., None]], click.Command]:
-    """The argument and the options that the benchmarks of questions share."""
-    options = [
-        click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
-        click.option(
-            "--budget", type=click.IntRange(min=1), default=2700, show_default=True, help="Tokens of context."
-        ),
-        click.option("--conversations", type=click.IntRange(min=1), help="Use only the first so many."),
-        click.option(
-            "--journal",
-            type=click.Path(dir_okay=False, path_type=Path),
-            default=f"{name}-run.jsonl",
-            show_default=True,
-            help="Where each outcome is kept. A run resumes from it; delete it to start afresh.",
-        ),
-        json_option,
-    ]
-
-    def decorate(command: Callable[..., None]) -> click.Command:
-        for option in reversed(options):
-            command = option(command)
-        return eval_command.command(name)(command)
-
-    return decorate
+_file = click.argument("file", type=EXISTING_FILE)
+_budget = click.option(
+    "--budget", type=click.IntRange(min=1), default=2700, show_default=True, help="Tokens of context."
+)
+_conversations = click.option("--conversations", type=click.IntRange(min=1), help="Use only the first so many.")
+_settings = with_settings("embeddings", *MODEL, "timeout")
 
 
-@_questions_command("locomo")
-@with_settings("embeddings", *MODEL, "timeout")
+@eval_command.command("locomo")
+@_file
+@_budget
+@_conversations
+@journal_option("locomo")
+@json_option
+@_settings
 def locomo_command(
     settings: Settings, file: Path, budget: int, conversations: int | None, journal: Path, as_json: bool
 ) -> None:
     """Measure evidence recall on LoCoMo's FILE, and with --model-url also answer F1."""
-    from doxa.evals import locomo
-
-    outcomes = _run(locomo.BENCHMARK, locomo.load(file)[:conversations], settings, budget, journal, reply_tokens=64)
+    outcomes = _run(locomo.BENCHMARK, locomo.load(file)[:conversations], settings, budget, journal)
     _report(locomo.BENCHMARK, outcomes, as_json)
 
 
-@_questions_command("longmemeval")
+@eval_command.command("longmemeval")
+@_file
+@_budget
+@_conversations
+@journal_option("longmemeval")
+@json_option
 @click.option(
     "--answers",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=NEW_FILE,
     default="longmemeval-answers.jsonl",
     show_default=True,
     help="With --model-url: where the answers go, for the benchmark's own judge.",
 )
-@with_settings("embeddings", *MODEL, "timeout")
+@_settings
 def longmemeval_command(
     settings: Settings, file: Path, budget: int, conversations: int | None, journal: Path, answers: Path, as_json: bool
 ) -> None:
     """Measure evidence recall on LongMemEval's FILE, and with --model-url also write answers."""
-    from doxa.evals import longmemeval
-
     loaded = longmemeval.load(file)[:conversations]
-    outcomes = _run(longmemeval.BENCHMARK, loaded, settings, budget, journal, reply_tokens=256)
+    outcomes = _run(longmemeval.BENCHMARK, loaded, settings, budget, journal)
     _report(longmemeval.BENCHMARK, outcomes, as_json)
     if settings.model_url:
         answers.write_bytes(longmemeval.hypotheses(outcomes))
@@ -81,45 +79,28 @@ def longmemeval_command(
 
 
 def _run(
-    benchmark: "Benchmark",
-    conversations: "list[Conversation]",
-    settings: Settings,
-    budget: int,
-    journal: Path,
-    reply_tokens: int,
-) -> "list[Outcome]":
-    from rich.console import Console
-    from rich.progress import track
-
-    from doxa.evals import questions
-
+    benchmark: Benchmark, conversations: list[Conversation], settings: Settings, budget: int, journal: Path
+) -> list[Outcome]:
     def model(prompt: str) -> str | None:
-        from doxa.upstream import complete, diagnose
-
         try:
-            return complete(settings, prompt, cap=reply_tokens, timeout=settings.timeout or 900)
+            return complete(settings, prompt, cap=benchmark.reply_tokens, timeout=settings.timeout or 900)
         except UpstreamError as error:
             if diagnose(400, str(error)):
                 return None
             raise
 
-    console, total = Console(stderr=True), sum(len(conversation.questions) for conversation in conversations)
+    total = sum(len(conversation.questions) for conversation in conversations)
     run = questions.run(benchmark, conversations, settings, budget, model if settings.model_url else None, journal)
     outcomes = []
-    for done, some in enumerate(track(run, "Questions", total, console=console, disable=not console.is_terminal), 1):
+    for done, some in enumerate(with_progress(run, "Questions", total), 1):
         outcomes += some
         # A log has no bar, and gets a line for each tenth.
-        if not console.is_terminal and done * 10 // total > (done - 1) * 10 // total:
+        if not sys.stderr.isatty() and done * 10 // total > (done - 1) * 10 // total:
             click.echo(f"{done} of {total} questions", err=True)
     return outcomes
 
 
-def _report(benchmark: "Benchmark", outcomes: "list[Outcome]", as_json: bool) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    from doxa.evals import questions
-
+def _report(benchmark: Benchmark, outcomes: list[Outcome], as_json: bool) -> None:
     scores = questions.summarise(benchmark, outcomes)
     if as_json:
         print_json(scores)
@@ -143,31 +124,19 @@ def _report(benchmark: "Benchmark", outcomes: "list[Outcome]", as_json: bool) ->
 )
 @click.option("--cases", type=click.IntRange(1, 100_000), default=250, show_default=True, help="Cases in each cell.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Fixes the cases.")
-@click.option(
-    "--phrasings", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A JSON file of your own."
-)
+@click.option("--phrasings", type=EXISTING_FILE, help="A JSON file of your own.")
 @json_option
-@with_settings("embeddings", *MODEL, "timeout")
+@_settings
 def integrity_command(
     settings: Settings, names: tuple[str, ...], cases: int, seed: int, phrasings: Path | None, as_json: bool
 ) -> None:
     """Measure whether corrections stick, reverts work and echoes revive nothing. --model-url names a judge."""
-    from rich.console import Console
-    from rich.progress import track
-
-    from doxa.evals import integrity, integrity_adapters, integrity_cases, integrity_judges
-
     systems = {name: integrity_adapters.load(name, settings) for name in names}
     made = integrity_cases.generate(integrity_cases.load(phrasings), cases, seed)
     judge = integrity_judges.by_model(settings) if settings.model_url else integrity_judges.by_rule
-    progress = Console(stderr=True)
-    scores = [
-        score
-        for name, system in systems.items()
-        for score in integrity.run(
-            name, system, track(made, name, console=progress, disable=not progress.is_terminal), judge
-        )
-    ]
+    scores = []
+    for name, system in systems.items():
+        scores += integrity.run(name, system, with_progress(made, name), judge)
     judged = f"the model {settings.model or 'at --model-url'}" if settings.model_url else integrity_judges.RULE
     if as_json:
         print_json({"cases": "model-labelled", "judge": judged, "scores": scores})

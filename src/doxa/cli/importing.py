@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from doxa.cli.options import MEMORY, json_option, print_json, with_settings
+from doxa.cli.options import MEMORY, json_option, print_json, with_progress, with_settings
+from doxa.clients.importing import import_file, list_files
+from doxa.memory.space import opened
 from doxa.settings import Settings
 
 _PROBLEMS_SHOWN = 20
@@ -19,18 +21,9 @@ def import_command(settings: Settings, files: tuple[Path, ...], as_json: bool) -
 
     A folder stands for the .jsonl files under it. Importing a file again adds only what is new in it.
     """
-    from rich.console import Console
-    from rich.progress import track
-
-    from doxa.clients.importing import import_file, list_files
-    from doxa.memory.space import opened
-
-    console, reports = Console(stderr=True), []
     with opened(settings) as space:
-        for path, is_named in track(
-            list_files(files), "Importing", console=console, transient=True, disable=not console.is_terminal
-        ):
-            reports.append(import_file(space, path, is_named))
+        listed = with_progress(list_files(files), "Importing")
+        reports = [import_file(space, path, is_named) for path, is_named in listed]
     if as_json:
         print_json(reports)
         return

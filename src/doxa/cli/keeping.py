@@ -9,6 +9,9 @@ import click
 
 from doxa.cli.options import MEMORY, json_option, print_json, with_settings
 from doxa.errors import DoxaError
+from doxa.memory.forget import Target, forget
+from doxa.memory.space import opened
+from doxa.memory.transfer import export
 from doxa.settings import Settings
 
 
@@ -35,9 +38,6 @@ def forget_command(
 
     `-` reads the text from standard input, which keeps it out of the shell's history.
     """
-    from doxa.memory.forget import Target, forget
-    from doxa.memory.space import opened
-
     if (text is not None) + (claim is not None) + (thread is not None) + whole_space != 1:
         raise DoxaError("Say what to forget: a text, a block id, --claim CLAIM, --thread NAME or --all.")
     if text is not None:
@@ -64,9 +64,6 @@ def forget_command(
 @with_settings("data", "space")
 def export_command(settings: Settings, file: Path | None) -> None:
     """Write a whole space to FILE, or to standard output. `doxa import` reads it into either database."""
-    from doxa.memory.space import opened
-    from doxa.memory.transfer import export
-
     with opened(settings) as space:
         if file is None or str(file) == "-":
             export(space, sys.stdout.buffer)

@@ -1,11 +1,11 @@
-"""Flags that commands share, made from `Settings`."""
+"""What commands share: their flags, most of them made from `Settings`, and ways to print."""
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -14,9 +14,13 @@ from doxa.cli.config import PROJECT_FILE, read_config
 from doxa.settings import Settings, flag, from_environment, variable
 
 Command = Callable[..., Any]
+T = TypeVar("T")
 MEMORY = ("data", "space", "redact", "redact_pattern")
 MODEL = ("model_url", "model")
 _CONFIG = "doxa.config"
+
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -46,6 +50,11 @@ def with_settings(*names: str, finds_space: bool = True) -> Callable[[Command], 
         return result
 
     return decorate
+
+
+def journal_option(name: str) -> Callable[[Command], Command]:
+    meaning = "Where each outcome is kept. A run resumes from it; delete it to start afresh."
+    return click.option("--journal", type=NEW_FILE, default=f"{name}-run.jsonl", show_default=True, help=meaning)
 
 
 def source_of(name: str) -> str:
@@ -78,6 +87,15 @@ def print_json(value: object) -> None:
     import msgspec
 
     click.echo(msgspec.json.encode(value))
+
+
+def with_progress(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+    """Shows a bar while the items are taken, if there is a terminal for it."""
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(items, label, total, console=console, transient=True, disable=not console.is_terminal)
 
 
 def _option(name: str) -> Callable[[Command], Command]:

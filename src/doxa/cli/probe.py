@@ -3,18 +3,16 @@
 import asyncio
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+from rich.console import Console
+from rich.progress import Progress
 
-from doxa.cli.options import json_option, print_json, with_settings
+from doxa.cli.options import NEW_FILE, journal_option, json_option, print_json, with_settings
 from doxa.errors import DoxaError
+from doxa.evals import probe, probe_report
 from doxa.settings import Settings
 
-if TYPE_CHECKING:
-    from doxa.evals.probe_report import Report
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_PAIRS = 100_000
 _LOGGED_EVERY = 25
 
@@ -24,25 +22,14 @@ _LOGGED_EVERY = 25
 @click.option("--trials", type=click.IntRange(1, 1000), default=3, show_default=True, help="Tables of each size.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Fixes every table and question.")
 @click.option("--cap", type=click.IntRange(min=8), default=48, show_default=True, help="Tokens that a reply may take.")
-@click.option(
-    "--journal",
-    type=_FILE,
-    default="probe-run.jsonl",
-    show_default=True,
-    help="Where each outcome is kept. A run resumes from it; delete it to start afresh.",
-)
-@click.option("--plot", "picture", type=_FILE, help="Draw the result in a .png, .svg or .pdf. Needs the plot extra.")
+@journal_option("probe")
+@click.option("--plot", "picture", type=NEW_FILE, help="Draw the result in a .png, .svg or .pdf. Needs the plot extra.")
 @json_option
 @with_settings("upstream", "model", "window", "timeout")
 def probe_command(
     settings: Settings, sizes: str, trials: int, seed: int, cap: int, journal: Path, picture: Path | None, as_json: bool
 ) -> None:
     """Measure where a model gets lost in a table, bare and through doxa. An API key goes in DOXA_MODEL_KEY."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from doxa.evals import probe, probe_report
-
     plan = probe.Plan(_sizes(sizes), trials, seed, cap)
     if picture:
         _check_picture(picture)
@@ -76,7 +63,7 @@ def _check_picture(path: Path) -> None:
         raise DoxaError("--plot needs matplotlib. Install it with: pip install 'doxa[plot]'")
 
 
-def _show(report: "Report") -> None:
+def _show(report: probe_report.Report) -> None:
     click.echo(f"{report.run}\n\nSeries    Pairs  Arm     Right  95% interval  In prompt  Tokens (cached)  Misses")
     for cell in report.by_size:
         start = f"{cell.series:<8}{cell.size:>7}  {cell.arm:<4}"

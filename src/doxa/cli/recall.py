@@ -6,6 +6,8 @@ from doxa.cli.choosing import report_nothing
 from doxa.cli.options import MEMORY, json_option, print_json, with_settings
 from doxa.memory.space import opened
 from doxa.records import Hit
+from doxa.retrieval.context import NOTHING, context
+from doxa.retrieval.recall import nothing_found, recall
 from doxa.settings import Settings
 from doxa.times import local
 
@@ -21,8 +23,6 @@ _SETTINGS = {"ignore_unknown_options": True}
 @with_settings(*MEMORY, "embeddings")
 def recall_command(settings: Settings, query: tuple[str, ...], limit: int, full: bool, as_json: bool) -> None:
     """Get archived text by block id, path, command or words. An id prints its block byte for byte."""
-    from doxa.retrieval.recall import nothing_found, recall
-
     asked = " ".join(query)
     with opened(settings) as space:
         hits = recall(space.index, asked, limit)
@@ -46,8 +46,6 @@ def recall_command(settings: Settings, query: tuple[str, ...], limit: int, full:
 @with_settings(*MEMORY, "embeddings")
 def context_command(settings: Settings, question: tuple[str, ...], budget: int, at: str | None, as_json: bool) -> None:
     """Pack beliefs and evidence for QUESTION into a token budget."""
-    from doxa.retrieval.context import NOTHING, context
-
     with opened(settings) as space:
         text = context(space.index, space.beliefs, " ".join(question), budget, at)
         if text == NOTHING:

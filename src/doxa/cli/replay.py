@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from doxa.cli.options import json_option, print_json
+from doxa.cli.options import EXISTING_FILE, json_option, print_json, with_progress
+from doxa.clients import transcripts
 from doxa.errors import DoxaError
-
-if TYPE_CHECKING:
-    from doxa.records import Message
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+from doxa.evals.replay import Replay
+from doxa.evals.score import MEASURES, Score, needs_of, read_findings
+from doxa.records import Message
 
 
 @click.command("replay")
-@click.argument("files", nargs=-1, required=True, type=_FILE)
+@click.argument("files", nargs=-1, required=True, type=EXISTING_FILE)
 @click.option(
     "--window", type=click.IntRange(min=1024), default=32_768, show_default=True, help="The window in tokens."
 )
 @click.option("--score", is_flag=True, help="Measure whether the prompts hold what the work needs, beside halving.")
-@click.option("--findings", type=_FILE, help="Phrases for --score. The default is a findings.json near the transcript.")
+@click.option(
+    "--findings", type=EXISTING_FILE, help="Phrases for --score. The default is a findings.json near the transcript."
+)
 @click.option("--show", type=click.IntRange(min=1), metavar="N", help="Print the prompt of request N.")
 @json_option
 def replay_command(
@@ -38,9 +38,7 @@ def replay_command(
         _list(files[0], window, as_json)
 
 
-def _load(file: Path) -> "list[Message]":
-    from doxa.clients import transcripts
-
+def _load(file: Path) -> list[Message]:
     transcript = transcripts.read_file(file)
     for problem in transcript.problems:
         click.echo(f"{file}: {problem}", err=True)
@@ -51,8 +49,6 @@ def _load(file: Path) -> "list[Message]":
 
 
 def _list(file: Path, window: int, as_json: bool) -> None:
-    from doxa.evals.replay import Replay
-
     replay, rows = Replay(_load(file), window), []
     if not as_json:
         click.echo(f"{'':7} {'without doxa':>21} {'with doxa':>16}")
@@ -78,8 +74,6 @@ def _list(file: Path, window: int, as_json: bool) -> None:
 
 
 def _show(file: Path, window: int, number: int, as_json: bool) -> None:
-    from doxa.evals.replay import Replay
-
     last = 0
     for request in Replay(_load(file), window).through_doxa():
         if (last := request.number) != number:
@@ -93,14 +87,8 @@ def _show(file: Path, window: int, number: int, as_json: bool) -> None:
 
 
 def _score(files: Sequence[Path], window: int, findings: Path | None, as_json: bool) -> None:
-    from rich.console import Console
-    from rich.progress import track
-
-    from doxa.evals.replay import Replay
-    from doxa.evals.score import MEASURES, Score, needs_of, read_findings
-
-    scores, progress = {"doxa": Score(window), "halving": Score(window)}, Console(stderr=True)
-    for file in track(files, "Replaying", console=progress, transient=True, disable=not progress.is_terminal):
+    scores = {"doxa": Score(window), "halving": Score(window)}
+    for file in with_progress(files, "Replaying"):
         messages = _load(file)
         needs = needs_of(messages, read_findings(file, findings))
         ours, halving = Replay(messages, window), Replay(messages, window)

@@ -27,10 +27,8 @@ def status_command(settings: Settings, as_json: bool) -> None:
     folder, source = Path.cwd(), source_of("space")
     name, reason = (settings.space, f"from {source}") if source else choose_space(settings, folder)
     with opened(replace(settings, space=name)) as space:
-        held, others = (
-            inventory.summary(space),
-            [one.name for one in inventory.spaces_beside(space) if one.name != name],
-        )
+        held = inventory.summary(space)
+        others = [one.name for one in inventory.spaces_beside(space) if one.name != name]
         store, disk = space.db.shown, inventory.disk_bytes(space.db)
         with space.db.read() as tx:
             saved_kv = kv_bytes(tx)

@@ -1,5 +1,6 @@
 """`doxa view`."""
 
+import asyncio
 import sys
 from dataclasses import replace
 from urllib.parse import urlencode
@@ -8,6 +9,7 @@ import click
 
 from doxa.cli.options import MEMORY, with_settings
 from doxa.cli.serve import stop_signal
+from doxa.server.site import Site
 from doxa.settings import Settings
 
 
@@ -17,14 +19,10 @@ from doxa.settings import Settings
 @click.option("--open/--no-open", "opens", default=None, help="Open a browser. The default is yes, on a terminal.")
 def view_command(settings: Settings, port: int, opens: bool | None) -> None:
     """Browse the memory: threads, search and beliefs. It needs no upstream."""
-    import asyncio
-
     asyncio.run(_view(replace(settings, port=port), sys.stdout.isatty() if opens is None else opens))
 
 
 async def _view(settings: Settings, opens: bool) -> None:
-    from doxa.server.site import Site
-
     stop = stop_signal()
     async with Site(settings) as site:
         click.echo(f"The viewer is at {site.url} with space {settings.space}. Ctrl-C stops it.")

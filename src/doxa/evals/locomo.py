@@ -41,7 +41,7 @@ def answer_f1(answer: str, question: Question) -> float:
     return _f1(answer, question.answer.partition(";")[0] if question.category == "open-domain" else question.answer)
 
 
-BENCHMARK = Benchmark(categories=tuple(CATEGORIES.values()), prompt=_PROMPT, grade=answer_f1)
+BENCHMARK = Benchmark(categories=tuple(CATEGORIES.values()), prompt=_PROMPT, reply_tokens=64, grade=answer_f1)
 
 
 def _conversation(sessions: dict[str, object], questions: list[dict[str, object]]) -> Conversation:

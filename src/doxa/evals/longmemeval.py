@@ -23,6 +23,7 @@ BENCHMARK = Benchmark(
     ),
     prompt="{context}\n\nThe above is from your earlier conversations with the user. Today is {at:%A, %Y-%m-%d}. "
     "Answer the user briefly from it, or say that it does not tell.\nUser: {question}\nAnswer:",
+    reply_tokens=256,
 )
 _CURE = "Give a file of xiaowu0162/LongMemEval, such as longmemeval_s_cleaned.json."
 # As in "2023/05/20 (Sat) 02:21".

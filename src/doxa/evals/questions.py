@@ -54,6 +54,7 @@ class Benchmark:
     categories: tuple[str, ...]
     # For the model, with the fields `context`, `question` and `at`.
     prompt: str
+    reply_tokens: int
     # An answer's F1. Without it, answers are left to the benchmark's own judge, and only doxa's are asked for.
     grade: Callable[[str, Question], float] | None = None
 
