@@ -6,7 +6,7 @@ import click
 
 from doxa.cli.options import json_option, print_json, with_settings
 from doxa.settings import Settings
-from doxa.upstream.diagnosis import Finding, examine
+from doxa.upstream.diagnosis import Result, examine
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
 
@@ -20,17 +20,17 @@ def check_command(settings: Settings, as_json: bool) -> int:
     The key comes from DOXA_MODEL_KEY, or else from OPENAI_API_KEY (for Anthropic: ANTHROPIC_API_KEY).
     """
 
-    async def collect() -> list[Finding]:
-        findings = []
-        async for finding in examine(settings):
-            findings.append(finding)
+    async def collect() -> list[Result]:
+        results = []
+        async for result in examine(settings):
+            results.append(result)
             if not as_json:
-                verdict = click.style(finding.verdict.ljust(8), fg=_COLOURS[finding.verdict])
-                click.echo(f"{verdict} {finding.check:12} {finding.detail}")
-                click.echo(f"{'':22}Cure: {finding.cure}\n" if finding.cure else "", nl=False)
-        return findings
+                verdict = click.style(result.verdict.ljust(8), fg=_COLOURS[result.verdict])
+                click.echo(f"{verdict} {result.check:12} {result.detail}")
+                click.echo(f"{'':22}Cure: {result.cure}\n" if result.cure else "", nl=False)
+        return results
 
-    findings = asyncio.run(collect())
+    results = asyncio.run(collect())
     if as_json:
-        print_json(findings)
-    return int(any(finding.verdict == "fault" for finding in findings))
+        print_json(results)
+    return int(any(result.verdict == "fault" for result in results))

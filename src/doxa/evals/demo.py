@@ -13,6 +13,7 @@ import aiohttp
 from aiohttp import web
 
 from doxa.errors import DoxaError
+from doxa.evals.endpoint import chat_endpoint
 from doxa.records import Message, Part
 from doxa.server.app import Server
 from doxa.settings import Settings
@@ -100,21 +101,13 @@ class _ScriptedModel:
 
 async def play(window: int, data: str, show: Callable[[str], None]) -> None:
     model = _ScriptedModel(show)
-    app = web.Application()
-    app.router.add_post(CHAT.route, model.answer)
-    runner = web.AppRunner(app, access_log=None)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    upstream = f"http://127.0.0.1:{runner.addresses[0][1]}"
     show(f"A scripted model, with a window of {window:,} tokens, works through the real proxy.")
-    try:
+    async with chat_endpoint(model.answer) as upstream:
         settings = Settings(upstream=upstream, window=window, data=data, space="demo", port=0, embeddings="off")
         async with Server(settings) as server, aiohttp.ClientSession(server.url) as session:
             if server.space("demo").beliefs.version():
                 raise DoxaError(f"{data} already holds a demo. Choose another folder with --data.")
             await _converse(server, session, model, show)
-    finally:
-        await runner.cleanup()
 
 
 async def _converse(

@@ -1,8 +1,7 @@
 """Asks a model each of the probe's questions twice: bare, and through a proxy of the probe's own."""
 
-import socket
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -13,11 +12,13 @@ from msgspec import Struct
 
 from doxa import tokens
 from doxa.errors import DoxaError, UpstreamError
+from doxa.evals.endpoint import chat_endpoint
 from doxa.evals.probe_cases import Case, Mark, Series, cases
 from doxa.proxy.gauge import Profile
 from doxa.server.app import Server
 from doxa.settings import Settings
 from doxa.upstream import Upstream, Windows, diagnose
+from doxa.upstream.model import NoReply, bearer, reply_to
 from doxa.wire import CHAT, Json
 
 Arm = Literal["bare", "doxa"]
@@ -59,19 +60,7 @@ class _Tap:
         self._upstream = upstream
         self.prompt = ""
 
-    @asynccontextmanager
-    async def listening(self) -> AsyncIterator[str]:
-        app = web.Application(client_max_size=2**28)
-        app.router.add_post(CHAT.route, self._forward)
-        runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
-        await runner.setup()
-        try:
-            await web.SockSite(runner, socket.create_server(("127.0.0.1", 0))).start()
-            yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-        finally:
-            await runner.cleanup()
-
-    async def _forward(self, request: web.Request) -> web.Response:
+    async def forward(self, request: web.Request) -> web.Response:
         body = await request.read()
         self.prompt = "\n".join(_strings(msgspec.json.decode(body)))
         headers = {name: request.headers[name] for name in ("authorization", "content-type") if name in request.headers}
@@ -84,9 +73,7 @@ class _Tap:
 
 async def run(settings: Settings, plan: Plan, journal: Path, progress: Callable[[int, int], None]) -> list[Outcome]:
     """Outcomes that the journal has are not asked again. `progress` gets how many are done, and of how many."""
-    if not settings.upstream:
-        raise DoxaError("No upstream is named. Add --upstream URL, such as http://127.0.0.1:8080.")
-    headers = {"authorization": f"Bearer {settings.model_key}"} if settings.model_key else {}
+    headers = bearer(settings.model_key)
     work = [
         (trial, arm, case)
         for trial in range(plan.trials)
@@ -99,8 +86,7 @@ async def run(settings: Settings, plan: Plan, journal: Path, progress: Callable[
         if (case.series == "prose") == is_prose
     ]
     async with AsyncExitStack() as stack:
-        bare = Upstream(settings.upstream, settings.timeout)
-        stack.push_async_callback(bare.close)
+        bare = await stack.enter_async_context(Upstream(settings.upstream, settings.timeout))
         window = settings.window or (await Windows(bare, 0).of(settings.model, headers)).tokens
         name = (
             f"{settings.model or 'default'} at {bare.address.shown}, window {window}, seed {plan.seed}, cap {plan.cap}"
@@ -108,9 +94,8 @@ async def run(settings: Settings, plan: Plan, journal: Path, progress: Callable[
         done = {(o.arm, o.size, o.trial, o.key, o.depth): o for o in _read(journal) if o.run == name}
         tap = _Tap(bare)
         own = Settings(data=":memory:", port=0, embeddings="off", window=window, timeout=settings.timeout)
-        proxy = await stack.enter_async_context(
-            Server(replace(own, upstream=await stack.enter_async_context(tap.listening())))
-        )
+        tap_url = await stack.enter_async_context(chat_endpoint(tap.forward))
+        proxy = await stack.enter_async_context(Server(replace(own, upstream=tap_url)))
         file = stack.enter_context(journal.open("ab"))
         outcomes = []
         for number, (trial, arm, case) in enumerate(work):
@@ -121,11 +106,8 @@ async def run(settings: Settings, plan: Plan, journal: Path, progress: Callable[
                 body = CHAT.question(settings.model, case.prompt, "", None, plan.cap)
                 if arm == "doxa":
                     # A space for each question, or an earlier one's text would be recalled.
-                    through = Upstream(f"{proxy.url}/s/probe-{number}", settings.timeout)
-                    try:
+                    async with Upstream(f"{proxy.url}/s/probe-{number}", settings.timeout) as through:
                         outcome = _marked(outcome, case, await _ask(through, body, headers), tap.prompt)
-                    finally:
-                        await through.close()
                 elif tokens.estimate(case.prompt) + plan.cap <= window:
                     outcome = _marked(outcome, case, await _ask(bare, body, headers), case.prompt)
                 file.write(b"\n" + msgspec.json.encode(outcome))
@@ -137,20 +119,13 @@ async def run(settings: Settings, plan: Plan, journal: Path, progress: Callable[
 
 async def _ask(upstream: Upstream, body: Json, headers: dict[str, str]) -> Json | None:
     """The reply, or None if the prompt was refused for its length."""
-    async with upstream.ask(CHAT, body, headers) as answer:
-        status, text = answer.status, (await answer.read()).decode("utf-8", "replace")
-    if status != 200 and (complaint := diagnose(status, text)) and complaint.cause == "length":
-        return None
     try:
-        reply: Json = msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        reply = {}
-    if status != 200 or not CHAT.is_reply(reply):
-        raise UpstreamError(
-            f"The upstream answered {status}: {' '.join(text[:200].split())}. Check --upstream, --model and "
-            "DOXA_MODEL_KEY, then run the same command to resume."
-        )
-    return reply
+        return await reply_to(upstream, body, headers)
+    except NoReply as error:
+        if error.status != 200 and (complaint := diagnose(error.status, error.text)) and complaint.cause == "length":
+            return None
+        cure = "Check --upstream, --model and DOXA_MODEL_KEY, then run the same command to resume."
+        raise UpstreamError(f"The upstream {error.summary}. {cure}") from None
 
 
 def _marked(outcome: Outcome, case: Case, reply: Json | None, prompt: str) -> Outcome:

@@ -17,7 +17,7 @@ from doxa.memory import derived
 from doxa.memory.derived import Traces
 from doxa.memory.space import Space
 from doxa.records import BLOCK_ID, FORGOTTEN, Block
-from doxa.store import Database, Transaction, blocks, erasure, spaces, tables, tombstones
+from doxa.store import Database, Transaction, blocks, erasure, inventory, spaces, tables, tombstones
 from doxa.store.packing import pack, unpack
 from doxa.text import clip, one_line
 
@@ -118,7 +118,7 @@ def _remove(space: Space, target: Target, dry_run: bool) -> Forgotten:
 def expire_all(db: Database, space_of: Callable[[str], Space]) -> dict[str, Forgotten]:
     """What has expired in each space. The store's files are cleared once, for all of them."""
     with db.read() as tx:
-        names = spaces.names(tx)
+        names = inventory.space_names(tx)
     expired = {name: gone for name in names if (gone := expire(space_of(name)))}
     if expired:
         db.compact()
@@ -129,13 +129,13 @@ def expire(space: Space) -> Forgotten | None:
     """Forget the threads that are past the settings' age or size. The newest thread is never too large."""
     days, megabytes = space.settings.keep_days, space.settings.keep_mb
     with space.db.read() as tx:
-        threads = erasure.thread_sizes(tx, space.name)
-    excess = sum(size for *_, size in threads) - megabytes * 2**20 if megabytes else 0
+        newest_first = inventory.thread_sizes(tx, space.name)
+    excess = sum(size.chars for size in newest_first) - megabytes * 2**20 if megabytes else 0
     expired = []
-    for thread, at, size in threads:
-        if (days and at < time.time() - days * 86_400) or (excess > 0 and thread != threads[-1][0]):
-            expired.append(thread)
-            excess -= size
+    for size in reversed(newest_first):
+        if (days and size.last_at < time.time() - days * 86_400) or (excess > 0 and size is not newest_first[0]):
+            expired.append(size.thread)
+            excess -= size.chars
     return _remove(space, Target("expired", tuple(expired)), False) if expired else None
 
 
@@ -152,7 +152,7 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
 
     changed: dict[int, Block] = {}
     passages, traces = [], Traces()
-    for block in _all(tx, space):
+    for block in remaining_blocks(tx, space.name):
         if (new := _scrubbed(block, scrub, text)) != block:
             changed[new.seq] = new
             passages += [_excerpt(block, forms)] if block.kind != "handoff" else []
@@ -215,9 +215,10 @@ def _scrubbed(block: Block, scrub: Callable[[str], str], text: str) -> Block:
     return structs.replace(block, **names)
 
 
-def _all(tx: Transaction, space: Space) -> Iterator[Block]:
+def remaining_blocks(tx: Transaction, space: str) -> Iterator[Block]:
+    """All that are not forgotten, in the order of archiving."""
     seq = 0
-    while batch := blocks.after(tx, space.name, seq, _BATCH):
+    while batch := blocks.after(tx, space, seq, _BATCH):
         yield from (block for block in batch if not block.forgotten)
         seq = batch[-1].seq
 

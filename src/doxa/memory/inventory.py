@@ -5,7 +5,7 @@ from msgspec import Struct
 from doxa import habits
 from doxa.memory import pins
 from doxa.memory.space import Space
-from doxa.store import Database, blocks, inventory, tables
+from doxa.store import Database, blocks, inventory, log, tables
 from doxa.text import one_line
 from doxa.times import iso
 
@@ -43,7 +43,7 @@ def spaces_beside(space: Space) -> list[Space]:
 def summary(space: Space) -> SpaceSummary:
     with space.db.read() as tx:
         threads, size = inventory.thread_sizes(tx, space.name), inventory.stored_bytes(tx, space.name)
-        believed_at = inventory.last_belief_at(tx, space.name)
+        believed_at = log.head(tx, space.name)[1] / 1e6
     times = [thread.last_at for thread in threads[:1]] + ([believed_at] if believed_at else [])
     return SpaceSummary(
         name=space.name,

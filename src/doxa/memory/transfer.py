@@ -56,8 +56,8 @@ def restore(space: Space, path: Path) -> None:
         for (table, names), group in groupby(_rows(tx, path), lambda pair: pair[0]):
             while batch := [row for _, row in islice(group, _BATCH)]:
                 tables.put(tx, space.name, table, names, batch)
-        spaces.bump_epoch(tx, space.name)
-        tables.raise_epoch(tx, space.name, epoch)
+        # The export brings its own epoch, and no process may have cached anything under the new one.
+        spaces.bump_epoch(tx, space.name, by=epoch + 1)
 
 
 def _format(space: Space) -> int:

@@ -83,8 +83,8 @@ def context(index: Index, claims: Claims, question: str, budget: int = 2700, at:
     later = later_messages(index, beliefs, until)
     quoted = "\n".join(quote.text for quote in quotes)
     retired = _Retired(beliefs, claims.retired_in(quoted) if at is None and quotes else [])
-    quotes = [replace(quote, text=retired.mark(quote.text)) for quote in quotes]
-    later = {claim: replace(said, quoted=retired.mark(said.quoted)) for claim, said in later.items()}
+    quotes = [replace(quote, text=retired.labelled(quote.text)) for quote in quotes]
+    later = {claim: replace(said, quoted=retired.labelled(said.quoted)) for claim, said in later.items()}
     opening = [_claim_line(belief, later.get(belief.text)) for belief in beliefs]
     opening += [] if clear or _answers(beliefs, question) else [LITTLE]
     text = _pack(opening, sorted(quotes, key=lambda quote: -quote.worth), budget, count)
@@ -120,7 +120,7 @@ def _claim_line(belief: Belief, later: Later | None) -> str:
 
 
 class _Retired:
-    """Marks the lines of a quoted message that state a value which no longer holds."""
+    """Labels the lines of a quoted message that state a value which no longer holds."""
 
     def __init__(self, asked: Sequence[Claim], others: Sequence[Claim]) -> None:
         self._asked = {belief.text for belief in asked}
@@ -129,10 +129,10 @@ class _Retired:
             if belief.standing in ("retired", "fallen") and (value := terms(str(belief.object)[:200])):
                 self._by_term[max(value, key=len)].append(belief)
 
-    def mark(self, text: str) -> str:
-        return "\n".join(map(self._mark_line, text.split("\n"))) if self._by_term else text
+    def labelled(self, text: str) -> str:
+        return "\n".join(map(self._labelled_line, text.split("\n"))) if self._by_term else text
 
-    def _mark_line(self, line: str) -> str:
+    def _labelled_line(self, line: str) -> str:
         said = set(terms(line))
         stated = [
             belief

@@ -30,7 +30,7 @@ _BATCH = 8
 
 
 def pending(tx: Transaction, space: str, model: str, after: int = 0) -> list[Unembedded]:
-    after = max(after, vectors.mark(tx, space, model))
+    after = max(after, vectors.progress(tx, space, model))
     return vectors.missing(tx, space, model, after, text_chars=_TEXT_CHARS, other_chars=_OTHER_CHARS, limit=WINDOW)
 
 
@@ -41,7 +41,7 @@ def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", paus
     while threading.main_thread().is_alive():
         with db.read() as tx:
             last = stored.progress(tx, space).number
-            if not queue and vectors.mark(tx, space, model) >= last:
+            if not queue and vectors.progress(tx, space, model) >= last:
                 break
             for passage in pending(tx, space, model, listed) if last > listed else ():
                 heapq.heappush(queue, (_order(passage), -passage.number, passage))
@@ -55,7 +55,7 @@ def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", paus
             if made and vectors.has_pgvector(tx):
                 vectors.put_for_pgvector(tx, space, model, {number: own[0].tolist() for number, own in made.items()})
             if not queue:
-                vectors.raise_mark(tx, space, model, listed)
+                vectors.advance(tx, space, model, listed)
         count += len(made)
     return count
 

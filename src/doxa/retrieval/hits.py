@@ -27,9 +27,9 @@ def describe(block: Block) -> str:
         subject = subject if len(subject) <= 120 else subject[:119] + "…"
         what = f"{'call' if block.kind == 'call' else 'output'} of {block.tool or 'a tool'}"
         return f"{what}: {subject}" if subject else what
-    return {"text": f"message of {block.speaker}", "reasoning": f"reasoning of {block.speaker}"}.get(
-        block.kind, block.kind
-    )
+    if block.kind in ("text", "reasoning"):
+        return f"{'message' if block.kind == 'text' else block.kind} of {block.speaker}"
+    return block.kind
 
 
 def notices(tx: Transaction, space: str, found: Sequence[Block]) -> dict[str, str]:
@@ -51,9 +51,8 @@ def excerpt(text: str, weights: dict[str, float], size: int = PASSAGE_CHARS) -> 
         return text.strip("\n")
     pieces = _PIECE.findall(text)
     held = [weights.keys() & terms(piece) for piece in pieces]
-    runs = [_around(pieces, centre, size) for centre in range(len(pieces)) if held[centre]] or [
-        _around(pieces, 0, size)
-    ]
+    centres = [centre for centre, found in enumerate(held) if found] or [0]
+    runs = [_around(pieces, centre, size) for centre in centres]
 
     def worth(found: Collection[str]) -> float:
         return sum(weights[term] for term in sorted(found))

@@ -23,7 +23,7 @@ _DATE = 6.0
 # The share of a score that passes to the blocks after and before it: an answer follows its question.
 _FORWARD, _BACKWARD = (0.4, 0.2), (0.15, 0.15)
 _SPREADING = 60
-_SITTING_SECONDS = 3600
+_NEAR_SECONDS = 3600
 # The share of its best score that a thread's day passes to all of its blocks: talk stays on a subject.
 _SAME_DAY = 0.5
 # Without a word in common, less likeness than this is chance.
@@ -58,14 +58,7 @@ class Ranking:
 
 
 def rank(
-    tx: Transaction,
-    space: str,
-    query: str,
-    depth: int,
-    now: float,
-    compare: Compare,
-    spread: bool,
-    thread: str | None = None,
+    tx: Transaction, space: str, query: str, depth: int, now: float, compare: Compare, spread: bool, thread: str | None
 ) -> Ranking:
     asked, period = query_terms(query), dates.period(query, now)
     numbers, weights = lexical.candidates(tx, space, asked, period.terms() if period else [], depth)
@@ -94,7 +87,7 @@ def rank(
         score = match.score + gains.get(seq, 0.0) + _SPEAKER * (match.place.speaker in named) + _DATE * nearness
         score *= _SECOND_HAND if match.second_hand else 1.0
         direct = match.direct or nearness == 1
-        matches.append(Match(match.place, match.start, match.stop, score, match.matched, match.likeness, direct))
+        matches.append(replace(match, score=score, direct=direct))
     matches.sort(key=lambda match: (match.score, match.place.seq), reverse=True)
     return Ranking(matches, weights)
 
@@ -149,7 +142,7 @@ def _from_surroundings(tx: Transaction, space: str, best: dict[int, Match]) -> d
     gains = {seq: _SAME_DAY * peaks[day_of(match.place)] for seq, match in best.items()}
     for seq, match, share in offers:
         near = best.get(seq)
-        if near and near.place.kind == "text" and abs(near.place.at - match.place.at) <= _SITTING_SECONDS:
+        if near and near.place.kind == "text" and abs(near.place.at - match.place.at) <= _NEAR_SECONDS:
             gains[seq] += share * match.score
     return gains
 

@@ -117,13 +117,13 @@ class Vectors:
         return Similarities(self._space, self._model, query, numbers, cosines, rows[0][2:])
 
     def _load(self, tx: Transaction, dimensions: int) -> None:
-        """Passages are embedded out of order, so past the mark any vector may be new."""
+        """Passages are embedded out of order, so past `_complete` any vector may be new."""
         if later := vectors.newest(tx, self._space, self._model, self._complete, self._window):
             new = np.setdiff1d(later, self._numbers[: self._size], assume_unique=True).tolist()
             if rows := vectors.get(tx, self._space, self._model, new):
                 matrix = _unpacked(b"".join(data[:dimensions] for _, data in rows), dimensions)
                 self._append([number for number, _ in rows], matrix)
-        self._complete = max(self._complete, vectors.mark(tx, self._space, self._model))
+        self._complete = max(self._complete, vectors.progress(tx, self._space, self._model))
 
     def _append(self, numbers: list[int], rows: Floats) -> None:
         """Where the arrays are full, the newest window of them moves into new ones, with some room to spare."""

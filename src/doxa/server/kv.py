@@ -183,10 +183,8 @@ class KvStates:
         is_worth_it = slot.tokens >= _LEAST_TOKENS and slot.tokens * self._bytes_a_token <= self._cap
         if not (owner and api and unsaved and is_worth_it and slot.task is not None):
             return
-        state, started = (
-            kv.State(owner.space, owner.thread, str(self._path(owner)), 0, time.time()),
-            time.perf_counter(),
-        )
+        state = kv.State(space=owner.space, thread=owner.thread, path=str(self._path(owner)), size=0, at=time.time())
+        started = time.perf_counter()
         tokens = None
         try:
             if await api.last_task(slot.number) != slot.task or not await self._work(self._record, state, owner.epoch):

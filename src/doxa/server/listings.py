@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-import msgspec
 from aiohttp import web
 
 from doxa import tokens
 from doxa.server.downstream import json_response
-from doxa.upstream import Upstream, lacks_route
+from doxa.upstream import Upstream
+from doxa.upstream.refusals import lacks_route
 from doxa.window.layout import MESSAGE_TOKENS
 from doxa.window.tool_lists import tool_tokens
 from doxa.wire import Protocol, listing
@@ -45,11 +45,7 @@ async def _ask(
 ) -> tuple[web.Response, object]:
     """A key that is refused in Anthropic's header is tried in OpenAI's."""
     async with upstream.send("POST" if request else "GET", route, query, headers, request) as answer:
-        data = await answer.read()
+        data, body = await answer.read(), await answer.json()
     if answer.status in (401, 403) and "x-api-key" in headers:
         return await _ask(upstream, route, "", chat_headers(headers), request)
-    try:
-        body = msgspec.json.decode(data)
-    except (ValueError, RecursionError):
-        body = None
     return web.Response(body=data, status=answer.status, headers=answer.headers), body

@@ -46,6 +46,7 @@ class Site:
         self._viewer = Viewer(self._access, self.space, settings.space, self._index_soon)
         self._traffic = Traffic()
         self._open = 0
+        self.metrics.open.set_function(lambda: self._open)
         self._checking: asyncio.Task[None] | None = None
         self._minute, self._rates = 0, Counter[str]()
 
@@ -101,7 +102,6 @@ class Site:
         http = request
         protocol = next((p for p in PROTOCOLS.values() if p.route.removeprefix("/v1") in http.path), CHAT)
         self._open += 1
-        self.metrics.open.inc()
         try:
             self._access.check_site(http.headers)
             if http.path != "/health" and not self._viewer.owns(http):
@@ -110,11 +110,9 @@ class Site:
         except web.HTTPException:
             raise
         except Exception as error:
-            status, message, code = explain(error)
-            return error_response(protocol, status, message, code)
+            return error_response(protocol, *explain(error))
         finally:
             self._open -= 1
-            self.metrics.open.dec()
 
     def _admit(self, http: web.Request) -> Space:
         limit = self._access.admit(http.headers, signing_in.tokens_of(http), http.match_info.get("space"))
@@ -145,7 +143,7 @@ def explain(error: Exception) -> tuple[int, str, str | None]:
         return 500, f"doxa failed with {type(error).__name__}. Its log says where; please report it.", None
     if isinstance(error, StoreError | UpstreamError | WindowError):
         log.warning(type(error).__name__ if isinstance(error, UpstreamError) else str(error))
-    status = (
-        error.status if isinstance(error, Denied | UpstreamError) else 503 if isinstance(error, StoreError) else 400
-    )
+    status = 503 if isinstance(error, StoreError) else 400
+    if isinstance(error, Denied | UpstreamError):
+        status = error.status
     return status, f"doxa: {error}", "window_too_small" if isinstance(error, WindowError) else None

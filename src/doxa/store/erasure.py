@@ -20,17 +20,14 @@ def of_threads(tx: Transaction, space: str, threads: Collection[str] | None) -> 
 
 def derived(tx: Transaction, space: str) -> list[tuple[str, int]]:
     """The thread and `seq` of each block that doxa made from others."""
-    return [
-        (thread, seq)
-        for thread, seq in tx.all(f"SELECT thread, seq FROM blocks WHERE space = ? AND {_DERIVED}", [space])
-    ]
+    return tx.all(f"SELECT thread, seq FROM blocks WHERE space = ? AND {_DERIVED}", [space])
 
 
 def blocks_by_thread(tx: Transaction, space: str) -> list[tuple[str, str]]:
     """Threads, each with a text that lists ids of its blocks. Several threads may share a block."""
     sql = "SELECT thread, blocks FROM nodes WHERE space = ?"
     sql += " UNION SELECT thread, system_block FROM requests WHERE space = ?"
-    return [(thread, ids) for thread, ids in tx.all(sql, [space, space])]
+    return tx.all(sql, [space, space])
 
 
 def stored_prompts(tx: Transaction, space: str, skipped: Container[str]) -> Iterator[tuple[str, bytes]]:
@@ -64,16 +61,6 @@ def _view_users(tx: Transaction, space: str) -> list[tuple[str, bytes]]:
     sql = "SELECT thread, view_digest FROM decisions WHERE space = ?"
     sql += " UNION SELECT thread, view_digest FROM requests WHERE space = ?"
     return [(thread, bytes(digest)) for thread, digest in tx.all(sql, [space, space])]
-
-
-def thread_sizes(tx: Transaction, space: str) -> list[tuple[str, float, int]]:
-    """Each thread with its last activity and its characters, the longest idle first."""
-    rows = tx.all(
-        "SELECT thread, MAX(at), SUM(size) FROM blocks WHERE space = ? AND digest IS NOT NULL"
-        " GROUP BY thread ORDER BY MAX(at), thread",
-        [space],
-    )
-    return [(thread, at, int(size)) for thread, at, size in rows]
 
 
 def rewrite(tx: Transaction, space: str, block: Block) -> None:
@@ -140,4 +127,4 @@ def rewrite_responses(tx: Transaction, space: str, change: Callable[[bytes], byt
 
 
 def kv_files(tx: Transaction, space: str) -> list[tuple[str, str]]:
-    return [(thread, path) for thread, path in tx.all("SELECT thread, path FROM kv_states WHERE space = ?", [space])]
+    return tx.all("SELECT thread, path FROM kv_states WHERE space = ?", [space])

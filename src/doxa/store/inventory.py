@@ -32,18 +32,12 @@ def thread_sizes(tx: Transaction, space: str) -> list[ThreadSize]:
     return [ThreadSize(name, count, int(chars), *times) for name, count, chars, *times in tx.all(sql, [space])]
 
 
-def last_belief_at(tx: Transaction, space: str) -> float | None:
-    row = tx.one("SELECT known FROM belief_log WHERE space = ? ORDER BY seq DESC LIMIT 1", [space])
-    return row[0] / 1e6 if row else None
-
-
 def stored_bytes(tx: Transaction, space: str) -> int:
     """The space's packed texts, prompts, beliefs, search terms and vectors, without the database's own overhead."""
-    columns = dict.fromkeys(("contents", "exchanges", "views", "responses", "belief_log", "vectors"), "data")
-    return sum(
-        int(tx.all(f"SELECT SUM(LENGTH({column})) FROM {table} WHERE space = ?", [space])[0][0] or 0)
-        for table, column in (columns | {"belief_checkpoints": "data", "passages": "bag"}).items()
-    )
+    tables = ("contents", "exchanges", "views", "responses", "belief_log", "belief_checkpoints", "vectors")
+    columns = dict.fromkeys(tables, "data") | {"passages": "bag"}
+    queries = (f"SELECT SUM(LENGTH({column})) FROM {table} WHERE space = ?" for table, column in columns.items())
+    return sum(int(tx.all(sql, [space])[0][0] or 0) for sql in queries)
 
 
 def postgres_bytes(tx: Transaction) -> int:

@@ -60,8 +60,8 @@ def _connect(location: str) -> Database:
 
 
 def _migrate(db: Database) -> None:
-    steps = migrations(db.dialect)
-    latest = steps[-1][0]
+    scripts = migrations(db.dialect)
+    latest = scripts[-1][0]
     with db.read() as tx:
         if _version(tx, latest) == latest:
             return
@@ -71,7 +71,7 @@ def _migrate(db: Database) -> None:
         # Another process may have migrated while this one waited for the lock.
         version = _version(tx, latest)
         tx.execute("CREATE TABLE IF NOT EXISTS format (version INTEGER NOT NULL)")
-        for number, script in steps:
+        for number, script in scripts:
             if number > version:
                 tx.script(script)
         tx.execute("DELETE FROM format")

@@ -2,8 +2,6 @@
 
 from doxa.store.database import Transaction
 
-_ENSURE = "INSERT INTO spaces VALUES (?, 0, 0) ON CONFLICT DO NOTHING"
-
 
 def epoch(tx: Transaction, space: str) -> int:
     """Changes whenever something is forgotten or imported. What was cached under another epoch is void."""
@@ -12,12 +10,12 @@ def epoch(tx: Transaction, space: str) -> int:
 
 
 def create(tx: Transaction, space: str) -> None:
-    tx.execute(_ENSURE, [space])
+    tx.execute("INSERT INTO spaces VALUES (?, 0, 0) ON CONFLICT DO NOTHING", [space])
 
 
-def bump_epoch(tx: Transaction, space: str) -> None:
-    tx.execute(_ENSURE, [space])
-    tx.execute("UPDATE spaces SET epoch = epoch + 1 WHERE space = ?", [space])
+def bump_epoch(tx: Transaction, space: str, by: int = 1) -> None:
+    create(tx, space)
+    tx.execute("UPDATE spaces SET epoch = epoch + ? WHERE space = ?", [by, space])
 
 
 def last_seq(tx: Transaction, space: str) -> int:
@@ -26,10 +24,6 @@ def last_seq(tx: Transaction, space: str) -> int:
 
 
 def take_seqs(tx: Transaction, space: str, count: int) -> range:
-    tx.execute(_ENSURE, [space])
+    create(tx, space)
     last = tx.all("UPDATE spaces SET seq = seq + ? WHERE space = ? RETURNING seq", [count, space])[0][0]
     return range(last - count + 1, last + 1)
-
-
-def names(tx: Transaction) -> list[str]:
-    return [name for (name,) in tx.all("SELECT space FROM spaces ORDER BY space")]

@@ -87,12 +87,11 @@ def _uses(tx: Transaction, space: str, name: str) -> list[tuple[int, str, bool, 
 
 def _runs(tx: Transaction, space: str, command: str, after: int) -> list[tuple[int, str, str, str]]:
     """The outputs of commands with the same first word, newest first."""
-    rows = tx.all(
+    return tx.all(
         "SELECT seq, id, subject, call_block FROM blocks WHERE space = ? AND leaf = ? AND leaf <> '' AND seq > ?"
         " AND action = 'run' AND kind = 'output' AND digest IS NOT NULL ORDER BY seq DESC LIMIT ?",
         [space, leaf("run", command), after, _RUNS_SEARCHED],
     )
-    return [(seq, block, subject, call) for seq, block, subject, call in rows]
 
 
 def _core(command: str) -> str:

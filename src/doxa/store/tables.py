@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from doxa.store.database import Row, Transaction
+from doxa.store.erasure import drop_all
 
 # Table -> the columns of its key within a space.
 KEYS = {
@@ -64,10 +65,5 @@ def is_in_use(tx: Transaction, space: str) -> bool:
 
 def clear(tx: Transaction, space: str) -> None:
     """Empty a space that is not in use, of what a forget has left."""
-    for table in KEYS:
-        tx.execute(f"DELETE FROM {table} WHERE space = ?", [space])
+    drop_all(tx, space, KEYS)
     tx.execute("UPDATE index_marks SET seq = 0 WHERE space = ?", [space])
-
-
-def raise_epoch(tx: Transaction, space: str, above: int) -> None:
-    tx.execute("UPDATE spaces SET epoch = epoch + ? WHERE space = ?", [above + 1, space])

@@ -17,13 +17,13 @@ class Unembedded(NamedTuple):
     speaker: str
 
 
-def mark(tx: Transaction, space: str, model: str) -> int:
+def progress(tx: Transaction, space: str, model: str) -> int:
     """Up to this passage, no more vectors will come."""
     row = tx.one("SELECT number FROM embedding_marks WHERE space = ? AND model = ?", [space, model])
     return row[0] if row else 0
 
 
-def raise_mark(tx: Transaction, space: str, model: str, number: int) -> None:
+def advance(tx: Transaction, space: str, model: str, number: int) -> None:
     tx.execute(
         "INSERT INTO embedding_marks VALUES (?, ?, ?) ON CONFLICT (space, model)"
         " DO UPDATE SET number = excluded.number WHERE excluded.number > embedding_marks.number",
@@ -63,7 +63,7 @@ def put(tx: Transaction, space: str, model: str, vectors: dict[int, bytes]) -> N
 
 def get(tx: Transaction, space: str, model: str, numbers: Iterable[int]) -> list[tuple[int, bytes]]:
     sql = "SELECT number, data FROM vectors WHERE space = ? AND model = ? AND number IN (*)"
-    return [(number, data) for number, data in tx.among(sql, [space, model], numbers)]
+    return tx.among(sql, [space, model], numbers)
 
 
 def newest(tx: Transaction, space: str, model: str, after: int, limit: int) -> list[int]:

@@ -49,7 +49,7 @@ def read_markdown(source: Source, at: int, stop: int) -> Region | None:
         position = end + 1
     if len(lines[0].cells) < 2:
         return None
-    return _region("Markdown table", source, lines, headed=bool(rule) or _has_header(lines))
+    return _region("Markdown table", lines, headed=bool(rule) or _has_header(lines))
 
 
 def _markdown_cells(line: str) -> list[str]:
@@ -84,7 +84,7 @@ def read_delimited(source: Source, at: int, stop: int) -> Region | None:
         if any(cell.startswith('"') and cell.count('"') == 1 for cell in line.cells):
             _refuse_open_quote(source, line, mark)
     _drop_margins(lines)
-    return _region(_FORMATS[mark], source, lines, headed=_has_header(lines))
+    return _region(_FORMATS[mark], lines, headed=_has_header(lines))
 
 
 def read_even_rows(source: Source, at: int) -> Region | None:
@@ -106,7 +106,7 @@ def read_even_rows(source: Source, at: int) -> Region | None:
     if len(lines) < 2 or has_open_quote or _titles(lines) or _is_prose(source, lines[-1], lines[0], mark):
         return None
     _drop_margins(lines)
-    return _region(_FORMATS[mark], source, lines, headed=_has_header(lines))
+    return _region(_FORMATS[mark], lines, headed=_has_header(lines))
 
 
 def _titles(lines: list[_Line]) -> int:
@@ -225,7 +225,7 @@ def _has_header(lines: list[_Line]) -> bool:
     )
 
 
-def _region(name: str, source: Source, lines: list[_Line], headed: bool) -> Region:
+def _region(name: str, lines: list[_Line], headed: bool) -> Region:
     columns = tuple(lines[0].cells)
     entries = []
     for start, end, cells in islice(lines, int(headed), None):

@@ -4,17 +4,7 @@ from doxa.upstream.answers import Answer, passable
 from doxa.upstream.client import Upstream
 from doxa.upstream.counting import count_prompt
 from doxa.upstream.model import complete
-from doxa.upstream.refusals import Complaint, diagnose, lacks_route
+from doxa.upstream.refusals import Complaint, diagnose
 from doxa.upstream.windows import Windows
 
-__all__ = [
-    "Answer",
-    "Complaint",
-    "Upstream",
-    "Windows",
-    "complete",
-    "count_prompt",
-    "diagnose",
-    "lacks_route",
-    "passable",
-]
+__all__ = ["Answer", "Complaint", "Upstream", "Windows", "complete", "count_prompt", "diagnose", "passable"]

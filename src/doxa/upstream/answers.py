@@ -1,8 +1,10 @@
 """An upstream's response, as it came or in the client's protocol."""
 
 from collections.abc import AsyncIterator, Mapping
+from typing import Any
 
 import aiohttp
+import msgspec
 from multidict import CIMultiDict
 
 from doxa.errors import UpstreamError
@@ -65,6 +67,13 @@ class Answer:
         if self.status >= 300:
             return self._translation.error(self.status, self._body)
         return self._translation.reply(self._body)
+
+    async def json(self) -> Any:
+        """The body, or None if it is not JSON."""
+        try:
+            return msgspec.json.decode(await self.read())
+        except (ValueError, RecursionError):
+            return None
 
     async def events(self) -> AsyncIterator[list[Event]]:
         """The events of each chunk, as it arrives."""

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from doxa.errors import UpstreamError
 from doxa.upstream.client import Upstream
@@ -34,13 +33,10 @@ async def _through_template(upstream: Upstream, chat: Json, headers: Mapping[str
     """Newer builds of llama-server count in one call, and all of them in two."""
     if counted := count(await upstream.probe(CHAT.route + "/input_tokens", headers, chat), "input_tokens"):
         return counted
-    prompt = _field(await upstream.probe("/apply-template", headers, chat), "prompt")
-    if not isinstance(prompt, str):
-        return None
-    text = {"model": chat.get("model"), "content": prompt, "add_special": True}
-    tokens = _field(await upstream.probe("/tokenize", headers, text), "tokens")
-    return len(tokens) if isinstance(tokens, list) else None
-
-
-def _field(body: Any, name: str) -> object:
-    return body.get(name) if isinstance(body, dict) else None
+    match await upstream.probe("/apply-template", headers, chat):
+        case {"prompt": str(prompt)}:
+            text = {"model": chat.get("model"), "content": prompt, "add_special": True}
+            match await upstream.probe("/tokenize", headers, text):
+                case {"tokens": list(tokens)}:
+                    return len(tokens)
+    return None

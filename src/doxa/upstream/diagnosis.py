@@ -11,6 +11,7 @@ from doxa.errors import DoxaError
 from doxa.settings import Settings
 from doxa.upstream.client import Upstream
 from doxa.upstream.discovery import discover
+from doxa.upstream.model import NoReply, reply_to
 from doxa.upstream.providers import ANTHROPIC
 from doxa.upstream.refusals import diagnose
 from doxa.upstream.survey import Survey, has_route, key_headers, survey
@@ -32,27 +33,21 @@ _SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "requir
 _KEY_CURE = "Set DOXA_MODEL_KEY to a key that it takes."
 
 
-class Finding(Struct, frozen=True):
+class Result(Struct, frozen=True):
     check: str
     verdict: Verdict
     detail: str
     cure: str = ""
 
 
-class _Refused(DoxaError):
-    def __init__(self, status: int, body: bytes) -> None:
-        self.status, self.text = status, body[:4000].decode("utf-8", "replace")
-        super().__init__(f"It answered {status}: {' '.join(self.text.split())[:200]}")
-
-
-async def examine(settings: Settings) -> AsyncIterator[Finding]:
-    """Each finding as soon as it is known. An upstream that is not there, or refuses the key, is an error."""
+async def examine(settings: Settings) -> AsyncIterator[Result]:
+    """Each result as soon as it is known. An upstream that is not there, or refuses the key, is an error."""
     async with Upstream(settings.upstream, settings.timeout) as upstream:
         variable = "ANTHROPIC_API_KEY" if upstream.provider is ANTHROPIC else "OPENAI_API_KEY"
         headers = key_headers(upstream, settings.model_key or os.environ.get(variable, ""))
         found = await survey(upstream, headers, settings.model, settings.window, _KEY_CURE)
-        async for finding in _Diagnosis(upstream, headers, found).findings():
-            yield finding
+        async for result in _Diagnosis(upstream, headers, found).results():
+            yield result
 
 
 class _Diagnosis:
@@ -60,16 +55,16 @@ class _Diagnosis:
         self._upstream, self._headers, self._found = upstream, headers, found
         self._model, self._window, self._provider = found.need_model(), found.window.tokens, found.window.provider
 
-    async def findings(self) -> AsyncIterator[Finding]:
+    async def results(self) -> AsyncIterator[Result]:
         """A model that gives no reply ends the diagnosis."""
         try:
             await self._ask("Say hello.", 16)
         except DoxaError as error:
-            is_key = isinstance(error, _Refused) and error.status in (401, 403)
+            is_key = isinstance(error, NoReply) and error.status in (401, 403)
             cure = _KEY_CURE if is_key else "Check --model, and the engine's log."
-            yield Finding("reachable", "fault", f"{self._model} gives no reply. {error}", cure)
+            yield Result("reachable", "fault", f"{self._model} gives no reply. {error}", cure)
             return
-        yield Finding("reachable", "ok", f"{self._model} replies at {self._upstream.address.shown}.")
+        yield Result("reachable", "ok", f"{self._model} replies at {self._upstream.address.shown}.")
         if self._found.window.is_guess:
             # That reply has made the engine load the model.
             window = await discover(self._upstream, self._model, self._headers)
@@ -87,17 +82,17 @@ class _Diagnosis:
                 verdict, detail = await trial()
             except DoxaError as error:
                 verdict, detail = "fault", str(error)
-            yield Finding(check, verdict, detail, cure if verdict in ("warning", "fault") else "")
+            yield Result(check, verdict, detail, cure if verdict in ("warning", "fault") else "")
 
-    def _judge_window(self) -> Finding:
+    def _judge_window(self) -> Result:
         window = self._found.window
         detail = f"{window}."
         if window.is_guess:
-            return Finding("window", "warning", detail, "Give the model's context length with --window.")
+            return Result("window", "warning", detail, "Give the model's context length with --window.")
         if window.tokens < _AGENT_WINDOW:
             cure = self._provider.window_cure
-            return Finding("window", "warning", f"{detail} That is enough for a chat, and little for an agent.", cure)
-        return Finding("window", "ok", detail)
+            return Result("window", "warning", f"{detail} That is enough for a chat, and little for an agent.", cure)
+        return Result("window", "ok", detail)
 
     async def _routes(self) -> tuple[Verdict, str]:
         async def state(protocol: Protocol) -> str:
@@ -111,7 +106,7 @@ class _Diagnosis:
         relay, events = CHAT.relay(CHAT.parse(encode(body))), 0
         async with self._upstream.ask(CHAT, body, self._headers) as answer:
             if answer.status != 200:
-                raise _Refused(answer.status, await answer.read())
+                raise NoReply(answer.status, await answer.read())
             if not answer.is_stream:
                 return "fault", "A streamed request got a reply in one piece."
             async for batch in answer.events():
@@ -147,7 +142,7 @@ class _Diagnosis:
             return "skipped", f"It would take a prompt of {over} tokens."
         try:
             counted = (await self._measure(_filler(over))).prompt
-        except _Refused as refusal:
+        except NoReply as refusal:
             complaint = diagnose(refusal.status, refusal.text)
             if complaint is None or complaint.cause != "length":
                 return "warning", f"A prompt past the window is refused, but not for its length. {refusal}"
@@ -168,13 +163,7 @@ class _Diagnosis:
         return CHAT.usage(await self._ask(prompt, 16))
 
     async def _ask(self, prompt: str, cap: int, tool: Json | None = None) -> Json:
-        body = CHAT.trial(self._model, prompt, cap, tool)
-        async with self._upstream.ask(CHAT, body, self._headers) as answer:
-            data = await answer.read()
-        reply = Event("", data).payload()
-        if answer.status == 200 and reply and CHAT.is_reply(reply):
-            return reply
-        raise _Refused(answer.status, data)
+        return await reply_to(self._upstream, CHAT.trial(self._model, prompt, cap, tool), self._headers)
 
 
 def _filler(tokens: int) -> str:

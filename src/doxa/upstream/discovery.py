@@ -148,14 +148,14 @@ async def list_models(upstream: Upstream, headers: Mapping[str, str]) -> list[Js
     """The entries of all pages. None if the upstream gives no list."""
     entries: list[Json] = []
     queries = [""]
-    while (
-        page := listing.models(body := await upstream.probe(listing.MODELS_ROUTE, headers, query=queries[-1]))
-    ) is not None:
+    while True:
+        body = await upstream.probe(listing.MODELS_ROUTE, headers, query=queries[-1])
+        if (page := listing.models(body)) is None:
+            return entries or None
         entries += page
         if not (query := listing.next_page(body)) or query in queries:
             return entries
         queries.append(query)
-    return entries or None
 
 
 def _at(value: Any, *path: str) -> Any:

@@ -1,14 +1,36 @@
-"""One plain question to a Chat Completions endpoint, for `tell` and the evals."""
+"""One plain question to a Chat Completions endpoint, for `tell`, `doxa check` and the evals."""
 
 import asyncio
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-
-import msgspec
 
 from doxa.errors import UpstreamError
 from doxa.settings import Settings
 from doxa.upstream.client import Upstream
 from doxa.wire import CHAT, Json
+
+
+class NoReply(UpstreamError):
+    """The endpoint has answered with this status and text, and not with a reply."""
+
+    def __init__(self, status: int, body: bytes) -> None:
+        self.text = body[:4000].decode("utf-8", "replace")
+        self.summary = f"answered {status}: {' '.join(self.text.split())[:200]}"
+        super().__init__(f"It {self.summary}", status)
+
+
+def bearer(key: str) -> dict[str, str]:
+    if not (key.isascii() and key.isprintable()):
+        raise UpstreamError("The API key holds a line break or another character that no key has. Set it again.")
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
+async def reply_to(upstream: Upstream, body: Json, headers: Mapping[str, str]) -> Json:
+    async with upstream.ask(CHAT, body, headers) as answer:
+        reply: Json = await answer.json()
+        if answer.status != 200 or not CHAT.is_reply(reply):
+            raise NoReply(answer.status, await answer.read())
+    return reply
 
 
 def complete(
@@ -22,20 +44,9 @@ def complete(
 
 
 async def _complete(settings: Settings, body: Json, timeout: float) -> str:
-    upstream = Upstream(settings.model_url, timeout)
-    headers = {"authorization": f"Bearer {settings.model_key}"} if settings.model_key else {}
-    try:
-        async with upstream.ask(CHAT, body, headers) as answer:
-            status, data = answer.status, await answer.read()
-    finally:
-        await upstream.close()
-    try:
-        reply = msgspec.json.decode(data)
-    except (ValueError, RecursionError):
-        reply = None
-    if status != 200 or not CHAT.is_reply(reply):
-        said = " ".join(data[:200].decode("utf-8", "replace").split())
-        raise UpstreamError(
-            f"The model at {upstream.address.shown} answered {status}: {said}. Check --model-url and --model."
-        )
-    return CHAT.reply_text(reply)
+    async with Upstream(settings.model_url, timeout) as upstream:
+        try:
+            return CHAT.reply_text(await reply_to(upstream, body, bearer(settings.model_key)))
+        except NoReply as error:
+            where = f"The model at {upstream.address.shown}"
+            raise UpstreamError(f"{where} {error.summary}. Check --model-url and --model.") from None

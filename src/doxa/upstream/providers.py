@@ -14,7 +14,7 @@ _LARGE = 1_000_000
 # For an engine that could not tell its window.
 _LOCAL = 32_768
 _TEMPLATE_SWITCH = Dialect(thinking_off={"chat_template_kwargs": {"enable_thinking": False}})
-_THINKING_SWITCH = {"thinking": {"type": "disabled"}}
+_THINKING_SWITCH = Dialect(thinking_off={"thinking": {"type": "disabled"}})
 
 
 class Provider(Struct, frozen=True, kw_only=True):
@@ -77,12 +77,8 @@ OPENAI = Provider(name="openai", hosts=("api.openai.com",), window=272_000, fami
 _HOSTED = (
     ANTHROPIC,
     OPENAI,
-    Provider(name="DeepSeek", hosts=("api.deepseek.com",), dialect=Dialect(thinking_off=_THINKING_SWITCH)),
-    Provider(
-        name="Kimi",
-        hosts=("api.moonshot.ai", "api.moonshot.cn", "api.kimi.com"),
-        dialect=Dialect(thinking_off=_THINKING_SWITCH),
-    ),
+    Provider(name="DeepSeek", hosts=("api.deepseek.com",), dialect=_THINKING_SWITCH),
+    Provider(name="Kimi", hosts=("api.moonshot.ai", "api.moonshot.cn", "api.kimi.com"), dialect=_THINKING_SWITCH),
     Provider(name="Gemini", hosts=("generativelanguage.googleapis.com",)),
 )
 

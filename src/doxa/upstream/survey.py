@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Mapping
 
-import msgspec
 from msgspec import Struct
 
 from doxa.errors import DoxaError, UpstreamError
 from doxa.upstream.client import Upstream
 from doxa.upstream.discovery import Window, discover, list_models
+from doxa.upstream.model import bearer
 from doxa.upstream.providers import ANTHROPIC
 from doxa.upstream.refusals import lacks_route
 from doxa.wire import CHAT, MESSAGES, PROTOCOLS, Protocol, listing
@@ -31,11 +31,8 @@ class Survey(Struct, frozen=True):
 
 
 def key_headers(upstream: Upstream, key: str) -> dict[str, str]:
-    if not (key.isascii() and key.isprintable()):
-        raise DoxaError("The API key holds a line break or another character that no key has. Set it again.")
-    if upstream.provider is ANTHROPIC:
-        return MESSAGES.key_headers(key)
-    return {"authorization": f"Bearer {key}"} if key else {}
+    headers = bearer(key)
+    return MESSAGES.key_headers(key) if upstream.provider is ANTHROPIC else headers
 
 
 async def survey(upstream: Upstream, headers: Mapping[str, str], model: str, window: int, key_cure: str) -> Survey:
@@ -52,9 +49,8 @@ async def survey(upstream: Upstream, headers: Mapping[str, str], model: str, win
 
 async def has_route(upstream: Upstream, protocol: Protocol, headers: Mapping[str, str]) -> bool:
     """A route that exists refuses an empty request in another way than one that does not."""
-    async with upstream.send(
-        "POST", protocol.route, "", {**headers, "content-type": "application/json"}, b"{}"
-    ) as sent:
+    headers = {**headers, "content-type": "application/json"}
+    async with upstream.send("POST", protocol.route, "", headers, b"{}") as sent:
         is_page = sent.status == 200 and "html" in sent.headers.get("content-type", "")
         return not (is_page or lacks_route(sent.status, await sent.read()))
 
@@ -62,7 +58,7 @@ async def has_route(upstream: Upstream, protocol: Protocol, headers: Mapping[str
 async def _list_models(upstream: Upstream, headers: Mapping[str, str], key_cure: str) -> list[str]:
     where = f"The upstream at {upstream.address.shown}"
     async with upstream.send("GET", listing.MODELS_ROUTE, "", headers, None) as answer:
-        status, data = answer.status, await answer.read()
+        status, body = answer.status, await answer.json()
     if 300 <= status < 400:
         target = answer.headers.get("location", "").partition("?")[0]
         raise DoxaError(f"{where} redirects to {target!r}. Give the final address as --upstream.")
@@ -72,11 +68,8 @@ async def _list_models(upstream: Upstream, headers: Mapping[str, str], key_cure:
     if is_refused and key_cure:
         cause = "rejected the key" if {"authorization", "x-api-key"} & set(headers) else "needs a key"
         raise DoxaError(f"{where} {cause}. {key_cure}")
-    try:
-        entries = listing.models(msgspec.json.decode(data)) if status == 200 else None
-    except (ValueError, RecursionError):
-        entries = None
-    if entries and listing.next_page(msgspec.json.decode(data)):
+    entries = listing.models(body) if status == 200 else None
+    if entries and listing.next_page(body):
         entries = await list_models(upstream, headers)
     if entries is not None or is_refused:
         return [entry["id"] for entry in entries or ()]

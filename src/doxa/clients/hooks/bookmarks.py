@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 import platformdirs
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from doxa.memory import Space
 
@@ -24,10 +24,6 @@ class Bookmark(Struct, frozen=True, kw_only=True):
     node: bytes
     # Of that first record, so that a file which was written anew is noticed.
     fingerprint: str = ""
-
-
-def checked(mark: Bookmark, fingerprint: str) -> Bookmark:
-    return structs.replace(mark, fingerprint=fingerprint)
 
 
 def load(space: Space, source: str) -> list[Bookmark]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from xxhash import xxh3_64_hexdigest
 
 from doxa.archive import Trail
@@ -51,7 +51,7 @@ def follow_file(space: Space, path: Path, is_at_rest: bool, is_users_own: bool =
             marks, records = _unread(space, file, marks, end)
             progress = follow(space, records, marks[-1] if marks else None, is_at_rest and end == size, is_users_own)
             if new := progress.bookmark:
-                marks.append(bookmarks.checked(new, _fingerprint(file, new.position)))
+                marks.append(structs.replace(new, fingerprint=_fingerprint(file, new.position)))
             bookmarks.save(space, str(path), marks)
             if end == size or time.monotonic() > deadline:
                 return progress.last
@@ -79,14 +79,14 @@ def holds(space: Space, mark: Bookmark) -> bool:
 
 def _unread(space: Space, file: BinaryIO, marks: list[Bookmark], end: int) -> tuple[list[Bookmark], Records]:
     """The bookmarks up to the last one that can be read on from, and its records. A rewind needs an earlier one."""
-    step = 1
+    back = 1
     while marks:
         mark = marks[-1]
         if mark.position < end and mark.fingerprint == _fingerprint(file, mark.position) and holds(space, mark):
             records = _records(file, mark.position, end)
             if not leaves_the_records([record for _, record in records]):
                 return marks, records
-        marks, step = marks[:-step], step * 2
+        marks, back = marks[:-back], back * 2
     return [], _records(file, 0, end)
 
 

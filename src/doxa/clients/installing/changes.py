@@ -29,9 +29,8 @@ def plan(components: Iterable[Component], adds: bool) -> list[FileChange]:
     for component in components:
         before = text_of(component.path)
         try:
-            changes.append(
-                FileChange(component, before, component.added(before) if adds else component.removed(before))
-            )
+            after = component.added(before) if adds else component.removed(before)
+            changes.append(FileChange(component, before, after))
         except UsersOwn:
             changes.append(FileChange(component, before, before, is_users_own=True))
     return changes

@@ -9,7 +9,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from doxa.beliefs import Belief, Proof, Rules
+from doxa.beliefs import Belief, Rules
 from doxa.errors import DoxaError
 from doxa.memory import Space
 from doxa.records import BLOCK_ID
@@ -121,7 +121,7 @@ def _can_revert(space: Space, claim: Belief) -> bool:
 
 
 def _proof(space: Space, statement: str) -> Mapping[str, object]:
-    proof: Proof = space.beliefs.why(statement)
+    proof = space.beliefs.why(statement)
     lines = proof.lines[:_PROOF_LINES]
     items = {text: claim.id for text, claim in space.beliefs.find(line.text for line in lines).items()}
     derived = (line.text for line in lines if line.kind == "fact" and not line.text.startswith(("edge(", "now(")))
@@ -129,10 +129,10 @@ def _proof(space: Space, statement: str) -> Mapping[str, object]:
     conclusions = {place: line.text for line in lines for place in line.premises}
     with space.db.read() as tx:
         cited = blocks.get(tx, space.name, [line.text for line in lines if BLOCK_ID.fullmatch(line.text)])
-    steps = []
+    shown = []
     for place, line in enumerate(lines):
         block = cited[line.text] if line.text in cited and not cited[line.text].forgotten else None
-        step = ProofLine(
+        linked = ProofLine(
             text=label(line.text[:_SHOWN_CHARS]),
             kind=line.kind,
             note=label(line.note),
@@ -142,8 +142,8 @@ def _proof(space: Space, statement: str) -> Mapping[str, object]:
             block=block.id if block else "",
             line=best_line(lines_of(block), conclusions.get(place, "").replace("-", " ")) if block else 0,
         )
-        steps.append(step)
-    return {"holds": proof.holds, "steps": steps, "size": len(proof.lines)}
+        shown.append(linked)
+    return {"holds": proof.holds, "steps": shown, "size": len(proof.lines)}
 
 
 def _item(item: Belief | str | Rules, group: str = "") -> Item:

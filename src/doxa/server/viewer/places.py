@@ -29,7 +29,7 @@ class Place(Struct, frozen=True, kw_only=True):
 
 def find_place(tx: Transaction, given: Given) -> Place:
     """What the address leaves open is the latest."""
-    marked = _marked_block(tx, given)
+    marked = readable_block(tx, given.space.name, given.text("block")) if given.text("block") else None
     tree = given.tree(tx, marked.thread if marked else given.needed("thread"))
     if not tree.conversations:
         raise DoxaError(f"There is no thread {tree.thread[:60]!r} in this space. It may have been forgotten.")
@@ -73,10 +73,6 @@ def readable_block(tx: Transaction, space: str, block_id: str) -> Block:
         state = "was forgotten" if block else "is not in this space"
         raise DoxaError(f"The block {block_id[:40]} {state}. Search for its words, or choose a thread.")
     return block
-
-
-def _marked_block(tx: Transaction, given: Given) -> Block | None:
-    return readable_block(tx, given.space.name, given.text("block")) if given.text("block") else None
 
 
 def _named_request(tree: Tree, number: int) -> Sent | None:

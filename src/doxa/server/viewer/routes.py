@@ -16,7 +16,7 @@ from doxa.server.access import Access, Denied
 from doxa.server.viewer import acts, beliefs, cards, prompts, search, threads, working_memory
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.trees import Tree
-from doxa.store import browsing, pins, spaces
+from doxa.store import browsing, inventory, pins
 
 Action = Callable[[Given], object]
 Handler = Callable[[web.Request], Awaitable[web.Response]]
@@ -136,7 +136,7 @@ class Viewer:
 
 def _names(space: Space) -> list[str]:
     with space.db.read() as tx:
-        return spaces.names(tx)
+        return inventory.space_names(tx)
 
 
 async def _fields(http: web.Request) -> dict[str, str]:

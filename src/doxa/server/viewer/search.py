@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from doxa.archive.tombstones import spellings
 from doxa.errors import DoxaError
-from doxa.memory.forget import LEAST_CHARS
+from doxa.memory.forget import LEAST_CHARS, remaining_blocks
 from doxa.records import FORGOTTEN, Block
 from doxa.retrieval.hits import notices
 from doxa.retrieval.recall import nothing_found, recall
@@ -22,7 +22,6 @@ from doxa.store import Transaction, blocks
 from doxa.store.packing import label
 
 _LISTED = 30
-_BATCH = 500
 _SPELLINGS = 5
 _LINES_AROUND = 1
 
@@ -82,13 +81,11 @@ def search(given: Given) -> object:
 
 def _holding(tx: Transaction, space: str, text: str) -> Iterator[Block]:
     """In any letter case, also inside a word, which no index of words can find. A ledger only repeats other blocks."""
-    forms, seq = {form.lower() for form in spellings(text)}, 0
-    while batch := blocks.after(tx, space, seq, _BATCH):
-        for block in (block for block in batch if not block.forgotten and block.kind not in ("image", "handoff")):
-            searched = f"{block.text}\n{block.subject}".lower()
-            if any(form in searched for form in forms):
-                yield block
-        seq = batch[-1].seq
+    forms = {form.lower() for form in spellings(text)}
+    for block in remaining_blocks(tx, space):
+        searched = "" if block.kind in ("image", "handoff") else f"{block.text}\n{block.subject}".lower()
+        if any(form in searched for form in forms):
+            yield block
 
 
 def _found(tx: Transaction, given: Given, block: Block, query: str, passage: str, is_exact: bool, notice: str) -> Found:

@@ -63,6 +63,7 @@ def thread(given: Given) -> object:
         start = given.number("from", max(0, min(place.focus - _AROUND, total - 2 * _AROUND)))
         stop = min(given.number("to", place.focus + _AROUND + 1), total)
         view = stored_view(tx, space, place.request) if place.request else None
+        fates = Fates(tree.path(place.request.node), view).of(range(start, stop)) if place.request and view else {}
         return {
             **_entry(tx, space, tree, place.conversation),
             "stamp": str(given.stamp(tx, tree.thread)),
@@ -73,9 +74,7 @@ def thread(given: Given) -> object:
             "to": stop,
             "total": total,
             "messages": list(_messages(tx, given, place, range(start, stop))),
-            "fates": Fates(tree.path(place.request.node), view).of(range(start, stop))
-            if place.request and view
-            else {},
+            "fates": fates,
             "is_unanswered": place.path[-1].role != "assistant" and _is_awaited(place),
         }
 
@@ -84,16 +83,9 @@ def requests(given: Given) -> object:
     """For the chart: each as its number, history, prompt, reused, step, window and whether it failed."""
     with given.space.db.read() as tx:
         place = find_place(tx, given)
+    failures = place.tree.failures
     return [
-        [
-            sent.number,
-            sent.history,
-            sent.prompt,
-            sent.reused,
-            sent.step,
-            sent.window,
-            sent.number in place.tree.failures,
-        ]
+        [sent.number, sent.history, sent.prompt, sent.reused, sent.step, sent.window, sent.number in failures]
         for sent in place.conversation.requests
     ]
 

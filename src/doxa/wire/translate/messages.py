@@ -23,7 +23,6 @@ class MessagesTranslation(Translation):
     def __init__(self, body: Json) -> None:
         self._referenced: set[str] = set()
         self._blocks: list[Json] = []
-        self._message: Json = {}
         super().__init__(body)
 
     def _read(self, asked: Json) -> Json:
@@ -79,11 +78,8 @@ class MessagesTranslation(Translation):
                 case "document", {"type": "text", "data": inner} | {"type": "content", "content": inner}:
                     leaves += self._leaves(inner)
                 case "document", {"type": "base64", "media_type": media, "data": data}:
-                    file = {
-                        "filename": block.get("title") or "document.pdf",
-                        "file_data": f"data:{media};base64,{data}",
-                    }
-                    leaves.append({"type": "file", "file": file})
+                    name, url = block.get("title") or "document.pdf", f"data:{media};base64,{data}"
+                    leaves.append({"type": "file", "file": {"filename": name, "file_data": url}})
                 case "search_result", source:
                     leaves += [f"{block.get('title')} ({source})", *self._leaves(block["content"])]
                 case "tool_reference", _:
@@ -94,11 +90,11 @@ class MessagesTranslation(Translation):
         return leaves
 
     def _begin(self) -> Iterator[Json]:
-        self._message = {
+        self._whole = {
             "id": new_id("msg"), "type": "message", "role": "assistant", "model": self._asked.get("model"),
             "content": [], "stop_reason": None, "stop_sequence": None, "usage": {"input_tokens": 0, "output_tokens": 0},
         }  # fmt: skip
-        yield {"type": "message_start", "message": self._message}
+        yield {"type": "message_start", "message": self._whole}
 
     def _open(self, text_kind: TextKind) -> Iterator[Json]:
         kind = _BLOCK_TYPES[text_kind]
@@ -135,12 +131,9 @@ class MessagesTranslation(Translation):
             "cache_read_input_tokens": counts.cached,
             "output_tokens": counts.output,
         }
-        self._message = self._message | stop | {"content": self._blocks, "usage": usage}
+        self._whole = self._whole | stop | {"content": self._blocks, "usage": usage}
         yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}
-
-    def _whole(self) -> Json:
-        return self._message
 
     def _error_event(self, error: Json) -> Json:
         return error

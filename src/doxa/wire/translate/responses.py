@@ -42,7 +42,6 @@ class ResponsesTranslation(Translation):
 
     def __init__(self, body: Json) -> None:
         self._origins: dict[str, _Origin] = {}
-        self._response: Json = {}
         self._items: list[Json] = []
         self._item_id = ""
         super().__init__(body)
@@ -116,14 +115,14 @@ class ResponsesTranslation(Translation):
 
     def _begin(self) -> Iterator[Json]:
         asked = self._asked
-        self._response = {name: asked.get(name) for name in _ECHOED} | {
+        self._whole = {name: asked.get(name) for name in _ECHOED} | {
             "id": new_id("resp"), "object": "response", "created_at": int(time.time()), "status": "in_progress",
             "output": [], "error": None, "incomplete_details": None, "usage": None, "tools": asked.get("tools") or [],
             "tool_choice": asked.get("tool_choice") or "auto",
             "parallel_tool_calls": asked.get("parallel_tool_calls") is not False,
         }  # fmt: skip
-        yield {"type": "response.created", "response": self._response}
-        yield {"type": "response.in_progress", "response": self._response}
+        yield {"type": "response.created", "response": self._whole}
+        yield {"type": "response.in_progress", "response": self._whole}
 
     def _open(self, text_kind: TextKind) -> Iterator[Json]:
         if text_kind == "text":
@@ -172,7 +171,7 @@ class ResponsesTranslation(Translation):
     def _end(self, finish: str, counts: Counts) -> Iterator[Json]:
         reason = _INCOMPLETE.get(finish)
         status = "incomplete" if reason else "completed"
-        self._response = self._response | {
+        self._whole = self._whole | {
             "status": status,
             "incomplete_details": {"reason": reason} if reason else None,
             "output": self._items,
@@ -184,10 +183,7 @@ class ResponsesTranslation(Translation):
                 "total_tokens": counts.prompt + counts.output,
             },
         }
-        yield {"type": f"response.{status}", "response": self._response}
-
-    def _whole(self) -> Json:
-        return self._response
+        yield {"type": f"response.{status}", "response": self._whole}
 
     def _error_event(self, error: Json) -> Json:
         return {"type": "error", "code": error["error"]["code"], "message": error["error"]["message"]} | error

@@ -77,7 +77,8 @@ class Translation(ABC):
         self._tools: dict[str, Json] = {}
         self._assembly = ChatRelay()
         self._assembly.begin_round((), hold_all=True)
-        self._has_begun = False
+        # The unstreamed reply that the events so far add up to. It is empty until the first.
+        self._whole: Json = {}
         self._text_kind: TextKind | None = None
         self._pieces: list[str] = []
         try:
@@ -119,7 +120,7 @@ class Translation(ABC):
             list(self._close(reply))
         except _MALFORMED:
             raise UpstreamError(f"The upstream sent a malformed reply: {data[:120]!r}. Check the upstream.") from None
-        return encode(self._whole())
+        return encode(self._whole)
 
     def feed(self, event: Event) -> list[Event]:
         try:
@@ -152,8 +153,7 @@ class Translation(ABC):
         return error | {"error": detail | {"code": code} | error["error"]}
 
     def _say(self, delta: Json) -> Iterator[Json]:
-        if not self._has_begun:
-            self._has_begun = True
+        if not self._whole:
             yield from self._begin()
         field = next((name for name in REASONING_FIELDS if delta.get(name)), "")
         self.reasoning_field, thought = self.reasoning_field or field, delta.get(field)
@@ -217,10 +217,6 @@ class Translation(ABC):
 
     @abstractmethod
     def _end(self, finish: str, counts: Counts) -> Iterator[Json]: ...
-
-    @abstractmethod
-    def _whole(self) -> Json:
-        """The unstreamed reply that the events so far add up to."""
 
     @abstractmethod
     def _error_event(self, error: Json) -> Json: ...
