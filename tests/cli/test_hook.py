@@ -224,6 +224,30 @@ def test_bad_event_never_fails_the_client(hook, event, client):
     assert hook(event, client, "--flag-of-a-later-version") == {}
 
 
+@pytest.mark.parametrize(
+    ("client", "event", "field"),
+    [
+        ("claude", {"transcript_path": 7}, "transcript_path"),
+        ("codex", {"cwd": ["a"]}, "cwd"),
+        ("opencode", {"is_subagent": False}, "messages"),
+        ("opencode", {"is_subagent": False, "messages": [], "bookmark": {"position": "x"}}, "bookmark"),
+        ("cursor", {"hook_event_name": "sessionStart"}, "conversation_id"),
+        ("cursor", {"hook_event_name": "postToolUse", "conversation_id": "a"}, "tool_name"),
+    ],
+)
+def test_event_with_wrong_fields_is_told_by_cause_and_cure(command, client, event, field):
+    result = command("hook", client, input=json.dumps(event))
+
+    assert result.exit_code == 0 and "Error" not in result.stderr
+    assert field in result.stderr and "`doxa install`" in result.stderr
+
+
+def test_event_may_hold_nulls_unknown_fields_and_half_a_surrogate_pair(hook, session):
+    hook(session.event("PostToolUse", agent_id=None, later={"a": 1}, last_assistant_message="\ud83d"))
+
+    assert any(INSTRUCTION in text for text in stored().values())
+
+
 def test_input_that_is_no_json_is_named_as_the_cause(command):
     assert "one event, as a JSON object" in command("hook", input="hello").stderr
 

@@ -240,6 +240,12 @@ def test_failing_model_loses_no_message(model, failure, monkeypatch):
         assert memory.recall("alpha")
 
 
+def test_key_with_a_line_break_is_named_and_loses_no_message(model):
+    with Memory(":memory:", model_key="sk-1\n") as memory:
+        assert "line break" in str(memory.tell("the db host is alpha"))
+        assert values(memory) == ["alpha"]
+
+
 def test_forget_reaches_the_cached_answers(model, tmp_path):
     model.will(scripted(("state", "vault", "word", "swordfish99")))
     with Memory(tmp_path) as memory:

@@ -5,10 +5,10 @@ import logging
 import os
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
 from typing import Self
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from doxa.caches import Cache
 from doxa.errors import DoxaError, StoreError, UpstreamError, WindowError
@@ -28,7 +28,7 @@ _OPEN_SPACES = 64
 # The guard sets these: the request's space, and whether its token is limited to that space.
 SPACE = web.RequestKey("space", Space)
 LIMIT = web.RequestKey("limit", bool)
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
 log = logging.getLogger("doxa")
 
 

@@ -53,6 +53,13 @@ def test_new_good_token_in_the_address_beats_the_cookie_and_a_bad_one_leaves_it(
     expect(page.get_by_role("status")).to_contain_text("not one of this server's")
 
 
+def test_space_that_holds_only_claims_is_listed(start, tmp_path):
+    with Memory(tmp_path / "data", "red", embeddings="off") as memory:
+        memory.observe("rose --is--> red")
+
+    assert fetch(start().url + "/_doxa/session", {}).json["spaces"] == ["default", "red"]
+
+
 def test_two_tabs_stay_in_their_own_spaces(page, guarded):
     page.goto(f"{guarded.url}/?token={BLUE}#beliefs")
     expect(page.get_by_role("heading", level=1)).to_contain_text("sky")

@@ -6,14 +6,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from doxa.archive import Threads, ids
 from doxa.clients.hooks import bookmarks, following
 from doxa.clients.hooks.bookmarks import Bookmark
 from doxa.clients.hooks.reminding import reminder
-from doxa.errors import StoreError
+from doxa.errors import DoxaError, StoreError
 from doxa.memory import Space
 from doxa.records import Message, Part
 from doxa.store import sittings
@@ -25,21 +27,60 @@ _AT_REST = ("SessionStart", "Stop", "SubagentStop", "PreCompact", "SessionEnd")
 _END_BYTES, _END_CHARS = 200_000, 30
 
 
-def folder_of(client: str, event: Json) -> Path:
+class _Event(Struct, frozen=True, kw_only=True):
+    """The fields that doxa reads, under the clients' names. Any other is passed over."""
+
+    hook_event_name: str | None = None
+    cwd: str | None = None
+    workspace_roots: list[str] | None = None
+
+
+class _TranscriptEvent(_Event, frozen=True):
+    transcript_path: str | None = None
+    agent_transcript_path: str | None = None
+    agent_id: Any = None
+    last_assistant_message: str | None = None
+
+
+class _OpencodeEvent(_Event, frozen=True):
+    messages: list[Any]
+    is_subagent: bool
+    bookmark: Bookmark | None = None
+    is_at_rest: bool = False
+    wants_memory: bool = False
+
+
+_Form = TypeVar("_Form", bound=_Event)
+
+
+def _read(fields: Json, form: type[_Form]) -> _Form:
+    try:
+        return msgspec.convert(fields, form)
+    except ValueError as error:
+        raise _misfit(str(error)) from None
+
+
+def _misfit(cause: str) -> DoxaError:
+    return DoxaError(f"The event is not in this client's form: {cause}. Upgrade doxa, and run `doxa install` again.")
+
+
+def folder_of(client: str, fields: Json) -> Path:
     """Where the client was started. Claude Code's `cwd` follows each `cd`, and Cursor's hooks may run elsewhere."""
     started = os.environ.get("CLAUDE_PROJECT_DIR") if client == "claude" else None
-    return Path(started or next(iter(event.get("workspace_roots") or ()), None) or event.get("cwd") or ".")
+    event = _read(fields, _Event)
+    return Path(started or next(iter(event.workspace_roots or ()), None) or event.cwd or ".")
 
 
-def _by_transcript(space: Space, event: Json) -> Json:
+def _by_transcript(space: Space, fields: Json) -> Json:
     """Claude Code and Codex name their transcript in every event."""
-    name, last = event.get("hook_event_name"), None
+    event = _read(fields, _TranscriptEvent)
+    name, last = event.hook_event_name, None
     is_subagent = name == "SubagentStop"
-    path = Path(event.get("agent_transcript_path" if is_subagent else "transcript_path") or "").expanduser()
+    path = Path((event.agent_transcript_path if is_subagent else event.transcript_path) or "").expanduser()
     try:
         if path.is_file():
-            is_at_rest = name in _AT_REST and _ends_with(path, event.get("last_assistant_message") or "")
-            last = following.follow_file(space, path, is_at_rest, not (is_subagent or event.get("agent_id")))
+            is_at_rest = name in _AT_REST and _ends_with(path, event.last_assistant_message or "")
+            last = following.follow_file(space, path, is_at_rest, not (is_subagent or event.agent_id))
     except StoreError:
         # A store that is locked or full can still be read.
         if name != "SessionStart":
@@ -60,15 +101,15 @@ def _ends_with(path: Path, reply: str) -> bool:
         return ending in file.read()
 
 
-def _opencode(space: Space, event: Json) -> Json:
+def _opencode(space: Space, fields: Json) -> Json:
     """doxa's plugin sends the messages from its bookmark on, and keeps the next bookmark itself."""
-    after = msgspec.convert(event.get("bookmark"), Bookmark | None)
-    if after and not following.holds(space, after):
+    event = _read(fields, _OpencodeEvent)
+    if (after := event.bookmark) and not following.holds(space, after):
         return {"needs_all": True}
-    records = list(enumerate(event["messages"], after.position if after else 0))
-    progress = following.follow(space, records, after, bool(event.get("is_at_rest")), not event["is_subagent"])
+    records = list(enumerate(event.messages, after.position if after else 0))
+    progress = following.follow(space, records, after, event.is_at_rest, not event.is_subagent)
     answer: Json = {"bookmark": msgspec.to_builtins(progress.bookmark or after)}
-    if event.get("wants_memory") and not event["is_subagent"]:
+    if event.wants_memory and not event.is_subagent:
         return answer | {"memory": reminder(space, progress.last)}
     space.index.catch_up()
     return answer
@@ -76,8 +117,9 @@ def _opencode(space: Space, event: Json) -> Json:
 
 def _cursor(space: Space, event: Json) -> Json:
     """Cursor documents no form for its transcripts, so each event adds its own messages to the thread."""
-    name, conversation = event.get("hook_event_name"), str(event.get("conversation_id") or event["session_id"])
-    thread = ids.short(ids.digest("cursor", conversation), 10)
+    if not (conversation := event.get("conversation_id") or event.get("session_id")):
+        raise _misfit("it has no `conversation_id`")
+    name, thread = event.get("hook_event_name"), ids.short(ids.digest("cursor", str(conversation)), 10)
     # No event follows a compaction, so the next tool's result brings the memory.
     compacted = bookmarks.file_for(space, f"compacted {thread}")
     if name == "preCompact":
@@ -105,6 +147,8 @@ def _cursor_messages(event: Json) -> list[Message]:
         return [Message("assistant", (part,))]
     if name not in ("postToolUse", "postToolUseFailure"):
         return []
+    if "tool_name" not in event:
+        raise _misfit("it has no `tool_name`")
     call_id, arguments = str(event.get("tool_use_id", "")), event.get("tool_input", {})
     output, failed = _cursor_output(event.get("tool_output") or event.get("error_message") or "")
     call = Part("call", arguments if isinstance(arguments, str) else dump(arguments), call_id, str(event["tool_name"]))
