@@ -16,8 +16,18 @@ def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]]) -> 
     """Hits from blocks and their passages."""
     warnings = notices(tx, space, [block for block, _ in found])
     return [
-        Hit(b.id, b.text, passage, b.kind, b.speaker, b.thread, iso(b.at), describe(b), warnings.get(b.id, ""))
-        for b, passage in found
+        Hit(
+            id=block.id,
+            text=block.text,
+            passage=passage,
+            kind=block.kind,
+            speaker=block.speaker,
+            thread=block.thread,
+            at=iso(block.at),
+            source=describe(block),
+            notice=warnings.get(block.id, ""),
+        )
+        for block, passage in found
     ]
 
 

@@ -34,13 +34,13 @@ def load(space: Space, source: str) -> list[Bookmark]:
         return []
 
 
-def save(space: Space, source: str, marks: list[Bookmark]) -> None:
+def save(space: Space, source: str, bookmarks: list[Bookmark]) -> None:
     """Of two hooks at once the later wins, and either is right."""
     path = file_for(space, source)
     draft = path.with_suffix(f".{os.getpid()}")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(msgspec.json.encode(marks[-_MOST:]))
+        draft.write_bytes(msgspec.json.encode(bookmarks[-_MOST:]))
         draft.replace(path)
 
 

@@ -85,7 +85,7 @@ def _by_transcript(space: Space, fields: Json) -> Json:
         # A store that is locked or full can still be read.
         if name != "SessionStart":
             raise
-        last = next((mark.node for mark in reversed(bookmarks.load(space, str(path)))), None)
+        last = next((saved.node for saved in reversed(bookmarks.load(space, str(path)))), None)
     if name != "SessionStart":
         space.index.catch_up()
         return {}

@@ -43,16 +43,16 @@ class Progress(Struct, frozen=True, kw_only=True):
 def follow_file(space: Space, path: Path, is_at_rest: bool, is_users_own: bool = True) -> bytes | None:
     """Archive what is new in a transcript of JSON lines, and return the key of its last message."""
     deadline, size = time.monotonic() + _SECONDS_FOR_SLICES, path.stat().st_size
-    marks = bookmarks.load(space, str(path))
+    known = bookmarks.load(space, str(path))
     with path.open("rb") as file:
-        end = marks[-1].position if marks else 0
+        end = known[-1].position if known else 0
         while True:
             end = min(end + _SLICE_BYTES, size)
-            marks, records = _unread(space, file, marks, end)
-            progress = follow(space, records, marks[-1] if marks else None, is_at_rest and end == size, is_users_own)
+            known, records = _unread(space, file, known, end)
+            progress = follow(space, records, known[-1] if known else None, is_at_rest and end == size, is_users_own)
             if new := progress.bookmark:
-                marks.append(structs.replace(new, fingerprint=_fingerprint(file, new.position)))
-            bookmarks.save(space, str(path), marks)
+                known.append(structs.replace(new, fingerprint=_fingerprint(file, new.position)))
+            bookmarks.save(space, str(path), known)
             if end == size or time.monotonic() > deadline:
                 return progress.last
 
@@ -71,22 +71,26 @@ def follow(space: Space, records: Records, after: Bookmark | None, is_at_rest: b
     return Progress(last=trail.nodes[-1].key, bookmark=_bookmark(whole, len(settled), trail))
 
 
-def holds(space: Space, mark: Bookmark) -> bool:
+def holds(space: Space, bookmark: Bookmark) -> bool:
     """A bookmark is void once its thread is forgotten, or the store replaced."""
     with space.db.read() as tx:
-        return threads.has_node(tx, space.name, mark.node)
+        return threads.has_node(tx, space.name, bookmark.node)
 
 
-def _unread(space: Space, file: BinaryIO, marks: list[Bookmark], end: int) -> tuple[list[Bookmark], Records]:
+def _unread(space: Space, file: BinaryIO, known: list[Bookmark], end: int) -> tuple[list[Bookmark], Records]:
     """The bookmarks up to the last one that can be read on from, and its records. A rewind needs an earlier one."""
     back = 1
-    while marks:
-        mark = marks[-1]
-        if mark.position < end and mark.fingerprint == _fingerprint(file, mark.position) and holds(space, mark):
-            records = _records(file, mark.position, end)
+    while known:
+        bookmark = known[-1]
+        if (
+            bookmark.position < end
+            and bookmark.fingerprint == _fingerprint(file, bookmark.position)
+            and holds(space, bookmark)
+        ):
+            records = _records(file, bookmark.position, end)
             if not leaves_the_records([record for _, record in records]):
-                return marks, records
-        marks, back = marks[:-back], back * 2
+                return known, records
+        known, back = known[:-back], back * 2
     return [], _records(file, 0, end)
 
 
