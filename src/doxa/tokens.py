@@ -9,6 +9,7 @@ upstream's own counts.
 import math
 import operator
 import string
+from functools import lru_cache
 
 
 def byte_classes(groups: dict[str, bytes], rest: str) -> bytes:
@@ -43,6 +44,7 @@ SHAPE_WEIGHTS = {
 SOUND_WEIGHTS = {b"cccc": 4.62}
 _WEIGHTS = (*SHAPE_WEIGHTS.values(), *SOUND_WEIGHTS.values())
 _USUAL_CHARS_A_TOKEN = 4
+_MOST_REMEMBERED_CHARS = 1500
 # No estimate is lower than this, whatever the fit says of text that is all of one class.
 _MOST_BYTES_A_TOKEN = 64
 
@@ -54,9 +56,17 @@ def occurrences(data: bytes) -> list[int]:
 
 
 def estimate(text: str) -> int:
+    return _remembered(text) if len(text) <= _MOST_REMEMBERED_CHARS else _estimate(text)
+
+
+def _estimate(text: str) -> int:
     data = text.encode("utf-8", "replace")
     tokens = sum(map(operator.mul, _WEIGHTS, occurrences(data)))
     return math.ceil(min(max(tokens, len(data) / _MOST_BYTES_A_TOKEN), len(data)))
+
+
+# Paths, sentences and paragraphs of files are weighed for prompt after prompt.
+_remembered = lru_cache(maxsize=2048)(_estimate)
 
 
 def head(text: str, tokens: int) -> int:

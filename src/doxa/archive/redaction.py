@@ -16,8 +16,6 @@ _KINDS = {
     "github token": r"g(?:h[pousr]_[A-Za-z0-9]{30,}|ithub_pat_\w{22,})",
     "gitlab token": r"glpat-[\w-]{20,}",
     "aws key": r"A[KS]IA[A-Z0-9]{16}\b",
-    "aws secret": r"(?:secret_access_key|SECRET_ACCESS_KEY|SecretAccessKey)[\\\"'\s:=]{1,12}"
-    r"(?P<secret>[A-Za-z0-9/+]{40})",
     "google key": r"AIza[\w-]{35}",
     "slack token": r"xox[abeprs]-[A-Za-z0-9-]{10,}",
     "hugging face token": r"hf_[A-Za-z0-9]{30,}",
@@ -31,6 +29,8 @@ _KINDS = {
 # Providers whose keys are a prefix and then a long run of random letters and digits.
 _KEY_PREFIXES = ("gsk_", "xai-", "nvapi-", "csk-", "pplx-", "r8_", "fw_", "tgp_v1_", "tvly-", "dop_v1_", "lsv2_pt_")
 _RANDOM_RUN = r"(?=[\w-]{0,200}?[A-Za-z0-9]{16})(?=[\w-]{0,200}?\d)[\w-]{24,}"
+_AWS_NAMES = ("secret_access_key", "SECRET_ACCESS_KEY", "SecretAccessKey")
+_AWS_VALUE = r"""[\\"'\s:=]{1,12}(?P<secret>[A-Za-z0-9/+]{40})"""
 # A variable's value is a secret if its name ends like this. With spaces around `=`, the line is code.
 _SECRET_NAMES = {
     "password": ("PASSWORD", "PASSWD", "_PWD", "_PASS"),
@@ -47,6 +47,7 @@ _PATTERNS = [
     (kind, re.compile(pattern, re.ASCII))
     for kind, pattern in (
         *(("api key", rf"{prefix}(?<![^\W_n]{prefix}){_RANDOM_RUN}") for prefix in _KEY_PREFIXES),
+        *(("aws secret", name + _AWS_VALUE) for name in _AWS_NAMES),
         *_KINDS.items(),
         *((kind, name + _LITERAL) for kind, names in _SECRET_NAMES.items() for name in names),
     )

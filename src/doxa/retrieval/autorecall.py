@@ -12,7 +12,7 @@ from doxa.retrieval import own_words
 from doxa.retrieval.hits import excerpt, to_hits
 from doxa.retrieval.index import Index
 from doxa.retrieval.ranking import Match, Ranking
-from doxa.retrieval.terms import telling_words, terms
+from doxa.retrieval.terms import query_terms, telling_words, terms
 from doxa.store import Transaction, blocks, subjects
 
 # Words with which people point back. They say that something is wanted, not what.
@@ -61,6 +61,8 @@ def evidence(index: Index, message: str, thread: str, live: Collection[str], bud
         message = message[: _MAX_MESSAGE_CHARS // 2] + "\n" + message[-_MAX_MESSAGE_CHARS // 2 :]
     mood = "pointing" if _POINTING.search(message) else "asking" if _ASKING.search(message) else "telling"
     query = _CHATTER.sub(" ", _POINTING.sub(_keep_subject, BLOCK_ID.sub(" ", message)))
+    if mood == "telling" and not ids and len(query_terms(query)) < 2 and not _NAME.search(message):
+        return []  # One plain word, as in "continue", never weighs enough.
     ranking = index.rank(query, _DEPTH, words_only=True)
     with index.db.read() as tx:
         by_id = blocks.get(tx, index.space, ids)
@@ -132,6 +134,17 @@ def _by_words(
     matches = [match for match in ranking.matches if not match.second_hand and match.place.speaker != "system"]
     if own_words.is_about_them(message):
         matches = [match for match in matches if match.place.speaker == "user"]
+    # A name that the prompt no longer has anywhere is reason enough, unless it is one of many things pasted.
+    said = weights.idf.keys() & {term for word in telling_words(message) for term in terms(word)[:1]}
+    is_short = len(said) <= _SHORT_WORDS
+    names = {terms(name)[0] for name in _NAME.findall(message) if is_short or mood != "telling"}
+    share, rarity = _NEEDED[mood]
+
+    def may_be_clear(held: frozenset[str]) -> bool:
+        return bool(held & names) or weights.share(held) >= share or (is_short and len(held & said) >= _QUOTING_WORDS)
+
+    if not any(may_be_clear(match.matched) for match in matches if match.place.id not in live):
+        return []
     shown, gone = (
         [
             candidate
@@ -141,12 +154,7 @@ def _by_words(
         ]
         for side in (True, False)
     )
-    # A name that the prompt no longer has anywhere is reason enough, unless it is one of many things pasted.
-    said = weights.idf.keys() & {term for word in telling_words(message) for term in terms(word)[:1]}
-    is_short = len(said) <= _SHORT_WORDS
-    names = {terms(name)[0] for name in _NAME.findall(message) if is_short or mood != "telling"}
     lost = names.difference(*(candidate.matched for candidate in shown))
-    share, rarity = _NEEDED[mood]
     bar = max((candidate.weight for candidate in shown), default=0.0)
 
     def is_clear(candidate: _Candidate) -> bool:

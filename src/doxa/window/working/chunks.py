@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
+from itertools import chain
 from math import log1p
 from operator import attrgetter
 
@@ -13,6 +14,9 @@ from doxa.window.working.texts import Run
 
 _TOP_LINES = 30
 _NAMES = 40
+_FEW_HOLDERS = 3
+# A file's path, and the number of a chunk in it.
+Address = tuple[str, int]
 
 # A chunk's worth is the sum of these, each times a signal. Ages are in replies, and count by their logarithm.
 _AGE, _FILES_AGE = -0.5, -0.4
@@ -32,14 +36,13 @@ class Chunk(Struct, gc=False):
     """About a paragraph of a file: the unit that is kept or left out."""
 
     file: File
+    number: int
     # The run's number in its file, and the chunk's lines in that run.
     run: int
     start: int
     stop: int
     text: str
     worth: float = 0.0
-    # Whether the newest messages name something in it, or point to one of its lines.
-    is_named: bool = False
 
     @property
     def lines(self) -> Run:
@@ -49,25 +52,36 @@ class Chunk(Struct, gc=False):
 def ranked(memory: WorkingMemory, files: Sequence[File]) -> list[Chunk]:
     """The likeliest to be needed first."""
     by_path = {file.path: _weighed(file, memory.turn) for file in files}
-    chunks = [chunk for own in by_path.values() for chunk in own]
     for name, turn in list(memory.names.named.items())[-_NAMES:]:
-        holders = [by_path[file.path][number] for file in files for number in file.text.holding(name)]
-        gain = _HOLDS_A_NAME * _recency(memory.turn - turn, _HALF_AGE) / max(len(holders), 1) ** 0.5
-        for chunk in holders:
-            chunk.worth += gain
-            chunk.is_named |= turn == memory.turn and len(holders) <= 3
-    pointed: dict[int, tuple[Chunk, int]] = {}
-    names = tuple(posixpath.basename(path) for path in by_path)
+        holders = _holders(name, files)
+        for path, number in holders:
+            by_path[path][number].worth += _HOLDS_A_NAME * _recency(memory.turn - turn, _HALF_AGE) / len(holders) ** 0.5
+    for (path, number), turn in _pointed_to(memory, files, since=0).items():
+        by_path[path][number].worth += _POINTED_TO * _recency(memory.turn - turn, _HALF_AGE)
+    return sorted(chain.from_iterable(by_path.values()), key=attrgetter("worth"), reverse=True)
+
+
+def named_now(memory: WorkingMemory, files: Sequence[File]) -> set[Address]:
+    """The chunks to which the newest messages point, by a line's number or by a name that few chunks hold."""
+    newest = (name for name, turn in list(memory.names.named.items())[-_NAMES:] if turn == memory.turn)
+    rare = (holders for name in newest if len(holders := _holders(name, files)) <= _FEW_HOLDERS)
+    return set(_pointed_to(memory, files, since=memory.turn)).union(*rare)
+
+
+def _holders(name: str, files: Sequence[File]) -> list[Address]:
+    return [(file.path, number) for file in files for number in file.text.holding(name)]
+
+
+def _pointed_to(memory: WorkingMemory, files: Sequence[File], since: int) -> dict[Address, int]:
+    """With the last turn in which an error or a search pointed there."""
+    paths = {file.path for file in files}
+    file_names = tuple(map(posixpath.basename, paths))
+    pointed: dict[Address, int] = {}
     for (path, line), turn in memory.names.spots.items():
-        if path.endswith(names) and (file := memory.files.find(path)) is not None:
-            near = (
-                c for c in by_path.get(file.path, ()) if c.start - 3 <= line - file.text.runs[c.run].first < c.stop + 3
-            )
-            pointed |= {id(chunk): (chunk, turn) for chunk in near}
-    for chunk, turn in pointed.values():
-        chunk.worth += _POINTED_TO * _recency(memory.turn - turn, _HALF_AGE)
-        chunk.is_named |= turn == memory.turn
-    return sorted(chunks, key=attrgetter("worth"), reverse=True)
+        file = memory.files.find(path) if turn >= since and path.endswith(file_names) else None
+        if file is not None and file.path in paths:
+            pointed |= {(file.path, number): turn for number in file.text.around(line)}
+    return pointed
 
 
 def _weighed(file: File, turn: int) -> list[Chunk]:
@@ -80,17 +94,18 @@ def _weighed(file: File, turn: int) -> list[Chunk]:
     return [
         Chunk(
             file=file,
+            number=number,
             run=paragraph.run,
             start=paragraph.start,
             stop=paragraph.stop,
             text=paragraph.text,
             worth=files_worth
             + _AGE * log1p(turn - paragraph.seen)
-            + _NEAR_AN_EDIT * near
+            + _NEAR_AN_EDIT * nearness[number]
             + _IS_THE_TOP * (file.text.runs[paragraph.run].first + paragraph.start < _TOP_LINES)
             + _HAS_OPEN_BOX * (bool(file.fate) and "- [ ] " in paragraph.text),
         )
-        for paragraph, near in zip(paragraphs, nearness, strict=True)
+        for number, paragraph in enumerate(paragraphs)
     ]
 
 

@@ -1,7 +1,7 @@
 """Writes the present text of the parts of files that the work is in: at a step, and paged in between steps."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from doxa.records import FORGOTTEN
 from doxa.text import fence
 from doxa.window import wording
 from doxa.window.view import Section
-from doxa.window.working.chunks import Chunk, ranked
+from doxa.window.working.chunks import Chunk, named_now, ranked
 from doxa.window.working.files import File
 from doxa.window.working.memory import WorkingMemory
 from doxa.window.working.records import Frame
@@ -34,18 +34,17 @@ def section(memory: WorkingMemory, frame: Frame, budget: int) -> Section:
 
 def wanted_now(memory: WorkingMemory) -> list[Chunk]:
     """The parts of files that the newest messages use or name, the likeliest to be needed first."""
-    named = [name for name, turn in memory.names.named.items() if turn == memory.turn]
-    pointed = [memory.files.find(path) for (path, _), turn in memory.names.spots.items() if turn == memory.turn]
-    used = [file for file in memory.files.with_text if file.used.turn == memory.turn]
+    in_use = memory.files.with_text[-_FILES_IN_USE:]
+    named = named_now(memory, in_use)
     # After an edit, the next is likely in the same file. After a read, the model has what it asked for.
-    edited = {file.path for file in used if file.used.piece.kind == "call"}
-    files = [
-        file
-        for file in memory.files.with_text[-_FILES_IN_USE:]
-        if file.path in edited or any(file is other for other in pointed) or any(map(file.text.holding, named))
+    edited = {file.path for file in in_use if file.used.turn == memory.turn and file.used.piece.kind == "call"}
+    paths = edited.union(path for path, _ in named)
+    chunks = ranked(memory, [file for file in in_use if file.path in paths]) if paths else []
+    return [
+        chunk
+        for chunk in takewhile(lambda chunk: chunk.worth >= _WORTH_PAGING, chunks)
+        if chunk.file.path in edited or (chunk.file.path, chunk.number) in named
     ]
-    chunks = ranked(memory, files) if files else []
-    return [chunk for chunk in chunks if (chunk.is_named or chunk.file.path in edited) and chunk.worth >= _WORTH_PAGING]
 
 
 def paged_in(wanted: Iterable[Chunk], frame: Frame, shown: set[str], budget: int) -> str:

@@ -192,7 +192,7 @@ class Story:
         """While there is room, new findings only join the earlier ones, so the section stays in the engine's cache."""
         gone = [found for found in self.findings if found.source.place < frame.start]
         best = _best(gone, int(budget * _AFTER_EVICTION), turn, half_age)
-        grown = [found for found in gone if found.source.place < earlier.start and _is_among(found, earlier)]
+        grown = _among([found for found in gone if found.source.place < earlier.start], earlier.text)
         grown += [found for found in best if found.source.place >= earlier.start]
         chosen = grown if earlier.text and _size(grown) <= budget else best
         lines = []
@@ -219,10 +219,13 @@ def _best(candidates: list[Finding], budget: int, turn: int, half_age: int) -> l
     return [found for found in candidates if id(found) in chosen]
 
 
-def _is_among(found: Finding, earlier: Earlier) -> bool:
-    start = earlier.text.find(wording.finding(found.source.block, ""))
-    line_end = earlier.text.find("\n", start)
-    return start >= 0 and found.sentence.text in earlier.text[start : line_end if line_end > 0 else None]
+def _among(candidates: list[Finding], section: str) -> list[Finding]:
+    """Those that a written section quotes."""
+    quoted = []
+    for block, own in groupby(candidates, lambda found: found.source.block):
+        line = section.partition(wording.finding(block, ""))[2].partition("\n")[0]
+        quoted += [found for found in own if found.sentence.text in line]
+    return quoted
 
 
 def _size(chosen: list[Finding]) -> int:

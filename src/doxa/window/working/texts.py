@@ -19,6 +19,7 @@ _LEAST_TELLING = 3
 _TELLING_CHARS = 12
 _UNPLACED = 10**9
 _LEAST_LINES, _MOST_LINES = 8, 24
+_NEAR_LINES = 3
 
 
 class Sighting(Struct, frozen=True, eq=False, gc=False):
@@ -82,6 +83,14 @@ class Text(Struct, frozen=True, dict=True):
             found = (bisect_right(self._paragraph_ends, at) for at in _occurrences(name, self.joined))
             self._holders[name] = list(dict.fromkeys(found))
         return self._holders[name]
+
+    def around(self, line: int) -> list[int]:
+        """The numbers of the paragraphs that hold a line, or nearly do."""
+        return [
+            number
+            for number, paragraph in enumerate(self.paragraphs)
+            if paragraph.start - _NEAR_LINES <= line - self.runs[paragraph.run].first < paragraph.stop + _NEAR_LINES
+        ]
 
     @cached_property
     def _holders(self) -> dict[str, list[int]]:
