@@ -1,12 +1,9 @@
 """`doxa run`."""
 
-import asyncio
-
 import click
 
 from doxa.cli.options import MEMORY, say, source_of, with_settings
 from doxa.cli.serve import PROXY
-from doxa.clients.launching import launch
 from doxa.settings import Settings
 
 _SETTINGS = (*PROXY, "model", "port", *MEMORY)
@@ -23,5 +20,9 @@ def run_command(settings: Settings, client: tuple[str, ...]) -> int:
 
     Example: doxa run --upstream http://127.0.0.1:8080 -- claude
     """
+    import asyncio
+
+    from doxa.clients.launching import launch
+
     chosen = {name for name in _SETTINGS if source_of(name)}
     return asyncio.run(launch(settings, chosen, client, say))

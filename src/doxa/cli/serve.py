@@ -1,18 +1,17 @@
 """`doxa serve`."""
 
-import asyncio
-import logging
 import os
 import signal
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
 from doxa.cli.options import MEMORY, with_settings
-from doxa.cli.tuning import keep_freed_memory
-from doxa.server import monitoring
-from doxa.server.app import Server
 from doxa.settings import Settings
+
+if TYPE_CHECKING:
+    import asyncio
 
 PROXY = ("upstream", "window", "translate", "ask", "timeout", "keep_alive", "embeddings", "kv_folder", "kv_cap_mb")
 _SERVER = ("host", "port", "token", "max_body_mb", "max_requests", "max_rate", "keep_days", "keep_mb")
@@ -22,13 +21,21 @@ _SERVER = ("host", "port", "token", "max_body_mb", "max_requests", "max_rate", "
 @with_settings(*PROXY, *_SERVER, *MEMORY)
 def serve_command(settings: Settings) -> None:
     """Start the proxy and the viewer. Point a client's base URL at it."""
-    keep_freed_memory()
+    import asyncio
+    import logging
+
+    from doxa.cli import tuning
+    from doxa.server import monitoring
+
+    tuning.keep_freed_memory()
     monitoring.log_to(logging.StreamHandler())
     asyncio.run(_serve(settings))
 
 
-def stop_signal() -> asyncio.Event:
+def stop_signal() -> "asyncio.Event":
     """Is set at SIGINT or SIGTERM. A second signal does not wait for open streams."""
+    import asyncio
+
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):
@@ -37,6 +44,10 @@ def stop_signal() -> asyncio.Event:
 
 
 async def _serve(settings: Settings) -> None:
+    import asyncio
+
+    from doxa.server.app import Server
+
     stop = stop_signal()
     async with Server(settings) as server:
         click.echo(f"doxa is at {server.url} (OpenAI clients: {server.url}/v1). Ctrl-C stops it.")
