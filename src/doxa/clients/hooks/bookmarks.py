@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 import platformdirs
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from doxa.memory import Space
 
@@ -26,10 +26,6 @@ class Bookmark(Struct, frozen=True, kw_only=True):
     fingerprint: str = ""
 
 
-def checked(mark: Bookmark, fingerprint: str) -> Bookmark:
-    return structs.replace(mark, fingerprint=fingerprint)
-
-
 def load(space: Space, source: str) -> list[Bookmark]:
     """Oldest first."""
     try:
@@ -38,13 +34,13 @@ def load(space: Space, source: str) -> list[Bookmark]:
         return []
 
 
-def save(space: Space, source: str, marks: list[Bookmark]) -> None:
+def save(space: Space, source: str, bookmarks: list[Bookmark]) -> None:
     """Of two hooks at once the later wins, and either is right."""
     path = file_for(space, source)
     draft = path.with_suffix(f".{os.getpid()}")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(msgspec.json.encode(marks[-_MOST:]))
+        draft.write_bytes(msgspec.json.encode(bookmarks[-_MOST:]))
         draft.replace(path)
 
 
