@@ -143,6 +143,31 @@ def test_part_that_an_error_points_to_is_paged_in_once():
     assert agent.prompt.count("def handler_900(request):\n    return reply_900(request)") == 1
 
 
+def test_part_is_paged_in_beside_another_note():
+    big = "\n".join(f"def handler_{n}(request):\n    return reply_{n}(request)\n" for n in range(1500))
+    agent = having(("read", big, {"path": "app.py"}))
+    after_searches(agent, 20)
+    agent.user("Try it.").use("bash", "app.py:2702:5: error: no such name\nExit code: 1", command="make check")
+    agent.space.beliefs.observe("The build host is alpha.")
+    agent.say()
+
+    assert "The build host is alpha." in agent.prompt
+    assert "def handler_900(request):\n    return reply_900(request)" in agent.prompt
+
+
+def test_place_of_the_last_edit_stays_where_the_users_words_fill_a_step():
+    agent = having(READS["pi"], window=16_384)
+    for number in range(70):
+        agent.user(prose(60, number) + ".")
+        old = "FACTOR_3" + " + FEE" * number
+        agent.use("edit", "Replaced.", path="tax.py", oldText=f"{old}\n", newText=f"{old} + FEE\n")
+        agent.say(f"The root cause is that rate_{number} rounds {prose(20, 500 + number)}.")
+    after_steps = [seen.text for plan, seen in zip(agent.plans, agent.seen, strict=True) if plan.sent.step]
+
+    assert len(after_steps) >= 3
+    assert all("def rate_3(amount):\n    return amount * FACTOR_3 + FEE" in prompt for prompt in after_steps)
+
+
 def test_two_large_reads_in_a_row_take_one_step():
     def module(name):
         return "\n".join(f"def {name}_{n}(request): return reply({n})" for n in range(400))[:13_000]

@@ -19,11 +19,13 @@ from doxa.window.working import Frame, Reader, WorkingMemory, essentials, excerp
 from doxa.wire import Remedy
 
 # Shares of the room. Between user turns a step comes a little early, so that it seldom falls inside one.
-_EARLY = 0.95
-_AFTER_A_STEP = 0.6
+_EARLY = 0.98
+_AFTER_A_STEP = 0.58
 _AT_MOST = 0.8
 _LEAST_RECENT, _MOST_RECENT = 0.06, 0.25
 _USUAL_ESSENTIALS = 0.2
+# The likeliest parts of files get this much even where the rest has used up the step's target.
+_LEAST_FILES = 0.12
 _RECALLED = 0.3
 _CARRIED = 0.25
 _TABLE_SAMPLE = 0.1
@@ -237,10 +239,15 @@ class _Step:
         return Layout(self.nodes, layout.places, structs.replace(layout.view, masks=layout.view.masks | masks))
 
     def _with_files(self, layout: Layout, must_shrink: bool) -> View:
-        view = layout.view
-        target = min(self._target(), self.before.size() * _OF_THE_LAST if must_shrink else self.room)
-        spare = min(target - layout.size(), self.room - layout.weighted_size(self.context.budget.fresh_weight))
+        """Files fill the prompt up to its target. The likeliest parts may pass it, while two exchanges still fit."""
+        view, size = layout.view, layout.size()
+        ceiling = self.before.size() * _OF_THE_LAST if must_shrink else self.room * _AT_MOST
+        free = self.room - layout.weighted_size(self.context.budget.fresh_weight)
+        most = min(ceiling - size, free, _MOST_FILE_TOKENS)
+        usual = min(self._target() - size, most)
+        mean_exchange = self.before.cost() / len(self.boundaries)
+        for_likeliest = max(usual, min(self.room * _LEAST_FILES, self.room - size - 2 * mean_exchange, most))
         frame = structs.replace(self._frame(layout.start), masked=view.masks)
-        files = excerpts.section(self.context.memory, frame, min(int(spare), _MOST_FILE_TOKENS))
-        is_added = bool(files.content) and layout.start > 0 and files.tokens <= spare
+        files = excerpts.section(self.context.memory, frame, int(usual), overdraft=int(for_likeliest - usual))
+        is_added = bool(files.content) and layout.start > 0 and files.tokens <= for_likeliest
         return structs.replace(view, handoff=(*view.handoff, files)) if is_added else view

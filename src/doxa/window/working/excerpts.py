@@ -20,15 +20,18 @@ _FILES_IN_USE = 12
 _HEADING_TOKENS = 14
 # A chunk of lesser worth is too old to be paged in.
 _WORTH_PAGING = -2.5
+# A chunk of this worth was just edited, read or named.
+_WORTH_AN_OVERDRAFT = -0.5
 # A shorter line, such as a closing bracket, may stand in the prompt for any place.
 _TELLING_CHARS = 8
 _MARKS = ("[redacted ", FORGOTTEN)
 
 
-def section(memory: WorkingMemory, frame: Frame, budget: int) -> Section:
+def section(memory: WorkingMemory, frame: Frame, budget: int, overdraft: int) -> Section:
+    """The likeliest chunks may pass the budget by `overdraft` tokens."""
     budget -= tokens.estimate(wording.FILES_IN_USE) + 2 * _HEADING_TOKENS
-    chunks = ranked(memory, memory.files.with_text[-_FILES_IN_USE:]) if budget > 0 else []
-    text = _write(_within(_absent(chunks, frame, set()), budget), frame)
+    chunks = ranked(memory, memory.files.with_text[-_FILES_IN_USE:]) if budget + overdraft > 0 else []
+    text = _write(_within(_absent(chunks, frame, set()), budget, overdraft), frame)
     return Section.of("files in use", f"{wording.FILES_IN_USE}\n{text}" if text else "")
 
 
@@ -72,15 +75,16 @@ def _absent(chunks: Iterable[Chunk], frame: Frame, shown: set[str]) -> Iterator[
             yield replace(chunk, start=start, stop=stop, text="\n".join(run.lines[start:stop]))
 
 
-def _within(chunks: Iterable[Chunk], budget: int) -> list[Chunk]:
+def _within(chunks: Iterable[Chunk], budget: int, overdraft: int = 0) -> list[Chunk]:
     taken, paths, edges = list[Chunk](), set[str](), set[tuple[str, int, int]]()
     for chunk in chunks:
-        if budget < 2 * _HEADING_TOKENS:
+        left = budget + overdraft if chunk.worth >= _WORTH_AN_OVERDRAFT else budget
+        if left < 2 * _HEADING_TOKENS:
             break
         path, own_edges = chunk.file.path, {(chunk.file.path, chunk.run, edge) for edge in (chunk.start, chunk.stop)}
         cost = tokens.estimate(chunk.text) + 1 + _HEADING_TOKENS * (1 - len(own_edges & edges))
         cost += 0 if path in paths else tokens.estimate(path) + 2 * _HEADING_TOKENS
-        if cost <= budget:
+        if cost <= left:
             budget -= cost
             taken.append(chunk)
             paths.add(path)

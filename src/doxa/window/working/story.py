@@ -29,7 +29,7 @@ _FINAL_REQUESTS = 4
 _MOST_FINDINGS = 2000
 
 # Findings that outgrow their share are cut back to this much of it.
-_AFTER_EVICTION = 0.72
+_AFTER_EVICTION = 0.66
 # Messages are left out in batches of this many, so that the start of the section seldom changes.
 _BATCH = 16
 
