@@ -28,14 +28,14 @@ _SPELLED_OUT = [
         (r"i'?m", "I am"), (r"(we|you|they)'re", r"\1 are"), (r"(\w+)'ve", r"\1 have"), (r"(\w+)'ll", r"\1 will"),
         (r"(i|we|you|it|that)'d", r"\1 would"), ("lets|let us", "let's"), ("gonna", "going to"),
         ("wanna", "want to"), ("gotta", "have to"), ("shoulda", "should have"), ("nvm", "never mind"),
-        ("ment", "meant"), ("shoud|shld|shoudl", "should"), ("acutally|actualy|actaully", "actually"), ("teh", "the"),
-        ("taht", "that"), ("bakc|bck", "back"),
+        ("ment", "meant"), ("shoud|shld", "should"), ("teh", "the"), ("bck", "back"), ("b4", "before"),
+        (r"^correction(?= \S+$)", "correction:"), (r"it was(?=(?: \S+){1,3} after all$)", "it is"),
     )
 ]  # fmt: skip
 # Every way to draw a conclusion is read as "A so B".
 _REASON_FIRST = pattern(r"^(?:since|because|given(?: that)?|now that|as) ((?:the|my|our) [^,]+? (?:is|are) [^,]+), ")
 _THEREFORE = pattern(r"[,;.]? (?:and )?(?:therefore|hence|thus|consequently|(?:which|that|this) means(?: that)?),? ")
-_TOPIC_FIRST = pattern(r"^(for (?:the|our) \w+(?: \w+)?) (?=the (?:\w+ ){1,2}is )")
+_TOPIC_FIRST = pattern(r"^(?:for (?=the|our)|in (?=our))(\w+ \w+(?: \w+)?),? (?=the (?:\w+ ){1,2}is )")
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Dr|Mr|Ms|St|vs))(?<!\bMrs)(?<![ap]\.m)(?<!\.\.)\.\s+|\n+|(?<=[!?])\s+|(?<=[。！？])"
 )
@@ -48,13 +48,15 @@ _CLAUSE_END = pattern(
     rf"|\sand\s(?=(?:then |now |just )?(?:{_ORDER}|i|we|it)\b|(?:(?!and )[^\s,]+ ){{0,5}}{_VERB}\b))"
 )
 _DECORATION = "\u21a9\u2600-\u27bf\U0001f000-\U0001faff\ufe0f"
-_MARGINS = re.compile(rf"^(?:[-•¡]\s*(?=\D)|[\s{_DECORATION}])+|[\s.!?:;。！？{_DECORATION}]+$")
+_MARGINS = re.compile(rf"^(?:[-•¡^]\s*(?=\D)|[\s{_DECORATION}])+|[\s.!?:;。！？{_DECORATION}]+$")
 _LONGEST_SENTENCE = 500
 # The roles of the talk that may end a statement.
 _IN_A_TAIL = ASIDES | listed("plain to at is was that check")
 
 # A statement may follow words that lead in to it, unless they make it a part, a wish, a check or hearsay.
-_LEADS_IN = pattern(r"(?:to|as|before|today|i|we) |.*\b(?:not[ei]|know|rem[ei]|mention|track|record|save|confirm)")
+_LEADS_IN = pattern(
+    r"(?:to|as|before|today|i|we) |.*\b(?:not[ei]|know|rem[ei]|mention|track|record|save|confirm|advis|inform)"
+)
 _NO_ASSERTION = pattern(
     r"\b(?:not|never|thought|sure|ensure|heard|read|see|look|check|verify|assume|expect|bet|worry|afraid|pretend"
     r"|wh\w+|how|all|half|both)\b"
@@ -65,7 +67,7 @@ _QUESTION = pattern(
     r"|(?:why|who|which|where|when|how|what)(?! (?:i|we|you) (?:\w+ )?(?:meant|had|said|told|gave)| it was))\b"
 )
 _REQUEST = pattern(
-    r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember(?! that)|explain|say|ever))|\bplease\b|^mind "
+    r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember(?! that)|explain|say|ever))|\bplease\b|^mind |^may i "
     r"|\b(?:can|could) we (?!go back\W*$)|, ok(?:ay)?\?"
 )
 _SUPPOSED = pattern(
@@ -74,8 +76,8 @@ _SUPPOSED = pattern(
     r"|hypothetically|i wonder|i doubt|i wish(?! (?:i|we) had)|according to|rumou?r)\b"
 )
 _REPORTED = pattern(
-    r"(?:^|\b(?!(?:i|we|you|have|had|just|anyone|first|that|never|not|\w+ly)\b)\w+ )"
-    r"(?:says|said|told|tells|wrote|writes|asked|asks|suggests|suggested|claims|claimed|thinks|yelled|shouted)\b"
+    r"(?:^|\b(?!(?:i|we|you|have|had|been|was|just|anyone|first|that|never|not|\w+ly)\b)\w+ )"
+    r"(?:says|said|told|tells|wrote|writes|asked|asks|suggests|suggested|claims|claimed|thinks|wanted|wants|tried|proposed|yelled|shouted)\b"
 )
 
 
@@ -133,12 +135,12 @@ class Message:
 
 
 def _clauses(sentence: str) -> list[Clause]:
-    text = _REASON_FIRST.sub(r"\1 so ", _TOPIC_FIRST.sub(r"\1, ", " ".join(sentence.split())))
+    text = _REASON_FIRST.sub(r"\1 so ", _TOPIC_FIRST.sub(r"for \1, ", " ".join(sentence.split())))
     if len(text) > _LONGEST_SENTENCE:
         return [Clause(text=text[:_LONGEST_SENTENCE], link="", is_idle=True)]
     text = re.sub(r"\*\*(.+?)\*\*", r"\1", text)
     # An asterisk at one end of a word marks a correction.
-    text = re.sub(r"^\*(?=[^\s*][^*]*$)|^(?=[^*]*[^\s*]\*(?:\s|$))", "typo, ", text).replace("* ", " ").rstrip("*")
+    text = re.sub(r"^\*(?=[^\s*][^*]*$)|^(?=[^*]*[^\s*]\*+(?:\s|$))", "typo, ", text).replace("* ", " ").rstrip("*")
     for short, long in _SPELLED_OUT:
         text = short.sub(long, text)
     parts = ["", *_CLAUSE_END.split(text)]
@@ -149,7 +151,8 @@ def _clauses(sentence: str) -> list[Clause]:
     is_open = (is_marked and not _REQUEST.search(text)) or bool(_SUPPOSED.search(text))
     is_reported = False
     for place, clause in enumerate(clauses):
-        is_open = is_open or bool((is_marked or not place) and _QUESTION.match(clause.core))
+        asks = _QUESTION.match(clause.core) or re.match("(?i)should (?:i|we) ", clause.text)
+        is_open = is_open or bool((is_marked or not place) and asks)
         is_reported = bool(_REPORTED.search(clause.text)) or (is_reported and clause.link != "but")
         clauses[place] = replace(clause, is_idle=is_open or is_reported)
     return clauses

@@ -24,7 +24,7 @@ _CUES |= dict.fromkeys(("repair", "wrong", "meant", "right"), OUTRIGHT)
 # "Scratch that", "update:", "that is not true", "that was the old one", "it changed", "they changed it".
 _OUTRIGHT = re.compile(
     r"drop (?:that|was)|^changed?$|(?:change|good) that$|^(?:that )?(?:is )?not(?: good| that)?$|was earlier$"
-    r"|(?:that|name) (?:is |was )?changed|changed (?:that|name)|undo|that back$"
+    r"|(?:that|name) (?:is |was )?changed|changed (?:that|name)|undo(?: that)?$|that back$"
 )
 
 
@@ -50,7 +50,9 @@ _IT_IS_ON = _Form(r"(?:is|back|^name) at|that(?: is)? to", HINT, NEVER, NEVER)
 _BARE = _Form(r"^|wrong|drop that|not held|^(?:new |right )?name", HINT, OBJECTION, OUTRIGHT)
 _FORMS = (_MEANT, _CHANGED, _CHANGE_IT, _IT_IS, _WE_CHOSE, _USE, _IT_IS_ON, _BARE)
 # After a value, these make it the subject of a statement about the slot: "8081 is the right one", "8081 it is".
-_APPROVED = re.compile(r"right|(?:is|was) (?:right|new|meant|back|name|keep$|chose$)|that is$")
+_APPROVED = re.compile(r"right|(?:is|was) (?:right|new name|meant|name|keep$|chose$)|that is$")
+# These are said of anything, as "Ann is back" and "Bob is right" are, so the value needs a cue besides.
+_WELCOMED = re.compile(r"(?:is|was) (?:good|new|back$)|back$")
 _DENIED = re.compile(r"(?:not(?! held| good)|doubt|earlier name)(?!.* (?:that is|meant))")
 _NOUN = re.compile(r"(?i:\b(?:the|an?|my|our|your) )|\d| [A-Z][a-z]|ing$")
 _OPENS_AN_ASIDE = PREPOSITIONS - listed("to of up out off with into about") | listed("i we they there here")
@@ -103,7 +105,9 @@ class Evidence:
             # "Standup moved it is Tuesday now" has two clauses in one.
             lead = list(takewhile(lambda word: word.role not in ("that", "name", "meant"), left))
             others = [*self._before, *([] if form == _CHANGED else [lead]), *(self._after if form == _BARE else [])]
-            is_alone = self._is_short and not any(_is_rival(clause, needs_a_noun=form == _IT_IS) for clause in others)
+            # "I meant" may repair any word, but "it is" and a figure take up only a clear noun.
+            needs_a_noun = form == _IT_IS or values.kind_of(value) not in ("word", "name", "description")
+            is_alone = self._is_short and not any(_is_rival(clause, needs_a_noun) for clause in others)
             if not (is_alone or self.is_named or any(map(self._names_it, self._before[:1]))):
                 break
             if find(value, self._slot.retired):
@@ -166,13 +170,16 @@ def _form(left: list[Word], value: str, right: list[Word]) -> _Form | None:
     # "I meant the cache" speaks of a thing, where "make that a kayak" gives a value.
     articles = ("a", "an") if values.kind_of(value) in ("word", "description") else ("a", "an", "the")
     left = left[:-1] if spelled(left[-1:]) in articles else left
-    if not left and (_APPROVED.match(outline(right)) or re.match("(?:is|was) good", outline(right))):
+    if outline(left) in ("", "keep") and (_APPROVED.match(outline(right)) or _WELCOMED.match(outline(right))):
         return _BARE
     is_described = roles(left[-1:]) & {"plain", "source"} or spelled(left[-1:]).lower() in ("wrong", "bad", "incorrect")
     is_wordy = sum(word.role in CONTENT for word in left) > _MOST_UNKNOWN
     if is_described or is_wordy or _DENIED.search(outline(left)) or not _may_follow(right):
         return None
-    return next((form for form in _FORMS if re.search(f"(?:{form.link})$", outline(left))), None)
+    form = next((form for form in _FORMS if re.search(f"(?:{form.link})$", outline(left))), None)
+    # With nothing before it, a plain word that is followed by more begins a sentence: "glad I asked".
+    begins_a_sentence = not left and value.islower() and value.isalpha() and roles(right[:1]) == {"plain"}
+    return None if begins_a_sentence else form
 
 
 def _may_follow(right: list[Word]) -> bool:
@@ -184,7 +191,7 @@ def _may_follow(right: list[Word]) -> bool:
 
 
 def _is_rival(clause: list[Word], needs_a_noun: bool = False) -> bool:
-    """Whether a clause brings up a subject. "I meant" may repair any word, but "it is" takes up only a clear noun."""
+    """Whether a clause brings up a subject."""
     said, text = outline(clause), spelled(clause).lower()
     if re.search(r"other (?:is |was )?changed(?! that| name)|changed? other", said) or "wrong about the" in text:
         return True

@@ -19,7 +19,7 @@ _NO_NAME = listed(
     challenge answer result rest case main biggest following latter example step tip note plus downside upside"""
 )
 _OWNER_FIRST = pattern(r"(?P<owner>.+)(?:'s|(?<=s)') (?P<attribute>.+)")
-_OWNER_LAST = pattern(r"(?P<attribute>.+) (?:of|for|on|in|at) (?:the |my |our )?(?P<owner>.+)")
+_OWNER_LAST = pattern(r"(?P<attribute>.+) (?:of|for|on|in|at|assigned to|used by) (?:the |my |our )?(?P<owner>.+)")
 _ENDS_IN_ATTRIBUTE = pattern(rf"(?:.* )?{ATTRIBUTE}")
 _MOST_WORDS = 4
 
@@ -60,7 +60,9 @@ def is_telling(statement: Statement, slot: Slot, value: str) -> bool:
     """Plain words are a first value only where the form says what they are the value of."""
     kind, relation = values.kind_of(value), slot.relation
     if relation == "has":
-        return kind == "number" or (statement.value.startswith(("a ", "an ")) and kind != "description")
+        return (kind == "number" and " " in value) or (
+            statement.value.startswith(("a ", "an ")) and kind != "description"
+        )
     if kind not in ("word", "description") or is_quotation(value):
         return kind != "date" or relation not in MANY_VALUED | {"lives_in", "works_at"}
     is_a_thing = kind == "word" or values.is_in_a_set(value) or is_attribute(relation)

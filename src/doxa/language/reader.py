@@ -69,14 +69,17 @@ class _Reader:
             # Many languages put a comma inside a wish: "leave it, as it was".
             wished[""], others = (wishes.wish_in(" ".join(others), names), 0), []
         # Several ways of saying it make one wish, and the most exact of them counts.
-        wish, place = max(wished.values(), key=lambda found: wishes.exactness(found[0]), default=([], 0))
-        acts = self._with_wish(wish, place, others) if wish else [*self._acts]
+        chosen = max(wished, key=lambda text: wishes.exactness(wished[text][0]), default="")
+        wish, place = wished.pop(chosen, ([], 0))
+        acts = self._with_wish(wish, place, [*others, *wished]) if wish else [*self._acts]
         return Reading(acts=acts, doubt=None if acts else self._doubt)
 
     def _with_wish(self, wish: list[Word], place: int, others: list[str]) -> list[Act | Revert]:
-        before, after = self._acts[:place], self._acts[place:]
         # In "scratch that, it is beta" and "undo that, it is beta", the wish only announces the value.
         is_dismissal = not roles(wish) & {"undo", "back", "earlier"}
+        # "It is beta, ignore my last message" dismisses what came before the whole message.
+        place = 0 if is_dismissal and "new" in roles(wish) else place
+        before, after = self._acts[:place], self._acts[place:]
         announces = any(
             act.kind == "correct" or (is_dismissal and act.kind == "observe" and act.value not in act.slot.retired)
             for act in after
@@ -149,9 +152,13 @@ class _Reader:
         """Fills in what a statement leaves to the words before it. None where they do not settle that."""
         latest = self._scope.slots[0] if self._scope.slots else Slot("", "is")
         follows_it = bool(self._acts) and not passage.before
+        about = _TOPIC.fullmatch(passage.before[-1].core) if passage.before and passage.clause.link else None
+        topic = about[1] if about and not is_talk(tag(about[1])) else ""
         if statement.value == "it" and latest.current and latest.relation == statement.relation in HANDED_OVER:
             statement = replace(statement, value=latest.current[-1])
         if pronoun := _PRONOUN.fullmatch(statement.name):
+            if topic and pronoun["attribute"]:  # regarding the db, its port is 5432
+                return replace(statement, name=topic, relation=pronoun["attribute"])
             subject = self._scope.antecedent((pronoun["pronoun"] or pronoun["possessive"]).lower())
             relation = pronoun["attribute"] or statement.relation
             is_settled = subject and relation and (follows_it or Evidence(passage, latest).has_no_rival)
@@ -160,8 +167,8 @@ class _Reader:
         if statement.relation or attribute.count(" ") > 1 or attribute.partition(" ")[0] in FUNCTION_WORDS:
             return statement
         owner, is_one_attribute = "", " " not in attribute and is_attribute(attribute)
-        if passage.before and passage.clause.link and (topic := _TOPIC.fullmatch(passage.before[-1].core)):
-            owner = "" if is_talk(tag(topic[1])) else topic[1]  # for the db, the port is 5432
+        if about:
+            owner = topic  # for the db, the port is 5432
         elif is_one_attribute and follows_it and passage.clause.link in ("and", ",") and latest.relation not in UNNAMED:
             owner = "I" if latest.subject == SPEAKER else latest.subject  # the db host is alpha and the port is 5432
         elif is_one_attribute:

@@ -45,7 +45,8 @@ _TO = r"(?:back )?(?:from \S+ )?to"
 _ATTRIBUTE_LAST = rf"(?P<name>(?:the|my|our) .*\b{ATTRIBUTE})"
 _PARTICIPLE = rf"(?P<verb>(?=\w+(?:ed|ing|n|ue|ic|pt|ld|ot)\b){ANY_VERB})"
 _CHOOSES = (
-    rf"{_WE}(?:use|using|(?:go|going|went|running) with|picked|chosen?|put down|got|(?:settled|decided|agreed) on)"
+    rf"{_WE}(?:use|using|(?:go|going|went|running) with|picked|chosen?|got|"
+    r"(?:put|note|write|jot|mark) down|store|save|record|note|log|(?:settled|decided|agreed|landed) on|locked in)"
 )
 
 # These state a relation by their form alone.
@@ -62,18 +63,18 @@ _FORMS = [
     rf"{_WE}{_CHANGE} (?P<name>.*\b{ATTRIBUTE}(?: (?:for|of) .+?)?) {_TO} {_VALUE}",
     rf"{_WE}(?:set|(?:changed?|updated?)(?= .* to \S+$)) {_DEFINITE} {_TO} {_VALUE}",
     rf"{_NAME} (?:(?:has|was|is|got|been) ){{0,2}}{_ADVERBS}(?:set|changed|updated) {_TO} {_VALUE}",
-    rf"{_DEFINITE} is {_ADVERBS}(?:configured|listed|recorded|down|set|known) as {_VALUE}",
-    rf"(?:i|we) {_ADVERBS}(?:have|have got|keep|(?:have )?configured) {_DEFINITE} (?:(?:set|configured|down) (?:to|as|at)|as) {_VALUE}",
+    rf"{_DEFINITE} (?:is|has been) {_ADVERBS}(?:configured|confirmed|listed|recorded|down|set|known) as {_VALUE}",
+    rf"(?:i|we) {_ADVERBS}(?:have|have got|keep|(?:have )?(?:configured|put)) {_DEFINITE} (?:(?:set|configured|down) (?:to|as|at)|as) {_VALUE}",
     rf"{_WE}(?:make|made) {_ATTRIBUTE_LAST} {_VALUE}",
     # We use alpha as the db host.
-    rf"(?:{_CHOOSES}|we have(?= .* as the )) {_VALUE} (?:(?:set )?as|for(?= .*\b{ATTRIBUTE}$)) {_DEFINITE}",
+    rf"(?:{_CHOOSES}|we have(?! \w+ed )(?= .* as the )) {_VALUE} (?:(?:set )?as|for(?= .*\b{ATTRIBUTE}$)) {_DEFINITE}",
     rf"(?:we are going|we went|let's go) with {_VALUE} for {_DEFINITE}",
     # The db has a port of 5432.
     rf"{_NAME} {_ADVERBS}(?:has|uses|is using) {_VALUE} (?:as|for) (?:its|their|her|his) {_RELATION}",
     rf"{_NAME} {_ADVERBS}has its {_RELATION} set to {_VALUE}",
     rf"{_NAME} {_ADVERBS}(?:has|have) an? (?:new )?{_RELATION} (?:of(?= \S*\d)|called|named) {_VALUE}",
     rf"{_NAME} {_ADVERBS}has an? (?P<relation>(?:[a-z]+ )?{ATTRIBUTE}) of {_VALUE}",
-    rf"{_NAME} {_ADVERBS}(?:has|uses|(?:is|runs|listens|is running) {_ADVERBS}on) "
+    rf"{_NAME} {_ADVERBS}(?:has|is having|uses|(?:is|runs|listens|is running) {_ADVERBS}on) "
     rf"(?P<relation>{ATTRIBUTE}) {_VALUE}",
     # Ann is based in Porto. Ann works at Acme.
     rf"{_NAME} (?:is|are|am|was(?= born)|have|has) {_NOT}{_PARTICIPLE} {_VALUE}",
@@ -87,6 +88,7 @@ _FORMS = [
     rf"|equals|remains) {_NOT}{_VALUE}",
     rf"{_DEFINITE} was (?P<value>yesterday|last \w+|\w+ \w+ ago)",
     rf"{_NAME} ?:?= ?(?P<value>[^=(]+)",
+    rf"(?P<name>.+ {ATTRIBUTE}) (?:->|→) {_VALUE}",
     rf"(?P<name>(?:the|our) \S+ (?:.* )?(?-i:[a-z]+)|my .*\b{ATTRIBUTE})'s {_NOT}{_VALUE}",
 ]
 _COMPILED = [(pattern(form), _IMPLIED.get(form, "")) for form in _FORMS]

@@ -19,11 +19,11 @@ from doxa.text import fold
 
 # The roles that steer the talk and leave what a clause says as it is, and those that give it something to say.
 ASIDES, CONTENT = listed("filler repair no instead sorry hint again stale"), listed("other date retired")
-_DENIABLE = CONTENT | {"change", "undo"}
 _LONGEST_PHRASE = 6
 _UNSPACED = ("th", "zh", "ja")
 _TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~¡¿«»“”„‘’…—–。、，！？：；।،؟]+")
 _ADVERB = re.compile(r"[a-z]{2,}(?:al|ent|ite|ous|ate|ive|est|ing|ed|ur|ar|ct|ck|ad|b|p|ir)e?ly")
+_DRAWN_OUT = re.compile(r"([a-z])\1{2,}")  # nooo
 # A foreign word this short is taken for an article, a pronoun or a particle. A Korean letter is a whole syllable.
 _PARTICLE = re.compile(r"[^\d가-힣]{1,3}")
 
@@ -39,21 +39,25 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
     """`names` are the stems of slots' names, `known` has the role of each folded value, and `code` is the language."""
     words = [Word("", ""), *_phrases(_tokens(text, code), known, code), Word("", "")]
     for place in range(1, len(words) - 1):
-        (_, role_before), (word, role), (after, role_after) = words[place - 1 : place + 2]
+        (_, role_before), (word, role), (after, _) = words[place - 1 : place + 2]
         if role in ("other", "plain", "source") and frozenset() < stems(word) <= names:
             role = "other" if role_before == "other" and code == "en" else "name"  # the cache port is not the db's
         elif code != "en":
             role = "particle" if role == "other" and code not in _UNSPACED and _PARTICLE.fullmatch(word) else role
         elif word == "New" and after.istitle():
             role = "other"
-        elif word.lower() in ("no", "wait") and (
-            role_after in _DENIABLE or after in ("going", "need") or role_before == "plain"
-        ):
+        elif word.lower() in ("no", "wait") and (role_before == "plain" or _can_be_denied(words[place + 1 :])):
             role = "not"  # no sugar
         elif role == "other" and _ADVERB.fullmatch(word.lower()):
             role = "filler"
         words[place] = Word(word, role)
     return words[1:-1]
+
+
+def _can_be_denied(words: list[Word]) -> bool:
+    """As in "no changes" and "no going back". In "no change it back" a comma is missing."""
+    is_an_order = roles(words[1:2]) == {"that"} and words[0].role not in CONTENT
+    return words[0].text in ("going", "need") or (words[0].role in CONTENT | {"change", "undo"} and not is_an_order)
 
 
 def roles(words: Iterable[Word]) -> frozenset[str]:
@@ -80,9 +84,20 @@ def languages() -> dict[str, dict[str, str]]:
     """Language -> word -> role."""
     table = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
     table["en"] = {"plain": " ".join([*FUNCTION_WORDS, table["en"].pop("plain")]), **table["en"]}
-    return {
+    found = {
         code: {word: role for role in lists for word in _plain(lists[role]).split()} for code, lists in table.items()
     }
+    telling = {word: role for word, role in found["en"].items() if role not in ("plain", "filler") and word.isalpha()}
+    found["en"] = {typo: role for word, role in telling.items() for typo in _typos(word)} | found["en"]
+    return found
+
+
+def _typos(word: str) -> Iterator[str]:
+    """With two letters swapped, or one left out of a long word. In a shorter word either often makes another word."""
+    for place in range(1, len(word) - 1) if len(word) > 3 else ():
+        yield word[:place] + word[place + 1] + word[place] + word[place + 2 :]
+        if len(word) > 7:
+            yield word[:place] + word[place + 1 :]
 
 
 def _tokens(text: str, code: str) -> list[str]:
@@ -106,7 +121,7 @@ def _role(phrase: str, code: str) -> str | None:
     vocabulary = languages()[code]
     if code == "en":
         is_date = dates.is_date(with_commas(phrase)) or dates.is_time(phrase)
-        return vocabulary.get(phrase.lower().replace(" ", "_"), "date" if is_date else None)
+        return vocabulary.get(_DRAWN_OUT.sub(r"\1", phrase.lower()).replace(" ", "_"), "date" if is_date else None)
     beginnings = [] if " " in phrase else [f"{phrase[:end]}*" for end in range(min(len(phrase), 20), 0, -1)]
     return next(filter(None, map(vocabulary.get, [phrase.replace(" ", "_"), *beginnings])), None)
 

@@ -13,7 +13,7 @@ from doxa.language.vocabulary import ASIDES, CONTENT, Word, is_talk, languages, 
 from doxa.language.words import DETERMINERS, PREPOSITIONS, listed, pattern
 
 # In a longer message, "undo that" is about something else that the message speaks of.
-_MOST_WORDS = 30
+_MOST_WORDS, _NEAR = 30, 5
 # With this many English words, a clause is read in no other language. Those that other languages share don't count.
 _CLEARLY_ENGLISH, _SHARED = 3, listed("a an as ok okay no me to do in on so we was is i oh ah er sorry")
 # The finer roles of English, each as the one that all languages have.
@@ -23,10 +23,10 @@ _COARSE = {"undo": "back", "changed": "change", "new": "change"} | dict.fromkeys
 # English idioms that leave room for other words, each as the one word that says the same.
 _IDIOMS = {
     r"(?:should|ought) (?:not|never) have|did not (?:mean|want|intend) to|wish (?:i|we) had (?:not|never)": "regret",
-    r"(?:pretend|act like|as if)(.*?) (?:never|not)": r"regret\1",
+    r"(?:pretend|act like|as if|treat|consider)(.*?) (?:never|not)": r"regret\1",
     r"(?:not|no)(?= .*(?:chang|do that).* after all)": "regret",
     r"(?:how|way|what|whatever|where|as(?! you)|like|one|value)(?: (?!not)\w+){1,4}? (?:was|were|had|used to \w+)"
-    r"(?= (?:it|for|on|please|then|again|set|using|there|was|is|thanks|before)\b|$)": "earlier",
+    r"(?= (?:it|for|on|please|then|again|set|using|there|was|is|thanks|before|a \w+ ago)\b|$)": "earlier",
     r"what i (?:said|told you|wrote|typed)$": "that",
     r"did not change": "not changed",
 }
@@ -35,12 +35,15 @@ _RUN_ON = pattern(
     r" (?=(?:(?:i|we|it|that) (?:was|is|am|had|have|did|got|\w+ed)|let's|can you|please|since|when you) )"
 )
 # English says "back" of people and places too, and has nouns for undoing. The first of these matches an outline.
-_GOES_BACK = re.compile(r"undo(?! is| was)|earlier|(?:that|name|change|keep) back$|back (?:that$|.*change|.*new)")
+_GOES_BACK = re.compile(
+    r"undo(?! is| was)|earlier|(?:that|name|change|keep) (?:to )?back$|back (?:that$|.*change|.*new)"
+)
 _ELSEWHERE = pattern(
     r"\b(?:the|an?) (?:undo|revert|restore|rollback)$|^going back to (?:what|your)|\bi .*(?:go|going|get) back$"
 )
 # These outlines only point, as "the old one" and "it has not changed" do. They are wishes with a "no" or a "please".
 _POINTS = re.compile(r"(?:to )?earlier(?: name)?|(?:that |name )?not changed|not change(?: was)?")
+_PLEASE = pattern(r"\b(?:please|pl[sz])\b")
 _ORIGINAL = pattern(r"\b(?:original(?:ly)?|very first|initial(?:ly)?|earliest|all the way back)\b")
 
 
@@ -62,7 +65,8 @@ def revert(wish: list[Word], others: list[str], names: frozenset[str]) -> Revert
     if any(map(forbids, others)) or any(words[1:] and words[0].role == "doubt" for words in chain(*around)):
         return None
     admits_a_mistake, points = roles(message) & {"repair", "wrong"}, _POINTS.fullmatch(outline(wish))
-    if points and not (admits_a_mistake or roles(message) & {"no", "sorry", "again"} or "please" in spelled(message)):
+    is_asked_for = roles(message) & {"no", "sorry", "again", "back", "undo", "drop"} or _PLEASE.search(spelled(message))
+    if points and not (admits_a_mistake or is_asked_for):
         return None
     is_vague = points or not (admits_a_mistake or any(exactness(wish)))
     is_on_topic = all(any(map(is_talk, readings)) for readings in around)
@@ -94,6 +98,8 @@ def _leaning(words: list[Word], is_english: bool) -> int:
     if said & {"not", "doubt"}:
         rejects_the_change = said >= {"keep", "change"} and not said & {"doubt", "drop", "wrong", "earlier"}
         return -1 if "back" in said else is_english and rejects_the_change
+    if re.search("wrong to (?:keep )?(?:that )?(?:back|undo)", outline(words)):
+        return -1
     if "back" in said:
         return not is_english or bool(_GOES_BACK.search(outline(words)) and not _ELSEWHERE.search(spelled(words)))
     if "earlier" in said:
@@ -101,7 +107,8 @@ def _leaning(words: list[Word], is_english: bool) -> int:
         return (is_chosen and "wrong" not in said) or {"drop", "change"} <= said
     if "change" in said:
         return 1 if said & {"drop", "wrong"} else -bool(re.match("keep (?:to )?(?:new|change)", outline(words)))
-    return {"drop", "that"} <= said
+    # "Scratch that", where the one is near enough to be the object of the other.
+    return any({"drop", "that"} <= roles(words[place : place + _NEAR]) for place in range(len(words)))
 
 
 def _names_another_thing(words: list[Word], is_english: bool) -> bool:
