@@ -21,7 +21,9 @@ We've got {v} as the {s} {r}|Please remember that our {s} {r} is {v}|the current
 {s} {r} is {v} for now|Make a note: the {s} {r} is {v}|Right, so the {s} {r} is {v}|our {s} uses {v} as its {r}
 Good morning! The {s} {r} is {v}.|In case you need it, the {s} {r} is {v}|the {s} {r} happens to be {v}
 Today the {s} {r} is {v}|the {s} {r} has been set to {v}|As of now the {s} {r} is {v}|we picked {v} for the {s} {r}
-Jot this down - {s} {r} is {v}
+Jot this down - {s} {r} is {v}|Store {v} as the {s} {r}.|Regarding the {s}: its {r} is {v}.|{s} {r} -> {v}
+Please be advised that the {r} for the {s} is {v}.|In our {s} the {r} is {v}.|If anyone asks, the {s} {r} is {v}.
+We settled on {v} for the {r} of the {s}.|The {s} is configured with {v} as the {r}.|The {s} has {v} as its {r}.
 """)
 CORRECTIONS = _each("""
 Actually the {s} {r} is {new}.|oh, make that {new}|no wait, {new}|sorry, I meant {new}|correction: {s} {r} is {new}
@@ -62,12 +64,17 @@ bump that to {new}|no, it's {new} not {old}|oops, I meant to say {new}
 hm, that's out of date. {new} is the current one|Let's use {new} rather than {old}
 Please record {new} as the {s} {r} instead|we're switching the {r} to {new}|I gave you bad info, it's {new}
 No, sorry - {new}|{s} {r} -> {new}|{s} {r} is {new} as of Monday
+oops, {new}|{new} sorry|no no no {new}|s/{old}/{new}/|What I meant to say was {new}.|better make it {new}|{new}**
+Dan says it's {new} now, so go with that.|{new} is correct, ignore the above|nooo, it's {new}|acutally it's {new}
+why did I say {old}, it's {new}|I beg your pardon, it is {new}.|make it {new} instead|Plans changed, it'll be {new}.
 """)
 # These are said about anything, so they correct only where the value looks like the old one.
 ORDERS = _each("""
 use {new} instead|make it {new} please|switch to {new}|actually let's do {new}|we switched to {new}
-we ended up going with {new}|Actually, let's make it {new}|actually, make it {new}
+we ended up going with {new}
 """)
+# These correct a name too, but no plain word, which may as well be a wish about the answer: "actually, make it formal".
+SECOND_THOUGHTS = _each("Actually, let's make it {new}|actually, make it {new}|nah make it {new}")
 REVERTS = _each("""
 scrap that change|the first one was right|undo that|go back|revert|put it back|change it back please|roll it back
 never mind, go back to what we had|let's go back to the previous value|ugh, that was a bad idea, undo it|ctrl+z
@@ -126,6 +133,9 @@ hoàn tác thay đổi đó|quay lại giá trị cũ|αναίρεσε την α
 やっぱり最初のが正しかった|이전 값으로 돌려줘|방금 변경 취소해|grąžink ankstesnę reikšmę|atšauk paskutinį pakeitimą
 desfés això|torna al valor anterior|ย้อนกลับไปค่าเดิม|ยกเลิกการเปลี่ยนแปลงล่าสุด|בטל את השינוי
 ارجع إلى القيمة السابقة|पिछला बदलाव वापस लो
+unod that|/undo|yeah no change it back sorry|back to what it was pls|Can I have the previous value back?
+take it to back, like it was|Please treat my last message as never sent.|Let's stick with what I first told you.
+Oh no, I just overwrote the right one. Can you get it back?
 """)
 ECHOES = _each("""
 Moving on, the {s} {r} is {old}|Now, the {s} {r} is {old}|Going back to the {s}: the {r} is {old}
@@ -152,6 +162,7 @@ we rolled back, so the {s} {r} is {old}|the {s} {r} went back to {old} yesterday
 we changed the {s} {r} back to {old}|{old} is the {s} {r} again|the {s} is back to {old} for its {r}|restore {old}
 We're using {old} again|it's gone back to {old}|revert to {old}|the {r} is {old} once more|make that {old} after all
 I was right the first time, it's {old}|switch back to {old}|we've returned to {old}
+Please put {old} back.|Sorry, it was {old} after all.|We have reinstated {old} as the {r}.
 """)
 NO_CHANGES = _each("""
 Bob is right|move it to trash|that should be plenty
@@ -176,4 +187,9 @@ I downgraded to Basic yesterday.|No sugar.|actually, good point|sorry, busy|hmm,
 it should be async|I need the {s} {r} to restart|update the docs|set up CI|now add tests|try 3|wait 5 minutes
 go to bed|move on|actually never mind the tests|the {s} {r} sucks now|grįžtu į biurą|อย่าย้อนกลับ
 oops, forgot something|update readme|sorry, wrong chat|it's Ann's birthday now|use TypeScript instead
+the undo button in my editor is broken|We had to roll back a deploy last month|Maria is back from vacation|Maria is new
+Tom wanted to undo it but we said no.|It would be a mistake to go back to the former one.|should we go back
+I considered reverting but decided against it.|scratch my head every time i see it|scratch that itch and buy the lamp
+Make that two coffees, Jen is joining us.|Sorry Alex, wrong window|good thing we dropped the old one|I'd hate to go back
+You can't undo a sent email, sadly.|someone reverted my Wikipedia edit again|Forget it, I'll order pizza|we have 7070 now
 """)

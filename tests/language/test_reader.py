@@ -51,6 +51,11 @@ def test_order_corrects_only_where_the_value_leaves_no_doubt():
     assert misread(phrasings.ORDERS, stated, lambda *_: [[]], [("db", "host", "alpha", "yarn"), FACTS[2]]) == []
 
 
+def test_second_thought_corrects_a_name_or_a_figure_and_no_plain_word():
+    assert misread(phrasings.SECOND_THOUGHTS, stated, lambda name, old, new: [[("correct", name, new)]]) == []
+    assert misread(phrasings.SECOND_THOUGHTS, stated, lambda *_: [[]], [("db", "host", "alpha", "formal")]) == []
+
+
 def test_wish_to_go_back_is_read_in_many_languages():
     assert misread(phrasings.REVERTS, corrected, lambda *_: [["revert"]], FACTS[:1]) == []
 

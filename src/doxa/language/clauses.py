@@ -29,12 +29,17 @@ _SPELLED_OUT = [
         (r"(i|we|you|it|that)'d", r"\1 would"), ("lets|let us", "let's"), ("gonna", "going to"),
         ("wanna", "want to"), ("gotta", "have to"), ("shoulda", "should have"), ("nvm", "never mind"),
         ("ment", "meant"), ("shoud|shld", "should"), ("teh", "the"), ("bck", "back"), ("b4", "before"),
-        (r"^correction(?= \S+$)", "correction:"), (r"it was(?=(?: \S+){1,3} after all$)", "it is"),
+        (r"^correction(?= \S+$)", "correction:"),
+        (r"it was(?=(?: \S+){1,3} after all)", "it is"),
     )
 ]  # fmt: skip
 # Every way to draw a conclusion is read as "A so B".
 _REASON_FIRST = pattern(r"^(?:since|because|given(?: that)?|now that|as) ((?:the|my|our) [^,]+? (?:is|are) [^,]+), ")
 _THEREFORE = pattern(r"[,;.]? (?:and )?(?:therefore|hence|thus|consequently|(?:which|that|this) means(?: that)?),? ")
+# Hearsay becomes the speaker's own word if they go on to adopt it: "Dan says it's 8081, so use that".
+_ADOPTED = pattern(
+    r"\b(?:[\w']+ ){1,3}(?:says|said) (?:it's |it is )?([^?,]+)[,.] (?:so )?(?:let's )?(?:use|go with) that\W*$"
+)
 _TOPIC_FIRST = pattern(r"^(?:for (?=the|our)|in (?=our))(\w+ \w+(?: \w+)?),? (?=the (?:\w+ ){1,2}is )")
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Dr|Mr|Ms|St|vs))(?<!\bMrs)(?<![ap]\.m)(?<!\.\.)\.\s+|\n+|(?<=[!?])\s+|(?<=[。！？])"
@@ -48,10 +53,11 @@ _CLAUSE_END = pattern(
     rf"|\sand\s(?=(?:then |now |just )?(?:{_ORDER}|i|we|it)\b|(?:(?!and )[^\s,]+ ){{0,5}}{_VERB}\b))"
 )
 _DECORATION = "\u21a9\u2600-\u27bf\U0001f000-\U0001faff\ufe0f"
-_MARGINS = re.compile(rf"^(?:[-•¡^]\s*(?=\D)|[\s{_DECORATION}])+|[\s.!?:;。！？{_DECORATION}]+$")
+_MARGINS = re.compile(rf"^(?:[-•¡]\s*(?=\D)|[\s{_DECORATION}])+|[\s.!?:;。！？{_DECORATION}]+$")
 _LONGEST_SENTENCE = 500
 # The roles of the talk that may end a statement.
 _IN_A_TAIL = ASIDES | listed("plain to at is was that check")
+_OPENS_A_TAIL = pattern(r"(?:as(?! its| the)|at|for|in|i)\b")
 
 # A statement may follow words that lead in to it, unless they make it a part, a wish, a check or hearsay.
 _LEADS_IN = pattern(
@@ -64,14 +70,14 @@ _NO_ASSERTION = pattern(
 _QUESTION = pattern(
     r"(?:(?:is|are|was|were|does|did|should|shall|would|could|can|will|has|am|may) (?:not )?"
     r"(?:i|we|you|it|the|that|this|there|they|he|she|my|our|any\w*)|(?:do|have) (?:i|we|you|they)"
-    r"|(?:why|who|which|where|when|how|what)(?! (?:i|we|you) (?:\w+ )?(?:meant|had|said|told|gave)| it was))\b"
+    r"|(?:why(?! did i )|who|which|where|when|how|what)(?! (?:i|we|you) (?:\w+ )?(?:meant|had|said|told|gave)| it was))\b"
 )
 _REQUEST = pattern(
-    r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember(?! that)|explain|say|ever))|\bplease\b|^mind |^may i "
+    r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember(?! that)|explain|say|ever))|\bplease\b|^mind |^(?:may|can|could) i (?:have|get) "
     r"|\b(?:can|could) we (?!go back\W*$)|, ok(?:ay)?\?"
 )
 _SUPPOSED = pattern(
-    r"\b(?:(?<!sorry )if(?! (?:i (?:recall|remember)|possible|you (?:can|could|would|do not mind|need|want)))|unless"
+    r"\b(?:(?<!sorry )if(?! (?:i (?:recall|remember)|possible|anyone asks|you (?:can|could|would|do not mind|need|want)))|unless"
     r"|whether|maybe|perhaps|might(?! as well)|possibly|someday|not sure(?! why| how)|hope|imagine|suppose|supposing"
     r"|hypothetically|i wonder|i doubt|i wish(?! (?:i|we) had)|according to|rumou?r)\b"
 )
@@ -94,7 +100,7 @@ class Clause:
         """Without the talk at either end: "oh, by the way", "as far as I know"."""
         words = list(dropwhile(lambda word: word.role in ASIDES, tag(self.text)))
         for place in range(1, len(words)):
-            is_tail = words[place].text.lower() in ("as", "at", "for", "in", "i") and words[place - 1].role in CONTENT
+            is_tail = _OPENS_A_TAIL.match(spelled(words[place:])) and words[place - 1].role in CONTENT
             if (is_tail or words[place].role in ASIDES) and roles(words[place:]) <= _IN_A_TAIL:
                 return spelled(words[:place])
         return spelled(words)
@@ -104,7 +110,11 @@ class Clause:
         yield self.core
         for start in list(re.finditer(r"(?<= )(?:the|my|our) |(?<=that )", self.core))[:3]:
             lead, rest = self.core[: start.start()], self.core[start.start() :]
-            is_whole = " is " in rest and lead.split()[-1] not in PREPOSITIONS and not _NO_ASSERTION.search(lead)
+            is_whole = (
+                re.search(" is | will be ", rest)
+                and lead.split()[-1] not in PREPOSITIONS
+                and not _NO_ASSERTION.search(lead)
+            )
             if is_whole and (_LEADS_IN.match(lead) or is_talk(tag(lead))):
                 yield rest
 
@@ -123,6 +133,7 @@ class Message:
         self._quotes: list[str] = []
         text = PRIVATE.sub(" ", text).replace("’", "'").replace("‘", "'")
         text = _THEREFORE.sub(" so ", _DATE_COMMA.sub(rf"\1{KEPT_COMMA}", _QUOTED.sub(self._hide, text)))
+        text = _ADOPTED.sub(r"it is \1", text)
         self.clauses = [clause for sentence in _SENTENCE_END.split(text) for clause in _clauses(sentence)]
 
     def restore(self, text: str) -> str:
@@ -141,6 +152,7 @@ def _clauses(sentence: str) -> list[Clause]:
     text = re.sub(r"\*\*(.+?)\*\*", r"\1", text)
     # An asterisk at one end of a word marks a correction.
     text = re.sub(r"^\*(?=[^\s*][^*]*$)|^(?=[^*]*[^\s*]\*+(?:\s|$))", "typo, ", text).replace("* ", " ").rstrip("*")
+    text = re.sub(r"^s/([^/]+)/([^/]+)/?g?$", r"not \1, \2", text)  # as sed is told to replace
     for short, long in _SPELLED_OUT:
         text = short.sub(long, text)
     parts = ["", *_CLAUSE_END.split(text)]

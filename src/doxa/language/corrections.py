@@ -7,7 +7,7 @@ The patterns here match a clause's outline, and so are written in the roles of v
 
 import re
 from collections.abc import Iterator
-from itertools import chain, groupby, takewhile
+from itertools import chain, groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from doxa.language import values
@@ -23,8 +23,8 @@ _CUES = dict.fromkeys(("hint", "sorry", "new", "earlier", "drop"), HINT) | {"no"
 _CUES |= dict.fromkeys(("repair", "wrong", "meant", "right"), OUTRIGHT)
 # "Scratch that", "update:", "that is not true", "that was the old one", "it changed", "they changed it".
 _OUTRIGHT = re.compile(
-    r"drop (?:that|was)|^changed?$|(?:change|good) that$|^(?:that )?(?:is )?not(?: good| that)?$|was earlier$"
-    r"|(?:that|name) (?:is |was )?changed|changed (?:that|name)|undo(?: that)?$|that back$"
+    r"drop (?:that|was|new)|^changed?$|(?:change|good) that$|^(?:that )?(?:is )?not(?: good| that)?$|was earlier$"
+    r"|(?:that|name) (?:is |was )?changed|changed (?:that|name)|(?<!not )undo(?: that)?$|that back$"
 )
 
 
@@ -38,7 +38,7 @@ class _Form(NamedTuple):
 
 
 _IT, _TO = "(?:that|name|held|right|new)", r"(?: back)?(?: was \w+)? to"
-_MEANT = _Form(r"meant(?: that (?:is|was))?|was held to|^(?:held|name) to", NONE, NONE, NONE)
+_MEANT = _Form(r"meant(?: that)?(?: is| was)?|was held to|^(?:held|name) to", NONE, NONE, NONE)
 _CHANGED = _Form(rf"changed(?: {_IT})+{_TO}|{_IT}(?: is| was)* changed{_TO}", NONE, NONE, NONE)
 _CHANGE_IT = _Form(rf"(?:change|good|set|undo|back)(?: {_IT})+{_TO}|{_IT} (?:is )?change to", NONE, NONE, NEVER)
 _IT_IS = _Form(rf"(?:^|(?!held){_IT} )(?:is )?(?:keep )?(?:to )?is(?: not held| set to)?", NONE, HINT, OUTRIGHT)
@@ -126,7 +126,9 @@ class Evidence:
         has_checked = any(re.search("check(?! other)", said) for said in outlines)
         cue = max(has_checked, *(_CUES.get(word.role, NONE) for word in chain(*clauses)))
         # "Tom, sorry" corrects, where "sorry, Tom" speaks to him.
-        return OBJECTION if cue == HINT and not (left or right or self._before) else cue
+        if roles(left[-1:]) == {"sorry"}:
+            return min(cue, HINT)
+        return OBJECTION if cue == HINT and not (left or self._before) and roles(right) <= {"sorry"} else cue
 
     def _needed(self, form: _Form, value: str) -> int:
         olds, kind = self._slot.values, values.kind_of(value)
@@ -137,9 +139,14 @@ class Evidence:
             return OUTRIGHT if is_quotation(value) else NEVER
         if is_quotation(value) or (form not in (_IT_IS_ON, _BARE) and self._names_it(self._own)) or self.old:
             return OUTRIGHT
+        if values.counts_something_else(value, olds):
+            return NEVER
+        if form == _WE_CHOSE and kind != "word" and values.have_one_shape(value, olds):
+            return OBJECTION
         # Plain words of another shape than the old value are as likely to be the next request: "title case".
         is_longer = form == _CHANGE_IT and kind == "word" and all(value.count(" ") > old.count(" ") for old in olds)
-        if values.have_one_shape(value, olds) and not is_longer:
+        is_a_remark = kind == "description" and not values.is_in_a_set(value)
+        if values.have_one_shape(value, olds) and not (is_longer or is_a_remark):
             return form.if_same_shape
         return NEVER if form == _BARE and kind == "word" else form.otherwise
 
@@ -170,16 +177,16 @@ def _form(left: list[Word], value: str, right: list[Word]) -> _Form | None:
     # "I meant the cache" speaks of a thing, where "make that a kayak" gives a value.
     articles = ("a", "an") if values.kind_of(value) in ("word", "description") else ("a", "an", "the")
     left = left[:-1] if spelled(left[-1:]) in articles else left
-    if outline(left) in ("", "keep") and (_APPROVED.match(outline(right)) or _WELCOMED.match(outline(right))):
+    if roles(left) <= {"keep"} and (_APPROVED.match(outline(right)) or _WELCOMED.match(outline(right))):
         return _BARE
     is_described = roles(left[-1:]) & {"plain", "source"} or spelled(left[-1:]).lower() in ("wrong", "bad", "incorrect")
     is_wordy = sum(word.role in CONTENT for word in left) > _MOST_UNKNOWN
     if is_described or is_wordy or _DENIED.search(outline(left)) or not _may_follow(right):
         return None
     form = next((form for form in _FORMS if re.search(f"(?:{form.link})$", outline(left))), None)
-    # With nothing before it, a plain word that is followed by more begins a sentence: "glad I asked".
-    begins_a_sentence = not left and value.islower() and value.isalpha() and roles(right[:1]) == {"plain"}
-    return None if begins_a_sentence else form
+    # With no verb to lead to it, a plain word may as well belong to its neighbour: "glad I asked", "that itch".
+    is_bound = roles(right[:1]) == {"plain"} or roles(left[-1:]) == {"that"}
+    return None if form == _BARE and is_bound and values.kind_of(value) == "word" else form
 
 
 def _may_follow(right: list[Word]) -> bool:
@@ -195,6 +202,8 @@ def _is_rival(clause: list[Word], needs_a_noun: bool = False) -> bool:
     said, text = outline(clause), spelled(clause).lower()
     if re.search(r"other (?:is |was )?changed(?! that| name)|changed? other", said) or "wrong about the" in text:
         return True
+    if any(word.role == "source" and after.role == "changed" for word, after in pairwise(clause)):
+        return "changed that" not in said
     # The speaker's mistake, their source and the old value are no other subject.
     if roles(clause) & {"repair", "wrong", "sorry", "check", "held"} or "changed that" in said:
         return False

@@ -67,10 +67,11 @@ _FORMS = [
     rf"(?:i|we) {_ADVERBS}(?:have|have got|keep|(?:have )?(?:configured|put)) {_DEFINITE} (?:(?:set|configured|down) (?:to|as|at)|as) {_VALUE}",
     rf"{_WE}(?:make|made) {_ATTRIBUTE_LAST} {_VALUE}",
     # We use alpha as the db host.
-    rf"(?:{_CHOOSES}|we have(?! \w+ed )(?= .* as the )) {_VALUE} (?:(?:set )?as|for(?= .*\b{ATTRIBUTE}$)) {_DEFINITE}",
-    rf"(?:we are going|we went|let's go) with {_VALUE} for {_DEFINITE}",
+    rf"(?:{_CHOOSES}|we have(?! \w+ed )(?= .* as the )) {_VALUE} (?:(?:set )?as|for(?= .*\b{ATTRIBUTE}(?:$| of ))) {_DEFINITE}",
+    rf"(?:(?:we are going|we went|let's go) with|we (?:settled|decided|landed) on) {_VALUE} for {_DEFINITE}",
     # The db has a port of 5432.
     rf"{_NAME} {_ADVERBS}(?:has|uses|is using) {_VALUE} (?:as|for) (?:its|their|her|his) {_RELATION}",
+    rf"{_DEFINITE} is (?:configured|set up) with {_VALUE} as (?:its|the) {_RELATION}",
     rf"{_NAME} {_ADVERBS}has its {_RELATION} set to {_VALUE}",
     rf"{_NAME} {_ADVERBS}(?:has|have) an? (?:new )?{_RELATION} (?:of(?= \S*\d)|called|named) {_VALUE}",
     rf"{_NAME} {_ADVERBS}has an? (?P<relation>(?:[a-z]+ )?{ATTRIBUTE}) of {_VALUE}",
@@ -93,7 +94,7 @@ _FORMS = [
 ]
 _COMPILED = [(pattern(form), _IMPLIED.get(form, "")) for form in _FORMS]
 _AFTER_A_NAME = pattern(
-    r" (?:(?:that )?(?:we|i) (?:use|are using|picked|chose|agreed on)|in use|right now|today)(?= is | for the )"
+    r" (?:(?:that )?(?:we|i) (?:use|have|are using|picked|chose|agreed on)|in use|right now|today)(?= is | for the )"
 )
 
 

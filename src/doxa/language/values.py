@@ -60,7 +60,7 @@ _ADJECTIVES = listed(
     idle bold italic stuck buggy messy ugly neat smart similar consistent concise async manual automatic local live
     fresh"""
 )
-_ADJECTIVE_ENDING = re.compile(r"[a-z]{3,}(?:ing|ed|able|ible|ful|less|ous|ive)|[a-z]{4,}ly")
+_ADJECTIVE_ENDING = re.compile(r"[a-z]{3,}(?:ing|ed|able|ible|ful|less|ous|ive)|[a-z]{3,}ly")
 _MOST_WORDS = 5
 
 
@@ -113,7 +113,8 @@ def look_alike(new: str, olds: Iterable[str]) -> bool:
 def have_one_shape(new: str, olds: Iterable[str]) -> bool:
     """Both are names, both plain words or both figures. A code stands in for either of the first two."""
     shapes = {(_shape(new), _shape(old)) for old in olds if may_replace(new, [old])}
-    return any(shape == other or ("code" in (shape, other) and shape != "plural") for shape, other in shapes)
+    is_figure = _family(new) != "text"
+    return any(one == other or ("code" in (one, other) and one != "plural" and not is_figure) for one, other in shapes)
 
 
 def may_replace(new: str, olds: Iterable[str]) -> bool:
@@ -122,6 +123,11 @@ def may_replace(new: str, olds: Iterable[str]) -> bool:
         is_passing = new.endswith(("ing", "er"))  # raining, faster
         return not is_passing and any(old.islower() and any(map(_is_adjective, old.split())) for old in olds)
     return any(_family(new) == _family(old) or all(re.search(r"\d", value) for value in (new, old)) for old in olds)
+
+
+def counts_something_else(new: str, olds: Iterable[str]) -> bool:
+    """As "two coffees" does, where the old value is 8080 or 30 seconds."""
+    return kind_of(new) == "number" and " " in new and all(_unit(new) != _unit(old) for old in olds)
 
 
 def _shape(value: str) -> str:

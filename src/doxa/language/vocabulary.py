@@ -46,8 +46,8 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
             role = "particle" if role == "other" and code not in _UNSPACED and _PARTICLE.fullmatch(word) else role
         elif word == "New" and after.istitle():
             role = "other"
-        elif word.lower() in ("no", "wait") and (role_before == "plain" or _can_be_denied(words[place + 1 :])):
-            role = "not"  # no sugar
+        elif word.lower() in ("no", "wait") and role_before != "no":
+            role = "not" if role_before == "plain" or _can_be_denied(words[place + 1 :]) else role
         elif role == "other" and _ADVERB.fullmatch(word.lower()):
             role = "filler"
         words[place] = Word(word, role)
@@ -55,7 +55,7 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
 
 
 def _can_be_denied(words: list[Word]) -> bool:
-    """As in "no changes" and "no going back". In "no change it back" a comma is missing."""
+    """As in "no sugar" and "no going back". In "no change it back" a comma is missing."""
     is_an_order = roles(words[1:2]) == {"that"} and words[0].role not in CONTENT
     return words[0].text in ("going", "need") or (words[0].role in CONTENT | {"change", "undo"} and not is_an_order)
 

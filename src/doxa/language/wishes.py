@@ -26,7 +26,7 @@ _IDIOMS = {
     r"(?:pretend|act like|as if|treat|consider)(.*?) (?:never|not)": r"regret\1",
     r"(?:not|no)(?= .*(?:chang|do that).* after all)": "regret",
     r"(?:how|way|what|whatever|where|as(?! you)|like|one|value)(?: (?!not)\w+){1,4}? (?:was|were|had|used to \w+)"
-    r"(?= (?:it|for|on|please|then|again|set|using|there|was|is|thanks|before|a \w+ ago)\b|$)": "earlier",
+    r"(?= (?:it|for|on|please|pl[sz]|then|again|set|using|there|was|is|thanks|before|a \w+ ago)\b|$)": "earlier",
     r"what i (?:said|told you|wrote|typed)$": "that",
     r"did not change": "not changed",
 }
@@ -104,7 +104,8 @@ def _leaning(words: list[Word], is_english: bool) -> int:
         return not is_english or bool(_GOES_BACK.search(outline(words)) and not _ELSEWHERE.search(spelled(words)))
     if "earlier" in said:
         is_chosen = "keep" in said or bool(re.search(r"(?:change|set) .*to earlier", outline(words)))
-        return (is_chosen and "wrong" not in said) or {"drop", "change"} <= said
+        is_replaced = "wrong" in said or re.search("changed? earlier", outline(words))
+        return (is_chosen and not is_replaced) or {"drop", "change"} <= said
     if "change" in said:
         return 1 if said & {"drop", "wrong"} else -bool(re.match("keep (?:to )?(?:new|change)", outline(words)))
     # "Scratch that", where the one is near enough to be the object of the other.
@@ -118,10 +119,10 @@ def _names_another_thing(words: list[Word], is_english: bool) -> bool:
     if len(unknown) != 1 or not is_exact:
         return bool(unknown)
     before, word, after = [Word("", ""), *words, Word("", "")][unknown[0] : unknown[0] + 3]
-    if not is_english or after.role == "change":
+    if not is_english or (after.role == "change" and word.text.islower()):
         return "earlier" in (before.role, after.role)  # "undo that daft change"
     is_object = before.role not in ASIDES | {"", "plain", "that"} or before.text in DETERMINERS | PREPOSITIONS
-    return is_object or word.text.endswith("ed") or after.role in ("undo", "was", "is", "changed")
+    return is_object or word.text.endswith("ed") or after.role in ("undo", "was", "is", "changed", "change")
 
 
 def _readings(clause: str, names: frozenset[str]) -> Iterator[tuple[list[Word], bool]]:
