@@ -191,5 +191,8 @@ the undo button in my editor is broken|We had to roll back a deploy last month|M
 Tom wanted to undo it but we said no.|It would be a mistake to go back to the former one.|should we go back
 I considered reverting but decided against it.|scratch my head every time i see it|scratch that itch and buy the lamp
 Make that two coffees, Jen is joining us.|Sorry Alex, wrong window|good thing we dropped the old one|I'd hate to go back
-You can't undo a sent email, sadly.|someone reverted my Wikipedia edit again|Forget it, I'll order pizza|we have 7070 now
+You can't undo a sent email, sadly.|someone reverted my Wikipedia edit again|Forget it, I'll order pizza
+we have 7070 now|Nature really helps with that.|It's been tough.|Here's a photo from class.|Thanks, Maria! It really is.
+Oh no, Jon! Sorry to hear that.|I like its sleek look.|1. fix it now|FAILURE: Query returned False|Glad it's all done!
+Last week I visited home.|I read it a while back|I went to a party. The {r}, Henry, seems nice|last modified by Ann Wu
 """)

@@ -49,9 +49,10 @@ _ORDER = r"(?:go|put|use|keep|stick|restore|revert|undo|make|set|change|switch|b
 _CLAUSE_END = pattern(
     r"(,(?!\d)|[;!:]\s|\s[-–—]+\s|[—–](?=\D)|\.{2,}|…|(?<!\w)\(|\)(?!\w)|[，、；：]"
     r"|\s(?=(?:just )?in case |if you (?:need|want))"
-    r"|\s(?:but|so(?! wie| ein| you| far)|because|(?:since|given that)(?= (?:the|my|our|it) (?:\S+ ){0,5}is))\s"
+    r"|\s(?:but|so(?! wie| ein| you| far| kind)|because|(?:since|given that)(?= (?:the|my|our|it) (?:\S+ ){0,5}is))\s"
     rf"|\sand\s(?=(?:then |now |just )?(?:{_ORDER}|i|we|it)\b|(?:(?!and )[^\s,]+ ){{0,5}}{_VERB}\b))"
 )
+_ITEM_NUMBER = re.compile(r"^ *\d\d?[.)] ", re.M)
 _DECORATION = "\u21a9\u2600-\u27bf\U0001f000-\U0001faff\ufe0f"
 _MARGINS = re.compile(rf"^(?:[-•¡]\s*(?=\D)|[\s{_DECORATION}])+|[\s.!?:;。！？{_DECORATION}]+$")
 _LONGEST_SENTENCE = 500
@@ -61,7 +62,7 @@ _OPENS_A_TAIL = pattern(r"(?:as(?! its| the)|at|for|in|i)\b")
 
 # A statement may follow words that lead in to it, unless they make it a part, a wish, a check or hearsay.
 _LEADS_IN = pattern(
-    r"(?:to|as|before|today|i|we) |.*\b(?:not[ei]|know|rem[ei]|mention|track|record|save|confirm|advis|inform)"
+    r"(?:to|as|before|today|i|we) |.*\b(?:not[ei]|know|rem[ei]|mention|track|record|save|confirm|advis|inform|memor)"
 )
 _NO_ASSERTION = pattern(
     r"\b(?:not|never|thought|sure|ensure|heard|read|see|look|check|verify|assume|expect|bet|worry|afraid|pretend"
@@ -70,20 +71,23 @@ _NO_ASSERTION = pattern(
 _QUESTION = pattern(
     r"(?:(?:is|are|was|were|does|did|should|shall|would|could|can|will|has|am|may) (?:not )?"
     r"(?:i|we|you|it|the|that|this|there|they|he|she|my|our|any\w*)|(?:do|have) (?:i|we|you|they)"
-    r"|(?:why(?! did i )|who|which|where|when|how|what)(?! (?:i|we|you) (?:\w+ )?(?:meant|had|said|told|gave)| it was))\b"
+    r"|(?:why(?! did i )|who|which|where|when|how|what)"
+    r"(?! (?:i|we|you) (?:\w+ )?(?:meant|had|said|told|gave)| it was))\b"
 )
 _REQUEST = pattern(
-    r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember(?! that)|explain|say|ever))|\bplease\b|^mind |^(?:may|can|could) i (?:have|get) "
-    r"|\b(?:can|could) we (?!go back\W*$)|, ok(?:ay)?\?"
+    r"\b(?:can|could|would|will) (?:you|u)\b(?! (?:tell|remember(?! that)|explain|say|ever))|\bplease\b|^mind "
+    r"|^(?:may|can|could) i (?:have|get) |\b(?:can|could) we (?!go back\W*$)|, ok(?:ay)?\?"
 )
 _SUPPOSED = pattern(
-    r"\b(?:(?<!sorry )if(?! (?:i (?:recall|remember)|possible|anyone asks|you (?:can|could|would|do not mind|need|want)))|unless"
-    r"|whether|maybe|perhaps|might(?! as well)|possibly|someday|not sure(?! why| how)|hope|imagine|suppose|supposing"
-    r"|hypothetically|i wonder|i doubt|i wish(?! (?:i|we) had)|according to|rumou?r)\b"
+    r"\b(?:(?<!sorry )if(?! (?:i (?:recall|remember)|possible|anyone asks,"
+    r"|you (?:can|could|would|do not mind|need|want)))"
+    r"|unless|whether|maybe|perhaps|might(?! as well)|possibly|someday|not sure(?! why| how)|hope|imagine|suppose"
+    r"|supposing|hypothetically|i wonder|i doubt|i wish(?! (?:i|we) had)|according to|rumou?r)\b"
 )
 _REPORTED = pattern(
     r"(?:^|\b(?!(?:i|we|you|have|had|been|was|just|anyone|first|that|never|not|\w+ly)\b)\w+ )"
-    r"(?:says|said|told|tells|wrote|writes|asked|asks|suggests|suggested|claims|claimed|thinks|wanted|wants|tried|proposed|yelled|shouted)\b"
+    r"(?:says|said|told|tells|wrote|writes|asked|asks|suggests|suggested|claims|claimed|thinks"
+    r"|wanted|wants|tried|proposed|yelled|shouted)\b"
 )
 
 
@@ -133,7 +137,7 @@ class Message:
         self._quotes: list[str] = []
         text = PRIVATE.sub(" ", text).replace("’", "'").replace("‘", "'")
         text = _THEREFORE.sub(" so ", _DATE_COMMA.sub(rf"\1{KEPT_COMMA}", _QUOTED.sub(self._hide, text)))
-        text = _ADOPTED.sub(r"it is \1", text)
+        text = _ADOPTED.sub(r"it is \1", _ITEM_NUMBER.sub("", text))
         self.clauses = [clause for sentence in _SENTENCE_END.split(text) for clause in _clauses(sentence)]
 
     def restore(self, text: str) -> str:

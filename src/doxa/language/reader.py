@@ -71,7 +71,7 @@ class _Reader:
         # Several ways of saying it make one wish, and the most exact of them counts.
         chosen = max(wished, key=lambda text: wishes.exactness(wished[text][0]), default="")
         wish, place = wished.pop(chosen, ([], 0))
-        acts = self._with_wish(wish, place, [*others, *wished]) if wish else [*self._acts]
+        acts: list[Act | Revert] = self._with_wish(wish, place, [*others, *wished]) if wish else [*self._acts]
         return Reading(acts=acts, doubt=None if acts else self._doubt)
 
     def _with_wish(self, wish: list[Word], place: int, others: list[str]) -> list[Act | Revert]:
@@ -91,7 +91,8 @@ class _Reader:
         # In "the host is not beta, go back", the wish says what to do about the denial.
         if denial := next((act for act in self._acts if act.kind == "retract"), None):
             revert = replace(revert, target=denial.slot.name)
-        return [act for act in (*before, revert, *after) if act is not denial]
+        acts: list[Act | Revert] = [*before, revert, *after]
+        return [act for act in acts if act is not denial]
 
     def _add(self, act: Act, passage: Passage) -> None:
         # "It is not alpha, it is beta" is one correction, so a denial leaves its slot as it is until the end.

@@ -64,10 +64,12 @@ _FORMS = [
     rf"{_WE}(?:set|(?:changed?|updated?)(?= .* to \S+$)) {_DEFINITE} {_TO} {_VALUE}",
     rf"{_NAME} (?:(?:has|was|is|got|been) ){{0,2}}{_ADVERBS}(?:set|changed|updated) {_TO} {_VALUE}",
     rf"{_DEFINITE} (?:is|has been) {_ADVERBS}(?:configured|confirmed|listed|recorded|down|set|known) as {_VALUE}",
-    rf"(?:i|we) {_ADVERBS}(?:have|have got|keep|(?:have )?(?:configured|put)) {_DEFINITE} (?:(?:set|configured|down) (?:to|as|at)|as) {_VALUE}",
+    rf"(?:i|we) {_ADVERBS}(?:have|have got|keep|(?:have )?(?:configured|put)) {_DEFINITE} "
+    rf"(?:(?:set|configured|down) (?:to|as|at)|as) {_VALUE}",
     rf"{_WE}(?:make|made) {_ATTRIBUTE_LAST} {_VALUE}",
     # We use alpha as the db host.
-    rf"(?:{_CHOOSES}|we have(?! \w+ed )(?= .* as the )) {_VALUE} (?:(?:set )?as|for(?= .*\b{ATTRIBUTE}(?:$| of ))) {_DEFINITE}",
+    rf"(?:{_CHOOSES}|we have(?! \w+ed )(?= .* as the )) {_VALUE} "
+    rf"(?:(?:set )?as|for(?= .*\b{ATTRIBUTE}(?:$| of ))) {_DEFINITE}",
     rf"(?:(?:we are going|we went|let's go) with|we (?:settled|decided|landed) on) {_VALUE} for {_DEFINITE}",
     # The db has a port of 5432.
     rf"{_NAME} {_ADVERBS}(?:has|uses|is using) {_VALUE} (?:as|for) (?:its|their|her|his) {_RELATION}",

@@ -58,7 +58,10 @@ _ADJECTIVES = listed(
     difficult risky safe secure clean dirty clear hot cold warm old new dark light bright heavy tight loose strong weak
     wide narrow deep loud quiet happy sad angry hungry fun free public private optional necessary urgent critical normal
     idle bold italic stuck buggy messy ugly neat smart similar consistent concise async manual automatic local live
-    fresh"""
+    fresh tough rough sweet cute brave glad proud honest popular special unique personal formal casual polite rude rare
+    common real fake rich poor thick thin soft smooth sharp flat calm wild crazy mad sick tired
+    sore wet dry sunny rainy windy cloudy noisy tasty spicy creamy pricey lucky scary spooky friendly plain vague brief
+    generic specific explicit dynamic static vertical horizontal instant permanent temporary"""
 )
 _ADJECTIVE_ENDING = re.compile(r"[a-z]{3,}(?:ing|ed|able|ible|ful|less|ous|ive)|[a-z]{3,}ly")
 _MOST_WORDS = 5

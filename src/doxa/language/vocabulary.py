@@ -40,7 +40,8 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
     words = [Word("", ""), *_phrases(_tokens(text, code), known, code), Word("", "")]
     for place in range(1, len(words) - 1):
         (_, role_before), (word, role), (after, _) = words[place - 1 : place + 2]
-        if role in ("other", "plain", "source") and frozenset() < stems(word) <= names:
+        is_in_a_name = word not in FUNCTION_WORDS and frozenset() < stems(word) <= names
+        if role in ("other", "plain", "source") and is_in_a_name:
             role = "other" if role_before == "other" and code == "en" else "name"  # the cache port is not the db's
         elif code != "en":
             role = "particle" if role == "other" and code not in _UNSPACED and _PARTICLE.fullmatch(word) else role
