@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.proxy import Offline
 from doxa.proxy import Caches
-from doxa.proxy.preparing import first_plan, read
+from doxa.proxy.preparing import plan, read
 from doxa.proxy.records import Terms
 from doxa.wire import CHAT
 from tests.rig import replies, stories
@@ -34,7 +34,8 @@ GATEWAY = "WORKERS = 32\nPOOL_SIZE = 4\nTIMEOUT = 30\n" + "".join(
 def fill(space, requests):
     agent, caches = Offline("", "chat").user("Go."), Caches()
     for number in range(requests):
-        first_plan(read(space, caches, CHAT, msgspec.json.encode(agent.body()), {}), Terms(window=32_768))
+        inquiry = read(space, caches, CHAT, msgspec.json.encode(agent.body()), {})
+        plan(inquiry, Terms(window=32_768), rounds=None, demand=None)
         agent.expect(replies.call("bash", f"call_{number}", command=f"job {number}"))
         agent.ask()
         agent.result(f"call_{number}", stories.prose(60, number))

@@ -31,10 +31,6 @@ def read(
     )
 
 
-def first_plan(inquiry: Inquiry, terms: Terms) -> Plan:
-    return plan(inquiry, terms, None, None)
-
-
 def plan(inquiry: Inquiry, terms: Terms, rounds: Rounds | None, demand: Demand | None) -> Plan:
     """The one place where work is done again because another writer changed the store meanwhile."""
     preamble, must_trace = inquiry.preamble(terms.window), False

@@ -9,7 +9,10 @@ from doxa.tables.source import KeyedValue, Region, Source, is_sentence
 
 _FORMATS = {"\t": "TSV", ";": "CSV", "|": "CSV", ",": "CSV"}
 # The csv module has a process-wide limit on a cell's size, and takes an unclosed quote for the rest of the file.
-_CELLS = {mark: re.compile(rf' *+"((?:[^"]++|"")*+)" *+(?=[{mark}\n]|\Z)|([^{mark}\n]*+)') for mark in _FORMATS}
+_CELLS = {
+    separator: re.compile(rf' *+"((?:[^"]++|"")*+)" *+(?=[{separator}\n]|\Z)|([^{separator}\n]*+)')
+    for separator in _FORMATS
+}
 _SAMPLE = 20
 _DECLARED = re.compile(r'"?sep=([\t;|,])"?[\t;|,]*\n')
 _RULE = re.compile(r" *+\|? *+:?-++:? *+(?:[|+] *+:?-++:? *+)*+\|? *+$", re.M)
@@ -64,13 +67,13 @@ def read_delimited(source: Source, at: int, stop: int) -> Region | None:
     declared = _DECLARED.match(source.text, at, stop)
     if declared:
         at = declared.end()
-    mark = declared[1] if declared else _separator(source, at, stop)
-    if mark is None:
+    separator = declared[1] if declared else _find_separator(source, at, stop)
+    if separator is None:
         return None
     lines: list[_Line] = []
     strays: list[_Line] = []
-    for line in _lines(source, at, stop, mark):
-        if len(line.cells) > 1 and not (lines and _is_prose(source, line, lines[0], mark)):
+    for line in _lines(source, at, stop, separator):
+        if len(line.cells) > 1 and not (lines and _is_prose(source, line, lines[0], separator)):
             lines += [*strays, line]
             strays.clear()
         elif len(strays) == 2 or len(line.cells) > 1 or " " in line.cells[0]:
@@ -82,9 +85,9 @@ def read_delimited(source: Source, at: int, stop: int) -> Region | None:
         return None
     for line in lines:
         if any(cell.startswith('"') and cell.count('"') == 1 for cell in line.cells):
-            _refuse_open_quote(source, line, mark)
+            _refuse_open_quote(source, line, separator)
     _drop_margins(lines)
-    return _region(_FORMATS[mark], lines, headed=_has_header(lines))
+    return _region(_FORMATS[separator], lines, headed=_has_header(lines))
 
 
 def read_even_rows(source: Source, at: int) -> Region | None:
@@ -93,20 +96,20 @@ def read_even_rows(source: Source, at: int) -> Region | None:
     first = text[at : source.line_end(at)]
     if first.startswith("|") or _RULE.match(text, at + len(first) + 1) or _DECLARED.match(text, at):
         return None
-    if (mark := _separator(source, at, len(text))) is None:
+    if (separator := _find_separator(source, at, len(text))) is None:
         return None
     lines: list[_Line] = []
-    for line in _lines(source, at, len(text), mark):
+    for line in _lines(source, at, len(text), separator):
         if lines and len(line.cells) != len(lines[0].cells):
             return None
         lines.append(line)
     has_open_quote = any(
         cell.startswith('"') and text.count('"', line.start, line.end) % 2 for line in lines for cell in line.cells
     )
-    if len(lines) < 2 or has_open_quote or _titles(lines) or _is_prose(source, lines[-1], lines[0], mark):
+    if len(lines) < 2 or has_open_quote or _titles(lines) or _is_prose(source, lines[-1], lines[0], separator):
         return None
     _drop_margins(lines)
-    return _region(_FORMATS[mark], lines, headed=_has_header(lines))
+    return _region(_FORMATS[separator], lines, headed=_has_header(lines))
 
 
 def _titles(lines: list[_Line]) -> int:
@@ -115,23 +118,23 @@ def _titles(lines: list[_Line]) -> int:
     return count if count and (any(" " in line.cells[0] for line in lines[:count]) or _has_header(lines[count:])) else 0
 
 
-def _refuse_open_quote(source: Source, line: _Line, mark: str) -> None:
+def _refuse_open_quote(source: Source, line: _Line, separator: str) -> None:
     written = source.text[line.start : line.end]
-    if mark != "\t" and written.count('"') % 2:
+    if separator != "\t" and written.count('"') % 2:
         raise source.error(line.start, 'a quote is never closed. Close it, and write a quote inside a cell as "".')
 
 
-def _lines(source: Source, position: int, stop: int, mark: str) -> Iterator[_Line]:
+def _lines(source: Source, position: int, stop: int, separator: str) -> Iterator[_Line]:
     """The rows from here on, without the empty ones."""
-    text, cell_pattern = source.text, _CELLS[mark]
+    text, cell_pattern = source.text, _CELLS[separator]
     while position < stop:
         end = source.line_end(position)
         line = text[position:end]
         if '"' not in line:
-            cells = [cell.strip() for cell in line.split(mark)]
+            cells = [cell.strip() for cell in line.split(separator)]
         else:
             cells, end = [], position - 1
-            while (not cells or text.startswith(mark, end)) and (cell := cell_pattern.match(text, end + 1, stop)):
+            while (not cells or text.startswith(separator, end)) and (cell := cell_pattern.match(text, end + 1, stop)):
                 cells.append(cell[2].strip() if cell[1] is None else cell[1].replace('""', '"'))
                 end = cell.end()
         if any(cells) and not (line.startswith("# ") and len(cells) == 1):
@@ -139,25 +142,25 @@ def _lines(source: Source, position: int, stop: int, mark: str) -> Iterator[_Lin
         position = end + 1
 
 
-def _separator(source: Source, at: int, stop: int) -> str | None:
-    """The mark that splits the lines from here on most evenly."""
+def _find_separator(source: Source, at: int, stop: int) -> str | None:
+    """The separator that splits the lines from here on most evenly."""
     first = source.text[at : source.line_end(at)]
     fits: dict[str, float] = {}
     samples: dict[str, list[_Line]] = {}
-    for mark in _FORMATS:
-        if (mark not in first and not first.startswith('"')) or _is_wordy(first, mark):
+    for separator in _FORMATS:
+        if (separator not in first and not first.startswith('"')) or _is_wordy(first, separator):
             continue
-        rows = _sample(_lines(source, at, stop, mark))
+        rows = _sample(_lines(source, at, stop, separator))
         if not rows or rows[0].start != at:
             continue
         even = sum(len(line.cells) == len(rows[0].cells) for line in rows)
         alone = " " not in first.strip() and stop - at < 1000 and source.text.strip() == first.strip()
-        headed = len(rows) > 1 and mark + " " not in first and len(rows[0].cells) > len(rows[1].cells)
+        headed = len(rows) > 1 and separator + " " not in first and len(rows[0].cells) > len(rows[1].cells)
         if (even * 2 > len(rows) and (even > 1 or alone)) or headed:
-            wordy = [_is_wordy(source.text[line.start : line.end], mark) for line in rows]
+            wordy = [_is_wordy(source.text[line.start : line.end], separator) for line in rows]
             if sum(wordy) * 2 <= len(rows):
-                fits[mark], samples[mark] = even + len(rows), rows
-    best = [mark for mark, fit in fits.items() if fit == max(fits.values())]
+                fits[separator], samples[separator] = even + len(rows), rows
+    best = [separator for separator, fit in fits.items() if fit == max(fits.values())]
     if len(best) < 2 or best[0] == "\t":
         return best[0] if best else None
     written = source.text[at : samples[best[0]][-1].end]
@@ -179,20 +182,20 @@ def _sample(lines: Iterator[_Line]) -> list[_Line]:
     return rows
 
 
-def _is_wordy(line: str, mark: str) -> bool:
-    """Whether the marks in a line are a sentence's punctuation."""
-    if mark == "\t":
+def _is_wordy(line: str, separator: str) -> bool:
+    """Whether the separators in a line are a sentence's punctuation."""
+    if separator == "\t":
         return line.startswith("\t") and "\t" not in line.strip()
-    if line.count(mark) != line.count(mark + " ") + line.endswith(mark):
+    if line.count(separator) != line.count(separator + " ") + line.endswith(separator):
         return False
-    return is_sentence(line, words=2) or (line.count(" ") > 4 * line.count(mark) + 2) or line.endswith(mark)
+    return is_sentence(line, words=2) or (line.count(" ") > 4 * line.count(separator) + 2) or line.endswith(separator)
 
 
-def _is_prose(source: Source, line: _Line, first: _Line, mark: str) -> bool:
-    if mark == "\t" or not source.text.startswith((".", "?", "!", ":"), line.end - 1):
+def _is_prose(source: Source, line: _Line, first: _Line, separator: str) -> bool:
+    if separator == "\t" or not source.text.startswith((".", "?", "!", ":"), line.end - 1):
         return False
-    return _is_wordy(source.text[line.start : line.end], mark) and (
-        len(line.cells) != len(first.cells) or mark + " " not in source.text[first.start : first.end]
+    return _is_wordy(source.text[line.start : line.end], separator) and (
+        len(line.cells) != len(first.cells) or separator + " " not in source.text[first.start : first.end]
     )
 
 

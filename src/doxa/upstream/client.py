@@ -166,10 +166,7 @@ class Upstream:
         """A route's JSON, or None. Some engines answer unknown routes with 200, so callers judge by the body."""
         data = None if body is None else msgspec.json.encode(body)
         async with self.send("GET" if body is None else "POST", path, query, {**headers, **_JSON}, data) as answer:
-            try:
-                return msgspec.json.decode(await answer.read()) if answer.status == 200 else None
-            except (ValueError, RecursionError):
-                return None
+            return await answer.json() if answer.status == 200 else None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -4,7 +4,6 @@ from doxa.window.budget import Budget
 from doxa.window.layout import Layout
 from doxa.window.render import render
 from doxa.window.step import Context, needs_step, step
-from doxa.window.tool_lists import page_tools
 from doxa.window.view import Mask, Section, View
 from doxa.window.working import WorkingMemory
 
@@ -17,7 +16,6 @@ __all__ = [
     "View",
     "WorkingMemory",
     "needs_step",
-    "page_tools",
     "render",
     "step",
 ]
