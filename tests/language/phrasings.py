@@ -24,6 +24,7 @@ Today the {s} {r} is {v}|the {s} {r} has been set to {v}|As of now the {s} {r} i
 Jot this down - {s} {r} is {v}|Store {v} as the {s} {r}.|Regarding the {s}: its {r} is {v}.|{s} {r} -> {v}
 Please be advised that the {r} for the {s} is {v}.|In our {s} the {r} is {v}.|If anyone asks, the {s} {r} is {v}.
 We settled on {v} for the {r} of the {s}.|The {s} is configured with {v} as the {r}.|The {s} has {v} as its {r}.
+According to Priya, the {s} {r} is {v}.|dont let me forget the {s} {r} is {v}|We agreed on {v} for the {s} {r}.
 """)
 CORRECTIONS = _each("""
 Actually the {s} {r} is {new}.|oh, make that {new}|no wait, {new}|sorry, I meant {new}|correction: {s} {r} is {new}
@@ -135,7 +136,7 @@ desfés això|torna al valor anterior|ย้อนกลับไปค่าเ
 ارجع إلى القيمة السابقة|पिछला बदलाव वापस लो
 unod that|/undo|yeah no change it back sorry|back to what it was pls|Can I have the previous value back?
 take it to back, like it was|Please treat my last message as never sent.|Let's stick with what I first told you.
-Oh no, I just overwrote the right one. Can you get it back?
+Oh no, I just overwrote the right one. Can you get it back?|Lena says the original was right, so let's restore it.
 """)
 ECHOES = _each("""
 Moving on, the {s} {r} is {old}|Now, the {s} {r} is {old}|Going back to the {s}: the {r} is {old}
@@ -195,4 +196,5 @@ You can't undo a sent email, sadly.|someone reverted my Wikipedia edit again|For
 we have 7070 now|Nature really helps with that.|It's been tough.|Here's a photo from class.|Thanks, Maria! It really is.
 Oh no, Jon! Sorry to hear that.|I like its sleek look.|1. fix it now|FAILURE: Query returned False|Glad it's all done!
 Last week I visited home.|I read it a while back|I went to a party. The {r}, Henry, seems nice|last modified by Ann Wu
+I like the idea of hosting virtual events|According to the wiki, the {s} {r} is 7070
 """)

@@ -58,7 +58,7 @@ _MARGINS = re.compile(rf"^(?:[-•¡]\s*(?=\D)|[\s{_DECORATION}])+|[\s.!?:;。�
 _LONGEST_SENTENCE = 500
 # The roles of the talk that may end a statement.
 _IN_A_TAIL = ASIDES | listed("plain to at is was that check")
-_OPENS_A_TAIL = pattern(r"(?:as(?! its| the)|at|for|in|i)\b")
+_OPENS_A_TAIL = pattern(r"(?:as(?! its| the)|at|for(?! its)|in|i)\b")
 
 # A statement may follow words that lead in to it, unless they make it a part, a wish, a check or hearsay.
 _LEADS_IN = pattern(
@@ -71,7 +71,7 @@ _NO_ASSERTION = pattern(
 _QUESTION = pattern(
     r"(?:(?:is|are|was|were|does|did|should|shall|would|could|can|will|has|am|may) (?:not )?"
     r"(?:i|we|you|it|the|that|this|there|they|he|she|my|our|any\w*)|(?:do|have) (?:i|we|you|they)"
-    r"|(?:why(?! did i )|who|which|where|when|how|what)"
+    r"|(?:why(?! did i )|who|which|where|when|how|what(?! am i))"
     r"(?! (?:i|we|you) (?:\w+ )?(?:meant|had|said|told|gave)| it was))\b"
 )
 _REQUEST = pattern(
@@ -82,7 +82,7 @@ _SUPPOSED = pattern(
     r"\b(?:(?<!sorry )if(?! (?:i (?:recall|remember)|possible|anyone asks,"
     r"|you (?:can|could|would|do not mind|need|want)))"
     r"|unless|whether|maybe|perhaps|might(?! as well)|possibly|someday|not sure(?! why| how)|hope|imagine|suppose"
-    r"|supposing|hypothetically|i wonder|i doubt|i wish(?! (?:i|we) had)|according to|rumou?r)\b"
+    r"|supposing|hypothetically|i wonder|i doubt|i wish(?! (?:i|we) had)|rumou?r)\b"
 )
 _REPORTED = pattern(
     r"(?:^|\b(?!(?:i|we|you|have|had|been|was|just|anyone|first|that|never|not|\w+ly)\b)\w+ )"
@@ -169,6 +169,6 @@ def _clauses(sentence: str) -> list[Clause]:
     for place, clause in enumerate(clauses):
         asks = _QUESTION.match(clause.core) or re.match("(?i)should (?:i|we) ", clause.text)
         is_open = is_open or bool((is_marked or not place) and asks)
-        is_reported = bool(_REPORTED.search(clause.text)) or (is_reported and clause.link != "but")
+        is_reported = bool(_REPORTED.search(clause.text)) or (is_reported and clause.link not in ("but", "so"))
         clauses[place] = replace(clause, is_idle=is_open or is_reported)
     return clauses

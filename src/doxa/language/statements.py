@@ -70,7 +70,8 @@ _FORMS = [
     # We use alpha as the db host.
     rf"(?:{_CHOOSES}|we have(?! \w+ed )(?= .* as the )) {_VALUE} "
     rf"(?:(?:set )?as|for(?= .*\b{ATTRIBUTE}(?:$| of ))) {_DEFINITE}",
-    rf"(?:(?:we are going|we went|let's go) with|we (?:settled|decided|landed) on) {_VALUE} for {_DEFINITE}",
+    rf"(?:(?:we are going|we went|let's go) with|we (?:(?:settled|decided|agreed|landed) on|picked|chose)) {_VALUE} "
+    rf"for {_DEFINITE}",
     # The db has a port of 5432.
     rf"{_NAME} {_ADVERBS}(?:has|uses|is using) {_VALUE} (?:as|for) (?:its|their|her|his) {_RELATION}",
     rf"{_DEFINITE} is (?:configured|set up) with {_VALUE} as (?:its|the) {_RELATION}",

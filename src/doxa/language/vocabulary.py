@@ -39,8 +39,9 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
     """`names` are the stems of slots' names, `known` has the role of each folded value, and `code` is the language."""
     words = [Word("", ""), *_phrases(_tokens(text, code), known, code), Word("", "")]
     for place in range(1, len(words) - 1):
-        (_, role_before), (word, role), (after, _) = words[place - 1 : place + 2]
-        is_in_a_name = word not in FUNCTION_WORDS and frozenset() < stems(word) <= names
+        (_, role_before), (word, role), (after, role_after) = words[place - 1 : place + 2]
+        is_a_verb = word.endswith("ing") and role_after == "other" and not stems(after) <= names  # hosting events
+        is_in_a_name = word not in FUNCTION_WORDS and frozenset() < stems(word) <= names and not is_a_verb
         if role in ("other", "plain", "source") and is_in_a_name:
             role = "other" if role_before == "other" and code == "en" else "name"  # the cache port is not the db's
         elif code != "en":
