@@ -25,6 +25,7 @@ Jot this down - {s} {r} is {v}|Store {v} as the {s} {r}.|Regarding the {s}: its 
 Please be advised that the {r} for the {s} is {v}.|In our {s} the {r} is {v}.|If anyone asks, the {s} {r} is {v}.
 We settled on {v} for the {r} of the {s}.|The {s} is configured with {v} as the {r}.|The {s} has {v} as its {r}.
 According to Priya, the {s} {r} is {v}.|dont let me forget the {s} {r} is {v}|We agreed on {v} for the {s} {r}.
+Please record the {s} {r} as {v}.|The {s} {r} is {v} according to the handover doc.
 """)
 CORRECTIONS = _each("""
 Actually the {s} {r} is {new}.|oh, make that {new}|no wait, {new}|sorry, I meant {new}|correction: {s} {r} is {new}
@@ -163,7 +164,7 @@ we rolled back, so the {s} {r} is {old}|the {s} {r} went back to {old} yesterday
 we changed the {s} {r} back to {old}|{old} is the {s} {r} again|the {s} is back to {old} for its {r}|restore {old}
 We're using {old} again|it's gone back to {old}|revert to {old}|the {r} is {old} once more|make that {old} after all
 I was right the first time, it's {old}|switch back to {old}|we've returned to {old}
-Please put {old} back.|Sorry, it was {old} after all.|We have reinstated {old} as the {r}.
+Please put {old} back.|Sorry, it was {old} after all.|We have reinstated {old} as the {r}.|it really is {old}
 """)
 NO_CHANGES = _each("""
 Bob is right|move it to trash|that should be plenty

@@ -74,6 +74,7 @@ def held_after(dialogue):
         ("the api port is 8080 | the port was updated to 9090 earlier today", "api port 9090"),
         ("the tax deadline is June 3 | the deadline is June 9 now, they changed it on Monday", "tax deadline June 9"),
         ("the tax deadline is Friday | Standup moved, it's Tuesday now", "tax deadline Friday"),
+        ("my db owner is Olga | I meant Ann | according to my notes the db owner is Olga", "user db owner Ann"),
         ("the club mascot's otter", "club mascot otter"),
         ("The grand opening night is tomorrow", "grand opening night date 2026-03-05"),
         ("We talked for a long while about all of the things that went on. Ann works at Acme.", "Ann works_at Acme"),

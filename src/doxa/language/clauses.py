@@ -38,7 +38,8 @@ _REASON_FIRST = pattern(r"^(?:since|because|given(?: that)?|now that|as) ((?:the
 _THEREFORE = pattern(r"[,;.]? (?:and )?(?:therefore|hence|thus|consequently|(?:which|that|this) means(?: that)?),? ")
 # Hearsay becomes the speaker's own word if they go on to adopt it: "Dan says it's 8081, so use that".
 _ADOPTED = pattern(
-    r"\b(?:[\w']+ ){1,3}(?:says|said) (?:it's |it is )?([^?,]+)[,.] (?:so )?(?:let's )?(?:use|go with) that\W*$"
+    r"\b(?:[\w']+ ){1,3}(?:says|said|t(?:old|ells) me) (?:it's |it is )?"
+    r"([^?,]+)[,.] (?:so )?(?:let's )?(?:use|go with) that\W*$"
 )
 _TOPIC_FIRST = pattern(r"^(?:for (?=the|our)|in (?=our))(\w+ \w+(?: \w+)?),? (?=the (?:\w+ ){1,2}is )")
 _SENTENCE_END = re.compile(
@@ -48,7 +49,7 @@ _VERB = r"(?:is|are|was|has|should|lives?|works?|owns?|uses?|prefers?|likes?|run
 _ORDER = r"(?:go|put|use|keep|stick|restore|revert|undo|make|set|change|switch|bring|leave|return)"
 _CLAUSE_END = pattern(
     r"(,(?!\d)|[;!:]\s|\s[-–—]+\s|[—–](?=\D)|\.{2,}|…|(?<!\w)\(|\)(?!\w)|[，、；：]"
-    r"|\s(?=(?:just )?in case |if you (?:need|want))"
+    r"|\s(?=(?:just )?in case |according to |if you (?:need|want))"
     r"|\s(?:but|so(?! wie| ein| you| far| kind)|because|(?:since|given that)(?= (?:the|my|our|it) (?:\S+ ){0,5}is))\s"
     rf"|\sand\s(?=(?:then |now |just )?(?:{_ORDER}|i|we|it)\b|(?:(?!and )[^\s,]+ ){{0,5}}{_VERB}\b))"
 )

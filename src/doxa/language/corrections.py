@@ -67,7 +67,7 @@ class Evidence:
             return False
         # "Again" or "now" at the start only steers the talk.
         opening = len(list(takewhile(lambda word: word.role in ASIDES, self._own)))
-        is_again = any(role == "again" or text == "now" for text, role in self._own[opening:])
+        is_again = any(role == "again" or text in ("now", "really") for text, role in self._own[opening:])
         before = roles(chain(*filter(is_talk, self._before[:1]))) - {"filler"}
         objects = (
             before in ({"no"}, {"sorry"}, {"change"}) or before & {"undo", "changed"} or before > {"good", "earlier"}

@@ -116,10 +116,11 @@ class _Reader:
             since = dates.day_of(dated["from"] or dated["day"], self._today)
             text = passage.clause.text.replace(dated[0], f"{dated['said']} now" if dated["from"] else dated["said"])
             passage = replace(passage, clause=replace(passage.clause, text=text))
-        # What is told on another's word may fill an empty slot, and replaces nothing.
-        is_cited = any("according to" in clause.text.lower() for clause in (*passage.before[-1:], passage.clause))
-        act = None if is_cited else self._stated(passage, is_known=True) or self._corrected(passage)
-        act = act or self._stated(passage, is_known=False)
+        act = self._stated(passage, is_known=True) or self._corrected(passage) or self._stated(passage, is_known=False)
+        # What is told on another's word may fill an empty slot, and takes nothing away.
+        near = (*passage.before[-1:], passage.clause, *passage.after[:1])
+        if act and act.kind != "observe" and any("according to" in clause.text.lower() for clause in near):
+            return None
         return replace(act, since=since if since != self._today else None) if act and act.value.strip() else None
 
     def _stated(self, passage: Passage, *, is_known: bool) -> Act | None:

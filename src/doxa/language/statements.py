@@ -66,6 +66,7 @@ _FORMS = [
     rf"{_DEFINITE} (?:is|has been) {_ADVERBS}(?:configured|confirmed|listed|recorded|down|set|known) as {_VALUE}",
     rf"(?:i|we) {_ADVERBS}(?:have|have got|keep|(?:have )?(?:configured|put)) {_DEFINITE} "
     rf"(?:(?:set|configured|down) (?:to|as|at)|as) {_VALUE}",
+    rf"(?:record|save|store|note|log|remember|put|write)(?: down)? {_ATTRIBUTE_LAST} (?:down )?as {_VALUE}",
     rf"{_WE}(?:make|made) {_ATTRIBUTE_LAST} {_VALUE}",
     # We use alpha as the db host.
     rf"(?:{_CHOOSES}|we have(?! \w+ed )(?= .* as the )) {_VALUE} "
