@@ -165,6 +165,7 @@ we changed the {s} {r} back to {old}|{old} is the {s} {r} again|the {s} is back 
 We're using {old} again|it's gone back to {old}|revert to {old}|the {r} is {old} once more|make that {old} after all
 I was right the first time, it's {old}|switch back to {old}|we've returned to {old}
 Please put {old} back.|Sorry, it was {old} after all.|We have reinstated {old} as the {r}.|it really is {old}
+Go back to {old}, I was right the first time.|no wait, {old} was correct, put that back
 """)
 NO_CHANGES = _each("""
 Bob is right|move it to trash|that should be plenty

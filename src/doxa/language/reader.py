@@ -84,7 +84,9 @@ class _Reader:
             act.kind == "correct" or (is_dismissal and act.kind == "observe" and act.value not in act.slot.retired)
             for act in after
         )
-        if announces or not (revert := wishes.revert(wish, others, self._scope.names)):
+        # In "back to alpha, I was right the first time", it has been granted already.
+        is_granted = any(act.kind == "correct" and act.value in act.slot.retired for act in before)
+        if announces or is_granted or not (revert := wishes.revert(wish, others, self._scope.names)):
             return [*self._acts]
         if any(slot.was_retracted for slot in self._scope.slots[:1]):
             revert = replace(revert, only_corrections=False)
