@@ -60,9 +60,8 @@ def is_telling(statement: Statement, slot: Slot, value: str) -> bool:
     """Plain words are a first value only where the form says what they are the value of."""
     kind, relation = values.kind_of(value), slot.relation
     if relation == "has":
-        return (kind == "number" and " " in value) or (
-            statement.value.startswith(("a ", "an ")) and kind != "description"
-        )
+        is_counted = kind == "number" and " " in value
+        return is_counted or (statement.value.startswith(("a ", "an ")) and kind != "description")
     if kind not in ("word", "description") or is_quotation(value):
         return kind != "date" or relation not in MANY_VALUED | {"lives_in", "works_at"}
     is_a_thing = kind == "word" or values.is_in_a_set(value) or is_attribute(relation)

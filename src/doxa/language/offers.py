@@ -122,9 +122,10 @@ def _form(left: list[Word], value: str, right: list[Word]) -> Form | None:
         return BARE
     is_described = roles(left[-1:]) & {"plain", "source"} or spelled(left[-1:]).lower() in ("wrong", "bad", "incorrect")
     is_wordy = sum(word.role in CONTENT for word in left) > _MOST_UNKNOWN
-    if is_described or is_wordy or _DENIED.search(outline(left)) or not _may_follow(right):
+    outlined = outline(left)
+    if is_described or is_wordy or _DENIED.search(outlined) or not _may_follow(right):
         return None
-    form = next((form for form in _FORMS if re.search(f"(?:{form.link})$", outline(left))), None)
+    form = next((form for form in _FORMS if re.search(f"(?:{form.link})$", outlined)), None)
     if form != BARE:
         return None if spelled(left[:1]).lower() == "here" else form
     # With no verb to lead to it, a value may belong to its neighbours: "my error log", "that itch", "glad I asked".

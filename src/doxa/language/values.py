@@ -63,7 +63,7 @@ _ADJECTIVES = listed(
     sore wet dry sunny rainy windy cloudy noisy tasty spicy creamy pricey lucky scary spooky friendly plain vague brief
     generic specific explicit dynamic static vertical horizontal instant permanent temporary"""
 )
-_ADJECTIVE_ENDING = re.compile(r"[a-z]{3,}(?:ing|ed|able|ible|ful|less|ous|ive)|[a-z]{3,}ly")
+_ADJECTIVE_ENDING = re.compile(r"[a-z]{3,}(?:ing|ed|able|ible|ful|less|ous|ive|ly)")
 _MOST_WORDS = 5
 
 

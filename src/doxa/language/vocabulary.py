@@ -39,14 +39,12 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
     """`names` are the stems of slots' names, `known` has the role of each folded value, and `code` is the language."""
     words = [Word("", ""), *_phrases(_tokens(text, code), known, code), Word("", "")]
     for place in range(1, len(words) - 1):
-        (_, role_before), (word, role), (after, role_after) = words[place - 1 : place + 2]
-        is_a_verb = word.endswith("ing") and role_after == "other" and not stems(after) <= names  # hosting events
-        is_in_a_name = word not in FUNCTION_WORDS and frozenset() < stems(word) <= names and not is_a_verb
-        if role in ("other", "plain", "source") and is_in_a_name:
+        (_, role_before), (word, role), after = words[place - 1 : place + 2]
+        if role in ("other", "plain", "source") and _is_in_a_name(word, after, names):
             role = "other" if role_before == "other" and code == "en" else "name"  # the cache port is not the db's
         elif code != "en":
             role = "particle" if role == "other" and code not in _UNSPACED and _PARTICLE.fullmatch(word) else role
-        elif word == "New" and after.istitle():
+        elif word == "New" and after.text.istitle():
             role = "other"
         elif word.lower() in ("no", "wait") and role_before != "no":
             role = "not" if role_before == "plain" or _can_be_denied(words[place + 1 :]) else role
@@ -54,6 +52,13 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
             role = "filler"
         words[place] = Word(word, role)
     return words[1:-1]
+
+
+def _is_in_a_name(word: str, after: Word, names: frozenset[str]) -> bool:
+    if not names or word in FUNCTION_WORDS or not frozenset() < stems(word) <= names:
+        return False
+    is_a_verb = word.endswith("ing") and after.role == "other" and not stems(after.text) <= names  # hosting events
+    return not is_a_verb
 
 
 def _can_be_denied(words: list[Word]) -> bool:

@@ -13,7 +13,9 @@ from doxa.language.vocabulary import ASIDES, CONTENT, Word, is_talk, languages, 
 from doxa.language.words import DETERMINERS, PREPOSITIONS, listed, pattern
 
 # In a longer message, "undo that" is about something else that the message speaks of.
-_MOST_WORDS, _NEAR = 30, 5
+_MOST_WORDS = 30
+# A verb and its object stand within this many words.
+_NEAR = 5
 # With this many English words, a clause is read in no other language. Those that other languages share don't count.
 _CLEARLY_ENGLISH, _SHARED = 3, listed("a an as ok okay no me to do in on so we was is i oh ah er sorry")
 # The finer roles of English, each as the one that all languages have.
@@ -94,20 +96,20 @@ def _leaning(words: list[Word], is_english: bool) -> int:
     """1 for going back, -1 against it, and 0 for neither."""
     # What follows "than" or "instead of" is what is not wanted.
     words = list(takewhile(lambda word: not word.text.endswith(("than", "instead of")), words))
-    said = {_COARSE.get(word.role, word.role) for word in words}
+    said, outlined = {_COARSE.get(word.role, word.role) for word in words}, outline(words)
     if said & {"not", "doubt"}:
         rejects_the_change = said >= {"keep", "change"} and not said & {"doubt", "drop", "wrong", "earlier"}
         return -1 if "back" in said else is_english and rejects_the_change
-    if re.search("wrong to (?:keep )?(?:that )?(?:back|undo)", outline(words)):
+    if re.search("wrong to (?:keep )?(?:that )?(?:back|undo)", outlined):
         return -1
     if "back" in said:
-        return not is_english or bool(_GOES_BACK.search(outline(words)) and not _ELSEWHERE.search(spelled(words)))
+        return not is_english or bool(_GOES_BACK.search(outlined) and not _ELSEWHERE.search(spelled(words)))
     if "earlier" in said:
-        is_chosen = "keep" in said or bool(re.search(r"(?:change|set) .*to earlier", outline(words)))
-        is_replaced = "wrong" in said or re.search("changed? earlier", outline(words))
+        is_chosen = "keep" in said or bool(re.search(r"(?:change|set) .*to earlier", outlined))
+        is_replaced = "wrong" in said or re.search("changed? earlier", outlined)
         return (is_chosen and not is_replaced) or {"drop", "change"} <= said
     if "change" in said:
-        return 1 if said & {"drop", "wrong"} else -bool(re.match("keep (?:to )?(?:new|change)", outline(words)))
+        return 1 if said & {"drop", "wrong"} else -bool(re.match("keep (?:to )?(?:new|change)", outlined))
     # "Scratch that", where the one is near enough to be the object of the other.
     return any({"drop", "that"} <= roles(words[place : place + _NEAR]) for place in range(len(words)))
 
