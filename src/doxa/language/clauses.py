@@ -106,7 +106,7 @@ class Clause:
         words = list(dropwhile(lambda word: word.role in ASIDES, tag(self.text)))
         for place in range(1, len(words)):
             is_tail = _OPENS_A_TAIL.match(spelled(words[place:])) and words[place - 1].role in CONTENT
-            if (is_tail or words[place].role in ASIDES) and roles(words[place:]) <= _IN_A_TAIL:
+            if (is_tail or words[place].role in ASIDES - {"stale"}) and roles(words[place:]) <= _IN_A_TAIL:
                 return spelled(words[:place])
         return spelled(words)
 

@@ -44,7 +44,7 @@ def tag(text: str, names: frozenset[str] = frozenset(), known: Mapping[str, str]
             role = "other" if role_before == "other" and code == "en" else "name"  # the cache port is not the db's
         elif code != "en":
             role = "particle" if role == "other" and code not in _UNSPACED and _PARTICLE.fullmatch(word) else role
-        elif word == "New" and after.text.istitle():
+        elif (word == "New" and after.text.istitle()) or _is_a_proper_name(words[place - 1], words[place]):
             role = "other"
         elif word.lower() in ("no", "wait") and role_before != "no":
             role = "not" if role_before == "plain" or _can_be_denied(words[place + 1 :]) else role
@@ -59,6 +59,13 @@ def _is_in_a_name(word: str, after: Word, names: frozenset[str]) -> bool:
         return False
     is_a_verb = word.endswith("ing") and after.role == "other" and not stems(after.text) <= names  # hosting events
     return not is_a_verb
+
+
+def _is_a_proper_name(before: Word, word: Word) -> bool:
+    """Where a value is due, a capital makes a name of any word: "I meant Chuck", "it is Acme Cheers"."""
+    is_due = before.role in ("is", "to", "meant") or (before.role == "other" and before.text.istitle())
+    keeps_its_role = word.role in ("date", "held", "retired", "undo", "back") or word.text.lower() in FUNCTION_WORDS
+    return is_due and word.text.istitle() and not keeps_its_role
 
 
 def _can_be_denied(words: list[Word]) -> bool:
