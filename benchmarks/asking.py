@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from benchmarks.llama import Engine
 from doxa import tools
-from doxa.proxy import records, reminding, wording
+from doxa.proxy import notes, records, wording
 from doxa.store import blocks
 from doxa.text import fence
 from tests.rig.agent import Agent
@@ -52,7 +52,7 @@ def investigate(engine, case, asked):
     symptom, theory, trial = case
     note = (lambda *_: fence("memory-note", OTHER_WORDINGS[asked])) if asked in OTHER_WORDINGS else wording.ask_to_write
     with (
-        patch.object(reminding, "ASKING_SHARE", 0),
+        patch.object(notes, "ASKING_SHARE", 0),
         patch.object(records, "MAX_HIDDEN_ROUNDS", ROUNDS),
         patch.object(wording, "ask_to_write", note),
         in_process(engine.url, ask=asked != "no") as proxy,

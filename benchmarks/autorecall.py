@@ -27,8 +27,8 @@ from doxa.clients import transcripts
 from doxa.evals.stats import wilson
 from doxa.memory import Space
 from doxa.records import Block
-from doxa.retrieval import autorecall
-from doxa.retrieval.terms import STOP_WORDS
+from doxa.search import autorecall
+from doxa.search.terms import STOP_WORDS
 from doxa.settings import Settings
 from doxa.store import blocks, open_database
 

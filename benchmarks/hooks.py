@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from doxa.clients.installing import Scope
+from doxa.hooks.install import Scope
 from tests.rig.sessions import Session
 from tests.rig.stories import prose
 

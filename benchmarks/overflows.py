@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.token_samples import chinese, digits, padded
-from doxa.proxy import asking
+from doxa.proxy import streams
 from tests.rig import stories
 from tests.rig.agent import Agent
 from tests.rig.provider import Provider
@@ -45,7 +45,7 @@ def expected_size(plan):
 
 
 def measure(play, tokenizer, window):
-    ask, errors, windows = asking.ask, [], set()
+    ask, errors, windows = streams.ask, [], set()
 
     async def watched(upstream, plan, *rest):
         windows.add(plan.terms.window)
@@ -55,7 +55,7 @@ def measure(play, tokenizer, window):
 
     with Provider(window) as provider, in_process(provider.url, window=window) as proxy:
         provider.tokenizer, ending = tokenizer, ""
-        with mock.patch.object(asking, "ask", watched):
+        with mock.patch.object(streams, "ask", watched):
             try:
                 play(proxy.url, provider)
             except AssertionError as error:

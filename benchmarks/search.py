@@ -26,7 +26,7 @@ from statistics import fmean, median
 
 from doxa.memory import Space
 from doxa.records import Block
-from doxa.retrieval.recall import recall
+from doxa.search.recall import recall
 from doxa.settings import Settings
 from doxa.store import blocks, open_database, spaces
 

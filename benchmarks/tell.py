@@ -15,8 +15,8 @@ from pathlib import Path
 import click
 
 from doxa import DoxaError, Memory
+from doxa.clients.messages import typed
 from doxa.clients.transcripts import read_file
-from doxa.habits import typed
 
 FACTS = [
     "the db host is alpha",

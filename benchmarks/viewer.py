@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.proxy import Offline
 from doxa.proxy import Caches
-from doxa.proxy.preparing import plan, read
+from doxa.proxy.prompts import plan, read
 from doxa.proxy.records import Terms
 from doxa.wire import CHAT
 from tests.rig import replies, stories

@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
 from doxa.cli.config import read_config, user_file
-from doxa.clients.projects import project_of
+from doxa.projects import project_of
 from doxa.tools import SMALL_SET
 
 

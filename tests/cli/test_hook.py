@@ -9,9 +9,9 @@ import pytest
 
 from doxa import Memory
 from doxa.cli import hook as hook_module
-from doxa.clients.hooks import following
-from doxa.clients.projects import project_of
-from doxa.habits.table import FROM_A_HOOK
+from doxa.clients.table import FROM_A_HOOK
+from doxa.hooks import following
+from doxa.projects import project_of
 from doxa.settings import BEHIND_PROXY
 from tests.rig.sessions import Session
 

@@ -11,8 +11,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
-from doxa.clients.installing import LAYOUTS, Scope, apply, plan
-from doxa.clients.projects import project_of
+from doxa.hooks.install import LAYOUTS, Scope, apply, plan
+from doxa.projects import project_of
 from doxa.tools import SMALL_SET, TOOLS
 
 each_client = pytest.mark.parametrize("client", LAYOUTS)

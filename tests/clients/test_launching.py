@@ -10,9 +10,9 @@ import pytest
 from aiohttp import web
 
 from doxa.clients import transcripts
-from doxa.clients.projects import project_of
 from doxa.clients.setups import CLIENTS, Target
 from doxa.errors import DoxaError
+from doxa.projects import project_of
 from doxa.upstream.survey import Survey
 from doxa.upstream.windows import Window
 from tests.rig.provider import Provider

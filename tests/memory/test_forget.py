@@ -9,8 +9,8 @@ import pytest
 from doxa import DoxaError, Memory
 from doxa.memory.derived import Traces
 from doxa.memory.forget import Target, expire, forget
-from doxa.memory.space import opened
 from doxa.settings import Settings
+from doxa.space import opened
 from tests.rig.agent import PROTOCOLS, Agent
 from tests.rig.marks import ONE_QUICK_PROTOCOL
 from tests.rig.provider import Provider

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from doxa.memory import Memory
-from doxa.proxy import reminding, wording
+from doxa.proxy import notes, wording
 from tests.rig.agent import Agent
 from tests.rig.asked_run import NOTE, THEORIES, TRANSCRIPT, AskedRun, is_asking
 from tests.rig.offline import Offline, new_space
@@ -157,7 +157,7 @@ def test_repeated_refusal_stops_early_and_a_raw_call_never_reaches_the_user(
 def test_note_that_the_model_repeats_never_reaches_the_user(
     proxy, provider, protocol, stream, text, shown, monkeypatch
 ):
-    monkeypatch.setattr(reminding, "ASKING_SHARE", 0)
+    monkeypatch.setattr(notes, "ASKING_SHARE", 0)
     provider.will(Reply(text))
 
     said = Agent(proxy.url, protocol, stream).ask("Go.")

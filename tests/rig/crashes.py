@@ -10,8 +10,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from doxa.memory.space import opened
 from doxa.settings import Settings
+from doxa.space import opened
 from doxa.store import blocks
 from tests.rig.agent import Agent
 from tests.rig.provider import Provider

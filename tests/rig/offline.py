@@ -7,7 +7,7 @@ import msgspec
 
 from doxa.memory import Space
 from doxa.proxy import Caches, replies
-from doxa.proxy.preparing import read
+from doxa.proxy.prompts import read
 from doxa.proxy.records import Terms
 from doxa.proxy.refusals import plan_round
 from doxa.settings import Settings

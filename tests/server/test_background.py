@@ -1,6 +1,6 @@
 import threading
 
-from doxa.retrieval.index import Index
+from doxa.search.index import Index
 from doxa.server import background
 from tests.rig.agent import Agent
 from tests.rig.provider import Provider

@@ -17,7 +17,7 @@ from aiohttp import web
 
 from doxa import Memory
 from doxa.errors import DoxaError
-from doxa.retrieval.models import has_extra
+from doxa.search.models import has_extra
 from doxa.settings import Settings
 from doxa.store import open_database
 from doxa.store.sqlite import FILE_NAME, SQLite
@@ -28,8 +28,8 @@ from tests.rig.stories import prose
 # The process ends while a daemon is embedding, as a server's does.
 ENDS_WHILE_EMBEDDING = """
 import os, sys, threading, time
-from doxa.retrieval.index import DEFAULT_MODEL
-from doxa.retrieval.semantic import Encoder
+from doxa.search.index import DEFAULT_MODEL
+from doxa.search.semantic import Encoder
 
 before, encoder, has_begun = dict(os.environ), Encoder(DEFAULT_MODEL), threading.Event()
 def embed():

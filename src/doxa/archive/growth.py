@@ -8,10 +8,13 @@ from itertools import islice
 
 from msgspec import Struct, structs
 
-from doxa import habits, tables, tokens
-from doxa.archive import ids, meaning
+from doxa import tables, tokens
+from doxa.archive import ids
 from doxa.archive.archive import Archive
 from doxa.archive.tombstones import Tombstones
+from doxa.clients.calls import MAX_SUBJECT_CHARS, read_call
+from doxa.clients.messages import typed, voice
+from doxa.clients.outputs import has_failed, is_unchanged_stub
 from doxa.records import FORGOTTEN, Action, Block, Message, Node, Part, Piece
 from doxa.store import Transaction, blocks, pins, spaces, threads
 
@@ -77,12 +80,12 @@ class Growth:
         self._anchors: list[bytes] = []
 
     def add(self, message: Message, source: int | bytes) -> None:
-        trail, meant = self.trail, meaning.meaning(message)
+        trail, meant = self.trail, ids.meaning(message)
         mark = self._mark(meant)
         key = ids.digest(trail.nodes[-1].key if trail.nodes else trail.thread, meant)
         pieces, origins, scrubbed, repeats = [], [], False, Counter[Part]()
         for part in message.parts:
-            origin = meaning.origin(mark, part, message.role, repeats[part])
+            origin = ids.origin(mark, part, message.role, repeats[part])
             repeats[part] += 1
             text = trail.tombstones.scrub(part.text)
             scrubbed = scrubbed or text != part.text
@@ -98,7 +101,7 @@ class Growth:
         trail.sources.append(source)
         trail.totals.append((trail.totals[-1] if trail.totals else 0) + sum(piece.tokens for piece in pieces))
         self._origins.append(origins)
-        if anchor := meaning.call_anchor(message):
+        if anchor := ids.call_anchor(message):
             self._anchors.append(anchor)
 
     def commit(self, tx: Transaction) -> Trail:
@@ -143,19 +146,19 @@ class Growth:
         call = self._find_call(part.call_id) if message.role == "tool" and part.kind != "text" else None
         about = _About(call.tool, call.action, call.subject, call.reads) if call else self._describe(part, text)
         tool, action, subject = about.tool, about.action, about.subject
-        if action == "read" and part.kind == "output" and habits.is_unchanged_stub(text):
+        if action == "read" and part.kind == "output" and is_unchanged_stub(text):
             # A stub is no version of the file.
             action = ""
-        failed = part.failed or (part.kind == "output" and habits.has_failed(action, text))
+        failed = part.failed or (part.kind == "output" and has_failed(action, text))
         is_users = part.kind == "text" and message.role in ("user", "tool")
-        voice = habits.voice(text) if is_users else ""
+        said = voice(text) if is_users else ""
         block = Block(
             # Until `commit`, a block goes by its whole origin.
             id="#" + origin.hex(),
             seq=0,
             thread=self.trail.thread,
             kind=part.kind,
-            speaker="tool" if voice == "output" else "user" if is_users else message.role,
+            speaker="tool" if said == "output" else "user" if is_users else message.role,
             at=time.time() if message.at is None else message.at,
             text=text,
             tool=tool,
@@ -170,7 +173,7 @@ class Growth:
         size = part.weight + (0 if part.kind == "image" else tokens.estimate(part.text))
         if part.kind in ("call", "output"):
             size += _CALL_TOKENS + (len(part.call_id) + len(part.tool)) // 2
-        gist = "" if part.kind == "image" else habits.typed(text) if is_users else text
+        gist = "" if part.kind == "image" else typed(text) if is_users else text
         # What answers a change of a file shows a few of its lines at most, which are not the table.
         may_be_table = (is_users or part.kind == "output") and action not in ("memory", "edit", "write")
         table = tables.parse(text) if may_be_table and len(text) >= _LEAST_TABLE_CHARS else None
@@ -188,7 +191,7 @@ class Growth:
             failed=failed,
             fixed=part.fixed,
             lasts=part.lasts,
-            voice=voice,
+            voice=said,
             has_secret=text != part.text,
             shape=table.shape if table else "",
         )
@@ -198,7 +201,7 @@ class Growth:
             return _About()
         if part.tool in self._own_tools:
             return _About(part.tool, "memory")
-        call = habits.read_call(part.tool, arguments)
+        call = read_call(part.tool, arguments)
         subject = call.subject
         if call.action == "edit" and not subject:
             # Some editors work on the file that was last opened.
@@ -206,7 +209,7 @@ class Growth:
         reads = tuple(read.path for read in call.reads if read.path != subject)
         changed = (path for change in call.changes for path in (change.path, change.text * (change.how == "move")))
         changes = tuple(path for path in dict.fromkeys(changed) if path not in ("", subject))
-        return _About(part.tool, call.action, subject[: habits.MAX_SUBJECT_CHARS], reads, changes)
+        return _About(part.tool, call.action, subject[:MAX_SUBJECT_CHARS], reads, changes)
 
     def _find_call(self, call_id: str) -> Piece | None:
         return next((piece for piece in self._recent_calls() if piece.call_id == call_id), None)

@@ -7,14 +7,14 @@ from operator import eq
 import msgspec
 from msgspec import Raw, Struct
 
-from doxa import habits
-from doxa.archive import ids, meaning
+from doxa.archive import ids
 from doxa.archive.archive import Archive
 from doxa.archive.growth import Growth, Trail
 from doxa.archive.tombstones import Tombstones
 from doxa.caches import Cache
+from doxa.clients.messages import typed
 from doxa.records import Message, Node
-from doxa.store import Transaction, spaces, threads, tombstones
+from doxa.store import Transaction, erasure, spaces, threads
 from doxa.wire import History, Json, Protocol
 
 _CACHED_NODES = 40_000
@@ -58,7 +58,7 @@ class Threads:
         """The path with a reply, or a hidden round, added."""
         longer = trail.first(len(trail.nodes))
         if spaces.epoch(tx, self._space) != trail.epoch:
-            longer.tombstones = Tombstones(tombstones.load(tx, self._space))
+            longer.tombstones = Tombstones(erasure.tombstones_of(tx, self._space))
         growth = Growth(self._archive, longer, self._own_tools)
         for raw in map(msgspec.json.encode, items):
             growth.add(protocol.read(raw), raw)
@@ -96,7 +96,7 @@ class Threads:
     def clean(self, tx: Transaction, trail: Trail, data: bytes) -> bytes:
         """JSON with secrets and forgotten texts taken out of its strings."""
         is_current = spaces.epoch(tx, self._space) == trail.epoch
-        barred = trail.tombstones if is_current else Tombstones(tombstones.load(tx, self._space))
+        barred = trail.tombstones if is_current else Tombstones(erasure.tombstones_of(tx, self._space))
         return rewrite_strings(data, lambda text: self._archive.redact(barred.scrub(text)))
 
     def _grow(self, protocol: Protocol, items: History, old: _Seen | None) -> _Seen:
@@ -128,19 +128,17 @@ class Threads:
     def _start(self, tx: Transaction, messages: Sequence[Message]) -> tuple[Trail, bytes]:
         """An empty path in the thread that these messages belong to, and the anchor of their opening."""
         first = list(takewhile(lambda message: message.role != "assistant", messages)) or messages[:1]
-        said = [
-            m for m in first if any(p.kind != "text" or habits.typed(p.text) for p in m.parts) and m.role != "system"
-        ]
-        opening = ids.digest(*map(meaning.meaning, said or first))
-        calls = list(filter(None, map(meaning.call_anchor, messages[: 4 * _ANCHORS_TRIED])))
+        said = [m for m in first if any(p.kind != "text" or typed(p.text) for p in m.parts) and m.role != "system"]
+        opening = ids.digest(*map(ids.meaning, said or first))
+        calls = list(filter(None, map(ids.call_anchor, messages[: 4 * _ANCHORS_TRIED])))
         known = threads.anchored(tx, self._space, [opening, *calls])
         thread = next((known[anchor] for anchor in (opening, *calls) if anchor in known), ids.short(opening, 10))
-        return Trail(thread, spaces.epoch(tx, self._space), Tombstones(tombstones.load(tx, self._space))), opening
+        return Trail(thread, spaces.epoch(tx, self._space), Tombstones(erasure.tombstones_of(tx, self._space))), opening
 
     def _resume(self, tx: Transaction, thread: str, key: bytes) -> Trail:
         """A path that can only be added to: it has the marks of all its nodes, but no node before the last."""
         path = threads.path(tx, self._space, key)
-        trail = Trail(thread, spaces.epoch(tx, self._space), Tombstones(tombstones.load(tx, self._space)))
+        trail = Trail(thread, spaces.epoch(tx, self._space), Tombstones(erasure.tombstones_of(tx, self._space)))
         trail.nodes = [Node(key=last.key, mark=last.mark, role=last.role, pieces=(), said=b"") for last in path[-1:]]
         trail.places = dict.fromkeys((node.mark for node in path), 0)
         return trail
@@ -200,7 +198,7 @@ def _runs(messages: Sequence[Message]) -> list[list[Message]]:
 
 def _exchange_keys(protocol: Protocol, before: Sequence[Node], reply: Sequence[Message]) -> list[bytes]:
     """One key passes over results, which clients prune, and one over earlier replies, which a forget may blank."""
-    signature = meaning.reply_signature(reply)
+    signature = ids.reply_signature(reply)
     marks = (
         next((n.mark for n in reversed(before) if n.role in ("user", role)), b"") for role in ("assistant", "tool")
     )

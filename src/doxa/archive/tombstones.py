@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from hashlib import blake2b, shake_128
 
 from doxa.records import FORGOTTEN
-from doxa.store.packing import to_bytes, to_text
-from doxa.store.tombstones import Tombstone
+from doxa.store.blobs import to_bytes, to_text
+from doxa.store.erasure import Tombstone
 
 _HINT_BYTES = 24
 

@@ -47,19 +47,19 @@ COMMANDS = {
         "recall": ("recall", "Get archived text by id, path, command or words."),
         "context": ("recall", "Pack beliefs and evidence for a question."),
         "brief": ("brief", "Print what a new thread starts with."),
-        "pins": ("brief", "List and remove the messages that carry over."),
-        "import": ("importing", "Read agent transcripts, or an exported space."),
-        "export": ("keeping", "Write a whole space to a file."),
-        "forget": ("keeping", "Remove a text, a block, a thread or a space for good."),
+        "pins": ("pins", "List and remove the messages that carry over."),
+        "import": ("import_", "Read agent transcripts, or an exported space."),
+        "export": ("export", "Write a whole space to a file."),
+        "forget": ("forget", "Remove a text, a block, a thread or a space for good."),
         "mcp": ("mcp", "Start the MCP server."),
     },
     "Tables": {
-        "lookup": ("tables", "Find a value by its key."),
-        "verify": ("tables", "Check a value against its key."),
+        "lookup": ("lookup", "Find a value by its key."),
+        "verify": ("lookup", "Check a value against its key."),
     },
     "Measurements": {
         "probe": ("probe", "Measure where a model gets lost in a table."),
-        "eval": ("evals", "Run a benchmark: integrity, locomo or longmemeval."),
+        "eval": ("eval", "Run a benchmark: integrity, locomo or longmemeval."),
     },
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}

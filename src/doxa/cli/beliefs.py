@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from doxa.beliefs import Beliefs, describe
-from doxa.cli.choosing import report_nothing
+from doxa.cli.config import report_nothing
 from doxa.cli.options import MEMORY, Command, json_option, print_json, with_settings
 from doxa.errors import DoxaError
-from doxa.memory.space import opened
 from doxa.settings import Settings
+from doxa.space import opened
 
 
 def _on_beliefs(name: str) -> Callable[[Command], click.Command]:

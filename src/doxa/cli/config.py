@@ -1,14 +1,16 @@
 """Reads the user's config file and the project's. Their keys are the names of the settings."""
 
 import os
+from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import click
 import platformdirs
 
-from doxa.clients.projects import project_of
 from doxa.errors import DoxaError
+from doxa.projects import project_of
 from doxa.settings import Settings, checked
 
 PROJECT_FILE = ".doxa.toml"
@@ -74,3 +76,36 @@ def _read(path: Path) -> dict[str, Any]:
         if (text := values.get(name)) and "://" not in text and text != ":memory:":
             values[name] = str(path.parent / os.path.expanduser(text))  # noqa: PTH111 (it never raises)
     return values
+
+
+if TYPE_CHECKING:
+    from doxa.memory import Space
+
+
+class Choice(NamedTuple):
+    space: str
+    # Why it is this one, where that is not plain.
+    reason: str = ""
+
+
+def choose_space(settings: Settings, folder: Path) -> Choice:
+    """The project's, where it has one. Whoever keeps something in `default` goes on finding it there."""
+    from doxa.store import inventory, open_database, tables
+
+    project = project_of(folder)
+    with closing(open_database(settings.data)) as db, db.read() as tx:
+        own = next((name for name in (project.space, project.checkout_space) if inventory.exists(tx, name)), None)
+        if own is None:
+            return Choice(settings.space)
+        if tables.is_in_use(tx, settings.space):
+            return Choice(settings.space, f"as it holds something. For this project's own, add --space {own}")
+    return Choice(own, "this project's own")
+
+
+def report_nothing(space: "Space", message: str = "") -> None:
+    """For an empty result: the space that was searched, and the others."""
+    from doxa.memory.inventory import other_spaces
+
+    message = message or f"Nothing was found in space {space.name!r}."
+    others = other_spaces(space, first=project_of(Path.cwd()).space)
+    click.echo(f"{message} {others} Choose one with --space." if others else message, err=True)

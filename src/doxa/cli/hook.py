@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from doxa.cli.config import read_config
-from doxa.clients.projects import project_of
 from doxa.errors import DoxaError
+from doxa.projects import project_of
 from doxa.settings import BEHIND_PROXY, Settings
 
 # The longest that a hook takes, whatever happens, and that it waits for another writer.
@@ -58,9 +58,9 @@ def _answer(client: str, event: Any, data: str | None, space: str | None, is_use
     # Cursor also runs Claude Code's hooks.
     if os.environ.get(BEHIND_PROXY) or (client != "cursor" and "cursor_version" in event):
         return {}
-    from doxa.clients import hooks
-    from doxa.clients.installing import has_project_hooks
-    from doxa.memory.space import opened
+    from doxa import hooks
+    from doxa.hooks.install import has_project_hooks
+    from doxa.space import opened
 
     if client not in hooks.ANSWERS:
         raise DoxaError(f"{client!r:.40} is not a client. Name one of {', '.join(hooks.ANSWERS)}.")

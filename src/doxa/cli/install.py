@@ -9,11 +9,11 @@ import click
 
 from doxa.cli.config import PROJECT_FILE, user_file
 from doxa.cli.options import source_of, with_settings
-from doxa.clients.installing import LAYOUTS, FileChange, Scope, apply, plan
-from doxa.clients.projects import project_of
 from doxa.errors import DoxaError
-from doxa.memory.space import opened
+from doxa.hooks.install import LAYOUTS, FileChange, Scope, apply, plan
+from doxa.projects import project_of
 from doxa.settings import Settings
+from doxa.space import opened
 from doxa.store import spaces
 from doxa.store.tables import is_in_use
 

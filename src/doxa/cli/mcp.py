@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from doxa.cli.options import MEMORY, MODEL, in_its_space, source_of, with_settings
-from doxa.clients.projects import project_of
+from doxa.projects import project_of
 from doxa.settings import BEHIND_PROXY, Settings
 
 

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from doxa.cli.choosing import choose_space
-from doxa.cli.config import PROJECT_FILE, read_config
+from doxa.cli.config import PROJECT_FILE, choose_space, read_config
 from doxa.settings import Settings, flag, from_environment, variable
 
 Command = Callable[..., Any]

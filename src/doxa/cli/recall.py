@@ -2,13 +2,13 @@
 
 import click
 
-from doxa.cli.choosing import report_nothing
+from doxa.cli.config import report_nothing
 from doxa.cli.options import MEMORY, json_option, print_json, with_settings
-from doxa.memory.space import opened
 from doxa.records import Hit
-from doxa.retrieval.context import NOTHING, context
-from doxa.retrieval.recall import nothing_found, recall
+from doxa.search.context import NOTHING, context
+from doxa.search.recall import nothing_found, recall
 from doxa.settings import Settings
+from doxa.space import opened
 from doxa.times import local
 
 # A query such as `--force` is text, not an option.

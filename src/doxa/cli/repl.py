@@ -10,9 +10,9 @@ from doxa.beliefs import Beliefs, describe
 from doxa.cli.options import MEMORY, MODEL, say, with_settings
 from doxa.errors import DoxaError
 from doxa.memory import Space
-from doxa.memory.space import opened
 from doxa.memory.tell import tell
 from doxa.settings import Settings
+from doxa.space import opened
 
 _BRIEF_TOKENS = 2000
 

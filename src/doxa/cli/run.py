@@ -22,7 +22,7 @@ def run_command(settings: Settings, client: tuple[str, ...]) -> int:
     """
     import asyncio
 
-    from doxa.clients.launching import launch
+    from doxa.server.launch import launch
 
     chosen = {name for name in _SETTINGS if source_of(name)}
     return asyncio.run(launch(settings, chosen, client, say))

@@ -7,13 +7,12 @@ from pathlib import Path
 import click
 
 from doxa import __version__
-from doxa.cli.choosing import choose_space, report_nothing
-from doxa.cli.config import project_file, user_file
+from doxa.cli.config import choose_space, project_file, report_nothing, user_file
 from doxa.cli.options import json_option, print_json, source_of, with_settings
-from doxa.clients.projects import project_of
 from doxa.memory import inventory
-from doxa.memory.space import opened
+from doxa.projects import project_of
 from doxa.settings import Settings
+from doxa.space import opened
 from doxa.store.inventory import kv_bytes
 from doxa.text import counted
 from doxa.times import local

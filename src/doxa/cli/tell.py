@@ -6,9 +6,9 @@ import click
 
 from doxa.cli.beliefs import lines_of
 from doxa.cli.options import MEMORY, MODEL, json_option, print_json, with_settings
-from doxa.memory.space import opened
 from doxa.memory.tell import tell
 from doxa.settings import Settings
+from doxa.space import opened
 
 
 @click.command("tell")

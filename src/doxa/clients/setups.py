@@ -3,12 +3,11 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from doxa.errors import DoxaError
-from doxa.upstream.survey import Survey
 
 # The window that a client is told, so that it never finds its history too long.
 _BOUNDLESS = 10_000_000
@@ -24,13 +23,25 @@ _PI_EXTENSION = """export default function (pi) {{
 """
 
 
+class Models(Protocol):
+    """What the upstream serves."""
+
+    @property
+    def model(self) -> str: ...
+
+    @property
+    def models(self) -> Sequence[str]: ...
+
+    def need_model(self) -> str: ...
+
+
 class Target(Struct, frozen=True):
     """What a client is set up for."""
 
     url: str
     # "anthropic" or "openai", whose own settings a client has. Empty for any other upstream.
     provider: str
-    found: Survey
+    found: Models
     key: str
     timeout: float
     environment: Mapping[str, str]

@@ -11,8 +11,8 @@ from doxa.errors import DoxaError
 from doxa.evals.integrity import Adapter
 from doxa.evals.integrity_cases import Message
 from doxa.memory import Memory
-from doxa.memory.space import opened
 from doxa.settings import Settings
+from doxa.space import opened
 
 
 def doxa(messages: Sequence[Message], question: str, embeddings: str = "off") -> str:

@@ -14,10 +14,10 @@ from typing import Any
 
 import msgspec
 
-from doxa.memory.space import Space, opened
-from doxa.retrieval import counting
-from doxa.retrieval.context import context
+from doxa.search import models
+from doxa.search.context import context
 from doxa.settings import Settings
+from doxa.space import Space, opened
 
 # Takes a prompt. Returns None where the prompt does not fit the model's window.
 Model = Callable[[str], str | None]
@@ -101,9 +101,9 @@ def run(
     journal: Path,
 ) -> Iterator[list[Outcome]]:
     """The outcomes of each question in turn. Those in the journal are not worked out again."""
-    count = counting.counter(settings)
+    count = models.counter(settings)
     done = _read_journal(journal)
-    setup = (budget, settings.embeddings, count is counting.upper_bound, model and (settings.model_url, settings.model))
+    setup = (budget, settings.embeddings, count is models.upper_bound, model and (settings.model_url, settings.model))
     with journal.open("ab", buffering=0) as out:
         for conversation in conversations:
             lines = [f"[{turn.at:%Y-%m-%d}] {turn.speaker}: {turn.text}" for turn in conversation.turns]
@@ -127,7 +127,7 @@ class _Systems:
     NAMES = ("doxa", "truncation", "full context")
 
     def __init__(
-        self, space: Space, turns: Sequence[Turn], lines: list[str], budget: int, count: counting.Counter
+        self, space: Space, turns: Sequence[Turn], lines: list[str], budget: int, count: models.Counter
     ) -> None:
         self._space, self._unrecorded, self._lines, self._budget, self._count = space, turns, lines, budget, count
         self._baselines: dict[str, tuple[str, int]] = {}
@@ -181,7 +181,7 @@ def _outcome(
     )
 
 
-def _newest(lines: list[str], budget: int, count: counting.Counter) -> str:
+def _newest(lines: list[str], budget: int, count: models.Counter) -> str:
     first = len(lines)
     while first and (budget := budget - count(lines[first - 1]) - 1) >= 0:
         first -= 1

@@ -7,14 +7,14 @@ import msgspec
 from msgspec import Raw, Struct
 
 from doxa import tokens
-from doxa.memory.space import opened
 from doxa.proxy import Caches, replies
-from doxa.proxy.preparing import read
+from doxa.proxy.prompts import read
 from doxa.proxy.records import Terms
 from doxa.proxy.refusals import plan_round
+from doxa.proxy.window.layout import MESSAGE_TOKENS
 from doxa.records import Message, readable_arguments
 from doxa.settings import Settings
-from doxa.window.layout import MESSAGE_TOKENS
+from doxa.space import opened
 from doxa.wire import CHAT
 
 # Past the first share of the window, halving drops the oldest messages down to the second.

@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from doxa import habits
+from doxa.clients.calls import read_call
+from doxa.clients.messages import spans
+from doxa.clients.plans import to_do_list
 from doxa.errors import DoxaError
 from doxa.evals.replay import Replayed, Reuse, text_of
-from doxa.habits.messages import spans
-from doxa.habits.plans import to_do_list
 from doxa.records import Message, readable_arguments
 
 MEASURES = ("edits", "names", "said", "plan", "findings")
@@ -83,7 +83,7 @@ def needs_of(messages: Sequence[Message], findings: Sequence[str]) -> dict[int, 
         for part in message.parts:
             if part.kind == "text":
                 found_at = {phrase: requests for phrase in waiting if phrase in _as_prose(part.text)} | found_at
-            elif part.kind == "call" and (items := to_do_list(habits.read_call(part.tool, part.text))) is not None:
+            elif part.kind == "call" and (items := to_do_list(read_call(part.tool, part.text))) is not None:
                 open_items = tuple(_as_prose(item.text) for item in items if item.is_open)
                 plan = [Need("plan", open_items)] if open_items else []
     return needs | {len(messages): [*said, *plan]}
@@ -103,7 +103,7 @@ def read_findings(transcript: Path, named: Path | None) -> list[str]:
 def _used(reply: Message, history: str) -> Iterator[Need]:
     """What a reply's calls took from the history."""
     calls = [part for part in reply.parts if part.kind == "call"]
-    for call in (habits.read_call(part.tool, part.text) for part in calls):
+    for call in (read_call(part.tool, part.text) for part in calls):
         old = [edit.old for change in call.changes for edit in change.replacements] if call.action == "edit" else []
         lines = (_collapsed(line) for text in old for line in text.split("\n"))
         if held := tuple(line for line in lines if len(line) >= _LEAST_LINE and line in history):

@@ -3,20 +3,21 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from doxa import habits, tokens
+from doxa import tokens
+from doxa.clients.messages import voice, words_in_refusal
+from doxa.clients.table import SUMMARY
+from doxa.context import wording
+from doxa.context.items import Section
+from doxa.context.working import Frame, WorkingMemory, essentials
+from doxa.context.working.handoff import earlier_work
+from doxa.context.working.setup import Setup
 from doxa.errors import DoxaError
-from doxa.habits.messages import words_in_refusal
-from doxa.habits.table import SUMMARY
 from doxa.memory import pins
-from doxa.memory.space import Space
 from doxa.records import Block, Node, Piece
+from doxa.space import Space
 from doxa.store import blocks, sittings, threads
 from doxa.store.sittings import Sitting
 from doxa.times import from_timestamp
-from doxa.window import Section, WorkingMemory, wording
-from doxa.window.working import Frame, essentials
-from doxa.window.working.handoff import earlier_work
-from doxa.window.working.setup import Setup
 
 DEFAULT_BUDGET = 1500
 EARLIER = "earlier work"
@@ -151,6 +152,6 @@ def _piece(block: Block) -> Piece:
         tool=block.tool,
         action=block.action,
         failed=block.failed,
-        voice=habits.voice(block.text) if is_message else "",
+        voice=voice(block.text) if is_message else "",
         forgotten=block.forgotten,
     )

@@ -5,9 +5,9 @@ from os import PathLike, fspath
 from typing import TYPE_CHECKING, Self
 
 from doxa.errors import DoxaError
-from doxa.memory.space import Space
 from doxa.records import Hit
 from doxa.settings import Settings, checked
+from doxa.space import Space
 from doxa.store import open_database
 from doxa.times import Time
 
@@ -102,14 +102,14 @@ class Memory:
 
     def recall(self, query: str, limit: int = 10, thread: str | None = None) -> list[Hit]:
         """Find blocks by id, path, command or words: in the whole space, or in one thread."""
-        from doxa.retrieval.recall import in_thread, recall
+        from doxa.search.recall import in_thread, recall
 
         index = self._space.index
         return recall(index, query, limit) if thread is None else in_thread(index, query, limit, thread)
 
     def context(self, question: str, budget: int = 2700, at: Time = None) -> str:
         """Text for a prompt, within `budget` tokens: claims first, then evidence."""
-        from doxa.retrieval.context import context
+        from doxa.search.context import context
 
         return context(self._space.index, self._space.beliefs, question, budget, at)
 

@@ -7,18 +7,18 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from doxa import habits
 from doxa.archive import exchanges
 from doxa.archive.threads import rewrite_strings
 from doxa.archive.tombstones import Tombstones, make_tombstones, spellings
 from doxa.beliefs import Loss
+from doxa.clients.calls import MAX_SUBJECT_CHARS
 from doxa.errors import DoxaError, StoreError
 from doxa.memory import derived
 from doxa.memory.derived import Traces
-from doxa.memory.space import Space
 from doxa.records import BLOCK_ID, FORGOTTEN, Block
-from doxa.store import Database, Transaction, blocks, erasure, inventory, spaces, tables, tombstones
-from doxa.store.packing import pack, unpack
+from doxa.space import Space
+from doxa.store import Database, Transaction, blocks, erasure, inventory, spaces, tables
+from doxa.store.blobs import pack, unpack
 from doxa.text import clip, one_line
 
 LEAST_CHARS = 3
@@ -175,9 +175,9 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
         space.index.reindex(tx, changed)
         _rewrite_exchanges(tx, space, threads, lambda thread, text: False, scrub)
         erasure.rewrite_responses(tx, space.name, lambda data: rewrite_strings(data, scrub))
-        if Tombstones(tombstones.load(tx, space.name)).scrub(text) != FORGOTTEN:
+        if Tombstones(erasure.tombstones_of(tx, space.name)).scrub(text) != FORGOTTEN:
             for stone in make_tombstones(text):
-                tombstones.put(tx, space.name, stone)
+                erasure.put_tombstone(tx, space.name, stone)
     return Forgotten(
         blocks=ids, claims=len(losses), dry_run=dry_run, threads=sorted(threads), passages=passages, losses=losses
     )
@@ -208,7 +208,7 @@ def _excerpt(block: Block, forms: Collection[str] = ()) -> Excerpt:
 
 def _scrubbed(block: Block, scrub: Callable[[str], str], text: str) -> Block:
     names = {name: scrub(getattr(block, name)) for name in ("text", "thread", "speaker", "tool", "subject")}
-    if len(block.subject) == habits.MAX_SUBJECT_CHARS:
+    if len(block.subject) == MAX_SUBJECT_CHARS:
         # A subject is cut short, perhaps in the middle of the text.
         cut = next((n for n in range(len(text), LEAST_CHARS, -1) if names["subject"].endswith(text[:n])), 0)
         names["subject"] = names["subject"][: len(names["subject"]) - cut]

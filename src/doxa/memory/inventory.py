@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from doxa import habits
+from doxa.clients.messages import typed, voice
 from doxa.memory import pins
-from doxa.memory.space import Space
+from doxa.space import Space
 from doxa.store import Database, blocks, inventory, log, tables
 from doxa.text import one_line
 from doxa.times import iso
@@ -92,6 +92,6 @@ def other_spaces(space: Space, first: str = "") -> str:
 
 
 def _title(texts: list[str]) -> str:
-    said = next((habits.typed(text) for text in texts if habits.voice(text) in ("request", "pin")), "")
+    said = next((typed(text) for text in texts if voice(text) in ("request", "pin")), "")
     line = one_line(said[: 4 * _TITLE_CHARS])
     return line if len(line) <= _TITLE_CHARS else line[: _TITLE_CHARS - 1] + "…"

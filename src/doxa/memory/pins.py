@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from doxa import habits
+from doxa.clients.messages import typed
 from doxa.errors import DoxaError
-from doxa.memory.space import Space
 from doxa.records import Block
+from doxa.space import Space
 from doxa.store import Transaction, blocks, pins
 from doxa.times import iso
 
@@ -20,7 +20,7 @@ class Pin(Struct, frozen=True, kw_only=True):
 def listed(space: Space) -> list[Pin]:
     """Oldest first. A pin that was typed several times stands once."""
     with space.db.read() as tx:
-        distinct = {habits.typed(block.text): block for block in _standing(tx, space)}
+        distinct = {typed(block.text): block for block in _standing(tx, space)}
     in_order = sorted(distinct.items(), key=lambda pair: pair[1].seq)
     return [Pin(id=block.id, text=text, at=iso(block.at)) for text, block in in_order]
 
@@ -32,8 +32,8 @@ def remove(space: Space, pin_id: str) -> Pin:
         named = next((block for block in standing if block.id == "#" + pin_id.strip().removeprefix("#")), None)
         if named is None:
             raise DoxaError(f"There is no pin {pin_id!r:.40} in space {space.name!r}. `doxa pins` lists their ids.")
-        text = habits.typed(named.text)
-        pins.remove(tx, space.name, [block.id for block in standing if habits.typed(block.text) == text])
+        text = typed(named.text)
+        pins.remove(tx, space.name, [block.id for block in standing if typed(block.text) == text])
     return Pin(id=named.id, text=text, at=iso(named.at))
 
 

@@ -12,8 +12,8 @@ from doxa.datalog.syntax import Constant
 from doxa.datalog.values import typed
 from doxa.errors import DoxaError, UpstreamError
 from doxa.language import MAX_CHARS, Act, Reading, Revert, Slot
-from doxa.memory.space import Space
-from doxa.store import extractions
+from doxa.space import Space
+from doxa.store import log
 from doxa.text import clip
 from doxa.times import Time
 
@@ -61,13 +61,13 @@ def _ask_model(space: Space, text: str, today: date) -> str:
     settings = space.settings
     question = json.dumps([settings.model_url, settings.model, language.INSTRUCTIONS, text])
     with space.db.read() as tx:
-        if cached := extractions.get(tx, space.name, question):
+        if cached := log.extraction(tx, space.name, question):
             return cached
     answer = complete(settings, text, language.INSTRUCTIONS, language.SCHEMA, _REPLY_TOKENS, _MODEL_SECONDS)
     if not language.is_extraction(answer):
         raise UpstreamError("its answer is not the JSON that was asked for. Check --model-url and --model.")
     with space.db.write(space.name) as tx:
-        extractions.put(tx, space.name, question, answer)
+        log.put_extraction(tx, space.name, question, answer)
     return answer
 
 

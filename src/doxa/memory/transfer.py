@@ -15,9 +15,9 @@ import msgspec
 
 from doxa.errors import DoxaError
 from doxa.memory.inventory import other_spaces
-from doxa.memory.space import Space
+from doxa.space import Space
 from doxa.store import Transaction, spaces, tables
-from doxa.store.opening import migrations
+from doxa.store.formats import migrations
 
 _OPENING = b'{"doxa_export":'
 _BATCH = 200

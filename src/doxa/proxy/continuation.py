@@ -1,9 +1,15 @@
-"""Lets a client continue a response by its id. doxa writes the history out, so the upstream needs to keep none."""
+"""What doxa keeps in a client's place: the history behind a response's id, and a call's fields that translation drops.
+
+doxa writes the history out, so the upstream needs to keep none.
+"""
+
+from collections.abc import Collection, Mapping
 
 import msgspec
 from msgspec import Raw
 
 from doxa.archive import Threads, Trail, ids
+from doxa.archive.threads import rewrite_strings
 from doxa.memory import Space
 from doxa.records import FORGOTTEN
 from doxa.store import Transaction, threads
@@ -65,3 +71,20 @@ def _has_forgotten_blocks(trail: Trail) -> bool:
         for node, source in zip(trail.nodes, trail.sources, strict=True)
         for piece in node.pieces
     )
+
+
+# Extras, such as Gemini's signature, lie among the stored responses, and so go with their thread.
+_EXTRAS = "call:"
+
+
+def load_extras(space: Space, call_ids: Collection[str]) -> dict[str, Json]:
+    with space.db.read() as tx:
+        found = threads.response_data(tx, space.name, [_EXTRAS + call_id for call_id in call_ids])
+    return {name.removeprefix(_EXTRAS): msgspec.json.decode(data)[0] for name, data in found.items()}
+
+
+def keep_extras(space: Space, thread: str, extras: Mapping[str, Json]) -> None:
+    with space.db.write(space.name) as tx:
+        for call_id, fields in extras.items():
+            data = rewrite_strings(msgspec.json.encode([fields]), space.archive.redact)
+            threads.put_response(tx, space.name, _EXTRAS + call_id, "", thread, data)

@@ -5,18 +5,49 @@ from functools import partial
 
 from msgspec import structs
 
-from doxa import habits, tokens
+from doxa import tokens
 from doxa.archive import Trail
-from doxa.proxy import reminding, wording
-from doxa.proxy.pastes import bearing_on_its_question
+from doxa.clients.messages import typed
+from doxa.clients.outputs import is_unchanged_stub
+from doxa.context.working.pastes import bearing_on_its_question
+from doxa.proxy import wording
+from doxa.proxy.paging import page_in
 from doxa.proxy.records import Inquiry
 from doxa.proxy.table_notes import ThreadTables
+from doxa.proxy.window import Budget, Layout, View
+from doxa.proxy.window.view import Asked
 from doxa.records import Block, Piece
-from doxa.retrieval import autorecall
+from doxa.search import autorecall
 from doxa.store import blocks, subjects, threads
 from doxa.text import quote
-from doxa.window import Budget, Layout, View
-from doxa.window.paging import page_in
+
+# The note comes once the prompt has passed this share of its room, and needs this many tokens with its answer.
+ASKING_SHARE = 0.8
+_NOTE_TOKENS = 160
+# After so many notes in a row that brought no write, the next waits for so many steps.
+_PATIENCE, _PAUSE_STEPS = 2, 20
+
+
+def _is_time_to_ask(layout: Layout, budget: Budget, version: int) -> bool:
+    """Models seldom write to memory by themselves, so shortly before a step a note asks them to, once."""
+    view, size = layout.view, layout.weighted_size(budget.fresh_weight)
+    if not view.tools or not budget.room * ASKING_SHARE <= size <= budget.room - _NOTE_TOKENS:
+        return False
+    if view.asked is None:
+        return True
+    wait = _PAUSE_STEPS if _unanswered(view.asked, version) >= _PATIENCE else 1
+    return view.steps >= view.asked.step + wait
+
+
+def _having_asked(view: View, version: int) -> View:
+    """The view, knowing that its prompt asks."""
+    unanswered = _unanswered(view.asked, version) if view.asked else 0
+    return structs.replace(view, asked=Asked(step=view.steps, version=version, unanswered=unanswered))
+
+
+def _unanswered(asked: Asked, version: int) -> int:
+    return 0 if version > asked.version else asked.unanswered + 1
+
 
 # Shares of the room.
 _NOTE = 0.08
@@ -50,7 +81,7 @@ class Notes:
         if not open_places:
             return view
         notes: dict[int, list[str]] = {place: list(self._unchanged_files(place)) for place in open_places}
-        reply, question = self._text(self._reply), habits.typed(self._text(self._asked))
+        reply, question = self._text(self._reply), typed(self._text(self._asked))
         version = self._space.beliefs.version() if view.tools else view.beliefs
         rows = self._exact_rows(question)
         notes[open_places[-1]] += [
@@ -60,9 +91,9 @@ class Notes:
             "" if rows else self._from_the_cut() or self._evidence(question),
             rows,
         ]
-        if question_for_model and reminding.is_due(self._layout, self._budget, version):
+        if question_for_model and _is_time_to_ask(self._layout, self._budget, version):
             notes[open_places[-1]].append(question_for_model)
-            view = reminding.noted(view, version)
+            view = _having_asked(view, version)
         view = structs.replace(view, beliefs=version)
         # The other notes have the first right to the room, and may hold the same lines.
         notes[open_places[-1]].append(self._files(self._with_notes(view, notes)))
@@ -114,7 +145,7 @@ class Notes:
     def _previous_question(self) -> str:
         earlier = reversed(self._layout.nodes[: self._fresh.start])
         last = next((asked for node in earlier if (asked := [p for p in node.pieces if p.voice == "request"])), [])
-        return habits.typed(self._text(last))
+        return typed(self._text(last))
 
     def _from_the_cut(self) -> str:
         """Where a long paste had to be cut, the sentences of its middle that its own question asks about."""
@@ -142,7 +173,7 @@ class Notes:
 
     def _unchanged_files(self, place: int) -> Iterator[str]:
         for piece in self._layout.nodes[place].pieces:
-            if piece.kind == "output" and piece.subject and habits.is_unchanged_stub(piece.gist):
+            if piece.kind == "output" and piece.subject and is_unchanged_stub(piece.gist):
                 read = self._last_version(piece.subject)
                 if read and read.id not in self._layout.whole_blocks() and not self._is_in_handoff(piece.subject):
                     end = tokens.head(read.readable, int(self._budget.room * _UNCHANGED_FILE))

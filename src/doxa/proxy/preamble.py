@@ -4,10 +4,11 @@ from msgspec import Raw, Struct
 from msgspec.json import encode
 from xxhash import xxh3_128_digest
 
-from doxa import habits, tokens, tools
+from doxa import tokens, tools
 from doxa.archive import ids
 from doxa.caches import Cache
-from doxa.window.tool_lists import page_tools, tool_tokens
+from doxa.clients.messages import without_nonce
+from doxa.proxy.window.tool_lists import page_tools, tool_tokens
 from doxa.wire import Protocol, Request
 
 # What a chat template spends on its own, and on explaining tools.
@@ -70,7 +71,7 @@ def _read(protocol: Protocol, request: Request, window: int) -> Preamble:
     size = _TEMPLATE_TOKENS + tokens.estimate(system) + tool_tokens(counted) + (_TOOL_TEMPLATE_TOKENS if given else 0)
     return Preamble(
         system=system,
-        digest=ids.digest(habits.without_nonce(system)),
+        digest=ids.digest(without_nonce(system)),
         has_tools=bool(given),
         client_tools=[Raw(encode(definition)) for definition in definitions],
         is_paged=paged is not None,

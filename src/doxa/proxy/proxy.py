@@ -7,10 +7,10 @@ from contextlib import AbstractAsyncContextManager
 from msgspec import structs
 
 from doxa.errors import UpstreamError, WindowError
-from doxa.proxy import asking, counts, failures, refusals, replies
-from doxa.proxy.asking import Client, Refusal, Work
+from doxa.proxy import counts, refusals, replies, streams
 from doxa.proxy.ceilings import under_ceiling
 from doxa.proxy.records import Inquiry, Plan, Terms
+from doxa.proxy.streams import Client, Refusal, Work
 from doxa.upstream import Complaint, Upstream, Windows, count_prompt, diagnose
 from doxa.upstream.windows import LEAST, NEAR_PATIENCE, ROUGH_PATIENCE, STATED_PATIENCE
 from doxa.wire import Json
@@ -39,7 +39,7 @@ class Proxy:
         async with self._hold(plan) as slot:
             while True:
                 plan, reply = await self._ask_until_accepted(plan, client, slot)
-                rounds = await self._work(asking.blaming_the_upstream, replies.take, plan, reply)
+                rounds = await self._work(streams.blaming_the_upstream, replies.take, plan, reply)
                 if rounds.cut_size:
                     plan = self._lowered(plan, rounds.cut_size, is_stated=False)
                 await client.send(client.relay.release(rounds.hidden[-1]))
@@ -57,12 +57,12 @@ class Proxy:
         while True:
             plan = await self._checked(plan)
             try:
-                return plan, await asking.ask(self._upstream, plan, client, slot, self._work)
+                return plan, await streams.ask(self._upstream, plan, client, slot, self._work)
             except UpstreamError as error:
-                await self._work(failures.log, plan, error)
+                await self._work(replies.log_failure, plan, error)
                 raise
             except Refusal as refusal:
-                await self._work(failures.log, plan, refusal)
+                await self._work(replies.log_failure, plan, refusal)
                 complaint = diagnose(refusal.status, refusal.body.decode("utf-8", "replace"))
                 if complaint is None or client.relay.round_has_content:
                     raise

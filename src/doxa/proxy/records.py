@@ -9,14 +9,15 @@ from msgspec import Raw, Struct
 from doxa.archive import Threads, Trail, trail_cache
 from doxa.archive.threads import TrailCache
 from doxa.caches import Cache
-from doxa.habits.messages import is_users_own
+from doxa.clients.messages import is_users_own
+from doxa.context.working import WorkingMemory
 from doxa.memory import Space
 from doxa.proxy.gauge import Forecast, Gauge, Tally, tally_cache
 from doxa.proxy.preamble import Preamble, read_preamble
 from doxa.proxy.table_notes import TableCache, table_cache
+from doxa.proxy.window import Budget, Layout, View
 from doxa.store.decisions import Sent
 from doxa.upstream.providers import UNKNOWN, Provider
-from doxa.window import Budget, Layout, View, WorkingMemory
 from doxa.wire import Json, Protocol, Request
 from doxa.wire.splitting import Splitter
 

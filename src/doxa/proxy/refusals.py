@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from doxa.errors import WindowError
-from doxa.proxy import counts, preparing
+from doxa.proxy import counts, prompts
 from doxa.proxy.planner import Demand
 from doxa.proxy.records import Inquiry, Plan, Rounds, Terms
 from doxa.upstream import Complaint
@@ -17,7 +17,7 @@ def plan_round(inquiry: Inquiry, terms: Terms, rounds: Rounds | None = None, dem
     """A plan with its forecast. Neither a guessed window nor an uncertain estimate makes doxa refuse a request."""
     while True:
         try:
-            plan = preparing.plan(inquiry, terms, rounds, demand)
+            plan = prompts.plan(inquiry, terms, rounds, demand)
         except WindowError:
             if terms.window < terms.most:
                 terms = structs.replace(terms, window=min(2 * terms.window, terms.most))

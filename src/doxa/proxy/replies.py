@@ -1,18 +1,23 @@
 """Takes a round's reply: answers the calls that are doxa's, archives it, and stores the exchange after the last."""
 
+import re
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from urllib.parse import parse_qsl
 
 import msgspec
 from msgspec import structs
 
 from doxa import tools
-from doxa.errors import DoxaError
+from doxa.errors import DoxaError, StoreError, UpstreamError
 from doxa.proxy import calls, continuation, counts, wording
 from doxa.proxy.records import Inquiry, Plan, Rounds
+from doxa.proxy.streams import Refusal
 from doxa.records import Part
-from doxa.store import Transaction, sittings
-from doxa.wire import Json, Protocol
+from doxa.store import Transaction, decisions, sittings
+from doxa.text import clip
+from doxa.wire import Event, Json, Protocol
 
 
 def take(plan: Plan, reply: Json) -> Rounds:
@@ -94,3 +99,35 @@ def _store(tx: Transaction, plan: Plan, rounds: Rounds, whole: Json) -> None:
         threads.put_exchange(tx, rounds.asked, protocol, shown, rounds.exchange if rounds.is_replayable else ())
     if protocol.is_stored(inquiry.as_sent):
         continuation.keep(tx, inquiry.space, threads, rounds.asked, protocol, inquiry.as_sent, whole, shown)
+
+
+_KEPT_CHARS = 1000
+_CREDENTIAL = re.compile(r"auth|key|token|cookie|secret", re.IGNORECASE)
+# A shorter key is a stand-in such as "x", and taking it out would garble the message.
+_LEAST_KEY_CHARS = 6
+
+
+def log_failure(plan: Plan, failure: Refusal | UpstreamError) -> None:
+    """The client's error comes first, so a store that cannot be written is passed over."""
+    inquiry, sent, space = plan.inquiry, plan.sent, plan.inquiry.space
+    message = _without_keys(_message(failure.body) if isinstance(failure, Refusal) else str(failure), inquiry)
+    with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
+        clean = inquiry.threads(plan.preamble).clean(tx, plan.rounds.trail, msgspec.json.encode(message))
+        error = clip(msgspec.json.decode(clean, type=str), _KEPT_CHARS)
+        decisions.log_failure(tx, space.name, sent.thread, sent.number, failure.status, error)
+
+
+def _message(body: bytes) -> str:
+    payload = Event("", body).payload() or {}
+    error = payload.get("error", payload)
+    message = error.get("message") if isinstance(error, dict) else error
+    return message if isinstance(message, str) else body.decode("utf-8", "replace")
+
+
+def _without_keys(message: str, inquiry: Inquiry) -> str:
+    """An upstream may quote the key that it refuses."""
+    for name, value in (*inquiry.headers.items(), *parse_qsl(inquiry.query)):
+        key = value.rpartition(" ")[2]
+        if _CREDENTIAL.search(name) and len(key) >= _LEAST_KEY_CHARS:
+            message = message.replace(key, "[redacted key]")
+    return message

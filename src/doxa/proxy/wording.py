@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from doxa.context.wording import call_for
 from doxa.tables import Row
 from doxa.text import fence
-from doxa.window.wording import call_for
 
 NO_MORE_CALLS = "No more memory calls in this reply. Answer with what you have."
 GO_ON = "Now go on with the task."

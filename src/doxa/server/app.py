@@ -16,7 +16,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 from doxa.errors import DoxaError
 from doxa.memory.forget import expire_all
 from doxa.proxy import Caches, Proxy, Refusal
-from doxa.proxy.preparing import read
+from doxa.proxy.prompts import read
 from doxa.server import listings
 from doxa.server.access import Denied
 from doxa.server.downstream import Downstream, json_response

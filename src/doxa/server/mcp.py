@@ -16,9 +16,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from doxa import __version__
 from doxa.errors import DoxaError
-from doxa.memory.space import Space, opened
 from doxa.server.access import Access, Denied, WrongHost
 from doxa.settings import Settings
+from doxa.space import Space, opened
 from doxa.tools import TOOLS, Actions
 
 INSTRUCTIONS = (

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from doxa.records import FORGOTTEN, Block
 from doxa.store import spaces
+from doxa.store.blobs import label, pack, to_bytes, to_text, unpack
 from doxa.store.database import Row, Transaction
-from doxa.store.packing import label, pack, to_bytes, to_text, unpack
 
 # The `leaf` of a glob or a folder.
 MANY_FILES = "*"

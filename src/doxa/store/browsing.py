@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from doxa.records import Role
+from doxa.store.blobs import label
 from doxa.store.database import Transaction
-from doxa.store.packing import label
 
 Stamp = tuple[int | None, ...]
 

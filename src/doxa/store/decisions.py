@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from doxa.store.blobs import label, pack, unpack
 from doxa.store.database import Row, Transaction
-from doxa.store.packing import label, pack, unpack
 
 _COLUMNS = (
     "thread, number, at, protocol, model, window_tokens, node, view_digest, system_block, step,"

@@ -1,11 +1,13 @@
-"""The statements behind `forget`."""
+"""The statements behind `forget`, and the tombstones that it leaves."""
 
 from collections.abc import Callable, Collection, Container, Iterator
 
+from msgspec import Struct, structs
+
 from doxa.records import Block
 from doxa.store import blocks, decisions
+from doxa.store.blobs import label, pack, unpack
 from doxa.store.database import Transaction
-from doxa.store.packing import label, pack, unpack
 
 _DERIVED = "(kind = 'handoff' OR (action = 'memory' AND kind = 'output'))"
 
@@ -128,3 +130,19 @@ def rewrite_responses(tx: Transaction, space: str, change: Callable[[bytes], byt
 
 def kv_files(tx: Transaction, space: str) -> list[tuple[str, str]]:
     return tx.all("SELECT thread, path FROM kv_states WHERE space = ?", [space])
+
+
+class Tombstone(Struct, frozen=True):
+    digest: bytes
+    salt: bytes
+    size: int
+    hint: bytes
+
+
+def tombstones_of(tx: Transaction, space: str) -> list[Tombstone]:
+    sql = "SELECT digest, salt, size, hint FROM tombstones WHERE space = ? ORDER BY size DESC, digest"
+    return [Tombstone(*row) for row in tx.all(sql, [space])]
+
+
+def put_tombstone(tx: Transaction, space: str, stone: Tombstone) -> None:
+    tx.execute("INSERT INTO tombstones VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", [space, *structs.astuple(stone)])

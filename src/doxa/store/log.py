@@ -1,12 +1,15 @@
-"""The log of operations on beliefs, and its checkpoint. What a row's data means is the business of `beliefs`."""
+"""The log of operations on beliefs, its checkpoint, and the answers that a model gave `tell`.
+
+What a row's data means is the business of `beliefs`.
+"""
 
 from collections.abc import Iterator
 from hashlib import blake2b
 
 from msgspec import Struct
 
+from doxa.store.blobs import pack, to_bytes, unpack
 from doxa.store.database import Transaction
-from doxa.store.packing import pack, to_bytes, unpack
 
 _PAGE = 1000
 
@@ -63,3 +66,13 @@ def set_checkpoint(tx: Transaction, space: str, line: Line) -> None:
 
 def _digest(key: str) -> bytes:
     return blake2b(to_bytes(key), digest_size=16).digest()
+
+
+def extraction(tx: Transaction, space: str, question: str) -> str | None:
+    row = tx.one("SELECT answer FROM extractions WHERE space = ? AND digest = ?", [space, _digest(question)])
+    return bytes(row[0]).decode("utf-8", "replace") if row else None
+
+
+def put_extraction(tx: Transaction, space: str, question: str, answer: str) -> None:
+    sql = "INSERT INTO extractions VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    tx.execute(sql, [space, _digest(question), to_bytes(answer)])

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from doxa.records import Node, Role
+from doxa.store.blobs import label, pack, unpack
 from doxa.store.database import Transaction
-from doxa.store.packing import label, pack, unpack
 
 
 class StoredNode(Struct, frozen=True):

@@ -9,7 +9,7 @@ from doxa.errors import DoxaError
 from doxa.memory import Memory, Space
 from doxa.memory.inventory import other_spaces
 from doxa.records import BLOCK_ID
-from doxa.retrieval.recall import nothing_found
+from doxa.search.recall import nothing_found
 
 MAX_ROWS = 200
 MAX_BLOCK_CHARS = 20_000

@@ -10,14 +10,14 @@ from msgspec import Struct
 from doxa import tables, tokens
 from doxa.beliefs.results import HOW_TO_REAFFIRM
 from doxa.errors import DoxaError, StoreError
+from doxa.excerpts.findings import refutes
 from doxa.memory import Space
 from doxa.records import BLOCK_ID, Hit
-from doxa.retrieval.recall import recall as find
-from doxa.retrieval.within import occurrences
+from doxa.search.hits import occurrences
+from doxa.search.recall import recall as find
 from doxa.text import counted, fence, quote
 from doxa.tools.actions import Actions
 from doxa.tools.table import FLAT_TOOLS
-from doxa.window.working.findings import refutes
 
 # Goes before a name that the client uses itself.
 PREFIX = "doxa_"

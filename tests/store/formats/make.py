@@ -6,7 +6,7 @@ Run it once for each new format version, and never again for that version.
 from pathlib import Path
 
 from doxa import Memory
-from doxa.store.opening import migrations
+from doxa.store.formats import migrations
 from tests.rig.agent import Agent
 from tests.rig.provider import Provider
 from tests.rig.proxies import doxa, in_process

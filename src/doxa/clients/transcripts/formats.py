@@ -6,8 +6,8 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct, structs
 
+from doxa.clients.table import FROM_A_HOOK
 from doxa.errors import DoxaError
-from doxa.habits.table import FROM_A_HOOK
 from doxa.records import Message, Part, Role
 from doxa.times import timestamp
 from doxa.wire import CHAT, MESSAGES, RESPONSES, Json, Protocol

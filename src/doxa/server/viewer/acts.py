@@ -17,7 +17,7 @@ from doxa.memory import pins
 from doxa.server.viewer import beliefs
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.threads import title_of
-from doxa.store.packing import label
+from doxa.store.blobs import label
 from doxa.text import clip
 
 _LISTED = 200

@@ -16,7 +16,7 @@ from doxa.records import BLOCK_ID
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.lines import best_line, lines_of
 from doxa.store import blocks
-from doxa.store.packing import label
+from doxa.store.blobs import label
 
 _PAGE = 100
 _PROOF_LINES = 120

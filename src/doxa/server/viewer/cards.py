@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from doxa import habits
+from doxa.clients.messages import voice
 from doxa.records import BLOCK_ID, Block
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.lines import Line, lines_of, split
 from doxa.server.viewer.places import readable_block
 from doxa.store import Transaction, blocks
-from doxa.store.packing import label
+from doxa.store.blobs import label
 from doxa.times import iso
 
 # The lines and characters that are shown at first: of what was said, of a call, and of all else.
@@ -97,7 +97,7 @@ def look_of(block: Block) -> str:
         return block.kind
     if block.kind != "text" or block.forgotten:
         return "doxa" if block.kind == "handoff" else "client"
-    if block.speaker == "user" and habits.voice(block.text) == "aside":
+    if block.speaker == "user" and voice(block.text) == "aside":
         return "client"
     return {"assistant": "assistant", "system": "system", "tool": "output"}.get(block.speaker, "user")
 

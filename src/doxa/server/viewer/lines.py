@@ -7,10 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from doxa.habits import patches, table
+from doxa.clients import calls, table
 from doxa.records import Block
-from doxa.retrieval.terms import query_terms
-from doxa.store.packing import label
+from doxa.search.terms import query_terms
+from doxa.store.blobs import label
 from doxa.text import without_colours
 
 # A longer line is broken, so that a count of lines bounds a text's size.
@@ -103,11 +103,11 @@ def _scalar(value: object) -> str:
 
 
 def _free_text(text: str) -> Iterator[Line]:
-    if patches.BEGIN not in text:
+    if calls.PATCH_START not in text:
         yield from split(text)
         return
     # A patch inside a program's string literal has its line breaks escaped.
-    unescaped = text.replace("\\n", "\n") if patches.BEGIN + "\\n" in text else text
+    unescaped = text.replace("\\n", "\n") if calls.PATCH_START + "\\n" in text else text
     styles: dict[str, Style] = {"+": "added", "-": "removed", "*": "name", "@": "name"}
     yield from (Line(line.text, styles.get(line.text[:1], "")) for line in split(unescaped))
 

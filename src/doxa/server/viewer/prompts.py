@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import structs
 
+from doxa.context import wording
+from doxa.context.items import Kept
+from doxa.proxy.window import View
 from doxa.records import Block
 from doxa.server.viewer.cards import Card, block_card, heading_of, is_worth_a_card, look_of, text_card
 from doxa.server.viewer.given import Given
@@ -11,8 +14,6 @@ from doxa.server.viewer.places import find_place
 from doxa.store import Transaction, blocks, decisions
 from doxa.store.browsing import TreeNode
 from doxa.store.decisions import Sent
-from doxa.window import View, wording
-from doxa.window.view import Kept
 
 
 class Fates:

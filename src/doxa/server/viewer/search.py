@@ -10,8 +10,8 @@ from doxa.archive.tombstones import spellings
 from doxa.errors import DoxaError
 from doxa.memory.forget import LEAST_CHARS, remaining_blocks
 from doxa.records import FORGOTTEN, Block
-from doxa.retrieval.hits import notices
-from doxa.retrieval.recall import nothing_found, recall
+from doxa.search.hits import notices
+from doxa.search.recall import nothing_found, recall
 from doxa.server.viewer import beliefs
 from doxa.server.viewer.cards import Card, block_card, links_in
 from doxa.server.viewer.given import Given
@@ -19,7 +19,7 @@ from doxa.server.viewer.lines import best_line, lines_of
 from doxa.server.viewer.places import find_place
 from doxa.server.viewer.threads import title_of
 from doxa.store import Transaction, blocks
-from doxa.store.packing import label
+from doxa.store.blobs import label
 
 _LISTED = 30
 _SPELLINGS = 5

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from doxa import habits
+from doxa.clients.messages import typed, voice
 from doxa.server.viewer.cards import Card, block_card, is_worth_a_card, look_of
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.places import Place, find_place
 from doxa.server.viewer.prompts import Fates, stored_view
 from doxa.server.viewer.trees import Conversation, Tree
 from doxa.store import Transaction, blocks, browsing
+from doxa.store.blobs import label
 from doxa.store.browsing import TreeNode
 from doxa.store.decisions import Failure, Sent
-from doxa.store.packing import label
 from doxa.times import iso
 
 _LISTED = 50
@@ -116,8 +116,8 @@ def _first_words(tx: Transaction, space: str, path: Sequence[TreeNode], speakers
     ids = [block for node in path[:_MESSAGES_FOR_A_TITLE] if node.role in speakers for block in node.blocks]
     found = blocks.get(tx, space, ids)
     said = [found[block].text for block in ids if block in found and look_of(found[block]) in speakers]
-    words = next((text for text in said if habits.voice(text) != "pin"), said[0] if said else "")
-    return label(" ".join(habits.typed(words)[: 4 * _TITLE_CHARS].split())[:_TITLE_CHARS])
+    words = next((text for text in said if voice(text) != "pin"), said[0] if said else "")
+    return label(" ".join(typed(words)[: 4 * _TITLE_CHARS].split())[:_TITLE_CHARS])
 
 
 def _messages(tx: Transaction, given: Given, place: Place, shown: range) -> Iterator[Message]:

@@ -10,8 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from doxa import habits
-from doxa.habits.messages import is_users_own
+from doxa.clients.messages import is_users_own, typed
 from doxa.store import Transaction, blocks, browsing, decisions
 from doxa.store.browsing import Entry, TreeNode
 from doxa.store.decisions import Failure, Sent
@@ -166,4 +165,4 @@ def _in_a_row(entries: Sequence[Entry]) -> list[TreeNode]:
 def _is_chore(tx: Transaction, space: str, first: TreeNode) -> bool:
     """Whether a branch is a request of the client's own, such as for a title."""
     said = blocks.get(tx, space, first.blocks).values() if first.role == "user" else ()
-    return any(not is_users_own({}, "", habits.typed(block.text)) for block in said)
+    return any(not is_users_own({}, "", typed(block.text)) for block in said)

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct, structs
 
 from doxa import tokens
+from doxa.context import wording
+from doxa.context.items import Kept, Section
+from doxa.context.working.story import STORY
 from doxa.memory import briefing, pins
 from doxa.records import BLOCK_ID
 from doxa.server.viewer.cards import Card, text_card
@@ -13,10 +16,7 @@ from doxa.server.viewer.lines import best_line, lines_of
 from doxa.server.viewer.places import find_place
 from doxa.server.viewer.prompts import joined, stored_view
 from doxa.store import Transaction, blocks, decisions
-from doxa.store.packing import label
-from doxa.window import Section, wording
-from doxa.window.view import Kept
-from doxa.window.working.story import STORY
+from doxa.store.blobs import label
 
 # For a thread that did not come through the proxy, and so had no window.
 _USUAL_WINDOW = 32_768

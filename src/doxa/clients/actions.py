@@ -1,0 +1,61 @@
+"""What a call does, in no client's terms."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from doxa.clients.table import Purpose
+from doxa.records import Action
+
+# Stands for a path where a command may change files that it does not name.
+ANY_FILE = "*"
+
+
+class FileRead(Struct, frozen=True, kw_only=True):
+    path: str
+    # The number of the first line, where that is known, and how many lines were asked for.
+    first: int | None = 1
+    count: int | None = None
+    is_numbered: bool = False
+
+
+class Replacement(Struct, frozen=True, kw_only=True):
+    """`text` must occur once, unless `everywhere`. `lines` is a patch's hunk, and `pattern` a substitution of sed."""
+
+    old: str
+    new: str
+    match: Literal["text", "lines", "pattern"] = "text"
+    everywhere: bool = False
+    # For a hunk: a line that stands before it.
+    after: str = ""
+
+
+class FileChange(Struct, frozen=True, kw_only=True):
+    """`touch` changes a part in a way that doxa cannot follow, and `overwrite` all of it. A path may be a glob."""
+
+    path: str
+    how: Literal["write", "append", "edit", "touch", "overwrite", "delete", "move"]
+    # What is written or appended, or where the file moves to.
+    text: str = ""
+    replacements: tuple[Replacement, ...] = ()
+
+
+class Call(Struct, frozen=True, kw_only=True):
+    purpose: Purpose = ""
+    # A path or a command.
+    subject: str = ""
+    # Where the output is nothing but the text of files: which ones, in order.
+    reads: tuple[FileRead, ...] = ()
+    changes: tuple[FileChange, ...] = ()
+    arguments: dict[str, Any] = {}
+
+    @property
+    def action(self) -> Action:
+        return self.purpose if self.purpose in ("read", "write", "edit", "run") else ""
+
+    def argument(self, names: tuple[str, ...]) -> Any:
+        return first_of(self.arguments, names)
+
+
+def first_of(fields: dict[str, Any], names: tuple[str, ...]) -> Any:
+    return next((fields[name] for name in names if fields.get(name) is not None), None)

@@ -1,0 +1,169 @@
+"""Reads a tool's output: whether it failed, which lines tell why, and the text of the files in it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from doxa.clients import table
+from doxa.clients.actions import FileRead
+from doxa.clients.messages import split_off_reminders
+from doxa.records import Action
+from doxa.text import without_colours
+
+_HEADER, _FOOTER = re.compile(table.OUTPUT_HEADER), re.compile(table.OUTPUT_FOOTER)
+_CONTINUES, _ENDS = re.compile(table.FILE_CONTINUES), re.compile(table.FILE_ENDS)
+_LINE_NUMBER = re.compile(table.LINE_NUMBER)
+_SNIPPET = re.compile(table.SNIPPET)
+_CUT = re.compile(table.CUT_BY_CLIENT)
+_EXIT_STATUS = re.compile(table.EXIT_STATUS, re.IGNORECASE)
+_REFUSAL = re.compile(table.REFUSAL)
+_UNCHANGED = re.compile(table.UNCHANGED_FILE, re.IGNORECASE)
+_EDGE_CHARS = 300
+# Tools that show a file stop at about this many lines, and not all say so.
+_MOST_LINES_READ = 2000
+
+# The forms in which compilers and test runners report a failure, and then mere words of trouble.
+_REPORTS = re.compile(
+    r"FAIL(?:ED|URE|URES)?\b|\b(?:ERROR|FATAL|CRITICAL)\b|(?:Error|Exception)(?::|$)"
+    r"|\b(?:error|fatal|panic)(?::|\[| TS)"
+    r"|panicked at|^Traceback|^E  |^not ok|[✗✘✖×] |npm ERR!|\b[1-9]\d* (?:failed|failing|failures?|errors?)\b"
+    r"|Segmentation fault|^\*\* \(|^ +\d+\) test |^\S+\.\w+:\d+:\d+: |undefined reference"
+)
+_TROUBLE = re.compile(
+    r"(?<!\b0 )(?<!\bno )\b(?:errors?|fail(?:ed|ure|s)?|exception|assert(?:ion)?|denied|refused|not found|timed out"
+    r"|no such|cannot|unable to|warn(?:ing)?)\b",
+    re.IGNORECASE,
+)
+# Every line that either pattern matches holds one of these, in lower case. Finding them is far quicker.
+_HINTS = (
+    "fail", "err", "fatal", "critical", "exception", "panic", "traceback", "\ne  ", "not ", "✗", "✘", "✖", "×",
+    "fault", "** (", ") test", "undefined", "assert", "denied", "refused", "timed out", "no such", "unable", "warn",
+)  # fmt: skip
+_LOCATION = re.compile(r"(?<![\w./~@-])([\w./~@-]*\w\.[A-Za-z]\w{0,7})(?::|\(|\", line )(\d{1,7})\b")
+_LISTED_PATH = re.compile(r"^(?:\./)?(/?(?:[\w.@-]++/)++[\w.@-]*\.[A-Za-z]\w{0,7})(?=:|$)", re.MULTILINE)
+_MOST_HINTS = 2000
+
+
+class Shown(Struct, frozen=True, kw_only=True):
+    """A run of a file's lines."""
+
+    path: str
+    first: int | None
+    lines: list[str]
+    is_whole: bool
+
+
+class _Wrapped(Struct):
+    output: str
+
+
+def exit_status(output: str) -> int | None:
+    header = _HEADER.match(output)
+    start = header[0][-_EDGE_CHARS:] if header else output[:_EDGE_CHARS]
+    found = _EXIT_STATUS.search(start) or (None if header else _EXIT_STATUS.search(output[-_EDGE_CHARS:]))
+    return int(found[1][:10]) if found else None
+
+
+def has_failed(action: Action, output: str) -> bool:
+    """A file's text may hold any words, so a read has failed only if its output is short."""
+    if action in ("run", "edit") and exit_status(output):
+        return True
+    return action != "run" and bool(_REFUSAL.match(output)) and (action in ("edit", "write") or len(output) < 2000)
+
+
+def is_unchanged_stub(output: str) -> bool:
+    """Whether a client answered a repeated read by saying only that the file is as it was."""
+    return len(output) < 500 and bool(_UNCHANGED.search(output))
+
+
+def body(output: str) -> str:
+    """An output without what the client put around it."""
+    text = split_off_reminders(output)[0]
+    if text.startswith('{"output":'):
+        try:
+            return msgspec.json.decode(text, type=_Wrapped).output
+        except ValueError:
+            return text
+    header = _HEADER.match(text)
+    footer = _FOOTER.search(text, max(len(text) - _EDGE_CHARS, 0))
+    return text[header.end() if header else 0 : footer.start() if footer else None]
+
+
+def files_shown(reads: Sequence[FileRead], output: str, by_shell: bool) -> Iterator[Shown]:
+    """Nothing where the output cannot be told apart into the lines that were asked for."""
+    text = body(output)
+    if _CUT.search(text[:_EDGE_CHARS]) or _CUT.search(text[-_EDGE_CHARS:]):
+        return
+    notice = _CONTINUES.search(text, max(len(text) - _EDGE_CHARS, 0))
+    ending = notice or _ENDS.search(text, max(len(text) - _EDGE_CHARS, 0))
+    text = text[: ending.start()] if ending else text.removesuffix("\n")
+    if cut := "truncated" in text and _CUT.search(text):
+        text = text[: max(text.rfind("\n", 0, cut.start()), 0)]
+    lines = text.replace("\r\n", "\n").split("\n")
+    if len(reads) > 1 and sum(read.count or -len(lines) for read in reads) != len(lines):
+        return
+    for read in reads:
+        own, lines = (lines, []) if len(reads) == 1 else (lines[: read.count], lines[read.count :])
+        first, own = _without_numbers(own) if read.is_numbered or not by_shell else (None, own)
+        first = first or read.first
+        has_end = not (notice or cut) and len(own) < (read.count or _MOST_LINES_READ)
+        if any(own):
+            yield Shown(path=read.path, first=first, lines=own, is_whole=first == 1 and has_end)
+
+
+def snippet(output: str) -> tuple[int, list[str]] | None:
+    """The numbered lines with which a client answers an edit, and the number of the first."""
+    found = _SNIPPET.search(output[:2000])
+    first, lines = _without_numbers(body(output)[found.end() :].rstrip("\n").split("\n")) if found else (None, [])
+    return (first, lines) if first else None
+
+
+def telling_lines(text: str) -> list[tuple[int, int, bool]]:
+    """The span of each line that tells of trouble, in order, with whether it has the form of a failure's report."""
+    lowered = text.lower() if text.isascii() else "".join(c if len(c.lower()) > 1 else c.lower() for c in text)
+    starts: set[int] = set()
+    for hint in _HINTS:
+        found = lowered.find(hint)
+        for _ in range(_MOST_HINTS):
+            if found < 0:
+                break
+            starts.add(text.rfind("\n", 0, found + 1) + 1)
+            found = lowered.find(hint, _line_end(text, found + 1))
+    starts.update(text.rfind("\n", 0, found.start()) + 1 for found in re.finditer(r":\d+:\d+: ", text))
+    told = []
+    for start in sorted(starts):
+        stop = _line_end(text, start)
+        line = without_colours(text[start : min(stop, start + 2000)])
+        if (is_report := bool(_REPORTS.search(line))) or _TROUBLE.search(line):
+            told.append((start, stop, is_report))
+    return told
+
+
+def listed_paths(output: str) -> list[str]:
+    """The files with which lines start, as they do in a search's results."""
+    return list(dict.fromkeys(_LISTED_PATH.findall(output[:20_000])))
+
+
+def locations(text: str) -> list[tuple[str, int]]:
+    """The files and lines that a text points to."""
+    return list(dict.fromkeys((path, int(line)) for path, line in _LOCATION.findall(without_colours(text))))
+
+
+def _line_end(text: str, start: int) -> int:
+    end = text.find("\n", start)
+    return len(text) if end < 0 else end
+
+
+def _without_numbers(lines: list[str]) -> tuple[int | None, list[str]]:
+    """The first line's number and the bare lines, where all are numbered in a row."""
+    matches = [_LINE_NUMBER.match(line) for line in lines]
+    if not matches[0] or lines[0].strip().isdigit():
+        return None, lines
+    first, bare = int(matches[0][1][:10]), []
+    for number, (line, match) in enumerate(zip(lines, matches, strict=True), first):
+        if not match or match[1].lstrip("0") != str(number):
+            return None, lines
+        bare.append(line[match.end() :])
+    return first, bare

@@ -1,0 +1,207 @@
+"""Which files a shell script reads and changes, and which check it runs."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from doxa.clients.actions import ANY_FILE, Call, FileChange, FileRead, Replacement
+from doxa.clients.commands import Command, split
+
+_PRINTED = re.compile(r"(\d{1,9})(?:,(\d{1,9}))?p")
+_IN_PLACE = re.compile(r"-[Ern]*i.*|--in-place.*")
+_SUBSTITUTION = re.compile(r"s([/|#,:])((?:(?!\1)[^\\\n]|\\.)+)\1((?:(?!\1)[^\\\n]|\\.)*)\1(g?)")
+# What means the same to every sed and to Python: plain characters, a dot, and escaped marks.
+_PLAIN_PATTERN = re.compile(r"(?:[^\\*\[\]^$]|\\[./\[\]*^$])+")
+_PLAIN_REPLACEMENT = re.compile(r"(?:[^\\&$`]|\\[./&])*")
+_ESCAPE = re.compile(r"\\(.)")
+
+
+def _printed_lines(command: Command) -> range | None:
+    found = _PRINTED.fullmatch(command.words[2]) if len(command.words) == 3 and command.words[1] == "-n" else None
+    return range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
+
+
+def _sed_changes(command: Command) -> Iterator[FileChange]:
+    if not any(map(_IN_PLACE.fullmatch, command.flags)):
+        return
+    count = max(command.flags.count("-e"), 1)
+    replacements = [_substitution(script) for script in command.operands[:count]]
+    is_followed = set(command.flags) <= {"-i", "-e"} and None not in replacements
+    for path in command.operands[count:]:
+        if is_followed:
+            yield FileChange(path=path, how="edit", replacements=tuple(filter(None, replacements)))
+        else:
+            yield FileChange(path=path, how="touch")
+
+
+def _substitution(script: str) -> Replacement | None:
+    found = _SUBSTITUTION.fullmatch(script)
+    if not (found and _PLAIN_PATTERN.fullmatch(found[2]) and _PLAIN_REPLACEMENT.fullmatch(found[3])):
+        return None
+    pattern = "".join("." if part == "." else re.escape(part[-1]) for part in re.findall(r"\\?.", found[2]))
+    return Replacement(old=pattern, new=_ESCAPE.sub(r"\1", found[3]), match="pattern", everywhere=bool(found[4]))
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SILENT = _names("cd export set source . true")
+_FILTERS = _names("head tail grep egrep rg tee cat sort uniq cut wc sed awk less tr")
+# Programs whose failure says only that something was not there.
+_LOOKUPS = _FILTERS | _SILENT | _names("ls find fd which type test [ stat file diff cmp echo printf pwd nl tree sleep")
+_GIT_LOOKUPS = _names("status diff log show grep ls-files rev-parse cat-file config branch blame ls-tree")
+_GIT_CHANGES_TREE = _names("checkout switch restore stash merge rebase pull revert cherry-pick apply am clean")
+_FORMATTERS = _names("black isort rustfmt autopep8 yapf dos2unix")
+_FORMATS = _names("format fmt")
+_REWRITES = _names("--write --fix --in-place --inplace")
+_REWRITES_WITH = {"-w": _names("gofmt goimports gofumpt prettier shfmt"), "-i": _names("clang-format")}
+_ONLY_CHECKS = _names("--check --diff --dry-run --check-formatted")
+_INTERPRETERS = re.compile(r"python[\d.]*|node|ruby|perl|php|deno|bun")
+_WRITES_A_FILE = re.compile(r"write_text|write_bytes|writeFile|File\.write|open\([^)\n]*['\"][wa]b?\+?['\"]|inplace")
+_PATH_IN_CODE = re.compile(r"""['"]([\w./-]*\w\.[A-Za-z]\w{0,7})['"]""")
+_DIFF_TARGET = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
+_LINE_COUNT = re.compile(r"(?:-n ?|-|--lines=)(\+?\d{1,9}) ?(.*)")
+_EXPANDS = re.compile(r"[$`{]")
+
+
+def read(script: str, folder: str) -> Call:
+    reads: list[FileRead | None] = []
+    changes: list[FileChange] = []
+    for command in split(script):
+        if command.program == "cd":
+            folder = _resolve(folder, next(iter(command.operands), "~"))
+        elif command.is_piped and reads:
+            reads[-1] = reads[-1] and _narrowed(reads[-1], command)
+        elif command.program not in _SILENT:
+            found = _read(command)
+            reads.append(found and structs.replace(found, path=_resolve(folder, found.path)))
+        changes += (_placed(change, folder) for change in _changes(command))
+    only_reads = () if changes or None in reads else tuple(filter(None, reads))
+    return Call(purpose="run", subject=script, reads=only_reads, changes=tuple(changes))
+
+
+def check_of(script: str) -> tuple[str, ...]:
+    """The words of the last command that does more than look, without what only filters its output."""
+    for command in reversed(split(script)):
+        is_lookup = command.program in _LOOKUPS or (command.program == "git" and _git_verb(command) in _GIT_LOOKUPS)
+        if command.words and not is_lookup:
+            return tuple(command.words)
+    return ()
+
+
+def _resolve(folder: str, path: str) -> str:
+    return posixpath.normpath(path if path.startswith("~") else posixpath.join(folder, path))
+
+
+def _placed(change: FileChange, folder: str) -> FileChange:
+    if change.path == ANY_FILE or _EXPANDS.search(posixpath.basename(change.path)):
+        return FileChange(path=ANY_FILE, how="touch")
+    moved_to = _resolve(folder, change.text) if change.how == "move" else change.text
+    return structs.replace(change, path=_resolve(folder, change.path), text=moved_to)
+
+
+def _read(command: Command) -> FileRead | None:
+    """The one file that a command prints, whole or in part."""
+    path = command.words[-1] if command.words[1:] else ""
+    if not path or path.startswith("-") or command.outputs or re.search(r"[*?]", path):
+        return None
+    if command.program in ("cat", "nl"):
+        is_numbered = command.words[:-1] in (["cat", "-n"], ["nl", "-ba"])
+        return FileRead(path=path, is_numbered=is_numbered) if is_numbered or command.words == ["cat", path] else None
+    return _narrowed(FileRead(path=path), Command(command.words[:-1]))
+
+
+def _narrowed(whole: FileRead, command: Command) -> FileRead | None:
+    """What is left of a file's text behind a filter. None unless that is a run of its lines."""
+    if whole.first != 1 or whole.count is not None:
+        return None
+    if command.program == "sed" and (lines := _printed_lines(command)):
+        return structs.replace(whole, first=lines.start, count=len(lines))
+    given = _LINE_COUNT.fullmatch(" ".join(command.words[1:]) or "-10")
+    if not given or given[2]:
+        return None
+    if command.program == "head":
+        return structs.replace(whole, count=int(given[1]))
+    if command.program == "tail":
+        return structs.replace(whole, first=int(given[1]) if given[1].startswith("+") else None)
+    return None
+
+
+def _changes(command: Command) -> Iterator[FileChange]:
+    program, operands, flags = command.program, command.operands, set(command.flags)
+    targets = command.outputs + ([(path, "-a" in flags) for path in operands] if program == "tee" else [])
+    is_verbatim = (command.words == ["cat"] or program == "tee") and command.is_literal
+    for path, is_appended in targets:
+        if path.startswith("/dev/"):
+            continue
+        if is_verbatim:
+            yield FileChange(path=path, how="append" if is_appended else "write", text=command.document or "")
+        else:
+            yield FileChange(path=path, how="touch" if is_appended else "overwrite")
+
+    if program == "git" and _git_verb(command) in ("mv", "rm"):
+        program, operands = _git_verb(command), operands[1:]
+    if program in ("sed", "gsed"):
+        yield from _sed_changes(command)
+    elif program == "rm" and "--cached" not in flags:
+        yield from (FileChange(path=path, how="delete") for path in operands)
+    elif program in ("mv", "cp") and operands[1:]:
+        yield from _copies(operands[:-1], operands[-1], is_moved=program == "mv")
+    elif program == "git":
+        yield from _git_changes(command)
+    else:
+        yield from (FileChange(path=path, how="touch") for path in _touched(command))
+
+
+def _copies(sources: list[str], target: str, is_moved: bool) -> Iterator[FileChange]:
+    for source in sources:
+        # A name with no suffix is taken for a folder, unless the source has none either.
+        has_suffix = ["." in posixpath.basename(path).lstrip(".") for path in (source, target)]
+        is_folder = len(sources) > 1 or target.endswith(("/", ".")) or has_suffix == [True, False]
+        path = posixpath.join(target, posixpath.basename(source)) if is_folder else target
+        yield FileChange(path=source, how="move", text=path) if is_moved else FileChange(path=path, how="overwrite")
+
+
+def _git_verb(command: Command) -> str:
+    operands = command.operands[1:] if command.words[1:2] in (["-C"], ["-c"]) else command.operands
+    return next(iter(operands), "")
+
+
+def _git_changes(command: Command) -> Iterator[FileChange]:
+    verb, flags = _git_verb(command), set(command.flags)
+    named = command.operands[command.operands.index(verb) + 1 :] if verb else []
+    is_new_branch = bool(flags & {"-b", "-c"}) and len(named) == 1
+    only_looks = named[:1] in (["list"], ["show"], ["drop"]) or bool(flags & {"--staged", *_ONLY_CHECKS})
+    if "--hard" not in flags and (verb not in _GIT_CHANGES_TREE or is_new_branch or only_looks):
+        return
+    paths = command.words[command.words.index("--") + 1 :] if "--" in flags else named if verb == "restore" else []
+    if paths:
+        yield from (FileChange(path=path, how="overwrite") for path in paths if path != ".")
+    if not paths or "." in paths:
+        yield from (FileChange(path=path, how="touch") for path in _patched(command))
+
+
+def _patched(command: Command) -> list[str]:
+    return _DIFF_TARGET.findall(command.document or "") or [ANY_FILE]
+
+
+def _touched(command: Command) -> list[str]:
+    """The files that a patch, a formatter or a script on the command line changes."""
+    program, flags = command.program, set(command.flags)
+    if program == "patch":
+        return _patched(command)
+    if program == "xargs" or (program == "find" and "-exec" in flags):
+        has_edit = {"sed", "perl"} & set(command.words) and any(re.match(r"-\w*i", flag) for flag in flags)
+        return [ANY_FILE] if has_edit or flags & _REWRITES else []
+    is_in_place = program == "perl" and any(re.fullmatch(r"-\w*i.*", flag) for flag in flags)
+    if _INTERPRETERS.fullmatch(program) and not is_in_place:
+        code = command.document or " ".join(command.words)
+        return (list(dict.fromkeys(_PATH_IN_CODE.findall(code))) or [ANY_FILE]) if _WRITES_A_FILE.search(code) else []
+    rewrites = flags & _REWRITES or any(program in _REWRITES_WITH.get(flag, ()) for flag in flags)
+    formats = program in _FORMATTERS or (program not in _LOOKUPS and _FORMATS.intersection(command.operands[:2]))
+    if not (rewrites or formats or is_in_place) or flags & _ONLY_CHECKS:
+        return []
+    return [path for path in command.operands if re.fullmatch(r"[\w./*~-]*[\w*]\.\w+", path)] or [ANY_FILE]

@@ -1,0 +1,139 @@
+"""Sends one prompt, and passes its reply on to the client as it comes."""
+
+import typing
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from doxa.errors import DoxaError, UpstreamError
+from doxa.proxy import continuation, wording
+from doxa.proxy.leaks import may_leak, without_leaks
+from doxa.proxy.records import Plan
+from doxa.store.decisions import Sent
+from doxa.upstream import Answer, Upstream
+from doxa.wire import Event, Json, Relay, StreamError
+from doxa.wire.retexting import text_in
+
+T = TypeVar("T")
+_NOTE_OPENING = f"<{wording.NOTE_TAG}"
+# Runs a function that blocks in a worker thread.
+Work = Callable[..., Awaitable[Any]]
+
+
+class Client(typing.Protocol):
+    """The client's side of a request."""
+
+    relay: Relay
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether a stream to the client is open."""
+
+    def note_prompt(self, sent: Sent, tokens: int) -> None:
+        """A prompt is about to go upstream: the first, or that of a hidden round or a further try.
+
+        `tokens` is the count that is expected.
+        """
+
+    def note_count(self, tokens: int) -> None:
+        """The upstream's count of that prompt."""
+
+    def note_answer(self, answer: Answer) -> None:
+        """The upstream's latest answer, whose headers and form the client's response takes."""
+
+    async def send(self, events: Sequence[Event]) -> None: ...
+
+
+class Refusal(Exception):
+    """The upstream's error: a response, or an event where `status` is 200."""
+
+    def __init__(self, status: int, body: bytes, event: Event | None = None) -> None:
+        self.status, self.body, self.event = status, body, event
+
+
+async def ask(upstream: Upstream, plan: Plan, client: Client, slot: int | None, work: Work) -> Json:
+    """The round's reply, in the form of an unstreamed one."""
+    inquiry, prompt = plan.inquiry, plan.prompt
+    client.note_prompt(plan.sent, plan.forecast.likely if plan.forecast else plan.sent.prompt)
+    client.relay.begin_round(prompt.own, prompt.is_guarded, prompt.hides_usage)
+    find_extras = partial(work, continuation.load_extras, inquiry.space)
+    async with upstream.ask(inquiry.protocol, prompt.body, prompt.headers, inquiry.query, slot, find_extras) as answer:
+        client.note_answer(answer)
+        if answer.status >= 300:
+            raise Refusal(answer.status, await answer.read())
+        if answer.is_stream:
+            reply = await _relayed(_checked(plan, answer) if may_leak(plan) else answer.events(), client)
+        else:
+            reply = _whole_reply(plan, client, await answer.read())
+    counted = inquiry.protocol.usage(reply).prompt
+    if counted and plan.forecast and plan.forecast.is_sound(counted):
+        client.note_count(counted)
+    if answer.extras:
+        await work(continuation.keep_extras, inquiry.space, plan.sent.thread, answer.extras)
+    return reply
+
+
+async def _checked(plan: Plan, answer: Answer) -> AsyncIterator[list[Event]]:
+    """Holds a reply back until its end if it is the last round of a model that kept calling, or opens with the note."""
+    events, passed, opening = list[Event](), 0, ""
+    async for some in answer.events():
+        events += some
+        if len(opening) < len(_NOTE_OPENING):
+            opening = (opening + "".join(text_in(event.payload()) for event in some)).lstrip()
+        if not plan.rounds.are_spent and not _may_be_a_note(opening):
+            yield events[passed:]
+            passed = len(events)
+    if passed == len(events):
+        return
+    trial = plan.inquiry.protocol.relay(plan.inquiry.as_sent)
+    trial.begin_round((), hold_all=False)
+    # Where the stream has a fault, the client's own relay meets it too.
+    with suppress(DoxaError):
+        for event in events:
+            trial.feed(event)
+    reply = trial.reply()
+    yield (events if reply is None else without_leaks(plan, events, reply))[passed:]
+
+
+def _may_be_a_note(opening: str) -> bool:
+    return bool(opening) and _NOTE_OPENING.startswith(opening[: len(_NOTE_OPENING)])
+
+
+async def _relayed(stream: AsyncIterator[list[Event]], client: Client) -> Json:
+    async for events in stream:
+        shown: list[Event] = []
+        try:
+            for event in events:
+                shown += blaming_the_upstream(client.relay.feed, event)
+        except StreamError as error:
+            raise Refusal(200, error.event.data, error.event) from None
+        finally:
+            await client.send(shown)
+    reply = client.relay.reply()
+    if reply is None:
+        raise UpstreamError("The upstream's stream ended before its reply did. Send the request again.")
+    return reply
+
+
+def blaming_the_upstream(action: Callable[..., T], *arguments: object) -> T:
+    """A reply that cannot be read is the upstream's fault, not the client's."""
+    try:
+        return action(*arguments)
+    except DoxaError as error:
+        if type(error) is DoxaError:
+            raise UpstreamError(str(error)) from None
+        raise
+
+
+def _whole_reply(plan: Plan, client: Client, body: bytes) -> Json:
+    protocol, reply = plan.inquiry.protocol, Event("", body).payload()
+    if reply is not None and protocol.is_reply(reply) and not client.has_begun:
+        checked = without_leaks(plan, [Event("", body)], reply)[0].payload() if may_leak(plan) else None
+        return checked or reply
+    if reply is not None and reply.get("error"):
+        raise Refusal(502, body)
+    raise UpstreamError(
+        f"The upstream's answer is not a reply of {protocol.route}: {body[:120]!r}. "
+        "Check --upstream, or try --translate."
+    )

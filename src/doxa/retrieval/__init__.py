@@ -1,5 +1,0 @@
-"""Gets archived text back: search by words and by meaning, `recall`, `context` and auto-recall."""
-
-from doxa.retrieval.index import Index
-
-__all__ = ["Index"]

@@ -1,0 +1,87 @@
+"""Chooses what is embedded, and in which order. The cores belong to the user's language model.
+
+People's words are few, and most questions are about them, so they come first and are embedded sentence by sentence too.
+Of a model's or a tool's passage only the telling words are embedded, and of a long block only its start and its end.
+All of it is still found by its words.
+"""
+
+import heapq
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from doxa.clients.messages import voice
+from doxa.records import Block
+from doxa.search import terms
+from doxa.store import Database, Transaction, blocks, vectors
+from doxa.store import index as stored
+from doxa.store.vectors import Unembedded
+
+if TYPE_CHECKING:
+    from doxa.search.semantic import Encoder, Floats
+
+# Meaning is compared over this many of the newest vectors.
+WINDOW = 50_000
+# How far from a block's ends its passages are embedded: in a message, and in a call, an output or reasoning.
+_TEXT_CHARS, _OTHER_CHARS = 8000, 1500
+_MACHINES = frozenset(("assistant", "tool", "system"))
+_TOKENS_OF_A_PERSON, _TOKENS_OF_A_MACHINE = 256, 48
+_BATCH = 8
+
+
+def pending(tx: Transaction, space: str, model: str, after: int = 0) -> list[Unembedded]:
+    after = max(after, vectors.progress(tx, space, model))
+    return vectors.missing(tx, space, model, after, text_chars=_TEXT_CHARS, other_chars=_OTHER_CHARS, limit=WINDOW)
+
+
+def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", pause: Callable[[], object]) -> int:
+    """Gives the number of new vectors. `pause` is called before each batch. New passages join the queue meanwhile."""
+    queue: list[tuple[int, int, Unembedded]] = []
+    listed = count = 0
+    while threading.main_thread().is_alive():
+        with db.read() as tx:
+            last = stored.progress(tx, space).number
+            if not queue and vectors.progress(tx, space, model) >= last:
+                break
+            for passage in pending(tx, space, model, listed) if last > listed else ():
+                heapq.heappush(queue, (_order(passage), -passage.number, passage))
+        listed = last
+        if queue:
+            pause()
+        batch = [heapq.heappop(queue)[2] for _ in range(min(_BATCH, len(queue)))]
+        made = _embedded(db, space, encoder, batch)
+        with db.write(space, durable=False) as tx:
+            vectors.put(tx, space, model, {number: encoder.packed(own) for number, own in made.items()})
+            if made and vectors.has_pgvector(tx):
+                vectors.put_for_pgvector(tx, space, model, {number: own[0].tolist() for number, own in made.items()})
+            if not queue:
+                vectors.advance(tx, space, model, listed)
+        count += len(made)
+    return count
+
+
+def _is_by_person(kind: str, speaker: str) -> bool:
+    return kind == "text" and speaker not in _MACHINES
+
+
+def _order(passage: Unembedded) -> int:
+    return 0 if _is_by_person(passage.kind, passage.speaker) else 1 if passage.kind == "text" else 2
+
+
+def _embedded(db: Database, space: str, encoder: "Encoder", batch: list[Unembedded]) -> "dict[int, list[Floats]]":
+    with db.read() as tx:
+        found = blocks.by_seq(tx, space, {passage.seq for passage in batch})
+    return {
+        passage.number: _vectors(encoder, block, block.readable[passage.start : passage.stop])
+        for passage in batch
+        if (block := found.get(passage.seq))
+    }
+
+
+def _vectors(encoder: "Encoder", block: Block, passage: str) -> "list[Floats]":
+    heading = f"{terms.heading(block)}: " if terms.heading(block) else ""
+    # Some agents send their tools' outputs as messages of the user's.
+    if not _is_by_person(block.kind, block.speaker) or voice(block.text) == "output":
+        return [encoder.encode(heading + terms.keywords(passage), _TOKENS_OF_A_MACHINE)]
+    statements = [sentence for sentence in terms.sentences(passage) if not sentence.endswith(("?", "？"))]
+    return [encoder.encode(text, _TOKENS_OF_A_PERSON) for text in dict.fromkeys([heading + passage, *statements])]

@@ -1,0 +1,118 @@
+"""What a reader is shown of a block: its source, the lines that match, and whether it still holds."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from doxa.records import Block, Hit
+from doxa.search.terms import terms
+from doxa.store import Transaction, subjects
+from doxa.text import counted, quote, without_colours
+from doxa.times import iso
+
+PASSAGE_CHARS = 600
+_PIECE = re.compile(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
+
+
+def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]]) -> list[Hit]:
+    """Hits from blocks and their passages."""
+    warnings = notices(tx, space, [block for block, _ in found])
+    return [
+        Hit(
+            id=block.id,
+            text=block.text,
+            passage=passage,
+            kind=block.kind,
+            speaker=block.speaker,
+            thread=block.thread,
+            at=iso(block.at),
+            source=describe(block),
+            notice=warnings.get(block.id, ""),
+        )
+        for block, passage in found
+    ]
+
+
+def describe(block: Block) -> str:
+    if block.kind in ("call", "output"):
+        subject = " ".join(block.subject.split())
+        subject = subject if len(subject) <= 120 else subject[:119] + "…"
+        what = f"{'call' if block.kind == 'call' else 'output'} of {block.tool or 'a tool'}"
+        return f"{what}: {subject}" if subject else what
+    if block.kind in ("text", "reasoning"):
+        return f"{'message' if block.kind == 'text' else block.kind} of {block.speaker}"
+    return block.kind
+
+
+def notices(tx: Transaction, space: str, found: Sequence[Block]) -> dict[str, str]:
+    """For each block whose source has moved on, a warning that points to the newer block."""
+    files = [block.id for block in found if block.action in ("read", "write", "run")]
+    warnings = {
+        old: f"Recheck: this file was changed later, in {new}."
+        for old, new in subjects.outdated(tx, space, files).items()
+    }
+    for block in found:
+        if block.action == "run" and block.kind == "output" and (new := subjects.latest_run(tx, space, block)):
+            warnings[block.id] = f"Recheck: this command ran again. Its latest output is {new}."
+    return warnings
+
+
+def excerpt(text: str, weights: dict[str, float], size: int = PASSAGE_CHARS) -> str:
+    """The run of whole lines, within `size` characters, that holds most of the query."""
+    if len(text) <= size:
+        return text.strip("\n")
+    pieces = _PIECE.findall(text)
+    held = [weights.keys() & terms(piece) for piece in pieces]
+    centres = [centre for centre, found in enumerate(held) if found] or [0]
+    runs = [_around(pieces, centre, size) for centre in centres]
+
+    def worth(found: Collection[str]) -> float:
+        return sum(weights[term] for term in sorted(found))
+
+    first, last, _ = max(runs, key=lambda run: (worth(set().union(*held[run[0] : run[1]])), worth(held[run[2]])))
+    return "".join(pieces[first:last]).strip("\n")
+
+
+def _around(pieces: list[str], centre: int, size: int) -> tuple[int, int, int]:
+    first, last, room = centre, centre + 1, size - len(pieces[centre])
+    while True:
+        before = room
+        if last < len(pieces) and len(pieces[last]) <= room:
+            room, last = room - len(pieces[last]), last + 1
+        if first and len(pieces[first - 1]) <= room:
+            room, first = room - len(pieces[first - 1]), first - 1
+        if room == before:
+            return first, last, centre
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occurrences:
+    # Each as "line 12: its text".
+    lines: list[str]
+    # A sentence that gives the counts.
+    summary: str
+
+
+def occurrences(words: str, text: str, block_id: str) -> Occurrences:
+    """The lines that hold the words in a row, in any letter case and spacing. Failing that, in any order."""
+    words = words.strip("\"'` ") or words
+    lines = without_colours(text).removesuffix("\n").split("\n")
+    escaped = [re.escape(word) for word in words.split()]
+    phrase = r"\s+".join(escaped)
+    named, of_all = quote(words, 200), f"of the {counted(len(lines), 'line')} of {block_id}"
+    if holding := _holding([phrase], lines):
+        found = "\0".join(holding.values())
+        times = len(re.findall(phrase, found, re.I))
+        summary = f"{named} occurs {counted(times, 'time')}, in {len(holding):,} {of_all}, in any letter case."
+        if inside := times - len(re.findall(rf"(?<!\w){phrase}(?!\w)", found, re.I | re.ASCII)):
+            summary += f" Of these, {inside:,} {'is' if inside == 1 else 'are'} part of a longer word."
+    elif holding := _holding(escaped, lines):
+        summary = f"{named} does not occur as written. All of its words are in {len(holding):,} {of_all}."
+    else:
+        summary = f"{named} occurs nowhere in {block_id}."
+    return Occurrences(lines=[f"line {number}: {line}" for number, line in holding.items()], summary=summary)
+
+
+def _holding(patterns: list[str], lines: list[str]) -> dict[int, str]:
+    wanted = [re.compile(pattern, re.I) for pattern in patterns]
+    return {number: line for number, line in enumerate(lines, 1) if all(each.search(line) for each in wanted)}

@@ -1,0 +1,210 @@
+"""One space's search index. It follows the blocks table by `seq`, so the archive need not know of it."""
+
+import functools
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING
+
+from doxa.errors import DoxaError
+from doxa.records import Block, Hit
+from doxa.search import bags, embeddings, terms
+from doxa.search.dates import date_terms
+from doxa.search.hits import excerpt, to_hits
+from doxa.search.models import Loading, has_extra, log, native
+from doxa.search.scores import Match, Ranking, rank
+from doxa.settings import Settings
+from doxa.store import Database, Transaction, blocks, spaces
+from doxa.store import index as stored
+from doxa.text import without_colours
+
+if TYPE_CHECKING:
+    from doxa.search.semantic import Encoder, Similarities, Vectors
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MAX_QUERY_CHARS = 4000
+_INDEXING_BATCH = 500
+_BACKLOG_WORTH_WAITING_FOR = 2000
+_SECONDS_FOR_A_LARGER_BACKLOG = 2
+_CHARS_WORTH_WAITING_FOR = 4_000_000
+_STARTING = threading.Lock()
+
+
+class Index:
+    """Thread-safe, and several processes may keep the same index up to date."""
+
+    def __init__(self, db: Database, space: str, settings: Settings) -> None:
+        self.db, self.space, self.settings = db, space, settings
+        self._model = settings.embeddings or DEFAULT_MODEL
+        self._indexing, self._embedding = threading.Lock(), threading.Lock()
+        self._vectors: Vectors | None = None
+
+    def catch_up(self) -> None:
+        """Index the words of every block that was archived since the last call."""
+        # Inside a transaction, waiting for another thread's write could be waiting for oneself.
+        with nullcontext() if self.db.is_in_transaction else self._indexing:
+            self._index_new_blocks()
+
+    def _index_new_blocks(self) -> None:
+        while True:
+            with self.db.read() as tx:
+                done, epoch = stored.progress(tx, self.space).seq, spaces.epoch(tx, self.space)
+                batch = blocks.after(tx, self.space, done, _INDEXING_BATCH)
+            if not batch:
+                return
+            passages = [passage for block in batch for passage in _passages(block)]
+            with self.db.write(self.space, durable=False) as tx:
+                # Meanwhile another writer may have indexed these blocks, or forgotten one.
+                if (stored.progress(tx, self.space).seq, spaces.epoch(tx, self.space)) == (done, epoch):
+                    stored.add(tx, self.space, passages, upto=batch[-1].seq)
+
+    def embed_pending(self, pause: Callable[[], object] = lambda: None) -> int:
+        """Embed the passages that wait for it, and return how many. It may download the model first.
+
+        `pause` is called before each small batch, and may wait while the cores are needed elsewhere.
+        """
+        self.catch_up()
+        if (encoder := self._encoder(wait=True)) is None:
+            return 0
+        with self._embedding:
+            return embeddings.embed_pending(self.db, self.space, self._model, encoder, pause)
+
+    def prepare(self) -> None:
+        """Get ready for a search whose caller can wait a little. A large backlog is embedded in the background."""
+        self.catch_up()
+        if self._model == "off" or self._embedding.locked():
+            return
+        with self.db.read() as tx:
+            backlog = len(embeddings.pending(tx, self.space, self._model))
+        if backlog <= _BACKLOG_WORTH_WAITING_FOR:
+            self.embed_pending()
+        elif self._encoder(wait=True):
+            background = threading.Thread(target=self._embed_quietly, name="doxa-embedding")
+            background.start()
+            # A command ends right after its search, so without this wait its backlog would never shrink.
+            background.join(_SECONDS_FOR_A_LARGER_BACKLOG)
+
+    def rank(
+        self, query: str, depth: int, *, now: float | None = None, words_only: bool = False, thread: str | None = None
+    ) -> Ranking:
+        """Scores for about `depth` blocks, best first. Never waits for a model.
+
+        `words_only` is for the request path, and does not wait for a large backlog of text either.
+        """
+        if not words_only or self._backlog() <= _CHARS_WORTH_WAITING_FOR:
+            self.catch_up()
+        if len(query) > MAX_QUERY_CHARS:
+            query = query[: MAX_QUERY_CHARS // 2] + "\n" + query[-MAX_QUERY_CHARS // 2 :]
+        encoder = None if words_only or not terms.words(query) else self._encoder(wait=False)
+        with self.db.read() as tx:
+
+            def compare(text: str) -> "Similarities | None":
+                return self._loaded().compare(tx, encoder.encode(text)) if encoder else None
+
+            return rank(
+                tx, self.space, query, depth, time.time() if now is None else now, compare, not words_only, thread
+            )
+
+    def search(
+        self, query: str, limit: int = 10, *, wanted: Callable[[Match], bool] | None = None, thread: str | None = None
+    ) -> list[Hit]:
+        """The best blocks, each text once. A block that holds the query letter for letter comes first."""
+        ranking = self.rank(query, max(100, limit * 4) * (5 if wanted else 1), thread=thread)
+        matches = [match for match in ranking.matches if match.direct and (wanted is None or wanted(match))]
+        matches = matches[: limit * 3 + 20]
+        with self.db.read() as tx:
+            found = blocks.by_seq(tx, self.space, [match.place.seq for match in matches])
+            texts = {seq: block.readable for seq, block in found.items() if not block.forgotten}
+            phrase = query.strip().strip("\"'`")
+            # A question is no quotation: where it occurs, somebody asked it before.
+            quoted = not phrase.endswith("?") and (len(terms.query_terms(phrase)) > 1 or not phrase.isalpha())
+
+            def precedence(match: Match) -> tuple[bool, bool]:
+                return match.second_hand, not (quoted and _holds(without_colours(texts[match.place.seq]), phrase))
+
+            ordered = sorted((match for match in matches if match.place.seq in texts), key=precedence)
+            distinct: dict[tuple[str, str, str], Match] = {}
+            for match in ordered:
+                block = found[match.place.seq]
+                distinct.setdefault((block.text, block.speaker, block.subject), match)
+            shown = [
+                (found[m.place.seq], excerpt(texts[m.place.seq][m.start : m.stop], ranking.weights.idf))
+                for m in list(distinct.values())[:limit]
+            ]
+            return to_hits(tx, self.space, shown)
+
+    def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
+        """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""
+        stored.remove(tx, self.space, seqs)
+        terms.clear_cache()
+        if self._vectors:
+            self._vectors.clear()
+
+    def reindex(self, tx: Transaction, seqs: Iterable[int]) -> None:
+        """Index these blocks as they now are. Those that `catch_up` has not reached are left to it."""
+        done = stored.progress(tx, self.space).seq
+        reached = [seq for seq in seqs if seq <= done]
+        self.forget(tx, reached)
+        changed = sorted(blocks.by_seq(tx, self.space, reached).items())
+        if passages := [passage for _, block in changed for passage in _passages(block)]:
+            stored.add(tx, self.space, passages)
+
+    def _backlog(self) -> int:
+        with self.db.read() as tx:
+            return blocks.chars_after(tx, self.space, stored.progress(tx, self.space).seq)
+
+    def _embed_quietly(self) -> None:
+        with suppress(DoxaError):  # the memory was closed, and the next search takes the work up again
+            self.embed_pending()
+
+    def _encoder(self, wait: bool) -> "Encoder | None":
+        with _STARTING:
+            loading = _start(self._model)
+        return loading.get(wait) if loading else None
+
+    def _loaded(self) -> "Vectors":
+        from doxa.search.semantic import Vectors
+
+        self._vectors = self._vectors or Vectors(self.space, self._model, embeddings.WINDOW)
+        return self._vectors
+
+
+@functools.cache
+def _start(model: str) -> "Loading[Encoder] | None":
+    if model == "off":
+        return None
+    if not has_extra():
+        log.warning("Searching by words only. Install doxa with [embeddings] to search by meaning too.")
+        return None
+
+    def load() -> "Encoder":
+        with native:
+            from doxa.search.semantic import Encoder
+
+        return Encoder(model)
+
+    return Loading(load, "Searching by words only")
+
+
+def _holds(text: str, phrase: str) -> bool:
+    at = text.find(phrase)
+    while at >= 0:
+        edges = text[max(at - 1, 0) : at] + text[at + len(phrase) : at + len(phrase) + 1]
+        if not any(edge.isascii() and (edge.isalnum() or edge == "_") for edge in edges):
+            return True
+        at = text.find(phrase, at + 1)
+    return False
+
+
+def _passages(block: Block) -> list[stored.NewPassage]:
+    text = "" if block.forgotten else block.readable
+    if not text.strip():
+        return []
+    shared, passages = [*terms.terms(terms.heading(block)), *date_terms(block.at)], []
+    for start, stop in terms.passages(text):
+        counts = Counter([*terms.terms(text[start:stop]), *shared])
+        passage = stored.Passage(seq=block.seq, start=start, stop=stop, length=counts.total(), bag=bags.pack(counts))
+        passages.append(stored.NewPassage(passage, " ".join(counts)))
+    return passages

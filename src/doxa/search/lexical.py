@@ -1,0 +1,112 @@
+"""BM25 at a cost that barely grows with the archive.
+
+The database is asked only for a bounded number of postings for each term. A rare term gives all of its passages. A
+common one gives its newest, which also show how common it is, and reaches older ones in conjunction with other terms.
+The best candidates are then scored in full, from their bags of terms.
+"""
+
+import heapq
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from doxa.search import bags
+from doxa.store import Transaction
+from doxa.store import index as stored
+
+_POSTINGS = 500
+_MAX_TERMS = 48
+_CONJUNCTIONS = 5
+_K1, _B = 1.2, 0.5
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A query's terms with their inverse document frequencies. `unknown` terms occur nowhere."""
+
+    idf: dict[str, float]
+    unknown: tuple[str, ...]
+    rarest: float  # the weight of a term that occurs once
+    mean_length: float
+    # For each term, the passages that have it. For a common one, only the newest and those that a conjunction found.
+    postings: dict[str, set[int]]
+    # For each term, the passage from which on its postings are complete.
+    complete_from: dict[str, int]
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {term: bags.code(term) for term in self.idf}
+
+    def score(self, number: int, passage: stored.Passage) -> tuple[float, frozenset[str]]:
+        """BM25, and the terms that matched. The postings overrule a bag, as far as they reach."""
+        listed = bags.counts(passage.bag, self._codes)
+        counts = {
+            term: listed.get(term, 1)
+            for term in self.idf
+            if number in self.postings[term] or (term in listed and number < self.complete_from[term])
+        }
+        damping = _K1 * (1 - _B + _B * passage.length / self.mean_length)
+        score = sum(self.idf[term] * count * (_K1 + 1) / (count + damping) for term, count in counts.items())
+        return score, frozenset(counts)
+
+    def share(self, matched: Iterable[str]) -> float:
+        """How much of the query these terms cover, by weight."""
+        total = sum(self.idf.values()) + len(self.unknown) * self.rarest
+        return sum(self.idf[term] for term in matched) / total if total else 0.0
+
+
+def candidates(
+    tx: Transaction, space: str, terms: Sequence[str], dates: Sequence[str], count: int
+) -> tuple[list[int], Weights]:
+    """The numbers of the passages that are worth scoring."""
+    progress = stored.progress(tx, space)
+    if len(terms) > _MAX_TERMS:
+        terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]  # long terms are the rare ones
+    idf: dict[str, float] = {}
+    common: list[str] = []
+    gathered: set[int] = set()
+    votes: dict[int, float] = {}
+    postings = {term: stored.holding(tx, space, progress.space_number, [term], _POSTINGS) for term in (*terms, *dates)}
+    for term, numbers in postings.items():
+        frequency: float = len(numbers)
+        if frequency == _POSTINGS:
+            frequency = progress.passages * _POSTINGS / (progress.number - numbers[-1] + 1)
+            common.append(term)
+        if numbers:
+            idf[term] = weight = _idf(frequency, progress.passages)
+            for number in numbers:
+                votes[number] = votes.get(number, 0.0) + weight
+    by_rarity = sorted(idf, key=idf.__getitem__, reverse=True)
+    holders = {term: set(postings[term]) for term in idf}
+    for group in _conjunctions(by_rarity, common):
+        weight = sum(idf[term] for term in group)
+        numbers = stored.holding(tx, space, progress.space_number, group, count // 2)
+        votes |= {number: max(votes.get(number, 0.0), weight) for number in numbers}
+        for found in (gathered, *(holders[term] for term in group)):
+            found.update(numbers)
+        if len(gathered) >= count // 2:
+            break
+    weights = Weights(
+        idf={term: weight for term, weight in idf.items() if term not in dates},
+        unknown=tuple(term for term in terms if term not in idf),
+        rarest=_idf(1, progress.passages),
+        mean_length=progress.terms / max(progress.passages, 1) or 1.0,
+        postings=holders,
+        complete_from={term: postings[term][-1] if term in common else 0 for term in idf},
+    )
+    return [number for _, number in heapq.nlargest(count, zip(votes.values(), votes, strict=True))], weights
+
+
+def _conjunctions(by_rarity: list[str], common: list[str]) -> list[list[str]]:
+    """Groups of terms to ask for together, strictest first."""
+    if not common or len(by_rarity) < 2:
+        return []
+    frequent = [term for term in by_rarity if term in common]
+    groups = [by_rarity, frequent, by_rarity[:3], frequent[:3], by_rarity[:2], frequent[:2]]
+    distinct = dict.fromkeys(tuple(group) for group in groups if len(group) > 1 and not set(group).isdisjoint(common))
+    return [list(group) for group in sorted(distinct, key=len, reverse=True)][:_CONJUNCTIONS]
+
+
+def _idf(frequency: float, passages: int) -> float:
+    return math.log(1 + (max(passages, frequency) - frequency + 0.5) / (frequency + 0.5))

@@ -1,0 +1,122 @@
+"""Finds blocks by id, path, command or words."""
+
+import re
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from doxa.errors import DoxaError
+from doxa.records import BLOCK_ID, Block, Hit
+from doxa.search import own_words
+from doxa.search.hits import excerpt, occurrences, to_hits
+from doxa.search.index import Index
+from doxa.search.scores import Match
+from doxa.store import Transaction, blocks, spaces, subjects
+from doxa.store.blobs import label
+from doxa.text import counted
+
+_BARE_ID = re.compile(r"[0-9a-z]{6,12}")
+_WITHIN = re.compile(rf"(?P<id>{BLOCK_ID.pattern})\s+(?P<words>.+)", re.DOTALL)
+_ABOUT = re.compile(
+    r"(?:the |each |all )?(?P<what>first|original|last|latest|edits?|output)(?: version)?(?: of| to)? (?P<subject>.+)",
+    re.IGNORECASE,
+)
+_MAX_SUBJECT_CHARS = 100_000
+_MOST_HITS = 100_000
+
+
+def recall(
+    index: Index, query: str, limit: int = 10, *, wait: bool = True, besides: Collection[str] | None = None
+) -> list[Hit]:
+    """With `wait`, new blocks are embedded first. A server that embeds in the background passes False.
+
+    `besides` is for a model's own call: a search then leaves out these blocks, and all that doxa made of others.
+    """
+    query, limit = _checked(query, limit)
+    with index.db.read() as tx:
+        if named := _named(tx, index.space, query, limit):
+            return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in named])
+        if hits := _within(tx, index.space, query):
+            return hits
+    if wait:
+        index.prepare()
+    if own_words.is_about_them(query) and (hits := own_words.find(index, query, limit + len(besides or ()))):
+        return [hit for hit in hits if hit.id not in (besides or ())][:limit]
+
+    def is_first_hand(match: Match) -> bool:
+        return not match.second_hand and match.place.id not in (besides or ())
+
+    hits = index.search(query, limit, wanted=None if besides is None else is_first_hand)
+    # "#882310" may be an order's number, but words that are merely like it are no answer.
+    if BLOCK_ID.fullmatch(query) and not (hits := [h for h in hits if query[1:] in h.text and h.kind != "handoff"]):
+        raise DoxaError(f"There is no block {query} in space {index.space!r}. Check the id, or search by words.")
+    return hits
+
+
+def in_thread(index: Index, query: str, limit: int, thread: str) -> list[Hit]:
+    """As `recall`, among one thread's blocks, however many better matches the other threads hold."""
+    query, limit = _checked(query, limit)
+    if not isinstance(thread, str):
+        raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
+    thread = label(thread)
+    with index.db.read() as tx:
+        if named := [block for block in _named(tx, index.space, query, _MOST_HITS) if block.thread == thread]:
+            return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in named[:limit]])
+    index.prepare()
+    return index.search(query, limit, thread=thread)
+
+
+def nothing_found(index: Index, query: str) -> str:
+    """What to tell a reader whose search came back empty."""
+    with index.db.read() as tx:
+        count = spaces.last_seq(tx, index.space)
+    return (
+        f"Nothing matches {query.strip()[:200]!r}. Searched the ids, paths, commands and text "
+        f"of {counted(count, 'block')} in space {index.space!r}."
+    )
+
+
+def _checked(query: str, limit: int) -> tuple[str, int]:
+    if not isinstance(query, str) or not query.strip():
+        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
+    if not isinstance(limit, int) or limit < 1:
+        raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
+    return query.strip(), min(limit, _MOST_HITS)
+
+
+def _named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
+    """The blocks that a query names outright."""
+    bare = query.strip("\"'`")
+    block_id = "#" + bare.removeprefix("#")
+    if _BARE_ID.fullmatch(block_id[1:]) and (by_id := blocks.get(tx, space, [block_id])):
+        return list(by_id.values())
+    if len(query) > _MAX_SUBJECT_CHARS:
+        return []
+    if outputs := subjects.of_command(tx, space, query, limit):
+        return outputs
+    if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit)):
+        return found
+    versions = subjects.of_path(tx, space, bare)
+    # The first version and the latest changes matter more than those in between.
+    return versions if len(versions) <= limit else versions[:1] + versions[len(versions) - limit + 1 :]
+
+
+def _within(tx: Transaction, space: str, query: str) -> list[Hit]:
+    """For an id and then words: the block, with the lines that hold them as its passage, and their count as notice."""
+    asked = _WITHIN.fullmatch(query)
+    if not asked or not (block := blocks.get(tx, space, [asked["id"]]).get(asked["id"])):
+        return []
+    found = occurrences(asked["words"], block.readable, block.id)
+    (hit,) = to_hits(tx, space, [(block, "\n".join(found.lines))])
+    return [replace(hit, notice=f"{found.summary} {hit.notice}".strip())]
+
+
+def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int) -> list[Block]:
+    """For "first version of a.py", "edits to a.py" or "output of make"."""
+    what, subject = asked["what"].lower(), asked["subject"].strip("\"'`")
+    if what == "output":
+        return subjects.of_command(tx, space, subject, limit)
+    versions = subjects.of_path(tx, space, subject)
+    if what.startswith("edit"):
+        return [block for block in versions if block.kind == "call"][-limit:]
+    return versions[:1] if what in ("first", "original") else versions[-1:]

@@ -1,0 +1,152 @@
+"""Fuses words and meaning into one score for each block, then weighs who said it, when, and next to what."""
+
+import heapq
+import math
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from doxa.search import dates, lexical
+from doxa.search.terms import ROLES, query_terms, terms
+from doxa.store import Transaction
+from doxa.store import index as stored
+
+if TYPE_CHECKING:
+    from doxa.search.semantic import Similarities
+
+# A score is in standard deviations of meaning. The best match by words is worth this many.
+_WORDS = 4.0
+_ALL_WORDS = 1.0
+_SPEAKER = 4.0
+_DATE = 6.0
+# The share of a score that passes to the blocks after and before it: an answer follows its question.
+_FORWARD, _BACKWARD = (0.4, 0.2), (0.15, 0.15)
+_SPREADING = 60
+_NEAR_SECONDS = 3600
+# The share of its best score that a thread's day passes to all of its blocks: talk stays on a subject.
+_SAME_DAY = 0.5
+# Without a word in common, less likeness than this is chance.
+_RELATED = 0.3
+# A ledger or a recalled text repeats what other blocks said first.
+_SECOND_HAND = 0.3
+
+Compare = Callable[[str], "Similarities | None"]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A block and its best passage. One that is not `direct` is only near a match, or only vaguely like the query."""
+
+    place: stored.Place
+    start: int = 0
+    stop: int = 0
+    score: float = 0.0
+    matched: frozenset[str] = frozenset()
+    likeness: float = 0.0
+    direct: bool = False
+
+    @property
+    def second_hand(self) -> bool:
+        return self.place.kind == "handoff" or self.place.action == "memory"
+
+
+@dataclass(frozen=True)
+class Ranking:
+    matches: list[Match]
+    weights: lexical.Weights
+
+
+def rank(
+    tx: Transaction, space: str, query: str, depth: int, now: float, compare: Compare, spread: bool, thread: str | None
+) -> Ranking:
+    asked, period = query_terms(query), dates.period(query, now)
+    numbers, weights = lexical.candidates(tx, space, asked, period.terms() if period else [], depth)
+    if thread is not None:
+        numbers += stored.of_thread(tx, space, thread)
+    passages = stored.passages(tx, space, numbers)
+    places = stored.places(tx, space, {passage.seq for passage in passages.values()})
+
+    # People are named by those who address them, so a speaker's name says who talks, not what is said.
+    speakers = {place.speaker for place in places.values()} - ROLES
+    named = {speaker for speaker in speakers if (name := terms(speaker)) and name[0] in asked}
+    names = {term for speaker in named for term in terms(speaker)}
+    if topics := {term: idf for term, idf in weights.idf.items() if term not in names}:
+        weights, query = replace(weights, idf=topics), _without(query, named)
+
+    if likeness := compare(query):
+        passages |= stored.passages(tx, space, set(likeness.best(depth)) - passages.keys())
+        places |= stored.places(tx, space, {passage.seq for passage in passages.values()} - places.keys())
+    if thread is not None:
+        passages = {n: p for n, p in passages.items() if p.seq in places and places[p.seq].thread == thread}
+    best = _fuse(passages, places, weights, likeness, tx)
+    gains = _from_surroundings(tx, space, best) if spread else {}
+    matches = []
+    for seq, match in best.items():
+        nearness = period.nearness(match.place.at) if period else 0.0
+        score = match.score + gains.get(seq, 0.0) + _SPEAKER * (match.place.speaker in named) + _DATE * nearness
+        score *= _SECOND_HAND if match.second_hand else 1.0
+        direct = match.direct or nearness == 1
+        matches.append(replace(match, score=score, direct=direct))
+    matches.sort(key=lambda match: (match.score, match.place.seq), reverse=True)
+    return Ranking(matches, weights)
+
+
+def _without(query: str, names: Collection[str]) -> str:
+    for word in {word for name in names for word in name.split()}:
+        query = re.sub(rf"\b{re.escape(word)}(?:['’]s)?\b ?", "", query, flags=re.I)
+    return query
+
+
+def _fuse(
+    passages: dict[int, stored.Passage],
+    places: dict[int, stored.Place],
+    weights: lexical.Weights,
+    likeness: "Similarities | None",
+    tx: Transaction,
+) -> dict[int, Match]:
+    """Each block's best passage, by its seq."""
+    cosines = likeness.of(tx, list(passages)) if likeness else {}
+    by_words = {number: weights.score(number, passage) for number, passage in passages.items()}
+    top = max((score for score, _ in by_words.values()), default=0.0) or 1.0
+    asked = len(weights.idf) + len(weights.unknown)
+    best: dict[int, Match] = {}
+    for number, passage in sorted(passages.items()):
+        if place := places.get(passage.seq):
+            (bm25, matched), cosine = by_words[number], cosines.get(number, 0.0)
+            score = _WORDS * bm25 / top + _ALL_WORDS * (len(matched) == asked)
+            if likeness:
+                # A passage that has no vector yet is taken to be as alike as its words suggest.
+                score += (cosine - likeness.mean) / likeness.spread if number in cosines else score / 2
+            if passage.seq not in best or score > best[passage.seq].score:
+                direct = bool(matched) or cosine >= _RELATED
+                best[passage.seq] = Match(place, passage.start, passage.stop, max(score, 0.0), matched, cosine, direct)
+    return best
+
+
+def _from_surroundings(tx: Transaction, space: str, best: dict[int, Match]) -> dict[int, float]:
+    """What each block gains from the matches around it. Adds to `best` the neighbours that it lacks."""
+    spoken = [match for match in best.values() if match.place.kind == "text" and not match.second_hand]
+    offers = []
+    for match in heapq.nlargest(_SPREADING, spoken, key=lambda match: match.score):
+        before, after = stored.neighbours(tx, space, match.place, len(_FORWARD))
+        shares = (*zip(before, _BACKWARD, strict=False), *zip(after, _FORWARD, strict=False))
+        offers += [(seq, match, share) for seq, share in shares]
+    for seq, place in stored.places(tx, space, {seq for seq, _, _ in offers} - best.keys()).items():
+        if place.kind == "text":
+            best[seq] = Match(place)
+
+    peaks: dict[tuple[str, int], float] = {}
+    for match in best.values():
+        peaks[day_of(match.place)] = max(peaks.get(day_of(match.place), 0.0), 0.0 if match.second_hand else match.score)
+    gains = {seq: _SAME_DAY * peaks[day_of(match.place)] for seq, match in best.items()}
+    for seq, match, share in offers:
+        near = best.get(seq)
+        if near and near.place.kind == "text" and abs(near.place.at - match.place.at) <= _NEAR_SECONDS:
+            gains[seq] += share * match.score
+    return gains
+
+
+def day_of(place: stored.Place) -> tuple[str, int]:
+    """A thread's day counts as one conversation."""
+    return place.thread, math.floor(place.at / 86400)

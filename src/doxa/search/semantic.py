@@ -1,0 +1,139 @@
+"""Search by meaning: a local ONNX encoder, and the newest passages' vectors in memory."""
+
+import threading
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doxa.search.models import fetch, native, tokenizer, without_telemetry
+from doxa.store import Transaction, spaces, vectors
+
+Floats = NDArray[np.float32]
+_NEAREST = 1000
+# Below this many vectors, their mean and spread say little, and those of unrelated sentences stand in.
+_FEW, _USUAL_MEAN, _USUAL_SPREAD = 30, 0.1, 0.1
+
+
+class Encoder:
+    """A sentence encoder with mean pooling."""
+
+    def __init__(self, model: str) -> None:
+        self._tokenize = tokenizer(fetch(model, "tokenizer.json"))
+        weights = fetch(model, "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+        with native, without_telemetry():
+            import onnxruntime
+
+            options = onnxruntime.SessionOptions()
+            # The cores belong to the user's language model.
+            options.intra_op_num_threads = 1
+            options.log_severity_level = 3
+            self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._inputs = [given.name for given in self._session.get_inputs()]
+
+    def encode(self, text: str, most_tokens: int = 256) -> Floats:
+        """One text at a time: a quantised model scales by the batch, so a vector would depend on its company."""
+        ids = self._tokenize(text[: most_tokens * 8])
+        tokens = np.array([ids[: most_tokens - 1] + ids[-1:] if len(ids) > most_tokens else ids], np.int64)
+        given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
+        with native:
+            states = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        vector: Floats = states.mean(axis=0) if states.ndim == 2 else states
+        return vector / np.float32(np.linalg.norm(vector) or 1)
+
+    @staticmethod
+    def packed(made: Sequence[Floats]) -> bytes:
+        """A byte for each dimension. Only a vector's direction matters, so each is scaled to use the whole range."""
+        return b"".join(np.round(vector * 127 / (abs(vector).max() or 1)).astype(np.int8).tobytes() for vector in made)
+
+
+def _unpacked(data: bytes, dimensions: int) -> Floats:
+    """Rows of length 1."""
+    rows = np.frombuffer(data, np.int8).reshape(-1, dimensions).astype(np.float32)
+    rows /= np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1)[:, None]
+    return rows
+
+
+class Similarities:
+    """One query's likeness to each passage."""
+
+    def __init__(
+        self, space: str, model: str, query: Floats, numbers: NDArray[np.int64], cosines: Floats,
+        overall: Sequence[float] = (),
+    ) -> None:  # fmt: skip
+        """Where these are only the best cosines, `overall` has the count, mean and spread of all."""
+        self._space, self._model, self._query = space, model, query
+        self._numbers, self._cosines = numbers, cosines
+        count, mean, spread = overall or (len(cosines), float(cosines.mean()), float(cosines.std()))
+        self.mean = _USUAL_MEAN if count < _FEW else mean
+        self.spread = _USUAL_SPREAD if count < _FEW else max(spread, _USUAL_SPREAD / 2)
+
+    def best(self, count: int) -> list[int]:
+        top = np.argpartition(-self._cosines, min(count, len(self._cosines) - 1))[:count]
+        return [int(number) for number in self._numbers[top]]
+
+    def of(self, tx: Transaction, numbers: Sequence[int]) -> dict[int, float]:
+        """A closer look at a few passages. A message often has several subjects, so its best sentence counts too."""
+        rows, found = vectors.get(tx, self._space, self._model, numbers), {}
+        cosines = iter((_unpacked(b"".join(data for _, data in rows), len(self._query)) @ self._query).tolist())
+        for number, data in rows:
+            whole, *sentences = islice(cosines, len(data) // len(self._query))
+            found[number] = (whole + 2 * max(sentences, default=whole)) / 3
+        return found
+
+
+class Vectors:
+    """Follows the vectors table. Rows are only appended, so a search may go on reading while more arrive."""
+
+    def __init__(self, space: str, model: str, window: int) -> None:
+        self._space, self._model, self._window = space, model, window
+        self._lock = threading.Lock()
+        self._epoch = -1
+        self.clear()
+
+    def clear(self) -> None:
+        with self._lock:
+            # All vectors up to the passage `_complete` are loaded.
+            self._size = self._complete = 0
+            self._numbers: NDArray[np.int64] = np.zeros(0, np.int64)
+            self._matrix: Floats = np.zeros((0, 0), np.float32)
+
+    def compare(self, tx: Transaction, query: Floats) -> Similarities | None:
+        if vectors.has_pgvector(tx):
+            return self._compare_in_store(tx, query)
+        if (epoch := spaces.epoch(tx, self._space)) != self._epoch:
+            self._epoch = epoch
+            self.clear()
+        with self._lock:
+            self._load(tx, len(query))
+            numbers, matrix = self._numbers[: self._size], self._matrix[: self._size]
+        return Similarities(self._space, self._model, query, numbers, matrix @ query) if len(numbers) else None
+
+    def _compare_in_store(self, tx: Transaction, query: Floats) -> Similarities | None:
+        if not (rows := vectors.nearest(tx, self._space, self._model, self._window, query.tolist(), _NEAREST)):
+            return None
+        numbers, cosines = np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows], np.float32)
+        return Similarities(self._space, self._model, query, numbers, cosines, rows[0][2:])
+
+    def _load(self, tx: Transaction, dimensions: int) -> None:
+        """Passages are embedded out of order, so past `_complete` any vector may be new."""
+        if later := vectors.newest(tx, self._space, self._model, self._complete, self._window):
+            new = np.setdiff1d(later, self._numbers[: self._size], assume_unique=True).tolist()
+            if rows := vectors.get(tx, self._space, self._model, new):
+                matrix = _unpacked(b"".join(data[:dimensions] for _, data in rows), dimensions)
+                self._append([number for number, _ in rows], matrix)
+        self._complete = max(self._complete, vectors.progress(tx, self._space, self._model))
+
+    def _append(self, numbers: list[int], rows: Floats) -> None:
+        """Where the arrays are full, the newest window of them moves into new ones, with some room to spare."""
+        if self._size + len(rows) > len(self._numbers):
+            kept = np.argsort(self._numbers[: self._size])[-self._window :]
+            room = (len(kept) + len(rows)) * 9 // 8 + 64
+            moved, matrix = np.zeros(room, np.int64), np.zeros((room, rows.shape[1]), np.float32)
+            if len(kept):
+                moved[: len(kept)], matrix[: len(kept)] = self._numbers[kept], self._matrix[kept]
+            self._numbers, self._matrix, self._size = moved, matrix, len(kept)
+        self._numbers[self._size : self._size + len(rows)] = numbers
+        self._matrix[self._size : self._size + len(rows)] = rows
+        self._size += len(rows)
