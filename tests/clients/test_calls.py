@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from doxa.clients import messages, outputs, shell
 from doxa.clients.calls import read_call
+from doxa.clients.outputs import has_failed
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n*** Update File: b.py\n@@\n-x\n+y\n*** End Patch"
 
