@@ -1,57 +1,90 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doxa import DoxaError
+from doxa import DoxaError, Memory
 from doxa.archive import Redactor
 from doxa.archive.tombstones import Tombstones, make_tombstones
-
-RANDOM = "q7Zr2LmX9vB4nT6kW1pD8sF3hJ5cY0aGu2Ee7Rt4"
-# Put together here, so that no scanner takes this file for a leak.
-SECRETS = [
-    "sk-" + RANDOM, "sk-ant-api03-" + RANDOM, "sk-proj-" + RANDOM, "sk_live_" + RANDOM, "ghp_" + RANDOM,
-    "github_pat_" + RANDOM, "glpat-" + RANDOM, "AKIA" + RANDOM[:16].upper(), "aws_secret_access_key = " + RANDOM,
-    "AIza" + RANDOM[:35], "xoxb-" + RANDOM, "hf_" + RANDOM, f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}",
-    "gsk_" + RANDOM, "xai-" + RANDOM, "sk-kimi-" + RANDOM, "nvapi-" + RANDOM, "csk-" + RANDOM, "pplx-" + RANDOM,
-    f"PGPASSWORD={RANDOM} psql", f"export MYSQL_PWD='{RANDOM} x'", f'DB_PASSWORD=\\"{RANDOM}\\"', "CI_TOKEN=" + RANDOM,
-    "Authorization: Bearer " + RANDOM, f"postgres://app:{RANDOM}@db/main",
-    f"-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n{RANDOM}\n-----END RSA PRIVATE KEY-----",
-    f"-----BEGIN PRIVATE KEY-----\\n{RANDOM}\\n-----END PRIVATE KEY-----",
-]  # fmt: skip
+from tests.archive.secret_forms import KEYS, NO_SECRETS, SECRETS, as_arguments, is_caught_whole
 
 
-@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:14])
-@pytest.mark.parametrize("before", ["KEY=", " ", '"', "line\\n"])
-def test_well_known_secret_goes_and_the_text_around_it_stays(secret, before):
-    redacted = Redactor()(f"start {before}{secret} end")
-
-    assert RANDOM[:16].lower() not in redacted.lower()
-    assert redacted.startswith(f"start {before}") and redacted.endswith(" end")
-    assert Redactor()(redacted) == redacted
+@pytest.mark.parametrize("wrap", [str, as_arguments])
+def test_secret_goes_whole_and_the_text_around_it_stays(wrap):
+    assert [case for case in SECRETS if not is_caught_whole(*case, Redactor(), wrap)] == []
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "task-" + RANDOM, "sk-learn-is-not-the-name-of-that-package", "Bearer ${token}", "https://example.com:8080/a@b",
-        "postgres://app:${PASSWORD}@db", "commit 3f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39", "password = input()",
-        "http://localhost:3000?email=bob@example.com", "docker://alpine:3.19@sha256:" + RANDOM, "http://h:80#a@b",
-        "https://example.com?to=a:bob@example.com", "ssh://git@example.com:22/repo", "redis://:%s@host",
-        'password = getenv("X")', 'PASSWORD = getenv("X")', 'connect(PASSWORD=getenv("X"))', "f(API_KEY=settings.key)",
-        "PGPASSWORD=$DB_PASSWORD psql", 'PGPASSWORD="${DB_PASSWORD}"', "PGPASSWORD=$(cat file)", "DB_PASSWORD=",
-        "OPENAI_API_KEY=your-key-here", "API_KEY=<key>", "MAX_TOKENS=4096", "OLDPWD=/home/ann", "SKIP_PASS=true",
-        "if PASSWORD==other:", "DB_PASSWORD_FILE=/run/secret", "xai-grok-4-fast-reasoning-latest-2025",
-        "the-csk-" + RANDOM[:8], 'SECRET_KEY=os.environ["KEY"]',
-    ],
-)  # fmt: skip
-def test_ordinary_text_stays_verbatim(text):
-    assert Redactor()(text) == text
+@pytest.mark.parametrize("wrap", [str, as_arguments])
+def test_text_that_only_names_a_secret_stays_verbatim(wrap):
+    assert [text for text in map(wrap, NO_SECRETS) if Redactor()(text) != text] == []
+
+
+def test_redacting_again_changes_nothing():
+    redact = Redactor(True, [r"pin=(?P<secret>\S+)", "secret"])
+    once = [redact(f"pin=12 {form.replace('§', secret)}") for form, secret in SECRETS]
+
+    assert [text for text in once if redact(text) != text] == []
+
+
+_SCRAPS = [
+    "password",
+    "TOKEN=",
+    '"',
+    "'",
+    "\\",
+    "\n",
+    ": ",
+    "=",
+    "Xk29vLq7Tz",
+    " ",
+    "a://b:",
+    "@",
+    "mysql -p",
+    "é",
+    "n",
+]
+_TEXTS = st.lists(st.sampled_from(_SCRAPS), max_size=9).map("".join)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.dictionaries(_TEXTS, _TEXTS | st.integers() | st.lists(_TEXTS, max_size=3), max_size=4))
+def test_arguments_of_a_call_stay_json(arguments):
+    assert isinstance(json.loads(Redactor(True, [r"=\S+"])(json.dumps(arguments))), dict)
+
+
+def test_password_that_is_a_number_in_json_becomes_a_string():
+    assert json.loads(Redactor()('{"password": 48151623, "port": 1}')) == {"password": "[redacted password]", "port": 1}
+
+
+def test_secret_in_an_older_store_is_not_quoted_and_can_still_be_forgotten(tmp_path):
+    with Memory(tmp_path, redact=False) as older:
+        block = older.record('The shop has {"password": "Xk29vLq7Tz"}.')
+        older.observe("The shop starts with db_password=Xk29vLq7Tz\nThe shop starts with db_password=Zq81mWp3Rr")
+
+    with Memory(tmp_path, embeddings="off") as memory:
+        told = [memory.recall(block), memory.recall("shop"), memory.context("shop"), memory.brief()]
+        assert all("[redacted password]" in str(text) and "Xk29vLq7Tz" not in str(text) for text in told)
+        assert memory.retract("The shop starts with db_password=Zq81mWp3Rr").removed
+        assert memory.forget("Xk29vLq7Tz").blocks == [block]
+
+    assert b"Xk29vLq7Tz" not in b"".join(path.read_bytes() for path in tmp_path.iterdir() if path.is_file())
+
+
+def test_pattern_that_does_not_end_leaves_out_that_text_says_why_and_goes_on(caplog):
+    redact = Redactor(True, [r"(a|aa)+@corp", r"(\w+\s?)+@corp"])
+
+    assert redact("a" * 80 + "! ann@corp") == "[redacted text: a redact_pattern took too long on it]"
+    assert "(a|aa)+@corp" in caplog.text
+    assert redact("Hello! ann@corp") == "Hello! [redacted secret]"
+    with pytest.raises(DoxaError, match="repeats"):
+        Redactor(True, ["((a{999}){999}){999}"])
 
 
 def test_users_patterns_apply_even_with_the_well_known_ones_off():
     redact = Redactor(False, [r"pin=(?P<secret>\d+)"])
 
-    assert redact(f"pin=1234 {SECRETS[0]}") == f"pin=[redacted secret] {SECRETS[0]}"
+    assert redact(f"pin=1234 {KEYS[0]}") == f"pin=[redacted secret] {KEYS[0]}"
     with pytest.raises(DoxaError, match="not a regular expression"):
         Redactor(True, ["("])
 

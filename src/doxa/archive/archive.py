@@ -16,7 +16,7 @@ class Archive:
     def __init__(self, db: Database, space: str, redact: Redactor) -> None:
         self.db = db
         self.space = space
-        self.redact = redact
+        self.redact = db.redactors[space] = redact
 
     def record(self, text: str, speaker: str = "user", at: Time = None, thread: str = "default") -> str:
         """Archive one message, and return its block's id."""
@@ -29,10 +29,11 @@ class Archive:
 
     def keep(self, origin: bytes, kind: Kind, text: str, speaker: str, thread: str, at: float) -> str:
         """Archive a block that belongs to no node, unless this origin is archived already."""
+        speaker, text = self.redact(speaker), self.redact(text)
         with self.db.write(self.space) as tx:
             assigned, archived = ids.assign(tx, self.space, [origin])
             if origin not in archived:
-                block = Block(assigned[origin], 0, thread, kind, self.redact(speaker), at, self.redact(text))
+                block = Block(assigned[origin], 0, thread, kind, speaker, at, text)
                 blocks.insert(tx, self.space, [blocks.NewBlock(block, origin)])
         return assigned[origin]
 

@@ -44,7 +44,7 @@ class Beliefs:
         self._scrub = scrub
         # Always taken inside a transaction, never around one, so it cannot deadlock with the store's own lock.
         self._lock = threading.RLock()
-        self._journal = Journal(space)
+        self._journal = Journal(space, scrub)
         self._inference = Inference(self._journal.state)
         self._words: Matcher | None = None
         self._comebacks: Comebacks | None = None

@@ -2,10 +2,12 @@
 
 import msgspec
 
+from doxa.beliefs.notation import Scrub
 from doxa.beliefs.results import Change
 from doxa.beliefs.state import Before, State
 from doxa.beliefs.stored import Record, StoredClaim
 from doxa.errors import DoxaError, StoreError
+from doxa.records import BLOCK_ID
 from doxa.store import Transaction, log, spaces
 
 # A checkpoint is written once the log has grown by this many records, or by a quarter of the state if that is more.
@@ -17,8 +19,9 @@ _DECODER = msgspec.json.Decoder(Record)
 
 
 class Journal:
-    def __init__(self, space: str) -> None:
+    def __init__(self, space: str, scrub: Scrub = str) -> None:
         self.state = State()
+        self._scrub = scrub
         self._space = space
         self._epoch: int | None = None
         self._since_checkpoint = 0
@@ -31,10 +34,10 @@ class Journal:
         if epoch != self._epoch or not state.version or log.known_at(tx, self._space, state.version) != state.known:
             self.state, self._epoch, self._since_checkpoint = State(), None, 0
             if line := log.checkpoint(tx, self._space):
-                self.state.apply(decode(line), line.seq, line.known)
+                self.state.apply(self._read(line), line.seq, line.known)
             self._epoch = epoch
         for line in log.after(tx, self._space, self.state.version):
-            record = decode(line)
+            record = self._read(line)
             self.state.apply(record, line.seq, line.known)
             self._since_checkpoint += _WEIGHT_OF_A_LINE + len(record.entries)
 
@@ -73,7 +76,7 @@ class Journal:
         for line in log.after(tx, self._space, 0):
             if moment is not None and line.known > moment:
                 break
-            state.apply(decode(line), line.seq, line.known)
+            state.apply(self._read(line), line.seq, line.known)
         return state
 
     def moved_since(self, tx: Transaction, version: int) -> list[StoredClaim]:
@@ -81,6 +84,18 @@ class Journal:
         then = log.known_at(tx, self._space, version)
         ids = {entry.id for line in log.after(tx, self._space, version) for entry in decode(line).entries}
         return [entry for entry in self.state.get(sorted(ids)) if entry.moved > then]
+
+    def _read(self, line: log.Line) -> Record:
+        """A line may be older than the rule that redacts a secret in it."""
+        record, text = decode(line), line.data.decode()
+        if self._scrub(text) == text:
+            return record
+
+        def clean(value: object) -> object:
+            is_text = isinstance(value, str) and not (BLOCK_ID.fullmatch(value) or value.isalpha())
+            return list(map(clean, value)) if isinstance(value, list) else self._scrub(str(value)) if is_text else value
+
+        return _DECODER.decode(msgspec.json.encode(clean(msgspec.json.decode(line.data))))
 
 
 def encode(record: Record) -> bytes:

@@ -94,6 +94,7 @@ def forget(space: Space, target: Target, dry_run: bool = False) -> Forgotten:
 
 def _remove(space: Space, target: Target, dry_run: bool) -> Forgotten:
     with space.db.read() if dry_run else space.db.write(space.name) as tx:
+        tx.redactors = {}
         text = target.names[0] if target.kind == "text" else None
         named = blocks.get(tx, space.name, [text]) if text and BLOCK_ID.fullmatch(text) else {}
         if target.kind == "claim":

@@ -1,6 +1,6 @@
 """Blocks and their texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
 
 from msgspec import Struct
@@ -58,15 +58,19 @@ def owners(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, tuple[b
 
 
 def get(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, Block]:
-    return {row[0]: _block(row) for row in tx.among(_SELECT + " AND b.id IN (*)", [space], ids)}
+    return {
+        row[0]: _block(row, tx.redactors.get(space)) for row in tx.among(_SELECT + " AND b.id IN (*)", [space], ids)
+    }
 
 
 def by_seq(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Block]:
-    return {row[1]: _block(row) for row in tx.among(_SELECT + " AND b.seq IN (*)", [space], seqs)}
+    return {
+        row[1]: _block(row, tx.redactors.get(space)) for row in tx.among(_SELECT + " AND b.seq IN (*)", [space], seqs)
+    }
 
 
 def after(tx: Transaction, space: str, seq: int, limit: int) -> list[Block]:
-    """The next blocks in the order of archiving, forgotten ones included."""
+    """The next blocks in the order of archiving, forgotten ones included. They are as stored, and not for quoting."""
     return [_block(row) for row in tx.all(_SELECT + " AND b.seq > ? ORDER BY b.seq LIMIT ?", [space, seq, limit])]
 
 
@@ -78,13 +82,13 @@ def chars_after(tx: Transaction, space: str, seq: int) -> int:
 def first_said(tx: Transaction, space: str, thread: str, limit: int) -> list[Block]:
     """The user's first texts in a thread."""
     sql = _SELECT + " AND b.thread = ? AND b.speaker = 'user' AND b.kind = 'text' ORDER BY b.seq LIMIT ?"
-    return [_block(row) for row in tx.all(sql, [space, thread, limit])]
+    return [_block(row, tx.redactors.get(space)) for row in tx.all(sql, [space, thread, limit])]
 
 
 def last_said(tx: Transaction, space: str, limit: int) -> list[Block]:
     """The user's latest texts, newest first."""
     sql = _SELECT + " AND b.speaker = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL ORDER BY b.seq DESC LIMIT ?"
-    return [_block(row) for row in tx.all(sql, [space, limit])]
+    return [_block(row, tx.redactors.get(space)) for row in tx.all(sql, [space, limit])]
 
 
 def leaf(action: str, subject: str) -> str:
@@ -107,9 +111,11 @@ def without_cd(command: str) -> str:
     return command
 
 
-def _block(row: Row) -> Block:
+def _block(row: Row, redact: Callable[[str], str] | None = None) -> Block:
     block_id, seq, thread, kind, speaker, at, data, tool, action, subject, call, failed = row
     text = FORGOTTEN if data is None else to_text(unpack(data))
+    if kind != "image" and redact:
+        text, subject = redact(text), subject and redact(subject)
     return Block(
         block_id, seq, thread, kind, speaker, at, text, tool, action, subject, call, data is None, bool(failed)
     )

@@ -3,7 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -24,6 +24,8 @@ class Transaction(ABC):
 
     dialect: Dialect
     patience = 0.0
+    # The database's, until the transaction sets others. `forget` sets none, as it must see what is stored.
+    redactors: Mapping[str, Callable[[str], str]]
 
     @abstractmethod
     def all(self, sql: str, values: Sequence[object] = ()) -> list[Row]: ...
@@ -79,6 +81,8 @@ class Database(ABC):
         self._local = threading.local()
         self._closed = False
         self.patience = PATIENCE
+        # By space. Blocks pass through it as they are read, since some were stored before a form of secret was known.
+        self.redactors: dict[str, Callable[[str], str]] = {}
         # A lock's name -> when a writer last gave up on it.
         self._jams: dict[str, float] = {}
 
@@ -163,6 +167,7 @@ class Database(ABC):
         if (patience := _JAMMED_PATIENCE if is_jammed else self.patience) != tx.patience:
             tx.wait_at_most(patience)
             tx.patience = patience
+        tx.redactors = self.redactors
         tx.begin(space, durable)
         if space is not None:
             self._jams.pop(self._lock_of(space), None)
