@@ -26,7 +26,7 @@ class Model:
 
     def __init__(self):
         self.supports, self.started, self.retired, self.stack = {}, {}, {}, []
-        self.now = 0
+        self.now, self.last_supports = 0, {}
 
     def true(self):
         true = set()
@@ -44,6 +44,8 @@ class Model:
 
     def retire(self, claim):
         self.retired[claim] = self.now
+        if claim in self.supports:
+            self.last_supports[claim] = self.supports[claim]
         return self.supports.pop(claim, None)
 
     def displace(self, claim):
@@ -58,9 +60,12 @@ class Model:
             return claim not in self.true()
         if claim in self.retired and not (reaffirm or any(self.started[p] > self.retired[claim] for p in because)):
             return True
+        supports, old = {because}, self.last_supports.get(claim, set())
+        if reaffirm and (not because or because in old):
+            supports = set(old) if any(support <= self.true() for support in old) else old | supports
         if claim[1] == "host" and (displaced := self.displace(claim)):
             self.stack.append((claim[:2], claim, displaced))
-        self.start(claim, {because})
+        self.start(claim, supports)
         return False
 
     def correct(self, claim):

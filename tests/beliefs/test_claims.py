@@ -244,3 +244,34 @@ def test_retracting_an_unknown_claim_rules_it_out_and_names_near_matches(memory)
     assert "never observed" in (reply := str(memory.retract("outage --cause--> dns", "dig works")))
     assert "outage --cause--> dns cache" in reply
     assert memory.observe("outage --cause--> dns").held
+
+
+def test_reaffirmed_claim_returns_with_its_supports_source_and_confidence(memory, beliefs):
+    block = memory.record("The disk is full.")
+    memory.observe("a --is--> 1\nb --is--> 2")
+    for premise in ("a --is--> 1", "b --is--> 2"):
+        beliefs.observe("disk --is[0.3]--> full", [premise], source=block)
+    memory.retract("disk --is--> full")
+
+    memory.observe("disk --is--> full", reaffirm=True)
+
+    old, new = memory.history("disk", "is")
+    assert (new.supports, new.source, new.standing) == (old.supports, block, "holds")
+    assert new.confidence == pytest.approx(0.3 * 0.9)
+    assert "disk --is--> full" in texts(memory.retract("a --is--> 1\nb --is--> 2").removed)
+    memory.retract("disk --is--> full")
+    assert "on your word alone" in str(memory.observe("disk --is--> full", reaffirm=True))
+    assert memory.why("disk --is--> full").holds
+
+
+def test_slots_with_the_same_words_are_reverted_apart(memory):
+    memory.observe("api server --port--> 1\napi --server port--> 2")
+    memory.correct("api server --port--> 3")
+    with pytest.raises(DoxaError, match="matches no change"):
+        memory.revert("api --server port-->")
+    memory.correct("api --server port--> 4")
+    with pytest.raises(DoxaError, match="api server --port-->; api --server port-->"):
+        memory.revert("api server port")
+
+    assert texts(memory.revert("api server --port-->").added) == ["api server --port--> 1"]
+    assert texts(memory.revert("api --server port--> 4").added) == ["api --server port--> 2"]

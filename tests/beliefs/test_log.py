@@ -56,7 +56,7 @@ def test_opening_reads_a_checkpoint_and_runs_no_rule(tmp_path, monkeypatch):
 
 def test_forgetting_leaves_no_trace_and_what_rested_on_it_falls(tmp_path):
     with Memory(tmp_path) as memory, Memory(tmp_path) as follower:
-        db, beliefs, block = memory._space.db, memory._space.beliefs, memory.record("a log")
+        db, beliefs, block = memory._space.db, memory._space.beliefs, memory.record("hunter2")
         memory.add_rules("special(X) :- current(X, password, hunter2).")
         memory.observe("db --password--> old")
         beliefs.correct("db --password--> Hunter2", key="k")

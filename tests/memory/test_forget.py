@@ -12,7 +12,6 @@ from doxa.memory.forget import Target, expire, forget
 from doxa.settings import Settings
 from doxa.space import opened
 from tests.rig.agent import PROTOCOLS, Agent
-from tests.rig.marks import ONE_QUICK_PROTOCOL
 from tests.rig.provider import Provider
 from tests.rig.proxies import doxa, in_process
 from tests.rig.replies import Call, Reply, call
@@ -40,7 +39,6 @@ def spread_the_secret(agent, provider):
     use(agent, provider, "write", "Written.", thinking=f"Keep {SECRET}", path="a.txt", content=SECRET)
 
 
-@pytest.mark.parametrize("protocol", ONE_QUICK_PROTOCOL)
 def test_forgotten_text_leaves_no_trace_and_a_client_cannot_resend_it(protocol, location):
     with Provider(8192) as provider, in_process(provider.url, location, window=8192) as proxy:
         agent = Agent(proxy.url, protocol, store=True, system=f"Guard {SECRET}.")
@@ -60,7 +58,7 @@ def test_forgotten_text_leaves_no_trace_and_a_client_cannot_resend_it(protocol, 
         assert provider.refusals == []
     with Memory(location) as memory:
         assert memory.recall(block_id)[0].text == "The code is [forgotten]."
-        assert memory.query("current(door, R, O)") == []
+        assert memory.query("current(door, R, O)") == [{"R": "state", "O": "open"}]
 
 
 @pytest.mark.parametrize("what", ["block", "thread", "space"])

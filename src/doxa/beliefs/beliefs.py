@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 
 from doxa.beliefs import acts, brief, browsing, gaps, proofs, questions, rules, slots
@@ -21,6 +22,7 @@ from doxa.beliefs.references import resolve, resolve_statement
 from doxa.beliefs.results import Change, Loss, Proof, Rules
 from doxa.beliefs.slots import SlotValues
 from doxa.beliefs.standing import Settlement, due, premise_holds
+from doxa.beliefs.state import State
 from doxa.beliefs.stored import Premise, Span, StoredClaim
 from doxa.datalog.parser import parse_goal
 from doxa.datalog.syntax import Literal
@@ -138,7 +140,9 @@ class Beliefs:
         with self._trial() as (operation, _):
             operation.retract(self._resolved(removed), "")
             operation.settlement.settle()
-            operation.observe(self._resolved(assumed), Grounds(), reaffirm=True)
+            # With a confidence of its own, an assumption does not rest on the premises that it once had.
+            outright = (replace(one, confidence=1.0) for one in self._resolved(assumed))
+            operation.observe(outright, Grounds(), reaffirm=True)
             operation.settlement.settle()
             return questions.solve(self._inference, literals)
 
@@ -240,32 +244,52 @@ class Beliefs:
     def forget(
         self, tx: Transaction, text: str | None, block_ids: Collection[str], dry_run: bool = False, claim: str = ""
     ) -> list[Loss]:
-        """Erase a text, these blocks or one claim from the log, in the caller's write. Returns what that affects.
+        """Erase a text, whole blocks or one claim from the log, in the caller's write and before the blocks change.
 
-        If anything is erased the space's epoch is bumped, so that every process loads afresh.
+        With a `text`, the blocks are those that lose it. Returns all that goes or falls, the gravest first. If
+        anything is erased the space's epoch is bumped, so that every process loads afresh.
         """
         journal = Journal(self._space)
         journal.follow(tx)
-        stated = (resolve(journal.state, one) for one in read_claims(claim, self._scrub, at_least_one=False))
-        named = [journal.state.names.resolve(*one.parts) for one in stated]
-        eraser = Eraser(journal.state, text, block_ids, named)
-        losses = eraser.losses(journal.state)
-        if dry_run:
-            return losses
+        old = journal.state
+        stated = (resolve(old, one) for one in read_claims(claim, self._scrub, at_least_one=False))
+        named = [old.names.resolve(*one.parts) for one in stated]
+        if text is None:
+            eraser = Eraser(old, (), dict.fromkeys(block_ids, ""), named)
+        else:
+            eraser = Eraser(old, {text, self._redacted(text)}, self._texts_of(tx, old, block_ids), named)
+        state = journal.state = State()
+        state.apply(eraser.clean(old.whole()), old.version, old.known)
+        with state.change(keep=True) as before:
+            operation = Operation(Inference(state), before, _after(state.known), spaces.last_seq(tx, self._space))
+            operation.settlement.weaken(state.entries)
+            change = operation.finish()
+        old.now = state.now
+        losses = eraser.losses(old, operation.inference)
         rewritten = False
-        for line in log.after(tx, self._space, 0):
+        for line in () if dry_run else log.after(tx, self._space, 0):
             if (clean := eraser.clean(record := decode(line))) != record:
                 log.rewrite(tx, self._space, line.seq, encode(clean))
                 rewritten = True
         if rewritten:
-            state = journal.state = journal.as_known_at(tx, None)
-            with state.change(keep=True) as before:
-                operation = Operation(Inference(state), before, _after(state.known), spaces.last_seq(tx, self._space))
-                operation.settlement.weaken(state.entries)
-                journal.append(tx, "forget", before, None, operation.finish())
+            journal.append(tx, "forget", before, None, change)
             journal.write_checkpoint(tx)
             spaces.bump_epoch(tx, self._space)
         return losses
+
+    def _redacted(self, text: str) -> str:
+        """As the store has it. A text that is one secret is stored as a mere marker, which other secrets share."""
+        stored = self._scrub(text)
+        return text if stored.startswith("[redacted") and stored.find("]") == len(stored) - 1 else stored
+
+    def _texts_of(self, tx: Transaction, state: State, losing: Collection[str]) -> dict[str, str]:
+        """Of the blocks that claims cite, those that lose a text. One that is gone already may have held it too."""
+        supports = (support for entry in state.entries.values() for span in entry.spans for support in span.supports)
+        cited = {support.source for support in supports if support.source} | (state.catalog.on_block.keys() & losing)
+        kept = {name: block for name, block in blocks.get(tx, self._space, cited).items() if not block.forgotten}
+        return {
+            name: kept[name].readable if name in kept else "" for name in cited if name in losing or name not in kept
+        }
 
     def _write(self, name: str, act: _Act, key: str | None = None, dry_run: bool = False) -> Change:
         if dry_run:

@@ -1,88 +1,145 @@
-"""Takes a text, or premises that were blocks, out of every line of the log."""
+"""Takes a text, a claim, or premises that were blocks, out of every line of the log."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from string import punctuation
 
-import msgspec
 from msgspec.structs import replace
 
+from doxa.beliefs.browsing import facts
+from doxa.beliefs.inference import Inference
 from doxa.beliefs.results import Change, Loss
+from doxa.beliefs.sentences import is_sentence
 from doxa.beliefs.state import State
 from doxa.beliefs.stored import GONE, Premise, Record, RuleSet, Span, StoredClaim
+from doxa.beliefs.words import split, words_of
 from doxa.datalog.syntax import spell_fact
-from doxa.datalog.values import Row
+from doxa.datalog.values import Row, Value
 from doxa.records import FORGOTTEN
+from doxa.text import fold
 
 _ALREADY_APPLIED = Change(notes=["This was already applied."])
 
 
 class Eraser:
-    """A text is matched as it is in blocks: exactly, with its letter case. `claims` go whatever they hold."""
+    """A text is matched as it is in blocks: exactly, with its letter case. `claims` go whatever they hold.
 
-    def __init__(self, state: State, text: str | None, blocks: Collection[str], claims: Collection[Row]) -> None:
-        escaped = (json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
-        self._spellings = {text, *escaped} if text and text.strip() else set()
-        self._blocks, self._claims = blocks, claims
+    `blocks` has the present text of each block that loses the text, and an empty one for each that is gone or goes.
+    """
+
+    def __init__(self, state: State, texts: Iterable[str], blocks: Mapping[str, str], claims: Collection[Row]) -> None:
+        self._texts = [text for text in texts if text.strip()]
+        escaped = (json.dumps(text, ensure_ascii=only)[1:-1] for text in self._texts for only in (True, False))
+        self._spellings = sorted({*self._texts, *escaped}, key=len, reverse=True)
+        self._claims = claims
+        # Each block's words, before and after.
+        self._words = {name: (_words(text), _words(self._without(text, " "))) for name, text in blocks.items()}
         entries = state.entries.values() if self._spellings or claims else ()
-        self.doomed = {
-            e.id
-            for e in entries
-            if e.triple in claims or self._is_in(state.spell(e.triple)) or self._is_among(e.triple)
-        }
+        self._doomed = {entry.id for entry in entries if self._is_doomed(state, entry)}
 
     def clean(self, record: Record) -> Record:
         reply = record.reply
-        if reply and (self.doomed or self._is_in(msgspec.json.encode(reply).decode())):
+        if reply and (self._doomed or any(map(self._is_in, _texts_of(reply)))):
             reply = _ALREADY_APPLIED
         swaps = [
             replace(
                 swap,
-                installed=tuple(number for number in swap.installed if number not in self.doomed),
-                displaced=tuple(span for span in swap.displaced if span[0] not in self.doomed),
+                installed=tuple(number for number in swap.installed if number not in self._doomed),
+                displaced=tuple(span for span in swap.displaced if span[0] not in self._doomed),
             )
             for swap in record.swaps
         ]
-        entries = [self._entry(entry) for entry in record.entries if entry.id not in self.doomed]
-        return Record(record.operation, entries, swaps, list(map(self._rules, record.rules)), reply)
+        entries = [self._entry(entry) for entry in record.entries if entry.id not in self._doomed]
+        erased = max([record.last_erased, *(entry.id for entry in record.entries if entry.id in self._doomed)])
+        return Record(record.operation, entries, swaps, list(map(self._rules, record.rules)), reply, erased)
 
-    def losses(self, state: State) -> list[Loss]:
+    def losses(self, old: State, new: Inference) -> list[Loss]:
+        """What is erased, then what falls, then what only loses a premise or a reason. `new` is clean and settled."""
+
         def grounds(entry: StoredClaim) -> list[object]:
             return [(span.supports, span.end and span.end.reason) for span in entry.spans]
 
-        claims = [
-            Loss(text=state.spell(entry.triple), is_erased=entry.id in self.doomed)
-            for entry in state.entries.values()
-            if entry.id in self.doomed or grounds(self._entry(entry)) != grounds(entry)
-        ]
-        rule_sets = [rules for rules in state.rules.values() if self._rules(rules) != rules]
-        return claims + [Loss(text=rules.text.strip(), is_erased=True) for rules in rule_sets]
+        erased, falling, weakened = [], [], []
+        for entry in old.entries.values():
+            if (later := new.state.entries.get(entry.id)) is None:
+                erased.append(Loss(old.spell(entry.triple), is_erased=True))
+            elif (entry.standing, later.standing) == ("holds", "fallen"):
+                falling.append(Loss(old.spell(entry.triple), falls=True))
+            elif grounds(later) != grounds(entry):
+                weakened.append(Loss(old.spell(entry.triple)))
+        erased += (Loss(rules.text.strip(), is_erased=True) for rules in old.rules.values() if self._is_in(rules.text))
+        dropped = set(facts(Inference(old))) - set(facts(new)) if erased or falling else ()
+        return [*erased, *falling, *(Loss(fact, falls=True, is_fact=True) for fact in sorted(dropped)), *weakened]
+
+    def _is_doomed(self, state: State, entry: StoredClaim) -> bool:
+        parts = _visible(entry.triple)
+        if entry.triple in self._claims or self._is_in(state.spell(entry.triple)) or self._is_among(parts):
+            return True
+        # A claim that was told has the message's words without their punctuation, so the text may not be in it whole.
+        sources = {support.source for span in entry.spans for support in span.supports} & self._words.keys()
+        return any(self._is_the_text(part) or self._loses(block, part) for block in sources for part in parts)
 
     def _entry(self, entry: StoredClaim) -> StoredClaim:
-        return replace(entry, spans=tuple(map(self._span, entry.spans)))
+        return replace(entry, spans=tuple(self._span(span, entry.triple) for span in entry.spans))
 
     def _rules(self, rules: RuleSet) -> RuleSet:
         return RuleSet(rules.id, "", {}, (), removed=True) if self._is_in(rules.text) else rules
 
-    def _span(self, span: Span) -> Span:
+    def _span(self, span: Span, claim: Row) -> Span:
         end = span.end
-        if end and end.by in self.doomed:
+        if end and end.by in self._doomed:
             end = replace(end, by=GONE)
         if end and self._is_in(end.reason):
-            reason = end.reason
-            for spelling in sorted(self._spellings, key=len, reverse=True):
-                reason = reason.replace(spelling, FORGOTTEN)
+            reason = self._without(end.reason, FORGOTTEN)
             end = replace(end, reason=FORGOTTEN if self._is_in(reason) else reason)
-        supports = tuple(replace(s, premises=tuple(map(self._premise, s.premises))) for s in span.supports)
-        return replace(span, supports=supports, end=end)
+        supports = (
+            replace(support, premises=tuple(GONE if self._is_lost(p, claim) else p for p in support.premises))
+            for support in span.supports
+        )
+        return replace(span, supports=tuple(supports), end=end)
 
-    def _premise(self, premise: Premise) -> Premise:
+    def _is_lost(self, premise: Premise, claim: Row) -> bool:
+        if isinstance(premise, int):
+            return premise in self._doomed
         if isinstance(premise, tuple):
-            holds_it = self._is_in(spell_fact(*premise)) or self._is_among(premise[1])
-            return GONE if holds_it or premise[1][:3] in self._claims else premise
-        return GONE if premise in self.doomed or premise in self._blocks else premise
+            return self._is_in(spell_fact(*premise)) or self._is_among(premise[1]) or premise[1][:3] in self._claims
+        if premise not in self._words:
+            return False
+        # A block stays a premise unless it goes whole, or loses the text that the claim states.
+        stated = _visible(claim)[-2:]
+        is_quoted = any(frozenset() < _words(" ".join(map(str, stated))) <= _words(text) for text in self._texts)
+        return not self._words[premise][1] or is_quoted or self._loses(premise, stated[-1])
+
+    def _loses(self, block: str, part: Value) -> bool:
+        """Whether a block loses most of the words that it has of this part of a claim."""
+        before, after = (words & _words(str(part)) for words in self._words[block])
+        return 2 * len(after) < len(before)
+
+    def _is_the_text(self, part: Value) -> bool:
+        return any(fold(str(part)) == fold(text.strip().strip(punctuation)) for text in self._texts)
 
     def _is_among(self, row: Row) -> bool:
         return any(self._is_in(str(value)) for value in row)
 
     def _is_in(self, text: str) -> bool:
         return any(spelling in text for spelling in self._spellings)
+
+    def _without(self, text: str, mark: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, mark)
+        return text
+
+
+def _visible(triple: Row) -> Row:
+    """A sentence's relation and value are doxa's own, and no user sees them."""
+    return triple[:1] if is_sentence(triple) else triple
+
+
+def _words(text: str) -> frozenset[str]:
+    return words_of(text) or frozenset(split(text))
+
+
+def _texts_of(reply: Change) -> list[str]:
+    claims = (*reply.added, *reply.removed, *reply.held)
+    parts = (str(part) for c in claims for part in (c.text, c.reason, *_visible((c.subject, c.relation, c.object))))
+    return [*parts, *reply.derived, *reply.dropped, *reply.notes]

@@ -62,19 +62,18 @@ class Journal:
 
     def write_checkpoint(self, tx: Transaction) -> None:
         state = self.state
-        whole = Record("checkpoint", [*state.entries.values()], [*state.swaps.values()], [*state.rules.values()])
-        log.set_checkpoint(tx, self._space, log.Line(state.version, state.known, encode(whole)))
+        log.set_checkpoint(tx, self._space, log.Line(state.version, state.known, encode(state.whole())))
         self._since_checkpoint = 0
 
     def reply_to(self, tx: Transaction, key: str) -> Change | None:
         line = log.with_key(tx, self._space, key)
         return decode(line).reply if line else None
 
-    def as_known_at(self, tx: Transaction, moment: int | None) -> State:
-        """The state from the log alone, up to a moment or to its end."""
+    def as_known_at(self, tx: Transaction, moment: int) -> State:
+        """The state from the log alone, up to a moment."""
         state = State()
         for line in log.after(tx, self._space, 0):
-            if moment is not None and line.known > moment:
+            if line.known > moment:
                 break
             state.apply(self._read(line), line.seq, line.known)
         return state

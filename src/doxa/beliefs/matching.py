@@ -1,11 +1,13 @@
 """Finds claims by words: for a question, for the target of a revert, and in a model's reply."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from heapq import nlargest
 from itertools import product
 from math import log
 
 from doxa.beliefs.names import ALIAS_OF, name_key
+from doxa.beliefs.notation import ARROW, read_claims
 from doxa.beliefs.sentences import is_sentence
 from doxa.beliefs.state import State
 from doxa.beliefs.stored import StoredClaim, Swap
@@ -81,13 +83,13 @@ class Matcher:
             raise DoxaError(
                 "there is nothing to revert: no correction or supersession is left. Use retract or correct."
             )
-        exact = [slot for slot in self._named_slots(target) if slot in latest]
+        named = self._named_slots(target)
         # A slot that is named in full but has no swap must not lead to a slot that merely shares a word with it.
-        best = exact or ([] if self._named_slots(target) else self._closest(target, latest))
+        best = [slot for slot in named if slot in latest] if named else self._closest(target, latest)
         best = [slot for slot in best if latest[slot].is_correction] or best
         if len(best) == 1:
             return latest[best[0]]
-        names = "; ".join(clip(f"{subject} {relation}", 80) for subject, relation in (best or list(latest))[:10])
+        names = "; ".join(clip(self._name_of(slot), 80) for slot in (best or list(latest))[:10])
         problem = "could mean several changes" if best else "matches no change that can be reverted"
         raise DoxaError(f"{clip(target, 80)!r} {problem}, so nothing was changed. Name one of: {names}")
 
@@ -123,11 +125,23 @@ class Matcher:
         return scores
 
     def _named_slots(self, target: str) -> list[Row]:
-        """The slots that `target` spells out: a subject, then a relation. They need not have a value."""
-        wanted, slots = name_key(target.partition("-->")[0].replace("--", " ")), self._state.catalog.slots
+        """The slots that `target` spells out: a subject, then a relation. They need not have a value.
+
+        Words may be cut in several ways, as `api server port` can. An arrow leaves one: `api --server port-->`.
+        """
+        if ARROW in target:
+            with suppress(DoxaError):
+                (stated,) = read_claims(f"{target} _" if target.endswith(ARROW) else target, str)
+                return [self._state.slot_key(self._state.names.resolve(*stated.parts))]
+        wanted, slots = name_key(target.partition(ARROW)[0].replace("--", " ")), self._state.catalog.slots
         subjects = [name for name in dict.fromkeys(slot[0] for slot in slots) if wanted.startswith(name_key(str(name)))]
         named = product(subjects, dict.fromkeys(slot[1] for slot in slots))
         return list(dict.fromkeys(self._state.slot_key(s) for s in named if name_key(f"{s[0]} {s[1]}") == wanted))
+
+    def _name_of(self, slot: Row) -> str:
+        """A target that means this slot alone."""
+        words = f"{slot[0]} {slot[1]}"
+        return words if self._named_slots(words) == [slot] else self._state.spell((*slot, "_")).removesuffix(" _")
 
     def _closest(self, target: str, latest: dict[Row, Swap]) -> list[Row]:
         first, *rest = target.split()

@@ -10,13 +10,15 @@ from doxa.beliefs.inference import Inference
 from doxa.beliefs.names import is_alias
 from doxa.beliefs.notation import DEFAULT_CONFIDENCE, Stated
 from doxa.beliefs.reasons import claim_of, near_matches
-from doxa.beliefs.results import HOW_TO_REAFFIRM, Change
-from doxa.beliefs.standing import Settlement
+from doxa.beliefs.results import HOW_TO_REAFFIRM, ON_YOUR_WORD, Change
+from doxa.beliefs.standing import Settlement, premise_holds
 from doxa.beliefs.state import Before
 from doxa.beliefs.stored import GONE, End, How, Premise, Span, StoredClaim, Support, Swap
 from doxa.datalog.syntax import Constant, spell_facts
 from doxa.errors import DoxaError
 from doxa.text import clip
+
+Supports = tuple[Support, ...]
 
 _CARDINALITY = (Constant("cardinality"), Constant("one"))
 _NOTED_SLOTS = 5
@@ -68,7 +70,8 @@ class Operation:
                     self.notes.append(f"c{entry.id} is new.{near}")
                 self._land(entry, start, support)
             elif entry.standing == "retired":
-                self._observe_retired(entry, support, grounds, start, dated=since is not None, reaffirm=reaffirm)
+                supports = self._restored(entry, stated, support) if reaffirm else (support,)
+                self._observe_retired(entry, supports, grounds, start, dated=since is not None, reaffirm=reaffirm)
             elif entry.standing == "fallen" and not (grounds.premises or reaffirm):
                 self._observe_fallen(entry, support, since)
             elif entry.place_at(start) is None and (since is not None or entry.standing == "pending"):
@@ -77,6 +80,8 @@ class Operation:
                     self._restate(self.state.entries[entry.id], stated, support, adding=True)
             else:
                 self._restate(entry, stated, support, adding=bool(grounds.premises or reaffirm))
+                if entry.standing == "fallen" and not grounds.premises:
+                    self.notes.append(ON_YOUR_WORD)
             # The lines that follow must see a new alias or cardinality.
             if is_alias(entry.triple[1]) or str(entry.triple[1]).lower() == _CARDINALITY[0].value:
                 self.settlement.settle()
@@ -185,7 +190,7 @@ class Operation:
         )
 
     def _observe_retired(
-        self, entry: StoredClaim, support: Support, grounds: Grounds, start: int, *, dated: bool, reaffirm: bool
+        self, entry: StoredClaim, supports: Supports, grounds: Grounds, start: int, *, dated: bool, reaffirm: bool
     ) -> None:
         last = entry.latest(self._now)
         assert last.end and last.until is not None
@@ -193,14 +198,28 @@ class Operation:
         newer = grounds.newest > last.end.known or grounds.newest_block > last.end.last_block
         if dated and start > ended:
             if entry.span_at(start) is None:
-                self._land(entry, start, support)
+                self._land(entry, start, *supports)
         elif reaffirm or newer:
             # It is to hold now, so it starts after whatever has filled the slot since.
             rivals = self.state.slot(entry.triple) if self._is_single(entry) else ()
             begun = (span.since for rival in rivals for span in rival.spans if span.since <= self._now)
-            self._land(entry, max(start, ended, *begun), support)
+            self._land(entry, max(start, ended, *begun), *supports)
         else:
             self._held.append(entry.id)
+
+    def _restored(self, entry: StoredClaim, stated: Stated, support: Support) -> Supports:
+        """A reaffirmed claim returns as it was, unless it is given new premises. It gains a support if none stands."""
+        self.settlement.settle()
+        old = entry.latest(self._now).supports
+        others = tuple(one for one in old if set(one.premises) != set(support.premises))
+        if support.premises and others == old:
+            return (support,)
+        if stated.confidence is not None or not old:
+            return (*others, support)
+        if any(all(premise_holds(self.inference, premise) for premise in one.premises) for one in old):
+            return old
+        self.notes.append(ON_YOUR_WORD)
+        return (*old, support)
 
     def _observe_fallen(self, entry: StoredClaim, support: Support, since: int | None) -> None:
         if since is None or since <= entry.moved:
@@ -222,7 +241,7 @@ class Operation:
             more = " It now has one more support." if adding and is_new else ""
             self.notes.append(f"Already holds: {clip(self.state.spell(entry.triple))}.{more}")
 
-    def _land(self, entry: StoredClaim, start: int, support: Support) -> None:
+    def _land(self, entry: StoredClaim, start: int, *supports: Support) -> None:
         """Give the claim a span from `start`. In a single-valued slot it ends the value of that time."""
         displaced = []
         for rival in self._rivals([entry]) if self._is_single(entry) else ():
@@ -231,7 +250,7 @@ class Operation:
                 end = span.end if span.end and span.end.how == "retracted" else self._end("superseded", entry.id)
                 self._put(rival, _with(rival.spans, place, replace(span, until=start, end=end)))
                 displaced.append((rival.id, place, span.outlasts(self._now)))
-        place = self._open(entry, start, (support,))
+        place = self._open(entry, start, supports)
         self._landed[entry.id] = None
         if self.state.entries[entry.id].spans[place].outlasts(self._now):
             if live := [(number, old_place) for number, old_place, was_live in displaced if was_live]:
@@ -245,7 +264,7 @@ class Operation:
                 if not cut.isdisjoint(swap.displaced) and entry.id not in swap.installed:
                     self.state.put_swap(replace(swap, displaced=((entry.id, place),)))
 
-    def _open(self, entry: StoredClaim, start: int, supports: tuple[Support, ...]) -> int:
+    def _open(self, entry: StoredClaim, start: int, supports: Supports) -> int:
         """Add a span that lasts until the next value starts, and return its place."""
         start = max([start, *(s.until for s in entry.spans if s.until is not None and s.contains(start))])
         others = [entry, *self._rivals([entry])] if self._is_single(entry) else [entry]
@@ -331,7 +350,7 @@ class Operation:
         if found := self.state.find(triple):
             return found
         quoted = sum(part.quoted << n for n, part in enumerate(stated.parts))
-        number = next(reversed(self.state.entries), GONE) + 1
+        number = max(next(reversed(self.state.entries), GONE), self.state.last_erased) + 1
         return StoredClaim(number, (subject, relation, value), quoted, "pending", self._now, ())
 
     def _put(self, entry: StoredClaim, spans: Iterable[Span]) -> None:

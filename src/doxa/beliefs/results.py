@@ -10,6 +10,7 @@ from doxa.records import Belief, Claim
 from doxa.text import clip
 
 HOW_TO_REAFFIRM = "If it is true again, state it because of newer evidence, or reaffirm it."
+ON_YOUR_WORD = "Its premises no longer stand, so it holds on your word alone."
 _LISTED = 12
 _DEEPEST_INDENT = 24
 
@@ -54,10 +55,13 @@ class Change(Struct, frozen=True):
 
 
 class Loss(Struct, frozen=True):
-    """A claim or a rule set that a forget erases, or a claim that stays and loses a premise or a reason."""
+    """What a forget does to a claim or a rule set: it is erased, it falls, or else it loses a premise or a reason."""
 
     text: str
-    is_erased: bool
+    is_erased: bool = False
+    falls: bool = False
+    # A fact of the rules, which falls when they no longer derive it.
+    is_fact: bool = False
 
 
 class Rules(Struct, frozen=True):

@@ -76,7 +76,7 @@ class State:
         self.entries: dict[int, StoredClaim] = {}
         self.swaps: dict[int, Swap] = {}
         self.rules: dict[str, RuleSet] = {}
-        self.version = self.known = self.now = 0
+        self.version = self.known = self.now = self.last_erased = 0
         # Claims changed since the rules last looked.
         self.dirty: set[int] = set()
         self._aliases: Aliases | None = None
@@ -142,9 +142,15 @@ class State:
     def spell(self, triple: Row) -> str:
         return self.names.spell_claim(triple)
 
+    def whole(self) -> Record:
+        """All of it, as one line of the log."""
+        lists = [*self.entries.values()], [*self.swaps.values()], [*self.rules.values()]
+        return Record("checkpoint", *lists, last_erased=self.last_erased)
+
     def apply(self, record: Record, version: int, known: int) -> None:
         """Follow one line of the log."""
         self.version, self.known, self.now = version, known, known
+        self.last_erased = max(self.last_erased, record.last_erased)
         self.entries.update({entry.id: entry for entry in record.entries})
         self.swaps.update({swap.id: swap for swap in record.swaps})
         self.rules.update({rules.id: rules for rules in record.rules})

@@ -125,10 +125,14 @@ class RuleSet(_Stored, frozen=True):
 
 
 class Record(_Stored, frozen=True):
-    """One line of the log. `reply` is kept for an operation with a key, to answer its retries."""
+    """One line of the log. `reply` is kept for an operation with a key, to answer its retries.
+
+    `last_erased` is the highest id among the claims that were forgotten from it, so that no new claim takes that id.
+    """
 
     operation: str
     entries: list[StoredClaim]
     swaps: list[Swap]
     rules: list[RuleSet]
     reply: Change | None = None
+    last_erased: int = GONE

@@ -76,7 +76,8 @@ class Forgotten(Struct, frozen=True):
             *(f"  {passage.block}  {passage.text}" for passage in self.passages),
         ]
         for loss in self.losses:
-            lines.append(f"  {'Goes' if loss.is_erased else 'Loses a premise or a reason'}: {clip(loss.text)}")
+            fate = "Goes" if loss.is_erased else "Falls" if loss.falls else "Loses a premise or a reason"
+            lines.append(f"  {fate}: {clip(loss.text)}")
         if self.threads:
             lines.append(f"Stored prompts go too, in the threads: {', '.join(self.threads)}.")
         return "\n".join(lines)
@@ -180,7 +181,7 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
             for stone in make_tombstones(text):
                 erasure.put_tombstone(tx, space.name, stone)
     return Forgotten(
-        blocks=ids, claims=len(losses), dry_run=dry_run, threads=sorted(threads), passages=passages, losses=losses
+        blocks=ids, claims=_count(losses), dry_run=dry_run, threads=sorted(threads), passages=passages, losses=losses
     )
 
 
@@ -197,7 +198,11 @@ def _forget_claim(tx: Transaction, space: Space, claim: str, dry_run: bool) -> F
     threads = derived.threads_with(tx, space.name, traces)
     if not dry_run:
         _rewrite_exchanges(tx, space, threads, lambda thread, text: False)
-    return Forgotten(blocks=[], claims=len(losses), dry_run=dry_run, threads=sorted(threads), losses=losses)
+    return Forgotten(blocks=[], claims=_count(losses), dry_run=dry_run, threads=sorted(threads), losses=losses)
+
+
+def _count(losses: list[Loss]) -> int:
+    return sum(not loss.is_fact for loss in losses)
 
 
 def _excerpt(block: Block, forms: Collection[str] = ()) -> Excerpt:
@@ -246,7 +251,7 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
     threads = derived.threads_with(tx, name, traces) | (set() if named else set(target.names))
     result = Forgotten(
         blocks=list(ids.values()),
-        claims=len(losses),
+        claims=_count(losses),
         dry_run=dry_run,
         threads=sorted(threads),
         passages=passages,

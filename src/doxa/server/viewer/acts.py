@@ -3,7 +3,6 @@
 import json
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from hashlib import blake2b
 
 import msgspec
@@ -11,6 +10,7 @@ from msgspec import Struct, structs
 
 from doxa.beliefs import Belief, Change
 from doxa.beliefs.notation import ARROW
+from doxa.beliefs.results import ON_YOUR_WORD
 from doxa.errors import DoxaError
 from doxa.memory import forget as forgetting
 from doxa.memory import pins
@@ -117,17 +117,13 @@ def _correct(given: Given, dry_run: bool) -> Outcome:
 
 def _revert(given: Given, dry_run: bool) -> Outcome:
     claim = beliefs.claim_named(given.space, given.needed("claim"))
-    return _replaced(claim, given.space.beliefs.revert(beliefs.revert_target(claim), dry_run=dry_run))
+    return _replaced(claim, given.space.beliefs.revert(claim.text, dry_run=dry_run))
 
 
 def _restore(given: Given, dry_run: bool) -> Outcome:
-    """On its old premises, where those still stand."""
-    claim, observe = beliefs.claim_named(given.space, given.needed("claim")), given.space.beliefs.observe
-    for premises in claim.supports:
-        with suppress(DoxaError):
-            return _changed(observe(claim.id, premises, reaffirm=True, dry_run=dry_run))
-    warnings = ["Its premises no longer stand, so it will hold on your word alone."] if claim.supports else []
-    return _changed(observe(claim.id, reaffirm=True, dry_run=dry_run), *warnings)
+    claim = beliefs.claim_named(given.space, given.needed("claim"))
+    change = given.space.beliefs.observe(claim.id, reaffirm=True, dry_run=dry_run)
+    return _changed(change, *(note for note in change.notes if note == ON_YOUR_WORD))
 
 
 def _unpin(given: Given, dry_run: bool) -> Outcome:
@@ -164,7 +160,8 @@ def _forget(given: Given, dry_run: bool) -> Outcome:
                 f"{p.block}  {p.text}" for p in result.passages
             ),
             "Claims and rules that go": (loss.text for loss in result.losses if loss.is_erased),
-            "Claims that lose a premise or a reason": (loss.text for loss in result.losses if not loss.is_erased),
+            "Claims and facts that fall": (loss.text for loss in result.losses if loss.falls),
+            "Claims that lose a premise or a reason": (x.text for x in result.losses if not (x.is_erased or x.falls)),
             "Threads that lose their stored prompts, working memory and saved KV state": titles,
         }
     )

@@ -94,10 +94,6 @@ def other_values(space: Space, claim: Belief) -> list[Belief]:
     return [other for other in slot if other.standing == "holds" and other.id != claim.id]
 
 
-def revert_target(claim: Belief) -> str:
-    return f"{claim.subject} {claim.relation}"
-
-
 def _claim_details(space: Space, claim: Belief) -> object:
     timeline = space.beliefs.history(*slot_of(claim))
     return {
@@ -114,7 +110,7 @@ def _claim_details(space: Space, claim: Belief) -> object:
 
 def _can_revert(space: Space, claim: Belief) -> bool:
     try:
-        space.beliefs.revert(revert_target(claim), dry_run=True)
+        space.beliefs.revert(claim.text, dry_run=True)
     except DoxaError:
         return False
     return True
