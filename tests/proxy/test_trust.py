@@ -16,7 +16,6 @@ from doxa import DoxaError, Memory
 from doxa.store import blocks
 from tests.rig.agent import Agent, fetch
 from tests.rig.crashes import crash
-from tests.rig.marks import ONE_QUICK_PROTOCOL
 from tests.rig.provider import ROUTES
 from tests.rig.proxies import as_command, in_process
 from tests.rig.replies import Call, Reply, call
@@ -146,7 +145,6 @@ def test_database_that_is_away_gives_a_clear_error_and_is_found_again(provider, 
         assert finish(agent, provider).text == "Done."
 
 
-@pytest.mark.parametrize("protocol", ONE_QUICK_PROTOCOL)
 def test_two_proxies_on_one_store_send_the_same_prompts_as_one(provider, protocol, location, tmp_path):
     def run(urls):
         provider.seen.clear()

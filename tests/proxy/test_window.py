@@ -11,7 +11,6 @@ from aiohttp import web
 from doxa import Memory
 from tests.rig import strictness
 from tests.rig.agent import Agent
-from tests.rig.marks import ONE_QUICK_PROTOCOL
 from tests.rig.proxies import as_command
 from tests.rig.replies import Call, Reply
 from tests.rig.stories import finish, prose, use, work
@@ -27,7 +26,6 @@ def test_below_the_mark_each_prompt_is_a_prefix_of_the_next(start, provider, pro
 
 
 @pytest.mark.parametrize("window", [4096, pytest.param(8192, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("protocol", ONE_QUICK_PROTOCOL)
 def test_random_work_always_fits_and_is_valid(window, start, provider, protocol):
     provider.window, chance = window, random.Random(window)
     agent = Agent(start().url, protocol).user("Begin.")
@@ -117,7 +115,6 @@ def test_ledgers_lead_to_every_block_that_left(proxy, provider, tmp_path):
     assert all(prose(500, number) in reached for number in range(59))
 
 
-@pytest.mark.parametrize("protocol", ONE_QUICK_PROTOCOL)
 def test_hundreds_of_pins_and_requests_stay_bounded(proxy, provider, protocol, caplog):
     agent = Agent(proxy.url, protocol)
     for turn in range(200):
@@ -283,7 +280,6 @@ def test_tools_sent_as_an_item_count_as_tools_and_stay_first(proxy, provider):
     assert [tool["name"] for tool in body["input"][0]["tools"]][:2] == ["bash", "recall"]
 
 
-@pytest.mark.parametrize("protocol", ONE_QUICK_PROTOCOL)
 def test_after_kill_9_the_prompts_have_the_same_bytes(provider, protocol, tmp_path):
     def run(folder, stretches):
         provider.seen.clear()

@@ -9,7 +9,6 @@ import pytest
 from doxa import tokens
 from doxa.proxy import Caches
 from tests.rig import strictness
-from tests.rig.marks import ONE_QUICK_PROTOCOL
 from tests.rig.offline import Offline
 from tests.rig.replies import Call, Reply
 from tests.rig.stories import prose
@@ -56,7 +55,6 @@ def test_prompt_fits_only_grows_between_steps_and_keeps_the_users_words(seed, wi
     assert all(words in agent.prompt for words in (typed if window > 4096 else typed[-1:]))
 
 
-@pytest.mark.parametrize("protocol", ONE_QUICK_PROTOCOL)
 def test_prompts_are_the_same_bytes_whatever_was_cached(protocol):
     steady, restarted = Offline(protocol), Offline(protocol)
 
