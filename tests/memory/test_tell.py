@@ -259,3 +259,22 @@ def test_command_and_repl_share_the_memory(tmp_path):
     assert "Holds: port --is--> 8081" in doxa("repl", "--data", tmp_path, input="tell oh, make that 8081\n").stdout
     refused = doxa("tell", "it is 8082", "--at", "03/04/2026", "--data", tmp_path)
     assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("fact", ["the db host is alpha", "the db host is db-07", "the db host is 8080"])
+def test_remark_in_the_form_of_a_correction_changes_nothing(memory, fact):
+    remarks = [
+        "no, it's lunchtime", "make that a priority", "actually it's bedtime", "it's teatime now", "no, it's a trap",
+        "actually, make that a habit", "sorry, it's nonsense", "no wait, it's winter", "no, that's rubbish",
+        "make that top priority", "no, pizza", "no, it's 5",
+    ]  # fmt: skip
+    memory.tell(fact)
+    assert [remark for remark in remarks if memory.tell(remark).added] == []
+
+
+@pytest.mark.parametrize(
+    "text", ["I meant kestrel", "make that kestrel", "no wait, kestrel", "I was wrong, it's kestrel"]
+)
+def test_plain_word_corrects_where_the_speaker_says_that_it_does(memory, text):
+    tell(memory, "the db host is alpha", text)
+    assert values(memory) == ["kestrel"]

@@ -17,6 +17,7 @@ from doxa.language.offers import (
     CUES,
     IT_IS,
     IT_IS_ON,
+    MEANT,
     Cue,
     Offer,
     cue_of,
@@ -113,18 +114,24 @@ class Evidence:
         return max(cue, Cue.OBJECTION) if following == {"sorry"} and is_first and not left else cue
 
     def _needed(self, offer: Offer) -> Cue:
-        form, _, value, right = offer
+        form, left, value, right = offer
         olds, kind = self._slot.values, values.kind_of(value)
         if values.look_alike(value, olds):
             # "It is Friday" is said with no deadline in mind.
             return Cue.HINT if form == IT_IS and kind in ("date", "time") else form.if_alike
         if is_quotation(value):
-            return Cue.OUTRIGHT
+            return Cue.REPAIR
         if not values.may_replace(value, olds):
             return Cue.NEVER
         if self.old or (form not in (IT_IS_ON, BARE) and self._names_it(self._own)):
             return Cue.OUTRIGHT
         if values.counts_something_else(value, olds):
+            return Cue.NEVER
+        is_plain = kind in ("word", "description")
+        if is_plain and "make that" in spelled(left).lower():
+            form = CHANGE_IT  # before plain words it may as well be an order
+        # "A priority" and "a trap" say what sort of thing something is, and not which one.
+        if is_plain and form != MEANT and spelled(left[-1:]).lower() in ("a", "an"):
             return Cue.NEVER
         # Plain words of another shape than the old value are as likely to be the next request: "title case".
         is_longer = form == CHANGE_IT and kind == "word" and all(value.count(" ") > old.count(" ") for old in olds)
@@ -133,7 +140,8 @@ class Evidence:
         )
         if is_longer or is_a_remark or not values.have_one_shape(value, olds):
             return Cue.NEVER if form == BARE and kind == "word" else form.otherwise
-        return form.if_same_words if kind in ("word", "description") else form.if_same_shape
+        # A figure that is unlike the old one is no better a sign than a word: "no, it is 5" may tell the time.
+        return form.if_same_words if is_plain or (form == IT_IS and kind == "number") else form.if_same_shape
 
     def _names_it(self, words: list[Word]) -> bool:
         """By its value, by its relation, or by its subject if the relation has no name of its own."""

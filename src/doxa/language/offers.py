@@ -22,13 +22,14 @@ class Cue(IntEnum):
     HINT = 2  # sorry, now
     OBJECTION = 3  # no, actually
     EXCHANGE = 4  # instead
-    OUTRIGHT = 5  # I meant, my mistake
-    NEVER = 6  # no message has this
+    REPAIR = 5  # no wait, my bad
+    OUTRIGHT = 6  # I meant, I was wrong
+    NEVER = 7  # no message has this
 
 
-NONE, FAINT, HINT, OBJECTION, EXCHANGE, OUTRIGHT, NEVER = Cue
+NONE, FAINT, HINT, OBJECTION, EXCHANGE, REPAIR, OUTRIGHT, NEVER = Cue
 CUES = dict.fromkeys(("check", "new", "earlier", "drop"), FAINT) | dict.fromkeys(("hint", "sorry"), HINT)
-CUES |= {"no": OBJECTION, "instead": EXCHANGE} | dict.fromkeys(("repair", "wrong", "meant", "right"), OUTRIGHT)
+CUES |= {"no": OBJECTION, "instead": EXCHANGE, "repair": REPAIR} | dict.fromkeys(("wrong", "meant", "right"), OUTRIGHT)
 # "Scratch that", "update:", "that is not true", "that was the old one", "it changed", "they changed it".
 _OUTRIGHT = re.compile(
     r"drop (?:that|was|new)|^changed?$|(?:change|good) that$|^(?:that )?(?:is )?not (?:good|that)$|was earlier$"
@@ -53,13 +54,14 @@ MEANT = Form(r"meant(?: that)?(?: is| was)?|was held to|^(?:held|name) to", othe
 CHANGED = Form(rf"changed(?: {_IT})+{_TO}|{_IT}(?: is| was)* changed{_TO}", otherwise=NONE)
 CHANGE_IT = Form(rf"(?:change|set|undo|back)(?: {_IT})+{_TO}|{_IT} (?:is )?change to|^good name to")
 _IT_IS = rf"(?:^|(?!held){_IT} )(?:is )?(?:keep )?(?:to )?is(?: not held| set to)?"
-IT_IS = Form(_IT_IS, if_same_shape=FAINT, if_same_words=HINT, otherwise=OUTRIGHT)
+# This "it" may stand for nothing, as in "no, it is lunchtime", so only a speaker who owns to an error is taken at that.
+IT_IS = Form(_IT_IS, if_same_shape=FAINT, if_same_words=OUTRIGHT, otherwise=OUTRIGHT)
 WE_CHOSE = Form("chose", if_same_shape=OBJECTION, if_same_words=EXCHANGE)
 _USE = r"^(?:(?!other)\w+ )*(?:(?:keep|undo|back)(?: that| name| to)*|(?:changed?|set) to)"
-USE = Form(_USE, if_same_shape=OUTRIGHT, if_same_words=OUTRIGHT)
+USE = Form(_USE, if_same_shape=REPAIR, if_same_words=REPAIR)
 IT_IS_ON = Form(r"(?:is|back|^name) at|that(?: is)? to", if_alike=FAINT, if_same_shape=NEVER, if_same_words=NEVER)
 _BARE = r"^|^wrong|drop that|not held|^(?:new |right )?name"
-BARE = Form(_BARE, if_alike=FAINT, if_same_shape=OBJECTION, if_same_words=OBJECTION, otherwise=OUTRIGHT)
+BARE = Form(_BARE, if_alike=FAINT, if_same_shape=OBJECTION, if_same_words=REPAIR, otherwise=REPAIR)
 _FORMS = (MEANT, CHANGED, CHANGE_IT, IT_IS, WE_CHOSE, USE, IT_IS_ON, BARE)
 
 # After a value, these make it the subject of a statement about the slot: "8081 is the right one".
@@ -115,7 +117,7 @@ def is_approval(right: list[Word]) -> bool:
 def _form(left: list[Word], value: str, right: list[Word]) -> Form | None:
     """None where the value is denied or past, or is part of something else."""
     left = [word for word in left if word.role not in ASIDES]
-    # "I meant the cache" speaks of a thing, where "make that a kayak" gives a value.
+    # "I meant the cache" speaks of a thing, where "I meant a kayak" gives a value.
     articles = ("a", "an") if values.kind_of(value) in ("word", "description") else ("a", "an", "the")
     left = left[:-1] if spelled(left[-1:]) in articles else left
     if roles(left) <= {"keep"} and (is_approval(right) or _WELCOMED.match(outline(right))):
