@@ -41,3 +41,10 @@ def test_verify_exits_zero_only_for_ok(tmp_path):
     assert run("verify", path, "A", "-5") == (0, "ok\n")
     status, output = run("verify", path, "A", "6", "--json")
     assert (status, json.loads(output)["status"], json.loads(output)["owner"]) == (1, "other_key", "B")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_colour_codes_are_no_part_of_a_table(tmp_path, encoding):
+    text = "\x1b[1msku,state\x1b[0m\n\x1b[32mA-17\x1b[0m,\x1b[1;31mGrüße\x1b[m\nB-2,ok\n"
+    (path := tmp_path / "t.csv").write_text(text, encoding)
+    assert run("lookup", path, "A-17") == (0, "Grüße\n")

@@ -158,3 +158,34 @@ def test_damaged_tables_raise_nothing_but_doxa_errors(cases):
         if table := tables.parse(text):
             assert table.shape
             table.misquoted(text, table.asked(text))
+
+
+@pytest.mark.parametrize(
+    ("table", "value"),
+    [
+        ("name,sku,price\nKettle,A-17,7\nToaster,B-2,9\n", "Kettle,A-17,7"),
+        ("name,id\nKettle,A-17\nToaster,B-2\n", "Kettle"),
+        ("day;Order ID;sum\nMon;A-17;7\nMon;B-2;9\n", "Mon;A-17;7"),
+        ("| item | code |\n|---|---|\n| Kettle | A-17 |\n| Toaster | B-2 |\n", "Kettle"),
+        ('[{"name": "Kettle", "partId": "A-17"}, {"name": "Toaster", "partId": "B-2"}]', "Kettle"),
+    ],
+)
+def test_key_is_found_in_a_later_column_that_is_headed_as_one(table, value):
+    assert lookup(table, "A-17") == [value]
+    assert verify(table, "A-17", value).status == "ok"
+    assert lookup(table, "A-1") == []
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "day,part,sum\nMon,A-17,7\nMon,B-2,9\n",
+        "1,A-17,Kettle\n2,B-2,Toaster\n",
+        "id,sku,sum\n1,A-17,7\n2,B-2,9\n",
+    ],
+)
+def test_cell_that_may_be_a_key_is_not_called_absent(table):
+    with pytest.raises(DoxaError, match=r"is in column 2 .* the key column is 1"):
+        lookup(table, "A-17")
+    with pytest.raises(DoxaError, match="key column"):
+        verify(table, "A-17", "7")

@@ -63,7 +63,9 @@ def _read(file: BinaryIO) -> tables.Table:
     data = file.read(MAX_CHARS + 1)
     if len(data) > MAX_CHARS:
         raise DoxaError(f"{file.name} is larger than the limit of {MAX_CHARS:,} bytes. Split it.")
-    encoding = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=MAX_CHARS)["encoding"]
+    # To chardet, the escapes of colour codes are signs of a binary file.
+    sample = data.replace(b"\x1b", b" ")
+    encoding = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=MAX_CHARS)["encoding"]
     if encoding is None:
         raise DoxaError(f"{file.name} is not text. Save the table as CSV or JSON, in UTF-8.")
     if not encoding.lower().startswith(("ascii", "utf")):

@@ -11,12 +11,15 @@ from functools import cached_property
 from itertools import chain
 from typing import Literal
 
+from msgspec.structs import replace
+
 from doxa.errors import DoxaError
 from doxa.tables.finding import Found
 from doxa.tables.grids import UNNAMED_INDEX
 from doxa.tables.source import MAX_DEPTH, KeyedValue
 
 _LONG_LINE = 400
+_IDENTIFIER = re.compile(r"(?:^|[\W_])(?i:id|key|sku|code|uuid|guid|isbn|username|login)$|[a-z](?:Id|ID|Key|Code)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +118,19 @@ class KeyIndex:
         gaps = (row.search(self.source.text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True))
         return next((match.start() for match in gaps if match), None)
 
+    def refuse_other_column(self, key: str) -> None:
+        """A cell that singles out its row may be that row's key, whichever column it is in. It is not called absent."""
+        for columns, rows in self._grids:
+            own = _key_column(columns)
+            for place in {row.cells.index(key) for row in rows if key in row.cells[: len(columns)]}:
+                cells = [row.cells[place] for row in rows if row.cells[place:] and row.cells[place]]
+                is_open = len(columns) > 2 and not _IDENTIFIER.search(columns[own])
+                if (is_open or _IDENTIFIER.search(columns[place])) and len(set(cells)) == len(cells):
+                    raise DoxaError(
+                        f"{key!r} is in column {place + 1} ({columns[place]!r}), but the key column is {own + 1} "
+                        f"({columns[own]!r}). Ask by that column, or put the other one first."
+                    )
+
     @cached_property
     def records(self) -> dict[str, list[KeyedValue]]:
         """Objects in a list that share their first field are rows, and that field's value is their key."""
@@ -139,13 +155,26 @@ class KeyIndex:
         return records
 
     @cached_property
+    def _grids(self) -> list[tuple[tuple[str, ...], list[KeyedValue]]]:
+        """All rows of cells, under the first row or the field names that they share."""
+        grids = [(r.entries[0].columns, r.entries) for r in self.regions if r.entries and r.entries[0].columns]
+        records: dict[tuple[str, ...], list[KeyedValue]] = {}
+        for record in chain.from_iterable(self.records.values()):
+            records.setdefault(record.columns, []).append(record)
+        return [*grids, *records.items()]
+
+    @cached_property
     def _other_keys(self) -> dict[str, list[KeyedValue]]:
-        """The cells behind an unnamed index column, and an INI file's names as `configparser` gives them."""
+        """Keys in a later column, and an INI file's names as `configparser` gives them."""
         found: defaultdict[str, list[KeyedValue]] = defaultdict(list)
+        for columns, rows in self._grids:
+            if place := _key_column(columns):
+                for row in (row for row in rows if row.cells[place:]):
+                    value = (
+                        row.cells[0] if len(row.cells) == 2 and columns[0].lower() not in UNNAMED_INDEX else row.value
+                    )
+                    found[_canonical(row.cells[place])].append(replace(row, value=value))
         for region in self.regions:
-            if region.columns and region.columns[0].lower() in UNNAMED_INDEX:
-                for row in region.entries:
-                    found[_canonical("".join(row.cells[1:2]))].append(row)
             for option in region.entries if region.format == "INI" else ():
                 if option.parent:
                     name = _canonical(str(option.key).lower())
@@ -185,6 +214,12 @@ class KeyIndex:
             spellings = (keys, [key for key in keys[:-1] if isinstance(key, str)] + keys[-1:])
             if any(_canonical(".".join(map(str, spelling))) == path for spelling in spellings):
                 yield entry
+
+
+def _key_column(columns: tuple[str, ...]) -> int:
+    """The first, unless it only numbers the rows, or only a later one is headed as an identifier."""
+    named = (place for place, name in enumerate(columns) if _IDENTIFIER.search(name))
+    return 1 if columns[0].lower() in UNNAMED_INDEX else next(named, 0)
 
 
 def _path(entry: KeyedValue | None) -> list[str | int]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from doxa.errors import DoxaError
+from doxa.text import without_colours
 
 MAX_CHARS = 128_000_000
 MAX_DEPTH = 100
@@ -73,7 +74,7 @@ class Source:
 
 
 def plain(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return without_colours(text).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_sentence(text: str, words: int = 4) -> bool:

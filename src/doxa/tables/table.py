@@ -72,6 +72,8 @@ class Table:
             raise self._index.source.error(
                 at, f"{key!r} starts this line, which fits no table. Write it like the rest."
             )
+        if key:
+            self._index.refuse_other_column(key)
         return []
 
     def verify(self, key: str, value: str, column: str | None = None) -> Verdict:
