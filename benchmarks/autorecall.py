@@ -24,7 +24,7 @@ from statistics import median
 from doxa import tokens
 from doxa.archive import Threads
 from doxa.clients import transcripts
-from doxa.evals.stats import wilson
+from doxa.evals.harness import wilson
 from doxa.memory import Space
 from doxa.records import Block
 from doxa.search import autorecall

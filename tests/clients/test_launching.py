@@ -13,7 +13,7 @@ from doxa.clients import transcripts
 from doxa.clients.setups import CLIENTS, Target
 from doxa.errors import DoxaError
 from doxa.projects import project_of
-from doxa.upstream.survey import Survey
+from doxa.upstream.diagnosis import Survey
 from doxa.upstream.windows import Window
 from tests.rig.provider import Provider
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import clingo
 
 from doxa.datalog.engine import Engine
-from doxa.datalog.parser import parse_rules
+from doxa.datalog.syntax import parse_rules
 
 DOMAIN = range(5)
 CLINGO_SIGNS = {"=<": "<=", "\\=": "!="}

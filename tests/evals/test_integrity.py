@@ -3,14 +3,14 @@ import json
 import pytest
 
 from doxa import DoxaError
-from doxa.evals import integrity, integrity_adapters, integrity_cases
-from doxa.evals.integrity_judges import by_model, by_rule
+from doxa.evals import integrity
+from doxa.evals.integrity import by_model, by_rule
 from doxa.settings import Settings
 from tests.rig.provider import Provider
 from tests.rig.proxies import doxa
 from tests.rig.replies import Reply
 
-PLAIN = integrity_cases.Phrasings(
+PLAIN = integrity.Phrasings(
     ["the {s} {r} is {v}"],
     ["make that {new}"],
     ["undo that"],
@@ -22,12 +22,12 @@ PLAIN = integrity_cases.Phrasings(
 
 
 def shares(system):
-    scores = integrity.run("x", system, integrity_cases.generate(PLAIN, 6, seed=1), by_rule)
+    scores = integrity.run("x", system, integrity.generate(PLAIN, 6, seed=1), by_rule)
     return [score.share for score in scores]
 
 
 def test_doxa_is_ideal_on_plain_phrasings():
-    assert shares(integrity_adapters.doxa) == list(integrity.IDEALS.values())
+    assert shares(integrity.doxa) == list(integrity.IDEALS.values())
 
 
 def test_memory_in_which_the_last_word_wins_is_caught():
@@ -46,7 +46,7 @@ def test_memory_that_takes_any_remark_for_a_correction_is_caught():
 
 
 def test_model_judge_sees_the_recalled_text_and_not_the_systems_name():
-    (case,) = integrity_cases.generate(PLAIN, 1, seed=1)
+    (case,) = integrity.generate(PLAIN, 1, seed=1)
     with Provider() as provider:
         provider.otherwise = Reply(json.dumps({"answer": case.new}))
         scores = integrity.run("zebra", lambda *_: "recalled words", [case], by_model(Settings(model_url=provider.url)))
@@ -57,7 +57,7 @@ def test_model_judge_sees_the_recalled_text_and_not_the_systems_name():
 def test_bad_phrasings_are_refused(tmp_path):
     (tmp_path / "bad.json").write_text('{"statements": ["{x}"]}')
     with pytest.raises(DoxaError, match="no file of phrasings"):
-        integrity_cases.load(tmp_path / "bad.json")
+        integrity.load(tmp_path / "bad.json")
 
 
 def test_another_system_needs_one_function(tmp_path):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from doxa.evals.probe_cases import cases
+from doxa.evals.probe import cases
 from tests.rig.provider import Provider
 from tests.rig.proxies import doxa
 from tests.rig.replies import Reply

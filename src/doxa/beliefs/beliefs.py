@@ -24,8 +24,7 @@ from doxa.beliefs.slots import SlotValues
 from doxa.beliefs.standing import Settlement, due, premise_holds
 from doxa.beliefs.state import State
 from doxa.beliefs.stored import Premise, Span, StoredClaim
-from doxa.datalog.parser import parse_goal
-from doxa.datalog.syntax import Literal
+from doxa.datalog.syntax import Literal, parse_goal
 from doxa.datalog.values import Value
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Belief, Claim

@@ -10,8 +10,7 @@ from doxa.beliefs.names import Aliases, is_alias
 from doxa.beliefs.state import State
 from doxa.beliefs.stored import RuleSet, StoredClaim
 from doxa.datalog.engine import Delta, Engine, split_facts
-from doxa.datalog.parser import parse_rules
-from doxa.datalog.syntax import Atom, Comparison, Constant, Literal, Rule, Term, Variable, substitute
+from doxa.datalog.syntax import Atom, Comparison, Constant, Literal, Rule, Term, Variable, parse_rules, substitute
 from doxa.datalog.values import Row, spell_time
 
 BUILT_IN = {"current": 3, "edge": 6, "now": 1}

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 from doxa import times
 from doxa.beliefs import sentences
-from doxa.datalog.parser import parse_goal
-from doxa.datalog.syntax import Atom, Constant, Variable
+from doxa.datalog.syntax import Atom, Constant, Variable, parse_goal
 from doxa.datalog.values import microseconds, typed
 from doxa.errors import DoxaError
 from doxa.times import Time

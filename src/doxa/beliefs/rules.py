@@ -10,8 +10,7 @@ from doxa.beliefs.inference import BUILT_IN
 from doxa.beliefs.names import name_key
 from doxa.beliefs.state import State
 from doxa.beliefs.stored import RuleSet
-from doxa.datalog.parser import parse_rules
-from doxa.datalog.syntax import Atom, Constant, Literal, leaves
+from doxa.datalog.syntax import Atom, Constant, Literal, leaves, parse_rules
 from doxa.errors import DoxaError
 
 

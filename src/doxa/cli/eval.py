@@ -18,7 +18,7 @@ from doxa.cli.options import (
     with_settings,
 )
 from doxa.errors import UpstreamError
-from doxa.evals import integrity, integrity_adapters, integrity_cases, integrity_judges, locomo, longmemeval, questions
+from doxa.evals import integrity, locomo, longmemeval, questions
 from doxa.evals.questions import Benchmark, Conversation, Outcome
 from doxa.settings import Settings
 from doxa.upstream import complete, diagnose
@@ -131,13 +131,13 @@ def integrity_command(
     settings: Settings, names: tuple[str, ...], cases: int, seed: int, phrasings: Path | None, as_json: bool
 ) -> None:
     """Measure whether corrections stick, reverts work and echoes revive nothing. --model-url names a judge."""
-    systems = {name: integrity_adapters.load(name, settings) for name in names}
-    made = integrity_cases.generate(integrity_cases.load(phrasings), cases, seed)
-    judge = integrity_judges.by_model(settings) if settings.model_url else integrity_judges.by_rule
+    systems = {name: integrity.load_adapter(name, settings) for name in names}
+    made = integrity.generate(integrity.load(phrasings), cases, seed)
+    judge = integrity.by_model(settings) if settings.model_url else integrity.by_rule
     scores = []
     for name, system in systems.items():
         scores += integrity.run(name, system, with_progress(made, name), judge)
-    judged = f"the model {settings.model or 'at --model-url'}" if settings.model_url else integrity_judges.RULE
+    judged = f"the model {settings.model or 'at --model-url'}" if settings.model_url else integrity.RULE
     if as_json:
         print_json({"cases": "model-labelled", "judge": judged, "scores": scores})
         return

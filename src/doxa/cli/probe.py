@@ -10,7 +10,7 @@ from rich.progress import Progress
 
 from doxa.cli.options import NEW_FILE, journal_option, json_option, print_json, with_settings
 from doxa.errors import DoxaError
-from doxa.evals import probe, probe_report
+from doxa.evals import probe
 from doxa.settings import Settings
 
 _MOST_PAIRS = 100_000
@@ -42,10 +42,10 @@ def probe_command(
             if not console.is_terminal and done and (done % _LOGGED_EVERY == 0 or done == total):
                 click.echo(f"{done} of {total} questions", err=True)
 
-        report = probe_report.summarise(asyncio.run(probe.run(settings, plan, journal, progress)))
+        report = probe.summarise(asyncio.run(probe.run(settings, plan, journal, progress)))
     print_json(report) if as_json else _show(report)
     if picture:
-        probe_report.plot(report, picture)
+        probe.plot(report, picture)
 
 
 def _sizes(text: str) -> list[int]:
@@ -63,7 +63,7 @@ def _check_picture(path: Path) -> None:
         raise DoxaError("--plot needs matplotlib. Install it with: pip install 'doxa[plot]'")
 
 
-def _show(report: probe_report.Report) -> None:
+def _show(report: probe.Report) -> None:
     click.echo(f"{report.run}\n\nSeries    Pairs  Arm     Right  95% interval  In prompt  Tokens (cached)  Misses")
     for cell in report.by_size:
         start = f"{cell.series:<8}{cell.size:>7}  {cell.arm:<4}"

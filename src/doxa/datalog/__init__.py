@@ -1,5 +1,5 @@
 """An incremental Datalog engine. `Program` is public; the modules of this package are private."""
 
-from doxa.datalog.program import Program
+from doxa.datalog.engine import Program
 
 __all__ = ["Program"]

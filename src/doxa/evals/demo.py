@@ -13,7 +13,7 @@ import aiohttp
 from aiohttp import web
 
 from doxa.errors import DoxaError
-from doxa.evals.endpoint import chat_endpoint
+from doxa.evals.harness import chat_endpoint
 from doxa.records import Message, Part
 from doxa.server.app import Server
 from doxa.settings import Settings

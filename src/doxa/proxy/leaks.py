@@ -12,7 +12,7 @@ import msgspec
 from doxa.proxy import wording
 from doxa.proxy.records import Plan
 from doxa.wire import Event, Json
-from doxa.wire.retexting import retexted
+from doxa.wire.streams import retexted
 
 _NOTE = re.compile(rf"\s*<({wording.NOTE_TAG}-\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
 _OPENING = r"(?:<\|?tool_call\|?>|\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json)?)?\s*\[?\s*"

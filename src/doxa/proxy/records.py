@@ -19,7 +19,7 @@ from doxa.proxy.window import Budget, Layout, View
 from doxa.store.decisions import Sent
 from doxa.upstream.providers import UNKNOWN, Provider
 from doxa.wire import Json, Protocol, Request
-from doxa.wire.splitting import Splitter
+from doxa.wire.bodies import Splitter
 
 MAX_HIDDEN_ROUNDS = 6
 _CACHED_PREAMBLES = 64

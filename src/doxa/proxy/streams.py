@@ -13,7 +13,7 @@ from doxa.proxy.records import Plan
 from doxa.store.decisions import Sent
 from doxa.upstream import Answer, Upstream
 from doxa.wire import Event, Json, Relay, StreamError
-from doxa.wire.retexting import text_in
+from doxa.wire.streams import text_in
 
 T = TypeVar("T")
 _NOTE_OPENING = f"<{wording.NOTE_TAG}"

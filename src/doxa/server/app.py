@@ -24,8 +24,7 @@ from doxa.server.kv import KvStates
 from doxa.server.site import LIMIT, SPACE, Site, explain
 from doxa.settings import Settings
 from doxa.upstream import Upstream, Windows, passable
-from doxa.upstream.discovery import discover
-from doxa.upstream.windows import LEAST
+from doxa.upstream.windows import LEAST, discover
 from doxa.wire import PROTOCOLS, Protocol, listing
 
 _RETENTION_SECONDS = 3600

@@ -24,7 +24,7 @@ from doxa.proxy import Plan
 from doxa.settings import Settings
 from doxa.store import Database, kv, spaces
 from doxa.upstream import Upstream
-from doxa.upstream.kv_api import Engine, Slots
+from doxa.upstream.engines import Engine, Slots
 
 # A shorter prompt is read again about as quickly as it is restored.
 _LEAST_TOKENS = 256

@@ -23,8 +23,8 @@ from doxa.settings import BEHIND_PROXY, Settings, variable
 from doxa.store.tables import is_in_use
 from doxa.text import counted
 from doxa.upstream import Upstream
+from doxa.upstream.diagnosis import Survey, key_headers, survey
 from doxa.upstream.providers import ANTHROPIC, OPENAI
-from doxa.upstream.survey import Survey, key_headers, survey
 
 _GRACE_SECONDS = 3
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]

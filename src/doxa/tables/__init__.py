@@ -1,9 +1,9 @@
 """Values found by key, in code. Pure: text in, records out."""
 
 from doxa.errors import DoxaError
-from doxa.tables.asking import Outline
-from doxa.tables.finding import find, find_dominant
 from doxa.tables.index import Row, Verdict
+from doxa.tables.mentions import Outline
+from doxa.tables.regions import find, find_dominant
 from doxa.tables.table import Table
 
 __all__ = ["Outline", "Row", "Table", "Verdict", "lookup", "parse", "read", "verify"]

@@ -1,9 +1,11 @@
-"""`key = value` lines: TOML, .env, and INI that `configparser` refuses.
+"""`key = value` lines: TOML, .env and INI.
 
-`tomllib` gives no lines, retypes values and refuses duplicates.
+`tomllib` gives no lines, retypes values and refuses duplicates, so TOML is read here. INI is left to `configparser`.
 """
 
+import configparser
 import re
+from collections.abc import Iterator
 
 from doxa.tables.brackets import STRING, key_parts, nest, read_container, unquote
 from doxa.tables.source import MAX_DEPTH, KeyedValue, Region, Source
@@ -17,6 +19,10 @@ _REST = r"(?=[ \t]*+(?:#[^\n]*+)?$)"
 _QUOTED = re.compile(rf"""(?:{STRING}|"(?:[^"\\]++|\\[\s\S])*+"|'[^']*+'){_REST}""", re.M)
 _COMMENT = re.compile(r"[ \t]#")
 _TYPED = re.compile(r"""["'\[{\d+-]|true|false|inf|nan""")
+
+# `configparser` keeps these quotes, but most programs that read INI files do not.
+_QUOTED_IN_INI = re.compile(r"([\"'])(?:(?!\1).)*\1")
+_DEFAULTS = "DEFAULT"
 
 
 def starts_with_assignment(text: str, at: int) -> bool:
@@ -107,3 +113,56 @@ class _Sections:
             if item:
                 self.open.append(item)
             parent = self.open[-1]
+
+
+class _IniParser(configparser.RawConfigParser):
+    """Names each option by its offset, which also keeps its letter case and its duplicates."""
+
+    def __init__(self, text: str) -> None:
+        # No section has an empty name, so the defaults are read like any other.
+        super().__init__(strict=False, default_section="")
+        self.names: dict[int, str] = {}
+        self._offset = 0
+        self.read_file(self._lines(text))
+
+    def optionxform(self, optionstr: str) -> str:
+        self.names[self._offset] = optionstr
+        return str(self._offset)
+
+    def _lines(self, text: str) -> Iterator[str]:
+        for line in text.split("\n"):
+            yield line
+            self._offset += len(line) + 1
+
+
+def read_ini(source: Source) -> Region | None:
+    """None unless the whole text is an INI file."""
+    try:
+        parser = _IniParser(source.text)
+    except configparser.Error:
+        return None
+    sections = {name: _section(source, parser, name) for name in parser.sections() if parser.items(name)}
+    defaults = sections.get(_DEFAULTS, [])[1:]
+    entries = []
+    for section, *options in sections.values():
+        own = {option.key for option in options}
+        inherited = (KeyedValue(d.key, d.value, d.at, d.start, d.end, section) for d in defaults if d.key not in own)
+        entries += [section, *options, *inherited]
+    return Region("INI", 0, len(source.text), entries) if entries else None
+
+
+def _section(source: Source, parser: _IniParser, name: str) -> list[KeyedValue]:
+    """The section, and then its options."""
+    options = [(int(offset), value) for offset, value in parser.items(name)]
+    heading = source.text.rfind(f"[{name}]", 0, options[0][0])
+    section = KeyedValue(name, None, heading, source.line_end(heading), heading)
+    entries = [section]
+    for at, value in options:
+        end = source.line_end(at)
+        for line in filter(None, value.split("\n")[1:]):
+            end = source.line_end(source.text.index(line, end))
+        # A value may start on the line below its name.
+        value = unquote(value) if _QUOTED_IN_INI.fullmatch(value) else value.removeprefix("\n")
+        entries.append(KeyedValue(parser.names[at], value, at, at, end, section))
+        section.end = end
+    return entries

@@ -14,8 +14,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from doxa.errors import DoxaError
-from doxa.tables.finding import Found
 from doxa.tables.grids import UNNAMED_INDEX
+from doxa.tables.regions import Found
 from doxa.tables.source import MAX_DEPTH, KeyedValue
 
 _LONG_LINE = 400

@@ -6,10 +6,9 @@ from functools import cached_property
 from itertools import pairwise
 
 from doxa.errors import DoxaError
-from doxa.tables.asking import KEY_WORDS, QUOTED, Outline, asks_for, ends, is_incidental
-from doxa.tables.finding import Found
-from doxa.tables.forms import TOKEN, common_forms, form
 from doxa.tables.index import KeyIndex, Row, Verdict
+from doxa.tables.mentions import KEY_WORDS, QUOTED, TOKEN, Outline, asks_for, common_forms, ends, form, is_incidental
+from doxa.tables.regions import Found
 from doxa.tables.source import KeyedValue, plain
 
 _FUNCTION_WORDS = re.compile(

@@ -1,28 +1,40 @@
-"""HTTP to the upstream."""
+"""HTTP to the upstream: its address, its answers, and the client that sends a prompt in the model's dialect."""
 
 import logging
 import os
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from types import SimpleNamespace
 from typing import Any, Self
+from urllib.parse import urlsplit, urlunsplit
 
 import aiohttp
 import msgspec
 from msgspec import structs
+from multidict import CIMultiDict
 from yarl import URL
 
 from doxa.caches import Cache
-from doxa.errors import UpstreamError
+from doxa.errors import DoxaError, UpstreamError
 from doxa.upstream import providers
-from doxa.upstream.address import Address
-from doxa.upstream.answers import Answer
 from doxa.upstream.refusals import diagnose, lacks_route
-from doxa.wire import CHAT, MESSAGES, Json, Protocol
+from doxa.wire import CHAT, MESSAGES, Event, EventReader, Json, Protocol
 from doxa.wire.dialect import Dialect
 from doxa.wire.parts import text_of
-from doxa.wire.translate import TRANSLATIONS, chat_headers
+from doxa.wire.translate import TRANSLATIONS, Translation, chat_headers
+
+_VERSION = re.compile(r"/v\d+\w*(/openai)?$")
+_DEPLOYMENT = re.compile(r"/openai/deployments/[^/]+$")
+_ROUTE = re.compile(r"/(chat/completions|messages|responses)$")
+
+MAX_REPLY_BYTES = 256_000_000
+# Headers about one connection, or about a body's encoding on it.
+_HOP_HEADERS = {
+    "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding",
+    "upgrade", "host", "expect", "content-length", "content-encoding", "accept-encoding", "date", "server",
+}  # fmt: skip
 
 # Gives, for those of these call ids that had any, the fields that the client's protocol has no place for.
 FindExtras = Callable[[Collection[str]], Awaitable[Mapping[str, Json]]]
@@ -35,6 +47,104 @@ _MEDIA_SECONDS = 600
 # llama-server refuses an image with 500, and OpenRouter with 404.
 _REFUSALS = (400, 404, 415, 422, 500)
 log = logging.getLogger("doxa")
+
+
+class Address:
+    def __init__(self, url: str) -> None:
+        if not url:
+            raise DoxaError("No upstream is named. Add --upstream URL, such as http://127.0.0.1:8080.")
+        try:
+            parts = urlsplit(url.strip())
+            is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise DoxaError(f"{url!r} is not an upstream's URL. Write it as http://127.0.0.1:8080.")
+        path, names_route = _ROUTE.subn("", parts.path.rstrip("/"))
+        # A URL that ends in a route shows where the routes are, and so does a deployment of Azure's.
+        is_whole = names_route or _VERSION.search(path) or _DEPLOYMENT.search(path)
+        self._root = urlunsplit((parts.scheme, parts.netloc, _VERSION.sub("", path), "", ""))
+        self._api = urlunsplit((parts.scheme, parts.netloc, path if is_whole else path + "/v1", "", ""))
+        self._query = parts.query
+        self.host = parts.hostname or ""
+        # For messages and logs: a URL's user and query may hold a key.
+        self.shown = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], path, "", ""))
+
+    def url(self, path: str, query: str = "") -> str:
+        full = self._api + path[3:] if path.startswith("/v1/") else self._root + path
+        joined = "&".join(filter(None, (self._query, query)))
+        return f"{full}?{joined}" if joined else full
+
+
+def passable(headers: Mapping[str, str]) -> dict[str, str]:
+    """A client's headers that go on to the upstream, with their names in lower case."""
+    kept: dict[str, str] = {}
+    for name, value in headers.items():
+        if (name := name.lower()) not in _HOP_HEADERS:
+            kept[name] = f"{kept[name]},{value}" if name in kept else value
+    return kept
+
+
+class Answer:
+    """An upstream's response, with its body still to come. `read` and `events` give it through the `translation`."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        self._body: bytes | None = None
+        self._translation: Translation | None = None
+        self.status = response.status
+        # A header may come twice, and two cookies cannot be joined.
+        self.headers = CIMultiDict(pair for pair in response.headers.items() if pair[0].lower() not in _HOP_HEADERS)
+        self.is_stream = response.content_type == "text/event-stream"
+
+    def through(self, translation: Translation) -> "Answer":
+        self._translation = translation
+        if self.status >= 300 or not self.is_stream:
+            self.headers["content-type"] = "application/json"
+        return self
+
+    @property
+    def extras(self) -> dict[str, Json]:
+        """By call id, the fields of the reply's calls that the client's protocol has no place for."""
+        return self._translation.extras if self._translation else {}
+
+    def chunks(self) -> AsyncIterator[bytes]:
+        return self._response.content.iter_any()
+
+    async def read(self) -> bytes:
+        if self._body is None:
+            body = bytearray()
+            async for chunk in self.chunks():
+                body += chunk
+                if len(body) > MAX_REPLY_BYTES:
+                    raise UpstreamError(f"The upstream's reply is over {MAX_REPLY_BYTES:,} bytes. Check the upstream.")
+            self._body = bytes(body)
+        if self._translation is None:
+            return self._body
+        if self.status >= 300:
+            return self._translation.error(self.status, self._body)
+        return self._translation.reply(self._body)
+
+    async def json(self) -> Any:
+        """The body, or None if it is not JSON."""
+        try:
+            return msgspec.json.decode(await self.read())
+        except (ValueError, RecursionError):
+            return None
+
+    async def events(self) -> AsyncIterator[list[Event]]:
+        """The events of each chunk, as it arrives."""
+        reader = EventReader()
+        async for chunk in self.chunks():
+            yield self._translated(reader.feed(chunk))
+        yield self._translated(reader.close())
+        if self._translation:
+            yield self._translation.close()
+
+    def _translated(self, events: list[Event]) -> list[Event]:
+        if self._translation is None:
+            return events
+        return [translated for event in events for translated in self._translation.feed(event)]
 
 
 class Upstream:

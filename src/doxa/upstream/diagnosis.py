@@ -1,5 +1,6 @@
-"""Tries an upstream with a few small requests, and gives the cure for each fault."""
+"""Looks an upstream over: a survey costs no tokens, and a diagnosis sends a few prompts and gives each fault's cure."""
 
+import asyncio
 import os
 import secrets
 from collections.abc import AsyncIterator, Mapping
@@ -7,16 +8,18 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from doxa.errors import DoxaError
+from doxa.errors import DoxaError, UpstreamError
 from doxa.settings import Settings
 from doxa.upstream.client import Upstream
-from doxa.upstream.discovery import discover
-from doxa.upstream.model import NoReply, reply_to
+from doxa.upstream.model import NoReply, bearer, reply_to
 from doxa.upstream.providers import ANTHROPIC
-from doxa.upstream.refusals import diagnose
-from doxa.upstream.survey import Survey, has_route, key_headers, survey
-from doxa.wire import CHAT, MESSAGES, RESPONSES, Event, Json, Protocol, Request, Usage
-from doxa.wire.protocol import encode
+from doxa.upstream.refusals import diagnose, lacks_route
+from doxa.upstream.windows import Window, discover, list_models
+from doxa.wire import CHAT, MESSAGES, PROTOCOLS, RESPONSES, Json, Protocol, Request, Usage, listing
+from doxa.wire.parts import encode, json_object
+
+_PATIENCE_SECONDS = 20
+_NAMED_MODELS = 5
 
 Verdict = Literal["ok", "warning", "fault", "skipped"]
 
@@ -31,6 +34,68 @@ _WORDS = ("the", "and", "for", "with", "that", "from", "this", "have")
 _TOOL = "read_file"
 _SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 _KEY_CURE = "Set DOXA_MODEL_KEY to a key that it takes."
+
+
+class Survey(Struct, frozen=True):
+    models: list[str]
+    # The model that the user named, or the only one; else empty.
+    model: str
+    window: Window
+
+    def need_model(self) -> str:
+        if self.model or not self.models:
+            return self.model or "default"
+        names = ", ".join(self.models[:_NAMED_MODELS]) + (", …" if self.models[_NAMED_MODELS:] else "")
+        raise DoxaError(f"The upstream has {len(self.models)} models ({names}). Choose one with --model.")
+
+
+def key_headers(upstream: Upstream, key: str) -> dict[str, str]:
+    headers = bearer(key)
+    return MESSAGES.key_headers(key) if upstream.provider is ANTHROPIC else headers
+
+
+async def survey(upstream: Upstream, headers: Mapping[str, str], model: str, window: int, key_cure: str) -> Survey:
+    """`key_cure` says what to do about a refused key. It is empty where the client brings a login of its own."""
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            models = await _list_models(upstream, headers, key_cure)
+    except TimeoutError:
+        raise UpstreamError(f"The upstream at {upstream.address.shown} does not answer. Check --upstream.") from None
+    model = model or (models[0] if len(models) == 1 else "")
+    found = await discover(upstream, model, headers)
+    return Survey(models, model, Window(window, "--window", found.provider) if window else found)
+
+
+async def has_route(upstream: Upstream, protocol: Protocol, headers: Mapping[str, str]) -> bool:
+    """A route that exists refuses an empty request in another way than one that does not."""
+    headers = {**headers, "content-type": "application/json"}
+    async with upstream.send("POST", protocol.route, "", headers, b"{}") as sent:
+        is_page = sent.status == 200 and "html" in sent.headers.get("content-type", "")
+        return not (is_page or lacks_route(sent.status, await sent.read()))
+
+
+async def _list_models(upstream: Upstream, headers: Mapping[str, str], key_cure: str) -> list[str]:
+    where = f"The upstream at {upstream.address.shown}"
+    async with upstream.send("GET", listing.MODELS_ROUTE, "", headers, None) as answer:
+        status, body = answer.status, await answer.json()
+    if 300 <= status < 400:
+        target = answer.headers.get("location", "").partition("?")[0]
+        raise DoxaError(f"{where} redirects to {target!r}. Give the final address as --upstream.")
+    # Some engines list their models to anyone, and guard only the other routes.
+    async with upstream.send("GET", CHAT.route, "", headers, None) as guarded:
+        is_refused = status == 401 or (status == 200 and guarded.status == 401)
+    if is_refused and key_cure:
+        cause = "rejected the key" if {"authorization", "x-api-key"} & set(headers) else "needs a key"
+        raise DoxaError(f"{where} {cause}. {key_cure}")
+    entries = listing.models(body) if status == 200 else None
+    if entries and listing.next_page(body):
+        entries = await list_models(upstream, headers)
+    if entries is not None or is_refused:
+        return [entry["id"] for entry in entries or ()]
+    for protocol in PROTOCOLS.values():
+        if await has_route(upstream, protocol, headers):
+            return []
+    raise DoxaError(f"{where} has no model list and no {CHAT.route}. Check the port and path of --upstream.")
 
 
 class Result(Struct, frozen=True):
@@ -123,7 +188,7 @@ class _Diagnosis:
         call = next((part for part in parts if part.kind == "call"), None)
         if call is None:
             return "fault", "The model was told to call a tool, and made no call."
-        if call.tool != _TOOL or Event("", call.text.encode()).payload() is None:
+        if call.tool != _TOOL or json_object(call.text) is None:
             return "fault", f"The model's call is malformed: {call.tool}({call.text[:80]!r})."
         return "ok", "The model called the tool that it was given."
 

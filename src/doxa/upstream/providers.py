@@ -26,7 +26,7 @@ class Provider(Struct, frozen=True, kw_only=True):
     window: int = _LARGE
     family: str = ""
     dialect: Dialect = Dialect()
-    # How it counts a prompt without answering it: see `counting.py`.
+    # How it counts a prompt without answering it: see `engines.py`.
     counter: Literal["", "template", "tokenize"] = ""
     # What `doxa check` advises.
     window_cure: str = "Raise the engine's context length to 32768."

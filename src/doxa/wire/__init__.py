@@ -1,13 +1,12 @@
 """The three protocols, with no I/O. This is the only package that knows their field names."""
 
+from doxa.wire.bodies import History
 from doxa.wire.chat import Chat
-from doxa.wire.events import Event, EventReader
-from doxa.wire.history import History
 from doxa.wire.messages import Messages
-from doxa.wire.parts import FORGOTTEN_ARGUMENTS
-from doxa.wire.protocol import Json, Protocol, Remedy, Request, Tool, Usage
-from doxa.wire.relay import Relay, StreamError
+from doxa.wire.parts import FORGOTTEN_ARGUMENTS, Json
+from doxa.wire.protocol import Protocol, Remedy, Request, Tool, Usage
 from doxa.wire.responses import Responses
+from doxa.wire.streams import Event, EventReader, Relay, StreamError
 
 CHAT, MESSAGES, RESPONSES = Chat(), Messages(), Responses()
 PROTOCOLS: dict[str, Protocol] = {protocol.name: protocol for protocol in (CHAT, MESSAGES, RESPONSES)}

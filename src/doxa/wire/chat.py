@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from doxa.records import Message, Part, Role
-from doxa.wire.chat_stream import REASONING_FIELDS, ChatRelay, separator
-from doxa.wire.parts import Handle, content_handles, dump, field_handle, frozen_handle, text_of
-from doxa.wire.protocol import Json, Protocol, Request, Usage, add_up, count, encode
+from doxa.wire.parts import Handle, Json, content_handles, count, dump, encode, field_handle, frozen_handle, text_of
+from doxa.wire.protocol import Protocol, Request, Usage, add_up
+from doxa.wire.streams import Event, Relay
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -16,9 +16,14 @@ _ROLES: dict[str, Role] = {
     "tool": "tool",
     "function": "tool",
 }
-_ALL_REASONING = (*REASONING_FIELDS, "reasoning_details", "thinking_blocks")
 # Any other field of a reply goes back as it came, an empty reasoning too.
 _ONLY_IN_REPLIES = ("annotations", "audio", "refusal")
+
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+_ALL_REASONING = (*REASONING_FIELDS, "reasoning_details", "thinking_blocks")
+_TEXT_FIELDS = ("content", "refusal", *REASONING_FIELDS)
+_ASSEMBLED = {"role", "content", "refusal", "tool_calls", "reasoning_details"}
+_DONE = Event("", b"[DONE]")
 
 
 class Chat(Protocol):
@@ -82,7 +87,7 @@ class Chat(Protocol):
             text = ""
             for reply in replies:
                 more = reply["choices"][0]["message"].get(name)
-                text += separator(text) + (more if isinstance(more, str) else dump(more)) if more else ""
+                text += _separator(text) + (more if isinstance(more, str) else dump(more)) if more else ""
             if text:
                 message[name] = text
         calls = [call for call in message.pop("tool_calls", None) or () if call.get("id") not in hidden[-1]]
@@ -107,7 +112,7 @@ class Chat(Protocol):
                 return True
         return False
 
-    def relay(self, request: Request) -> ChatRelay:
+    def relay(self, request: Request) -> Relay:
         return ChatRelay()
 
     def write(self, message: Message) -> list[Json]:
@@ -167,3 +172,143 @@ class Chat(Protocol):
     def _inner(self, definition: Json) -> Json:
         inner = definition.get("function") or definition.get("custom")
         return inner if isinstance(inner, dict) else definition
+
+
+def _separator(before: str) -> str:
+    """What stands between the texts of two rounds."""
+    return "\n\n" if before and not before[-1].isspace() else ""
+
+
+def _joined(old: object, new: object) -> object:
+    """Two deltas of a field that doxa does not know. A text that is said again is a label, and any other goes on."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {name: _joined(old.get(name), value) for name, value in new.items()}
+    if isinstance(old, list) and isinstance(new, list):
+        return old + new
+    return old + new if isinstance(old, str) and isinstance(new, str) and old != new else new
+
+
+class ChatRelay(Relay):
+    def __init__(self) -> None:
+        super().__init__()
+        self._envelope: Json = {}
+        self._last_sent: dict[str, str] = {}
+        self._has_role = False
+
+    def begin_round(self, own: Collection[str], hold_all: bool, hide_usage: bool = False) -> None:
+        super().begin_round(own, hold_all, hide_usage)
+        self._texts: dict[str, list[str]] = {}
+        self._details: list[Json] = []
+        # The message's other fields, known or not.
+        self._others: Json = {}
+        self._closing: list[Json] = []
+        self._extras: Json = {}
+        self._finish: str | None = None
+
+    def reply(self) -> Json | None:
+        if not (self._finish or self._done):
+            return None
+        message: Json = {"role": "assistant", "content": None} | self._others
+        message |= {name: "".join(pieces) for name, pieces in self._texts.items()}
+        if self._parts:
+            message["tool_calls"] = list(self._parts.values())
+        if self._details:
+            message["reasoning_details"] = self._details
+        choice = {"index": 0, "message": message, "finish_reason": self._finish}
+        return self._envelope | self._extras | {"object": "chat.completion", "choices": [choice]}
+
+    def finish(self, merged: Json) -> list[Event]:
+        events = []
+        for chunk in self._closing:
+            for choice in chunk.get("choices") or ():
+                if not choice.get("index") and choice.get("finish_reason"):
+                    choice["finish_reason"] = merged["choices"][0]["finish_reason"]
+            if chunk.get("usage"):
+                chunk["usage"] = merged["usage"]
+            if chunk.get("choices") or not self._hide_usage:
+                events.append(Event.of(chunk))
+        return [*events, _DONE]
+
+    def _feed_other(self, event: Event) -> list[Event]:
+        self._done = self._done or event.data.strip() == _DONE.data
+        return [] if self._done else [event]
+
+    def _feed(self, event: Event, payload: Json) -> list[Event]:
+        if payload.get("id"):
+            self._envelope = self._envelope or {k: payload[k] for k in ("id", "created", "model") if k in payload}
+            payload["id"] = self._envelope["id"]
+        self._extras |= {name: payload[name] for name in ("usage", "timings") if payload.get(name)}
+        choices = payload.get("choices") or []
+        first = next((choice for choice in choices if not choice.get("index")), None)
+        if first is None:
+            if not choices and (self._finish or payload.get("usage")):
+                self._closing.append(payload)
+                return []
+            return [event]
+        delta = first["delta"] = self._take(first.get("delta") or {})
+        if first.get("finish_reason"):
+            self._finish = first["finish_reason"]
+            others = [choice for choice in choices if choice is not first]
+            self._closing.append(payload | {"choices": [first | {"delta": {}}, *others]})
+            return [self._chunk(delta)] if any(delta.values()) else []
+        if self._finish and not any(delta.values()):
+            self._closing.append(payload)
+            return []
+        return [Event.of(payload)] if delta or len(choices) > 1 else []
+
+    def _take(self, delta: Json) -> Json:
+        """Assemble a delta, and give the part of it that the client gets now."""
+        # SDKs join every string in the deltas, so the role is said once.
+        if delta.get("role") and self._has_role:
+            del delta["role"]
+        self._has_role = self._has_role or bool(delta.get("role"))
+        for name in _TEXT_FIELDS:
+            if isinstance(text := delta.get(name), str) and text:
+                if name not in self._texts:
+                    delta[name] = _separator(self._last_sent.get(name, "")) + text
+                self._texts.setdefault(name, []).append(text)
+                self._last_sent[name] = text
+                self.round_has_content = True
+        for detail in delta.get("reasoning_details") or ():
+            self._join_detail(detail)
+        for name in delta.keys() - _ASSEMBLED:
+            if (more := delta[name]) is not None and not (name in REASONING_FIELDS and more):
+                self._others[name] = _joined(self._others.get(name), more)
+        passing = []
+        for piece in delta.pop("tool_calls", None) or ():
+            passing += self._passing(piece, self._assemble(piece)["function"]["name"])
+        return delta | {"tool_calls": passing} if passing else delta
+
+    def _join_detail(self, detail: Json) -> None:
+        """The pieces with one index are one block, which its signature covers whole. Encrypted ones come whole."""
+        alike = [old for old in self._details if all(old.get(name) == detail.get(name) for name in ("index", "type"))]
+        if not alike or "data" in detail or (detail.get("index") is None and alike[-1].get("signature")):
+            self._details.append(dict(detail))
+            return
+        block = alike[-1]
+        texts = {name: (block.get(name) or "") + detail[name] for name in ("text", "summary") if detail.get(name)}
+        block |= {name: value for name, value in detail.items() if value} | texts
+
+    def _assemble(self, piece: Json) -> Json:
+        # Some engines give no index, or the same one to every call: then a new id starts a new call.
+        latest = max(self._parts, default=-1)
+        index = piece.get("index", max(latest, 0))
+        known = {call["id"]: number for number, call in self._parts.items()}
+        if piece.get("id") and self._parts.get(index, {}).get("id") not in (None, "", piece["id"]):
+            index = known.get(piece["id"], latest + 1)
+        piece["index"] = index
+        call = self._parts.setdefault(index, {"id": "", "type": "function", "function": {"name": "", "arguments": ""}})
+        call |= {name: value for name, value in piece.items() if value and name not in ("index", "function")}
+        more, function = piece.get("function") or {}, call["function"]
+        if more.get("name") != function["name"]:
+            function["name"] += text_of(more.get("name"))
+        function |= {name: value for name, value in more.items() if value and name not in ("name", "arguments")}
+        function["arguments"] += text_of(more.get("arguments"))
+        return call
+
+    def _event(self, piece: Json) -> Event:
+        return self._chunk({"tool_calls": [piece]})
+
+    def _chunk(self, delta: Json) -> Event:
+        choices = [{"index": 0, "delta": delta, "finish_reason": None}]
+        return Event.of(self._envelope | {"object": "chat.completion.chunk", "choices": choices})

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from doxa.wire.chat_stream import REASONING_FIELDS
-from doxa.wire.parts import Json, left_out, text_of
-from doxa.wire.protocol import Protocol, decode, encode
+from doxa.wire.chat import REASONING_FIELDS
+from doxa.wire.parts import Json, decode, encode, left_out, text_of
+from doxa.wire.protocol import Protocol
 
 Medium = Literal["file", "audio", "image"]
 

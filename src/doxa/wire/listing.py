@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
-from doxa.wire.protocol import Json, count
+from doxa.wire.parts import Json, count
 
 MODELS_ROUTE = "/v1/models"
 _LARGEST_PAGE = 1000

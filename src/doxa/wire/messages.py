@@ -5,12 +5,26 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec import Raw
 
 from doxa.records import Part, Role
-from doxa.wire.messages_stream import MessagesRelay
-from doxa.wire.parts import Handle, content_handles, dump, frozen_handle, leaf_handle, text_of
-from doxa.wire.protocol import Json, Protocol, Request, Usage, add_up, count, decode, encode
+from doxa.wire.parts import (
+    Handle,
+    Json,
+    at,
+    content_handles,
+    count,
+    decode,
+    dump,
+    encode,
+    frozen_handle,
+    json_object,
+    leaf_handle,
+    text_of,
+)
+from doxa.wire.protocol import Protocol, Request, Usage
+from doxa.wire.streams import Event, Relay
 
 _ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _REASONING = ("thinking", "redacted_thinking")
+_REPLY_LOOPS = ("message", "fallback_message")
 _LEAST_THINKING = 1024
 _MARK, _MOST_MARKS = "cache_control", 4
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -24,12 +38,21 @@ _ERROR_TYPES = {
     504: "timeout_error",
 }
 
+# A delta's type -> its field.
+_DELTAS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+
 
 class Messages(Protocol):
     name = "messages"
     route = "/v1/messages"
     system_field = "system"
     cap_fields = ("max_tokens",)
+    link_field = "thread"
     schema_field = "input_schema"
     binds_reasoning = True
     joins_results = True
@@ -53,10 +76,6 @@ class Messages(Protocol):
 
     def is_stored(self, request: Request) -> bool:
         return bool(request.section("thread"))
-
-    def resume(self, request: Request, history: Sequence[bytes]) -> Request:
-        fields = {name: value for name, value in request.fields.items() if name != "thread"}
-        return self.parse(encode(fields | {"messages": [*map(Raw, history), *request.items]}))
 
     def role(self, item: Json) -> Role:
         answers = any(block.get("type") == "tool_result" for block in _blocks(item))
@@ -131,23 +150,16 @@ class Messages(Protocol):
         return [{"role": "assistant", "content": content}]
 
     def merge(self, replies: Sequence[Json], hidden: Sequence[Collection[str]]) -> Json:
-        content = [
-            block
-            for reply, ids in zip(replies, hidden, strict=True)
-            for block in reply["content"]
-            if block.get("type") != "tool_use" or block.get("id") not in ids
-        ]
-        stop = replies[-1].get("stop_reason")
-        if stop == "tool_use" and not any(block.get("type") == "tool_use" for block in content):
-            stop = "end_turn"
-        merged = {"id": replies[0].get("id"), "content": content, "stop_reason": stop}
-        return replies[-1] | merged | add_up(replies, "output_tokens")
+        merged = super().merge(replies, hidden)
+        has_calls = any(block.get("type") == "tool_use" for block in merged["content"])
+        stop = merged.get("stop_reason")
+        return merged | {"stop_reason": "end_turn" if stop == "tool_use" and not has_calls else stop}
 
     def usage(self, reply: Json) -> Usage:
         """The totals add up over the provider's own loops, so the prompt's size is that of the last one."""
         usage = reply.get("usage")
         match usage:
-            case {"iterations": [*loops]} if replies := [loop for loop in loops if _is_reply_loop(loop)]:
+            case {"iterations": [*loops]} if replies := [loop for loop in loops if at(loop, "type") in _REPLY_LOOPS]:
                 usage = replies[-1]
             case _ if any(block.get("type") == "server_tool_use" for block in reply.get("content") or ()):
                 return Usage()
@@ -156,11 +168,7 @@ class Messages(Protocol):
         )
         return Usage(None if fresh is None else fresh + (written or 0) + (read or 0), read)
 
-    def is_reply(self, body: object) -> bool:
-        content = body.get("content") if isinstance(body, dict) else None
-        return isinstance(content, list) and all(isinstance(block, dict) for block in content)
-
-    def relay(self, request: Request) -> MessagesRelay:
+    def relay(self, request: Request) -> Relay:
         return MessagesRelay()
 
     def error(self, status: int, message: str, code: str | None = None) -> Json:
@@ -172,10 +180,6 @@ class Messages(Protocol):
 
     def _leads(self, raw: Raw) -> bool:
         return False
-
-
-def _is_reply_loop(loop: object) -> bool:
-    return isinstance(loop, dict) and loop.get("type") in ("message", "fallback_message")
 
 
 def _blocks(item: Json) -> list[Json]:
@@ -191,3 +195,68 @@ def _with_results(blocks: list[Json]) -> Iterator[Json]:
 def _call_handle(block: Json) -> Handle:
     part = Part("call", dump(block.get("input", {})), text_of(block.get("id")), text_of(block.get("name")))
     return Handle(part, lambda text: block.__setitem__("input", decode(text.encode())))
+
+
+class MessagesRelay(Relay):
+    _opened = False
+
+    def begin_round(self, own: Collection[str], hold_all: bool, hide_usage: bool = False) -> None:
+        super().begin_round(own, hold_all)
+        self._message: Json = {}
+        self._pieces: dict[tuple[int, str], list[str]] = {}
+        self._closing: Json = {"type": "message_delta", "delta": {}, "usage": {"output_tokens": 0}}
+
+    def reply(self) -> Json | None:
+        if not self._done:
+            return None
+        blocks = {index: dict(block) for index, block in self._parts.items()}
+        for (index, field), pieces in self._pieces.items():
+            if field != "partial_json":
+                blocks[index][field] = "".join(pieces)
+            # Arguments that the reply's cap cut short stay empty.
+            elif (arguments := json_object("".join(pieces))) is not None:
+                blocks[index]["input"] = arguments
+        return self._message | {"content": list(blocks.values())}
+
+    def finish(self, merged: Json) -> list[Event]:
+        delta = self._closing["delta"] | {"stop_reason": merged.get("stop_reason")}
+        closing = self._closing | {"delta": delta, "usage": merged.get("usage") or self._closing.get("usage")}
+        return [Event.of(closing), Event.of({"type": "message_stop"})]
+
+    def fail(self, error: Json) -> list[Event]:
+        return [Event.of(error | {"type": "error"})]
+
+    def keep_alive(self) -> Event:
+        return Event.of({"type": "ping"})
+
+    def _feed(self, event: Event, payload: Json) -> list[Event]:
+        match payload.get("type"):
+            case "message_start":
+                self._message = dict(payload["message"])
+                was_open, self._opened = self._opened, True
+                return [] if was_open else [event]
+            case "content_block_start" | "content_block_delta" | "content_block_stop":
+                return self._feed_block(payload)
+            case "message_delta":
+                counts = {name: value for name, value in (payload.get("usage") or {}).items() if value is not None}
+                self._message |= payload["delta"] | {"usage": (self._message.get("usage") or {}) | counts}
+                self._closing = payload
+                return []
+            case "message_stop":
+                self._done = True
+                return []
+        return [event]
+
+    def _feed_block(self, payload: Json) -> list[Event]:
+        index = payload["index"]
+        if payload["type"] == "content_block_start":
+            self._parts[index] = dict(payload["content_block"])
+        block, delta = self._parts[index], payload.get("delta") or {}
+        if field := _DELTAS.get(delta.get("type", "")):
+            self._pieces.setdefault((index, field), ["" + (block.get(field) or "")]).append("" + delta[field])
+        elif "citation" in delta:
+            block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+        else:
+            # Any other delta, such as a compaction's, gives whole fields of its block.
+            block |= {name: value for name, value in delta.items() if name != "type"}
+        return [*map(Event.of, self._passing(payload, block["name"] if block.get("type") == "tool_use" else None))]

@@ -1,18 +1,20 @@
-"""A message's parts, each with a handle that rewrites it in place. Reading and editing share this one walk."""
+"""Reads JSON of any form, and a message's parts, each with a handle that rewrites it in place."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
+from doxa.errors import DoxaError
 from doxa.records import FORGOTTEN, Kind, Part
 
 Json = dict[str, Any]
+encode = msgspec.json.encode
 
 # Providers charge an image by its pixels, up to about this, and never by the length of its base64.
 IMAGE_TOKENS = 1600
-FORGOTTEN_ARGUMENTS = msgspec.json.encode({"arguments": FORGOTTEN}).decode()
+FORGOTTEN_ARGUMENTS = encode({"arguments": FORGOTTEN}).decode()
 _FRAME = ("type", "id", "call_id", "status", "role")
 _TEXT_FIELDS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 # Content that gives the model a tool, or takes one away.
@@ -28,8 +30,35 @@ class Handle(Struct, frozen=True):
     leaf: Json | None = None
 
 
+def decode(data: bytes | Raw) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError) as error:
+        raise DoxaError(f"This is not valid JSON: {error}.") from None
+
+
+def json_object(data: bytes | str) -> Json | None:
+    try:
+        return msgspec.json.decode(data, type=Json)
+    except (ValueError, RecursionError):
+        return None
+
+
 def dump(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    return encode(value).decode()
+
+
+def at(value: Any, *path: str) -> Any:
+    """What lies at a path of field names, or None."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def count(section: object, *path: str) -> int | None:
+    """A token count somewhere in a reply, if it is there."""
+    found = at(section, *path)
+    return found if isinstance(found, int) and 0 <= found < 2**40 else None
 
 
 def text_of(value: object) -> str:
@@ -53,10 +82,7 @@ def shaped_handle(data: Json, part: Part) -> Handle:
     """A part that is the JSON of an object whose form the provider checks. Only its strings can change."""
 
     def put(text: str) -> None:
-        try:
-            given = msgspec.json.decode(text, type=Json)
-        except ValueError:
-            given = {}
+        given = json_object(text) or {}
         changed = given if given.keys() == data.keys() else _blanked(data)
         data.update({name: value for name, value in changed.items() if name not in _FRAME})
 

@@ -11,14 +11,9 @@ from msgspec import Raw, Struct
 from doxa.errors import DoxaError
 from doxa.records import Message, Role
 from doxa.text import SENTENCE_END
-from doxa.wire.history import History
-from doxa.wire.parts import Handle, Json, content_handles, text_of
-from doxa.wire.relay import Relay
-from doxa.wire.splitting import Splitter, split
-
-__all__ = ["Json", "Protocol", "Remedy", "Request", "Tool", "Usage", "decode", "encode"]
-
-encode = msgspec.json.encode
+from doxa.wire.bodies import History, Splitter, split
+from doxa.wire.parts import Handle, Json, at, content_handles, count, decode, encode, text_of
+from doxa.wire.streams import Relay
 
 
 class Remedy(IntEnum):
@@ -76,19 +71,14 @@ class _Peek(Struct):
     type: Any = None
 
 
-def decode(data: bytes | Raw) -> Any:
-    try:
-        return msgspec.json.decode(data)
-    except (ValueError, RecursionError) as error:
-        raise DoxaError(f"This is not valid JSON: {error}.") from None
-
-
 class Protocol(ABC):
     name: str
     route: str
     history_field = "messages"
     system_field = ""
     cap_fields: tuple[str, ...]
+    # Where a request names the reply that it continues, where a reply has its parts, and where a call has its id.
+    link_field, output_field, id_field = "", "content", "id"
     schema_field = "parameters"
     user_text_type = "text"
     # Whether reasoning is signed over all that stands before it.
@@ -106,10 +96,8 @@ class Protocol(ABC):
             raise DoxaError(f"The request has no `{self.history_field}`. Send a list with at least one message.")
         if not isinstance(fields.get("tools") or [], list):
             raise DoxaError("The request's `tools` is not a list. Send a list of tool definitions.")
-        count = 0
-        while count < len(items) - 1 and self._leads(items[count]):
-            count += 1
-        return Request(fields, list(items[:count]), items[count:])
+        start = next((place for place in range(len(items) - 1) if not self._leads(items[place])), len(items) - 1)
+        return Request(fields, list(items[:start]), items[start:])
 
     def read(self, raw: bytes | Raw) -> Message:
         item = decode(raw)
@@ -156,7 +144,8 @@ class Protocol(ABC):
 
     def resume(self, request: Request, history: Sequence[bytes]) -> Request:
         """The request with the history that it continues written out."""
-        return request
+        fields = {name: value for name, value in request.fields.items() if name != self.link_field}
+        return self.parse(encode(fields | {self.history_field: [*map(Raw, history), *request.head, *request.items]}))
 
     def is_stored(self, request: Request) -> bool:
         """Whether the client may continue the reply to this request by its id."""
@@ -252,15 +241,18 @@ class Protocol(ABC):
     def reply_items(self, request: Request, reply: Json) -> list[Json]:
         """A reply as it stands in a later history."""
 
-    @abstractmethod
     def merge(self, replies: Sequence[Json], hidden: Sequence[Collection[str]]) -> Json:
         """The one reply that a client sees for these rounds, without each round's hidden call ids."""
+        rounds = zip(replies, hidden, strict=True)
+        parts = [part for one, ids in rounds for part in one[self.output_field] if part.get(self.id_field) not in ids]
+        return replies[-1] | {"id": replies[0].get("id"), self.output_field: parts} | add_up(replies, "output_tokens")
+
+    def is_reply(self, body: object) -> bool:
+        parts = at(body, self.output_field)
+        return isinstance(parts, list) and all(isinstance(part, dict) for part in parts)
 
     @abstractmethod
     def usage(self, reply: Json) -> Usage: ...
-
-    @abstractmethod
-    def is_reply(self, body: object) -> bool: ...
 
     @abstractmethod
     def relay(self, request: Request) -> Relay: ...
@@ -295,13 +287,6 @@ class Protocol(ABC):
         inner = self._inner(definition)
         name = text_of(inner.get("name") or definition.get("type"))
         return Tool(name, text_of(inner.get("description")), definition, definition.get("defer_loading") is True)
-
-
-def count(section: object, *path: str) -> int | None:
-    """A token count somewhere in a reply, if it is there."""
-    for name in path:
-        section = section.get(name) if isinstance(section, dict) else None
-    return section if isinstance(section, int) and 0 <= section < 2**40 else None
 
 
 def add_up(replies: Sequence[Json], output_field: str) -> Json:

@@ -1,18 +1,34 @@
 """OpenAI Responses. Each item is a message of its own here, so one reply is a run of assistant messages."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Raw
 
 from doxa.records import Part, Role
-from doxa.wire.parts import Handle, content_handles, dump, field_handle, frozen_handle, shaped_handle, text_of
-from doxa.wire.protocol import Json, Protocol, Request, Usage, add_up, count, decode, encode
-from doxa.wire.responses_stream import CALL_FIELDS, ResponsesRelay
+from doxa.wire.parts import (
+    Handle,
+    Json,
+    at,
+    content_handles,
+    count,
+    decode,
+    dump,
+    encode,
+    field_handle,
+    frozen_handle,
+    shaped_handle,
+    text_of,
+)
+from doxa.wire.protocol import Protocol, Request, Usage
+from doxa.wire.streams import Event, Relay
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _DIRECTIVES = ("additional_tools", "configuration_update")
 _HOSTED_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call")
+
+# A call item's type -> the field with its arguments.
+_CALL_FIELDS = {"function_call": "arguments", "custom_tool_call": "input"}
 
 
 class Responses(Protocol):
@@ -21,11 +37,11 @@ class Responses(Protocol):
     history_field = "input"
     system_field = "instructions"
     cap_fields = ("max_output_tokens",)
+    link_field, output_field, id_field = "previous_response_id", "output", "call_id"
     user_text_type = "input_text"
 
     def is_free(self, request: Request) -> bool:
-        form = request.section("text").get("format")
-        plain = not isinstance(form, dict) or form.get("type", "text") == "text"
+        plain = at(request.get("text"), "format", "type") in (None, "text")
         return request.get("tool_choice") in (None, "auto") and plain and not request.get("background")
 
     def asks_for_trimming(self, request: Request) -> bool:
@@ -36,11 +52,6 @@ class Responses(Protocol):
 
     def is_stored(self, request: Request) -> bool:
         return request.get("store") is not False
-
-    def resume(self, request: Request, history: Sequence[bytes]) -> Request:
-        fields = {name: value for name, value in request.fields.items() if name != "previous_response_id"}
-        items = [*map(Raw, history), *request.head, *request.items]
-        return self.parse(encode(fields | {"input": items}))
 
     def role(self, item: Json) -> Role:
         kind = kind_of(item)
@@ -58,7 +69,7 @@ class Responses(Protocol):
             texts = [text_of(leaf.get("text")) for leaf in item.get("content") or item.get("summary") or ()]
             hidden = len(text_of(item.get("encrypted_content"))) // 5
             yield frozen_handle(Part("reasoning", "\n\n".join(texts), weight=hidden))
-        elif field := CALL_FIELDS.get(kind):
+        elif field := _CALL_FIELDS.get(kind):
             yield field_handle(item, field, Part("call", text_of(item.get(field)), call_id, text_of(item.get("name"))))
         elif kind.endswith("_output") and isinstance(item.get("output"), str | list | dict):
             yield from content_handles(item, "output", "input_text", "output", call_id)
@@ -75,7 +86,7 @@ class Responses(Protocol):
         if kind == "reasoning":
             return None
         # An item that keeps its id needs the reasoning that came with it.
-        has_optional_id = kind == "message" or kind in CALL_FIELDS
+        has_optional_id = kind == "message" or kind in _CALL_FIELDS
         return {name: value for name, value in item.items() if name != "id"} if has_optional_id else item
 
     def define_tool(self, name: str, description: str, schema: Json) -> Json:
@@ -99,15 +110,6 @@ class Responses(Protocol):
             return [bare for item in items if (bare := self.drop_reasoning(item))]
         return items
 
-    def merge(self, replies: Sequence[Json], hidden: Sequence[Collection[str]]) -> Json:
-        output = [
-            item
-            for reply, ids in zip(replies, hidden, strict=True)
-            for item in reply["output"]
-            if item.get("call_id") not in ids
-        ]
-        return replies[-1] | {"id": replies[0].get("id"), "output": output} | add_up(replies, "output_tokens")
-
     def usage(self, reply: Json) -> Usage:
         if any(item.get("type") in _HOSTED_CALLS for item in reply.get("output") or ()):
             # The count adds up over the provider's own loops.
@@ -115,16 +117,12 @@ class Responses(Protocol):
         cached = count(reply, "usage", "input_tokens_details", "cached_tokens")
         return Usage(count(reply, "usage", "input_tokens"), cached)
 
-    def is_reply(self, body: object) -> bool:
-        output = body.get("output") if isinstance(body, dict) else None
-        return isinstance(output, list) and all(isinstance(item, dict) for item in output)
-
     def echoes(self, request: Request) -> Json:
         return {"tools": request.fields.get("tools") or []} | {
             name: request.fields[name] for name in ("tool_choice", "previous_response_id") if name in request.fields
         }
 
-    def relay(self, request: Request) -> ResponsesRelay:
+    def relay(self, request: Request) -> Relay:
         return ResponsesRelay(self.echoes(request))
 
     def _history(self, value: object) -> Any:
@@ -148,3 +146,83 @@ def kind_of(item: Json) -> str:
 
 def _is_whole(reasoning: Json) -> bool:
     return bool(reasoning.get("encrypted_content") or reasoning.get("content"))
+
+
+class ResponsesRelay(Relay):
+    index_field, id_field = "output_index", "call_id"
+
+    def __init__(self, echoes: Json) -> None:
+        super().__init__()
+        self._echoes = echoes
+        self._opening: Json = {}
+        self._closing: Json = {}
+        self._announced: set[str] = set()
+        self._events_sent = 0
+
+    def reply(self) -> Json | None:
+        if not self._done:
+            return None
+        response: Json = self._closing["response"]
+        return response | {"id": self._opening.get("id") or response.get("id")}
+
+    def finish(self, merged: Json) -> list[Event]:
+        return [self._event(self._closing | {"response": merged})]
+
+    def fail(self, error: Json) -> list[Event]:
+        detail = error["error"]
+        cause = {"code": text_of(detail.get("code")) or "server_error", "message": detail.get("message")}
+        # One SDK raises on the first event, and some clients listen only for the second.
+        failed = self._opening | {"object": "response", "status": "failed", "error": cause, "output": []}
+        return [
+            self._event({"type": "error", **cause, "param": None, "error": detail}),
+            self._event({"type": "response.failed", "response": failed}),
+        ]
+
+    def pass_on(self, error: Event) -> list[Event]:
+        payload = error.payload() or {}
+        if payload.get("type") == "response.failed":
+            return [self._event(payload)]
+        detail = payload.get("error") or {name: payload.get(name) for name in ("code", "message", "param")}
+        return self.fail({"error": detail if isinstance(detail, dict) else {"message": text_of(detail)}})
+
+    def keep_alive(self) -> Event:
+        # Codex's idle timer counts events, not comments.
+        return self._event({"type": "response.in_progress", "response": self._opening}) if self._opening else Event()
+
+    def _feed_other(self, event: Event) -> list[Event]:
+        return [] if event.data.strip() == b"[DONE]" else [event]
+
+    def _feed(self, event: Event, payload: Json) -> list[Event]:
+        kind = payload.get("type", "")
+        if kind in ("response.completed", "response.incomplete"):
+            # Some servers close with an empty output, after streaming the items.
+            output = [dict(item) for item in payload["response"].get("output") or self._parts.values()]
+            self._closing = payload | {"response": payload["response"] | {"output": output}}
+            self._done = True
+            return []
+        if kind in ("response.created", "response.queued", "response.in_progress"):
+            if kind in self._announced:
+                return []
+            self._announced.add(kind)
+            response = {name: self._echoes.get(name, value) for name, value in payload["response"].items()}
+            self._opening = self._opening or response
+            return [self._event(payload | {"response": response | {"id": self._opening.get("id")}})]
+        if "output_index" not in payload and "item" not in payload and "item_id" not in payload:
+            return [self._event(payload)]
+        index = payload.setdefault("output_index", self._place(payload))
+        if "item" in payload:
+            self._parts[index] = dict(payload["item"])
+        item = self._parts.get(index, {})
+        tool = item.get("name") or "" if item.get("type") in _CALL_FIELDS else None
+        return [*map(self._event, self._passing(payload, tool))]
+
+    def _place(self, payload: Json) -> int:
+        """The index of an event's item, for an engine that sends none."""
+        item_id = payload.get("item_id") or payload.get("item", {}).get("id")
+        is_new = payload["type"] == "response.output_item.added"
+        latest = len(self._parts) if is_new else max(len(self._parts) - 1, 0)
+        return next((index for index, item in self._parts.items() if item_id and item.get("id") == item_id), latest)
+
+    def _event(self, piece: Json) -> Event:
+        self._events_sent += 1
+        return Event.of(piece | {"sequence_number": self._events_sent - 1})

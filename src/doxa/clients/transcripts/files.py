@@ -11,7 +11,7 @@ from msgspec import Struct
 from doxa.clients.transcripts.formats import Saved
 from doxa.clients.transcripts.tree import Tree, in_order
 from doxa.errors import DoxaError
-from doxa.wire.splitting import mend_json
+from doxa.wire.bodies import mend_json
 
 MAX_FILE_BYTES = 2**30
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from doxa.wire.messages import Messages
-from doxa.wire.parts import Json, dump, left_out, text_of
-from doxa.wire.translate.history import Leaf, image
-from doxa.wire.translate.translation import Counts, TextKind, Translation, function, json_object, new_id
+from doxa.wire.parts import Json, dump, json_object, left_out, text_of
+from doxa.wire.translate.chat import Counts, Leaf, TextKind, Translation, function, image, new_id
 
 # Claude Code's first system block. It means nothing to another provider, and may hold a nonce that voids its cache.
 _ATTRIBUTION = "x-anthropic-billing-header"

@@ -12,10 +12,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from doxa.wire.parts import Json, dump, left_out, text_of
+from doxa.wire.parts import Json, dump, json_object, left_out, text_of
 from doxa.wire.responses import Responses, kind_of
-from doxa.wire.translate.history import Leaf, image
-from doxa.wire.translate.translation import Counts, TextKind, Translation, function, json_object, new_id
+from doxa.wire.translate.chat import Counts, Leaf, TextKind, Translation, function, image, new_id
 
 _MAX_NAME_CHARS = 64
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")

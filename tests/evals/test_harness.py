@@ -1,6 +1,6 @@
 import pytest
 
-from doxa.evals.stats import wilson
+from doxa.evals.harness import wilson
 
 
 def test_wilson_gives_the_textbook_intervals():

@@ -1,4 +1,4 @@
-"""What both translations share: reading the engine's side.
+"""The Chat Completions side of a translation: the history that it sends, and the reply that it reads.
 
 Text and reasoning pass as they arrive. Calls are written whole, once the reply has ended: engines interleave parallel
 calls and split names, and neither protocol can take back a call that it has begun.
@@ -7,20 +7,25 @@ calls and split names, and neither protocol can take back a call that it has beg
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
 from doxa.errors import DoxaError, UpstreamError
-from doxa.wire.chat import Chat
-from doxa.wire.chat_stream import REASONING_FIELDS, ChatRelay
+from doxa.wire.chat import REASONING_FIELDS, Chat, ChatRelay
 from doxa.wire.dialect import Dialect
-from doxa.wire.events import Event
-from doxa.wire.parts import Json, dump, text_of
-from doxa.wire.protocol import Protocol, count, decode, encode
-from doxa.wire.relay import StreamError
-from doxa.wire.translate.history import History
+from doxa.wire.parts import Json, count, decode, dump, encode, json_object, text_of
+from doxa.wire.protocol import Protocol
+from doxa.wire.streams import Event, StreamError
+
+# Text, or a piece of Chat content such as an image.
+Leaf = str | Json
+
+_OPENING = "Go on."
+_AFTER_RESULTS = "I have the results."
+_ATTACHED = "[Its attachment is in the next user message.]"
+_REMINDER = "<system-reminder>"
 
 TextKind = Literal["text", "reasoning"]
 
@@ -29,6 +34,93 @@ _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError
 _CALL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _CALL_FIELDS = ("id", "type", "index", "function")
 _THINKING_OFF = {"reasoning_effort": "none"}
+
+
+def image(url: str, detail: object = None) -> Json:
+    return {"type": "image_url", "image_url": {"url": url} | ({"detail": detail} if detail in ("low", "high") else {})}
+
+
+class ChatHistory:
+    """A history that the strictest templates take.
+
+    It has one system message, at the start. User and assistant alternate, the user is first, and no user's message
+    follows a result. Each rule looks only backwards, so a history that grows at its end gives a prompt that does too.
+    """
+
+    def __init__(self) -> None:
+        self.call_ids: set[str] = set()
+        self._messages: list[Json] = []
+        # A tool message holds only text, so a result's images wait for the end of the results.
+        self._attachments: list[Leaf] = []
+
+    def system(self, leaves: Sequence[Leaf]) -> None:
+        """A late system message stays where it stands: moving it to the front would rewrite the prefix."""
+        if self._role in (None, "system"):
+            self._add("system", leaves)
+        else:
+            self._add("tool" if self._role == "tool" else "user", leaves)
+
+    def user(self, leaves: Sequence[Leaf]) -> None:
+        """A client's reminder joins the result before it. What a person says keeps the user's voice."""
+        for leaf in filter(None, leaves):
+            if self._role == "tool" and isinstance(leaf, str) and leaf.lstrip().startswith(_REMINDER):
+                self._add("tool", [leaf])
+            else:
+                self._open_user_turn()
+                self._add("user", [leaf])
+
+    def assistant(self, text: str = "", reasoning: str = "") -> Json:
+        if self._attachments:
+            self._open_user_turn()
+        if self._role in (None, "system"):
+            self._add("user", [_OPENING])
+        if self._role != "assistant":
+            self._messages.append({"role": "assistant", "content": []})
+        message = self._messages[-1]
+        message["content"] += [text] if text else []
+        if reasoning:
+            message["reasoning_content"] = "\n\n".join(filter(None, (message.get("reasoning_content"), reasoning)))
+        return message
+
+    def call(self, call_id: str, name: str, arguments: str) -> None:
+        self.call_ids.add(call_id)
+        made = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+        self.assistant().setdefault("tool_calls", []).append(made)
+
+    def result(self, call_id: str, leaves: Sequence[Leaf]) -> None:
+        self._attachments += [leaf for leaf in leaves if not isinstance(leaf, str)]
+        texts = [leaf if isinstance(leaf, str) else _ATTACHED for leaf in leaves]
+        self._messages.append({"role": "tool", "tool_call_id": call_id, "content": texts})
+
+    def finish(self) -> list[Json]:
+        if self._attachments:
+            self._open_user_turn()
+        if self._role in (None, "system"):
+            self._add("user", [_OPENING])
+        return [message | {"content": _content(message["content"])} for message in self._messages]
+
+    @property
+    def _role(self) -> str | None:
+        return self._messages[-1]["role"] if self._messages else None
+
+    def _open_user_turn(self) -> None:
+        if self._role == "tool":
+            self._add("assistant", [_AFTER_RESULTS])
+        attachments, self._attachments = self._attachments, []
+        self._add("user", attachments)
+
+    def _add(self, role: str, leaves: Sequence[Leaf]) -> None:
+        if kept := [leaf for leaf in leaves if leaf]:
+            if self._role != role:
+                self._messages.append({"role": role, "content": []})
+            self._messages[-1]["content"] += kept
+
+
+def _content(leaves: list[Leaf]) -> str | list[Json]:
+    texts = [leaf for leaf in leaves if isinstance(leaf, str)]
+    if len(texts) == len(leaves):
+        return "\n\n".join(texts)
+    return [{"type": "text", "text": leaf} if isinstance(leaf, str) else leaf for leaf in leaves]
 
 
 class Counts(Struct, frozen=True):
@@ -43,13 +135,8 @@ def chat_headers(headers: Mapping[str, str]) -> dict[str, str]:
     return ({"authorization": f"Bearer {headers['x-api-key']}"} if headers.get("x-api-key") else {}) | kept
 
 
-def function(name: str, description: object, parameters: object) -> Json:
-    schema = parameters or {"type": "object", "properties": {}}
-    return {"type": "function", "function": {"name": name, "description": text_of(description), "parameters": schema}}
-
-
-def json_object(text: str) -> Json | None:
-    return Event("", text.encode("utf-8", "replace")).payload()
+def function(name: str, description: object, parameters: Any) -> Json:
+    return _CHAT.define_tool(name, text_of(description), parameters or {"type": "object", "properties": {}})
 
 
 def _extras(call: Json) -> Json:
@@ -73,7 +160,7 @@ class Translation(ABC):
         self.extras: dict[str, Json] = {}
         self.reasoning_field = ""
         self._is_thinking_off = False
-        self._history = History()
+        self._history = ChatHistory()
         self._tools: dict[str, Json] = {}
         self._assembly = ChatRelay()
         self._assembly.begin_round((), hold_all=True)
@@ -112,7 +199,7 @@ class Translation(ABC):
 
     def reply(self, data: bytes) -> bytes:
         """An unstreamed answer. One that is no reply stays as it is, for the caller to judge."""
-        reply = Event("", data).payload()
+        reply = json_object(data)
         if reply is None or not _CHAT.is_reply(reply):
             return self.error(502, data) if reply and reply.get("error") else data
         try:
@@ -144,7 +231,7 @@ class Translation(ABC):
 
     def _error(self, status: int, data: bytes) -> Json:
         """The engine's wording, code and counts all stay: they tell an overflow from other errors."""
-        body = Event("", data).payload() or {}
+        body = json_object(data) or {}
         detail = body.get("error") or body or data[:2000].decode("utf-8", "replace")
         detail = detail if isinstance(detail, dict) else {"message": detail}
         code = next((detail[name] for name in ("code", "type") if isinstance(detail.get(name), str)), None)

@@ -1,18 +1,21 @@
-"""Finds the tables in a text. If it is no valid document as a whole, they may lie between prose, in code fences or
-behind a tool's line numbers."""
+"""Finds the tables in a text.
+
+A text that is one valid document needs no guess. In any other, tables may lie between prose, in code fences or behind a
+tool's line numbers.
+"""
 
 import re
+import tomllib
 from collections.abc import Callable
 
 from msgspec import Struct
 
 from doxa.errors import DoxaError
-from doxa.tables.assignments import read_assignments
+from doxa.tables.assignments import read_assignments, read_ini, starts_with_assignment
 from doxa.tables.brackets import read_json
-from doxa.tables.grids import read_delimited, read_markdown
-from doxa.tables.mappings import read_mappings
+from doxa.tables.grids import read_delimited, read_even_rows, read_markdown
+from doxa.tables.mappings import read_mappings, read_yaml, starts_with_pair
 from doxa.tables.source import MAX_CHARS, MAX_OTHER_LINES, KeyedValue, Region, Source, is_sentence, plain
-from doxa.tables.whole import read_whole
 
 _Reader = Callable[[Source, int, int], Region | None]
 
@@ -37,6 +40,18 @@ _PLAIN_KEY = re.compile(r"(?!.*\.\w++:)(?!\d++:\D)[^\s(){}*`]++(?: [^\s{}*`]++){
 _UNMISTAKABLE = ("JSON", "JSON Lines", "Markdown table")
 _SNIFFED_LINES = 32
 _MIN_ROWS, _FEW_ROWS = 3, 8
+
+_PREAMBLE = re.compile(r"(?:[ \t]*+(?:[#;][^\n]*+)?\n)*+")
+_BLANK_LINES = re.compile(r"(?:[ \t]*+\n)*+")
+_HEADING = re.compile(r"[ \t]*+\[(?!\[)[^\n]+\][ \t]*+(?:[#;][^\n]*+)?$", re.M)
+# An INI file has such a line. TOML with a slip in it has none, and keeps its reading as TOML.
+_NOT_TOML = re.compile(
+    r"""^[^\s#;\[\]"'=:][^\n=:]*+(?::|=[ \t]*+(?!["'\[{]|true|false|[-+\d][\w.:+-]*+[ \t]*+(?:#|$)))""", re.M
+)
+# A first key that JSON does not allow, or a string with one of YAML's own escapes.
+_YAML_FLOW = re.compile(r"""\{(?:[\w']|.*?\\(?:x[0-9A-F]{2}|\n))""", re.S)
+# `tomllib` is slow, so it judges a long text by its start.
+_JUDGED_CHARS = 200_000
 
 
 class Found(Struct, frozen=True):
@@ -213,3 +228,45 @@ def _is_aside(source: Source, region: Region) -> bool:
     """Whether a lone `key: value` line is prose, as in "Note: this takes a while."."""
     lone = region.format == "key: value" and len(region.entries) == 1
     return lone and is_sentence(source.text[region.start : region.end], words=5)
+
+
+def read_whole(source: Source) -> Region | None:
+    text = source.text
+    start = _end_of(_PREAMBLE, text)
+    if _is_toml(text):
+        return _if_whole(source, read_assignments(source, start, len(text), is_toml=True))
+    if _HEADING.match(text, start) and _NOT_TOML.search(text) and (ini := read_ini(source)):
+        return ini
+    if text.startswith(("{", "["), start):
+        if _YAML_FLOW.match(text, start) and (flow := read_yaml(source, start)):
+            return flow
+        try:
+            return _if_whole(source, read_json(source, start, len(text)))
+        except DoxaError:
+            return None  # the search inside the text names the fault
+    if starts_with_assignment(text, start):
+        return _if_whole(source, read_assignments(source, start, len(text)))
+    if starts_with_pair(text, start):
+        return read_yaml(source, start)
+    return read_even_rows(source, _end_of(_BLANK_LINES, text)) or read_yaml(source, start)
+
+
+def _is_toml(text: str) -> bool:
+    if len(text) > _JUDGED_CHARS:
+        text = text[: text.rfind("\n", 0, _JUDGED_CHARS) + 1]
+    try:
+        return bool(tomllib.loads(text))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _if_whole(source: Source, region: Region | None) -> Region | None:
+    if region is None or not region.entries:
+        return None
+    rest = source.text[region.end :]
+    return region if all(line.lstrip()[:1] in ("", "#") for line in rest.split("\n")) else None
+
+
+def _end_of(form: re.Pattern[str], text: str) -> int:
+    found = form.match(text)
+    return found.end() if found else 0

@@ -1,13 +1,17 @@
-"""Whether a message is about a table at all."""
+"""Whether a message is about a table at all: what its keys look like, and which sentences ask for one."""
 
 import re
 import unicodedata
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from doxa.tables.forms import TOKEN, form
 from doxa.text import SENTENCE_END
+
+TOKEN = re.compile(r"[\w@$](?:[\w@$./:+-]*\w)?")
+_HEX = re.compile(r"[0-9a-fA-F]{6,}(?:-[0-9a-fA-F]{4,})*")
+_SAMPLE = 200
 
 QUOTED = re.compile(r"""["`“]([^"`”\n]{1,200})["`”]|(?<!\w)'([^'\n]{1,200})'(?!\w)""")
 # The most words that a key has, where it stands in a sentence without quotation marks.
@@ -26,6 +30,23 @@ _ASKS_IF_IT_IS_THERE = re.compile(
 )
 _ELSEWHERE = re.compile(r"\b(?:in|from|of) \W?[\w./-]+\.(?!csv|tsv|json|ya?ml|toml|ini|cfg|env|md|txt)[a-z]{1,4}\b")
 _NAMES_A_KEY = re.compile(r"\b(?:key|id|row)\b|#\w", re.IGNORECASE)
+
+
+def form(token: str) -> str | None:
+    """A pattern that tokens of one kind share. None for a plain word."""
+    if _HEX.fullmatch(token):
+        return f"hex{len(token)}"
+    pattern = re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", lambda run: "A" if run[0].isupper() else "a", token))
+    if "0" not in pattern:
+        return re.sub(r"(_[aA])+", r"\1", pattern) if "_" in pattern else None
+    return f"mixed{len(token)}" if token.isalnum() and len(pattern) > 2 else pattern
+
+
+def common_forms(tokens: Sequence[str]) -> set[str]:
+    """The forms that at least a tenth of these tokens have."""
+    sample = tokens[:: len(tokens) // _SAMPLE + 1]
+    counts = Counter(form(token) for token in sample)
+    return {name for name, count in counts.items() if name and count * 10 >= len(sample)}
 
 
 def asks_for(message: str, start: int, end: int) -> bool:

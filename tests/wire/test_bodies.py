@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from doxa import DoxaError
-from doxa.wire import History, splitting
+from doxa.wire import History, bodies
 
 OLD = [{"role": "user", "content": f"{number} " + "x" * 10_000} for number in range(30)]
 
@@ -19,7 +19,7 @@ def whole(fields):
 
 @pytest.mark.parametrize("indent", [None, 2, 100])
 def test_remembering_changes_no_result_as_a_history_grows_forks_and_is_edited(indent):
-    splitter, chance, history = splitting.Splitter(), random.Random(0), list(OLD)
+    splitter, chance, history = bodies.Splitter(), random.Random(0), list(OLD)
     for turn in range(60):
         history = [*history[: -chance.choice([1, 1, 1, 9])], *OLD[: chance.randrange(1, 9)], {"turn": turn}]
         if chance.random() < 0.1:
@@ -31,23 +31,23 @@ def test_remembering_changes_no_result_as_a_history_grows_forks_and_is_edited(in
 
 
 def test_known_start_is_not_split_again_but_a_broken_end_is_still_refused(monkeypatch):
-    splitter, longer = splitting.Splitter(), json.dumps({"messages": [*OLD, {"new": 1}]}).encode()
+    splitter, longer = bodies.Splitter(), json.dumps({"messages": [*OLD, {"new": 1}]}).encode()
     splitter.split(json.dumps({"messages": OLD}).encode(), "messages")
 
     with monkeypatch.context() as patch:
-        patch.delattr(splitting, "split")
+        patch.delattr(bodies, "split")
         assert whole(splitter.split(longer, "messages")) == json.loads(longer)
     with pytest.raises(DoxaError, match="not a JSON object"):
         splitter.split(longer[:-1], "messages")
 
 
 def test_forks_of_one_history_may_be_split_at_once():
-    splitter = splitting.Splitter()
-    bodies = [
+    splitter = bodies.Splitter()
+    forks = [
         {"messages": [*OLD, *({"fork": number % 5, "turn": n} for n in range(number % 40))]} for number in range(400)
     ]
 
     with ThreadPoolExecutor(8) as pool:
-        split = pool.map(lambda body: whole(splitter.split(msgspec.json.encode(body), "messages")), bodies)
+        split = pool.map(lambda body: whole(splitter.split(msgspec.json.encode(body), "messages")), forks)
 
-    assert list(split) == bodies
+    assert list(split) == forks

@@ -1,17 +1,17 @@
-"""Splits a body into its fields and messages, and parses none of the messages."""
+"""Splits a request's body into its fields and messages, and parses none of the messages."""
 
 import json
 import re
 import threading
 from collections import deque
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
 
 import msgspec
 from msgspec import Raw, Struct
 from xxhash import xxh3_128, xxh3_128_digest
 
 from doxa.errors import DoxaError
-from doxa.wire.history import History, fingerprints_of
 
 _SPLIT = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None])
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -22,6 +22,38 @@ _UNSETTLED = 6
 _PROBE_BYTES = 256
 _MOST_WHITESPACE = 64
 _STAND_IN = b'"\\u0000doxa"'
+
+
+class History(Sequence[Raw]):
+    """Most of a long history is never read, so a message may be a span of the body, which is cut out on demand."""
+
+    def __init__(self, items: list[Raw | slice], fingerprints: list[bytes], body: bytes = b"") -> None:
+        self._items, self._body = items, body
+        # Equal fingerprints mean equal bytes.
+        self.fingerprints = fingerprints
+
+    @classmethod
+    def of(cls, items: Sequence[Raw] = ()) -> "History":
+        return cls(list(items), fingerprints_of(items))
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    @overload
+    def __getitem__(self, place: int) -> Raw: ...
+
+    @overload
+    def __getitem__(self, place: slice) -> "History": ...
+
+    def __getitem__(self, place: int | slice) -> "Raw | History":
+        if isinstance(place, slice):
+            return History(self._items[place], self.fingerprints[place], self._body)
+        item = self._items[place]
+        return Raw(memoryview(self._body)[item]) if isinstance(item, slice) else item
+
+
+def fingerprints_of(items: Sequence[Raw]) -> list[bytes]:
+    return list(map(xxh3_128_digest, items))
 
 
 def split(body: bytes) -> dict[str, Any]:

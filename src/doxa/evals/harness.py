@@ -1,5 +1,6 @@
-"""An upstream of a measurement's own, for its proxy to talk to."""
+"""What measurements share: an upstream of their own, a journal to resume from, and intervals for shares."""
 
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -7,6 +8,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from doxa.wire import CHAT
+
+_Z95 = 1.959964
 
 
 @asynccontextmanager
@@ -21,3 +24,13 @@ async def chat_endpoint(handler: Handler) -> AsyncIterator[str]:
         yield f"http://127.0.0.1:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
+
+
+def wilson(successes: float, trials: int) -> tuple[float, float]:
+    """The 95% Wilson interval of a share. With no trials, any share is possible."""
+    if not trials:
+        return 0.0, 1.0
+    share, weight = successes / trials, _Z95**2 / trials
+    centre = (share + weight / 2) / (1 + weight)
+    reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return max(0.0, centre - reach) if successes else 0.0, min(1.0, centre + reach) if successes < trials else 1.0
