@@ -7,23 +7,26 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
-from doxa.beliefs import acts, brief, browsing, gaps, proofs, questions, rules, slots
-from doxa.beliefs.browsing import Page
-from doxa.beliefs.comebacks import Comebacks
-from doxa.beliefs.forgetting import Eraser
-from doxa.beliefs.inference import BUILT_IN, Inference
-from doxa.beliefs.journal import Journal, decode, encode
-from doxa.beliefs.matching import Matcher
-from doxa.beliefs.names import ALIAS_OF
-from doxa.beliefs.notation import Scrub, Stated, read_claims, read_name, read_statement, read_time, require_text
-from doxa.beliefs.operations import Grounds, Operation
-from doxa.beliefs.reasons import claim_of
-from doxa.beliefs.references import resolve, resolve_statement
+from doxa.beliefs import listings, proofs
+from doxa.beliefs.inference import BUILT_IN, Inference, add_rules, fact_of, facts, remove_rules, solve
+from doxa.beliefs.journal import Eraser, Journal, decode, encode
+from doxa.beliefs.listings import Page
+from doxa.beliefs.notation import (
+    ALIAS_OF,
+    Scrub,
+    Stated,
+    read_claims,
+    read_name,
+    read_statement,
+    read_time,
+    require_text,
+)
+from doxa.beliefs.operations import Operation
+from doxa.beliefs.proofs import Grounds
 from doxa.beliefs.results import Change, Loss, Proof, Rules
-from doxa.beliefs.slots import SlotValues
-from doxa.beliefs.standing import Settlement, due, premise_holds
-from doxa.beliefs.state import State
-from doxa.beliefs.stored import Premise, Span, StoredClaim
+from doxa.beliefs.search import Comebacks, Matcher
+from doxa.beliefs.standing import Settlement, claim_of, due, inference_at, premise_holds, resting_on
+from doxa.beliefs.state import Premise, Span, State, StoredClaim
 from doxa.datalog.syntax import Literal, parse_goal
 from doxa.datalog.values import Value
 from doxa.errors import DoxaError
@@ -46,10 +49,7 @@ class Beliefs:
         # Always taken inside a transaction, never around one, so it cannot deadlock with the store's own lock.
         self._lock = threading.RLock()
         self._journal = Journal(space, scrub)
-        self._inference = Inference(self._journal.state)
-        self._words: Matcher | None = None
-        self._comebacks: Comebacks | None = None
-        self._recheck: tuple[object, frozenset[int]] = None, frozenset()
+        self._start_afresh()
 
     def observe(
         self,
@@ -69,11 +69,11 @@ class Beliefs:
         premises = [text if BLOCK_ID.fullmatch(text) else read_statement(text, self._scrub) for text in texts]
 
         def act(operation: Operation, tx: Transaction) -> None:
-            named = [p if isinstance(p, str) else resolve_statement(operation.state, p) for p in premises]
+            named = [p if isinstance(p, str) else operation.state.identify_statement(p) for p in premises]
             if adds_reasons:
                 operation.observe_new_reasons([p for p in named if isinstance(p, Stated)])
             cited = blocks.get(tx, self._space, [premise for premise in premises if isinstance(premise, str)])
-            grounds, operation.cited = questions.grounds_for(operation.inference, named, cited), source
+            grounds, operation.cited = proofs.grounds_for(operation.inference, named, cited), source
             operation.observe(self._resolved(stated), grounds, start, reaffirm)
 
         return self._write("observe", act, key, dry_run)
@@ -91,19 +91,13 @@ class Beliefs:
         slot = self._scrub(require_text(target or "", "the target")).strip()
         return self._write("revert", lambda operation, _: operation.revert(self._matcher.swap_for(slot)), key, dry_run)
 
-    def apply(
-        self, text: str, read: Callable[[list[SlotValues]], Iterable[acts.Act]], source: str, at: Time = None
-    ) -> Change:
-        """Apply the acts of the message in the block `source`, all or none. `at` is when it was said.
-
-        `read` gets the slots that the text may be about, as they are in this very transaction.
-        """
+    def apply(self, message: Callable[[Operation, Matcher], None], source: str, at: Time = None) -> Change:
+        """Apply all that the message in the block `source` does, or none of it. `at` is when it was said."""
         moment = read_time(at)
 
         def act(operation: Operation, _: Transaction) -> None:
             operation.source, operation.said_at = source, moment
-            for one in read(slots.about(operation.state, self._matcher.best(text, slots.MATCHED))):
-                acts.apply(operation, self._matcher, one)
+            message(operation, self._matcher)
 
         return self._write("tell", act)
 
@@ -112,14 +106,14 @@ class Beliefs:
         text = self._scrub(require_text(text, "rules"))
 
         def act(operation: Operation, _: Transaction) -> None:
-            operation.rules = rules.add(operation.state, text)
+            operation.rules = add_rules(operation.state, text)
             operation.notes.append(f"The rules have the id {operation.rules}.")
 
         return self._write("add_rules", act)
 
     def remove_rules(self, rules_id: str) -> Change:
         def act(operation: Operation, _: Transaction) -> None:
-            rules.remove(operation.state, require_text(rules_id, "the rules' id"))
+            remove_rules(operation.state, require_text(rules_id, "the rules' id"))
             operation.notes.append(f"The rules {rules_id} are removed.")
 
         return self._write("remove_rules", act)
@@ -131,7 +125,7 @@ class Beliefs:
     def query(self, goal: str, at: Time = None, known_at: Time = None) -> Rows:
         literals, moment, known = self._goal(goal), read_time(at), read_time(known_at)
         with self._reading() as tx:
-            return questions.solve(self._inference_at(tx, moment, known), literals)
+            return solve(self._inference_at(tx, moment, known), literals)
 
     def what_if(self, goal: str, assume: str = "", without: str = "") -> Rows:
         literals = self._goal(goal)
@@ -143,23 +137,23 @@ class Beliefs:
             outright = (replace(one, confidence=1.0) for one in self._resolved(assumed))
             operation.observe(outright, Grounds(), reaffirm=True)
             operation.settlement.settle()
-            return questions.solve(self._inference, literals)
+            return solve(self._inference, literals)
 
     def why(self, statement: str) -> Proof:
         stated = read_statement(statement, self._scrub)
         with self._reading() as tx:
             inference, state = self._inference, self._inference.state
-            stated = resolve_statement(state, stated)
+            stated = state.identify_statement(stated)
             goal: Premise
             if isinstance(stated, Stated):
-                triple = state.names.resolve(*stated.parts)
+                triple = state.triple(stated)
                 if (entry := state.find(triple)) is None:
-                    return gaps.unknown_claim(inference, triple)
+                    return proofs.unknown_claim(inference, triple)
                 goal = entry.id
             else:
-                goal = questions.fact_of(inference, stated)
+                goal = fact_of(inference, stated)
             if not premise_holds(inference, goal):
-                return gaps.explain(inference, goal)
+                return proofs.explain(inference, goal)
             return proofs.prove(inference, proofs.node_of(inference, goal), partial(self._describe_block, tx))
 
     def history(self, subject: str, relation: str) -> list[Belief]:
@@ -179,20 +173,20 @@ class Beliefs:
     def browse(self, words: str, group: str, start: int, count: int) -> Page:
         """A stretch of the claims, facts and rules that hold all the words: of one group, or of each in turn."""
         with self._reading() as tx:
-            return browsing.page(self._inference, self._to_recheck(tx), words, group, slice(start, start + count))
+            return listings.page(self._inference, self._to_recheck(tx), words, group, slice(start, start + count))
 
     def find(self, names: Iterable[str]) -> dict[str, Belief]:
         """The claims that these ids or texts name. Any other text is left out."""
         with self._reading() as tx:
             state = self._inference.state
-            entries = {name: entry for name in names if (entry := browsing.named(state, name))}
+            entries = {name: entry for name in names if (entry := listings.named(state, name))}
             found = self._beliefs(tx, [(entry, entry.latest(state.now)) for entry in entries.values()])
             return dict(zip(entries, found, strict=True))
 
     def facts(self) -> list[str]:
         """All that the rules give."""
         with self._reading():
-            return browsing.facts(self._inference)
+            return facts(self._inference)
 
     def matching(self, question: str, limit: int = 50, at: Time = None) -> list[Belief]:
         """The claims that bear on a question and the other values of their slots. Those that hold come first."""
@@ -201,7 +195,7 @@ class Beliefs:
             inference = self._inference_at(tx, moment, None)
             matcher = self._matcher if inference is self._inference else Matcher(inference.state)
             spans = [(entry, entry.latest(inference.state.now)) for entry in matcher.matching(question, limit)]
-            return questions.beliefs_of(inference, spans, self._to_recheck(tx))
+            return listings.beliefs_of(inference, spans, self._to_recheck(tx))
 
     def retired_in(self, text: str) -> list[Claim]:
         """The claims that no longer hold, and whose value a text mentions."""
@@ -211,9 +205,6 @@ class Beliefs:
     def proposed_again(self, reply: str) -> list[Claim]:
         """The ruled-out claims that a model's reply puts forward, rather than dismisses."""
         with self._reading():
-            state = self._inference.state
-            if self._comebacks is None or self._comebacks.version != state.version:
-                self._comebacks = Comebacks(state, self._matcher)
             return [claim_of(self._inference, entry) for entry in self._comebacks.in_reply(reply)]
 
     def likely_aliases(self, limit: int = 50) -> list[str]:
@@ -234,11 +225,11 @@ class Beliefs:
 
     def news(self, since_version: int, budget: int) -> str:
         with self._reading() as tx:
-            return brief.news(self._inference, self._journal.moved_since(tx, since_version), budget)
+            return listings.news(self._inference, self._journal.moved_since(tx, since_version), budget)
 
     def brief(self, budget: int) -> str:
         with self._reading() as tx:
-            return brief.brief(self._inference, self._to_recheck(tx), budget)
+            return listings.brief(self._inference, self._to_recheck(tx), budget)
 
     def forget(
         self, tx: Transaction, text: str | None, block_ids: Collection[str], dry_run: bool = False, claim: str = ""
@@ -251,8 +242,7 @@ class Beliefs:
         journal = Journal(self._space)
         journal.follow(tx)
         old = journal.state
-        stated = (resolve(old, one) for one in read_claims(claim, self._scrub, at_least_one=False))
-        named = [old.names.resolve(*one.parts) for one in stated]
+        named = [old.triple(old.identify(one)) for one in read_claims(claim, self._scrub, at_least_one=False)]
         if text is None:
             eraser = Eraser(old, (), dict.fromkeys(block_ids, ""), named)
         else:
@@ -332,8 +322,14 @@ class Beliefs:
     def _follow(self, tx: Transaction) -> None:
         self._journal.follow(tx)
         if self._inference.state is not self._journal.state:
-            self._comebacks = None
-            self._inference, self._words, self._recheck = Inference(self._journal.state), None, (None, frozenset())
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """All that is worked out from a state lasts as long as that state."""
+        state = self._journal.state
+        self._inference, self._matcher = Inference(state), Matcher(state)
+        self._comebacks = Comebacks(state, self._matcher)
+        self._recheck: tuple[object, frozenset[int]] = None, frozenset()
 
     def _advance(self) -> bool:
         """Move the clock for a read. Returns whether a claim's standing is about to change with it."""
@@ -355,27 +351,22 @@ class Beliefs:
         if moment is None and known is None:
             return self._inference
         claims = state if known is None else self._journal.as_known_at(tx, known)
-        return questions.inference_at(claims, state, state.now if moment is None else moment)
-
-    @property
-    def _matcher(self) -> Matcher:
-        self._words = self._words or Matcher(self._inference.state)
-        return self._words
+        return inference_at(claims, state, state.now if moment is None else moment)
 
     def _resolved(self, claims: Iterable[Stated]) -> Iterator[Stated]:
-        return (resolve(self._inference.state, stated) for stated in claims)
+        return map(self._inference.state.identify, claims)
 
     def _goal(self, goal: str) -> tuple[Literal, ...]:
         return parse_goal(self._scrub(require_text(goal, "the query")))
 
     def _beliefs(self, tx: Transaction, spans: list[tuple[StoredClaim, Span]]) -> list[Belief]:
-        return questions.beliefs_of(self._inference, spans, self._to_recheck(tx))
+        return listings.beliefs_of(self._inference, spans, self._to_recheck(tx))
 
     def _to_recheck(self, tx: Transaction) -> frozenset[int]:
         state = self._inference.state
         outdated = frozenset(subjects.outdated(tx, self._space, state.catalog.on_block))
         if self._recheck[0] != (state.version, outdated):
-            self._recheck = (state.version, outdated), questions.resting_on(self._inference, outdated)
+            self._recheck = (state.version, outdated), resting_on(self._inference, outdated)
         return self._recheck[1]
 
     def _describe_block(self, tx: Transaction, block_id: str) -> str:

@@ -1,14 +1,23 @@
-"""Keeps a state up to date with the log."""
+"""Keeps a state up to date with the log, and erases from the log's lines what is to be forgotten."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from string import punctuation
 
 import msgspec
+from msgspec.structs import replace
 
-from doxa.beliefs.notation import Scrub
-from doxa.beliefs.results import Change
-from doxa.beliefs.state import Before, State
-from doxa.beliefs.stored import Record, StoredClaim
+from doxa.beliefs.inference import Inference, facts
+from doxa.beliefs.notation import Scrub, is_sentence
+from doxa.beliefs.results import Change, Loss
+from doxa.beliefs.search import split, words_of
+from doxa.beliefs.state import GONE, Before, Premise, Record, RuleSet, Span, State, StoredClaim
+from doxa.datalog.syntax import spell_fact
+from doxa.datalog.values import Row, Value
 from doxa.errors import DoxaError, StoreError
-from doxa.records import BLOCK_ID
+from doxa.records import BLOCK_ID, FORGOTTEN
 from doxa.store import Transaction, log, spaces
+from doxa.text import fold
 
 # A checkpoint is written once the log has grown by this many records, or by a quarter of the state if that is more.
 _LEAST_BETWEEN_CHECKPOINTS = 1000
@@ -16,6 +25,8 @@ _LEAST_BETWEEN_CHECKPOINTS = 1000
 _WEIGHT_OF_A_LINE = 5
 
 _DECODER = msgspec.json.Decoder(Record)
+
+_ALREADY_APPLIED = Change(notes=["This was already applied."])
 
 
 class Journal:
@@ -113,3 +124,127 @@ def decode(line: log.Line) -> Record:
         raise StoreError(
             f"Line {line.seq} of the belief log is damaged: {error}. Restore the store from a copy."
         ) from None
+
+
+class Eraser:
+    """A text is matched as it is in blocks: exactly, with its letter case. `claims` go whatever they hold.
+
+    `blocks` has the present text of each block that loses the text, and an empty one for each that is gone or goes.
+    """
+
+    def __init__(self, state: State, texts: Iterable[str], blocks: Mapping[str, str], claims: Collection[Row]) -> None:
+        self._texts = [text for text in texts if text.strip()]
+        escaped = (json.dumps(text, ensure_ascii=only)[1:-1] for text in self._texts for only in (True, False))
+        self._spellings = sorted({*self._texts, *escaped}, key=len, reverse=True)
+        self._claims = claims
+        # Each block's words, before and after.
+        self._words = {name: (_words(text), _words(self._without(text, " "))) for name, text in blocks.items()}
+        entries = state.entries.values() if self._spellings or claims else ()
+        self._doomed = {entry.id for entry in entries if self._is_doomed(state, entry)}
+
+    def clean(self, record: Record) -> Record:
+        reply = record.reply
+        if reply and (self._doomed or any(map(self._is_in, _texts_of(reply)))):
+            reply = _ALREADY_APPLIED
+        swaps = [
+            replace(
+                swap,
+                installed=tuple(number for number in swap.installed if number not in self._doomed),
+                displaced=tuple(span for span in swap.displaced if span[0] not in self._doomed),
+            )
+            for swap in record.swaps
+        ]
+        entries = [self._entry(entry) for entry in record.entries if entry.id not in self._doomed]
+        erased = max([record.last_erased, *(entry.id for entry in record.entries if entry.id in self._doomed)])
+        return Record(record.operation, entries, swaps, list(map(self._rules, record.rules)), reply, erased)
+
+    def losses(self, old: State, new: Inference) -> list[Loss]:
+        """What is erased, then what falls, then what only loses a premise or a reason. `new` is clean and settled."""
+
+        def grounds(entry: StoredClaim) -> list[object]:
+            return [(span.supports, span.end and span.end.reason) for span in entry.spans]
+
+        erased, falling, weakened = [], [], []
+        for entry in old.entries.values():
+            if (later := new.state.entries.get(entry.id)) is None:
+                erased.append(Loss(old.spell(entry.triple), is_erased=True))
+            elif (entry.standing, later.standing) == ("holds", "fallen"):
+                falling.append(Loss(old.spell(entry.triple), falls=True))
+            elif grounds(later) != grounds(entry):
+                weakened.append(Loss(old.spell(entry.triple)))
+        erased += (Loss(rules.text.strip(), is_erased=True) for rules in old.rules.values() if self._is_in(rules.text))
+        dropped = set(facts(Inference(old))) - set(facts(new)) if erased or falling else ()
+        return [*erased, *falling, *(Loss(fact, falls=True, is_fact=True) for fact in sorted(dropped)), *weakened]
+
+    def _is_doomed(self, state: State, entry: StoredClaim) -> bool:
+        parts = _visible(entry.triple)
+        if entry.triple in self._claims or self._is_in(state.spell(entry.triple)) or self._is_among(parts):
+            return True
+        # A claim that was told has the message's words without their punctuation, so the text may not be in it whole.
+        sources = {support.source for span in entry.spans for support in span.supports} & self._words.keys()
+        return any(self._is_the_text(part) or self._loses(block, part) for block in sources for part in parts)
+
+    def _entry(self, entry: StoredClaim) -> StoredClaim:
+        return replace(entry, spans=tuple(self._span(span, entry.triple) for span in entry.spans))
+
+    def _rules(self, rules: RuleSet) -> RuleSet:
+        return RuleSet(rules.id, "", {}, (), removed=True) if self._is_in(rules.text) else rules
+
+    def _span(self, span: Span, claim: Row) -> Span:
+        end = span.end
+        if end and end.by in self._doomed:
+            end = replace(end, by=GONE)
+        if end and self._is_in(end.reason):
+            reason = self._without(end.reason, FORGOTTEN)
+            end = replace(end, reason=FORGOTTEN if self._is_in(reason) else reason)
+        supports = (
+            replace(support, premises=tuple(GONE if self._is_lost(p, claim) else p for p in support.premises))
+            for support in span.supports
+        )
+        return replace(span, supports=tuple(supports), end=end)
+
+    def _is_lost(self, premise: Premise, claim: Row) -> bool:
+        if isinstance(premise, int):
+            return premise in self._doomed
+        if isinstance(premise, tuple):
+            return self._is_in(spell_fact(*premise)) or self._is_among(premise[1]) or premise[1][:3] in self._claims
+        if premise not in self._words:
+            return False
+        # A block stays a premise unless it goes whole, or loses the text that the claim states.
+        stated = _visible(claim)[-2:]
+        is_quoted = any(frozenset() < _words(" ".join(map(str, stated))) <= _words(text) for text in self._texts)
+        return not self._words[premise][1] or is_quoted or self._loses(premise, stated[-1])
+
+    def _loses(self, block: str, part: Value) -> bool:
+        """Whether a block loses most of the words that it has of this part of a claim."""
+        before, after = (words & _words(str(part)) for words in self._words[block])
+        return 2 * len(after) < len(before)
+
+    def _is_the_text(self, part: Value) -> bool:
+        return any(fold(str(part)) == fold(text.strip().strip(punctuation)) for text in self._texts)
+
+    def _is_among(self, row: Row) -> bool:
+        return any(self._is_in(str(value)) for value in row)
+
+    def _is_in(self, text: str) -> bool:
+        return any(spelling in text for spelling in self._spellings)
+
+    def _without(self, text: str, mark: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, mark)
+        return text
+
+
+def _visible(triple: Row) -> Row:
+    """A sentence's relation and value are doxa's own, and no user sees them."""
+    return triple[:1] if is_sentence(triple) else triple
+
+
+def _words(text: str) -> frozenset[str]:
+    return words_of(text) or frozenset(split(text))
+
+
+def _texts_of(reply: Change) -> list[str]:
+    claims = (*reply.added, *reply.removed, *reply.held)
+    parts = (str(part) for c in claims for part in (c.text, c.reason, *_visible((c.subject, c.relation, c.object))))
+    return [*parts, *reply.derived, *reply.dropped, *reply.notes]

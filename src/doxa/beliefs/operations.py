@@ -2,18 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from doxa.beliefs.inference import Inference
-from doxa.beliefs.names import is_alias
-from doxa.beliefs.notation import DEFAULT_CONFIDENCE, Stated
-from doxa.beliefs.reasons import claim_of, near_matches
+from doxa.beliefs.notation import DEFAULT_CONFIDENCE, Stated, is_alias
+from doxa.beliefs.proofs import Grounds
 from doxa.beliefs.results import HOW_TO_REAFFIRM, ON_YOUR_WORD, Change
-from doxa.beliefs.standing import Settlement, premise_holds
-from doxa.beliefs.state import Before
-from doxa.beliefs.stored import GONE, End, How, Premise, Span, StoredClaim, Support, Swap
+from doxa.beliefs.search import near_matches
+from doxa.beliefs.standing import Settlement, claim_of, premise_holds
+from doxa.beliefs.state import GONE, Before, End, How, Premise, Span, StoredClaim, Support, Swap
 from doxa.datalog.syntax import Constant, spell_facts
 from doxa.errors import DoxaError
 from doxa.text import clip
@@ -24,15 +22,6 @@ _CARDINALITY = (Constant("cardinality"), Constant("one"))
 _NOTED_SLOTS = 5
 _NOTED_VALUES = 5
 _SEARCHED_VALUES = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Grounds:
-    """An observation's premises, with when the newest became known and the number of the newest block among them."""
-
-    premises: tuple[Premise, ...] = ()
-    newest: int = 0
-    newest_block: int = 0
 
 
 class Operation:
@@ -86,9 +75,18 @@ class Operation:
             if is_alias(entry.triple[1]) or str(entry.triple[1]).lower() == _CARDINALITY[0].value:
                 self.settlement.settle()
 
+    def add(self, claim: Stated, because: Stated | None, since: int | None) -> None:
+        """As `observe`, for a message: a reason that does not hold is noted, and is no error."""
+        reason = self.state.find(self.state.triple(because)) if because else None
+        if because and not (reason and reason.standing == "holds"):
+            text = clip(self.state.spell(self.state.triple(claim)))
+            self.notes.append(f"{text} was not added, since its reason does not hold.")
+        else:
+            self.observe([claim], Grounds((reason.id,) if reason else ()), since)
+
     def observe_new_reasons(self, premises: Sequence[Stated]) -> None:
         """Only sentences that are like no claim. Any other may be a claim reworded, and must be named exactly."""
-        triples = [self.state.names.resolve(*stated.parts) for stated in premises]
+        triples = [self.state.triple(stated) for stated in premises]
         is_new = [not self.state.find(triple) and not near_matches(self.state, triple) for triple in triples]
         new = [stated for stated, wanted in zip(premises, is_new, strict=True) if wanted and stated.is_sentence]
         self.observe(new, Grounds())
@@ -101,7 +99,7 @@ class Operation:
                 raise DoxaError("a sentence has no value to replace. Retract the old sentence, and state the new one.")
             # New names are learned for a moment, so that two spellings of one new slot fall together.
             self.state.names.learn(p.value for p in stated.parts if isinstance(p.value, str) and not p.quoted)
-            slots[self.state.slot_key(self.state.names.resolve(*stated.parts))].append(stated)
+            slots[self.state.slot_key(self.state.triple(stated))].append(stated)
         self.state.names.rewind(self._before.names)
         for values in slots.values():
             self._correct_slot(values)
@@ -109,7 +107,7 @@ class Operation:
     def supplant(self, claim: Stated, old: Iterable[Stated], since: int | None) -> None:
         """As `correct`, but only the `old` claims end, in whichever slot they are."""
         entry = self._entry(claim)
-        rivals = [same for stated in old for same in self.state.equivalents(self.state.names.resolve(*stated.parts))]
+        rivals = [same for stated in old for same in self.state.equivalents(self.state.triple(stated))]
         self._displace([claim], self._rivals([entry]) if self._is_single(entry) else rivals, self._moment(since))
 
     def add_past(self, claim: Stated, since: int, until: int) -> None:
@@ -163,6 +161,19 @@ class Operation:
             elif entry.span_at(self._now) is None:
                 self._open(entry, moment, span.supports)
         state.put_swap(replace(swap, reverted=True))
+
+    def undo(self, latest: Swap, *, whole_message: bool, whole_slot: bool, only_corrections: bool) -> None:
+        """Revert a swap, and with it the others of its message, or all corrections of its slot."""
+
+        def slot_of(swap: Swap) -> object:
+            return next((self.state.slot_key(entry.triple) for entry in self.state.entries_of(swap)), None)
+
+        for swap in reversed(list(self.state.swaps.values())):
+            is_in_slot = whole_slot and swap.is_correction and slot_of(swap) == slot_of(latest)
+            is_in_message = whole_message and 0 != swap.told == latest.told
+            may_go = not swap.reverted and (swap.is_correction or not only_corrections)
+            if swap is latest or (may_go and (is_in_slot or is_in_message)):
+                self.revert(swap)
 
     def finish(self) -> Change:
         """Settle, and say what changed."""
@@ -299,9 +310,9 @@ class Operation:
 
     def _correct_slot(self, values: Sequence[Stated]) -> None:
         first = self._entry(values[0])
-        if self._is_single(first) and len({self.state.names.resolve(*stated.parts)[2] for stated in values}) > 1:
+        if self._is_single(first) and len({self.state.triple(stated)[2] for stated in values}) > 1:
             raise DoxaError(f"{first.triple[1]} takes one value, so correct {first.triple[0]} to just one.")
-        triples = [self.state.names.resolve(*stated.parts) for stated in values]
+        triples = [self.state.triple(stated) for stated in values]
         kept = [entry for triple in triples for entry in self.state.equivalents(triple)]
         self._displace(values, self._rivals([first, *kept]), self._moment())
 
@@ -346,7 +357,7 @@ class Operation:
 
     def _entry(self, stated: Stated) -> StoredClaim:
         """The claim's record. One that has no spans is new, and is not in the state yet."""
-        subject, relation, value = triple = self.state.names.resolve(*stated.parts)
+        subject, relation, value = triple = self.state.triple(stated)
         if found := self.state.find(triple):
             return found
         quoted = sum(part.quoted << n for n, part in enumerate(stated.parts))

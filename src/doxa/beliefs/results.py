@@ -27,20 +27,6 @@ class Change(Struct, frozen=True):
     # The id of the rules that this change added.
     rules: str = ""
 
-    def then(self, later: "Change") -> "Change":
-        """The net effect of this change and a later one."""
-        gained, lost = ({claim.text for claim in claims} for claims in (later.added, later.removed))
-        undone = {claim.text for claim in self.removed} & gained
-        return Change(
-            [claim for claim in self.added if claim.text not in lost]
-            + [c for c in later.added if c.text not in undone],
-            [claim for claim in self.removed if claim.text not in gained] + later.removed,
-            self.held + later.held,
-            sorted((set(self.derived) - set(later.dropped)) | (set(later.derived) - set(self.dropped))),
-            sorted((set(self.dropped) - set(later.derived)) | (set(later.dropped) - set(self.derived))),
-            self.notes + later.notes,
-        )
-
     def __str__(self) -> str:
         lines = [
             *_listing("Holds", [claim.line for claim in self.added]),

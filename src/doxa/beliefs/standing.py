@@ -1,8 +1,8 @@
-"""Works out which claims hold. A claim holds if it is in force and has a well-founded support.
+"""Works out which claims hold, and says why another does not.
 
-After a change, each claim that may have lost its footing is lowered, with all that rests on it. Then claims are
-raised again from those that still hold. So claims that only support each other fall together, also where the
-circle runs through rules.
+A claim holds if it is in force and has a well-founded support. After a change, each claim that may have lost its
+footing is lowered, with all that rests on it. Then claims are raised again from those that still hold. So claims that
+only support each other fall together, also where the circle runs through rules.
 """
 
 from collections import Counter, defaultdict
@@ -11,10 +11,13 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from doxa.beliefs.inference import BUILT_IN, Inference
-from doxa.beliefs.stored import Premise, Span, StoredClaim, Support
+from doxa.beliefs.notation import is_sentence
+from doxa.beliefs.state import Premise, Record, Span, State, StoredClaim, Support
 from doxa.datalog.engine import Delta
-from doxa.datalog.values import Row
-from doxa.records import Standing
+from doxa.datalog.syntax import spell_fact
+from doxa.datalog.values import Row, spell_time
+from doxa.records import FORGOTTEN, Claim, Standing
+from doxa.text import clip
 
 # A claim can undo its own premise through a negation. One that has been raised this often stays fallen.
 _MOST_RAISES = 3
@@ -156,3 +159,79 @@ def _floor(entry: StoredClaim, span: Span | None, now: int) -> Standing:
     if span:
         return "holds" if span.outright else "fallen"
     return "pending" if all(other.outlasts(now) for other in entry.spans) else "retired"
+
+
+def inference_at(claims: State, rules_from: State, moment: int) -> Inference:
+    """An inference of its own, in which these claims stand as they did at `moment`, under today's rules."""
+    state = State()
+    state.apply(Record("", [*claims.entries.values()], [], [*rules_from.rules.values()]), claims.version, moment)
+    inference = Inference(state)
+    with state.change(keep=True):
+        settlement = Settlement(inference)
+        settlement.weaken(state.entries)
+        settlement.settle()
+    return inference
+
+
+def resting_on(inference: Inference, blocks: Collection[str]) -> frozenset[int]:
+    """The claims that would fall without these blocks."""
+    if not blocks:
+        return frozenset()
+    state = inference.state
+    with state.change(keep=False) as before:
+        settlement = Settlement(inference, void=blocks)
+        settlement.weaken(number for block in blocks for number in state.catalog.on_block[block])
+        settlement.settle()
+        held = (number for number, old in before.entries.items() if old and old.standing == "holds")
+        ids = frozenset(number for number in held if state.entries[number].standing != "holds")
+    if inference.is_needed:
+        inference.sync()
+    return ids
+
+
+def claim_of(inference: Inference, entry: StoredClaim) -> Claim:
+    subject, relation, value = entry.triple
+    return Claim(
+        text=inference.state.spell(entry.triple),
+        subject=subject,
+        relation=relation,
+        object=value,
+        standing=entry.standing,
+        reason=reason_of(inference, entry),
+        id=f"c{entry.id}",
+        is_sentence=is_sentence(entry.triple),
+    )
+
+
+def premise_text(state: State, premise: Premise) -> str:
+    if isinstance(premise, int):
+        return state.spell(state.entries[premise].triple) if premise in state.entries else FORGOTTEN
+    return premise if isinstance(premise, str) else spell_fact(*premise)
+
+
+def missing_premises(inference: Inference, entry: StoredClaim) -> list[Premise]:
+    supports = entry.latest(inference.state.now).supports
+    return list(dict.fromkeys(p for support in supports for p in support.premises if not premise_holds(inference, p)))
+
+
+def reason_of(inference: Inference, entry: StoredClaim) -> str:
+    if entry.standing == "holds":
+        return ""
+    if entry.standing != "fallen":
+        return ending_of(inference.state, entry, entry.latest(inference.state.now))
+    missing = [clip(premise_text(inference.state, premise), 120) for premise in missing_premises(inference, entry)[:3]]
+    return f"rested on {' and '.join(missing)}" if missing else "it would undo its own premise"
+
+
+def ending_of(state: State, entry: StoredClaim, span: Span) -> str:
+    end = span.end
+    if end is None or span.outlasts(state.now):
+        return f"starts at {spell_time(span.since)}"
+    successor = ""
+    if by := state.entries.get(end.by):
+        # Where the subject was replaced, the value alone would say nothing.
+        is_same_slot = state.slot_key(by.triple) == state.slot_key(entry.triple)
+        successor = clip(state.names.spell(by.triple[2]) if is_same_slot else state.spell(by.triple), 120)
+    if end.how in ("superseded", "corrected") and successor:
+        return f"superseded by {successor}" if end.how == "superseded" else f"corrected to {successor}"
+    return f"{end.how}: {' '.join(end.reason.split())}" if end.reason else end.how

@@ -1,4 +1,9 @@
-"""A space's claims, swaps and rules as of one line of the log. It finds them, and can take a change back."""
+"""A space's claims, swaps and rules as of one line of the log, and the records that the log holds them in.
+
+A line holds the records that one operation wrote, as they were afterwards. Reading the log therefore runs no rule, and
+a checkpoint is just a line that holds every record. Records are written as JSON arrays, so a field is only ever added,
+at the end, with a default. Times are microseconds since 1970.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -6,15 +11,145 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
+from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from doxa.beliefs.names import Aliases, Names, is_alias
-from doxa.beliefs.stored import Record, RuleSet, StoredClaim, Swap
+from doxa.beliefs import notation
+from doxa.beliefs.notation import Aliases, Names, Stated, is_alias, read_claims
+from doxa.beliefs.results import Change
+from doxa.datalog.syntax import Atom, Constant
 from doxa.datalog.values import Row, Value
+from doxa.errors import DoxaError
 from doxa.records import Standing
 
+# A claim's id, a block's id, or a fact of the rules.
+Premise = int | str | tuple[str, Row]
+Triple = tuple[Value, Value, Value]
+How = Literal["superseded", "corrected", "retracted", "reverted", "fallen"]
+
+# Stands for a forgotten claim, block or fact. No claim has this id, so it never holds.
+GONE = 0
+
 _PREFERENCE: dict[Standing, int] = {"holds": 3, "fallen": 2, "retired": 1, "pending": 0}
+
+
+class _Stored(Struct, frozen=True, array_like=True, gc=False):
+    pass
+
+
+class Support(_Stored, frozen=True):
+    """With no premises, the claim was observed outright.
+
+    `source` is the block of the message that said so. It is no premise: the claim outlives that block.
+    """
+
+    confidence: float
+    premises: tuple[Premise, ...] = ()
+    source: str = ""
+
+
+class End(_Stored, frozen=True):
+    """Why a span ended. `last_block` is how far the archive had come, and `by` the claim that took its place."""
+
+    how: How
+    known: int
+    last_block: int
+    by: int = GONE
+    reason: str = ""
+
+
+class Span(_Stored, frozen=True):
+    """A half-open interval in which a claim is in force. It is empty for a claim that never was."""
+
+    since: int
+    known: int
+    supports: tuple[Support, ...]
+    until: int | None = None
+    end: End | None = None
+
+    def contains(self, moment: int) -> bool:
+        return self.since <= moment and self.outlasts(moment)
+
+    def outlasts(self, moment: int) -> bool:
+        return self.until is None or max(moment, self.since) < self.until
+
+    @property
+    def outright(self) -> bool:
+        return any(not support.premises for support in self.supports)
+
+
+class StoredClaim(_Stored, frozen=True):
+    """A claim with its whole past. Its spans do not overlap, and each keeps its place in `spans` for good.
+
+    `moved` is when its standing last changed. Bit n of `quoted` is set if part n was written as an exact string.
+    """
+
+    id: int
+    triple: Triple
+    quoted: int
+    standing: Standing
+    moved: int
+    spans: tuple[Span, ...]
+
+    @property
+    def is_ruled_out(self) -> bool:
+        return self.standing in ("retired", "fallen")
+
+    def place_at(self, moment: int) -> int | None:
+        return next((place for place, span in enumerate(self.spans) if span.contains(moment)), None)
+
+    def span_at(self, moment: int) -> Span | None:
+        for span in reversed(self.spans):
+            if span.contains(moment):
+                return span
+        return None
+
+    def latest(self, moment: int) -> Span:
+        """The span in force, or else the one that ended last, or else the one to come."""
+        return self.span_at(moment) or max(
+            self.spans, key=lambda span: (not span.outlasts(moment), span.until or 0, span.known)
+        )
+
+
+class Swap(_Stored, frozen=True):
+    """A change that can be undone. `displaced` names spans, by claim id and place.
+
+    `told` is the moment of the message that made it, and 0 for a change that no message made. A message's first
+    statements and retractions are swaps too, but no corrections: `revert` passes over them.
+    """
+
+    id: int
+    installed: tuple[int, ...]
+    displaced: tuple[tuple[int, int], ...]
+    reverted: bool = False
+    told: int = 0
+    is_correction: bool = True
+
+
+class RuleSet(_Stored, frozen=True):
+    """`spellings` maps each bare name in the text to that name as it was first written."""
+
+    id: str
+    text: str
+    spellings: dict[str, str]
+    defines: tuple[str, ...]
+    removed: bool = False
+
+
+class Record(_Stored, frozen=True):
+    """One line of the log. `reply` is kept for an operation with a key, to answer its retries.
+
+    `last_erased` is the highest id among the claims that were forgotten from it, so that no new claim takes that id.
+    """
+
+    operation: str
+    entries: list[StoredClaim]
+    swaps: list[Swap]
+    rules: list[RuleSet]
+    reply: Change | None = None
+    last_erased: int = GONE
 
 
 class Catalog:
@@ -127,6 +262,31 @@ class State:
         found = self.equivalents(triple)
         return max(found, key=lambda entry: (_PREFERENCE[entry.standing], entry.moved)) if found else None
 
+    def triple(self, stated: Stated) -> Row:
+        return self.names.resolve(*stated.parts)
+
+    def identify(self, stated: Stated) -> Stated:
+        """The claim that a short id or a sentence refers to, under the names by which it is stored."""
+        if stated.number is not None:
+            if (entry := self.entries.get(stated.number)) is None:
+                cure = "Give an id from a reply or the brief, or the claim's text."
+                raise DoxaError(f"there is no claim c{stated.number}. {cure}")
+            return Stated(tuple(Constant(value, quoted=True) for value in entry.triple))
+        for spelling in notation.spellings(str(stated.parts[0].value)) if stated.is_sentence else ():
+            same = Stated((Constant(spelling, stated.parts[0].quoted), *stated.parts[1:]), stated.confidence)
+            if self.find(self.triple(same)):
+                return same
+        return stated
+
+    def identify_statement(self, stated: Stated | Atom) -> Stated | Atom:
+        """One bare word is a fact if a rule defines it. Otherwise it may be an id, or a sentence without spaces."""
+        if isinstance(stated, Stated):
+            return self.identify(stated)
+        word = stated.predicate
+        is_fact = stated.terms or any(word in rules.defines for rules in self.live_rules())
+        is_claim = not is_fact and (notation.SHORT_ID.fullmatch(word) or notation.reads_as_one(word))
+        return self.identify(read_claims(word, str)[0]) if is_claim else stated
+
     def slot_ids(self, slot: Row) -> list[int]:
         """The slot's claims under any alias, oldest first. The caller leaves the list as it is."""
         slots = self.catalog.slots
@@ -208,16 +368,9 @@ class State:
                 del self.catalog.ids[triple]
                 self.catalog.slots[triple[:2]].pop()
             self._place(number, entry)
-        for number, swap in before.swaps.items():
-            if swap is None:
-                del self.swaps[number]
-            else:
-                self.swaps[number] = swap
-        for name, rules in before.rules.items():
-            if rules is None:
-                del self.rules[name]
-            else:
-                self.rules[name] = rules
+        if before.swaps:
+            self.swaps = {number: swap for number, swap in (self.swaps | before.swaps).items() if swap}
+        self.rules = {name: rules for name, rules in (self.rules | before.rules).items() if rules}
         self.names.rewind(before.names)
 
     def _place(self, number: int, entry: StoredClaim | None) -> None:

@@ -7,8 +7,20 @@ from functools import cached_property
 from itertools import dropwhile
 
 from doxa.language.dates import MONTH
-from doxa.language.vocabulary import ASIDES, CONTENT, is_talk, roles, spelled, tag
-from doxa.language.words import KEPT_COMMA, PREPOSITIONS, PRIVATE, listed, pattern, with_commas
+from doxa.language.words import (
+    ASIDES,
+    CONTENT,
+    KEPT_COMMA,
+    PREPOSITIONS,
+    PRIVATE,
+    is_talk,
+    listed,
+    pattern,
+    roles,
+    spelled,
+    tag,
+    with_commas,
+)
 
 _FIRST_QUOTE = 0xE000
 _QUOTED = re.compile(

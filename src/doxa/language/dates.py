@@ -4,10 +4,11 @@ import re
 from calendar import month_name
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import partial
 
 from doxa.errors import DoxaError
-from doxa.language.words import pattern
 
+_pattern = partial(re.compile, flags=re.IGNORECASE)
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _NEAR = {"today": 0, "tonight": 0, "tomorrow": 1, "yesterday": -1, "day after tomorrow": 2, "day before yesterday": -2}
@@ -16,13 +17,13 @@ MONTH = (
     r"|nov(?:ember)?|dec(?:ember)?)"
 )
 _SPAN = rf"(\d{{1,4}}|an?|{'|'.join(COUNTS)}) (day|week|month|year)s?"
-_RELATIVE = pattern(
+_RELATIVE = _pattern(
     rf"(?:the )?(?P<near>{'|'.join(sorted(_NEAR, key=len, reverse=True))})"
     rf"|(?P<which>next|last|this coming|this|coming) (?P<day>{'|'.join(_DAYS)})"
     rf"|(?P<span>in {_SPAN}|{_SPAN} (?:ago|from (?:now|today|tomorrow)))"
     r"|(?P<step>next|last|this) (?P<period>weekend|week|month|year)\b"
 )
-_TIME_FIRST = pattern(r"(\d\d?(?::\d\d)? ?[ap]m|\d\d?:\d\d|noon) (?:on )?(.+)")
+_TIME_FIRST = _pattern(r"(\d\d?(?::\d\d)? ?[ap]m|\d\d?:\d\d|noon) (?:on )?(.+)")
 _DAY_AND_MONTH = re.compile(r"(1[0-2]|0?[1-9])/(1[0-2]|0?[1-9])")
 _NUMERIC_DATE = re.compile(r"(?<![\w./-])(?:(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4})|(\d\d?)/(\d\d?)/(\d\d))(?![\w/-]|\.\d)")
 _DAY = (
@@ -32,11 +33,11 @@ _DAY = (
     r"|\d\d?(?:st|nd|rd|th)|\d{4}-\d\d-\d\d\S*|\d\d?[./]\d\d?[./]\d{4})"
 )
 _CLOCK = r"(?:\d\d?(?:[:.]\d\d)? ?[ap]\.?m\.?|\d\d?:\d\d|noon|midnight|half past \w+|\w+ o'clock)(?: (?-i:[A-Z]{2,4}))?"
-_DATE = pattern(
+_DATE = _pattern(
     rf"(?:{_CLOCK} (?:on )?)?{_DAY}(?:,? (?:the )?{_DAY})?"
     rf"(?: morning| afternoon| evening| night)?(?: (?:at )?{_CLOCK})?"
 )
-_TIME = pattern(_CLOCK)
+_TIME = _pattern(_CLOCK)
 
 
 def is_date(value: str) -> bool:

@@ -9,11 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from doxa.language import dates, values, wishes
-from doxa.language.acts import Act, Reading, Revert, Slot
 from doxa.language.clauses import Message
-from doxa.language.naming import new_slot
 from doxa.language.reader import read
-from doxa.language.scope import IN_FOCUS, Scope, find
+from doxa.language.slots import IN_FOCUS, Act, Reading, Revert, Scope, Slot, find, new_slot
 from doxa.text import fold
 
 INSTRUCTIONS = """\

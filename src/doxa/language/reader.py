@@ -6,15 +6,35 @@ from dataclasses import replace
 from datetime import date
 
 from doxa.language import dates, values, wishes
-from doxa.language.acts import Act, Reading, Revert, Slot
 from doxa.language.clauses import Clause, Message, Passage
 from doxa.language.corrections import Evidence
-from doxa.language.naming import is_attribute, is_telling, new_slot
-from doxa.language.scope import IN_FOCUS, SPEAKER, UNNAMED, Scope, find
-from doxa.language.statements import Statement, readings
-from doxa.language.verbs import HANDED_OVER, LISTED, MANY_VALUED
-from doxa.language.vocabulary import CONTENT, Word, is_talk, roles, tag
-from doxa.language.words import FUNCTION_WORDS, is_quotation, pattern, stems, with_commas
+from doxa.language.slots import (
+    IN_FOCUS,
+    SPEAKER,
+    UNNAMED,
+    Act,
+    Reading,
+    Revert,
+    Scope,
+    Slot,
+    find,
+    is_attribute,
+    is_telling,
+    new_slot,
+)
+from doxa.language.statements import HANDED_OVER, LISTED, MANY_VALUED, Statement, readings
+from doxa.language.words import (
+    CONTENT,
+    FUNCTION_WORDS,
+    Word,
+    is_quotation,
+    is_talk,
+    pattern,
+    roles,
+    stems,
+    tag,
+    with_commas,
+)
 
 # A longer text is a document, not something told.
 MAX_CHARS = 4000

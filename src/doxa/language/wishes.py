@@ -8,9 +8,22 @@ import re
 from collections.abc import Iterator
 from itertools import chain, takewhile
 
-from doxa.language.acts import Revert
-from doxa.language.vocabulary import ASIDES, CONTENT, Word, is_talk, languages, outline, roles, spelled, tag
-from doxa.language.words import DETERMINERS, PREPOSITIONS, listed, pattern
+from doxa.language.slots import Revert
+from doxa.language.words import (
+    ASIDES,
+    CONTENT,
+    DETERMINERS,
+    PREPOSITIONS,
+    Word,
+    is_talk,
+    languages,
+    listed,
+    outline,
+    pattern,
+    roles,
+    spelled,
+    tag,
+)
 
 # In a longer message, "undo that" is about something else that the message speaks of.
 _MOST_WORDS = 30

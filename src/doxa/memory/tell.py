@@ -2,12 +2,12 @@
 
 import json
 from datetime import date
-from functools import partial
 
 from doxa import language, times
-from doxa.beliefs import Change, acts
+from doxa.beliefs import Change
 from doxa.beliefs.notation import Stated, read_time
-from doxa.beliefs.slots import SlotValues
+from doxa.beliefs.operations import Operation
+from doxa.beliefs.search import Matcher, SlotValues
 from doxa.datalog.syntax import Constant
 from doxa.datalog.values import typed
 from doxa.errors import DoxaError, UpstreamError
@@ -25,7 +25,7 @@ def tell(space: Space, text: str, at: Time = None) -> Change:
     if not isinstance(text, str) or not text.strip():
         raise DoxaError("The message is empty or no text. Say it in words, as in: the db host is alpha")
     # The speaker's own day: "tomorrow" at 23:00 in their zone is not the day after in UTC.
-    today, said = times.read(at).date(), read_time(at)
+    today = times.read(at).date()
     block_id = space.archive.record(text, "user", at)
     # As archived, so that no secret reaches a model or a claim.
     text = space.archive.redact(text)
@@ -37,21 +37,23 @@ def tell(space: Space, text: str, at: Time = None) -> Change:
         except UpstreamError as error:
             notes.append(f"The built-in reader was used, since the model failed: {error}")
 
-    def read(known: list[SlotValues]) -> list[acts.Act]:
-        slots = {_slot(values): values for values in known}
+    def apply(operation: Operation, matcher: Matcher) -> None:
+        slots = {_slot(values): values for values in matcher.slots_about(text[:MAX_CHARS])}
         reading = _reading(text, answer, list(slots), today, notes)
+        for act in reading.acts:
+            _undo(operation, matcher, act) if isinstance(act, Revert) else _apply(operation, act, slots)
+            operation.settlement.settle()
         if not reading.acts:
             why = f", since it is longer than {MAX_CHARS:,} characters" if len(text) > MAX_CHARS else ""
             notes.append(f"No claim was made{why}. The message is archived as {block_id}.")
         if reading.doubt:
             notes.append(_suggestion(reading.doubt))
-        return [_typed(act, slots, said) for act in reading.acts]
+        operation.notes += notes
 
     try:
-        change = space.beliefs.apply(text[:MAX_CHARS], read, block_id, at)
+        return space.beliefs.apply(apply, block_id, at)
     except DoxaError as error:
         raise type(error)(f"{str(error).rstrip('.')}. The message is archived as {block_id}.") from None
-    return change.then(Change(notes=notes))
 
 
 def _ask_model(space: Space, text: str, today: date) -> str:
@@ -86,24 +88,28 @@ def _suggestion(doubt: Act) -> str:
     return f'If {clip(doubt.value, 80)} is the new value of {clip(name, 80)}, say: I meant "{clip(doubt.value, 80)}"'
 
 
-def _typed(act: Act | Revert, slots: dict[Slot, SlotValues], said: int | None) -> acts.Act:
-    if isinstance(act, Revert):
-        return acts.Undo(target=act.target, only_corrections=act.only_corrections, wholly=act.wholly)
-    stated = partial(_stated, slots)
-    claim = stated(act.slot, act.value)
+def _undo(operation: Operation, matcher: Matcher, wish: Revert) -> None:
+    latest = matcher.swap_for(wish.target, only_corrections=wish.only_corrections)
+    operation.undo(
+        latest, whole_message=not wish.target, whole_slot=wish.wholly, only_corrections=wish.only_corrections
+    )
+
+
+def _apply(operation: Operation, act: Act, slots: dict[Slot, SlotValues]) -> None:
+    claim, since = _stated(slots, act.slot, act.value), read_time(act.since)
+    held, said = slots.get(act.slot), operation.said_at
     if act.kind == "retract":
-        return acts.Retract(claim=claim)
-    since = read_time(act.since)
-    if act.kind == "observe":
+        operation.retract([claim], "the user said so")
+    elif act.kind == "observe" and act.value in act.slot.values:
         # A reason or a date that is given for an old claim must not turn an echo into evidence.
-        if act.value in act.slot.values:
-            return acts.Add(claim=claim)
-        return acts.Add(claim=claim, because=stated(*act.because) if act.because else None, since=since)
-    held = slots.get(act.slot)
-    if held and said is not None and said < held.since and not act.marked:
+        operation.add(claim, None, None)
+    elif act.kind == "observe":
+        operation.add(claim, _stated(slots, *act.because) if act.because else None, since)
+    elif held and said is not None and said < held.since and not act.marked:
         # An old message tells what was so then, and the newer value stays.
-        return acts.AddPast(claim=claim, since=said, until=held.since)
-    return acts.Replace(claim=claim, old=tuple(stated(*old) for old in act.replaces), since=since)
+        operation.add_past(claim, said, held.since)
+    else:
+        operation.supplant(claim, [_stated(slots, *old) for old in act.replaces], since)
 
 
 def _slot(values: SlotValues) -> Slot:

@@ -1,15 +1,25 @@
-"""The brief and the news: text for a model, within a token budget. Neither shows the time of day."""
+"""Claims in lists: a page at a time for a person, and the brief and the news for a model, within a token budget."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 
-from doxa.beliefs.inference import Inference
-from doxa.beliefs.reasons import claim_of
-from doxa.beliefs.stored import StoredClaim
-from doxa.datalog.values import Row
-from doxa.text import clip
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from doxa.beliefs.inference import Inference, facts
+from doxa.beliefs.notation import read_claims
+from doxa.beliefs.proofs import best_proofs
+from doxa.beliefs.results import Rules
+from doxa.beliefs.standing import claim_of, ending_of, premise_text, reason_of
+from doxa.beliefs.state import Span, State, StoredClaim
+from doxa.datalog.values import Row, spell_time
+from doxa.errors import DoxaError
+from doxa.records import Belief, Standing
+from doxa.text import clip, fold
 from doxa.tokens import estimate
+
+GROUPS = ("recheck", "holds", "pending", "out", "facts", "rules")
 
 HOLDS = "Holds:"
 RULED_OUT = "Ruled out (do not propose these again without new evidence):"
@@ -21,6 +31,82 @@ LEFT_OUT = "- and {count:,} more"
 
 _FEWEST_TOKENS_A_LINE = 6
 _SHORT_LINE = 100
+
+
+class Page(Struct, frozen=True):
+    # How many each group has, on all pages.
+    counts: dict[str, int]
+    # Each with its group. A fact is its text.
+    items: list[tuple[str, Belief | str | Rules]]
+
+
+def page(inference: Inference, recheck: Collection[int], words: str, group: str, stretch: slice) -> Page:
+    """The newest claims come first. A claim's words include the reason for which it was retired."""
+    state, wanted = inference.state, fold(words).split()
+
+    def has_words(text: str) -> bool:
+        folded = fold(text)
+        return all(word in folded for word in wanted)
+
+    groups: dict[str, list[StoredClaim | str | Rules]] = {name: [] for name in GROUPS}
+    for entry in reversed(state.entries.values()):
+        if not wanted or has_words(_searched_text(state, entry)):
+            groups[_group_of(entry, recheck)].append(entry)
+    groups["facts"] += (fact for fact in facts(inference) if has_words(fact))
+    groups["rules"] += (Rules(some.id, some.text) for some in state.live_rules() if has_words(some.text))
+
+    listed = [(name, item) for name in GROUPS if group in ("", name) for item in groups[name]][stretch]
+    spans = [(item, item.latest(state.now)) for _, item in listed if isinstance(item, StoredClaim)]
+    beliefs = iter(beliefs_of(inference, spans, recheck))
+    return Page(
+        counts={name: len(items) for name, items in groups.items()},
+        items=[(name, next(beliefs) if isinstance(item, StoredClaim) else item) for name, item in listed],
+    )
+
+
+def named(state: State, name: str) -> StoredClaim | None:
+    """The claim with this id or text."""
+    try:
+        return state.find(state.triple(state.identify(read_claims(name, str)[0])))
+    except DoxaError:
+        return None
+
+
+def _group_of(entry: StoredClaim, recheck: Collection[int]) -> str:
+    if entry.is_ruled_out:
+        return "out"
+    return "recheck" if entry.id in recheck else entry.standing
+
+
+def _searched_text(state: State, entry: StoredClaim) -> str:
+    reasons = (span.end.reason for span in entry.spans if span.end)
+    return " ".join([state.spell(entry.triple), *map(str, entry.triple), *reasons])
+
+
+def beliefs_of(inference: Inference, spans: list[tuple[StoredClaim, Span]], recheck: Collection[int]) -> list[Belief]:
+    state = inference.state
+    concluded = [e.id for e, span in spans if e.standing == "holds" and any(s.premises for s in span.supports)]
+    best = best_proofs(inference, concluded)
+    beliefs = []
+    for entry, span in spans:
+        confidence = max((support.confidence for support in span.supports), default=0.0)
+        standing: Standing = "pending" if span.outlasts(state.now) else "retired"
+        if in_force := span.contains(state.now):
+            standing, confidence = entry.standing, best[entry.id][0] if entry.id in best else confidence
+        reason = reason_of(inference, entry) if in_force else ending_of(state, entry, span)
+        beliefs.append(
+            Belief(
+                **asdict(replace(claim_of(inference, entry), standing=standing, reason=reason)),
+                confidence=confidence,
+                since=spell_time(span.since),
+                until=None if span.until is None else spell_time(span.until),
+                known=spell_time(span.known),
+                supports=[[premise_text(state, premise) for premise in support.premises] for support in span.supports],
+                recheck=in_force and entry.id in recheck,
+                source=next((support.source for support in span.supports if support.source), ""),
+            )
+        )
+    return beliefs
 
 
 @dataclass(frozen=True)
