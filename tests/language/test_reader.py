@@ -3,7 +3,8 @@ from datetime import date
 import pytest
 
 from doxa import DoxaError
-from doxa.language import Revert, Slot, read
+from doxa.language.reader import read
+from doxa.language.slots import Revert, Slot
 from tests.language import phrasings
 
 WEDNESDAY = date(2026, 3, 4)

@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from doxa.beliefs import listings, proofs
 from doxa.beliefs.inference import BUILT_IN, Inference, add_rules, fact_of, facts, remove_rules, solve

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 from importlib import resources
 from typing import TypeVar
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa.beliefs.notation import Aliases, is_alias, name_key
 from doxa.beliefs.state import RuleSet, State, StoredClaim
@@ -36,8 +36,7 @@ FOR_EVER = "9999-12-31"
 _Literal = TypeVar("_Literal", Atom, Comparison, Literal)
 
 
-@dataclass(frozen=True)
-class _Installed:
+class _Installed(Struct, frozen=True, dict=True):
     rules: list[Rule]
     facts: dict[str, set[Row]]
 
@@ -214,7 +213,7 @@ def remove_rules(state: State, name: str) -> None:
                 raise DoxaError(
                     f"{other.id} uses {literal.predicate}, which only {name} defines. Remove {other.id} first."
                 )
-    state.put_rules(structs.replace(removed, removed=True))
+    state.put_rules(replace(removed, removed=True))
 
 
 def _defined(sets: Iterable[RuleSet]) -> set[str]:

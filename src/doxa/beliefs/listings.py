@@ -1,7 +1,6 @@
 """Claims in lists: a page at a time for a person, and the brief and the news for a model, within a token budget."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from heapq import nlargest
 
 from msgspec import Struct
@@ -109,8 +108,7 @@ def beliefs_of(inference: Inference, spans: list[tuple[StoredClaim, Span]], rech
     return beliefs
 
 
-@dataclass(frozen=True)
-class _Section:
+class _Section(Struct, frozen=True):
     heading: str
     size: int
     lines: Iterator[str]

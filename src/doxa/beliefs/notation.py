@@ -8,7 +8,8 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from doxa import times
 from doxa.datalog.syntax import Atom, Constant, Variable, parse_goal
@@ -155,8 +156,7 @@ class Aliases:
         return tuple([self.canonical.get(value, value) for value in row])
 
 
-@dataclass(frozen=True, slots=True)
-class Stated:
+class Stated(Struct, frozen=True):
     """A claim as written. Its confidence is None if it gave none. One that is named by its id has only `number`."""
 
     parts: tuple[Constant, ...]

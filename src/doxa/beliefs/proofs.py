@@ -3,15 +3,14 @@
 Confidence multiplies along a proof, and of equally good ones the shallowest counts.
 """
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
 from math import prod
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from doxa.beliefs.inference import Inference, fact_of
@@ -33,8 +32,7 @@ _SUPPOSED = 1e-6
 _MOST_FACTS = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Way:
+class Way(Struct, frozen=True):
     """The last inference of one proof."""
 
     confidence: float
@@ -45,8 +43,7 @@ class Way:
     source: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Grounds:
+class Grounds(Struct, frozen=True):
     """An observation's premises, with when the newest became known and the number of the newest block among them."""
 
     premises: tuple[Premise, ...] = ()
@@ -260,9 +257,7 @@ def _failures(inference: Inference, fact: Fact) -> list[Premise | ProofLine]:
         elif not isinstance(failed, Atom):
             failures.append(ProofLine(str(failed), "missing", f"is false, in {rule}"))
         elif failed.negated:
-            failures.append(
-                ProofLine(str(dataclasses.replace(failed, negated=False)), "missing", f"holds, which blocks {rule}")
-            )
+            failures.append(ProofLine(str(replace(failed, negated=False)), "missing", f"holds, which blocks {rule}"))
         elif failed.predicate == "current":
             parts = (inference.state.names.spell(t.value) if isinstance(t, Constant) else "?" for t in failed.terms)
             failures.append(ProofLine("{} --{}--> {}".format(*parts), "missing", f"is missing, for {rule}"))
@@ -299,4 +294,4 @@ def _fill(literal: Literal, bindings: dict[str, Value]) -> Literal:
     def value(term: Variable | Constant) -> Term:
         return Constant(bindings[term.name]) if isinstance(term, Variable) and term.name in bindings else term
 
-    return dataclasses.replace(literal, terms=substitute(literal.terms, value))
+    return replace(literal, terms=substitute(literal.terms, value))

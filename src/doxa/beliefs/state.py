@@ -8,7 +8,6 @@ at the end, with a default. Times are microseconds since 1970.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Literal
@@ -194,14 +193,13 @@ class Catalog:
         self.names.learn(value for value in bare if isinstance(value, str))
 
 
-@dataclass
-class Before:
+class Before(Struct):
     """Each record that a change has touched, as it was. None means that it is new."""
 
     names: int
-    entries: dict[int, StoredClaim | None] = field(default_factory=dict)
-    swaps: dict[int, Swap | None] = field(default_factory=dict)
-    rules: dict[str, RuleSet | None] = field(default_factory=dict)
+    entries: dict[int, StoredClaim | None] = {}
+    swaps: dict[int, Swap | None] = {}
+    rules: dict[str, RuleSet | None] = {}
 
 
 class State:

@@ -1,6 +1,7 @@
 """`doxa eval`."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from doxa.cli.options import (
     EXISTING_FILE,
     MODEL,
     NEW_FILE,
+    T,
     journal_option,
     json_option,
     print_json,
@@ -91,13 +93,15 @@ def _run(
 
     total = sum(len(conversation.questions) for conversation in conversations)
     run = questions.run(benchmark, conversations, settings, budget, model if settings.model_url else None, journal)
-    outcomes = []
-    for done, some in enumerate(with_progress(run, "Questions", total), 1):
-        outcomes += some
-        # A log has no bar, and gets a line for each tenth.
+    return [outcome for some in answered(run, total) for outcome in some]
+
+
+def answered(items: Iterable[T], total: int) -> Iterator[T]:
+    """Shows how many questions are done. A log has no bar, and gets a line for each tenth."""
+    for done, item in enumerate(with_progress(items, "Questions", total), 1):
+        yield item
         if not sys.stderr.isatty() and done * 10 // total > (done - 1) * 10 // total:
             click.echo(f"{done} of {total} questions", err=True)
-    return outcomes
 
 
 def _report(benchmark: Benchmark, outcomes: list[Outcome], as_json: bool) -> None:

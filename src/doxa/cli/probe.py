@@ -5,16 +5,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
+from doxa.cli.eval import answered
 from doxa.cli.options import NEW_FILE, journal_option, json_option, print_json, with_settings
 from doxa.errors import DoxaError
 from doxa.evals import probe
 from doxa.settings import Settings
 
 _MOST_PAIRS = 100_000
-_LOGGED_EVERY = 25
 
 
 @click.command("probe")
@@ -33,16 +31,8 @@ def probe_command(
     plan = probe.Plan(_sizes(sizes), trials, seed, cap)
     if picture:
         _check_picture(picture)
-    console = Console(stderr=True)
-    with Progress(console=console, disable=not console.is_terminal, transient=True) as bar:
-        task = bar.add_task("Questions")
-
-        def progress(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-            if not console.is_terminal and done and (done % _LOGGED_EVERY == 0 or done == total):
-                click.echo(f"{done} of {total} questions", err=True)
-
-        report = probe.summarise(asyncio.run(probe.run(settings, plan, journal, progress)))
+    run = probe.run(settings, plan, journal, lambda total: answered(range(total), total))
+    report = probe.summarise(asyncio.run(run))
     print_json(report) if as_json else _show(report)
     if picture:
         probe.plot(report, picture)
@@ -82,6 +72,6 @@ def _show(report: probe.Report) -> None:
     for cell in report.by_depth:
         if cell.series == "present" and cell.accuracy is not None:
             rows.setdefault(f"{cell.size:>7}  {cell.arm:<4}", []).append(f"{cell.accuracy:>5.0%}")
-    click.echo("\nKeys by depth" + "".join(f"{depth:>4}%" for depth in range(0, 101, 10)))
+    click.echo("\nKeys by depth" + "".join(f"{depth:>4}%" for depth in probe.DEPTHS))
     for start, shares in rows.items():
         click.echo(start + "".join(shares))

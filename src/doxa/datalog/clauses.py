@@ -7,10 +7,12 @@ variable alone on one side. A rule is safe if positive atoms and equations give 
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
 from itertools import count, filterfalse
 from operator import itemgetter
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa.datalog import joins
 from doxa.datalog.joins import Relation
@@ -80,8 +82,7 @@ class Clause:
         return self._derive(row)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Fold:
+class Fold(Struct, frozen=True, eq=False):
     """Keeps one row in `target` for each group of `source`: the group's key, then one value per function."""
 
     source: Relation

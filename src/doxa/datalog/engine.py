@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
 from itertools import chain, count
 from weakref import WeakValueDictionary
+
+from msgspec import Struct
 
 from doxa.datalog import joins
 from doxa.datalog.clauses import Clause, Fold, lower, plain
@@ -19,8 +20,7 @@ Fact = tuple[str, Row]
 Facts = Mapping[str, Iterable[Sequence[object]]]
 
 
-@dataclass(frozen=True, slots=True)
-class Delta:
+class Delta(Struct, frozen=True):
     """A change's net effect. `shaken` names each predicate in which some proof may have broken."""
 
     added: Mapping[str, Collection[Row]]
@@ -28,8 +28,7 @@ class Delta:
     shaken: frozenset[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Derivation:
+class Derivation(Struct, frozen=True):
     """One way to a fact. A given fact has no rule. In `absent`, None stands for any value."""
 
     rule: Rule | None

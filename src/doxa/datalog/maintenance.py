@@ -13,9 +13,10 @@ as doubts for the strata above. So no stratum ever needs the old state of anothe
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import filterfalse, repeat
+
+from msgspec import Struct
 
 from doxa.datalog import joins
 from doxa.datalog.clauses import Clause, Fold
@@ -35,8 +36,7 @@ Given = Mapping[Relation, Collection[Row]]
 Reached = defaultdict[Relation, dict[Row, int]]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Stratum:
+class Stratum(Struct, frozen=True, eq=False):
     """Relations that depend on each other, and what defines them. `loops` are the atoms that close the cycle."""
 
     relations: tuple[Relation, ...]

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from itertools import count
 from typing import NoReturn
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa.datalog.values import ISO_TIME, Row, Value, typed
 from doxa.errors import DoxaError
@@ -30,8 +32,7 @@ _COMPARISONS = {"<": "<", "=<": "=<", "<=": "=<", ">": ">", ">=": ">=", "=": "="
 _AGGREGATES = ("count", "sum", "min", "max")
 
 
-@dataclass(frozen=True, slots=True)
-class Variable:
+class Variable(Struct, frozen=True):
     """Each `_` gets a name of its own that no user can write: `_` and `#`, then a number."""
 
     name: str
@@ -44,8 +45,7 @@ class Variable:
         return "_" if self.anonymous else self.name
 
 
-@dataclass(frozen=True, slots=True)
-class Constant:
+class Constant(Struct, frozen=True):
     value: Value
     quoted: bool = False
 
@@ -53,8 +53,7 @@ class Constant:
         return spell(self.value)
 
 
-@dataclass(frozen=True, slots=True)
-class Arithmetic:
+class Arithmetic(Struct, frozen=True):
     operator: str
     left: "Term"
     right: "Term"
@@ -64,8 +63,7 @@ class Arithmetic:
         return f"{left} {self.operator} {right}"
 
 
-@dataclass(frozen=True, slots=True)
-class Aggregate:
+class Aggregate(Struct, frozen=True):
     function: str
     over: Variable
 
@@ -76,8 +74,7 @@ class Aggregate:
 Term = Variable | Constant | Arithmetic | Aggregate
 
 
-@dataclass(frozen=True, slots=True)
-class Atom:
+class Atom(Struct, frozen=True):
     predicate: str
     terms: tuple[Term, ...]
     negated: bool = False
@@ -92,8 +89,7 @@ class Atom:
         return values if len(values) == len(self.terms) else None
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     operator: str
     terms: tuple[Term, ...]
 
@@ -104,8 +100,7 @@ class Comparison:
 Literal = Atom | Comparison
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Rule:
+class Rule(Struct, frozen=True, eq=False):
     """Rules compare by identity, so the same text can be added twice and removed once."""
 
     head: Atom

@@ -3,12 +3,17 @@
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Generic, TypeVar
 
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from doxa.errors import DoxaError
 from doxa.wire import CHAT
 
+_Outcome = TypeVar("_Outcome")
 _Z95 = 1.959964
 
 
@@ -24,6 +29,26 @@ async def chat_endpoint(handler: Handler) -> AsyncIterator[str]:
         yield f"http://127.0.0.1:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
+
+
+class Journal(Generic[_Outcome]):
+    """A file with a line for each outcome, so that an interrupted run goes on where it stopped."""
+
+    def __init__(self, path: Path, kind: type[_Outcome]) -> None:
+        self._path = path
+        self.outcomes: list[_Outcome] = []
+        for line in path.read_bytes().splitlines() if path.exists() else ():
+            try:
+                self.outcomes.append(msgspec.json.decode(line, type=kind))
+            except ValueError as error:
+                # An interrupted run may leave half a line, which is asked again.
+                if isinstance(error, msgspec.ValidationError) or not b'{"'.startswith(line[:2]):
+                    raise DoxaError(f"{path} is not this run's journal. Name another file with --journal.") from None
+
+    def add(self, outcome: _Outcome) -> _Outcome:
+        with self._path.open("ab") as file:
+            file.write(b"\n" + msgspec.json.encode(outcome))
+        return outcome
 
 
 def wilson(successes: float, trials: int) -> tuple[float, float]:

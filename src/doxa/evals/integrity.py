@@ -10,7 +10,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.resources import files
@@ -25,6 +24,7 @@ from doxa.evals.harness import wilson
 from doxa.memory import Memory
 from doxa.settings import Settings
 from doxa.space import opened
+from doxa.upstream import complete
 
 _SUBJECTS = (
     "db|cache|billing service|staging server|mobile app|search cluster|newsletter|Atlas project|gateway|web shop"
@@ -84,8 +84,7 @@ class Phrasings(Struct, frozen=True):
     about: str = ""
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     """What the user says. The other fields are for a system that reads no text, and is given each fact instead."""
 
     text: str
@@ -95,8 +94,7 @@ class Message:
     rests_on: int | None = None
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Struct, frozen=True):
     """One fact's story. Most cells play the statement, the correction, and then one of the other messages."""
 
     question: str
@@ -238,8 +236,6 @@ def by_rule(question: str, recalled: str, values: Sequence[str]) -> str | None:
 
 
 def by_model(settings: Settings) -> Judge:
-    from doxa.upstream import complete
-
     def judge(question: str, recalled: str, values: Sequence[str]) -> str | None:
         options = [*values, _NONE]
         answer = {"answer": {"type": "string", "enum": options}}

@@ -10,8 +10,7 @@ from statistics import fmean
 import msgspec
 import Stemmer
 
-from doxa.errors import DoxaError
-from doxa.evals.questions import Benchmark, Conversation, Question, Turn, read_json
+from doxa.evals.questions import Benchmark, Conversation, Question, Turn, read_file
 
 # The fifth category has questions without an answer, and so without evidence to recall.
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
@@ -19,19 +18,14 @@ _PROMPT = (
     "{context}\n\nAnswer from the conversation above, in a few words. "
     "Give a time as a date, worked out from the date of the message.\nQuestion: {question}\nShort answer:"
 )
+_CURE = "Give locomo10.json of snap-research/locomo."
 _TURN_ID = re.compile(r"D:?(\d+):(\d+)")
 
 
 def load(path: Path) -> list[Conversation]:
-    try:
-        samples = read_json(path)
-        conversations = [_conversation(sample["conversation"], sample["qa"]) for sample in samples]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise DoxaError(f"{path} is not LoCoMo's data ({cause}). Give locomo10.json of snap-research/locomo.") from None
-    if not any(conversation.questions for conversation in conversations):
-        raise DoxaError(f"{path} holds no questions. Give locomo10.json of snap-research/locomo.")
-    return conversations
+    return read_file(
+        path, lambda samples: [_conversation(s["conversation"], s["qa"]) for s in samples], "LoCoMo", _CURE
+    )
 
 
 def answer_f1(answer: str, question: Question) -> float:

@@ -7,10 +7,10 @@ from operator import itemgetter
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, convert
 
-from doxa.errors import DoxaError
-from doxa.evals.questions import Benchmark, Conversation, Outcome, Question, Turn, read_json
+from doxa.evals.questions import Benchmark, Conversation, Outcome, Question, Turn, read_file
+from doxa.text import SENTENCE_END
 
 BENCHMARK = Benchmark(
     categories=(
@@ -28,7 +28,6 @@ BENCHMARK = Benchmark(
 _CURE = "Give a file of xiaowu0162/LongMemEval, such as longmemeval_s_cleaned.json."
 # As in "2023/05/20 (Sat) 02:21".
 _DATE = re.compile(r"(\d{4})[/-](\d\d?)[/-](\d\d?)(?:\D+(\d\d?):(\d\d))?")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
 class _Message(Struct):
@@ -48,13 +47,7 @@ class _Instance(Struct):
 
 
 def load(path: Path) -> list[Conversation]:
-    try:
-        conversations = list(map(_conversation, msgspec.convert(read_json(path), list[_Instance])))
-    except (ValueError, RecursionError) as error:
-        raise DoxaError(f"{path} is not LongMemEval's data ({error}). {_CURE}") from None
-    if not conversations:
-        raise DoxaError(f"{path} holds no questions. {_CURE}")
-    return conversations
+    return read_file(path, lambda data: [*map(_conversation, convert(data, list[_Instance]))], "LongMemEval", _CURE)
 
 
 def hypotheses(outcomes: Iterable[Outcome]) -> bytes:
@@ -100,7 +93,7 @@ def _date(text: str) -> datetime:
 def _key_sentence(text: str, asked: str) -> str:
     """The sentence that shares most words with a question and its answer."""
     wanted = _words(asked)
-    return max(map(str.strip, _SENTENCE_END.split(text)), key=lambda s: (len(_words(s) & wanted), bool(s)))
+    return max(map(str.strip, SENTENCE_END.split(text)), key=lambda s: (len(_words(s) & wanted), bool(s)))
 
 
 def _words(text: str) -> set[str]:

@@ -7,9 +7,9 @@ import json
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean, median
 from typing import Literal
@@ -19,13 +19,13 @@ from aiohttp import web
 from msgspec import Struct
 
 from doxa import tokens
-from doxa.errors import DoxaError, UpstreamError
-from doxa.evals.harness import chat_endpoint, wilson
+from doxa.errors import UpstreamError
+from doxa.evals.harness import Journal, chat_endpoint, wilson
 from doxa.proxy.gauge import Profile
 from doxa.server.app import Server
 from doxa.settings import Settings
 from doxa.upstream import Upstream, Windows, diagnose
-from doxa.upstream.model import NoReply, bearer, reply_to
+from doxa.upstream.client import NoReply, bearer, reply_to
 from doxa.wire import CHAT, Json
 
 Series = Literal["present", "absent", "prose"]
@@ -51,8 +51,7 @@ _TITLES: dict[Series, str] = {"present": "Keys in the table", "absent": "Absent 
 _LOOKS = {"bare": ("bare", "#c2571a"), "doxa": ("through doxa", "#1f6fb2")}
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Struct, frozen=True):
     """`pairs` is all that the text holds, in order. `depth` is a percentage, and an absent key has none."""
 
     series: Series
@@ -175,9 +174,9 @@ class _Tap:
             return web.Response(text=str(error), status=error.status)
 
 
-async def run(settings: Settings, plan: Plan, journal: Path, progress: Callable[[int, int], None]) -> list[Outcome]:
-    """Outcomes that the journal has are not asked again. `progress` gets how many are done, and of how many."""
-    headers = bearer(settings.model_key)
+async def run(settings: Settings, plan: Plan, path: Path, progress: Callable[[int], Iterable[int]]) -> list[Outcome]:
+    """Outcomes that the journal at `path` has are not asked again. `progress` counts like `range`, and shows it."""
+    headers, journal = bearer(settings.model_key), Journal(path, Outcome)
     work = [
         (trial, arm, case)
         for trial in range(plan.trials)
@@ -195,15 +194,14 @@ async def run(settings: Settings, plan: Plan, journal: Path, progress: Callable[
         name = (
             f"{settings.model or 'default'} at {bare.address.shown}, window {window}, seed {plan.seed}, cap {plan.cap}"
         )
-        done = {(o.arm, o.size, o.trial, o.key, o.depth): o for o in _read(journal) if o.run == name}
+        done = {(o.arm, o.size, o.trial, o.key, o.depth): o for o in journal.outcomes if o.run == name}
         tap = _Tap(bare)
         own = Settings(data=":memory:", port=0, embeddings="off", window=window, timeout=settings.timeout)
         tap_url = await stack.enter_async_context(chat_endpoint(tap.forward))
         proxy = await stack.enter_async_context(Server(replace(own, upstream=tap_url)))
-        file = stack.enter_context(journal.open("ab"))
         outcomes = []
-        for number, (trial, arm, case) in enumerate(work):
-            progress(number, len(work))
+        for number in progress(len(work)):
+            trial, arm, case = work[number]
             outcome = done.get((arm, case.size, trial, case.key, case.depth))
             if outcome is None:
                 outcome = Outcome(name, arm, case.series, case.size, trial, case.depth, case.key)
@@ -214,10 +212,8 @@ async def run(settings: Settings, plan: Plan, journal: Path, progress: Callable[
                         outcome = _marked(outcome, case, await _ask(through, body, headers), tap.prompt)
                 elif tokens.estimate(case.prompt) + plan.cap <= window:
                     outcome = _marked(outcome, case, await _ask(bare, body, headers), case.prompt)
-                file.write(b"\n" + msgspec.json.encode(outcome))
-                file.flush()
+                journal.add(outcome)
             outcomes.append(outcome)
-        progress(len(work), len(work))
     return outcomes
 
 
@@ -248,18 +244,6 @@ def _marked(outcome: Outcome, case: Case, reply: Json | None, prompt: str) -> Ou
         prompt_tokens=usage.prompt,
         cached_tokens=usage.cached,
     )
-
-
-def _read(journal: Path) -> list[Outcome]:
-    outcomes = []
-    for line in journal.read_bytes().splitlines() if journal.exists() else ():
-        try:
-            outcomes.append(msgspec.json.decode(line, type=Outcome))
-        except ValueError:
-            # An interrupted run may leave half a line, which is asked again.
-            if line[:7] != b'{"run":'[: len(line)]:
-                raise DoxaError(f"{journal} is not a probe's journal. Name another file with --journal.") from None
-    return outcomes
 
 
 def _strings(value: object) -> list[str]:

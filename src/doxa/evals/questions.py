@@ -5,15 +5,17 @@ import hashlib
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
+from doxa.errors import DoxaError
+from doxa.evals.harness import Journal
 from doxa.search import models
 from doxa.search.context import context
 from doxa.settings import Settings
@@ -23,16 +25,14 @@ from doxa.space import Space, opened
 Model = Callable[[str], str | None]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Turn:
+class Turn(Struct, frozen=True, kw_only=True):
     speaker: str
     at: datetime
     text: str
     thread: str = "default"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Question:
+class Question(Struct, frozen=True, kw_only=True):
     text: str
     answer: str
     category: str
@@ -43,14 +43,12 @@ class Question:
     at: datetime | None = None
 
 
-@dataclass(frozen=True)
-class Conversation:
+class Conversation(Struct, frozen=True):
     turns: tuple[Turn, ...]
     questions: tuple[Question, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Benchmark:
+class Benchmark(Struct, frozen=True, kw_only=True):
     categories: tuple[str, ...]
     # For the model, with the fields `context`, `question` and `at`.
     prompt: str
@@ -59,7 +57,7 @@ class Benchmark:
     grade: Callable[[str, Question], float] | None = None
 
 
-class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+class Outcome(Struct, frozen=True, kw_only=True):
     """One question under one system. `key` covers all that the outcome depends on, so a run can resume."""
 
     key: str
@@ -72,7 +70,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     f1: float | None = None
 
 
-class Score(msgspec.Struct, frozen=True):
+class Score(Struct, frozen=True):
     system: str
     category: str
     questions: int
@@ -82,14 +80,18 @@ class Score(msgspec.Struct, frozen=True):
     f1: float | None
 
 
-def read_json(path: Path) -> Any:
-    """A file whose name ends in .gz is unpacked first. A file that cannot be read so raises a ValueError."""
+def read_file(path: Path, convert: Callable[[Any], list[Conversation]], name: str, cure: str) -> list[Conversation]:
+    """`convert` takes the file's JSON. A file whose name ends in .gz is unpacked first."""
     data = path.read_bytes()
     try:
         data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
-    except (OSError, EOFError, zlib.error) as error:
-        raise ValueError(f"it cannot be unpacked: {error}") from None
-    return msgspec.json.decode(data.decode("utf-8-sig"))
+        conversations = convert(msgspec.json.decode(data.decode("utf-8-sig")))
+    except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise DoxaError(f"{path} is not {name}'s data ({cause}). {cure}") from None
+    if not any(conversation.questions for conversation in conversations):
+        raise DoxaError(f"{path} holds no questions. {cure}")
+    return conversations
 
 
 def run(
@@ -98,27 +100,24 @@ def run(
     settings: Settings,
     budget: int,
     model: Model | None,
-    journal: Path,
+    path: Path,
 ) -> Iterator[list[Outcome]]:
-    """The outcomes of each question in turn. Those in the journal are not worked out again."""
-    count = models.counter(settings)
-    done = _read_journal(journal)
+    """The outcomes of each question in turn. Those in the journal at `path` are not worked out again."""
+    count, journal = models.counter(settings), Journal(path, Outcome)
+    done = {outcome.key: outcome for outcome in journal.outcomes}
     setup = (budget, settings.embeddings, count is models.upper_bound, model and (settings.model_url, settings.model))
-    with journal.open("ab", buffering=0) as out:
-        for conversation in conversations:
-            lines = [f"[{turn.at:%Y-%m-%d}] {turn.speaker}: {turn.text}" for turn in conversation.turns]
-            talk = _digest(lines)
-            with opened(replace(settings, data=":memory:", space="benchmark")) as space:
-                systems = _Systems(space, conversation.turns, lines, budget, count)
-                for question in conversation.questions:
-                    keys = {system: _digest(setup, talk, question, system) for system in _Systems.NAMES}
-                    for system, key in keys.items():
-                        if key not in done:
-                            asked = model if benchmark.grade or system == "doxa" else None
-                            shown = systems.context(system, question)
-                            done[key] = _outcome(benchmark, key, system, question, *shown, asked)
-                            out.write(b"\n" + msgspec.json.encode(done[key]))
-                    yield [done[key] for key in keys.values()]
+    for conversation in conversations:
+        with opened(replace(settings, data=":memory:", space="benchmark")) as space:
+            systems = _Systems(space, conversation.turns, budget, count)
+            talk = _digest(systems.lines)
+            for question in conversation.questions:
+                keys = {system: _digest(setup, talk, question, system) for system in _Systems.NAMES}
+                for system, key in keys.items():
+                    if key not in done:
+                        asked = model if benchmark.grade or system == "doxa" else None
+                        shown = systems.context(system, question)
+                        done[key] = journal.add(_outcome(benchmark, key, system, question, *shown, asked))
+                yield [done[key] for key in keys.values()]
 
 
 class _Systems:
@@ -126,10 +125,9 @@ class _Systems:
 
     NAMES = ("doxa", "truncation", "full context")
 
-    def __init__(
-        self, space: Space, turns: Sequence[Turn], lines: list[str], budget: int, count: models.Counter
-    ) -> None:
-        self._space, self._unrecorded, self._lines, self._budget, self._count = space, turns, lines, budget, count
+    def __init__(self, space: Space, turns: Sequence[Turn], budget: int, count: models.Counter) -> None:
+        self.lines = [f"[{turn.at:%Y-%m-%d}] {turn.speaker}: {turn.text}" for turn in turns]
+        self._space, self._unrecorded, self._budget, self._count = space, turns, budget, count
         self._baselines: dict[str, tuple[str, int]] = {}
 
     def context(self, system: str, question: Question) -> tuple[str, int]:
@@ -142,7 +140,7 @@ class _Systems:
             text = context(self._space.index, self._space.beliefs, question.text, self._budget, question.at)
             return text, self._count(text)
         if system not in self._baselines:
-            text = _newest(self._lines, self._budget, self._count) if system == "truncation" else "\n".join(self._lines)
+            text = _newest(self.lines, self._budget, self._count) if system == "truncation" else "\n".join(self.lines)
             self._baselines[system] = text, self._count(text)
         return self._baselines[system]
 
@@ -186,15 +184,6 @@ def _newest(lines: list[str], budget: int, count: models.Counter) -> str:
     while first and (budget := budget - count(lines[first - 1]) - 1) >= 0:
         first -= 1
     return "\n".join(lines[first:])
-
-
-def _read_journal(path: Path) -> dict[str, Outcome]:
-    done = {}
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        with suppress(msgspec.DecodeError):  # a line that an interruption tore
-            outcome = msgspec.json.decode(line, type=Outcome)
-            done[outcome.key] = outcome
-    return done
 
 
 def _mean(values: Sequence[float]) -> float | None:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa.language.dates import MONTH
 from doxa.language.words import (
@@ -104,8 +106,7 @@ _REPORTED = pattern(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Clause:
+class Clause(Struct, frozen=True, kw_only=True, dict=True):
     text: str
     # The mark or word that ties it to the clause before. It is empty at the start of a sentence.
     link: str
@@ -136,8 +137,7 @@ class Clause:
                 yield rest
 
 
-@dataclass(frozen=True, kw_only=True)
-class Passage:
+class Passage(Struct, frozen=True, kw_only=True):
     """A clause, with the unread clauses before it and all those after it."""
 
     clause: Clause

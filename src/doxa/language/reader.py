@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import date
+
+from msgspec.structs import replace
 
 from doxa.language import dates, values, wishes
 from doxa.language.clauses import Clause, Message, Passage

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa.language import values
 from doxa.language.statements import ATTRIBUTE, HANDED_OVER, MANY_VALUED, Statement
@@ -35,8 +37,7 @@ _ENDS_IN_ATTRIBUTE = pattern(rf"(?:.* )?{ATTRIBUTE}")
 _MOST_WORDS = 4
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(Struct, frozen=True):
     """What memory holds under one name. Values are text, oldest first."""
 
     subject: str
@@ -58,8 +59,7 @@ class Slot:
         return (fold(self.subject), fold(self.relation)) == (fold(other.subject), fold(other.relation))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Act:
+class Act(Struct, frozen=True, kw_only=True):
     """`observe` adds the value, and is held if that is an echo. `correct` puts it in place of those in `replaces`."""
 
     kind: Literal["observe", "correct", "retract"]
@@ -73,8 +73,7 @@ class Act:
     because: tuple[Slot, str] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Revert:
+class Revert(Struct, frozen=True, kw_only=True):
     """`target` is the words that name a slot, if any. `wholly` asks for the original value, not the one before."""
 
     target: str = ""
@@ -83,9 +82,8 @@ class Revert:
     only_corrections: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    acts: list[Act | Revert] = field(default_factory=list)
+class Reading(Struct, frozen=True, kw_only=True):
+    acts: list[Act | Revert] = []
     # What the message may have meant, if it has no acts. It changes nothing.
     doubt: Act | None = None
     # How many of a model's claims the text does not bear out.

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from doxa.language.words import FUNCTION_WORDS, either, listed, pattern
 
@@ -120,8 +121,7 @@ def _singular(verb: str) -> str:
 _SINGULAR = {_singular(verb): verb for verb in _HABITS}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Statement:
+class Statement(Struct, frozen=True, kw_only=True):
     """With no `relation`, the name holds both subject and relation."""
 
     name: str

@@ -3,7 +3,7 @@
 import json
 from datetime import date
 
-from doxa import language, times
+from doxa import times
 from doxa.beliefs import Change
 from doxa.beliefs.notation import Stated, read_time
 from doxa.beliefs.operations import Operation
@@ -11,7 +11,9 @@ from doxa.beliefs.search import Matcher, SlotValues
 from doxa.datalog.syntax import Constant
 from doxa.datalog.values import typed
 from doxa.errors import DoxaError, UpstreamError
-from doxa.language import MAX_CHARS, Act, Reading, Revert, Slot
+from doxa.language.extraction import INSTRUCTIONS, SCHEMA, is_extraction, read_extraction
+from doxa.language.reader import MAX_CHARS, read
+from doxa.language.slots import Act, Reading, Revert, Slot
 from doxa.space import Space
 from doxa.store import log
 from doxa.text import clip
@@ -61,12 +63,12 @@ def _ask_model(space: Space, text: str, today: date) -> str:
     from doxa.upstream import complete
 
     settings = space.settings
-    question = json.dumps([settings.model_url, settings.model, language.INSTRUCTIONS, text])
+    question = json.dumps([settings.model_url, settings.model, INSTRUCTIONS, text])
     with space.db.read() as tx:
         if cached := log.extraction(tx, space.name, question):
             return cached
-    answer = complete(settings, text, language.INSTRUCTIONS, language.SCHEMA, _REPLY_TOKENS, _MODEL_SECONDS)
-    if not language.is_extraction(answer):
+    answer = complete(settings, text, INSTRUCTIONS, SCHEMA, _REPLY_TOKENS, _MODEL_SECONDS)
+    if not is_extraction(answer):
         raise UpstreamError("its answer is not the JSON that was asked for. Check --model-url and --model.")
     with space.db.write(space.name) as tx:
         log.put_extraction(tx, space.name, question, answer)
@@ -75,12 +77,12 @@ def _ask_model(space: Space, text: str, today: date) -> str:
 
 def _reading(text: str, answer: str | None, slots: list[Slot], today: date, notes: list[str]) -> Reading:
     if answer:
-        reading = language.read_extraction(answer, text, slots, today)
+        reading = read_extraction(answer, text, slots, today)
         if reading.unfounded:
             notes.append(f"Left out {reading.unfounded} of the model's claims, which the text does not bear out.")
         if reading.acts or not reading.unfounded:
             return reading
-    return language.read(text, slots, today)
+    return read(text, slots, today)
 
 
 def _suggestion(doubt: Act) -> str:

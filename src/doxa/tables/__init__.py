@@ -2,9 +2,8 @@
 
 from doxa.errors import DoxaError
 from doxa.tables.index import Row, Verdict
-from doxa.tables.mentions import Outline
 from doxa.tables.regions import find, find_dominant
-from doxa.tables.table import Table
+from doxa.tables.table import Outline, Table
 
 __all__ = ["Outline", "Row", "Table", "Verdict", "lookup", "parse", "read", "verify"]
 

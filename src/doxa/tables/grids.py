@@ -84,10 +84,10 @@ def read_delimited(source: Source, at: int, stop: int) -> Region | None:
     if not lines:
         return None
     for line in lines:
-        if any(cell.startswith('"') and cell.count('"') == 1 for cell in line.cells):
-            _refuse_open_quote(source, line, separator)
-    _drop_margins(lines)
-    return _region(_FORMATS[separator], lines, headed=_has_header(lines))
+        is_open = any(cell.startswith('"') and cell.count('"') == 1 for cell in line.cells)
+        if is_open and separator != "\t" and source.text.count('"', line.start, line.end) % 2:
+            raise source.error(line.start, 'a quote is never closed. Close it, and write a quote inside a cell as "".')
+    return _delimited(lines, separator)
 
 
 def read_even_rows(source: Source, at: int) -> Region | None:
@@ -108,20 +108,13 @@ def read_even_rows(source: Source, at: int) -> Region | None:
     )
     if len(lines) < 2 or has_open_quote or _titles(lines) or _is_prose(source, lines[-1], lines[0], separator):
         return None
-    _drop_margins(lines)
-    return _region(_FORMATS[separator], lines, headed=_has_header(lines))
+    return _delimited(lines, separator)
 
 
 def _titles(lines: list[_Line]) -> int:
     """How many rows stand above the table. A spreadsheet pads these to the table's width."""
     count = next((n for n, line in enumerate(lines[:_SAMPLE]) if sum(map(bool, line.cells)) > 1), 0)
     return count if count and (any(" " in line.cells[0] for line in lines[:count]) or _has_header(lines[count:])) else 0
-
-
-def _refuse_open_quote(source: Source, line: _Line, separator: str) -> None:
-    written = source.text[line.start : line.end]
-    if separator != "\t" and written.count('"') % 2:
-        raise source.error(line.start, 'a quote is never closed. Close it, and write a quote inside a cell as "".')
 
 
 def _lines(source: Source, position: int, stop: int, separator: str) -> Iterator[_Line]:
@@ -199,8 +192,8 @@ def _is_prose(source: Source, line: _Line, first: _Line, separator: str) -> bool
     )
 
 
-def _drop_margins(lines: list[_Line]) -> None:
-    """Drop the empty columns that a spreadsheet leaves on either side."""
+def _delimited(lines: list[_Line], separator: str) -> Region:
+    """Without the empty columns that a spreadsheet leaves on either side."""
     while all(len(line.cells) > 2 and not line.cells[0] for line in lines):
         for line in lines:
             del line.cells[0]
@@ -208,6 +201,7 @@ def _drop_margins(lines: list[_Line]) -> None:
         width = len(lines[0].cells) - 1
         for line in lines:
             del line.cells[width:]
+    return _region(_FORMATS[separator], lines, headed=_has_header(lines))
 
 
 def _has_header(lines: list[_Line]) -> bool:

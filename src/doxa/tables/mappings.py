@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from doxa.tables.brackets import unquote
 from doxa.tables.source import MAX_ALIASED, MAX_DEPTH, KeyedValue, Region, Source, is_sentence
@@ -118,8 +120,7 @@ class _NotYaml(Exception):
     problem: str
 
 
-@dataclass
-class _Open:
+class _Open(Struct):
     """A mapping or list whose end has not come yet."""
 
     entry: KeyedValue
@@ -129,7 +130,7 @@ class _Open:
     flow: bool
     items: int = 0
     key: tuple[str, int] | None = None
-    merged: list[str] = field(default_factory=list)
+    merged: list[str] = []
 
 
 class _Yaml:

@@ -1,8 +1,7 @@
 """Talks to the engine or provider that the user named, and to nobody else."""
 
-from doxa.upstream.client import Answer, Upstream, passable
+from doxa.upstream.client import Answer, Upstream, complete, passable
 from doxa.upstream.engines import count_prompt
-from doxa.upstream.model import complete
 from doxa.upstream.refusals import Complaint, diagnose
 from doxa.upstream.windows import Windows
 

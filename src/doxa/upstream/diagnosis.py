@@ -10,8 +10,7 @@ from msgspec import Struct, structs
 
 from doxa.errors import DoxaError, UpstreamError
 from doxa.settings import Settings
-from doxa.upstream.client import Upstream
-from doxa.upstream.model import NoReply, bearer, reply_to
+from doxa.upstream.client import NoReply, Upstream, bearer, reply_to
 from doxa.upstream.providers import ANTHROPIC
 from doxa.upstream.refusals import diagnose, lacks_route
 from doxa.upstream.windows import Window, discover, list_models

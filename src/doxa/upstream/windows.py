@@ -6,11 +6,10 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from doxa.caches import Cache
 from doxa.errors import UpstreamError
@@ -189,8 +188,7 @@ class Room(Struct, frozen=True, kw_only=True):
     provider: Provider
 
 
-@dataclass
-class _Limit:
+class _Limit(Struct):
     tokens: int
     # Whether the upstream has named the number, or only read a prompt of that size.
     is_stated: bool
@@ -206,8 +204,7 @@ class _Limit:
             self.requests, self.since = 0, time.monotonic()
 
 
-@dataclass
-class _Model:
+class _Model(Struct):
     window: Window | None = None
     expiry: float = 0
     limit: _Limit | None = None
