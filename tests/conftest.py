@@ -11,6 +11,7 @@ from tests.rig.proxies import in_process
 @pytest.fixture(autouse=True)
 def no_settings_from_outside(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
     for name in [name for name in os.environ if name.startswith("DOXA_") and not name.startswith("DOXA_TEST_")]:
         monkeypatch.delenv(name)
 

@@ -1,10 +1,40 @@
-"""Finds the project that a folder belongs to, and names its space."""
+"""Finds the project that a folder belongs to, and its space.
 
+A path is no identity: a project moves, and another takes its place. So a project bears a random stamp, where a move
+takes it along and a clone does not. The user's data folder has an entry for each stamp and path that doxa has seen.
+A stamp means nothing without its entry, so no file that arrives from elsewhere can choose a space.
+"""
+
+import json
 import os
 import re
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
+
+import platformdirs
+
+_STAMP_FILE, _STAMP_ATTRIBUTE = "doxa-project", "user.doxa.project"
+_MOST_BYTES = 65_536
+
+
+class Entry(NamedTuple):
+    space: str
+    path: str
+    stamp: str
+    # The URL of the remote, as a digest, since it may hold a password.
+    origin: str
+    # The spaces that the user has allowed the project's own files to name.
+    allowed: list[str]
+
+    def save(self) -> None:
+        path = _file_of(self.path, self.stamp)
+        path.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(0o700, exist_ok=True)
+        draft = path.with_suffix(f".{os.urandom(4).hex()}")
+        draft.write_text(json.dumps(self._asdict()), "utf-8")
+        draft.replace(path)
 
 
 class Project(NamedTuple):
@@ -15,32 +45,118 @@ class Project(NamedTuple):
 
     @property
     def space(self) -> str:
-        return _space_of(self.root)
+        return self.entry().space
 
-    @property
-    def checkout_space(self) -> str:
-        """Earlier releases gave a worktree this space of its own."""
-        return _space_of(self.checkout)
+    def entry(self) -> Entry:
+        """Made at the first sight of this project at this path. Processes that race to it make the same one."""
+        path, stamp = str(self.root), _stamp(self.root)
+        if known := _load(_file_of(path, stamp)):
+            return known
+        remote = re.search(r'\[remote "origin"\][^\[]*?\burl *= *(\S+)', _text(_git_folder(self.root) / "config"))
+        entry = Entry(_name(self.root), path, stamp, _digest(remote[1], 8) if remote else "", [])
+        entries = [found for found in map(_load, sorted(_entries_folder().glob("*.json"))) if found]
+        if earlier := _earlier(entry, entries):
+            entry = entry._replace(space=earlier.space, allowed=earlier.allowed)
+        elif any(other.path == path for other in entries):
+            entry = entry._replace(space=_name(self.root, stamp))
+        with suppress(OSError):
+            entry.save()
+        return entry
 
 
 def project_of(folder: Path) -> Project:
-    folder = folder.resolve()
-    checkout = next((path for path in (folder, *folder.parents) if os.path.lexists(path / ".git")), folder)
-    return Project(checkout=checkout, root=_main_checkout(checkout))
-
-
-def _main_checkout(checkout: Path) -> Path:
-    """A worktree's `.git` is a file that leads to a folder with a `commondir`. A submodule's has none."""
-    try:
-        own = checkout / os.fsdecode((checkout / ".git").read_bytes()).removeprefix("gitdir:").strip()
-        common = (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
-    except (OSError, ValueError):
-        return checkout
+    """A home folder that is a checkout holds the user's dotfiles, and not the projects under it."""
+    folder, home = folder.resolve(), Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (it never raises)
+    places = (folder, *(parent for parent in folder.parents if not home.is_relative_to(parent)))
+    checkout = next((path for path in places if os.path.lexists(path / ".git")), folder)
+    common = _git_folder(checkout)
+    if common == _own_git_folder(checkout):
+        return Project(checkout, checkout)
     # A bare repository has no checkout, unless a `.git` file beside it makes its parent one.
-    return common.parent if common.name == ".git" or (common.parent / ".git").is_file() else common
+    return Project(checkout, common.parent if common.name == ".git" or (common.parent / ".git").is_file() else common)
 
 
-def _space_of(folder: Path) -> str:
+def _earlier(new: Entry, entries: list[Entry]) -> Entry | None:
+    """The same project before a move, or before it was cloned anew. A copy is another: its original is still there."""
+    alike = [entry for entry in entries if new.stamp and entry.stamp == new.stamp]
+    kept = {entry.space for entry in alike if _read_stamp(Path(entry.path)) == new.stamp}
+    moved = (entry for entry in alike if entry.space not in kept)
+    here = (entry for entry in entries if entry.path == new.path)
+    # Where a folder can bear no stamp, its path is all that there is to go by.
+    renewed = (entry for entry in here if not (new.stamp and entry.stamp) or "" != new.origin == entry.origin)
+    return next(moved, None) or next(renewed, None)
+
+
+def _own_git_folder(checkout: Path) -> Path:
+    """A worktree's or a submodule's `.git` is a file that leads to it. A bare repository is its own."""
+    if link := _text(checkout / ".git").removeprefix("gitdir:").strip():
+        return Path(os.path.realpath(checkout / link))
+    is_bare = os.path.lexists(checkout / "HEAD") and os.path.lexists(checkout / "worktrees")
+    return checkout if is_bare and not os.path.lexists(checkout / ".git") else checkout / ".git"
+
+
+def _git_folder(checkout: Path) -> Path:
+    """The one that all worktrees share."""
+    own = _own_git_folder(checkout)
+    return own.parent.parent if own.parent.name == "worktrees" and _text(own / "commondir") else own
+
+
+def _read_stamp(root: Path) -> str:
+    """A file in git's folder, or else an attribute of the folder itself, or else the folder's number and birth."""
+    if stamp := _text(_git_folder(root) / _STAMP_FILE):
+        return stamp
+    with suppress(OSError, AttributeError):
+        return os.getxattr(root, _STAMP_ATTRIBUTE).decode("ascii", "replace")
+    with suppress(OSError):
+        if birth := getattr(status := root.stat(), "st_birthtime", None):
+            return f"{status.st_ino}-{birth}"
+    return ""
+
+
+def _stamp(root: Path) -> str:
+    """Stamps a project that has no stamp. The first writer wins, and a folder that becomes a checkout keeps its own."""
+    known, path = _read_stamp(root), _git_folder(root) / _STAMP_FILE
+    stamp, draft = known or os.urandom(16).hex(), path.with_suffix(f".{os.urandom(4).hex()}")
+    with suppress(OSError, AttributeError):
+        if path.parent.is_dir() and not path.exists():
+            draft.write_text(stamp)
+            with suppress(OSError):
+                os.link(draft, path)
+            draft.unlink()
+        elif not known:
+            os.setxattr(root, _STAMP_ATTRIBUTE, stamp.encode(), os.XATTR_CREATE)
+    return _read_stamp(root)
+
+
+def _entries_folder() -> Path:
+    return platformdirs.user_data_path("doxa", appauthor=False) / "projects"
+
+
+def _file_of(path: str, stamp: str) -> Path:
+    return _entries_folder() / f"{_digest(path + stamp, 12)}.json"
+
+
+def _load(path: Path) -> Entry | None:
+    try:
+        return Entry(**json.loads(_text(path)))
+    except (ValueError, TypeError):
+        return None
+
+
+def _text(path: Path) -> str:
+    """The start of a regular file, or nothing."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return os.fsdecode(file.read(_MOST_BYTES)).replace("\0", "")
+    return ""
+
+
+def _name(root: Path, stamp: str = "") -> str:
     """The digest tells two folders of one name apart."""
-    name = re.sub(r"[^\w.-]+", "-", folder.name).strip("-.")[:60] or "root"
-    return f"{name}-{blake2b(os.fsencode(folder), digest_size=3).hexdigest()}"
+    name = re.sub(r"[^\w.-]+", "-", root.name).strip("-.")[:60] or "root"
+    return f"{name}-{_digest(str(root) + stamp, 3)}"
+
+
+def _digest(text: str, size: int) -> str:
+    return blake2b(os.fsencode(text), digest_size=size).hexdigest()

@@ -30,7 +30,7 @@ def _setting(default: T, meaning: str, *, most: float | None = None) -> T:
 @dataclass(frozen=True)
 class Settings:
     data: str = _setting("", "A folder, a postgresql:// URL or :memory:. The default is your data folder.")
-    space: str = _setting("default", "The space to use. Spaces share nothing.")
+    space: str = _setting("default", "The space to use, if not the project's. Spaces share nothing.")
     redact: bool = _setting(True, "Replace well-known kinds of secret before they are stored.")
     redact_pattern: tuple[str, ...] = _setting((), "A further regular expression to redact. May be repeated.")
     embeddings: str = _setting("", "An embedding model's name or folder, or `off`. Needs the embeddings extra.")

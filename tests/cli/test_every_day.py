@@ -7,12 +7,14 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from hashlib import blake2b
+from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
-from doxa.cli.config import read_config, user_file
+from doxa.cli.config import read_config, settings_for, user_file
 from doxa.projects import project_of
 from doxa.tools import SMALL_SET
 
@@ -27,54 +29,104 @@ def configure(text, encoding="utf-8"):
     user_file().write_text(text, encoding)
 
 
-def test_commands_use_the_projects_space_and_say_so(command, project, monkeypatch):
-    own = project_of(project).space
-    record(own, "The cache is innocent.")
+def space_in(folder):
+    return settings_for(folder).space
+
+
+def git(*arguments):
+    subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *arguments], check=True, capture_output=True)
+
+
+def test_commands_use_the_space_of_the_hooks_whatever_default_holds(command, project, monkeypatch):
+    monkeypatch.chdir(Path.home())
+    command("observe", "db --host--> alpha")
     (project / "src").mkdir()
     monkeypatch.chdir(project / "src")
+    command("observe", "db --port--> 5432")
+    record(space_in(project), "The cache is innocent.")
 
-    found = command("recall", "cache")
-
-    assert "innocent" in found.stdout and f"Using space {own}" in found.stderr
-
-
-def test_project_with_no_space_uses_default_in_silence(command):
-    assert command("observe", "db --host--> alpha").stderr == ""
-
-    with Memory("") as memory:
-        assert memory.query("current(db, host, H)") == [{"H": "alpha"}]
-
-
-def test_default_stays_while_it_holds_something_until_a_flag_or_a_file_says_otherwise(command, project):
-    own = project_of(project).space
-    command("observe", "db --host--> alpha")
-    record(own, "The cache is innocent.")
-
-    missed = command("recall", "cache")
-    assert missed.stdout == "" and "space 'default'" in missed.stderr and f"Other spaces: {own}." in missed.stderr
-    assert "alpha" in command("query", "current(db, host, H)").stdout
-    assert "innocent" in command("recall", "cache", "--space", own).stdout
-
-    (project / ".doxa.toml").write_text(f'space = "{own}"')
     assert "innocent" in command("recall", "cache").stdout
+    assert "5432" in command("query", "current(db, port, P)").stdout
     assert "Other spaces: default." in command("query", "current(db, host, H)").stderr
+    assert "alpha" in command("query", "current(db, host, H)", "--space", "default").stdout
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-def test_worktree_shares_the_projects_space_and_its_own_stays_reachable(command, project, monkeypatch):
-    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com"]
-    for arguments in (["init"], ["commit", "--allow-empty", "-m", "Start"], ["worktree", "add", "../fix"]):
-        subprocess.run([*git, *arguments], check=True, capture_output=True)
-    monkeypatch.chdir(project.parent / "fix")
-    earlier = project_of(project.parent / "fix").checkout_space
-    record(earlier, "The worktree has a zebra.")
-    assert "zebra" in command("recall", "zebra").stdout
+def test_named_store_is_shared_with_python_until_the_project_has_a_space_in_it(command, project, tmp_path):
+    data = str(tmp_path / "bot")
+    command("observe", "db --host--> alpha", "--data", data)
+    with Memory(data) as memory, Memory(data, space_in(project)) as hooked:
+        assert memory.query("current(db, host, H)") == [{"H": "alpha"}]
+        hooked.record("The cache is innocent.")
 
-    record(project_of(project).space, "The checkout has a giraffe.")
+    assert "innocent" in command("recall", "cache", "--data", data).stdout
 
-    assert "giraffe" in command("recall", "giraffe").stdout
-    assert earlier in command("recall", "zebra").stderr
-    assert "zebra" in command("recall", "zebra", "--space", earlier).stdout
+
+def test_first_project_at_a_path_has_the_name_that_stores_know(project):
+    assert space_in(project) == "shop-" + blake2b(bytes(project), digest_size=3).hexdigest()
+
+
+@pytest.mark.parametrize("is_checkout", [True, False])
+@pytest.mark.parametrize("first", ["moved", "stranger"])
+def test_space_follows_a_move_and_passes_to_no_stranger_and_no_copy(project, tmp_path, is_checkout, first):
+    old, new = tmp_path / "app", tmp_path / "renamed"
+    inside = old / ".git" if is_checkout else old
+    inside.mkdir(parents=True)
+    own = space_in(old)
+    if not project_of(old).entry().stamp:
+        pytest.skip("this file system keeps no attributes")
+
+    old.rename(new)
+    inside.mkdir(parents=True)
+    space_in(new if first == "moved" else old)
+    shutil.copytree(new, tmp_path / "copy")
+
+    assert space_in(new) == own
+    assert len({own, space_in(old), space_in(tmp_path / "copy")}) == 3
+
+
+def test_space_outlives_git_init_and_a_new_clone_and_is_shared_by_worktrees(project, tmp_path):
+    (origin := tmp_path / "origin").mkdir()
+    own = space_in(origin)
+    git("init", origin)
+    git("-C", origin, "commit", "--allow-empty", "-m", "Start")
+    git("-C", origin, "worktree", "add", "../fix")
+    assert space_in(origin) == space_in(tmp_path / "fix") == own
+
+    git("clone", origin, clone := tmp_path / "clone")
+    cloned = space_in(clone)
+    shutil.rmtree(clone)
+    git("clone", origin, clone)
+    assert space_in(clone) == cloned != own
+
+
+def test_folders_under_a_home_that_is_a_checkout_keep_apart(project):
+    for name in (".git", "notes", "taxes"):
+        (Path.home() / name).mkdir()
+
+    assert len({space_in(Path.home() / name) for name in ("", "notes", "taxes")}) == 3
+
+
+def test_projects_file_names_a_space_only_once_that_is_allowed_for_this_folder(command, project, tmp_path):
+    record("secrets", "The cache is innocent.")
+    (project / ".doxa.toml").write_text('space = "secrets"')
+    shutil.copytree(project, tmp_path / "clone")
+
+    refused = command("recall", "cache")
+    assert refused.stdout == "" and "doxa spaces --use secrets" in refused.stderr
+
+    command("spaces", "--use", "secrets")
+    assert "innocent" in command("recall", "cache").stdout
+    assert space_in(project) == "secrets" != space_in(tmp_path / "clone")
+    (project / ".doxa.toml").write_text('space = "other"')
+    assert space_in(project) != "other"
+
+
+def test_project_can_take_up_any_stored_space(command, project):
+    record("default", "The cache is innocent.")
+
+    command("spaces", "--use", "default")
+
+    assert space_in(project) == "default" and "innocent" in command("recall", "cache").stdout
 
 
 def test_status_spaces_and_threads_say_what_is_stored(command, location):
@@ -98,8 +150,8 @@ def test_status_spaces_and_threads_say_what_is_stored(command, location):
     assert "my parcel?" in ask("threads") and "\x1b" not in ask("threads")
 
 
-def test_dates_are_in_the_users_time_zone_and_name_it(command, monkeypatch):
-    record("default", "The parcel left.", at="2026-03-01T02:30")
+def test_dates_are_in_the_users_time_zone_and_name_it(command, project, monkeypatch):
+    record(space_in(project), "The parcel left.", at="2026-03-01T02:30")
     try:
         with monkeypatch.context() as patch:
             patch.setenv("TZ", "PST8")
@@ -111,12 +163,14 @@ def test_dates_are_in_the_users_time_zone_and_name_it(command, monkeypatch):
 
 
 def test_view_serves_the_viewer_with_no_upstream(project):
-    record("default", "The parcel left.")
+    record(space_in(project), "The parcel left.")
     with subprocess.Popen([sys.executable, "-m", "doxa", "view"], stdout=subprocess.PIPE, text=True) as viewer:
         try:
             url = next(word for word in viewer.stdout.readline().split() if word.startswith("http://127.0.0.1"))
             assert b"<html" in urllib.request.urlopen(url).read()
             assert b"The parcel left." in urllib.request.urlopen(f"{url}/_doxa/search", b'{"query": "parcel"}').read()
+            session = json.load(urllib.request.urlopen(f"{url}/_doxa/session", b"{}"))
+            assert session["flags"] == f"--space {space_in(project)}"
             with pytest.raises(urllib.error.HTTPError, match="404"):
                 urllib.request.urlopen(f"{url}/v1/models")
         finally:
@@ -145,6 +199,7 @@ def test_flag_outranks_variable_outranks_project_outranks_user(command, project,
     configure('space = "users"\r\nkeep-days = 30\r\n', "utf-8-sig")
     assert space() == "users"
     (project / ".doxa.toml").write_text('space = "projects"')
+    command("spaces", "--use", "projects")
     assert space() == "projects"
     monkeypatch.setenv("DOXA_SPACE", "variables")
     assert (space(), space("--space", "flags")) == ("variables", "flags")

@@ -12,7 +12,6 @@ from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
 from doxa.hooks.install import LAYOUTS, Scope, apply, plan
-from doxa.projects import project_of
 from doxa.tools import SMALL_SET, TOOLS
 
 each_client = pytest.mark.parametrize("client", LAYOUTS)
@@ -34,8 +33,8 @@ def write(path, text):
 
 
 def tree(folder):
-    """Every file and folder, but for doxa's own store."""
-    paths = [path for path in folder.rglob("*") if ".local" not in path.parts]
+    """Every file and folder, but for doxa's own store and its stamp."""
+    paths = [path for path in folder.rglob("*") if ".local" not in path.parts and path.name != "doxa-project"]
     return {path: path.read_bytes() if path.is_file() else None for path in paths}
 
 
@@ -185,10 +184,10 @@ def test_database_url_is_never_written_into_a_clients_file(command, project):
     assert not (project / HOOKS).exists()
 
 
-def test_install_says_so_where_commands_would_look_elsewhere(command, project):
-    command("observe", "db --host--> alpha")
+def test_commands_follow_the_space_that_install_was_given(command, project):
+    command("install", "claude", "--yes", "--space", "shared")
 
-    assert f'space = "{project_of(project).space}"' in command("install", "claude", "--yes").stdout
+    assert json.loads(command("status", "--json").stdout)["space"]["name"] == "shared"
 
 
 async def test_installed_commands_run_as_written_and_share_one_memory(command, project):

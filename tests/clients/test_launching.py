@@ -189,8 +189,7 @@ def test_records_that_current_clients_save_are_all_known():
 
 def test_config_file_makes_the_bare_command_enough(provider, tmp_path):
     (tmp_path / ".config/doxa").mkdir(parents=True)
-    (tmp_path / ".config/doxa/config.toml").write_text(f'upstream = "{provider.url}"')
-    (tmp_path / ".doxa.toml").write_text('space = "shop"')
+    (tmp_path / ".config/doxa/config.toml").write_text(f'upstream = "{provider.url}"\nspace = "shop"')
     child = [sys.executable, "-c", "import os; print(os.environ['DOXA_SPACE'], os.environ['DOXA_BEHIND_PROXY'])"]
     options = {"cwd": tmp_path, "env": {"HOME": str(tmp_path), "DOXA_EMBEDDINGS": "off"}, "text": True}
 

@@ -130,7 +130,7 @@ _PLACEHOLDER = (
     r"|[\W_]*$|.*?(?:\$[{(]|\{\{|#\{)|\$(?:[A-Z_][A-Z\d_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d|env:\w+)(?:$|[-/:.\[)\"'\\])"
     r"|<[\w -]+(?:>|$)|\{[\w.\[\]()'\"]*\}|%(?:[-\d.]*[a-z]\b|\(|\w+%)|[A-Z]+(?:_[A-Z\d]+)+$|__\w+__$|@\w+@$"
     r"|(?:~|\.\.?|/(?:run|etc|home|var|tmp|usr|opt|path|root|mnt|dev|Users))/|[\w./-]+\.(?:pem|key|json|txt|ya?ml)$"
-    r"|(?:https?|op|vault|file|arn):"
+    r"|(?:https?|op|vault|file|arn):|\+[\w.]+[(+]$"
 )
 _NAME = r"[$@]?[A-Za-z_](?:[a-zA-Z_]|\d{1,3}+(?![a-z]))*+"
 _PATH = rf"[&*!(\[{{]*{_NAME}(?:(?:\??\.|::|->){_NAME})*+"
@@ -314,7 +314,7 @@ def _is_code(match: re.Match[str], lead: str, name: str, value: str, after: str)
         return len(value) < 6
     if not _is(_CALL, value):
         return _is(
-            r"[\d.]+$|\[\]|[/(\[{].*[\\|^,]|\W*[\w.]*[(\[{]\\*[\"']|\W*\+\w+[.+]|\w+(?:\.\w+)+\(|\w+\):|\w+\(.*\)$",
+            r"[\d.]+$|\[\]|[/(\[{].*[\\|^,]|\W*[\w.]*[(\[{]\\*[\"']|\w+(?:\.\w+)+\(|\w+\):|\w+\(.*\)$",
             value,
         )
     if not value.replace("_", "").rstrip("!?").isalnum():

@@ -1,7 +1,7 @@
 """Reads the user's config file and the project's. Their keys are the names of the settings."""
 
 import os
-from contextlib import closing
+import shlex
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +12,10 @@ import platformdirs
 from doxa.errors import DoxaError
 from doxa.projects import project_of
 from doxa.settings import Settings, checked
+from doxa.text import one_line
+
+if TYPE_CHECKING:
+    from doxa.space import Space
 
 PROJECT_FILE = ".doxa.toml"
 _NAMES = [setting.name for setting in fields(Settings)]
@@ -19,6 +23,7 @@ _NAMES = [setting.name for setting in fields(Settings)]
 _FOR_PROJECTS = ("space", "model", "window", "translate", "ask", "timeout", "keep_alive", "redact_pattern")
 _SAFE_VALUES = {"redact": True, "embeddings": "off"}
 _FOLDERS = ("data", "kv_folder")
+_MOST_BYTES = 65_536
 
 
 class Config(NamedTuple):
@@ -39,13 +44,31 @@ def project_file(folder: Path) -> Path | None:
     return next((place / PROJECT_FILE for place in (*places, project.root) if (place / PROJECT_FILE).is_file()), None)
 
 
+def settings_for(folder: Path, **given: Any) -> Settings:
+    """What holds in a folder, in its project's space unless another is named. It opens no store, and is quick."""
+    saved = read_config(folder).values
+    return Settings.load({"space": project_of(folder).space} | saved, **given)
+
+
+def use_space(folder: Path, name: str) -> None:
+    """Allow the project's file to name this space, or else make it the project's own."""
+    entry, path = project_of(folder).entry(), project_file(folder)
+    if path and _read(path).get("space") == name:
+        entry._replace(allowed=sorted({*entry.allowed, name})).save()
+    else:
+        entry._replace(space=name, allowed=[]).save()
+
+
 def read_config(folder: Path) -> Config:
     """The project's values outrank the user's, but its patterns to redact only add to them."""
     values = _read(user_file()) if os.path.isfile(user_file()) else {}  # noqa: PTH113 (a folder may be closed to us)
     sources, warnings = dict.fromkeys(values, user_file()), []
     if path := project_file(folder):
         for name, value in _read(path).items():
-            if name in _FOR_PROJECTS or _SAFE_VALUES.get(name) == value:
+            if name == "space" and value not in project_of(folder).entry().allowed:
+                cure = f"doxa spaces --use {shlex.quote(one_line(value)[:100])}"
+                warnings.append(f"{path}: 'space' is ignored until you allow it. If you trust this file, run: {cure}")
+            elif name in _FOR_PROJECTS or _SAFE_VALUES.get(name) == value:
                 values[name] = values.get(name, ()) + value if name == "redact_pattern" else value
                 sources[name] = path
             else:
@@ -56,6 +79,8 @@ def read_config(folder: Path) -> Config:
 def _read(path: Path) -> dict[str, Any]:
     import tomllib
 
+    if path.stat().st_size > _MOST_BYTES:
+        raise DoxaError(f"{path} is over {_MOST_BYTES:,} bytes, which no settings need. Shorten it.")
     try:
         written = tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeError:
@@ -78,34 +103,10 @@ def _read(path: Path) -> dict[str, Any]:
     return values
 
 
-if TYPE_CHECKING:
-    from doxa.memory import Space
-
-
-class Choice(NamedTuple):
-    space: str
-    # Why it is this one, where that is not plain.
-    reason: str = ""
-
-
-def choose_space(settings: Settings, folder: Path) -> Choice:
-    """The project's, where it has one. Whoever keeps something in `default` goes on finding it there."""
-    from doxa.store import inventory, open_database, tables
-
-    project = project_of(folder)
-    with closing(open_database(settings.data)) as db, db.read() as tx:
-        own = next((name for name in (project.space, project.checkout_space) if inventory.exists(tx, name)), None)
-        if own is None:
-            return Choice(settings.space)
-        if tables.is_in_use(tx, settings.space):
-            return Choice(settings.space, f"as it holds something. For this project's own, add --space {own}")
-    return Choice(own, "this project's own")
-
-
 def report_nothing(space: "Space", message: str = "") -> None:
     """For an empty result: the space that was searched, and the others."""
     from doxa.memory.inventory import other_spaces
 
     message = message or f"Nothing was found in space {space.name!r}."
-    others = other_spaces(space, first=project_of(Path.cwd()).space)
+    others = other_spaces(space, first=Settings.space)
     click.echo(f"{message} {others} Choose one with --space." if others else message, err=True)

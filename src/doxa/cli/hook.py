@@ -5,15 +5,13 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import click
 
-from doxa.cli.config import read_config
+from doxa.cli.config import settings_for
 from doxa.errors import DoxaError
-from doxa.projects import project_of
-from doxa.settings import BEHIND_PROXY, Settings
+from doxa.settings import BEHIND_PROXY
 
 # The longest that a hook takes, whatever happens, and that it waits for another writer.
 _MOST_SECONDS, _STORE_PATIENCE = 9, 2
@@ -67,8 +65,6 @@ def _answer(client: str, event: Any, data: str | None, space: str | None, is_use
     folder = hooks.folder_of(client, event)
     if is_users and has_project_hooks(client, folder):
         return {}
-    saved = {"space": project_of(folder).space} | read_config(folder).values
-    settings = replace(Settings.load(saved, data=data, space=space), embeddings="off")
-    with opened(settings) as found:
+    with opened(settings_for(folder, data=data, space=space, embeddings="off")) as found:
         found.db.patience = _STORE_PATIENCE
         return hooks.ANSWERS[client](found, event)

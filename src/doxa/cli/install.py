@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from doxa.cli.config import PROJECT_FILE, user_file
+from doxa.cli.config import use_space, user_file
 from doxa.cli.options import source_of, with_settings
 from doxa.errors import DoxaError
 from doxa.hooks.install import LAYOUTS, FileChange, Scope, apply, plan
@@ -15,7 +15,6 @@ from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened
 from doxa.store import spaces
-from doxa.store.tables import is_in_use
 
 _client = click.argument("client", type=click.Choice(list(LAYOUTS)), metavar="CLIENT")
 _scope = click.option("--user/--project", "is_users", help="For all your projects, or for this one (the default).")
@@ -26,14 +25,17 @@ _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @_client
 @_scope
 @_yes
-@with_settings("data", "space", finds_space=False)
+@with_settings("data", "space", is_for_a_project=True)
 def install_command(settings: Settings, client: str, is_users: bool, yes: bool) -> None:
     """Give CLIENT a memory with no proxy: hooks, the MCP server and the skill. It is claude, codex, opencode or cursor.
 
     It shows what it will change, and asks. All else in the client's files is kept, and a second run changes nothing.
     """
     scope = Scope(None if is_users else project_of(Path.cwd()).checkout, _flags(settings))
-    layout, where = LAYOUTS[client](scope), _where_it_goes(settings, scope)
+    layout = LAYOUTS[client](scope)
+    # A store or a space that hooks could not use is an error now, when the user is there to read it.
+    with opened(settings):
+        pass
     changes = plan(layout.components, adds=True)
     _show(changes, scope, "add")
     if not any(change.is_needed for change in changes):
@@ -41,8 +43,7 @@ def install_command(settings: Settings, client: str, is_users: bool, yes: bool) 
         return
     click.echo(f"The hooks run: {shlex.join(scope.hook(client))}")
     _carry_out(changes, scope, yes)
-    _open_projects_space(settings, scope)
-    click.echo(f"Done. {where}\n{layout.next_step}")
+    click.echo(f"Done. {_settle_space(settings, scope)}\n{layout.next_step}")
 
 
 @click.command("uninstall")
@@ -72,24 +73,17 @@ def _flags(settings: Settings) -> tuple[str, ...]:
     return (*flags, "--data", str(Path(settings.data).expanduser().resolve()))
 
 
-def _where_it_goes(settings: Settings, scope: Scope) -> str:
-    """A store or a space that hooks could not use is an error now, when the user is there to read it."""
-    with opened(settings) as space, space.db.read() as tx:
-        if source_of("space") == "--space" or (scope.project and source_of("space")):
-            return f"Conversations are kept in space {settings.space}."
-        own = project_of(Path.cwd()).space if scope.project else "NAME"
-        text = f"Conversations are kept in space {own}." if scope.project else "Each project gets a space of its own."
-        if not source_of("space") and is_in_use(tx, space.name):
-            text += f' Commands still use `default`, as it holds something: put space = "{own}" in {PROJECT_FILE}.'
-        return text
-
-
-def _open_projects_space(settings: Settings, scope: Scope) -> None:
-    """Otherwise a command before the first conversation would write to `default`, and all later ones stay there."""
-    project = project_of(Path.cwd())
-    if not source_of("space") and (scope.project or (project.checkout / ".git").exists()):
-        with opened(settings) as space, space.db.write(project.space) as tx:
-            spaces.create(tx, project.space)
+def _settle_space(settings: Settings, scope: Scope) -> str:
+    """Sees to it that commands in this project use the hooks' space from now on, and says which that is."""
+    is_named = source_of("space") == "--space"
+    if scope.project and is_named:
+        use_space(scope.project, settings.space)
+    if scope.project or (project_of(Path.cwd()).checkout / ".git").exists():
+        with opened(settings) as space, space.db.write(space.name) as tx:
+            spaces.create(tx, space.name)
+    if scope.project or is_named:
+        return f"Conversations are kept in space {settings.space}."
+    return "Each project gets a space of its own."
 
 
 def _show(changes: Sequence[FileChange], scope: Scope, verb: str) -> None:

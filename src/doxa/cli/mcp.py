@@ -3,12 +3,10 @@
 import os
 from dataclasses import replace
 from importlib import resources
-from pathlib import Path
 
 import click
 
-from doxa.cli.options import MEMORY, MODEL, in_its_space, source_of, with_settings
-from doxa.projects import project_of
+from doxa.cli.options import MEMORY, MODEL, with_settings
 from doxa.settings import BEHIND_PROXY, Settings
 
 
@@ -26,7 +24,7 @@ def _enter(context: click.Context, _: click.Parameter, folder: str | None) -> bo
 
 
 @click.command("mcp")
-@with_settings(*MEMORY, *MODEL, "host", "token", finds_space=False)
+@with_settings(*MEMORY, *MODEL, "host", "token")
 @click.option("--port", type=int, default=8766, show_default=True, help="The port for --http; 0 picks a free one.")
 @click.option("--http", is_flag=True, help="Serve at http://HOST:PORT/mcp, and not on standard input and output.")
 @click.option(
@@ -49,10 +47,6 @@ def mcp_command(settings: Settings, port: int, http: bool, tools: str, project: 
     from doxa.server import mcp
     from doxa.tools import SMALL_SET, TOOLS
 
-    if project and not source_of("space"):
-        settings = replace(settings, space=project_of(Path.cwd()).space)
-    else:
-        settings = in_its_space(settings)
     # The proxy gives the model its own tools, and a second set would only take room.
     names = () if project and os.environ.get(BEHIND_PROXY) else SMALL_SET if tools == "small" else tuple(TOOLS)
     if http:

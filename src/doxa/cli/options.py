@@ -1,15 +1,17 @@
 """What commands share: their flags, most of them made from `Settings`, and ways to print."""
 
 import functools
-import sys
+import os
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from doxa.cli.config import PROJECT_FILE, choose_space, read_config
+from doxa.cli.config import read_config
+from doxa.projects import project_of
 from doxa.settings import Settings, flag, from_environment, variable
 
 Command = Callable[..., Any]
@@ -24,11 +26,11 @@ EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def with_settings(*names: str, finds_space: bool = True) -> Callable[[Command], Command]:
+def with_settings(*names: str, is_for_a_project: bool = False) -> Callable[[Command], Command]:
     """Give a command a flag for each named setting. It receives them all as one argument, `settings`.
 
-    A flag outranks a variable, and that the config files. With `finds_space`, a command that is given no space by
-    any of them gets the project's.
+    A flag outranks a variable, and that the config files. A command that is given no space by any of them gets the
+    one that hooks use in this folder. `_usual_space` has the exception, unless the command `is_for_a_project`.
     """
 
     def decorate(command: Command) -> Command:
@@ -39,9 +41,12 @@ def with_settings(*names: str, finds_space: bool = True) -> Callable[[Command], 
             for warning in config.warnings:
                 say(warning)
             settings = Settings.load(config.values, **{k: None if v == () else v for k, v in given.items()})
-            return command(
-                settings=in_its_space(settings) if finds_space and "space" in names else settings, **arguments
-            )
+            if "space" in names and not source_of("space"):
+                own = project_of(Path.cwd()).space
+                # `doxa mcp --project` is for one too.
+                is_own = is_for_a_project or arguments.get("project")
+                settings = replace(settings, space=own if is_own else _usual_space(settings, own))
+            return command(settings=settings, **arguments)
 
         result: Command = run
         for name in reversed(names):
@@ -64,17 +69,19 @@ def source_of(name: str) -> str:
     return variable(name) if from_environment(name) else str(context.meta[_CONFIG].sources.get(name, ""))
 
 
-def in_its_space(settings: Settings) -> Settings:
-    """Says so where the folder decides the space."""
-    if source := source_of("space"):
-        if source.endswith(PROJECT_FILE):
-            say(f"Using space {settings.space}, from {source}.")
-        return settings
-    space, reason = choose_space(settings, Path.cwd())
-    # A script that has always used `default` gets no new output.
-    if reason and (space != settings.space or sys.stderr.isatty()):
-        say(f"Using space {space}, {reason}.")
-    return replace(settings, space=space)
+def _usual_space(settings: Settings, own: str) -> str:
+    """The home folder is no project, and a store that is named for the occasion is usually a program's.
+
+    There a command uses `default`, as `Memory` does, until a conversation or `doxa install` has made the folder's own.
+    """
+    is_named = source_of("data") in (flag("data"), variable("data"))
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (it never raises)
+    if not (is_named or home.is_relative_to(Path.cwd())):
+        return own
+    from doxa.store import inventory, open_database
+
+    with closing(open_database(settings.data)) as db, db.read() as tx:
+        return own if inventory.exists(tx, own) else settings.space
 
 
 def say(line: str) -> None:

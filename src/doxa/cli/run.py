@@ -10,7 +10,7 @@ _SETTINGS = (*PROXY, "model", "port", *MEMORY)
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
-@with_settings(*_SETTINGS, finds_space=False)
+@with_settings(*_SETTINGS, is_for_a_project=True)
 @click.argument("client", nargs=-1, type=click.UNPROCESSED)
 def run_command(settings: Settings, client: tuple[str, ...]) -> int:
     """Start the proxy, and CLIENT set up for it: claude, codex, pi or opencode, with its own arguments.

@@ -7,25 +7,27 @@ from pathlib import Path
 import click
 
 from doxa import __version__
-from doxa.cli.config import choose_space, project_file, report_nothing, user_file
+from doxa.cli.config import project_file, report_nothing, use_space, user_file
 from doxa.cli.options import json_option, print_json, source_of, with_settings
 from doxa.memory import inventory
 from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened
+from doxa.store import spaces
 from doxa.store.inventory import kv_bytes
 from doxa.text import counted
 from doxa.times import local
 
 
 @click.command("status")
-@with_settings("data", "space", finds_space=False)
+@with_settings("data", "space")
 @json_option
 def status_command(settings: Settings, as_json: bool) -> None:
     """Say where the memory is, what this space holds, and how doxa is set up here."""
     folder, source = Path.cwd(), source_of("space")
-    name, reason = (settings.space, f"from {source}") if source else choose_space(settings, folder)
-    with opened(replace(settings, space=name)) as space:
+    name, own = settings.space, project_of(folder).space
+    reason = f"from {source}" if source else "this project's own" if name == own else ""
+    with opened(settings) as space:
         held = inventory.summary(space)
         others = [one.name for one in inventory.spaces_beside(space) if one.name != name]
         store, disk = space.db.shown, inventory.disk_bytes(space.db)
@@ -34,7 +36,7 @@ def status_command(settings: Settings, as_json: bool) -> None:
     files = [str(path) for path in (user_file(), project_file(folder)) if path and path.is_file()]
     if as_json:
         facts = {"version": __version__, "store": store, "disk_bytes": disk, "kv_bytes": saved_kv, "space": held}
-        print_json(facts | {"other_spaces": others, "project_space": project_of(folder).space, "config": files})
+        print_json(facts | {"other_spaces": others, "project_space": own, "config": files})
         return
     counts = {"thread": held.threads, "block": held.blocks, "claim": held.claims, "pin": held.pins}
     holds = ", ".join(counted(count, word) for word, count in counts.items())
@@ -49,12 +51,17 @@ def status_command(settings: Settings, as_json: bool) -> None:
 
 
 @click.command("spaces")
-@with_settings("data", "space", finds_space=False)
+@with_settings("data", "space")
+@click.option("--use", metavar="NAME", help="From now on, use this space for this project.")
 @json_option
-def spaces_command(settings: Settings, as_json: bool) -> None:
+def spaces_command(settings: Settings, use: str | None, as_json: bool) -> None:
     """List the spaces of the store. A star marks the one that commands use here."""
-    current = settings.space if source_of("space") else choose_space(settings, Path.cwd()).space
-    with opened(settings) as space:
+    current = settings.space if use is None else use
+    with opened(replace(settings, space=current)) as space:
+        if use is not None:
+            use_space(Path.cwd(), use)
+            with space.db.write(use) as tx:
+                spaces.create(tx, use)
         found = sorted(map(inventory.summary, inventory.spaces_beside(space)), key=lambda one: one.at or "")[::-1]
         store, disk = space.db.shown, inventory.disk_bytes(space.db)
     if as_json:

@@ -16,11 +16,9 @@ import platformdirs
 
 from doxa.clients.setups import CLIENTS, OTHER, Client, Target, take_option
 from doxa.errors import DoxaError
-from doxa.projects import project_of
 from doxa.server import monitoring
 from doxa.server.app import Server
 from doxa.settings import BEHIND_PROXY, Settings, variable
-from doxa.store.tables import is_in_use
 from doxa.text import counted
 from doxa.upstream import Upstream
 from doxa.upstream.diagnosis import Survey, key_headers, survey
@@ -88,13 +86,11 @@ async def launch(
     program, client = _find(command)
     named, arguments = take_option(command[1:], client.model_flags)
     provider, found, key = await _look(settings, client, named)
-    project = project_of(Path.cwd())
     settings = replace(
         settings,
         host="127.0.0.1",
         token=(),
         port=settings.port if "port" in chosen else 0,
-        space=settings.space if "space" in chosen else project.space,
         # Local engines serve Messages and Responses only in part.
         translate=settings.translate if "translate" in chosen else found.window.provider.is_local,
     )
@@ -105,9 +101,6 @@ async def launch(
             setup = client.set_up(target, arguments)
             window = f" Window: {found.window}." if found.model or settings.window else ""
             say(f"Space {settings.space}, viewer at {server.url}.{window}")
-            with server.space(settings.space).db.read() as tx:
-                if settings.space == project.space != project.checkout_space and is_in_use(tx, project.checkout_space):
-                    say(f"This worktree's earlier work is in space {project.checkout_space}; --space reaches it.")
             status = await run_child([program, *setup.arguments], _environment(settings) | setup.environment)
     say(_summary(server.metrics.totals, settings.space))
     return status

@@ -1,6 +1,7 @@
 """The viewer's routes. They are private: the page and these change together."""
 
 import asyncio
+import shlex
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from importlib import resources
@@ -115,7 +116,11 @@ class Viewer:
         # What an import or a hook has archived is not embedded yet.
         self._index_soon(space)
         others = [] if is_limited else await asyncio.to_thread(_names, space)
+        # The page's advice must reach this space from any folder. Only the store's owner learns where that is.
+        is_named = space.settings.data and not self._access.needs_token
+        store = ["--data", str(space.db.folder.resolve())] if is_named and space.db.folder else []
         session = {
+            "flags": shlex.join(["--space", space.name, *store]),
             "space": space.name,
             "spaces": sorted({space.name, *others}),
             "needs_token": self._access.needs_token,

@@ -51,9 +51,8 @@ function listEntry({ thread, conversation, title, goes_on, at, length, requests,
   return h("a", where, h("span", { class: "clamp" }, title), goes_on && h("small", { class: "clamp" }, `↳ ${goes_on}`), h("small", {}, facts));
 }
 
-function welcome({ space, spaces, has_upstream, needs_token }) {
+function welcome({ space, spaces, flags, has_upstream, needs_token }) {
   const url = location.href.split("#")[0].replace(/\/$/, "");
-  const inSpace = space === "default" ? "" : ` --space '${space.replaceAll("'", "'\\''")}'`;
   const way = (title, ...commands) => [h("h2", {}, title), h("pre", { class: "panel" }, commands.join("\n"))];
   const others = spaces.length > 1 && h("p", { class: "soft" }, "This store has other spaces. Choose one at the top of the page.");
   return h(
@@ -67,9 +66,9 @@ function welcome({ space, spaces, has_upstream, needs_token }) {
       others,
       has_upstream && way("Point a client at this proxy", `export OPENAI_BASE_URL=${url}/v1`, `export ANTHROPIC_BASE_URL=${url}`),
       has_upstream && needs_token && h("p", { class: "soft" }, "The client sends the token as its API key, or in the x-doxa-token header."),
-      way("Start an agent behind a proxy", `doxa run${inSpace} --upstream https://api.anthropic.com -- claude`),
-      way("Or give it a memory with no proxy", `doxa install${inSpace} claude`),
-      way("Read the transcripts that you have", `doxa import${inSpace} ~/.claude/projects`),
+      way("Start an agent behind a proxy", `doxa run ${flags} --upstream https://api.anthropic.com -- claude`),
+      way("Or give it a memory with no proxy", `doxa install ${flags} claude`),
+      way("Read the transcripts that you have", `doxa import ${flags} ~/.claude/projects`),
     ),
   );
 }
