@@ -4,8 +4,9 @@ from doxa import Memory
 
 
 @pytest.fixture
-def memory(location):
-    with Memory(location) as memory:
+def memory():
+    """The store keeps the log as bytes, so only the tests of the log run on each database."""
+    with Memory(":memory:") as memory:
         yield memory
 
 

@@ -8,6 +8,12 @@ from doxa.datalog.engine import Engine
 from doxa.store import log, open_database
 
 
+@pytest.fixture
+def memory(location):
+    with Memory(location) as memory:
+        yield memory
+
+
 def test_retried_write_is_applied_once_and_gets_the_same_reply(memory, beliefs):
     for host in ("alpha", "beta", "gamma"):
         memory.correct(f"db --host--> {host}")
@@ -83,3 +89,14 @@ def test_secrets_are_scrubbed_from_claims_reasons_and_rules():
         beliefs.observe("hunter2")
     with db.read() as tx:
         assert "hunter2" not in str([*log.after(tx, "s", 0), refusal.value])
+
+
+def test_another_process_reads_the_same_beliefs_now_and_as_known_before(memory, location):
+    block = memory.record("The host is alpha.")
+    memory.observe('db --host--> alpha\ndb --note--> "\\u0000 Zoë"', because=[block])
+    known = memory.history("db", "host")[0].known
+    memory.correct("db --host--> beta")
+    with Memory(location) as other:
+        assert other.query("current(db, R, O)") == [{"R": "host", "O": "beta"}, {"R": "note", "O": "\0 Zoë"}]
+        assert other.query("current(db, host, H)", known_at=known) == [{"H": "alpha"}]
+        assert block in str(other.why('db --note--> "\\u0000 Zoë"'))

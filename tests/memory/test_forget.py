@@ -12,6 +12,7 @@ from doxa.memory.forget import Target, expire, forget
 from doxa.settings import Settings
 from doxa.space import opened
 from tests.rig.agent import PROTOCOLS, Agent
+from tests.rig.marks import each_protocol_and_database
 from tests.rig.provider import Provider
 from tests.rig.proxies import doxa, in_process
 from tests.rig.replies import Call, Reply, call
@@ -39,6 +40,7 @@ def spread_the_secret(agent, provider):
     use(agent, provider, "write", "Written.", thinking=f"Keep {SECRET}", path="a.txt", content=SECRET)
 
 
+@each_protocol_and_database
 def test_forgotten_text_leaves_no_trace_and_a_client_cannot_resend_it(protocol, location):
     with Provider(8192) as provider, in_process(provider.url, location, window=8192) as proxy:
         agent = Agent(proxy.url, protocol, store=True, system=f"Guard {SECRET}.")

@@ -16,6 +16,7 @@ from doxa import DoxaError, Memory
 from doxa.store import blocks
 from tests.rig.agent import Agent, fetch
 from tests.rig.crashes import crash
+from tests.rig.marks import each_protocol_and_database
 from tests.rig.provider import ROUTES
 from tests.rig.proxies import as_command, in_process
 from tests.rig.replies import Call, Reply, call
@@ -145,6 +146,7 @@ def test_database_that_is_away_gives_a_clear_error_and_is_found_again(provider, 
         assert finish(agent, provider).text == "Done."
 
 
+@each_protocol_and_database
 def test_two_proxies_on_one_store_send_the_same_prompts_as_one(provider, protocol, location, tmp_path):
     def run(urls):
         provider.seen.clear()

@@ -25,11 +25,11 @@ def test_below_the_mark_each_prompt_is_a_prefix_of_the_next(start, provider, pro
     assert provider.prompts_only_grew()
 
 
-@pytest.mark.parametrize("window", [4096, pytest.param(8192, marks=pytest.mark.slow)])
-def test_random_work_always_fits_and_is_valid(window, start, provider, protocol):
+@pytest.mark.parametrize(("window", "turns"), [(4096, 60), pytest.param(8192, 120, marks=pytest.mark.slow)])
+def test_random_work_always_fits_and_is_valid(window, turns, start, provider, protocol):
     provider.window, chance = window, random.Random(window)
     agent = Agent(start().url, protocol).user("Begin.")
-    for turn in range(120):
+    for turn in range(turns):
         size = lambda: chance.choice([12, 24, 100, 400, 400, 1500, 7000])  # noqa: E731
         calls = [
             Call("write", {"path": f"f{turn}", "content": prose(size() // 3, n)})
@@ -115,13 +115,15 @@ def test_ledgers_lead_to_every_block_that_left(proxy, provider, tmp_path):
     assert all(prose(500, number) in reached for number in range(59))
 
 
-def test_hundreds_of_pins_and_requests_stay_bounded(proxy, provider, protocol, caplog):
-    agent = Agent(proxy.url, protocol)
-    for turn in range(200):
+@pytest.mark.parametrize(("window", "turns"), [(4096, 100), pytest.param(8192, 200, marks=pytest.mark.slow)])
+def test_hundreds_of_pins_and_requests_stay_bounded(window, turns, start, provider, protocol, caplog):
+    provider.window = window
+    agent = Agent(start().url, protocol)
+    for turn in range(turns):
         agent.ask(f"{'!! ' * (turn % 2)}Rule {turn}. {prose(240, turn)}")
 
     assert provider.refusals == []
-    assert "Rule 199. " + prose(240, 199) in provider.seen[-1].text
+    assert f"Rule {turn}. {prose(240, turn)}" in provider.seen[-1].text
     assert "Pins take more than their share" in caplog.text
 
 

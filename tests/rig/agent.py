@@ -1,6 +1,7 @@
 """A client that keeps a whole history, as agents do. It streams through the official SDKs."""
 
 import json
+import ssl
 import urllib.error
 import urllib.request
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from tests.rig.replies import Call
 
 PROTOCOLS = tuple(ROUTES)
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+# An SDK would load every root certificate for each request, and these servers speak plain HTTP.
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 @dataclass
@@ -146,12 +149,16 @@ class Agent:
         if self.protocol == "messages":
             import anthropic
 
-            with anthropic.Anthropic(base_url=self.url, **options) as sdk, sdk.messages.stream(**self.body()) as stream:
+            sdk = anthropic.Anthropic(
+                base_url=self.url, http_client=anthropic.DefaultHttpxClient(verify=_TLS), **options
+            )
+            with sdk, sdk.messages.stream(**self.body()) as stream:
                 return stream.get_final_message().model_dump(exclude_none=True, warnings=False)
         import openai
         from openai.lib.streaming.chat import ChatCompletionStreamState
 
-        with openai.OpenAI(base_url=self.url + "/v1", **options) as sdk:
+        http = openai.DefaultHttpxClient(verify=_TLS)
+        with openai.OpenAI(base_url=self.url + "/v1", http_client=http, **options) as sdk:
             if self.protocol == "responses":
                 with sdk.responses.stream(**self.body()) as stream:
                     return stream.get_final_response().model_dump(exclude_none=True, warnings=False)

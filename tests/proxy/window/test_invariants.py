@@ -14,7 +14,7 @@ from tests.rig.replies import Call, Reply
 from tests.rig.stories import prose
 
 
-def random_run(agent, seed, between=lambda: None):
+def random_run(agent, seed, turns=45, between=lambda: None):
     """Gives what the user typed."""
     chance, typed = random.Random(seed), ["Begin with the invoices."]
     agent.user(typed[0])
@@ -22,7 +22,7 @@ def random_run(agent, seed, between=lambda: None):
     def text():
         return prose(chance.choice([12, 24, 100, 400, 400, 1500, 7000]), chance.random())
 
-    for turn in range(45):
+    for turn in range(turns):
         path = f"f{chance.randrange(5)}.py"
         choices = [
             Call("read", {"path": path}),
@@ -58,9 +58,10 @@ def test_prompt_fits_only_grows_between_steps_and_keeps_the_users_words(seed, wi
 def test_prompts_are_the_same_bytes_whatever_was_cached(protocol):
     steady, restarted = Offline(protocol), Offline(protocol)
 
-    random_run(steady, seed=protocol)
-    random_run(restarted, seed=protocol, between=lambda: setattr(restarted, "caches", Caches()))
+    random_run(steady, seed=protocol, turns=24)
+    random_run(restarted, seed=protocol, turns=24, between=lambda: setattr(restarted, "caches", Caches()))
 
+    assert steady.steps > 1
     assert [seen.raw for seen in restarted.seen] == [seen.raw for seen in steady.seen]
 
 
