@@ -1,7 +1,13 @@
-"""Who may talk to either server: loopback callers, or holders of a token. A token may be limited to one space."""
+"""Who may talk to either server: the account that runs it, or holders of a token, which may be for one space."""
 
+import asyncio
 import hmac
-from collections.abc import Collection, Iterable, Mapping
+import os
+import socket
+import struct
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 from doxa.errors import DoxaError
@@ -10,6 +16,10 @@ from doxa.settings import Settings, is_loopback
 COOKIE = "doxa_token"
 TOKEN_HEADER = "x-doxa-token"
 _KEY_HEADERS = ("authorization", "x-api-key")
+# A socket's host and port, and for IPv6 two more numbers.
+Address = Sequence[Any]
+# From Linux's sock_diag(7).
+_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, _TCP_LISTEN, _ALL = 4, 20, 1, 10, 0xFFFFFFFF
 
 
 class Denied(DoxaError):
@@ -49,6 +59,19 @@ class Access:
         if origin != host:
             raise Denied(403, "Pages of other sites may not call this server. Open the viewer at its own address.")
 
+    async def check_account(self, peer: Address | None, own: Address | None) -> None:
+        """With no token, the other end must be this account's socket. Root can read the store anyway."""
+        if self._tokens:
+            return
+        if not (peer and own):
+            is_own = False
+        elif (owner := _owner_by_kernel(peer, own)) is not None:
+            is_own = owner in (os.geteuid(), 0)
+        else:
+            is_own = await asyncio.to_thread(_is_in_own_process, peer, own)
+        if not is_own:
+            raise Denied(403, "This server answers only to the account that started it. For others, add --token.")
+
     def limit(self, headers: Mapping[str, str], elsewhere: Iterable[str] = (), space: str | None = None) -> str | None:
         """The one space that the caller may use, or None for all.
 
@@ -81,6 +104,39 @@ class Access:
             and not (name == "cookie" and COOKIE in value)
             and not (name in _KEY_HEADERS and any(_is_token(value, token) for token, _ in self._tokens))
         }
+
+
+def _owner_by_kernel(peer: Address, own: Address) -> int | None:
+    """Asks Linux for one socket, which takes microseconds. None where it does not say."""
+    family = socket.AF_INET6 if ":" in peer[0] else socket.AF_INET
+    with (
+        suppress(OSError, AttributeError),
+        socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel,
+    ):
+        ends = struct.pack("!HH16s16s", peer[1], own[1], *(socket.inet_pton(family, end[0]) for end in (peer, own)))
+        query = struct.pack("=BBxxI36sIII", family, socket.IPPROTO_TCP, _ALL, ends, 0, _ALL, _ALL)
+        kernel.send(struct.pack("=IHHII", 16 + len(query), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, 0, 0) + query)
+        answer = kernel.recv(4096, socket.MSG_DONTWAIT)
+        if struct.unpack_from("=H", answer, 4)[0] == _SOCK_DIAG_BY_FAMILY:
+            state, owner, inode = struct.unpack_from("=xB62xII", answer, 16)
+            # A socket that has been closed is listed as root's.
+            return int(owner) if inode and state != _TCP_LISTEN else -1
+    return None
+
+
+def _is_in_own_process(peer: Address, own: Address) -> bool:
+    """On any system: whether one of this account's processes has the socket. Only those can be looked into."""
+    import psutil
+
+    account = psutil.Process().username()
+    # A client is seldom older than the system's own services.
+    for process in sorted(psutil.process_iter(), key=lambda process: -process.pid):
+        with suppress(psutil.Error):
+            for found in process.net_connections("tcp") if process.username() == account else ():
+                ends = [(end.ip.removeprefix("::ffff:"), end.port) for end in (found.laddr, found.raddr) if end]
+                if ends == [tuple(peer[:2]), tuple(own[:2])]:
+                    return True
+    return False
 
 
 def _is_token(text: str, token: str) -> bool:

@@ -56,7 +56,9 @@ def serve_http(settings: Settings, announce: Callable[[str], None], tools: Seque
         # `Access` checks each request's host and origin, so the SDK need not.
         unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
         app = build(space, tools).streamable_http_app(stateless_http=True, transport_security=unchecked)
-        config = uvicorn.Config(_guarded(app, access, name), log_level="warning", timeout_graceful_shutdown=5)
+        guarded = _guarded(app, access, name)
+        # A header may not stand in for the address by which a caller's account is found.
+        config = uvicorn.Config(guarded, log_level="warning", timeout_graceful_shutdown=5, proxy_headers=False)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         announce(f"http://{host}:{listener.getsockname()[1]}/mcp")
         uvicorn.Server(config).run([listener])
@@ -75,6 +77,7 @@ def _guarded(app: ASGIApp, access: Access, space: str) -> ASGIApp:
         try:
             if scope["type"] != "lifespan":
                 access.check_site(Headers(scope=scope))
+                await access.check_account(scope.get("client"), scope.get("server"))
                 access.limit(Headers(scope=scope), space=space)
         except Denied as denial:
             # MCP's clients know a wrong host by this status.

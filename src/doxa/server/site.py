@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter
 from typing import Self
+from weakref import WeakSet
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -46,6 +47,8 @@ class Site:
         self._viewer = Viewer(self._access, self.space, settings.space, self._index_soon)
         self._traffic = Traffic()
         self._open = 0
+        # The connections whose account has been checked.
+        self._owned = WeakSet[asyncio.Transport]()
         self.metrics.open.set_function(lambda: self._open)
         self._checking: asyncio.Task[None] | None = None
         self._minute, self._rates = 0, Counter[str]()
@@ -104,6 +107,8 @@ class Site:
         self._open += 1
         try:
             self._access.check_site(http.headers)
+            if http.path != "/health":
+                await self._check_account(http.transport)
             if http.path != "/health" and not self._viewer.owns(http):
                 http[SPACE] = self._admit(http)
             return await handler(http)
@@ -113,6 +118,13 @@ class Site:
             return error_response(protocol, *explain(error))
         finally:
             self._open -= 1
+
+    async def _check_account(self, connection: asyncio.Transport | None) -> None:
+        if connection is None:
+            raise asyncio.CancelledError
+        if connection not in self._owned:
+            await self._access.check_account(*map(connection.get_extra_info, ("peername", "sockname")))
+            self._owned.add(connection)
 
     def _admit(self, http: web.Request) -> Space:
         limit = self._access.admit(http.headers, signing_in.tokens_of(http), http.match_info.get("space"))

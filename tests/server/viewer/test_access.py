@@ -115,3 +115,16 @@ def test_odd_address_or_field_gets_an_answer_or_a_clear_error(start, location):
     for (route, given, name), text in product(calls, ["", "\0", "-1", "9" * 30, "é" * 5000, "c999", "#abcdef"]):
         response = fetch(f"{proxy.url}/_doxa/{route}", given | {name: text})
         assert response.status in (200, 400), (route, name, text, response.data)
+
+
+def test_two_viewers_on_two_ports_stay_signed_in_and_are_told_apart(page, guarded, start):
+    other = start(token=("green-token",))
+    page.goto(f"{guarded.url}/?token={RED}")
+    page.goto(f"{other.url}/?token=green-token")
+    press(page, "Sign out")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+    page.goto(guarded.url + "/#beliefs")
+
+    expect(page.get_by_role("heading", level=1)).to_contain_text("rose")
+    expect(page).to_have_title("red · doxa")

@@ -89,7 +89,7 @@ class Viewer:
         # The token moves into a cookie, and so out of the address bar and the history.
         response = web.Response(status=303, headers={"location": http.rel_url.raw_path.rstrip("/") + "/"})
         tokens = signing_in.tokens_in_address(http)
-        if tokens and not any(signing_in.sign_in(self._access, response, token) for token in tokens):
+        if tokens and not any(signing_in.sign_in(self._access, http, response, token) for token in tokens):
             response.headers["location"] += "?refused"
         return response
 
@@ -103,7 +103,7 @@ class Viewer:
 
     async def _sign_in(self, http: web.Request) -> web.Response:
         response, token = _json({}), (await _fields(http)).get("token", "").strip()
-        if not signing_in.sign_in(self._access, response, token):
+        if not signing_in.sign_in(self._access, http, response, token):
             raise Denied(401, "That is not a token of this server. Give the one that it was started with.")
         return response
 

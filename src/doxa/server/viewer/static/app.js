@@ -65,6 +65,7 @@ async function startSession() {
   session = await call("session");
   document.body.classList.remove("signed-out");
   fill(space, session.spaces.map((name) => h("option", { value: name, selected: name === session.space && "" }, name)));
+  document.title = `${session.space} · doxa`;
   signOut.hidden = !session.needs_token;
   // With no space in the address the latest token decides it, and another tab may bring a later one.
   if (session.needs_token) rename(homeOf(session.space) + location.hash);
