@@ -46,28 +46,49 @@ def test_no_prompt_overflows_as_the_kind_of_output_changes(start, provider, toke
     assert set(windows_of(proxy)) == {8192}
 
 
-@pytest.mark.parametrize(("words", "stream"), [(150, False), (900, True)])
-def test_engine_that_drops_old_messages_is_soon_known_by_its_real_window(start, provider, words, stream, caplog):
+@pytest.mark.parametrize("words", [40, 150, 900])
+def test_reply_to_a_cut_prompt_is_asked_for_again_and_the_window_is_soon_known(start, provider, words, caplog):
     provider.window, provider.cuts_silently = 4096, True
+    provider.otherwise = lambda seen: Reply(f"After {provider.cuts} cuts.")
     proxy = start(window=8192)
-    agent = Agent(proxy.url, "chat", stream=stream).user("Go.")
+    agent = Agent(proxy.url, "chat")
+    agent.ask(prose(2500))
 
-    work(agent, provider, 6000 // words, words=words)
+    for turn in range(2000 // words + 2):
+        cuts, asked = provider.cuts, len(provider.seen)
+        assert agent.ask(prose(words, turn)).text == f"After {provider.cuts} cuts."
+        assert len(provider.seen) - asked == 1 + provider.cuts - cuts
 
     assert 1 <= provider.cuts <= 2
-    assert 4096 - words * 1.1 <= windows_of(proxy)[-1] <= 4096
+    assert 4096 - words * 1.1 - 50 <= windows_of(proxy)[-1] <= 4096
     assert "has cut the prompt" in caplog.text
 
 
-def test_first_prompt_that_is_cut_to_half_lowers_the_window(start, provider):
+def test_stream_to_a_cut_prompt_ends_in_an_error_and_the_next_try_fits(start, provider, protocol):
     provider.window = 32_768
-    agent = Agent(start().url, "chat").user(prose(12_000))
-    provider.will(Reply("Cut.", counted=4098))
-    agent.ask()
+    proxy = start()
+    agent = Agent(proxy.url, protocol, stream=True).user(prose(12_000))
+    provider.will(Reply("Cut.", counted=4098), Reply("Whole."))
 
-    agent.ask("Go on.")
+    assert b"has cut the prompt" in agent.post(stream=True).data
+    assert agent.ask().text == "Whole." and provider.seen[-1].tokens < 4098
 
-    assert provider.seen[-1].tokens < 4098
+    # No prompt with this system prompt fits.
+    provider.otherwise = lambda seen: Reply("Cut.", counted=4098)
+    answer = Agent(proxy.url, protocol, stream=True, system=prose(9000)).user("Go.").post(stream=True)
+    assert b"Cut." not in answer.data and b"context length" in answer.data
+
+
+def test_stream_of_an_engine_that_is_known_to_cut_is_asked_for_again_unseen(start, provider, protocol):
+    provider.window = 32_768
+    proxy = start()
+    provider.will(Reply("Cut.", counted=9000), Reply("Whole."))
+    Agent(proxy.url, protocol).ask(prose(14_000))
+
+    provider.will(Reply("Cut.", counted=2048), Reply("Whole."))
+    proxy._windows.doubt("scripted", forgets_limit=True)
+
+    assert Agent(proxy.url, protocol, stream=True).ask(prose(15_000, 1)).text == "Whole."
 
 
 def test_count_that_falls_because_a_template_drops_old_reasoning_is_no_cut(proxy, provider):

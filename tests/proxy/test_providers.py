@@ -338,6 +338,8 @@ def test_error_inside_a_responses_stream_ends_in_response_failed(start, provider
         ("The decoder prompt (length 9000) is longer than the maximum model length of 8192.", 9000, 8192),
         ("Input tokens exceed the configured limit of 8192 tokens. Your messages resulted in 9000.", 9000, 8192),
         ("input length and `max_tokens` exceed context limit: 7000 + 4000 > 8192", 7000, 8192),
+        ("Prompt has 9000 tokens, but the configured context size is 8192 tokens", 9000, 8192),
+        ("decoded body exceeds 4718592 bytes", None, None),
         ("Prompt exceeds max length", None, None),
         ("model_context_window_exceeded", None, None),
         ("prompt too long; exceeded max context length by 808 tokens", None, None),
@@ -359,6 +361,16 @@ def test_refusal_for_length_is_recognised_with_its_numbers(said, counted, limit)
 )
 def test_other_limits_are_not_taken_for_the_window(said):
     assert diagnose(400, said) is None
+
+
+@pytest.mark.parametrize(("status", "said"), [(413, "failed to parse request"), (413, ""), (400, "")])
+def test_refusal_that_gives_no_reason_gets_a_shorter_prompt(proxy, provider, status, said):
+    agent = Agent(proxy.url, "chat").user("Go.")
+    work(agent, provider, 6, words=500)
+    provider.will(web.Response(status=status, text=said), Reply("Shorter now."))
+
+    assert agent.ask().text == "Shorter now."
+    assert provider.seen[-1].tokens < provider.seen[-2].tokens
 
 
 def test_size_of_a_prompt_is_that_of_the_providers_last_loop():

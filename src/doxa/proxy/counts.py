@@ -1,13 +1,11 @@
 """What the upstream's token counts teach about doxa's estimates."""
 
-import logging
 from collections.abc import Sequence
 
 from msgspec import Raw, structs
 from msgspec.json import encode
 from xxhash import xxh3_64_intdigest
 
-from doxa.proxy import wording
 from doxa.proxy.gauge import Amounts, Counted, Forecast, Gauge, Profile, Sample, Tally
 from doxa.proxy.records import Inquiry, Plan
 from doxa.store import Transaction, decisions
@@ -18,7 +16,6 @@ from doxa.wire import Json
 _LEAST_FOR_CALIBRATION = 300
 # The estimate of digits and of other scripts is that of the costliest tokenizers. Others save this much of each byte.
 _MOST_SAVED_A_BYTE = 0.6
-log = logging.getLogger("doxa")
 
 
 def latest_ratio(inquiry: Inquiry, past: Sequence[Sent]) -> float | None:
@@ -65,28 +62,43 @@ def forecast(plan: Plan) -> Forecast:
     return gauge_of(inquiry).forecast(sample, tally)
 
 
-def learn_from_reply(tx: Transaction, plan: Plan, reply: Json) -> int | None:
-    """Learn from a sound count, and log it. If the engine has cut the prompt, gives its window as far as is known."""
+def window_if_cut(plan: Plan, reply: Json) -> int | None:
+    """If the reply's count shows that the engine has cut the prompt: its window, as far as that is known."""
+    expected, gauge = plan.forecast, gauge_of(plan.inquiry)
+    if not (counted := plan.inquiry.protocol.usage(reply).prompt) or expected is None:
+        return None
+    if expected.fresh is not None:
+        gauge.omits_cached = expected.is_fresh_part(counted)
+    if not _may_cut(plan) or gauge.omits_cached or not expected.is_cut_to(counted):
+        return None
+    gauge.has_cut = True
+    return gauge.window_below(expected.high, kept=counted)
+
+
+def may_be_cut(plan: Plan) -> bool:
+    """Whether the prompt is larger than any that this engine, which is known to cut, has read."""
+    gauge = gauge_of(plan.inquiry)
+    return gauge.has_cut and plan.forecast is not None and plan.forecast.high > gauge.largest_read
+
+
+def learn_from_reply(tx: Transaction, plan: Plan, reply: Json) -> None:
+    """Learn from a sound count, and log it."""
     inquiry, expected, sent = plan.inquiry, plan.forecast, plan.sent
     usage, gauge = inquiry.protocol.usage(reply), gauge_of(inquiry)
     if not usage.prompt or expected is None:
-        return None
-    may_cut = plan.terms.provider.may_cut and not inquiry.protocol.asks_for_trimming(inquiry.request)
-    if expected.fresh is not None:
-        gauge.omits_cached = expected.is_fresh_part(usage.prompt)
+        return
     is_sound = expected.is_sound(usage.prompt) and not gauge.omits_cached
     # After an upstream has trimmed a prompt as it was asked to, the next count does not follow from an earlier one.
-    last = Counted(expected.sample, usage.prompt) if is_sound else _tally(plan).last if may_cut else None
+    last = Counted(expected.sample, usage.prompt) if is_sound else _tally(plan).last if _may_cut(plan) else None
     _keep(plan, structs.replace(_tally(plan), last=last, previous=expected.sample))
     if is_sound:
         gauge.learn(expected, usage.prompt)
         gauge.note_read(usage.prompt)
         decisions.log_usage(tx, inquiry.space.name, sent.thread, sent.number, usage.prompt, usage.cached)
-    elif may_cut and not gauge.omits_cached and expected.is_cut_to(usage.prompt):
-        window = gauge.window_below(expected.high, kept=usage.prompt)
-        log.warning(wording.cut_silently(usage.prompt, expected.likely, window))
-        return window
-    return None
+
+
+def _may_cut(plan: Plan) -> bool:
+    return plan.terms.provider.may_cut and not plan.inquiry.protocol.asks_for_trimming(plan.inquiry.request)
 
 
 def learn_from_excess(plan: Plan, counted: int, is_exact: bool) -> float:

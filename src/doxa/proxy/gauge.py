@@ -197,6 +197,7 @@ class Gauge:
         self._covariance = [[_FIRST_DEVIATIONS[i] ** 2 * (i == j) for j in range(size)] for i in range(size)]
         # The engine has read a prompt of this size, so its window is no smaller.
         self.largest_read = 0
+        self.has_cut = False
         # Whether the last count that could show it left out the cached part of its prompt.
         self.omits_cached = False
         self._lock = threading.Lock()

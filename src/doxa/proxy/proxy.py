@@ -1,5 +1,6 @@
 """One request, from the client's body to its last event."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -7,10 +8,10 @@ from contextlib import AbstractAsyncContextManager
 from msgspec import structs
 
 from doxa.errors import UpstreamError, WindowError
-from doxa.proxy import counts, refusals, replies, streams
+from doxa.proxy import counts, refusals, replies, streams, wording
 from doxa.proxy.ceilings import under_ceiling
 from doxa.proxy.records import Inquiry, Plan, Terms
-from doxa.proxy.streams import Client, Refusal, Work
+from doxa.proxy.streams import Client, Cut, Refusal, Work
 from doxa.upstream import Complaint, Upstream, Windows, count_prompt, diagnose
 from doxa.upstream.windows import LEAST, NEAR_PATIENCE, ROUGH_PATIENCE, STATED_PATIENCE
 from doxa.wire import Json
@@ -19,6 +20,7 @@ from doxa.wire import Json
 Hold = Callable[[Plan], AbstractAsyncContextManager[int | None]]
 # A prompt may have to be shortened more than once, where the window is a guess or the text is uneven.
 _TRIES_FOR_LENGTH = 4
+log = logging.getLogger("doxa")
 
 
 class Proxy:
@@ -40,8 +42,6 @@ class Proxy:
             while True:
                 plan, reply = await self._ask_until_accepted(plan, client, slot)
                 rounds = await self._work(streams.blaming_the_upstream, replies.take, plan, reply)
-                if rounds.cut_size:
-                    plan = self._lowered(plan, rounds.cut_size, is_stated=False)
                 await client.send(client.relay.release(rounds.hidden[-1]))
                 if rounds.reply is not None:
                     return dict(rounds.reply)
@@ -58,6 +58,17 @@ class Proxy:
             plan = await self._checked(plan)
             try:
                 return plan, await streams.ask(self._upstream, plan, client, slot, self._work)
+            except Cut as cut:
+                log.warning(str(cut))
+                await self._work(replies.log_failure, plan, cut)
+                plan = self._lowered(plan, cut.window, is_stated=False)
+                tries["cut"] += 1
+                # A reply that the client has begun to read ends in this error, and the client's next try fits.
+                if client.relay.round_has_content or tries["cut"] > _TRIES_FOR_LENGTH:
+                    raise
+                if (shorter := await self._work(refusals.mend, plan, Complaint("length"))) is None:
+                    raise WindowError(wording.cut_for_good(cut.window)) from None
+                plan = shorter
             except UpstreamError as error:
                 await self._work(replies.log_failure, plan, error)
                 raise

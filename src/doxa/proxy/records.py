@@ -114,8 +114,6 @@ class Rounds(Struct, frozen=True, kw_only=True):
     told: int = 0
     # The calls that were refused. A model that makes one of them again gets no more rounds.
     refused: tuple[bytes, ...] = ()
-    # Set where the upstream's count shows that its window is smaller than doxa thought.
-    cut_size: int | None = None
     # The one reply that the client sees, once the last round is over.
     reply: Json | None = None
 

@@ -49,7 +49,7 @@ def take(plan: Plan, reply: Json) -> Rounds:
 
     space, has_exchange = inquiry.space, any(rounds.hidden)
     with space.db.write(space.name, durable=whole is not None and has_exchange) as tx:
-        cut_size = counts.learn_from_reply(tx, plan, reply)
+        counts.learn_from_reply(tx, plan, reply)
         trail = inquiry.threads(plan.preamble).extend(tx, rounds.trail, protocol, items if parts else [])
         if whole is not None:
             _store(tx, plan, rounds, whole)
@@ -57,7 +57,7 @@ def take(plan: Plan, reply: Json) -> Rounds:
                 sittings.note(tx, space.name, trail.thread, trail.nodes[-1].key, time.time())
     if whole is not None and has_exchange and not _says_something(inquiry, whole):
         raise DoxaError(wording.NO_ANSWER)
-    return structs.replace(rounds, trail=trail, cut_size=cut_size, reply=whole)
+    return structs.replace(rounds, trail=trail, reply=whole)
 
 
 def _parts(protocol: Protocol, items: Sequence[Json]) -> list[Part]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from doxa.errors import DoxaError, UpstreamError
-from doxa.proxy import continuation, wording
+from doxa.proxy import continuation, counts, wording
 from doxa.proxy.leaks import may_leak, without_leaks
 from doxa.proxy.records import Plan
 from doxa.store.decisions import Sent
@@ -52,6 +52,14 @@ class Refusal(Exception):
         self.status, self.body, self.event = status, body, event
 
 
+class Cut(UpstreamError):
+    """The engine has cut the prompt, so its reply answers another."""
+
+    def __init__(self, window: int) -> None:
+        super().__init__(wording.cut_silently(window))
+        self.window = window
+
+
 async def ask(upstream: Upstream, plan: Plan, client: Client, slot: int | None, work: Work) -> Json:
     """The round's reply, in the form of an unstreamed one."""
     inquiry, prompt = plan.inquiry, plan.prompt
@@ -63,9 +71,11 @@ async def ask(upstream: Upstream, plan: Plan, client: Client, slot: int | None, 
         if answer.status >= 300:
             raise Refusal(answer.status, await answer.read())
         if answer.is_stream:
-            reply = await _relayed(_checked(plan, answer) if may_leak(plan) else answer.events(), client)
+            is_checked = may_leak(plan) or counts.may_be_cut(plan)
+            reply = await _relayed(_checked(plan, answer) if is_checked else answer.events(), client)
         else:
             reply = _whole_reply(plan, client, await answer.read())
+    _refuse_if_cut(plan, reply)
     counted = inquiry.protocol.usage(reply).prompt
     if counted and plan.forecast and plan.forecast.is_sound(counted):
         client.note_count(counted)
@@ -74,14 +84,24 @@ async def ask(upstream: Upstream, plan: Plan, client: Client, slot: int | None, 
     return reply
 
 
+def _refuse_if_cut(plan: Plan, reply: Json) -> None:
+    if window := counts.window_if_cut(plan, reply):
+        raise Cut(window)
+
+
 async def _checked(plan: Plan, answer: Answer) -> AsyncIterator[list[Event]]:
-    """Holds a reply back until its end if it is the last round of a model that kept calling, or opens with the note."""
+    """Holds a reply back until its end where it may have to be changed, or asked for again.
+
+    That is the last round of a model that kept calling, a reply that opens with the note, and one to a prompt that may
+    be cut, which only the count at its end shows.
+    """
+    is_held = plan.rounds.are_spent or counts.may_be_cut(plan)
     events, passed, opening = list[Event](), 0, ""
     async for some in answer.events():
         events += some
         if len(opening) < len(_NOTE_OPENING):
             opening = (opening + "".join(text_in(event.payload()) for event in some)).lstrip()
-        if not plan.rounds.are_spent and not _may_be_a_note(opening):
+        if not is_held and not _may_be_a_note(opening):
             yield events[passed:]
             passed = len(events)
     if passed == len(events):
@@ -93,7 +113,9 @@ async def _checked(plan: Plan, answer: Answer) -> AsyncIterator[list[Event]]:
         for event in events:
             trial.feed(event)
     reply = trial.reply()
-    yield (events if reply is None else without_leaks(plan, events, reply))[passed:]
+    if reply is not None:
+        _refuse_if_cut(plan, reply)
+    yield (without_leaks(plan, events, reply) if reply is not None and may_leak(plan) else events)[passed:]
 
 
 def _may_be_a_note(opening: str) -> bool:

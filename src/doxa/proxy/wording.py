@@ -21,11 +21,15 @@ def not_run(block: str, recall: str) -> str:
     )
 
 
-def cut_silently(counted: int, estimated: int, window: int) -> str:
+def cut_silently(window: int) -> str:
     return (
-        f"The upstream counted {counted} tokens of a prompt of about {estimated}, so it has cut the prompt. doxa takes "
-        f"the window for {window}, and tries more later. Raise the engine's context length, or set --window to it."
+        f"The upstream has cut the prompt, so its reply is void. doxa now takes the window for {window}, and the next "
+        "try fits that. Raise the engine's context length, or set --window to it."
     )
+
+
+def cut_for_good(window: int) -> str:
+    return f"The upstream cuts prompts near {window} tokens, and this one cannot be shorter. Raise its context length."
 
 
 def ask_to_write(remember: str, retract: str) -> str:

@@ -14,7 +14,7 @@ _CAUSES: dict[Cause, str] = {
     r"|(?:exceed(?:s|ed)?|greater than|longer than).{0,40}(?:context|model.s max|max(?:imum)?.model.len|token limit)"
     r"|(?:token count|input length|input tokens|prompt)\b.{0,40}exceeds? (?:the )?(?:max|limit|configured)"
     r"|maximum (?:context|prompt) length|too many (?:input )?tokens|request_too_large|reduce the length"
-    r"|range of input length",
+    r"|range of input length|but the configured context size|body exceeds \d+ bytes",
     "signature": r"bound to a different conversation|invalid .?signature|invalid_encrypted_content"
     r"|thinking.{0,80}cannot be modified|reasoning.{0,80}without its (?:required )?following item",
     "no reasoning": r"Expected .?thinking|must start with a thinking|reasoning_content.{0,60}(?:missing|must be passed)"
@@ -24,12 +24,12 @@ _PATTERNS = {cause: re.compile(pattern, re.IGNORECASE) for cause, pattern in _CA
 # Where refusals name the prompt's size, and the window. N stands for the number.
 _COUNTED = (
     r'n_prompt_tokens"?: ?N', "too long: N", "N in the messages", "N input tokens", "resulted in N", "requested: N",
-    r"context limit: N \+", r"token count (?:of |\()N", "(?:request|prompt) contains N",
+    r"context limit: N \+", r"token count (?:of |\()N", "(?:request|prompt) (?:contains|has) N",
     r"input (?:length )?\(?N(?: tokens)?\)? (?:is|exceeds)", r"prompt \((?:total )?length N",
 )  # fmt: skip
 _LIMIT = (
     r'n_ctx"?: ?N', "> N", r"max(?:imum)? (?:context|prompt|model|allowed input) length (?:is |of |\()N",
-    r"context (?:size|length)(?: of only| is only| of)? \(?N", r"tokens allowed \(?N", r"limit(?: of|:) N(?! \+)",
+    r"context (?:size|length)(?: of only| is only| of| is)? \(?N", r"tokens allowed \(?N", r"limit(?: of|:) N(?! \+)",
     "N maximum context", r"length should be \[\d+, ?N", r"max_model_len(?:=max_total_tokens)?\W{1,3}N",
     "exceeds the maximum length N",
 )  # fmt: skip
@@ -59,6 +59,9 @@ def diagnose(status: int, text: str) -> Complaint | None:
     cause = next((cause for cause, pattern in _PATTERNS.items() if pattern.search(text)), None)
     if cause == "length":
         return Complaint(cause, _number(_COUNTED, text), _number(_LIMIT, text))
+    # Some give no reason: a 413 has only one, and a bare 400 is worth one shorter try.
+    if cause is None and (status == 413 or (status == 400 and not text.strip())):
+        return Complaint("length")
     return Complaint(cause) if cause else None
 
 
