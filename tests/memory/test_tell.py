@@ -266,7 +266,7 @@ def test_remark_in_the_form_of_a_correction_changes_nothing(memory, fact):
     remarks = [
         "no, it's lunchtime", "make that a priority", "actually it's bedtime", "it's teatime now", "no, it's a trap",
         "actually, make that a habit", "sorry, it's nonsense", "no wait, it's winter", "no, that's rubbish",
-        "make that top priority", "no, pizza", "no, it's 5",
+        "make that top priority", "no, pizza", "no, it's 5", "the db host is being difficult today",
     ]  # fmt: skip
     memory.tell(fact)
     assert [remark for remark in remarks if memory.tell(remark).added] == []

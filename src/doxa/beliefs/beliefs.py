@@ -8,10 +8,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from doxa.beliefs import listings, proofs
+from doxa.beliefs import lists, proofs
 from doxa.beliefs.inference import BUILT_IN, Inference, add_rules, fact_of, facts, remove_rules, solve
-from doxa.beliefs.journal import Eraser, Journal, decode, encode
-from doxa.beliefs.listings import Page
+from doxa.beliefs.journal import Eraser, Journal
+from doxa.beliefs.lists import Page
 from doxa.beliefs.notation import (
     ALIAS_OF,
     Scrub,
@@ -26,8 +26,8 @@ from doxa.beliefs.operations import Operation
 from doxa.beliefs.proofs import Grounds
 from doxa.beliefs.results import Change, Loss, Proof, Rules
 from doxa.beliefs.search import Comebacks, Matcher
-from doxa.beliefs.standing import Settlement, claim_of, due, inference_at, premise_holds, resting_on
 from doxa.beliefs.state import Premise, Span, State, StoredClaim
+from doxa.beliefs.supports import Settlement, claim_of, due, inference_at, premise_holds, resting_on
 from doxa.datalog.syntax import Literal, parse_goal
 from doxa.datalog.values import Value
 from doxa.errors import DoxaError
@@ -174,13 +174,13 @@ class Beliefs:
     def browse(self, words: str, group: str, start: int, count: int) -> Page:
         """A stretch of the claims, facts and rules that hold all the words: of one group, or of each in turn."""
         with self._reading() as tx:
-            return listings.page(self._inference, self._to_recheck(tx), words, group, slice(start, start + count))
+            return lists.page(self._inference, self._to_recheck(tx), words, group, slice(start, start + count))
 
     def find(self, names: Iterable[str]) -> dict[str, Belief]:
         """The claims that these ids or texts name. Any other text is left out."""
         with self._reading() as tx:
             state = self._inference.state
-            entries = {name: entry for name in names if (entry := listings.named(state, name))}
+            entries = {name: entry for name in names if (entry := lists.named(state, name))}
             found = self._beliefs(tx, [(entry, entry.latest(state.now)) for entry in entries.values()])
             return dict(zip(entries, found, strict=True))
 
@@ -196,7 +196,7 @@ class Beliefs:
             inference = self._inference_at(tx, moment, None)
             matcher = self._matcher if inference is self._inference else Matcher(inference.state)
             spans = [(entry, entry.latest(inference.state.now)) for entry in matcher.matching(question, limit)]
-            return listings.beliefs_of(inference, spans, self._to_recheck(tx))
+            return lists.beliefs_of(inference, spans, self._to_recheck(tx))
 
     def retired_in(self, text: str) -> list[Claim]:
         """The claims that no longer hold, and whose value a text mentions."""
@@ -226,11 +226,11 @@ class Beliefs:
 
     def news(self, since_version: int, budget: int) -> str:
         with self._reading() as tx:
-            return listings.news(self._inference, self._journal.moved_since(tx, since_version), budget)
+            return lists.news(self._inference, self._journal.moved_since(tx, since_version), budget)
 
     def brief(self, budget: int) -> str:
         with self._reading() as tx:
-            return listings.brief(self._inference, self._to_recheck(tx), budget)
+            return lists.brief(self._inference, self._to_recheck(tx), budget)
 
     def forget(
         self, tx: Transaction, text: str | None, block_ids: Collection[str], dry_run: bool = False, claim: str = ""
@@ -248,22 +248,19 @@ class Beliefs:
             eraser = Eraser(old, (), dict.fromkeys(block_ids, ""), named)
         else:
             eraser = Eraser(old, {text, self._redacted(text)}, self._texts_of(tx, old, block_ids), named)
-        state = journal.state = State()
-        state.apply(eraser.clean(old.whole()), old.version, old.known)
-        with state.change(keep=True) as before:
-            operation = Operation(Inference(state), before, _after(state.known), spaces.last_seq(tx, self._space))
-            operation.settlement.weaken(state.entries)
-            change = operation.finish()
-        old.now = state.now
-        losses = eraser.losses(old, operation.inference)
-        rewritten = False
-        for line in () if dry_run else log.after(tx, self._space, 0):
-            if (clean := eraser.clean(record := decode(line))) != record:
-                log.rewrite(tx, self._space, line.seq, encode(clean))
-                rewritten = True
-        if rewritten:
-            journal.append(tx, "forget", before, None, change)
-            journal.write_checkpoint(tx)
+        losses: list[Loss] = []
+        if (clean := eraser.clean(whole := old.whole())) != whole:
+            state = journal.state = State()
+            state.apply(clean, old.version, old.known)
+            with state.change(keep=True) as before:
+                operation = Operation(Inference(state), before, _after(state.known), spaces.last_seq(tx, self._space))
+                operation.settlement.weaken(state.entries)
+                operation.settlement.settle()
+            old.now = state.now
+            losses = eraser.losses(old, operation.inference)
+            if not dry_run:
+                journal.append(tx, "forget", before, None, Change())
+        if not dry_run and journal.rewrite(tx, eraser.clean):
             spaces.bump_epoch(tx, self._space)
         return losses
 
@@ -361,7 +358,7 @@ class Beliefs:
         return parse_goal(self._scrub(require_text(goal, "the query")))
 
     def _beliefs(self, tx: Transaction, spans: list[tuple[StoredClaim, Span]]) -> list[Belief]:
-        return listings.beliefs_of(self._inference, spans, self._to_recheck(tx))
+        return lists.beliefs_of(self._inference, spans, self._to_recheck(tx))
 
     def _to_recheck(self, tx: Transaction) -> frozenset[int]:
         state = self._inference.state

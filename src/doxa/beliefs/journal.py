@@ -1,7 +1,7 @@
 """Keeps a state up to date with the log, and erases from the log's lines what is to be forgotten."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from string import punctuation
 
 import msgspec
@@ -64,21 +64,32 @@ class Journal:
         )
         if not (record.entries or record.swaps or record.rules or record.reply or operation == "tick"):
             return
-        line = log.Line(state.version + 1, state.now, encode(record))
+        line = log.Line(state.version + 1, state.now, _encode(record))
         log.append(tx, self._space, line, key)
         state.version, state.known = line.seq, line.known
         self._since_checkpoint += _WEIGHT_OF_A_LINE + len(record.entries)
         if self._since_checkpoint > max(_LEAST_BETWEEN_CHECKPOINTS, len(state.entries) // 4):
-            self.write_checkpoint(tx)
+            self._write_checkpoint(tx)
 
-    def write_checkpoint(self, tx: Transaction) -> None:
+    def _write_checkpoint(self, tx: Transaction) -> None:
         state = self.state
-        log.set_checkpoint(tx, self._space, log.Line(state.version, state.known, encode(state.whole())))
+        log.set_checkpoint(tx, self._space, log.Line(state.version, state.known, _encode(state.whole())))
         self._since_checkpoint = 0
+
+    def rewrite(self, tx: Transaction, clean: Callable[[Record], Record]) -> bool:
+        """Clean every line, and renew the checkpoint from the state. False if no line has changed."""
+        has_changed = False
+        for line in log.after(tx, self._space, 0):
+            if (new := clean(old := _decode(line))) != old:
+                log.rewrite(tx, self._space, line.seq, _encode(new))
+                has_changed = True
+        if has_changed:
+            self._write_checkpoint(tx)
+        return has_changed
 
     def reply_to(self, tx: Transaction, key: str) -> Change | None:
         line = log.with_key(tx, self._space, key)
-        return decode(line).reply if line else None
+        return _decode(line).reply if line else None
 
     def as_known_at(self, tx: Transaction, moment: int) -> State:
         """The state from the log alone, up to a moment."""
@@ -92,12 +103,12 @@ class Journal:
     def moved_since(self, tx: Transaction, version: int) -> list[StoredClaim]:
         """The claims whose standing has changed after that line."""
         then = log.known_at(tx, self._space, version)
-        ids = {entry.id for line in log.after(tx, self._space, version) for entry in decode(line).entries}
+        ids = {entry.id for line in log.after(tx, self._space, version) for entry in _decode(line).entries}
         return [entry for entry in self.state.get(sorted(ids)) if entry.moved > then]
 
     def _read(self, line: log.Line) -> Record:
         """A line may be older than the rule that redacts a secret in it."""
-        record, text = decode(line), line.data.decode()
+        record, text = _decode(line), line.data.decode()
         if self._scrub(text) == text:
             return record
 
@@ -108,7 +119,7 @@ class Journal:
         return _DECODER.decode(msgspec.json.encode(clean(msgspec.json.decode(line.data))))
 
 
-def encode(record: Record) -> bytes:
+def _encode(record: Record) -> bytes:
     try:
         return msgspec.json.encode(record)
     except UnicodeEncodeError:
@@ -117,7 +128,7 @@ def encode(record: Record) -> bytes:
         ) from None
 
 
-def decode(line: log.Line) -> Record:
+def _decode(line: log.Line) -> Record:
     try:
         return _DECODER.decode(line.data)
     except msgspec.DecodeError as error:

@@ -10,8 +10,8 @@ from doxa.beliefs.notation import DEFAULT_CONFIDENCE, Stated, is_alias
 from doxa.beliefs.proofs import Grounds
 from doxa.beliefs.results import HOW_TO_REAFFIRM, ON_YOUR_WORD, Change
 from doxa.beliefs.search import near_matches
-from doxa.beliefs.standing import Settlement, claim_of, premise_holds
 from doxa.beliefs.state import GONE, Before, End, How, Premise, Span, StoredClaim, Support, Swap
+from doxa.beliefs.supports import Settlement, claim_of, premise_holds
 from doxa.datalog.syntax import Constant, spell_facts
 from doxa.errors import DoxaError
 from doxa.text import clip

@@ -17,8 +17,8 @@ from doxa.beliefs.inference import Inference, fact_of
 from doxa.beliefs.notation import Stated
 from doxa.beliefs.results import Proof, ProofLine
 from doxa.beliefs.search import near_matches
-from doxa.beliefs.standing import missing_premises, premise_holds, premise_text, reason_of
 from doxa.beliefs.state import Premise, Span, StoredClaim, Support
+from doxa.beliefs.supports import missing_premises, premise_holds, premise_text, reason_of
 from doxa.datalog.engine import Fact
 from doxa.datalog.syntax import Atom, Constant, Literal, Rule, Term, Variable, spell, spell_fact, substitute
 from doxa.datalog.values import Row, Value, spell_time

@@ -146,9 +146,10 @@ def _form(left: list[Word], value: str, right: list[Word]) -> Form | None:
     if roles(left) <= {"keep"} and (is_approval(right) or _WELCOMED.match(outline(right))):
         return BARE
     is_described = roles(left[-1:]) & {"plain", "source"} or spelled(left[-1:]).lower() in ("wrong", "bad", "incorrect")
+    is_passing = spelled(left[-2:]).lower() == "is being"  # "the theme is being difficult"
     is_wordy = sum(word.role in CONTENT for word in left) > _MOST_UNKNOWN
     outlined = outline(left)
-    if is_described or is_wordy or _DENIED.search(outlined) or not _may_follow(right):
+    if is_described or is_passing or is_wordy or _DENIED.search(outlined) or not _may_follow(right):
         return None
     form = next((form for form in _FORMS if re.search(f"(?:{form.link})$", outlined)), None)
     if form != BARE:

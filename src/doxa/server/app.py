@@ -25,7 +25,7 @@ from doxa.server.site import LIMIT, SPACE, Site, explain
 from doxa.settings import Settings
 from doxa.upstream import Upstream, Windows, passable
 from doxa.upstream.windows import LEAST, discover
-from doxa.wire import PROTOCOLS, Protocol, listing
+from doxa.wire import PROTOCOLS, Protocol, side_routes
 
 _RETENTION_SECONDS = 3600
 _WORKERS = 16
@@ -89,11 +89,11 @@ class Server(Site):
         for protocol in PROTOCOLS.values():
             for route in (protocol.route, protocol.route.removeprefix("/v1")):
                 routes.append(web.post(prefix + route, partial(self._converse, protocol)))
-        for route, name in listing.COUNT_ROUTES.items():
+        for route, name in side_routes.COUNT_ROUTES.items():
             routes.append(web.post(prefix + route, partial(self._count, route, PROTOCOLS[name])))
         return [
             *routes,
-            web.get(prefix + listing.MODELS_ROUTE, self._models),
+            web.get(prefix + side_routes.MODELS_ROUTE, self._models),
             *super()._routes(prefix),
             web.get(prefix + "/metrics", self._metrics),
             web.route("*", prefix + "/{rest:.*}", self._pass_through),
@@ -149,7 +149,9 @@ class Server(Site):
         counted = await listings.count_upstream(self._upstream, route, _query(http), self._headers(http), body)
         if counted is not None:
             return counted
-        return json_response(listing.token_count(protocol.name, await self._work(listings.estimate, protocol, body)))
+        return json_response(
+            side_routes.token_count(protocol.name, await self._work(listings.estimate, protocol, body))
+        )
 
     async def _pass_through(self, http: web.Request) -> web.StreamResponse:
         path = http.rel_url.raw_path

@@ -10,13 +10,13 @@ from doxa.proxy.window.tool_lists import tool_tokens
 from doxa.server.downstream import json_response
 from doxa.upstream import Upstream
 from doxa.upstream.refusals import lacks_route
-from doxa.wire import Protocol, listing
+from doxa.wire import Protocol, side_routes
 from doxa.wire.translate import chat_headers
 
 
 async def list_models(upstream: Upstream, query: str, headers: Mapping[str, str]) -> web.Response:
-    response, body = await _ask(upstream, listing.MODELS_ROUTE, query, headers, None)
-    listed = listing.for_both_sdks(body) if response.status == 200 else None
+    response, body = await _ask(upstream, side_routes.MODELS_ROUTE, query, headers, None)
+    listed = side_routes.for_both_sdks(body) if response.status == 200 else None
     return json_response(listed) if listed else response
 
 
@@ -26,7 +26,7 @@ async def count_upstream(
     """The upstream's count, or its refusal. None if it cannot count."""
     response, body = await _ask(upstream, route, query, headers, request)
     if response.status == 200:
-        return response if listing.is_token_count(body) else None
+        return response if side_routes.is_token_count(body) else None
     assert isinstance(response.body, bytes)
     return None if lacks_route(response.status, response.body) else response
 

@@ -14,7 +14,7 @@ from doxa.errors import DoxaError
 from doxa.tables.assignments import read_assignments, read_ini, starts_with_assignment
 from doxa.tables.brackets import read_json
 from doxa.tables.grids import read_delimited, read_even_rows, read_markdown
-from doxa.tables.mappings import read_mappings, read_yaml, starts_with_pair
+from doxa.tables.pairs import read_mappings, read_yaml, starts_with_pair
 from doxa.tables.source import MAX_CHARS, MAX_OTHER_LINES, KeyedValue, Region, Source, is_sentence, plain
 
 _Reader = Callable[[Source, int, int], Region | None]

@@ -14,7 +14,7 @@ from doxa.upstream.client import NoReply, Upstream, bearer, reply_to
 from doxa.upstream.providers import ANTHROPIC
 from doxa.upstream.refusals import diagnose, lacks_route
 from doxa.upstream.windows import Window, discover, list_models
-from doxa.wire import CHAT, MESSAGES, PROTOCOLS, RESPONSES, Json, Protocol, Request, Usage, listing
+from doxa.wire import CHAT, MESSAGES, PROTOCOLS, RESPONSES, Json, Protocol, Request, Usage, side_routes
 from doxa.wire.parts import encode, json_object
 
 _PATIENCE_SECONDS = 20
@@ -75,7 +75,7 @@ async def has_route(upstream: Upstream, protocol: Protocol, headers: Mapping[str
 
 async def _list_models(upstream: Upstream, headers: Mapping[str, str], key_cure: str) -> list[str]:
     where = f"The upstream at {upstream.address.shown}"
-    async with upstream.send("GET", listing.MODELS_ROUTE, "", headers, None) as answer:
+    async with upstream.send("GET", side_routes.MODELS_ROUTE, "", headers, None) as answer:
         status, body = answer.status, await answer.json()
     if 300 <= status < 400:
         target = answer.headers.get("location", "").partition("?")[0]
@@ -86,8 +86,8 @@ async def _list_models(upstream: Upstream, headers: Mapping[str, str], key_cure:
     if is_refused and key_cure:
         cause = "rejected the key" if {"authorization", "x-api-key"} & set(headers) else "needs a key"
         raise DoxaError(f"{where} {cause}. {key_cure}")
-    entries = listing.models(body) if status == 200 else None
-    if entries and listing.next_page(body):
+    entries = side_routes.models(body) if status == 200 else None
+    if entries and side_routes.next_page(body):
         entries = await list_models(upstream, headers)
     if entries is not None or is_refused:
         return [entry["id"] for entry in entries or ()]

@@ -16,7 +16,7 @@ from doxa.errors import UpstreamError
 from doxa.upstream import providers
 from doxa.upstream.client import Upstream
 from doxa.upstream.providers import LLAMA_SERVER, LM_STUDIO, OLLAMA, UNKNOWN, VLLM, Provider
-from doxa.wire import MESSAGES, Json, listing
+from doxa.wire import MESSAGES, Json, side_routes
 from doxa.wire.parts import at
 from doxa.wire.translate import chat_headers
 
@@ -167,11 +167,11 @@ async def list_models(upstream: Upstream, headers: Mapping[str, str]) -> list[Js
     entries: list[Json] = []
     queries = [""]
     while True:
-        body = await upstream.probe(listing.MODELS_ROUTE, headers, query=queries[-1])
-        if (page := listing.models(body)) is None:
+        body = await upstream.probe(side_routes.MODELS_ROUTE, headers, query=queries[-1])
+        if (page := side_routes.models(body)) is None:
             return entries or None
         entries += page
-        if not (query := listing.next_page(body)) or query in queries:
+        if not (query := side_routes.next_page(body)) or query in queries:
             return entries
         queries.append(query)
 

@@ -10,8 +10,8 @@ from doxa.beliefs.inference import Inference, facts
 from doxa.beliefs.notation import read_claims
 from doxa.beliefs.proofs import best_proofs
 from doxa.beliefs.results import Rules
-from doxa.beliefs.standing import claim_of, ending_of, premise_text, reason_of
 from doxa.beliefs.state import Span, State, StoredClaim
+from doxa.beliefs.supports import claim_of, ending_of, premise_text, reason_of
 from doxa.datalog.values import Row, spell_time
 from doxa.errors import DoxaError
 from doxa.records import Belief, Standing
