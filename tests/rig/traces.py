@@ -11,7 +11,11 @@ from doxa.store.blobs import unpack
 def everything_in(location):
     """Each value of each table, decompressed, and on SQLite each file's bytes."""
     # Closing a file here would drop this process's SQLite locks on it, so another process reads the files.
-    found = [] if "://" in location else [subprocess.check_output(["cat", *Path(location).iterdir()])]
+    found = (
+        []
+        if "://" in location
+        else [subprocess.check_output(["cat", *filter(Path.is_file, Path(location).rglob("*"))])]
+    )
     with closing(open_database(location)) as db, db.read() as tx:
         for table in (*tables.KEYS, "passages"):
             for value in (value for row in tx.all(f"SELECT * FROM {table}") for value in row):
