@@ -107,6 +107,38 @@ def test_any_text_is_read_as_a_command_an_output_and_a_message(pieces, separator
     call = run(text)
 
     assert not (call.reads and call.changes)
-    assert all(isinstance(word, str) for word in shell.check_of(text))
+    assert all(isinstance(word, str) for check in shell.checks_of(text) for word in check)
     assert all(shown.lines for shown in outputs.files_shown(call.reads, text, by_shell=True))
     assert all(0 <= span.start < span.stop <= len(text) for span in messages.spans(text, is_system=False))
+
+
+@pytest.mark.parametrize(
+    ("later", "earlier", "is_sure"),
+    [
+        ("go test -v ./...", "go test ./auth -run TestX", True),
+        ("pytest -q", "python -m pytest tests/a.py::test_x", True),
+        ("pytest tests/", "pytest tests/a.py -k login", True),
+        ("go test .", "go test ./auth", False),
+        ("go test ./... -run TestY", "go test ./auth", False),
+        ("pytest tests/a.py", "pytest", False),
+        ("make test", "pytest", False),
+    ],
+)
+def test_passing_run_stands_for_an_earlier_one_only_if_it_did_all_of_that(later, earlier, is_sure):
+    assert shell.stands_for(*shell.checks_of(later), *shell.checks_of(earlier)) is is_sure
+
+
+@pytest.mark.parametrize(
+    ("script", "output", "is_marked", "ending"),
+    [
+        ("make test", "Exit code 2\nno rule", True, "failed"),
+        ("make test | tail", "--- FAIL: TestX", False, "failed"),
+        ("make test", "ok", False, "passed"),
+        ("make test | grep FAIL", "Exit code 1", True, "unknown"),
+        ("make test", "Exit code 137\n[Request interrupted by user for tool use]", True, "unknown"),
+        ("make test", "The user doesn't want to proceed with this tool use.", True, "unknown"),
+        ("make test", "Process running with session ID 7\nOutput:\n", False, "unknown"),
+    ],
+)
+def test_run_that_was_stopped_has_neither_passed_nor_failed(script, output, is_marked, ending):
+    assert outputs.ending_of(script, output, is_marked) == ending

@@ -47,6 +47,9 @@ class Call(Struct, frozen=True, kw_only=True):
     # Where the output is nothing but the text of files: which ones, in order.
     reads: tuple[FileRead, ...] = ()
     changes: tuple[FileChange, ...] = ()
+    # Files that a script may have changed without showing how, and the folder that it ends in if it changes that.
+    suspects: tuple[str, ...] = ()
+    ends_in: str = ""
     arguments: dict[str, Any] = {}
 
     @property

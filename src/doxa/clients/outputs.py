@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +21,18 @@ _CUT = re.compile(table.CUT_BY_CLIENT)
 _EXIT_STATUS = re.compile(table.EXIT_STATUS, re.IGNORECASE)
 _REFUSAL = re.compile(table.REFUSAL)
 _UNCHANGED = re.compile(table.UNCHANGED_FILE, re.IGNORECASE)
+_JOB_STARTED = re.compile(table.JOB_STARTED)
+# A call that was refused or stopped says nothing of its command. A shell gives 128 and the signal's number.
+_STOPPED = re.compile(
+    r"\[Request interrupted|\A\s*(?:<tool_use_error>|The user (?:doesn't want|rejected)|Permission (?:to use|for this))"
+    r"|(?:Tool execution|Command|command) (?:was )?(?:aborted|cancell?ed|interrupted|timed out)"
+    r"|(?:aborted|rejected) by (?:the )?user|^KeyboardInterrupt|^Interrupted by user",
+    re.MULTILINE,
+)
+_STOPPED_STATUSES = (-1, 124, 130, 137, 143)
+_COMPLAINT = re.compile(
+    r"^(?:/\S*/)?(?:sed|cd|cat|nl|head|tail|tee|cp|mv|rm|mkdir|(?:ba|z|da)?sh|\(eval\)):(?:\w+:)* .", re.MULTILINE
+)
 _EDGE_CHARS = 300
 # Tools that show a file stop at about this many lines, and not all say so.
 _MOST_LINES_READ = 2000
@@ -73,6 +86,26 @@ def has_failed(action: Action, output: str) -> bool:
     return action != "run" and bool(_REFUSAL.match(output)) and (action in ("edit", "write") or len(output) < 2000)
 
 
+def ending_of(script: str, output: str, is_marked_failed: bool) -> Literal["passed", "failed", "unknown"]:
+    """How a run ended. That is unknown for one that was refused or stopped, or that goes on in the background."""
+    text, status = body(output), exit_status(output)
+    edges = f"{output[:_EDGE_CHARS]}\n{output[-_EDGE_CHARS:]}"
+    if status in _STOPPED_STATUSES or _STOPPED.search(edges) or _JOB_STARTED.search(edges):
+        return "unknown"
+    # A pipe or a later command hides a check's exit status, and some clients give none.
+    if (status is None or re.search(r"[|;\n]", script)) and any(is_report for *_, is_report in telling_lines(text)):
+        return "failed"
+    if not (is_marked_failed or status):
+        return "passed"
+    # A filter that finds nothing exits with 1.
+    return "unknown" if "|" in script and text.strip() in ("", "(no output)", "Exit code 1") else "failed"
+
+
+def has_complaint(output: str) -> bool:
+    """Whether the shell or one of its file commands reports a fault, which a script's status may hide."""
+    return bool(_COMPLAINT.search(body(output)))
+
+
 def is_unchanged_stub(output: str) -> bool:
     """Whether a client answered a repeated read by saying only that the file is as it was."""
     return len(output) < 500 and bool(_UNCHANGED.search(output))
@@ -94,6 +127,8 @@ def body(output: str) -> str:
 def files_shown(reads: Sequence[FileRead], output: str, by_shell: bool) -> Iterator[Shown]:
     """Nothing where the output cannot be told apart into the lines that were asked for."""
     text = body(output)
+    if by_shell and _COMPLAINT.match(text):
+        return
     if _CUT.search(text[:_EDGE_CHARS]) or _CUT.search(text[-_EDGE_CHARS:]):
         return
     notice = _CONTINUES.search(text, max(len(text) - _EDGE_CHARS, 0))

@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from doxa.clients.actions import ANY_FILE, Call, FileChange, FileRead, Replacement
-from doxa.clients.commands import Command, split
+from doxa.clients.commands import SHELLS, Command, split
+
+# A command's words.
+Check = tuple[str, ...]
 
 _PRINTED = re.compile(r"(\d{1,9})(?:,(\d{1,9}))?p")
 _IN_PLACE = re.compile(r"-[Ern]*i.*|--in-place.*")
@@ -48,7 +51,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_SILENT = _names("cd export set source . true")
+_SILENT = _names("cd pushd popd export set source . true ( )")
 _FILTERS = _names("head tail grep egrep rg tee cat sort uniq cut wc sed awk less tr")
 # Programs whose failure says only that something was not there.
 _LOOKUPS = _FILTERS | _SILENT | _names("ls find fd which type test [ stat file diff cmp echo printf pwd nl tree sleep")
@@ -65,42 +68,139 @@ _PATH_IN_CODE = re.compile(r"""['"]([\w./-]*\w\.[A-Za-z]\w{0,7})['"]""")
 _DIFF_TARGET = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _LINE_COUNT = re.compile(r"(?:-n ?|-|--lines=)(\+?\d{1,9}) ?(.*)")
 _EXPANDS = re.compile(r"[$`{]")
+_UNKNOWN_FOLDER = "/$OLDPWD"
+_TASK_RUNNERS = _names("make just mise task npm pnpm yarn")
+_RUNS_ANYTHING = SHELLS | _names("eval source . xargs tar unzip rsync ed ex vi vim nvim tsx ts-node")
+_LEAVES_FILES = _LOOKUPS | _names("git gh mkdir touch chmod rm mv cp")
+_CHECK = re.compile(r"test|spec|check|lint|build|compile|verify|vet|tsc|mypy|ruff|clippy|tox|gradle|mvn|\bci\b")
+# Flags that choose some of the tests, and those whose value says only how to run them.
+_NARROWS = re.compile(
+    r"-(?:run|skip|k|m|t|g|p|short|-(?:grep|filter|test\w*|lf|last-failed|deselect|ignore|package))(?:=|$)"
+)
+_TAKES_A_VALUE = _names("-count -timeout -n -j --timeout --tb --maxfail --reporter")
 
 
 def read(script: str, folder: str) -> Call:
     reads: list[FileRead | None] = []
     changes: list[FileChange] = []
+    suspects: list[str] = []
+    # The folder of each subshell that is open.
+    folders = [folder]
     for command in split(script):
-        if command.program == "cd":
-            folder = _resolve(folder, next(iter(command.operands), "~"))
-        elif command.is_piped and reads:
+        if command.program in ("(", ")"):
+            folders = [*folders, folders[-1]] if command.program == "(" else folders[:-1] or folders
+        elif command.program in ("cd", "pushd", "popd"):
+            is_known = command.is_certain and command.operands
+            folders[-1] = _resolve(folders[-1], command.operands[0]) if is_known else _UNKNOWN_FOLDER
+        elif command.after == "|" and reads:
             reads[-1] = reads[-1] and _narrowed(reads[-1], command)
-        elif command.program not in _SILENT:
-            found = _read(command)
-            reads.append(found and structs.replace(found, path=_resolve(folder, found.path)))
-        changes += (_placed(change, folder) for change in _changes(command))
-    only_reads = () if changes or None in reads else tuple(filter(None, reads))
-    return Call(purpose="run", subject=script, reads=only_reads, changes=tuple(changes))
+        elif command.program not in _SILENT or not command.is_certain:
+            found = _read(command) if command.is_certain else None
+            path = _resolve(folders[-1], found.path) if found else ""
+            reads.append(structs.replace(found, path=path) if found and not _EXPANDS.search(path) else None)
+        changes += (one for change in _changes(command) for one in _placed(change, folders[-1], command.is_certain))
+        suspects += _suspects(command)
+    return Call(
+        purpose="run",
+        subject=script,
+        reads=() if changes or None in reads else tuple(filter(None, reads)),
+        changes=tuple(changes),
+        suspects=tuple(dict.fromkeys(suspects)),
+        ends_in=folders[0] if folders[0] != folder else "",
+    )
 
 
-def check_of(script: str) -> tuple[str, ...]:
-    """The words of the last command that does more than look, without what only filters its output."""
-    for command in reversed(split(script)):
-        is_lookup = command.program in _LOOKUPS or (command.program == "git" and _git_verb(command) in _GIT_LOOKUPS)
-        if command.words and not is_lookup:
-            return tuple(command.words)
-    return ()
+def checks_of(script: str) -> list[Check]:
+    """The commands that do more than look, without what only filters their output."""
+    return [tuple(command.words) for command in split(script) if command.words and not _only_looks(command)]
+
+
+def is_a_test(check: Check) -> bool:
+    """Whether it tests, lints or builds, by its first words."""
+    return check[0] != "git" and (check == ("make",) or bool(_CHECK.search(" ".join(check[:4]))))
+
+
+def stands_for(later: Check, earlier: Check) -> bool:
+    """Whether a run that has passed is sure to have done all that an earlier one did."""
+    (tool, paths, choice), (other_tool, other_paths, other_choice) = _parts(later), _parts(earlier)
+    if tool[0] == "go":
+        # There a folder is one package, and only `...` takes in those below it.
+        wide = [path for path in paths if path.endswith("...")]
+        is_as_wide = all(path in paths or any(_holds(own, path) for own in wide) for path in other_paths or ".")
+    else:
+        is_as_wide = not paths or all(any(_holds(own, path) for own in paths) for path in other_paths or ".")
+    return later == earlier or bool(tool == other_tool and choice in ((), other_choice) and is_as_wide)
+
+
+def may_stand_for(later: Check, earlier: Check) -> bool:
+    """Whether it may have: a task runner hides what it runs, and two choices of tests may overlap."""
+    (tool, paths, choice), (other_tool, other_paths, other_choice) = _parts(later), _parts(earlier)
+    if tool != other_tool:
+        kinds = [set(_CHECK.findall(" ".join(words))) for words in (tool, other_tool)]
+        return bool(kinds[0] & kinds[1]) or (tool[0] in _TASK_RUNNERS and is_a_test(later) and is_a_test(earlier))
+    overlaps = any(_holds(one, other) or _holds(other, one) for one in paths for other in other_paths)
+    names, other_names = (re.findall(r"\w{4,}", " ".join(words[1::2])) for words in (choice, other_choice))
+    is_same_choice = not (names and other_names) or any(a in b or b in a for a in names for b in other_names)
+    return is_same_choice and (overlaps or not (paths and other_paths))
+
+
+def _parts(check: Check) -> tuple[Check, Check, Check]:
+    """The program with its verbs, the paths that it is given, and the flags that choose tests, each with its value."""
+    tool, paths, choice, words = [posixpath.basename(check[0])], list[str](), list[str](), iter(check[1:])
+    for word in words:
+        if _NARROWS.match(word):
+            choice += (
+                word.split("=", 1) if "=" in word else (word, "" if word in ("-short", "--lf") else next(words, ""))
+            )
+        elif word in _TAKES_A_VALUE:
+            next(words, "")
+        elif not word.startswith("-"):
+            (paths if re.search(r"[/.]|::", word) else tool).append(word)
+    return tuple(tool), tuple(paths), tuple(choice)
+
+
+def _holds(outer: str, inner: str) -> bool:
+    outer, inner = (posixpath.normpath(path.removesuffix("...") or ".") for path in (outer, inner))
+    return outer in (inner, ".") or inner.startswith((outer + "/", outer + "::"))
+
+
+def _only_looks(command: Command) -> bool:
+    return command.program in _LOOKUPS or (command.program == "git" and _git_verb(command) in _GIT_LOOKUPS)
+
+
+def _suspects(command: Command) -> list[str]:
+    """A script or a task may change any file, and another program those that it is given. A test is taken not to."""
+    program, words = command.program, command.words
+    is_script = bool(_INTERPRETERS.fullmatch(program) and command.operands and not {"-c", "-e", "-"} & set(words))
+    is_own = bool(words) and "/" in words[0] and not words[0].startswith("/") and not _INTERPRETERS.fullmatch(program)
+    if (program in ("source", ".") and "activate" in words[-1]) or (words and is_a_test(tuple(words[:3]))):
+        return []
+    if (
+        is_script
+        or is_own
+        or program in _RUNS_ANYTHING | _TASK_RUNNERS
+        or {"-exec", "-delete", "generate"} & set(words)
+    ):
+        return [ANY_FILE]
+    if program in _LEAVES_FILES and not ("inplace" in words or (program == "sort" and "-o" in words)):
+        return []
+    return [posixpath.basename(word.rpartition("=")[2]) for word in words[1:] if re.fullmatch(r"\S+\.\w+", word)]
 
 
 def _resolve(folder: str, path: str) -> str:
     return posixpath.normpath(path if path.startswith("~") else posixpath.join(folder, path))
 
 
-def _placed(change: FileChange, folder: str) -> FileChange:
-    if change.path == ANY_FILE or _EXPANDS.search(posixpath.basename(change.path)):
-        return FileChange(path=ANY_FILE, how="touch")
-    moved_to = _resolve(folder, change.text) if change.how == "move" else change.text
-    return structs.replace(change, path=_resolve(folder, change.path), text=moved_to)
+def _placed(change: FileChange, folder: str, is_certain: bool) -> Iterator[FileChange]:
+    """Where it is not sure that a change was made, or to which file, each file that it may reach is touched."""
+    paths = [_resolve(folder, path) for path in (change.path, *[change.text] * (change.how == "move"))]
+    if change.path == ANY_FILE or any(_EXPANDS.search(posixpath.basename(path)) for path in paths):
+        yield FileChange(path=ANY_FILE, how="touch")
+    elif is_certain and not any(map(_EXPANDS.search, paths)):
+        yield structs.replace(change, path=paths[0], text=paths[-1] if change.how == "move" else change.text)
+    else:
+        for path in paths:
+            yield FileChange(path=f"*/{posixpath.basename(path)}" if _EXPANDS.search(path) else path, how="touch")
 
 
 def _read(command: Command) -> FileRead | None:

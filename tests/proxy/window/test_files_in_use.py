@@ -99,12 +99,74 @@ def test_edit_that_failed_changes_nothing(output):
         "echo '# more' >> tax.py",
         "python - <<'E'\nopen('tax.py', 'w').write('')\nE",
         "for f in *.py; do perl -pi -e 's/a/b/' $f; done",
+        "[ -f tax.py ] || cat > tax.py <<'E'\nnew = 1\nE",
+        "grep -q X tax.py && sed -i 's/amount/sum/' tax.py || echo absent",
+        "grep -q X tax.py &&\n  sed -i 's/amount/sum/' tax.py; echo done",
+        "if [ ! -f tax.py ]; then\n  echo making\n  cat > tax.py <<'E'\nnew = 1\nE\nfi",
+        "test -f tax.py || { echo making; cat > tax.py <<'E'\nnew = 1\nE\n}",
+        "test -f tax.py && exit 0\ncat > tax.py <<'E'\nnew = 1\nE",
+        "mend() { sed -i 's/amount/sum/' tax.py; }",
+        "cat > $DIR/tax.py <<'E'\nnew = 1\nE",
+        "bash -c \"sed -i -E 's/a+/b/' tax.py\"",
+        "sh fix.sh",
+        "./fix",
+        "python3 tools/fix.py",
+        "npm run codemod",
+        "sd amount sum tax.py",
+        "true; " * 300 + "rm tax.py",
     ],
 )
 def test_change_that_doxa_cannot_follow_marks_the_text_for_a_recheck(command):
     prompt = after_searches(having(READS["pi"], ("bash", "", {"command": command})))
 
     assert re.search(r'"tax.py" \(in part; recheck it.*\n\[older lines: recheck\]\ndef rate_0', prompt)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "bash -lc \"sed -i 's/FACTOR_3/FACTOR_3 + FEE/' tax.py\"",
+        "(cd sub && ls); sed -i 's/FACTOR_3/FACTOR_3 + FEE/' tax.py && python -m pytest -q tax.py",
+        "mkdir -p out && sed -i 's/FACTOR_3/FACTOR_3 + FEE/' tax.py || echo failed",
+    ],
+)
+def test_change_that_is_sure_to_have_run_is_followed(command):
+    prompt = after_searches(having(READS["pi"], ("bash", "", {"command": command})))
+
+    assert re.search(r'tax.py" \(whole\)>\n' + re.escape(SOURCE.replace(OLD, NEW)), prompt)
+
+
+@pytest.mark.parametrize(
+    "uses",
+    [
+        [("cd sub", ""), ("cat > tax.py <<'E'\nnew = 1\nE", "")],
+        [("cd sub && ls", "tax.py"), ("ls", "tax.py"), ("cat tax.py", "new = 1")],
+        [("cd gone && cat > tax.py <<'E'\nnew = 1\nE\necho done", "bash: line 1: cd: gone: No such file\ndone")],
+        [("cat tax.py || true", "new = 1")],
+    ],
+)
+def test_text_that_may_be_another_files_is_not_shown_as_this_ones(uses):
+    prompt = after_searches(having(READS["pi"], *(("bash", said, {"command": command}) for command, said in uses)))
+
+    assert not re.search(r'tax.py" \(whole\)>\nnew = 1', prompt)
+
+
+@pytest.mark.parametrize(
+    ("later", "output", "is_listed"),
+    [
+        ("go test ./...", "ok", False),
+        ("go build ./... && go test -count 1 ./auth/... 2>&1 | tail && git commit -m x", "ok", False),
+        ("make test", "ok", False),
+        ("go test ./billing", "ok", True),
+        ("go test ./auth -run TestOther", "ok", True),
+        ("go vet ./...", "", True),
+        ("go test ./...", "[Request interrupted by user for tool use]", True),
+    ],
+)
+def test_failure_is_listed_until_a_run_may_have_passed_it(later, output, is_listed):
+    failing = ("bash", "Exit code 1\n--- FAIL: TestLogin", {"command": "go test ./auth -run TestLogin"})
+
+    assert ("--- FAIL" in after_searches(having(failing, ("bash", output, {"command": later})))) is is_listed
 
 
 @pytest.mark.parametrize("command", ["git checkout -- tax.py", "make_it > tax.py", "rm tax.py", "cp other.py tax.py"])

@@ -1,4 +1,4 @@
-"""The last failure of each check that has not passed since, by its telling lines."""
+"""The last failure of each check that no later run may have passed, by its telling lines."""
 
 import re
 from dataclasses import dataclass, field
@@ -14,9 +14,7 @@ from doxa.text import clip, fence, quote, without_colours
 
 _MOST_FAILURES, _MOST_LINES, _LAST_LINES = 6, 12, 3
 _LINE_CHARS = 240
-_CHECK = re.compile(
-    r"test|spec|check|lint|build|compile|verify|vet|make|tsc|mypy|ruff|clippy|tox|gradle|mvn|\bci\b|\.(?:py|sh|js|ts)\b"
-)
+_SCRIPT = re.compile(r"make|\.(?:py|sh|js|ts)\b")
 # Any other command was likely a probe, which nobody will run again. Its failure is shown for so many replies.
 _OTHER_FAILURES_LAST = 30
 
@@ -30,27 +28,27 @@ class Failure(Struct, frozen=True, kw_only=True):
 
 @dataclass
 class Checks:
-    # By the words of the command, oldest first.
-    failures: dict[tuple[str, ...], Failure] = field(default_factory=dict)
+    # By the checks of the script, any of which may be the one that failed. The oldest comes first.
+    failures: dict[tuple[shell.Check, ...], Failure] = field(default_factory=dict)
 
     def note(self, outcome: Outcome) -> None:
         call = outcome.call
-        if call.purpose != "run" or call.reads or not (check := shell.check_of(call.subject)):
+        if call.purpose != "run" or call.reads or not (checks := tuple(shell.checks_of(call.subject))):
             return
-        text = outputs.body(outcome.output)
-        told = outputs.telling_lines(text)
-        # A pipe hides a check's exit status, and some clients give none. A filter that finds nothing exits with 1.
-        is_filtered, status = "|" in call.subject, outputs.exit_status(outcome.output)
-        reports_failure = any(is_report for _, _, is_report in told) and (is_filtered or status is None)
-        is_empty = not text.strip() or text.strip() == "(no output)"
-        for earlier in [earlier for earlier in self.failures if _covers(check, earlier)]:
-            del self.failures[earlier]
-        if reports_failure or ((outcome.failed or status) and not (is_filtered and is_empty)):
-            self.failures[check] = Failure(
+        ending = outputs.ending_of(call.subject, outcome.output, outcome.failed)
+        if ending == "unknown":
+            return
+        # A run that fails may have passed some of its checks too, so the newer failure speaks for both.
+        for earlier in list(self.failures):
+            if any(shell.may_stand_for(check, other) for check in checks for other in earlier):
+                del self.failures[earlier]
+        if ending == "failed":
+            text, last = outputs.body(outcome.output), checks[-1]
+            self.failures[checks] = Failure(
                 source=outcome.answered,
                 command=call.subject,
-                lines=_telling(text, told),
-                is_a_check=check[0] != "git" and bool(_CHECK.search(" ".join(check[:4]))),
+                lines=_telling(text, outputs.telling_lines(text)),
+                is_a_check=shell.is_a_test(last) or (last[0] != "git" and bool(_SCRIPT.search(" ".join(last[:4])))),
             )
         if len(self.failures) > _MOST_FAILURES:
             del self.failures[min(self.failures, key=lambda words: self.failures[words].is_a_check)]
@@ -72,20 +70,6 @@ class Checks:
             entries[:0] = lines
         text = fence("output", frame.redact("\n".join(entries)), wording.DATA)
         return Section.of("failures", f"{wording.FAILURES}\n{text}" if entries else "")
-
-
-def _covers(check: tuple[str, ...], earlier: tuple[str, ...]) -> bool:
-    """Whether a run stands for an earlier one: it is the same but for its flags, or is not narrowed as that was."""
-    own, other = ([word for word in words if not word.startswith("-")] for words in (check, earlier))
-    return (
-        own[:1] == other[:1]
-        and set(own) <= set(other)
-        and (len(own) > 1 or not earlier[1:2] or own == other or _is_path(other[1]))
-    )
-
-
-def _is_path(word: str) -> bool:
-    return "/" in word or "::" in word
 
 
 def _telling(text: str, told: list[tuple[int, int, bool]]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from doxa import tokens
 from doxa.clients import messages, outputs, table
-from doxa.clients.actions import ANY_FILE, FileChange
+from doxa.clients.actions import ANY_FILE, Call, FileChange
 from doxa.clients.outputs import is_unchanged_stub
 from doxa.context import wording
 from doxa.context.items import Section
@@ -40,6 +40,9 @@ class Files:
     found: list[str] = field(default_factory=list)
     # The folder that the client works in, where it has said so.
     folder: str = ""
+    # Where the last `cd` led. Some clients' shells stay there, and others start afresh, until a call shows which.
+    shell_folder: str = ""
+    is_shell_fresh: bool = False
 
     @property
     def with_text(self) -> list[File]:
@@ -59,13 +62,17 @@ class Files:
 
     def note(self, outcome: Outcome) -> None:
         call = outcome.call
+        if call.purpose == "run":
+            outcome = structs.replace(outcome, call=(call := self._in_a_known_folder(outcome)))
+        for path in call.suspects:
+            self._doubt(path)
         if call.reads and not outcome.failed:
             self._read(outcome)
         elif call.purpose in ("run", "") and not call.changes:
             paths = outputs.listed_paths(outcome.output)[:_FOUND_AT_ONCE]
             self.found = [*(path for path in self.found if path not in paths), *reversed(paths)][-_MOST_FOUND:]
         for change in call.changes:
-            if not outcome.failed and not (call.purpose == "run" and "sed: " in outcome.output):
+            if not outcome.failed and not (call.purpose == "run" and outputs.has_complaint(outcome.output)):
                 self._change(change, outcome.called)
             elif call.purpose == "run":
                 # A script that failed may have got this far.
@@ -88,6 +95,32 @@ class Files:
         others = (other for other in self.files if other.endswith(name) and other.startswith("/") != is_absolute)
         alike = [self.files[other] for other in others if same_file(path, other)]
         return alike[0] if len(alike) == 1 else None
+
+    def _in_a_known_folder(self, outcome: Outcome) -> Call:
+        """After a `cd` in an earlier call, a relative path may name either of two files."""
+        call, before = outcome.call, self.shell_folder
+        named = [call.ends_in, *(read.path for read in call.reads), *(change.path for change in call.changes)]
+        inside = (
+            posixpath.relpath(before, self.folder) if before.startswith(f"{self.folder}/") and self.folder else before
+        )
+        if (
+            before
+            and not outcome.failed
+            and any(f"{path}/".startswith(f"{inside}/") for path in named if path[:1] != "/")
+        ):
+            self.is_shell_fresh, before = True, ""
+        after = posixpath.normpath(posixpath.join(before, call.ends_in))
+        is_home = after in (".", self.folder) or self.is_shell_fresh or "Shell cwd was reset" in outcome.output
+        self.shell_folder = "" if is_home else after
+        if not before:
+            return call
+        unplaced = [change for change in call.changes if not change.path.startswith(("/", "~"))]
+        return structs.replace(
+            call,
+            reads=call.reads if all(read.path.startswith(("/", "~")) for read in call.reads) else (),
+            changes=tuple(FileChange(path=one.path, how="touch") if one in unplaced else one for one in call.changes),
+            suspects=(*call.suspects, *(posixpath.basename(change.path) for change in unplaced)),
+        )
 
     def _read(self, outcome: Outcome) -> None:
         call, source = outcome.call, outcome.answered
