@@ -22,10 +22,11 @@ from pathlib import Path
 from statistics import median
 
 from doxa import tokens
-from doxa.archive import Threads
-from doxa.clients import transcripts
+from doxa.archive.trails import Trails
 from doxa.evals.harness import wilson
+from doxa.evals.replay import as_sent
 from doxa.memory import Space
+from doxa.memory.imports import read_file
 from doxa.records import Block
 from doxa.search import autorecall
 from doxa.search.terms import STOP_WORDS
@@ -107,7 +108,7 @@ def holds(block: Block, detail: Detail) -> bool:
 
 def trials(path: Path, rng: random.Random, times: list[float]) -> Iterator[tuple[str, bool]]:
     """For each message tried: its kind, and whether the right block came, or else whether anything did."""
-    messages = transcripts.as_sent(transcripts.read_file(path).branches[-1])
+    messages = as_sent(read_file(path)[0].branches[-1])
     window = min(16_000, sum(tokens.estimate(part.text) for message in messages for part in message.parts) // 4)
     space = Space(open_database(":memory:"), "default", Settings(embeddings="off"))
     checkpoints = {len(messages) * n // CHECKPOINTS for n in range(CHECKPOINTS // 3, CHECKPOINTS + 1)}
@@ -115,7 +116,7 @@ def trials(path: Path, rng: random.Random, times: list[float]) -> Iterator[tuple
     for end, message in enumerate(messages, 1):
         if message.role != "user" and end not in checkpoints:
             continue
-        thread = Threads(space.archive).keep(messages[:end]).thread
+        thread = Trails(space.archive).keep(messages[:end]).thread
         space.index.catch_up()
         with space.db.read() as tx:
             archived += blocks.after(tx, space.name, len(archived), 1_000_000)

@@ -19,7 +19,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.clients import SHELLS
-from doxa.clients.table import FROM_A_HOOK
+from doxa.clients.messages import FROM_A_HOOK
 from tests.rig.provider import Provider, strings
 from tests.rig.replies import Call, Reply
 from tests.rig.stories import prose

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from doxa.hooks.install import Scope
+from doxa.clients.installation import Scope
 from tests.rig.sessions import Session
 from tests.rig.stories import prose
 

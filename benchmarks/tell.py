@@ -16,7 +16,7 @@ import click
 
 from doxa import DoxaError, Memory
 from doxa.clients.messages import typed
-from doxa.clients.transcripts import read_file
+from doxa.memory.imports import read_file
 
 FACTS = [
     "the db host is alpha",
@@ -39,7 +39,7 @@ def user_turns(path: Path, seed: int, without: list[int]) -> list[str]:
 
 
 def typed_messages(path: Path) -> list[str]:
-    messages = (saved.message for branch in read_file(path).branches for saved in branch)
+    messages = (saved.message for branch in read_file(path)[0].branches for saved in branch)
     parts = (part for message in messages if message.role == "user" for part in message.parts if part.kind == "text")
     return list(dict.fromkeys(filter(None, (typed(part.text) for part in parts))))
 

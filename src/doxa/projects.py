@@ -47,6 +47,11 @@ class Project(NamedTuple):
     def space(self) -> str:
         return self.entry().space
 
+    @property
+    def branch(self) -> str:
+        """The one that is checked out. Reading git's file is far quicker than starting git."""
+        return _text(_own_git_folder(self.checkout) / "HEAD").partition("refs/heads/")[2].strip()
+
     def entry(self) -> Entry:
         """Made at the first sight of this project at this path. Processes that race to it make the same one."""
         path, stamp = str(self.root), _stamp(self.root)

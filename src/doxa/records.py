@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from doxa.text import clip
 
@@ -12,9 +12,14 @@ Role = Literal["system", "user", "assistant", "tool"]
 Kind = Literal["text", "reasoning", "call", "output", "image", "other", "handoff"]
 # What a tool call does. "memory" is a call to one of doxa's own tools.
 Action = Literal["", "read", "write", "edit", "run", "memory"]
-# For a text in a user's message: "request" is typed, and "pin" is typed to stay. "aside" is the client's own, and
-# "output" is a tool's, from an agent that sends outputs as messages.
-Voice = Literal["", "request", "pin", "aside", "output"]
+# Who wrote a block. "user" is only what a person typed, and "agent" is another agent, such as a subagent's parent.
+Author = Literal["user", "model", "tool", "client", "agent", "unknown"]
+# Who began a thread.
+Origin = Literal["user", "script", "parent"]
+ExcerptKind = Literal[
+    "words", "rule", "habit", "finding", "refutation", "correction", "failure", "explanation", "cure", "refusal",
+    "change", "commit", "plan",
+]  # fmt: skip
 # A part of a claim or a fact.
 Value = int | float | str
 # A pending claim starts in the future.
@@ -38,12 +43,39 @@ class Part(Struct, frozen=True):
     fixed: bool = False
     # It changes the provider's tools or settings from its place onward, so it outlasts a step.
     lasts: bool = False
+    # Set where a transcript's structure says who wrote it.
+    author: Author | None = None
 
 
 class Message(Struct, frozen=True):
     role: Role
     parts: tuple[Part, ...]
     at: float | None = None
+    # The git branch that was checked out.
+    branch: str = ""
+
+
+class Thread(Struct, frozen=True, kw_only=True):
+    """One conversation. A client describes it without an id, and leaves empty what it does not say."""
+
+    id: str = ""
+    client: str = ""
+    # The client's own id for it, and for the conversation that started it.
+    session: str = ""
+    parent: str = ""
+    origin: Origin | None = None
+    folder: str = ""
+    branch: str = ""
+    title: str = ""
+    # The key of its last message. Messages that were recorded one by one, and a client's chores, leave none.
+    tip: bytes = b""
+    # The times of its first message and its last, and of the moment when the user closed it.
+    started: float = 0
+    at: float = 0
+    closed: float = 0
+
+    def updated(self, news: "Thread") -> "Thread":
+        return structs.replace(self, **{name: value for name, value in structs.asdict(news).items() if value})
 
 
 class Block(Struct, frozen=True):
@@ -64,6 +96,8 @@ class Block(Struct, frozen=True):
     call: str = ""
     forgotten: bool = False
     failed: bool = False
+    author: Author = "unknown"
+    branch: str = ""
 
     @property
     def readable(self) -> str:
@@ -71,6 +105,35 @@ class Block(Struct, frozen=True):
         if self.kind == "call":
             return readable_arguments(self.text)
         return "" if self.kind == "image" else self.text
+
+
+class Turn(Struct, frozen=True, gc=False):
+    """One request and all that followed it, up to the next. Its blocks go by their `seq`."""
+
+    thread: str
+    # Its first block, which is the request, and its last.
+    seq: int
+    last: int
+    # The model's last reply, or 0.
+    outcome: int
+    at: float
+    branch: str
+
+
+class Excerpt(Struct, frozen=True, gc=False):
+    """A quotation, as a span of a block's text. `excerpts/drawer.py` says what each kind puts in the other fields."""
+
+    thread: str
+    turn: int
+    seq: int
+    kind: ExcerptKind
+    start: int = 0
+    stop: int = 0
+    # What it is found by, and what else it is about.
+    anchor: str = ""
+    about: str = ""
+    weight: float = 0
+    at: float = 0
 
 
 class Hit(Struct, frozen=True):
@@ -107,12 +170,20 @@ class Piece(Struct, frozen=True, gc=False):
     failed: bool = False
     fixed: bool = False
     lasts: bool = False
-    voice: Voice = ""
+    author: Author = "unknown"
+    # It says what to do: the user typed it, or in a subagent's thread the parent wrote it.
+    is_request: bool = False
+    is_pin: bool = False
     # The archive has another text than the client: a secret is redacted there.
     has_secret: bool = False
     # For a table, its shape.
     shape: str = ""
     forgotten: bool = False
+
+    @property
+    def is_output(self) -> bool:
+        """Some agents send their tools' outputs as messages."""
+        return self.kind == "output" or (self.kind == "text" and self.author == "tool")
 
 
 class Node(Struct, frozen=True, gc=False):

@@ -1,20 +1,25 @@
 """One space's parts, as `Memory`, the proxy, the MCP server and the viewer share them."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from hashlib import blake2b
+from pathlib import Path
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from doxa.archive import Archive, Redactor
 from doxa.errors import DoxaError
 from doxa.settings import Settings
-from doxa.store import Database, open_database
+from doxa.store import Database, Transaction, open_database
 
 if TYPE_CHECKING:
     from doxa.beliefs import Beliefs
     from doxa.search import Index
 
 MAX_NAME_CHARS = 100
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Space:
@@ -27,6 +32,28 @@ class Space:
         self.name = name
         self.settings = settings
         self.archive = Archive(db, name, Redactor(settings.redact, settings.redact_pattern))
+
+    @cached_property
+    def backlog(self) -> Path:
+        """The folder in which hooks note what they have yet to archive."""
+        name = blake2b(ascii((self.db.shown, self.name)).encode(), digest_size=8).hexdigest()
+        if self.db.folder:
+            return self.db.folder / "backlog" / name
+        from platformdirs import user_state_path
+
+        return user_state_path("doxa", appauthor=False) / "backlog" / name
+
+    def read(self, query: Callable[Concatenate[Transaction, str, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run one of the store's queries on this space."""
+        with self.db.read() as tx:
+            return query(tx, self.name, *args, **kwargs)
+
+    def catch_up(self, deadline: float = math.inf) -> None:
+        """Draw the turns of what was archived, and index it. `deadline` is a time of `time.monotonic`."""
+        from doxa.excerpts import drawer
+
+        drawer.catch_up(self.db, self.name, deadline)
+        self.index.catch_up(deadline)
 
     @cached_property
     def index(self) -> "Index":

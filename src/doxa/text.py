@@ -86,3 +86,11 @@ def _plain(path: str) -> str:
     while path.startswith(("./", "../", "~/")):
         path = path.partition("/")[2]
     return path
+
+
+def shorten(text: str, chars: int) -> str:
+    """Cut between two words where that costs little."""
+    if len(text) <= chars:
+        return text
+    end = text.rfind(" ", chars * 3 // 4, chars)
+    return text[: end if end > 0 else chars - 1] + "…"

@@ -55,6 +55,11 @@ def local(given: Time) -> str:
     return f"{moment.isoformat(' ', 'minutes')[:16]} {moment.tzname()}"
 
 
+def day(seconds: float) -> date:
+    """The user's day, which is that of this machine's time zone."""
+    return date.fromisoformat(local(from_timestamp(seconds))[:10])
+
+
 def _parse(text: str) -> datetime | None:
     if match := _DAY_AND_MONTH.fullmatch(text):
         first, second, year = map(int, match.groups())

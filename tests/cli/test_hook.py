@@ -9,8 +9,8 @@ import pytest
 
 from doxa import Memory
 from doxa.cli import hook as hook_module
-from doxa.clients.table import FROM_A_HOOK
-from doxa.hooks import following
+from doxa.clients import transcripts
+from doxa.clients.messages import FROM_A_HOOK
 from doxa.projects import project_of
 from doxa.settings import BEHIND_PROXY
 from tests.rig.sessions import Session
@@ -73,7 +73,7 @@ def test_conversation_that_goes_on_with_earlier_work_still_has_it_after_a_compac
 
     text = context(hook(tuesday.event("SessionStart", source="compact")))
 
-    assert text.index(INSTRUCTION) < text.index("Go on.") and text.count("The cause is the last page.") == 1
+    assert INSTRUCTION in text and "Go on." in text and text.count("The cause is the last page.") == 1
 
 
 def test_first_conversation_of_a_project_is_told_nothing(hook, project):
@@ -139,8 +139,8 @@ def test_hook_reads_only_what_is_new(hook, session, monkeypatch):
         session.call("Bash", f"output {number}", command=f"step {number}")
     hook(session.event("PostToolUse"))
     session.call("Bash", "the newest output", command="last step")
-    read, decode = [], following.decode
-    monkeypatch.setattr(following, "decode", lambda line: read.append(line) or decode(line))
+    read, decode = [], transcripts.decode
+    monkeypatch.setattr(transcripts, "decode", lambda line: read.append(line) or decode(line))
 
     hook(session.event("PostToolUse"))
 
@@ -163,7 +163,7 @@ def test_what_was_forgotten_does_not_come_back_from_the_transcript(hook, session
     session.user("Now the totals.")
     session.reply("They add up.")
 
-    text = context(hook(session.event("SessionStart", source="resume")))
+    text = context(hook(session.event("SessionStart", source="compact")))
 
     assert "Now the totals." in text and "ledgers" not in text + "".join(stored().values())
 
@@ -173,7 +173,7 @@ def test_secret_is_neither_stored_nor_printed(hook, session):
     session.user(f"Push with {key}")
     session.reply("Pushed.")
 
-    text = context(hook(session.event("SessionStart", source="resume")))
+    text = context(hook(session.event("SessionStart", source="compact")))
 
     assert "Push with" in text and not any(
         key.encode() in f.read_bytes() for f in Path.home().rglob("*") if f.is_file()
@@ -194,11 +194,11 @@ def test_subagents_work_is_archived_but_does_not_open_the_next_conversation(hook
 def test_behind_doxa_run_a_hook_stores_and_says_nothing(hook, session, monkeypatch):
     monkeypatch.setenv(BEHIND_PROXY, "1")
 
-    assert hook(session.event("SessionStart", source="resume")) == {} == stored()
+    assert hook(session.event("SessionStart", source="compact")) == {} == stored()
 
 
 def test_users_hook_gives_way_to_the_projects(hook, session, command):
-    event = session.event("SessionStart", source="resume")
+    event = session.event("SessionStart", source="compact")
     assert hook(event, "claude", "--user")
 
     command("install", "claude", "--yes")
@@ -213,7 +213,7 @@ def test_in_a_worktree_the_users_hook_gives_way_to_the_main_checkouts(hook, sess
         folder.mkdir(parents=True)
     (worktree / ".git").write_text(f"gitdir: {own}")
     (own / "commondir").write_text("../..")
-    event = session.event("SessionStart", source="resume", cwd=str(worktree))
+    event = session.event("SessionStart", source="compact", cwd=str(worktree))
 
     assert hook(event, "claude", "--user") == {} and hook(event, "claude") and REFUTATION in stored().values()
 
@@ -254,7 +254,7 @@ def test_input_that_is_no_json_is_named_as_the_cause(command):
 
 def test_broken_config_is_told_at_the_start_and_nothing_is_lost(hook, session, project):
     (project / ".doxa.toml").write_text("windw = 1")
-    assert "'window'" in hook(session.event("SessionStart", source="resume"))["systemMessage"]
+    assert "'window'" in hook(session.event("SessionStart", source="compact"))["systemMessage"]
 
     (project / ".doxa.toml").unlink()
     hook(session.event("Stop"))

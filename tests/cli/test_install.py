@@ -11,10 +11,12 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
-from doxa.hooks.install import LAYOUTS, Scope, apply, plan
+from doxa.clients import CLIENTS
+from doxa.clients.installation import Scope
+from doxa.hooks.installer import apply, plan
 from doxa.tools import SMALL_SET, TOOLS
 
-each_client = pytest.mark.parametrize("client", LAYOUTS)
+each_client = pytest.mark.parametrize("client", [name for name, client in CLIENTS.items() if client.has_hooks])
 each_scope = pytest.mark.parametrize("scope", ["--project", "--user"])
 HOOKS = ".claude/settings.local.json"
 OWN_HOOK = {"matcher": "Edit", "hooks": [{"type": "command", "command": "make format"}]}
@@ -75,13 +77,13 @@ def test_users_own_settings_are_kept_and_come_back_byte_for_byte(command, projec
         write(project / name, text)
     before = tree(project)
 
-    for client in LAYOUTS:
+    for client in CLIENTS:
         command("install", client, "--yes")
 
     assert json.loads((project / HOOKS).read_bytes())["hooks"]["PostToolUse"][0] == OWN_HOOK
     assert list(json.loads((project / ".mcp.json").read_bytes())["mcpServers"]) == ["docs", "doxa"]
     assert set(tomllib.loads((project / ".codex/config.toml").read_text())["mcp_servers"]) == {"docs", "doxa"}
-    for client in LAYOUTS:
+    for client in CLIENTS:
         command("uninstall", client, "--yes")
     assert tree(project) == before
 
@@ -168,7 +170,7 @@ def test_linked_and_private_file_stays_linked_and_private(command, project):
 
 
 def test_file_that_changed_while_the_user_read_the_plan_is_not_overwritten(project):
-    changes = plan(LAYOUTS["claude"](Scope(project)).components, adds=True)
+    changes = plan(CLIENTS["claude"].layout(Scope(project)).components, adds=True)
     write(project / ".mcp.json", '{"new": 1}')
 
     with pytest.raises(DoxaError, match="changed meanwhile"):

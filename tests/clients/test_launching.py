@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from doxa.clients import transcripts
-from doxa.clients.setups import CLIENTS, Target
+from doxa.clients import CLIENTS, transcripts
+from doxa.clients.launch import Target
 from doxa.errors import DoxaError
 from doxa.projects import project_of
 from doxa.upstream.diagnosis import Survey
@@ -64,7 +64,10 @@ def run(provider, tmp_path):
 def set_up(client, folder, arguments=(), provider="", models=("local",), key="", environment=None):
     found = Survey(list(models), models[0] if len(models) == 1 else "", Window(32_768, "a test"))
     target = Target("http://127.0.0.1:1", provider, found, key, 900, environment or {}, folder)
-    return CLIENTS[client].set_up(target, arguments)
+    setup = CLIENTS[client].launch(target, arguments)
+    for path, text in setup.files.items():
+        path.write_text(text)
+    return setup
 
 
 def is_running(pid):
@@ -165,7 +168,7 @@ def test_users_own_inline_settings_are_kept(tmp_path):
         set_up("claude", tmp_path, ["--settings", "{broken"])
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", [name for name, client in CLIENTS.items() if client.package])
 def test_key_is_in_no_command_line(client, tmp_path):
     setup = set_up(client, tmp_path, key="sk-secret")
 
@@ -181,9 +184,9 @@ def test_records_that_current_clients_save_are_all_known():
         {"type": "message", "message": {"role": "user", "content": "Hi."}},
     ]
 
-    transcript = transcripts.read("\n".join(map(json.dumps, records)).encode())
+    transcript = transcripts.read(list(enumerate(records)))
 
-    assert not transcript.problems
+    assert not transcript.unknown
     assert [entry.message.parts[0].text for entry in transcript.branches[0]] == ["Be exact.", "Hi."]
 
 

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from doxa import DoxaError, Memory
 from doxa.clients import transcripts
+from doxa.evals.replay import as_sent
+from doxa.memory.imports import read_file
 from tests.rig.fuzzing import EXAMPLES, mutations
 from tests.rig.proxies import doxa
 
@@ -84,6 +86,10 @@ def lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+def read(data):
+    return transcripts.read(transcripts.split(data)[0])
+
+
 def texts(branch):
     return [part.text for entry in branch for part in entry.message.parts]
 
@@ -103,12 +109,12 @@ def test_import_makes_a_transcript_recallable_and_twice_adds_nothing(tool, tmp_p
         assert tool == "list" or memory.recall("wombat")[0].at.startswith("2026-03-01T10:00")
 
 
-def test_torn_line_and_unknown_record_are_reported_and_skipped():
+def test_torn_line_and_unknown_record_are_reported_and_skipped(tmp_path):
     records = [*SAMPLES["pi"][:2], {"type": "hologram"}, *SAMPLES["pi"][2:]]
 
-    transcript = transcripts.read(lines(records).encode() + b'{"type": "mess')
-
-    assert transcript.problems == ["line 3: skipped an unknown record ('hologram')", "line 7: skipped a torn last line"]
+    (tmp_path / "run.jsonl").write_text(lines(records) + '{"type": "mess')
+    transcript, problems = read_file(tmp_path / "run.jsonl")
+    assert problems == ["line 3: skipped an unknown record ('hologram')", "line 7: skipped a torn last line"]
     assert len(transcript.branches[-1]) == 4
 
 
@@ -116,20 +122,20 @@ def test_torn_line_and_unknown_record_are_reported_and_skipped():
 def test_file_saved_on_windows_reads_the_same(encoding):
     text = lines(SAMPLES["claude"])
 
-    assert transcripts.read(text.replace("\n", "\r\n").encode(encoding)) == transcripts.read(text.encode())
+    assert read(text.replace("\n", "\r\n").encode(encoding)) == read(text.encode())
 
 
 def test_broken_message_list_is_refused_with_its_place_and_not_read_in_part():
     text = "[\n" + ",\n".join(map(json.dumps, SAMPLES["list"]))
 
     with pytest.raises(DoxaError, match=r"not valid.*line 5"):
-        transcripts.read(text.encode())
+        read(text.encode())
 
 
 def test_rewind_is_a_branch_and_the_last_one_is_current():
     records = [*SAMPLES["pi"], pi("5", "1", "assistant", [{"type": "text", "text": "No idea."}])]
 
-    old, current = transcripts.read(lines(records).encode()).branches
+    old, current = read(lines(records).encode()).branches
 
     assert (texts(old)[-1], texts(current)) == ("It is in the burrow.", ["Find the wombat.", "No idea."])
 
@@ -142,7 +148,7 @@ def test_results_of_parallel_calls_stay_on_one_branch():
         *SAMPLES["claude"][4:],
     ]
 
-    (branch,) = transcripts.read(lines(records).encode()).branches
+    (branch,) = read(lines(records).encode()).branches
 
     assert texts(branch)[-3:] == ["a.txt", "burrow.txt", "It is in the burrow."]
 
@@ -155,7 +161,7 @@ def test_aborted_replies_and_unanswered_calls_are_not_sent():
         pi("3", "2", "assistant", [{"type": "text", "text": "Whole."}, unanswered]),
     ]
 
-    sent = transcripts.as_sent(transcripts.read(lines(records).encode()).branches[-1])
+    sent = as_sent(read(lines(records).encode()).branches[-1])
 
     assert [part.text for message in sent for part in message.parts] == ["Find the wombat.", "Whole."]
 
@@ -184,15 +190,15 @@ def test_file_with_no_messages_gets_one_line(tmp_path):
 @given(data=st.data())
 def test_damaged_transcript_is_read_or_refused_clearly(tool, data):
     with suppress(DoxaError):
-        for branch in transcripts.read(lines(data.draw(mutations(SAMPLES[tool]))).encode()).branches:
+        for branch in read(lines(data.draw(mutations(SAMPLES[tool]))).encode()).branches:
             assert all(isinstance(text, str) for text in texts(branch))
-            assert len(transcripts.as_sent(branch)) <= len(branch)
+            assert len(as_sent(branch)) <= len(branch)
 
 
 def sent_texts(records):
-    transcript = transcripts.read(lines(records).encode())
-    assert transcript.problems == []
-    return [part.text for message in transcripts.as_sent(transcript.branches[-1]) for part in message.parts]
+    transcript = read(lines(records).encode())
+    assert transcript.unknown == []
+    return [part.text for message in as_sent(transcript.branches[-1]) for part in message.parts]
 
 
 def queue(operation, **fields):

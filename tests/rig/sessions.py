@@ -13,6 +13,7 @@ class Session:
         self.count += 1
         name = f"{self.path.stem}-{self.count}"
         record = {"parentUuid": self.last, "uuid": name, "timestamp": datetime.now(UTC).isoformat()} | record
+        record = {"sessionId": self.path.stem} | record
         with self.path.open("a") as file:
             file.write(json.dumps(record) + "\n")
         self.last = name

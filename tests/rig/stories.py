@@ -5,7 +5,8 @@ import random
 import re
 from pathlib import Path
 
-from doxa.clients import transcripts
+from doxa.evals.replay import as_sent
+from doxa.memory.imports import read_file
 from tests.rig.replies import Call, Reply
 
 TRANSCRIPTS = Path(__file__).parents[3] / "shared" / "data" / "transcripts"
@@ -36,7 +37,7 @@ def finish(agent, provider, text="Done."):
 
 
 def load(path):
-    return transcripts.as_sent(transcripts.read_file(path).branches[-1])
+    return as_sent(read_file(path)[0].branches[-1])
 
 
 def play(messages, agent, expect):

@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from doxa.archive.growth import keep
 from doxa.memory import Space
+from doxa.records import Message, Part, Thread
 from doxa.search import index, models
 from doxa.settings import Settings
 from doxa.store import blocks, open_database, spaces
@@ -178,7 +180,8 @@ def test_newest_words_of_a_person_are_embedded_first_and_a_pause_comes_before_ea
 def test_output_that_comes_as_a_users_message_is_not_embedded_sentence_by_sentence(hybrid):
     lines = "".join(f"The worker number {n} has finished its job in time.\n" for n in range(5))
     hybrid.archive.record(lines)
-    hybrid.archive.record(f"<returncode>0</returncode>\n<output>\n{lines}</output>")
+    output = Part("text", f"<returncode>0</returncode>\n<output>\n{lines}</output>")
+    keep(hybrid.archive, Thread(id="t"), [Message("user", (output,))])
     hybrid.index.embed_pending()
 
     with hybrid.db.read() as tx:

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from doxa import DoxaError
-from doxa.archive import Threads
+from doxa.archive.growth import keep
 from doxa.memory import Space
-from doxa.records import Message, Part
+from doxa.records import Message, Part, Thread
 from doxa.search.recall import nothing_found, recall
 from doxa.settings import Settings
 from doxa.store import open_database
@@ -25,7 +25,7 @@ def space():
     ):
         messages.append(Message("assistant", (Part("call", json.dumps(arguments), f"c{n}", tool),)))
         messages.append(Message("tool", (Part("output", output, f"c{n}"),)))
-    Threads(space.archive).keep(messages)
+    keep(space.archive, Thread(id="t"), messages)
     return space
 
 

@@ -5,11 +5,13 @@ import os
 from doxa.archive import ids
 from doxa.archive.redaction import Redactor
 from doxa.errors import DoxaError
-from doxa.records import Block, Kind
+from doxa.records import Author, Block, Kind
 from doxa.store import Database, blocks
 from doxa.times import Time, timestamp
 
 MAX_RECORD_CHARS = 128_000_000
+# Any other speaker is a person.
+_AUTHORS: dict[str, Author] = {"assistant": "model", "tool": "tool", "system": "client", "doxa": "client"}
 
 
 class Archive:
@@ -33,7 +35,9 @@ class Archive:
         with self.db.write(self.space) as tx:
             assigned, archived = ids.assign(tx, self.space, [origin])
             if origin not in archived:
-                block = Block(assigned[origin], 0, thread, kind, speaker, at, text)
+                block = Block(
+                    assigned[origin], 0, thread, kind, speaker, at, text, author=_AUTHORS.get(speaker, "user")
+                )
                 blocks.insert(tx, self.space, [blocks.NewBlock(block, origin)])
         return assigned[origin]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from doxa.archive.threads import rewrite_strings
+from doxa.archive.trails import rewrite_strings
 from doxa.errors import DoxaError
 from doxa.records import FORGOTTEN, Part
 from doxa.wire import FORGOTTEN_ARGUMENTS, PROTOCOLS, Json, Protocol

@@ -1,65 +1,35 @@
-"""Adds messages to a path, and archives their blocks."""
+"""Finds the thread that messages belong to, adds them to a path of its tree, and archives their blocks."""
 
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import islice
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice, takewhile
 
 from msgspec import Struct, structs
 
-from doxa import tables, tokens
 from doxa.archive import ids
 from doxa.archive.archive import Archive
 from doxa.archive.tombstones import Tombstones
-from doxa.clients.calls import MAX_SUBJECT_CHARS, read_call
-from doxa.clients.messages import typed, voice
+from doxa.clients.calls import MAX_SUBJECT_CHARS, is_doxas_own, read_call
+from doxa.clients.messages import authors, is_pin, typed, without_reminders
 from doxa.clients.outputs import has_failed, is_unchanged_stub
-from doxa.records import FORGOTTEN, Action, Block, Message, Node, Part, Piece
-from doxa.store import Transaction, blocks, pins, spaces, threads
+from doxa.records import Action, Author, Block, Message, Part, Role, Thread
+from doxa.store import Transaction, blocks, erasure, nodes, pins, spaces, threads
+from doxa.store.nodes import StoredNode
 
-_GIST_CHARS = 400
-_LEAST_TABLE_CHARS = 60
-# What a chat template spends around a call or its result, beside the id and the name.
-_CALL_TOKENS = 14
-_CALL_REACH = 400
-
-
-class Stale(Exception):
-    """Something was forgotten since a trail was begun, so it must be traced again."""
+_CALLS_SEARCHED = 800
+# A conversation is known by this many of its first messages.
+_MESSAGES_COMPARED = 32
+_ID_CHARS = 10
 
 
-class Trail(Struct):
-    """A path through a thread, as one request has it. Once built it is shared, and never changes."""
+class OpenCall(Struct, frozen=True, kw_only=True):
+    """What a call shares with its outputs, and the files that it reads and changes beside its subject."""
 
-    thread: str
-    epoch: int
-    tombstones: Tombstones
-    nodes: list[Node] = []
-    # For each node: its place in the client's history, or its own bytes where doxa put it there.
-    sources: list[int | bytes] = []
-    # For each node: the estimated tokens of the path up to and including it.
-    totals: list[int] = []
-    places: dict[bytes, int] = {}
-    # The places of the nodes that hold a table.
-    tables: list[int] = []
-
-    def check_epoch(self, tx: Transaction, space: str) -> None:
-        if spaces.epoch(tx, space) != self.epoch:
-            raise Stale
-
-    def first(self, count: int) -> "Trail":
-        """A copy of the first nodes."""
-        places = self.places.copy()
-        for node in self.nodes[count:]:
-            del places[node.mark]
-        lists = {name: getattr(self, name)[:count] for name in ("nodes", "sources", "totals")}
-        return structs.replace(self, places=places, tables=[p for p in self.tables if p < count], **lists)
-
-
-class _About(Struct, frozen=True):
-    """What a call and its outputs share, and the files that it reads and changes beside its subject."""
-
+    call_id: str = ""
+    block: str = ""
     tool: str = ""
     action: Action = ""
     subject: str = ""
@@ -67,160 +37,246 @@ class _About(Struct, frozen=True):
     changes: tuple[str, ...] = ()
 
 
-class Growth:
-    """`add` does the slow reading with no lock held. `commit` then writes, and gives the blocks their ids."""
+class NewPart(Struct, frozen=True):
+    # As the client has it, but for what was forgotten.
+    part: Part
+    entry: blocks.NewBlock
+    call: OpenCall
+    was_scrubbed: bool
 
-    def __init__(self, archive: Archive, trail: Trail, own_tools: Collection[str]) -> None:
-        self.trail = trail
-        self._archive = archive
-        self._own_tools = own_tools
-        self._old = len(trail.nodes)
-        self._entries: dict[bytes, blocks.NewBlock] = {}
-        self._origins: list[list[bytes]] = []
+    @property
+    def is_pin(self) -> bool:
+        block = self.entry.block
+        return (block.author, block.kind) == ("user", "text") and is_pin(typed(block.text))
+
+
+class NewNode(Struct, frozen=True):
+    key: bytes
+    mark: bytes
+    role: Role
+    parts: list[NewPart]
+
+
+class Growth:
+    """Messages to hang under the node `parent`, whose path has the `marks`.
+
+    `add` does the slow reading with no lock held. `commit` then writes, and gives the blocks their ids.
+    """
+
+    def __init__(
+        self,
+        archive: Archive,
+        thread: Thread,
+        tombstones: Tombstones,
+        parent: bytes = b"",
+        marks: Collection[bytes] = (),
+        earlier_calls: Callable[[], Iterable[OpenCall]] = tuple,
+        own_tools: Container[str] = (),
+    ) -> None:
+        self.added: list[NewNode] = []
+        self._archive, self._thread, self._tombstones, self._parent = archive, thread, tombstones, parent
+        self._old_marks, self._marks = marks, set[bytes]()
+        self._earlier_calls, self._calls, self._own_tools = earlier_calls, list[OpenCall](), own_tools
         self._anchors: list[bytes] = []
 
-    def add(self, message: Message, source: int | bytes) -> None:
-        trail, meant = self.trail, ids.meaning(message)
-        mark = self._mark(meant)
-        key = ids.digest(trail.nodes[-1].key if trail.nodes else trail.thread, meant)
-        pieces, origins, scrubbed, repeats = [], [], False, Counter[Part]()
-        for part in message.parts:
-            origin = ids.origin(mark, part, message.role, repeats[part])
+    def add(self, message: Message) -> NewNode:
+        meant = ids.meaning(message)
+        mark, parts, repeats = self._mark(meant), [], Counter[Part]()
+        for part, author in zip(message.parts, authors(message, self._thread.origin), strict=True):
+            parts.append(self._part(message, part, author, ids.origin(mark, part, message.role, repeats[part])))
             repeats[part] += 1
-            text = trail.tombstones.scrub(part.text)
-            scrubbed = scrubbed or text != part.text
-            pieces.append(self._piece(message, structs.replace(part, text=text), origin))
-            origins.append(origin)
-        trail.places[mark] = len(trail.nodes)
-        if any(piece.shape for piece in pieces):
-            trail.tables.append(len(trail.nodes))
-        said = trail.nodes[-1].said if trail.nodes else b""
-        if any(piece.voice in ("request", "pin") for piece in pieces):
-            said = ids.digest(said, mark)
-        trail.nodes.append(Node(key, mark, message.role, tuple(pieces), said, scrubbed))
-        trail.sources.append(source)
-        trail.totals.append((trail.totals[-1] if trail.totals else 0) + sum(piece.tokens for piece in pieces))
-        self._origins.append(origins)
-        if anchor := ids.call_anchor(message):
-            self._anchors.append(anchor)
+        key = ids.digest(self.added[-1].key if self.added else self._parent or self._thread.id, meant)
+        self.added.append(NewNode(key, mark, message.role, parts))
+        self._marks.add(mark)
+        self._anchors += filter(None, [ids.call_anchor(message)])
+        return self.added[-1]
 
-    def commit(self, tx: Transaction) -> Trail:
-        trail, space = self.trail, self._archive.space
-        assigned, archived = ids.assign(tx, space, list(self._entries))
+    def commit(self, tx: Transaction, knows_authors: bool = False) -> tuple[dict[bytes, str], dict[bytes, bool]]:
+        """Each part's block id by its origin, and for those that were archived before, whether they are forgotten.
+
+        A transcript `knows_authors`, and so corrects what the proxy has guessed.
+        """
+        space, thread = self._archive.space, self._thread.id
+        parts = [new for node in self.added for new in node.parts]
+        assigned, archived = ids.assign(tx, space, [new.entry.origin for new in parts])
         final = {"#" + origin.hex(): block_id for origin, block_id in assigned.items()}
-        fresh = []
-        for origin, entry in self._entries.items():
-            if origin not in archived:
-                call = final.get(entry.block.call, entry.block.call)
-                fresh.append(structs.replace(entry, block=structs.replace(entry.block, id=assigned[origin], call=call)))
-        blocks.insert(tx, space, fresh)
-        for place, origins in enumerate(self._origins, self._old):
-            node = trail.nodes[place]
-            pieces = tuple(
-                _forgotten(piece, assigned[o]) if archived.get(o) else structs.replace(piece, block=assigned[o])
-                for piece, o in zip(node.pieces, origins, strict=True)
-            )
-            scrubbed = node.scrubbed or any(piece.forgotten for piece in pieces)
-            trail.nodes[place] = structs.replace(node, pieces=pieces, scrubbed=scrubbed)
-        added = (piece for node in trail.nodes[self._old :] for piece in node.pieces)
-        if pinned := [piece.block for piece in added if piece.voice == "pin"]:
+        fresh = [new.entry for new in parts if new.entry.origin not in archived]
+        named = (
+            structs.replace(e.block, id=final[e.block.id], call=final.get(e.block.call, e.block.call)) for e in fresh
+        )
+        blocks.insert(
+            tx, space, [structs.replace(entry, block=block) for entry, block in zip(fresh, named, strict=True)]
+        )
+        if pinned := [assigned[new.entry.origin] for new in parts if new.is_pin]:
             pins.add(tx, space, pinned)
-        parent = trail.nodes[self._old - 1].key if self._old else b""
-        threads.put_nodes(tx, space, trail.thread, parent, trail.nodes[self._old :])
-        threads.put_anchors(tx, space, trail.thread, self._anchors)
-        return trail
+        old = {
+            assigned[new.entry.origin]: new.entry.block.author
+            for new in parts
+            if archived.get(new.entry.origin) is False
+        }
+        if knows_authors and blocks.correct_authors(tx, space, old):
+            threads.draw_again(tx, space, [thread])
+        run = (StoredNode(n.key, n.mark, n.role, tuple(assigned[p.entry.origin] for p in n.parts)) for n in self.added)
+        nodes.put_nodes(tx, space, thread, self._parent, run)
+        nodes.put_anchors(tx, space, thread, self._anchors)
+        return assigned, archived
 
     def _mark(self, meant: bytes) -> bytes:
         """Equal messages on a path are numbered from 0, so the first free number is found by bisection."""
 
-        def numbered(repeat: int) -> bytes:
-            return ids.digest(self.trail.thread, meant, str(repeat))
+        def is_free(repeat: int) -> bool:
+            mark = _numbered(self._thread.id, meant, repeat)
+            return mark not in self._marks and mark not in self._old_marks
 
-        taken = self.trail.places
-        if (first := numbered(0)) not in taken:
-            return first
-        return numbered(bisect_left(range(len(taken)), True, key=lambda repeat: numbered(repeat) not in taken))
+        repeats = range(len(self._marks) + len(self._old_marks))
+        return _numbered(self._thread.id, meant, 0 if is_free(0) else bisect_left(repeats, True, key=is_free))
 
-    def _piece(self, message: Message, part: Part, origin: bytes) -> Piece:
+    def _part(self, message: Message, given: Part, author: Author, origin: bytes) -> NewPart:
+        part = structs.replace(given, text=self._tombstones.scrub(given.text))
         text = part.text if part.kind == "image" else self._archive.redact(part.text)
-        call = self._find_call(part.call_id) if message.role == "tool" and part.kind != "text" else None
-        about = _About(call.tool, call.action, call.subject, call.reads) if call else self._describe(part, text)
-        tool, action, subject = about.tool, about.action, about.subject
-        if action == "read" and part.kind == "output" and is_unchanged_stub(text):
-            # A stub is no version of the file.
-            action = ""
+        # Until `commit`, a block goes by its whole origin.
+        block_id = "#" + origin.hex()
+        answered = None
+        if part.kind == "call":
+            self._calls.append(call := self._read_call(part, text, block_id))
+        else:
+            is_result = message.role == "tool" and part.kind != "text"
+            answered = next((c for c in self._recent_calls() if c.call_id == part.call_id), None) if is_result else None
+            call = answered or OpenCall()
+        # A stub is no version of the file.
+        action = "" if (call.action, part.kind) == ("read", "output") and is_unchanged_stub(text) else call.action
         failed = part.failed or (part.kind == "output" and has_failed(action, text))
-        is_users = part.kind == "text" and message.role in ("user", "tool")
-        said = voice(text) if is_users else ""
+        is_message = part.kind == "text" and message.role in ("user", "tool")
         block = Block(
-            # Until `commit`, a block goes by its whole origin.
-            id="#" + origin.hex(),
+            id=block_id,
             seq=0,
-            thread=self.trail.thread,
+            thread=self._thread.id,
             kind=part.kind,
-            speaker="tool" if said == "output" else "user" if is_users else message.role,
+            speaker=message.role if not is_message else "tool" if author == "tool" else "user",
             at=time.time() if message.at is None else message.at,
             text=text,
-            tool=tool,
+            tool=call.tool,
             action=action,
-            subject=subject,
-            call=call.block if call else "",
+            subject=call.subject,
+            call=call.block if answered else "",
             failed=failed,
+            author=author,
+            branch=self._tombstones.scrub(message.branch),
         )
-        files = about.reads if call and not failed else about.changes
-        self._entries[origin] = blocks.NewBlock(block, origin, files)
+        files = call.changes if part.kind == "call" else () if failed else call.reads
+        return NewPart(part, blocks.NewBlock(block, origin, files), call, part.text != given.text)
 
-        size = part.weight + (0 if part.kind == "image" else tokens.estimate(part.text))
-        if part.kind in ("call", "output"):
-            size += _CALL_TOKENS + (len(part.call_id) + len(part.tool)) // 2
-        gist = "" if part.kind == "image" else typed(text) if is_users else text
-        # What answers a change of a file shows a few of its lines at most, which are not the table.
-        may_be_table = (is_users or part.kind == "output") and action not in ("memory", "edit", "write")
-        table = tables.parse(text) if may_be_table and len(text) >= _LEAST_TABLE_CHARS else None
-        return Piece(
-            block=block.id,
-            kind=part.kind,
-            tokens=size,
-            chars=len(part.text),
-            gist=gist[:_GIST_CHARS],
-            call_id=part.call_id,
-            tool=tool,
-            action=action,
-            subject=subject,
-            reads=about.reads,
-            failed=failed,
-            fixed=part.fixed,
-            lasts=part.lasts,
-            voice=said,
-            has_secret=text != part.text,
-            shape=table.shape if table else "",
-        )
-
-    def _describe(self, part: Part, arguments: str) -> _About:
-        if part.kind != "call":
-            return _About()
-        if part.tool in self._own_tools:
-            return _About(part.tool, "memory")
+    def _read_call(self, part: Part, arguments: str, block_id: str) -> OpenCall:
+        if part.tool in self._own_tools or is_doxas_own(part.tool):
+            return OpenCall(call_id=part.call_id, block=block_id, tool=part.tool, action="memory")
         call = read_call(part.tool, arguments)
         subject = call.subject
         if call.action == "edit" and not subject:
             # Some editors work on the file that was last opened.
-            subject = next((p.subject for p in self._recent_calls() if p.action in ("read", "write", "edit")), "")
-        reads = tuple(read.path for read in call.reads if read.path != subject)
+            subject = next((c.subject for c in self._recent_calls() if c.action in ("read", "write", "edit")), "")
         changed = (path for change in call.changes for path in (change.path, change.text * (change.how == "move")))
-        changes = tuple(path for path in dict.fromkeys(changed) if path not in ("", subject))
-        return _About(part.tool, call.action, subject[:MAX_SUBJECT_CHARS], reads, changes)
+        return OpenCall(
+            call_id=part.call_id,
+            block=block_id,
+            tool=part.tool,
+            action=call.action,
+            subject=subject[:MAX_SUBJECT_CHARS],
+            reads=tuple(read.path for read in call.reads if read.path != subject),
+            changes=tuple(path for path in dict.fromkeys(changed) if path not in ("", subject)),
+        )
 
-    def _find_call(self, call_id: str) -> Piece | None:
-        return next((piece for piece in self._recent_calls() if piece.call_id == call_id), None)
-
-    def _recent_calls(self) -> Iterator[Piece]:
-        recent = islice(reversed(self.trail.nodes), _CALL_REACH)
-        return (piece for node in recent for piece in node.pieces if piece.kind == "call")
+    def _recent_calls(self) -> Iterator[OpenCall]:
+        return islice(chain(reversed(self._calls), self._earlier_calls()), _CALLS_SEARCHED)
 
 
-def _forgotten(piece: Piece, block_id: str) -> Piece:
-    size = min(piece.tokens, 4 * _CALL_TOKENS)
-    return structs.replace(
-        piece, block=block_id, tokens=size, gist=FORGOTTEN, subject="", reads=(), shape="", forgotten=True
-    )
+def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: bytes = b"") -> list[bytes]:
+    """Archive a run of a transcript's messages, from its start or `after` an archived node. Gives their nodes' keys."""
+    with archive.db.read() as tx:
+        marks = {node.mark for node in nodes.path(tx, archive.space, after)}
+        epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
+    growth = Growth(archive, thread, tombstones, after, marks)
+    keys = [growth.add(message).key for message in messages]
+    with archive.db.write(archive.space) as tx:
+        if spaces.epoch(tx, archive.space) != epoch:
+            return keep(archive, thread, messages, after)
+        growth.commit(tx, knows_authors=True)
+        note_thread(tx, archive, structs.replace(thread, tip=keys[-1] if keys else b""), tombstones)
+    return keys
+
+
+def find_thread(tx: Transaction, space: str, said: Thread, messages: Sequence[Message], protocol: str = "") -> Thread:
+    """The thread of a conversation that starts with these messages, with all that is known of it.
+
+    A client's session id names it. Without one it is found by its opening, or else by a call that it holds. A
+    conversation that came without its id, and now comes with it, is known by its replies, and keeps its thread.
+    A request names its `protocol`. A transcript has none.
+    """
+    if said.session and (known := threads.of_session(tx, space, said.session)):
+        return known.updated(said)
+    first = messages[:_MESSAGES_COMPARED]
+    most_alike = partial(_most_alike, tx, space, first, protocol)
+    *opened, unused = _threads_by_opening(tx, space, messages)
+    by_calls = list(nodes.anchored(tx, space, filter(None, map(ids.call_anchor, first))).values())
+    stored = threads.get(tx, space, [*opened, unused, *by_calls])
+    named = {one.id for one in stored.values() if one.session}
+    if said.session:
+        nameless = [one for one in (*opened, unused, *by_calls) if one not in named]
+        found = most_alike(nameless) or ids.short(ids.digest("session", said.session), _ID_CHARS)
+        return stored.get(found, Thread(id=found)).updated(said)
+    # A request's opening cannot tell one conversation from another, so they share a thread. A new one is begun where
+    # that thread has a session, or has lost its opening to a forget, or where a transcript shows other replies.
+    latest = opened[-1] if opened and opened[-1] not in named else ""
+    is_forgotten = any(ids.assign(tx, space, _origins(latest, first[:2], "user"))[1].values())
+    shared = "" if is_forgotten or (not protocol and any(m.role == "assistant" for m in first)) else latest
+    found = most_alike(opened) or shared or next(iter(by_calls), unused)
+    return stored.get(found, Thread(id=found)).updated(said)
+
+
+def note_thread(tx: Transaction, archive: Archive, thread: Thread, tombstones: Tombstones) -> None:
+    """Store what is known of a thread, without secrets and forgotten texts."""
+    names = {name: archive.redact(tombstones.scrub(getattr(thread, name))) for name in ("folder", "branch", "title")}
+    threads.describe(tx, archive.space, structs.replace(thread, **names))
+
+
+def _threads_by_opening(tx: Transaction, space: str, messages: Sequence[Message]) -> list[str]:
+    """The ids that conversations with this opening and no session have had, and then the next such id."""
+    first = list(takewhile(lambda message: message.role != "assistant", messages)) or messages[:1]
+    said = [
+        m for m in first if m.role != "system" and any(p.kind != "text" or without_reminders(p.text) for p in m.parts)
+    ]
+    opening, found = ids.digest(*map(ids.meaning, said or first)), list[str]()
+    while True:
+        anchor = ids.digest(opening, str(len(found))) if found else opening
+        found.append(nodes.anchored(tx, space, [anchor]).get(anchor) or ids.short(anchor, _ID_CHARS))
+        if not ids.assign(tx, space, _origins(found[-1], said or first))[1]:
+            return found
+
+
+def _most_alike(
+    tx: Transaction, space: str, messages: Sequence[Message], protocol: str, candidates: Sequence[str]
+) -> str:
+    """The thread that has archived most of these messages, and a reply among them. Of equal ones the last."""
+
+    def count_archived(thread: str, *roles: Role) -> int:
+        return len(ids.assign(tx, space, _origins(thread, messages, *roles))[1])
+
+    def has_reply(thread: str) -> bool:
+        """A reply of several rounds is archived as those rounds, under the form that the client was shown."""
+        asked = [_numbered(thread, ids.meaning(m), 0) for m in opening if m.role == "user"][-1:]
+        keys = ids.exchange_keys(protocol, asked, reply)
+        return count_archived(thread, "assistant") > 0 or nodes.exchange(tx, space, thread, keys) is not None
+
+    opening = list(takewhile(lambda message: message.role != "assistant", messages))
+    reply = list(takewhile(lambda message: message.role == "assistant", messages[len(opening) :]))
+    return max(filter(has_reply, reversed(candidates)), key=count_archived, default="")
+
+
+def _origins(thread: str, messages: Sequence[Message], *roles: Role) -> list[bytes]:
+    """Those that the parts of these roles, or of all, would have in a thread."""
+    wanted = (message for message in messages if message.role in roles or not roles)
+    marked = ((message, _numbered(thread, ids.meaning(message), 0)) for message in wanted)
+    return [ids.origin(mark, part, message.role, 0) for message, mark in marked for part in message.parts]
+
+
+def _numbered(thread: str, meant: bytes, repeat: int) -> bytes:
+    return ids.digest(thread, meant, str(repeat))

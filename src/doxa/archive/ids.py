@@ -4,12 +4,13 @@ The meaning is the same on every protocol, whatever a client does to its form on
 ids. Stores hold these digests, so they may not change.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 
 import msgspec
 
-from doxa.clients.messages import typed
+from doxa.clients.messages import without_reminders
 from doxa.records import Message, Part
 from doxa.store import Transaction, blocks
 
@@ -66,7 +67,7 @@ _DISTINCT_ID_CHARS = 16
 def meaning(message: Message) -> bytes:
     """Reasoning is left out, since clients drop it, unless there is nothing else."""
     parts = [part for part in message.parts if part.kind != "reasoning"] or message.parts
-    texts = [typed(part.text) if part.kind in ("text", "output") else "" for part in parts]
+    texts = [without_reminders(part.text) if part.kind in ("text", "output") else "" for part in parts]
     rest = [field for part in parts if part.kind != "text" for field in (part.kind, part.call_id, _body(part))]
     return digest(message.role, "".join(texts), *rest)
 
@@ -77,11 +78,12 @@ def origin(mark: bytes, part: Part, role: str, repeat: int) -> bytes:
     return digest(mark, part.kind, part.call_id, _body(part) if part.kind == "call" else exact, str(repeat))
 
 
-def reply_signature(messages: Sequence[Message]) -> bytes:
-    """Names a reply, however a client splits or joins its text."""
-    parts = [part for message in messages for part in message.parts]
+def exchange_keys(protocol: str, marks: Iterable[bytes], reply: Sequence[Message]) -> list[bytes]:
+    """Name a reply after each of these marks, however a client splits or joins its text."""
+    parts = [part for message in reply for part in message.parts]
     text = "".join("".join(part.text.split()) for part in parts if part.kind == "text")
-    return digest(text, *(part.call_id + part.tool for part in parts if part.kind == "call"))
+    signature = digest(text, *(part.call_id + part.tool for part in parts if part.kind == "call"))
+    return [digest(protocol, mark, signature) for mark in dict.fromkeys(marks)]
 
 
 def call_anchor(message: Message) -> bytes | None:
@@ -90,6 +92,8 @@ def call_anchor(message: Message) -> bytes | None:
     return digest(call.call_id, _body(call)) if call and len(call.call_id) >= _DISTINCT_ID_CHARS else None
 
 
+# A call is read for its message, for its block and for its anchor.
+@lru_cache(maxsize=16)
 def _body(part: Part) -> str:
     if part.kind == "output":
         return ""

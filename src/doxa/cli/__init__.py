@@ -47,7 +47,7 @@ COMMANDS = {
         "recall": ("recall", "Get archived text by id, path, command or words."),
         "context": ("recall", "Pack beliefs and evidence for a question."),
         "brief": ("brief", "Print what a new thread starts with."),
-        "pins": ("pins", "List and remove the messages that carry over."),
+        "pins": ("pins", "List, add and remove what carries over to every thread."),
         "import": ("import_", "Read agent transcripts, or an exported space."),
         "export": ("export", "Write a whole space to a file."),
         "forget": ("forget", "Remove a text, a block, a thread or a space for good."),

@@ -1,10 +1,12 @@
 """`doxa brief`."""
 
+from pathlib import Path
+
 import click
 
 from doxa.cli.config import report_nothing
 from doxa.cli.options import MEMORY, json_option, print_json, with_settings
-from doxa.memory.briefing import brief
+from doxa.context.select import brief
 from doxa.settings import Settings
 from doxa.space import opened
 
@@ -14,9 +16,9 @@ from doxa.space import opened
 @with_settings(*MEMORY)
 @json_option
 def brief_command(settings: Settings, budget: int, as_json: bool) -> None:
-    """Print what a new thread starts with: the pins, where the last thread stopped, and the beliefs."""
+    """Print what a new thread starts with: your instructions, the beliefs, and where the work stopped."""
     with opened(settings) as space:
-        if not (text := brief(space, budget)):
+        if not (text := brief(space, budget, str(Path.cwd()))):
             report_nothing(space, f"Space {space.name!r} has no pins, beliefs or earlier threads that fit the budget.")
     if as_json:
         print_json({"brief": text})

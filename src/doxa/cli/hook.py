@@ -5,9 +5,11 @@ import os
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import structs
 
 from doxa.cli.config import settings_for
 from doxa.errors import DoxaError
@@ -56,15 +58,20 @@ def _answer(client: str, event: Any, data: str | None, space: str | None, is_use
     # Cursor also runs Claude Code's hooks.
     if os.environ.get(BEHIND_PROXY) or (client != "cursor" and "cursor_version" in event):
         return {}
-    from doxa import hooks
-    from doxa.hooks.install import has_project_hooks
+    from doxa.clients import CLIENTS
+    from doxa.hooks.answer import answer
+    from doxa.hooks.installer import has_project_hooks
     from doxa.space import opened
 
-    if client not in hooks.ANSWERS:
-        raise DoxaError(f"{client!r:.40} is not a client. Name one of {', '.join(hooks.ANSWERS)}.")
-    folder = hooks.folder_of(client, event)
-    if is_users and has_project_hooks(client, folder):
+    known = CLIENTS.get(client)
+    if known is None or not known.has_hooks:
+        names = ", ".join(name for name, one in CLIENTS.items() if one.has_hooks)
+        raise DoxaError(f"{client!r:.40} is not a client. Name one of {names}.")
+    given = known.event(event)
+    folder = Path(given.thread.folder or ".").absolute()
+    given = structs.replace(given, thread=structs.replace(given.thread, folder=str(folder)))
+    if is_users and has_project_hooks(known, folder):
         return {}
     with opened(settings_for(folder, data=data, space=space, embeddings="off")) as found:
         found.db.patience = _STORE_PATIENCE
-        return hooks.ANSWERS[client](found, event)
+        return known.answer(given, answer(found, given))

@@ -9,14 +9,18 @@ import click
 
 from doxa.cli.config import use_space, user_file
 from doxa.cli.options import source_of, with_settings
+from doxa.clients import CLIENTS
+from doxa.clients.installation import Scope
 from doxa.errors import DoxaError
-from doxa.hooks.install import LAYOUTS, FileChange, Scope, apply, plan
+from doxa.hooks.installer import FileChange, apply, plan
 from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened
 from doxa.store import spaces
 
-_client = click.argument("client", type=click.Choice(list(LAYOUTS)), metavar="CLIENT")
+_client = click.argument(
+    "client", type=click.Choice([name for name, client in CLIENTS.items() if client.has_hooks]), metavar="CLIENT"
+)
 _scope = click.option("--user/--project", "is_users", help="For all your projects, or for this one (the default).")
 _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
@@ -31,8 +35,8 @@ def install_command(settings: Settings, client: str, is_users: bool, yes: bool) 
 
     It shows what it will change, and asks. All else in the client's files is kept, and a second run changes nothing.
     """
-    scope = Scope(None if is_users else project_of(Path.cwd()).checkout, _flags(settings))
-    layout = LAYOUTS[client](scope)
+    scope = Scope(None if is_users else project_of(Path.cwd()).checkout, _flags(settings), project_of(Path.cwd()).root)
+    layout = CLIENTS[client].layout(scope)
     # A store or a space that hooks could not use is an error now, when the user is there to read it.
     with opened(settings):
         pass
@@ -53,7 +57,7 @@ def install_command(settings: Settings, client: str, is_users: bool, yes: bool) 
 def uninstall_command(client: str, is_users: bool, yes: bool) -> None:
     """Take out of CLIENT's files what `doxa install` put there. What doxa has stored stays."""
     scope = Scope(None if is_users else project_of(Path.cwd()).checkout)
-    changes = plan(LAYOUTS[client](scope).components, adds=False)
+    changes = plan(CLIENTS[client].layout(scope).components, adds=False)
     _show(changes, scope, "remove")
     if not any(change.is_needed for change in changes):
         other = "this project's, leave out" if is_users else "those of all your projects, add"

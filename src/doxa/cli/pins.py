@@ -4,23 +4,38 @@ import click
 
 from doxa.cli.config import report_nothing
 from doxa.cli.options import MEMORY, json_option, print_json, with_settings
-from doxa.memory import pins
+from doxa.context import instructions
 from doxa.settings import Settings
 from doxa.space import opened
+from doxa.text import counted, one_line
 
 
 @click.command("pins")
-@click.option("--remove", "removed", metavar="ID", help="Stop carrying this pin over. Its message stays archived.")
+@click.option("--add", "added", metavar="TEXT", help="Pin this text, or the instruction with this id.")
+@click.option("--remove", "removed", metavar="ID", help="Stop carrying this pin or instruction over.")
 @with_settings(*MEMORY)
 @json_option
-def pins_command(settings: Settings, removed: str | None, as_json: bool) -> None:
-    """List the messages that carry over to every later thread: those that start with `pin:`, 📌 or `!!`."""
+def pins_command(settings: Settings, added: str | None, removed: str | None, as_json: bool) -> None:
+    """List what carries over to every later thread: your pins, and the instructions that doxa has noticed.
+
+    A message that starts with `pin:`, 📌 or `!!` is a pin too. With --json, only the pins are listed.
+    """
     with opened(settings) as space:
-        found = pins.listed(space) if removed is None else [pins.remove(space, removed)]
-        if not found:
-            report_nothing(space, f"Space {space.name!r} has no pins. To make one, start a message with `pin:`.")
+        space.catch_up()
+        changed = [("Removed ", instructions.remove(space, removed))] if removed is not None else []
+        changed += [("Pinned ", instructions.add_pin(space, added))] if added is not None else []
+        found = changed or [("", pin) for pin in instructions.list_pins(space)]
+        noticed = [] if changed or as_json else instructions.list_instructions(space)
+        if not (found or noticed):
+            report_nothing(
+                space, f"Space {space.name!r} has no pins. To make one, use --add, or start a message with `pin:`."
+            )
     if as_json:
-        print_json(found)
+        print_json([one for _, one in found])
         return
-    for pin in found:
-        click.echo(f"{'' if removed is None else 'Removed '}{pin.id}  {' '.join(pin.text.split())}")
+    for done, one in found:
+        click.echo(f"{done}{one.id}  {one_line(one.text)}")
+    if noticed:
+        click.echo("Noticed in what you typed. --add ID pins one, and --remove ID dismisses it:")
+    for one in noticed:
+        click.echo(f"{one.id}  {one.text}  ({counted(len(one.threads), 'conversation')}, last on {one.at[:10]})")

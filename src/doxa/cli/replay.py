@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from doxa.cli.options import EXISTING_FILE, json_option, print_json, with_progress
-from doxa.clients import transcripts
 from doxa.errors import DoxaError
-from doxa.evals.replay import Replay
+from doxa.evals.replay import Replay, as_sent
 from doxa.evals.score import MEASURES, Score, needs_of, read_findings
+from doxa.memory.imports import read_file
 from doxa.records import Message
 
 
@@ -39,10 +39,10 @@ def replay_command(
 
 
 def _load(file: Path) -> list[Message]:
-    transcript = transcripts.read_file(file)
-    for problem in transcript.problems:
+    transcript, problems = read_file(file)
+    for problem in problems:
         click.echo(f"{file}: {problem}", err=True)
-    messages = transcripts.as_sent(transcript.branches[-1])
+    messages = as_sent(transcript.branches[-1])
     if not any(message.role == "user" for message in messages):
         raise DoxaError(f"{file} holds no request. A transcript needs at least one user's message.")
     return messages

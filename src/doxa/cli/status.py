@@ -15,8 +15,10 @@ from doxa.settings import Settings
 from doxa.space import opened
 from doxa.store import spaces
 from doxa.store.inventory import kv_bytes
-from doxa.text import counted
+from doxa.text import counted, one_line
 from doxa.times import local
+
+_ORIGINS = {"parent": "└ subagent: ", "script": "script: "}
 
 
 @click.command("status")
@@ -94,8 +96,18 @@ def threads_command(settings: Settings, limit: int, as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found:
-        rows = [(one.thread, local(one.at), f"{one.blocks:,}", _size(one.chars), one.title) for one in found]
-        _print_table([("THREAD", "LAST MESSAGE", "BLOCKS", "TEXT", "FIRST WORDS"), *rows], numbers=range(2, 4))
+        rows = [
+            (
+                one.thread,
+                local(one.at),
+                f"{one.blocks:,}",
+                one.client,
+                one_line(one.branch)[:30],
+                _ORIGINS.get(one.origin, "") + one.title,
+            )
+            for one in found
+        ]
+        _print_table([("THREAD", "LAST MESSAGE", "BLOCKS", "CLIENT", "BRANCH", "TITLE"), *rows], numbers=range(2, 3))
     if count > len(found):
         click.echo(f"{count - len(found):,} more are older. Raise --limit to list them.", err=True)
 

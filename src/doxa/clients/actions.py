@@ -4,8 +4,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from doxa.clients.table import Purpose
 from doxa.records import Action
+
+Purpose = Literal[
+    "", "read", "write", "edit", "run", "to-do list", "add task", "update task", "submit plan", "question", "skill",
+    "poll", "stop",
+]  # fmt: skip
 
 # Stands for a path where a command may change files that it does not name.
 ANY_FILE = "*"

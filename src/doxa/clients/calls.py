@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from doxa.clients import shell, table
-from doxa.clients.actions import Call, FileChange, FileRead, Replacement, first_of
+from doxa.clients import habits, shell
+from doxa.clients.actions import Call, FileChange, FileRead, Purpose, Replacement, first_of
 
 PATCH_START = "*** Begin Patch"
 _FILE = re.compile(r"^\*\*\* (Update|Add|Delete) File: (.+)\n?", re.MULTILINE)
@@ -57,10 +57,11 @@ def _lines(text: str) -> list[str]:
 
 
 MAX_SUBJECT_CHARS = 500
-_PURPOSES = {name: purpose for purpose, names in table.TOOLS.items() for name in names.split()}
-_NESTED_COMMAND = re.compile(table.NESTED_COMMAND)
+# In Codex's code mode the model's one tool runs JavaScript, which calls the other tools.
+_NESTED_COMMAND = re.compile(r'\bcmd"?: ?("(?:[^"\\\n]|\\.)*+")')
 _NESTED_PATCH = re.compile(r'"\*\*\* Begin Patch\\n(?:[^"\\\n]|\\.)*+"')
-_FENCED_COMMAND = re.compile(table.FENCED_COMMAND, re.DOTALL)
+# An agent with no tools, such as mini-swe-agent, writes its command as a fenced block.
+_FENCED_COMMAND = re.compile(r"```(?:bash|sh|mswea_bash_command)\n(.*?)\n```\s*\Z", re.DOTALL)
 
 
 # A call is read when its reply is archived, when the client sends it back, and for the working memory.
@@ -71,10 +72,10 @@ def read_call(tool: str, arguments: str) -> Call:
         fields = msgspec.json.decode(arguments, type=dict[str, Any])
     except (ValueError, RecursionError):
         fields = {}
-    path, command = _text(first_of(fields, table.PATH)), _command(first_of(fields, table.COMMAND))
-    folder = _text(first_of(fields, table.FOLDER))
+    path, command = _text(first_of(fields, habits.PATH)), _command(first_of(fields, habits.COMMAND))
+    folder = _text(first_of(fields, habits.FOLDER))
     # One editor tool may do several things, by its `command`.
-    purpose = _purpose(tool.rpartition("__")[2]) or (_purpose(command) if path else "")
+    purpose = purpose_of(tool.rpartition("__")[2]) or (purpose_of(command) if path else "")
     purpose = purpose or ("edit" if path and _replacement(fields) else "run" if command else "")
     if purpose in ("edit", "run") and not path and (patch := _patch(purpose, arguments, fields, command)):
         changes = _patch_changes(patch, folder)
@@ -94,8 +95,18 @@ def fenced_command(reply: str) -> Call | None:
     return shell.read(found[1].strip(), "") if found else None
 
 
-def _purpose(name: str) -> table.Purpose:
-    return _PURPOSES.get(name[:40].lower().replace("_", "").replace("-", ""), "")
+def is_clients_own(tool: str) -> bool:
+    """Whether it is a known tool of a client's. Any other, such as an MCP server's, may answer in any words."""
+    return "__" not in tool and bool(purpose_of(tool))
+
+
+def is_doxas_own(tool: str) -> bool:
+    """Whether it is one of doxa's MCP tools whose results only repeat the memory."""
+    return bool(re.fullmatch(r"(?:mcp__(?:plugin_\w+_)?doxa__|doxa_|MCP:)(?:recall|brief|context|why)", tool))
+
+
+def purpose_of(name: str) -> Purpose:
+    return habits.PURPOSES.get(name[:40].lower().replace("_", "").replace("-", ""), "")
 
 
 def _patch(purpose: str, arguments: str, fields: dict[str, Any], command: str) -> str:
@@ -110,9 +121,9 @@ def _patch(purpose: str, arguments: str, fields: dict[str, Any], command: str) -
 
 
 def _read(path: str, fields: dict[str, Any]) -> FileRead:
-    first, count = first_of(fields, table.FIRST_LINE), fields.get("limit")
+    first, count = first_of(fields, habits.FIRST_LINE), fields.get("limit")
     # Any other argument may ask for a part of the file.
-    is_plain = fields.keys() <= {*table.PATH, *table.COMMAND, "limit"}
+    is_plain = fields.keys() <= {*habits.PATH, *habits.COMMAND, "limit"}
     return FileRead(
         path=path,
         first=max(first, 1) if isinstance(first, int) else 1 if is_plain else None,
@@ -122,7 +133,7 @@ def _read(path: str, fields: dict[str, Any]) -> FileRead:
 
 def _change(call: Call) -> FileChange:
     if call.purpose == "write":
-        content = call.argument(table.CONTENT)
+        content = call.argument(habits.CONTENT)
         if isinstance(content, str):
             return FileChange(path=call.subject, how="write", text=content)
         return FileChange(path=call.subject, how="overwrite")
@@ -136,10 +147,10 @@ def _change(call: Call) -> FileChange:
 def _replacement(fields: object) -> Replacement | None:
     if not isinstance(fields, dict):
         return None
-    old, new = first_of(fields, table.OLD_TEXT), first_of(fields, table.NEW_TEXT)
+    old, new = first_of(fields, habits.OLD_TEXT), first_of(fields, habits.NEW_TEXT)
     if not (old and isinstance(old, str) and isinstance(new, str)):
         return None
-    return Replacement(old=old, new=new, everywhere=first_of(fields, table.EVERYWHERE) in (True, "true"))
+    return Replacement(old=old, new=new, everywhere=first_of(fields, habits.EVERYWHERE) in (True, "true"))
 
 
 def _text(value: object) -> str:

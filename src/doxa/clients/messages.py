@@ -1,28 +1,29 @@
-"""Tells what the user typed from what a client put around it."""
+"""Tells who wrote a message's texts. A transcript's structure comes first, and patterns serve where it is silent."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import cache
 from typing import Literal
 
 from msgspec import Struct
 
-from doxa.clients import table
-from doxa.records import Voice
+from doxa.clients.client import Habit
+from doxa.clients.habits import SETUP_KINDS, group, pattern, setup_pattern
+from doxa.records import Author, Block, Message, Origin
 
-_OPEN, _CLOSE = table.REMINDER
-_SETUP = {kind: re.compile(pattern) for kind, pattern in table.SETUP.items()}
-# A client may join several texts in one system message, each as a new paragraph.
-_NEXT_TEXT = re.compile(
-    rf"\n\n(?=(?:{'|'.join(pattern for kind, pattern in table.SETUP.items() if 'instructions of' not in kind)}"
-    rf"|{table.PASSING}|{table.PASSING_REMINDERS}|The user sent ))"
-)
-_PASSING, _PASSING_REMINDERS = re.compile(table.PASSING), re.compile(table.PASSING_REMINDERS)
-_OUTPUT = re.compile(table.OUTPUT_AS_MESSAGE)
-_MID_TURN, _TURNED_DOWN = re.compile(table.MID_TURN), re.compile(table.TURNED_DOWN)
-_SIDE_REQUEST, _SUBAGENT_PROMPT = re.compile(table.SIDE_REQUEST), re.compile(table.SUBAGENT_PROMPT)
+# How the text starts that doxa's own hooks add.
+FROM_A_HOOK = "[doxa: this is your memory of this project."
+_OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
+# opencode puts a message from its command line in quotation marks.
+_PIN = re.compile(r'"?(?:!!(?![!=*#-])|📌|pin:)', re.IGNORECASE)
 # Outside a reminder, a user could well start a message with any other of the setup's openings.
 _IS_MARKED_UP = ("<", "# AGENTS.md instructions", "Base directory for this skill:")
+_COMMAND = ("<command-message>", "<command-name>")
+_PASSING: tuple[Habit, ...] = ("passing", "chore")
 _KIND_CHARS = 40
+
+Nature = Literal["typed", "setup", "passing", "report", "output", "summary"]
+_AUTHORS: dict[Nature, Author] = {"typed": "user", "report": "agent", "output": "tool"}
 
 
 class Span(Struct, frozen=True, kw_only=True):
@@ -30,73 +31,105 @@ class Span(Struct, frozen=True, kw_only=True):
 
     start: int
     stop: int
-    nature: Literal["typed", "setup", "passing", "output"]
-    # For setup: its kind, and that kind's place in the table. A kind that the table lacks comes last.
+    nature: Nature
+    # For setup: its kind, and that kind's place in `SETUP_KINDS`. Any other kind comes last.
     kind: str = ""
-    rank: int = len(_SETUP)
+    rank: int = len(SETUP_KINDS)
+
+
+def authors(message: Message, origin: Origin | None) -> list[Author]:
+    """Of each part. In a subagent's thread, the parent writes in the user's role."""
+    found: list[Author] = []
+    follows_command = False
+    for part in message.parts:
+        author: Author
+        if message.role in ("assistant", "system"):
+            author = part.author or ("model" if message.role == "assistant" else "client")
+        elif part.kind == "output" or part.call_id:
+            author = "tool"
+        elif part.author not in (None, "user"):
+            author = part.author or "unknown"
+        elif part.kind != "text" or (part.author and not part.text.lstrip().startswith(("<", "["))):
+            author = "user"
+        else:
+            author = "client" if follows_command else author_by_wording(part.text)
+        # What a slash command stands for comes right after it.
+        follows_command = part.text.startswith(_COMMAND[0])
+        found.append("agent" if author == "user" and origin == "parent" else author)
+    return found
+
+
+def author_by_wording(text: str) -> Author:
+    natures = {span.nature for span in spans(text, is_system=False)}
+    return next((author for nature, author in _AUTHORS.items() if nature in natures), "client")
+
+
+def is_report(text: str) -> bool:
+    """Whether another agent's text tells of its work. Any other is an order."""
+    return bool(pattern("report").match(text.lstrip()))
+
+
+def is_request(block: Block, origin: Origin | None) -> bool:
+    """Whether a block says what to do: the user typed it, or in a subagent's thread the parent wrote it."""
+    is_order = (origin, block.author) == ("parent", "agent") and not is_report(block.text)
+    return block.kind == "text" and (block.author == "user" or is_order)
+
+
+def without_reminders(text: str) -> str:
+    """A client adds them, and later takes them out. Stored threads are found by this text, so it may not change."""
+    return "".join(text[start:stop] for start, stop, is_reminder in _stretches(text) if not is_reminder).strip()
 
 
 def typed(text: str) -> str:
-    """A user's text without the reminders that a client adds, and later takes out.
+    """A user's text as it was typed."""
+    if text.startswith(_COMMAND):
+        fields = (re.search(f"<command-{name}>(.*?)</command-{name}>", text, re.DOTALL) for name in ("name", "args"))
+        return " ".join(group(found) for found in fields).strip() or text
+    own = [text[span.start : span.stop] for span in spans(text, is_system=False) if span.nature == "typed"]
+    return "\n".join(own) or without_reminders(text)
 
-    Stored threads are found by this text, so it may not change.
-    """
-    return "".join(text[start:stop] for start, stop, is_reminder in _stretches(text) if not is_reminder).strip()
+
+def is_pin(said: str) -> bool:
+    return bool(_PIN.match(said))
 
 
 def without_nonce(system: str) -> str:
     """A system text without Claude Code's attribution line, which may hold a new nonce each time."""
-    return system.partition("\n")[2] if system.startswith(table.NONCE_LINE) else system
-
-
-def voice(text: str) -> Voice:
-    """Of a text in a user's message."""
-    found = list(spans(text, is_system=False))
-    if said := [span for span in found if span.nature == "typed"]:
-        return "pin" if is_pin(text[said[0].start : said[0].stop]) else "request"
-    return "output" if any(span.nature == "output" for span in found) else "aside"
-
-
-def is_pin(said: str) -> bool:
-    """opencode puts a message from its command line in quotation marks."""
-    return said[:10].lstrip('"').lower().startswith(table.PINS)
-
-
-def is_users_own(headers: Mapping[str, str], system: str, last_words: str) -> bool:
-    """Whether a request belongs to the user's own conversation, and not to a subagent or to a chore of the client's."""
-    is_subagent = any(name in headers for name in table.SUBAGENT_HEADERS) or _SUBAGENT_PROMPT.search(system[:2000])
-    return not (is_subagent or _SIDE_REQUEST.match(last_words))
+    return system.partition("\n")[2] if system.startswith("x-anthropic-billing-header") else system
 
 
 def spans(text: str, is_system: bool) -> Iterator[Span]:
-    """The stretches of a text in a user's or a system message."""
+    """The stretches of a text in a user's or a system message.
+
+    A text of the client's may quote anything, a reminder's tags too. So no typed words follow it in the same text.
+    """
+    quoting: Nature | None = None
     for start, stop, is_reminder in _stretches(text):
         start, stop = _trimmed(text, start, stop)
         if start == stop:
             continue
-        if is_reminder or is_system:
+        if quoting:
+            yield Span(start=start, stop=stop, nature=quoting)
+        elif is_reminder or is_system:
             yield from _from_the_client(text, start, stop)
-        elif _PASSING.match(text, start, stop):
-            yield Span(start=start, stop=stop, nature="passing")
-        elif _OUTPUT.match(text, start, stop):
-            yield Span(start=start, stop=stop, nature="output")
         else:
-            setup = text.startswith(_IS_MARKED_UP, start) and _known_setup(text, start, stop)
-            yield setup or _mid_turn(text, start, stop) or Span(start=start, stop=stop, nature="typed")
+            span = _outside_reminders(text, start, stop)
+            quoting = None if span.nature == "typed" else "passing" if span.nature == "setup" else span.nature
+            yield span
+
+
+def words_in_refusal(output: str) -> Span | None:
+    """What the user said on turning a call down. Only a client's own tool can be trusted with that."""
+    found = pattern("turned down").match(split_off_reminders(output)[0])
+    return _typed_in(found)
 
 
 def spans_in_output(output: str) -> Iterator[Span]:
     """The known texts that a client has put at the end of an output. The tool itself may have printed them."""
     end = len(split_off_reminders(output)[0])
     for span in spans(output[end:], is_system=False):
-        if span.nature != "setup" or span.rank < len(_SETUP):
+        if span.nature != "setup" or span.rank < len(SETUP_KINDS):
             yield Span(start=span.start + end, stop=span.stop + end, nature=span.nature, kind=span.kind, rank=span.rank)
-
-
-def words_in_refusal(output: str) -> Span | None:
-    """What the user said on turning a call down."""
-    found = _TURNED_DOWN.match(split_off_reminders(output)[0])
-    return Span(start=found.start(1), stop=found.end(1), nature="typed") if found else None
 
 
 def split_off_reminders(output: str) -> tuple[str, str]:
@@ -123,35 +156,70 @@ def _trimmed(text: str, start: int, stop: int) -> tuple[int, int]:
     return start, start + len(stretch.strip())
 
 
+def _outside_reminders(text: str, start: int, stop: int) -> Span:
+    if nature := _by_opening(text, start, stop):
+        return Span(start=start, stop=stop, nature=nature)
+    if text.startswith(_IS_MARKED_UP, start) and (setup := _known_setup(text, start, stop)):
+        return setup
+    if start and text.find(_CLOSE, start, stop) >= 0:
+        # This is the rest of a reminder that quotes its own closing tag.
+        return Span(start=start, stop=stop, nature="passing")
+    return _typed_in(pattern("mid-turn").match(text, start, stop)) or Span(start=start, stop=stop, nature="typed")
+
+
+def _by_opening(text: str, start: int, stop: int) -> Nature | None:
+    if text.startswith(FROM_A_HOOK, start) or any(pattern(habit).match(text, start, stop) for habit in _PASSING):
+        return "passing"
+    if pattern("report").match(text, start, stop):
+        return "report"
+    if pattern("summary").match(text, start, stop):
+        return "summary"
+    return "output" if pattern("output as message").match(text, start, stop) else None
+
+
 def _from_the_client(text: str, start: int, stop: int) -> Iterator[Span]:
     while start < stop:
-        if said := _mid_turn(text, start, stop):
-            yield said
+        if said := _typed_in(pattern("mid-turn").match(text, start, stop)):
+            # The client queues its notices as it does the user's messages.
+            yield Span(start=said.start, stop=said.stop, nature=_by_opening(text, said.start, said.stop) or "typed")
             return
         setup = _known_setup(text, start, stop)
-        # A project's own instructions may hold any heading.
-        is_users_file = setup is not None and setup.kind.startswith(("instructions", "skill "))
-        following = None if is_users_file else _NEXT_TEXT.search(text, start, stop)
+        # A project's own instructions may hold any heading, and so may a report.
+        may_quote = setup.kind.startswith(("instructions", "skill ")) if setup else is_report(text[start : start + 99])
+        following = None if may_quote else _next_text().search(text, start, stop)
         end = following.start() if following else stop
         if setup:
             yield Span(start=start, stop=end, nature="setup", kind=setup.kind, rank=setup.rank)
-        elif _PASSING.match(text, start, end) or _PASSING_REMINDERS.match(text, start, end):
+        elif _by_opening(text, start, end) in ("passing", "report") or pattern("passing reminder").match(
+            text, start, end
+        ):
             yield Span(start=start, stop=end, nature="passing")
         else:
-            # Texts that differ only in a number, such as a count of tokens, are of one kind.
-            opening = re.sub(r"\d+", "0", text[start : min(end, start + 2 * _KIND_CHARS)])[:_KIND_CHARS]
-            yield Span(start=start, stop=end, nature="setup", kind=opening)
+            yield Span(start=start, stop=end, nature="setup", kind=kind_by_opening(text[start : min(end, start + 99)]))
         start = following.end() if following else stop
 
 
+def kind_by_opening(text: str) -> str:
+    """Texts that differ only in a number, such as a count of tokens, are of one kind."""
+    return re.sub(r"\d+", "0", text[: 2 * _KIND_CHARS])[:_KIND_CHARS]
+
+
+@cache
+def _next_text() -> re.Pattern[str]:
+    """A client may join several texts in one system message, each as a new paragraph."""
+    setup = (setup_pattern(kind) for kind in SETUP_KINDS if not kind.startswith("instructions of"))
+    openings = (*setup, pattern("passing"), pattern("report"), pattern("passing reminder"))
+    return re.compile(rf"\n\n(?={'|'.join(opening.pattern for opening in openings)}|The user sent )")
+
+
 def _known_setup(text: str, start: int, stop: int) -> Span | None:
-    for rank, (kind, pattern) in enumerate(_SETUP.items()):
-        if found := pattern.match(text, start, stop):
-            name = next(filter(None, found.groups()), "")
-            return Span(start=start, stop=stop, nature="setup", kind=kind.format(name), rank=rank)
+    for rank, kind in enumerate(SETUP_KINDS):
+        if found := setup_pattern(kind).match(text, start, stop):
+            return Span(start=start, stop=stop, nature="setup", kind=kind.format(group(found)), rank=rank)
     return None
 
 
-def _mid_turn(text: str, start: int, stop: int) -> Span | None:
-    found = text.startswith("The user sent", start) and _MID_TURN.match(text[start:stop])
-    return Span(start=start + found.start(1), stop=start + found.end(1), nature="typed") if found else None
+def _typed_in(found: re.Match[str] | None) -> Span | None:
+    if found is None or found.lastindex is None:
+        return None
+    return Span(start=found.start(found.lastindex), stop=found.end(found.lastindex), nature="typed")

@@ -7,21 +7,15 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from doxa.clients import table
+from doxa.clients import habits
 from doxa.clients.actions import FileRead
+from doxa.clients.habits import group, pattern
 from doxa.clients.messages import split_off_reminders
 from doxa.records import Action
 from doxa.text import without_colours
 
-_HEADER, _FOOTER = re.compile(table.OUTPUT_HEADER), re.compile(table.OUTPUT_FOOTER)
-_CONTINUES, _ENDS = re.compile(table.FILE_CONTINUES), re.compile(table.FILE_ENDS)
-_LINE_NUMBER = re.compile(table.LINE_NUMBER)
-_SNIPPET = re.compile(table.SNIPPET)
-_CUT = re.compile(table.CUT_BY_CLIENT)
-_EXIT_STATUS = re.compile(table.EXIT_STATUS, re.IGNORECASE)
-_REFUSAL = re.compile(table.REFUSAL)
-_UNCHANGED = re.compile(table.UNCHANGED_FILE, re.IGNORECASE)
-_JOB_STARTED = re.compile(table.JOB_STARTED)
+_LINE_NUMBER = re.compile(habits.LINE_NUMBER)
+_UNCHANGED = re.compile(r"file (?:is |has |was )?(?:unchanged|not (?:been )?(?:changed|modified)) since", re.IGNORECASE)
 # A call that was refused or stopped says nothing of its command. A shell gives 128 and the signal's number.
 _STOPPED = re.compile(
     r"\[Request interrupted|\A\s*(?:<tool_use_error>|The user (?:doesn't want|rejected)|Permission (?:to use|for this))"
@@ -73,24 +67,30 @@ class _Wrapped(Struct):
 
 
 def exit_status(output: str) -> int | None:
-    header = _HEADER.match(output)
+    header = pattern("header").match(output)
     start = header[0][-_EDGE_CHARS:] if header else output[:_EDGE_CHARS]
-    found = _EXIT_STATUS.search(start) or (None if header else _EXIT_STATUS.search(output[-_EDGE_CHARS:]))
-    return int(found[1][:10]) if found else None
+    found = pattern("exit status").search(start) or (
+        None if header else pattern("exit status").search(output[-_EDGE_CHARS:])
+    )
+    return int(group(found)[:10]) if found else None
 
 
 def has_failed(action: Action, output: str) -> bool:
     """A file's text may hold any words, so a read has failed only if its output is short."""
     if action in ("run", "edit") and exit_status(output):
         return True
-    return action != "run" and bool(_REFUSAL.match(output)) and (action in ("edit", "write") or len(output) < 2000)
+    return (
+        action != "run"
+        and bool(pattern("refusal").match(output[:2000].lstrip()))
+        and (action in ("edit", "write") or len(output) < 2000)
+    )
 
 
 def ending_of(script: str, output: str, is_marked_failed: bool) -> Literal["passed", "failed", "unknown"]:
     """How a run ended. That is unknown for one that was refused or stopped, or that goes on in the background."""
     text, status = body(output), exit_status(output)
     edges = f"{output[:_EDGE_CHARS]}\n{output[-_EDGE_CHARS:]}"
-    if status in _STOPPED_STATUSES or _STOPPED.search(edges) or _JOB_STARTED.search(edges):
+    if status in _STOPPED_STATUSES or _STOPPED.search(edges) or pattern("job started").search(edges):
         return "unknown"
     # A pipe or a later command hides a check's exit status, and some clients give none.
     if (status is None or re.search(r"[|;\n]", script)) and any(is_report for *_, is_report in telling_lines(text)):
@@ -119,8 +119,8 @@ def body(output: str) -> str:
             return msgspec.json.decode(text, type=_Wrapped).output
         except ValueError:
             return text
-    header = _HEADER.match(text)
-    footer = _FOOTER.search(text, max(len(text) - _EDGE_CHARS, 0))
+    header = pattern("header").match(text)
+    footer = pattern("footer").search(text, max(len(text) - _EDGE_CHARS, 0))
     return text[header.end() if header else 0 : footer.start() if footer else None]
 
 
@@ -129,12 +129,12 @@ def files_shown(reads: Sequence[FileRead], output: str, by_shell: bool) -> Itera
     text = body(output)
     if by_shell and _COMPLAINT.match(text):
         return
-    if _CUT.search(text[:_EDGE_CHARS]) or _CUT.search(text[-_EDGE_CHARS:]):
+    if pattern("cut").search(text[:_EDGE_CHARS]) or pattern("cut").search(text[-_EDGE_CHARS:]):
         return
-    notice = _CONTINUES.search(text, max(len(text) - _EDGE_CHARS, 0))
-    ending = notice or _ENDS.search(text, max(len(text) - _EDGE_CHARS, 0))
+    notice = pattern("file continues").search(text, max(len(text) - _EDGE_CHARS, 0))
+    ending = notice or pattern("file ends").search(text, max(len(text) - _EDGE_CHARS, 0))
     text = text[: ending.start()] if ending else text.removesuffix("\n")
-    if cut := "truncated" in text and _CUT.search(text):
+    if cut := "truncated" in text and pattern("cut").search(text):
         text = text[: max(text.rfind("\n", 0, cut.start()), 0)]
     lines = text.replace("\r\n", "\n").split("\n")
     if len(reads) > 1 and sum(read.count or -len(lines) for read in reads) != len(lines):
@@ -150,7 +150,7 @@ def files_shown(reads: Sequence[FileRead], output: str, by_shell: bool) -> Itera
 
 def snippet(output: str) -> tuple[int, list[str]] | None:
     """The numbered lines with which a client answers an edit, and the number of the first."""
-    found = _SNIPPET.search(output[:2000])
+    found = pattern("snippet").search(output[:2000])
     first, lines = _without_numbers(body(output)[found.end() :].rstrip("\n").split("\n")) if found else (None, [])
     return (first, lines) if first else None
 
@@ -202,3 +202,7 @@ def _without_numbers(lines: list[str]) -> tuple[int | None, list[str]]:
             return None, lines
         bare.append(line[match.end() :])
     return first, bare
+
+
+def was_turned_down(output: str) -> bool:
+    return bool(pattern("rejection").match(output))

@@ -1,10 +1,20 @@
-"""What the model is told, as values."""
+"""An occasion on which the model may be told something, and the items that it is told."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from doxa import tokens
+from doxa.records import Thread
+
+if TYPE_CHECKING:
+    from doxa.context.working.memory import WorkingMemory
+    from doxa.context.working.records import Frame
+
+
+# A "result" is that of a call which has neither failed nor changed a file.
+OccasionKind = Literal["start", "resume", "subagent", "prompt", "failure", "edit", "result", "compaction", "step"]
 
 
 class Kept(Struct, frozen=True, array_like=True):
@@ -16,12 +26,44 @@ class Kept(Struct, frozen=True, array_like=True):
     stop: int | None = None
 
 
+class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One thing that the model is told. Its kind decides the heading that it stands under."""
+
+    kind: str
+    content: tuple[str | Kept, ...]
+    tokens: int
+    # The same for the same thing on any occasion, so that it is not said twice.
+    key: str = ""
+    # Where it quotes several sentences: each as its block and its offset there.
+    quoted: tuple[str, ...] = ()
+    # The block or the thread that it comes from, and why it was chosen.
+    source: str = ""
+    reason: str = ""
+    # Its place under its heading.
+    order: float = 0
+
+    @classmethod
+    def of(cls, kind: str, text: str, key: str = "", source: str = "", reason: str = "", order: float = 0) -> "Item":
+        return cls(kind=kind, content=(text,), tokens=cost_of(text), key=key, source=source, reason=reason, order=order)
+
+    @classmethod
+    def for_window(cls, kind: str, text: str) -> "Item":
+        """No hook tells it, so only its tokens count."""
+        return cls(kind=kind, content=(text,), tokens=tokens.estimate(text) + 1 if text else 0)
+
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.content if isinstance(part, str))
+
+
 class Section(Struct, frozen=True, array_like=True, dict=True):
-    """One part of the handoff. Its content is joined with nothing in between."""
+    """Items of one kind, as they were rendered. The content is joined with nothing in between. Views store these."""
 
     name: str
     content: tuple[str | Kept, ...]
     tokens: int
+    # Of its items, and of the sentences that they quote.
+    keys: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, name: str, text: str) -> "Section":
@@ -38,3 +80,21 @@ class Section(Struct, frozen=True, array_like=True, dict=True):
     @cached_property
     def kept(self) -> list[Kept]:
         return [part for part in self.content if isinstance(part, Kept)]
+
+
+class Occasion(Struct, frozen=True, kw_only=True):
+    kind: OccasionKind
+    thread: Thread = Thread()
+    # What was typed, or what a call printed; and that call's command, or the files that it changes.
+    text: str = ""
+    subjects: tuple[str, ...] = ()
+    # The keys of the items that the model has already.
+    known: frozenset[str] = frozenset()
+    # At a step: the working memory, and the prompt that it is written for.
+    memory: "WorkingMemory | None" = None
+    frame: "Frame | None" = None
+
+
+def cost_of(line: str) -> int:
+    """Clients limit a hook's text by its length, so nothing costs less than a token for four bytes."""
+    return max(tokens.estimate(line), len(line.encode("utf-8", "replace")) // 4) + 1 if line else 0

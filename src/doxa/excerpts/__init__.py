@@ -1,1 +1,1 @@
-"""Turns and excerpts."""
+"""Turns and excerpts, drawn once as messages arrive. Start reading at `drawer.py`."""

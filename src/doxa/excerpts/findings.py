@@ -6,9 +6,11 @@ The cues are English. In other languages a sentence is ranked by its place and i
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from doxa import tokens
+from doxa.search.terms import telling_words
+from doxa.text import SENTENCE_END
 
 _NO_PROSE = re.compile(
     r"^[ \t]*```.*?(?:^[ \t]*```[ \t]*$|\Z)|<proposed_plan>.*?</proposed_plan>", re.DOTALL | re.MULTILINE
@@ -45,13 +47,42 @@ _CONCLUDES = re.compile(
     r"(?:means|explains|shows)|(?:that|this)(?:['’]s| is) (?:why|the|what|where|because)|conclu|decided)",
     re.IGNORECASE,
 )
+_NAMES_A_CAUSE = re.compile(
+    r"\b(?:cause[sd]?|culprit|bottleneck|turns out|the (?:\w+ )?(?:bug|problem|issue) (?:is|was))\b", re.I
+)
 _REASONS = re.compile(
     r"\b(?:because|so|therefore|since|due to|means?|only|never|always|already|actually|instead|but|not|no)\b|n['’]t\b",
     re.IGNORECASE,
 )
 _HEDGES = re.compile(r"\b(?:maybe|perhaps|might|could|would|possibly|if|whether|wonder)\b", re.IGNORECASE)
 _SPECIFIC = re.compile(r"[`\d]|\w[_/]\w|[a-z][A-Z]")
-_LEAST_CHARS, _MOST_CHARS = 30, 500
+_SAYS_NOTHING = re.compile(
+    r"\W*(?:(?:(?:now|ok(?:ay)?|good|great|perfect|i|we|have|got|found|see|understand|it|the|all|full|complete|enough"
+    r"|context|picture|issue|problem|bug|cause)\b\W*)+)",
+    re.IGNORECASE,
+)
+_TAKES_BACK = re.compile(
+    r"\b(?:you(?:['’]re| are| were) (?:absolutely |completely )?right|i was (?:wrong|mistaken)|my (?:mistake|bad|error)"
+    r"|i (?:mis(?:read|took|spoke|judged|diagnosed|understood)|take (?:that|it) back|got (?:that|it|this) wrong)"
+    r"|correction:|scratch that|(?:earlier|previous|my) (?:\w+ )?(?:claim|theory|hypothesis|diagnosis|answer|guess) "
+    r"(?:is|was) (?:wrong|incorrect|off)|sorry\b|i apologi[sz]e)",
+    re.IGNORECASE,
+)
+_SUBJECT = r"((?:[\w`./'-]+ ){0,4}?[\w`./'-]*[\w`])"
+_THEORY = re.compile(
+    rf"\brule[sd] out {_SUBJECT}(?= as\b| entirely|\s*[,;:(—]|\W*$)|\brule[sd] {_SUBJECT} out\b"
+    rf"|(?:^|[,;:.—] |\b(?:so|but|and|means|that) ){_SUBJECT} (?:is|was|are|were|has been|can be)(?: \w+ly| now| also)?"
+    rf"(?: ruled out| a red herring| a dead end| innocent|(?: not|n['’]t)(?: \w+ly)? (?:{_THE_CAUSE}|to blame|causing))"
+    rf"|(?:not|n['’]t) (?:caused by|due to) {_SUBJECT}(?=\s*[,;:(—]|\W*$)",
+    re.IGNORECASE,
+)
+_PROPOSES = re.compile(
+    r"\b(?:maybe|perhaps|probably|likely|suspect|bet|guess|might be|could (?:it |this |that )?be|must be|culprit"
+    r"|caused by|the cause|because of|due to|to blame|is it the|i think it)\b",
+    re.IGNORECASE,
+)
+_LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_LEAST_CHARS, _SHORT_CHARS, _MOST_CHARS = 30, 120, 500
 _READ_CHARS = 20_000
 
 REFUTATION, CONCLUSION = 3.0, 2.0
@@ -60,7 +91,10 @@ _OPENING = (1.5, 0.8, 0.4)
 
 
 class Sentence(Struct, frozen=True, kw_only=True, gc=False):
+    # Without Markdown's marks, and where it stands in its reply.
     text: str
+    start: int
+    stop: int
     tokens: int
     weight: float
     # Whether its words say outright that something is so, or is ruled out.
@@ -70,20 +104,21 @@ class Sentence(Struct, frozen=True, kw_only=True, gc=False):
 def ranked(reply: str) -> Iterator[Sentence]:
     """The statements, in order. Questions, intentions, code and tables are none."""
     count = 0
-    for text, is_listed in _sentences(reply[:_READ_CHARS]):
+    for start, stop, is_listed in sentences(reply):
+        text = _LINK_TO_A_FILE.sub(r"\1", reply[start:stop])
         verdict = REFUTATION if _REFUTES.search(text) else CONCLUSION if _CONCLUDES.search(text) else 0
         # "Let me rule out X" settles nothing.
         is_aside = text.rstrip("*_").endswith(("?", "？")) or _INTENTION.match(text)
-        if is_aside or len(text) > _MOST_CHARS or (_is_fragment(text) and not verdict):
+        if is_aside or _SAYS_NOTHING.fullmatch(text) or len(text) > _MOST_CHARS or (_is_fragment(text) and not verdict):
             continue
         is_hedged = bool(_HEDGES.search(text))
         weight = verdict + (_OPENING[count] if count < len(_OPENING) else 0)
         weight += 0.4 * min(len(_REASONS.findall(text)), 2) + 0.3 * bool(_SPECIFIC.search(text)) + 0.4 * ("**" in text)
         weight -= 0.7 * is_hedged + 0.7 * is_listed + 1.0 * text.rstrip("*").endswith(":")
         count += 1
-        plain = text.replace("**", "")
+        said, is_verdict = plain(text), bool(verdict) and not is_hedged
         yield Sentence(
-            text=plain, tokens=tokens.estimate(plain), weight=weight, is_verdict=bool(verdict) and not is_hedged
+            text=said, start=start, stop=stop, tokens=tokens.estimate(said), weight=weight, is_verdict=is_verdict
         )
 
 
@@ -97,26 +132,80 @@ def _is_fragment(text: str) -> bool:
     return len(text.encode()) < (_LEAST_CHARS // 2 if is_closed else _LEAST_CHARS)
 
 
-def _sentences(reply: str) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is an item of a list. A very short one, such as "Found it.", joins the next."""
-    for line in map(str.strip, _LINK_TO_A_FILE.sub(r"\1", _NO_PROSE.sub("", reply)).split("\n")):
-        if line.startswith(("|", "#", ">", "---")):
+def sentences(reply: str) -> Iterator[tuple[int, int, bool]]:
+    """The span of each, with whether it is an item of a list. A very short one, such as "Found it.", joins the next."""
+    prose = _NO_PROSE.sub(lambda code: "\n" * len(code[0]), reply[:_READ_CHARS])
+    for line in _LINE.finditer(prose):
+        if line[0].startswith(("|", "#", ">", "---")):
             continue
-        item, short = _LIST_ITEM.match(line), ""
-        for sentence in map(str.strip, _SENTENCE.findall(line, item.end() if item else 0)):
-            if short and _INTENTION.match(sentence):
-                yield short, bool(item)
-                short = ""
-            short = f"{short} {sentence}".strip()
-            if len(short) >= _LEAST_CHARS:
-                yield short, bool(item)
-                short = ""
-        if short:
-            yield short, bool(item)
+        item, start = _LIST_ITEM.match(prose, *line.span()), None
+        stop = item.end() if item else line.start()
+        for sentence in _SENTENCE.finditer(prose, stop, line.end()):
+            text = sentence[0].strip()
+            if start is not None and _INTENTION.match(text):
+                yield start, stop, bool(item)
+                start = None
+            start, stop = sentence.end() - len(sentence[0].lstrip()) if start is None else start, sentence.end()
+            if stop - start >= _LEAST_CHARS:
+                yield start, stop, bool(item)
+                start = None
+        if start is not None:
+            yield start, stop, bool(item)
 
 
 def ruled_out(reasoning: str) -> Iterator[Sentence]:
-    """The sentences that say in so many words that something is ruled out."""
-    for line in reasoning[:_READ_CHARS].split("\n") if " out" in reasoning else ():
-        for sentence in filter(_RULES_OUT.search, _SENTENCE.findall(line) if " out" in line else ()):
-            yield from (found for found in ranked(sentence) if found.is_verdict)
+    """Reasoning tries things out, so only the sentences count that say in so many words that something is ruled out."""
+    for line in _LINE.finditer(reasoning[:_READ_CHARS]) if " out" in reasoning else ():
+        for sentence in _SENTENCE.finditer(reasoning, *line.span()) if " out" in line[0] else ():
+            for found in ranked(sentence[0]) if _RULES_OUT.search(sentence[0]) else ():
+                if found.is_verdict:
+                    yield structs.replace(
+                        found, start=sentence.start() + found.start, stop=sentence.start() + found.stop
+                    )
+
+
+def names_a_cause(sentence: str) -> bool:
+    return bool(_NAMES_A_CAUSE.search(sentence))
+
+
+def plain(text: str) -> str:
+    """On one line, without Markdown's emphasis and links to files."""
+    return " ".join(_LINK_TO_A_FILE.sub(r"\1", text).replace("**", "").split())
+
+
+def gist(reply: str, chars: int) -> str:
+    """The statements that settle most, in their order."""
+    chosen: list[Sentence] = []
+    for sentence in sorted(ranked(reply), key=lambda sentence: -sentence.weight):
+        is_whole = sentence.text.endswith((".", "!", "。", "！"))
+        if len(sentence.text) <= chars and ((sentence.weight > 0 and is_whole) or not chosen):
+            chosen.append(sentence)
+            chars -= len(sentence.text) + 1
+    return joined([sentence.text for sentence in sorted(chosen, key=lambda sentence: sentence.start)])
+
+
+def corrections(reply: str) -> Iterator[tuple[int, int]]:
+    """The spans in which the model takes back what it said before, each with the sentence after it."""
+    spans = list(sentences(reply)) if _TAKES_BACK.search(reply[:_READ_CHARS]) else []
+    for number, (start, stop, _) in enumerate(spans):
+        if _TAKES_BACK.search(reply, start, stop):
+            following = spans[number + 1 : number + 2] if stop - start < _SHORT_CHARS else []
+            is_near = following and following[0][0] - stop < 5 and not _INTENTION.match(reply, following[0][0])
+            yield start, following[0][1] if is_near else stop
+
+
+def theory_in(refutation: str) -> str:
+    """What a sentence rules out, where its wording names that."""
+    found = _THEORY.search(refutation)
+    theory = next(filter(None, found.groups())) if found else ""
+    return theory if telling_words(theory) else ""
+
+
+def proposals(text: str) -> list[str]:
+    """The sentences that put a theory forward, and do not dismiss it."""
+    return [part for part in SENTENCE_END.split(text[-_READ_CHARS:]) if _PROPOSES.search(part) and not refutes(part)]
+
+
+def joined(sentences: list[str]) -> str:
+    """One that has no full stop, such as an item of a list, must not run into the next."""
+    return " ".join(text if text.endswith((".", "!", "。", "！")) else text + " …" for text in sentences)

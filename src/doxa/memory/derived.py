@@ -75,7 +75,7 @@ def drop(tx: Transaction, space: str, threads: Collection[str]) -> list[int]:
     for path in (Path(path) for thread, path in erasure.kv_files(tx, space) if thread in threads):
         if path.suffix == KV_SUFFIX:
             path.unlink(missing_ok=True)
-    erasure.drop_threads(tx, space, threads, ["decisions", "kv_states"])
+    erasure.drop_threads(tx, space, threads, ["decisions", "kv_states", "told"])
     erasure.drop_views(tx, space, threads)
     erasure.drop_errors(tx, space, threads)
     # A block that was just blanked has lost its thread.

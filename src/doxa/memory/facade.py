@@ -114,8 +114,8 @@ class Memory:
         return context(self._space.index, self._space.beliefs, question, budget, at)
 
     def brief(self, budget: int = 1500) -> str:
-        """What a new thread starts with, within `budget` tokens: pins, where the last thread stopped, and beliefs."""
-        from doxa.memory.briefing import brief
+        """What a new thread starts with, within `budget` tokens: instructions, beliefs, and where the work stopped."""
+        from doxa.context.select import brief
 
         return brief(self._space, budget)
 

@@ -8,8 +8,8 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from doxa.archive import exchanges
-from doxa.archive.threads import rewrite_strings
 from doxa.archive.tombstones import Tombstones, make_tombstones, spellings
+from doxa.archive.trails import rewrite_strings
 from doxa.beliefs import Loss
 from doxa.clients.calls import MAX_SUBJECT_CHARS
 from doxa.errors import DoxaError, StoreError
@@ -26,7 +26,7 @@ _BATCH = 200
 _NOT_CLEARED = "Nothing can recall it now, but pieces of it may still lie in the store's files."
 _CONTEXT_CHARS = 40
 _LEAST_TRACED_CHARS = 10
-_THREAD_TABLES = ("nodes", "sittings", "requests", "responses")
+_THREAD_TABLES = ("nodes", "threads", "turns", "excerpts", "told", "bookmarks", "requests", "responses")
 
 
 class Target(Struct, frozen=True):
@@ -109,6 +109,7 @@ def _remove(space: Space, target: Target, dry_run: bool) -> Forgotten:
         dropped = derived.drop(tx, space.name, result.threads)
         space.index.forget(tx, dropped)
         erasure.delete(tx, space.name, dropped)
+        erasure.relist_threads(tx, space.name)
         if result.blocks or result.claims:
             # A cached answer is kept under a digest, which does not tell what message it came from.
             erasure.drop_all(tx, space.name, ["extractions"])
@@ -175,6 +176,7 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
         for block in changed.values():
             erasure.rewrite(tx, space.name, block)
         space.index.reindex(tx, changed)
+        erasure.scrub_threads(tx, space.name, scrub)
         _rewrite_exchanges(tx, space, threads, lambda thread, text: False, scrub)
         erasure.rewrite_responses(tx, space.name, lambda data: rewrite_strings(data, scrub))
         if Tombstones(erasure.tombstones_of(tx, space.name)).scrub(text) != FORGOTTEN:
@@ -213,7 +215,7 @@ def _excerpt(block: Block, forms: Collection[str] = ()) -> Excerpt:
 
 
 def _scrubbed(block: Block, scrub: Callable[[str], str], text: str) -> Block:
-    names = {name: scrub(getattr(block, name)) for name in ("text", "thread", "speaker", "tool", "subject")}
+    names = {name: scrub(getattr(block, name)) for name in ("text", "thread", "speaker", "tool", "subject", "branch")}
     if len(block.subject) == MAX_SUBJECT_CHARS:
         # A subject is cut short, perhaps in the middle of the text.
         cut = next((n for n in range(len(text), LEAST_CHARS, -1) if names["subject"].endswith(text[:n])), 0)
@@ -269,7 +271,7 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
     space.index.forget(tx, ids)
     (erasure.delete if target.kind == "expired" else erasure.blank)(tx, name, ids)
     if is_all:
-        erasure.drop_all(tx, name, (*_THREAD_TABLES, "belief_log", "belief_checkpoints"))
+        erasure.drop_all(tx, name, (*_THREAD_TABLES, "dismissals", "belief_log", "belief_checkpoints"))
     elif named:
         # An output repeats its call's path or command.
         outputs = erasure.outputs_of(tx, name, ids.values())

@@ -1,20 +1,24 @@
-"""Brings files into a space."""
+"""Brings transcripts and exports into a space."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from doxa.archive import Threads, Trail
+from doxa.archive.growth import find_thread, keep
 from doxa.clients import transcripts
-from doxa.clients.transcripts.formats import Saved
+from doxa.clients.client import Records, Saved
+from doxa.clients.transcripts import Transcript
 from doxa.errors import DoxaError
-from doxa.memory import Space, transfer
-from doxa.store import sittings, spaces
+from doxa.memory import transfer
+from doxa.records import Thread
+from doxa.space import Space
+from doxa.store import spaces
 
-# As clients name the MCP tools whose results only repeat the memory.
-_OWN_TOOLS = [prefix + name for prefix in ("mcp__doxa__", "doxa_") for name in ("recall", "brief", "context", "why")]
+MAX_FILE_BYTES = 2**30
+_LONGEST_CHAIN = 100
+# A client files its transcripts by year, month and day, so one's base lies at most this many folders up.
+_FOLDERS_UP = 5
 
 
 class Report(Struct, frozen=True):
@@ -33,41 +37,74 @@ def list_files(paths: Sequence[Path]) -> list[tuple[Path, bool]]:
 
 def import_file(space: Space, path: Path, is_named: bool = True) -> Report:
     """A file that holds no messages is an error if the user named it, and is skipped otherwise."""
-    before, skipped = _count(space), []
+    before, skipped = space.read(spaces.last_seq), list[str]()
     if transfer.is_export(path):
         transfer.restore(space, path)
     else:
         try:
-            transcript = transcripts.read_file(path)
+            transcript, skipped = read_file(path)
         except DoxaError:
             if is_named:
                 raise
             return Report(str(path), 0, ["skipped: it holds no messages"])
-        # Claude Code keeps its subagents' transcripts beside the user's own.
-        is_users_own = path.parent.name != "subagents" and not path.name.startswith("agent-")
-        keep(space, transcript.branches, None, is_users_own, path.stat().st_mtime)
-        skipped = transcript.problems
-    space.index.catch_up()
-    return Report(str(path), _count(space) - before, skipped)
+        saved_at = path.stat().st_mtime
+        timed = [[_timed(saved, saved_at) for saved in branch] for branch in transcript.branches]
+        keep_branches(space, thread_for(space, transcript.thread, timed[-1]), timed)
+    space.catch_up()
+    return Report(str(path), space.read(spaces.last_seq) - before, skipped)
 
 
-def keep(
-    space: Space,
-    branches: Sequence[Sequence[Saved]],
-    after: tuple[str, bytes] | None,
-    is_users_own: bool,
-    saved_at: float | None = None,
-) -> Trail:
-    """Archive a transcript's branches, and return the last. The next thread starts from it, if it is the user's own."""
-    for branch in branches:
-        trail = Threads(space.archive, own_tools=_OWN_TOOLS).keep([saved.message for saved in branch], after)
-    if is_users_own:
-        at = max(filter(None, (saved.message.at for saved in branches[-1])), default=saved_at or time.time())
-        with space.db.write(space.name) as tx:
-            sittings.note(tx, space.name, trail.thread, trail.nodes[-1].key, at)
-    return trail
+def read_file(path: Path) -> tuple[Transcript, list[str]]:
+    """With a line for each record that was skipped."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise DoxaError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Split it.")
+    try:
+        records, broken = transcripts.split(path.read_bytes())
+    except DoxaError as error:
+        raise DoxaError(f"{path}: {error}") from None
+    transcript = transcripts.read(records, base_records(path, records))
+    unknown = [(number, f"an unknown record ({kind!r})") for number, kind in transcript.unknown]
+    problems = [f"line {number}: skipped {what}" for number, what in sorted([*broken, *unknown])]
+    if not transcript.branches:
+        cause = f" ({problems[0]})" if problems else ""
+        cure = "Give a Claude Code, Codex, pi or opencode transcript, or a JSON message list."
+        raise DoxaError(f"{path}: no messages found{cause}. {cure}")
+    return transcript, problems
 
 
-def _count(space: Space) -> int:
-    with space.db.read() as tx:
-        return spaces.last_seq(tx, space.name)
+def base_records(path: Path, records: Records) -> Records:
+    """Those of the files that a transcript goes on from, as after an edit or a fork. Their positions are all -1."""
+    found: Records = []
+    for _ in range(_LONGEST_CHAIN):
+        first = records[0][1] if records and isinstance(records[0][1], dict) else {}
+        if (base := transcripts.client_of(records).base_of(first)) is None:
+            break
+        name, size = base
+        if (base_path := _beside(path, name)) is None:
+            break
+        with base_path.open("rb") as file:
+            records = transcripts.split(file.read(min(size, MAX_FILE_BYTES)))[0]
+        found = [*((-1, record) for _, record in records if isinstance(record, dict)), *found]
+    return found
+
+
+def thread_for(space: Space, said: Thread, branch: Sequence[Saved]) -> Thread:
+    return space.read(find_thread, said, [saved.message for saved in branch])
+
+
+def keep_branches(space: Space, thread: Thread, branches: Sequence[Sequence[Saved]], after: bytes = b"") -> list[bytes]:
+    """Gives the keys of the last branch's nodes."""
+    return [keep(space.archive, thread, [saved.message for saved in branch], after) for branch in branches][-1]
+
+
+def _beside(path: Path, name: str) -> Path | None:
+    """Another transcript in this one's folder, or in one as deep under a folder near it, or in a sibling of that."""
+    for depth, folder in enumerate(path.resolve().parents[:_FOLDERS_UP]):
+        for glob in ("*/" * depth + name, "*/" + name):
+            if found := next((other for other in folder.glob(glob) if not other.samefile(path)), None):
+                return found
+    return None
+
+
+def _timed(saved: Saved, at: float) -> Saved:
+    return saved if saved.message.at else structs.replace(saved, message=structs.replace(saved.message, at=at))

@@ -1,15 +1,21 @@
 """Says what is stored: in a store, in a space and in a thread."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
 from msgspec import Struct
 
-from doxa.clients.messages import typed, voice
-from doxa.memory import pins
+from doxa.context.instructions import list_pins
+from doxa.context.items import Occasion
+from doxa.context.quotes import Quoter
+from doxa.excerpts import drawer
+from doxa.records import Thread
 from doxa.space import Space
-from doxa.store import Database, blocks, inventory, log, tables
-from doxa.text import one_line
+from doxa.store import Database, inventory, log, tables
+from doxa.store.threads import latest
 from doxa.times import iso
 
-_TITLE_CHARS, _TEXTS_TRIED = 70, 12
 _SPACES_NAMED = 8
 
 
@@ -26,8 +32,15 @@ class SpaceSummary(Struct, frozen=True, kw_only=True):
 
 class ThreadSummary(Struct, frozen=True, kw_only=True):
     thread: str
-    # The start of what the user first typed.
+    # The client's, or else the start of the first request.
     title: str
+    client: str
+    session: str
+    folder: str
+    branch: str
+    origin: str
+    # The thread that started it, if that is known.
+    parent: str
     blocks: int
     chars: int
     started: str
@@ -50,28 +63,32 @@ def summary(space: Space) -> SpaceSummary:
         threads=len(threads),
         blocks=sum(thread.blocks for thread in threads),
         claims=len(space.beliefs.claims()) if believed_at else 0,
-        pins=len(pins.listed(space)),
+        pins=len(list_pins(space)),
         bytes=size,
         at=iso(max(times)) if times else None,
     )
 
 
 def threads(space: Space, limit: int) -> tuple[list[ThreadSummary], int]:
-    """The latest ones, and how many there are."""
-    with space.db.read() as tx:
-        sizes = inventory.thread_sizes(tx, space.name)
-        listed = [
-            ThreadSummary(
-                thread=size.thread,
-                title=_title([block.text for block in blocks.first_said(tx, space.name, size.thread, _TEXTS_TRIED)]),
-                blocks=size.blocks,
-                chars=size.chars,
-                started=iso(size.first_at),
-                at=iso(size.last_at),
+    """The latest ones, each followed by those that it started, and how many there are."""
+    drawer.catch_up(space.db, space.name)
+    found, quoter = space.read(latest), Quoter(space, Occasion(kind="start"))
+    by_session = {thread.session: thread.id for thread in found if thread.session}
+    children: defaultdict[str, list[Thread]] = defaultdict(list)
+    for thread in found:
+        children[by_session.get(thread.parent, "") if thread.parent != thread.session else ""].append(thread)
+
+    def below(parent: str) -> Iterator[ThreadSummary]:
+        for thread in children.pop(parent, ()):
+            count, chars = space.read(inventory.thread_size, thread.id)
+            said = {name: getattr(thread, name) or "" for name in ("client", "session", "folder", "branch", "origin")}
+            times = {"started": iso(thread.started), "at": iso(thread.at)}
+            yield ThreadSummary(
+                thread=thread.id, title=quoter.title(thread), parent=parent, blocks=count, chars=chars, **said, **times
             )
-            for size in sizes[:limit]
-        ]
-    return listed, len(sizes)
+            yield from below(thread.id)
+
+    return list(islice(below(""), limit)), len(found)
 
 
 def disk_bytes(db: Database) -> int:
@@ -89,9 +106,3 @@ def other_spaces(space: Space, first: str = "") -> str:
     shown = ", ".join(sorted(names, key=lambda name: name != first)[:_SPACES_NAMED])
     more = f" and {len(names) - _SPACES_NAMED:,} more" if len(names) > _SPACES_NAMED else ""
     return f"Other spaces: {shown}{more}." if names else ""
-
-
-def _title(texts: list[str]) -> str:
-    said = next((typed(text) for text in texts if voice(text) in ("request", "pin")), "")
-    line = one_line(said[: 4 * _TITLE_CHARS])
-    return line if len(line) <= _TITLE_CHARS else line[: _TITLE_CHARS - 1] + "…"

@@ -17,7 +17,8 @@ from doxa.errors import DoxaError
 from doxa.memory.inventory import other_spaces
 from doxa.space import Space
 from doxa.store import Transaction, spaces, tables
-from doxa.store.formats import migrations
+from doxa.store.formats import FIRST_WITH_AUTHORS, migrations
+from doxa.store.upgrade import upgrade
 
 _OPENING = b'{"doxa_export":'
 _BATCH = 200
@@ -43,7 +44,7 @@ def is_export(path: Path) -> bool:
 
 def restore(space: Space, path: Path) -> None:
     """Fill an unused space, all or nothing. A space that already holds the export is left as it is."""
-    _check(path, _format(space))
+    version = _checked_format(path, _format(space))
     with space.db.write(space.name) as tx:
         if tables.is_in_use(tx, space.name):
             if not _holds(tx, space, path):
@@ -56,6 +57,8 @@ def restore(space: Space, path: Path) -> None:
         for (table, names), group in groupby(_rows(tx, path), lambda pair: pair[0]):
             while batch := [row for _, row in islice(group, _BATCH)]:
                 tables.put(tx, space.name, table, names, batch)
+        if version < FIRST_WITH_AUTHORS:
+            upgrade(tx, space.name)
         # The export brings its own epoch, and no process may have cached anything under the new one.
         spaces.bump_epoch(tx, space.name, by=epoch + 1)
 
@@ -76,7 +79,7 @@ def _lines(path: Path) -> Iterator[bytes]:
         yield from (line.rstrip(b"\r\n") + b"\n" for line in file if line.strip())
 
 
-def _check(path: Path, latest: int) -> None:
+def _checked_format(path: Path, latest: int) -> int:
     digest, last = sha256(), b""
     for line in _lines(path):
         digest.update(last)
@@ -86,6 +89,7 @@ def _check(path: Path, latest: int) -> None:
         raise DoxaError(f"{path} has format {int(version)}, and this doxa reads up to {latest}. Upgrade doxa.")
     if digest.hexdigest().encode() not in last:
         raise DoxaError(f"{path} is cut short or was changed, and nothing was imported. Export the space again.")
+    return int(version) if version.isdigit() else latest
 
 
 def _rows(tx: Transaction, path: Path) -> Iterator[tuple[Section, tuple[Any, ...]]]:
@@ -95,6 +99,9 @@ def _rows(tx: Transaction, path: Path) -> Iterator[tuple[Section, tuple[Any, ...
             if isinstance(entry, list):
                 pairs = zip(entry, binary, strict=True)
                 yield section, tuple(b64decode(v) if is_bytes and v is not None else v for v, is_bytes in pairs)
+            elif entry.get("table") == "sittings":
+                # Before format 8, this table said where each thread had stopped.
+                section, binary = ("threads", ("thread", "tip", "at")), [False, True, False]
             elif "table" in entry:
                 # Only names that the store knows reach a statement.
                 known = tables.columns(tx, entry["table"]) if entry["table"] in tables.KEYS else {}
@@ -106,5 +113,7 @@ def _rows(tx: Transaction, path: Path) -> Iterator[tuple[Section, tuple[Any, ...
 
 
 def _holds(tx: Transaction, space: Space, path: Path) -> bool:
-    present = {(table, hash(row)) for table in ("blocks", "belief_log") for row in tables.rows(tx, space.name, table)}
-    return all((t, hash(row)) in present for (t, _), row in _rows(tx, path) if t in ("blocks", "belief_log"))
+    """A row's first columns name it, and later formats only add columns at the end."""
+    compared = {"blocks": 8, "belief_log": 4}
+    present = {(name, row[:count]) for name, count in compared.items() for row in tables.rows(tx, space.name, name)}
+    return all((name, row[: compared[name]]) in present for (name, _), row in _rows(tx, path) if name in compared)

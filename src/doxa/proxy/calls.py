@@ -107,7 +107,7 @@ def _run(call: Part, plan: Plan, room: int, answers: Answers) -> str:
     space, name = plan.inquiry.space, plan.preamble.own_names[call.tool]
     if name == "recall":
         newest_first = (node.pieces for node in reversed(plan.rounds.asked.nodes))
-        asked = next((pieces for pieces in newest_first if any(piece.voice == "request" for piece in pieces)), ())
+        asked = next((pieces for pieces in newest_first if any(piece.is_request for piece in pieces)), ())
         # A message that is cut, or has left the prompt, may well hold what the model looks for.
         shown = plan.layout.whole_blocks() | {piece.block for piece in asked if piece.chars <= WHOLE_CHARS}
         return tools.recall(space, call.text, room, call.tool, plan.preamble.manuals, shown & {p.block for p in asked})
@@ -134,6 +134,6 @@ def _write_key(plan: Plan, write: bytes, repeat: int) -> str:
     space, asked = plan.inquiry.space, plan.rounds.asked
     tip = asked.nodes[-1].key
     with space.db.read() as tx:
-        past = decisions.latest(tx, space.name, asked.thread, _PROMPTS_SEARCHED)
+        past = decisions.latest(tx, space.name, asked.thread.id, _PROMPTS_SEARCHED)
     tries = [sent.at for sent in past if sent.node == tip and sent.at > time.time() - RETRY_SECONDS]
     return ids.digest(tip, write, str(repeat), repr(min(tries, default=0))).hex()

@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping
 import msgspec
 from msgspec import Raw
 
-from doxa.archive import Threads, Trail, ids
-from doxa.archive.threads import rewrite_strings
+from doxa.archive import ids
+from doxa.archive.trails import Trail, Trails, rewrite_strings
 from doxa.memory import Space
 from doxa.records import FORGOTTEN
-from doxa.store import Transaction, threads
+from doxa.store import Transaction, nodes
 from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol, Request
 
 _NEARBY = 32
@@ -25,7 +25,7 @@ def resolve(space: Space, protocol: Protocol, request: Request) -> Request | Non
     if not previous:
         return request
     with space.db.read() as tx:
-        chain = threads.response_chain(tx, space.name, previous)
+        chain = nodes.response_chain(tx, space.name, previous)
     return (
         None if chain is None else protocol.resume(request, [bytes(i) for link in chain for i in _ITEMS.decode(link)])
     )
@@ -34,7 +34,7 @@ def resolve(space: Space, protocol: Protocol, request: Request) -> Request | Non
 def keep(
     tx: Transaction,
     space: Space,
-    archive: Threads,
+    archive: Trails,
     trail: Trail,
     protocol: Protocol,
     asked: Request,
@@ -54,13 +54,13 @@ def keep(
         head = ids.digest(msgspec.json.encode(asked.head))
         recent = zip(trail.nodes[-_NEARBY:], trail.sources[-_NEARBY:], strict=True)
         ends = {(head + node.key).hex(): end for node, end in recent if isinstance(end, int)}
-        base = max(threads.stored_responses(tx, space.name, ends), key=ends.__getitem__, default="")
+        base = max(nodes.stored_responses(tx, space.name, ends), key=ends.__getitem__, default="")
         previous = (head + trail.nodes[-1].key).hex()
         fresh = msgspec.json.encode(list(asked.items[ends[base] + 1 :]) if base else [*asked.head, *asked.items])
-        threads.put_response(tx, space.name, previous, base, trail.thread, archive.clean(tx, trail, fresh))
+        nodes.put_response(tx, space.name, previous, base, trail.thread.id, archive.clean(tx, trail, fresh))
         added = []
     data = archive.clean(tx, trail, msgspec.json.encode([*added, *shown]))
-    threads.put_response(tx, space.name, reply_id, previous, trail.thread, data)
+    nodes.put_response(tx, space.name, reply_id, previous, trail.thread.id, data)
 
 
 def _has_forgotten_blocks(trail: Trail) -> bool:
@@ -79,7 +79,7 @@ _EXTRAS = "call:"
 
 def load_extras(space: Space, call_ids: Collection[str]) -> dict[str, Json]:
     with space.db.read() as tx:
-        found = threads.response_data(tx, space.name, [_EXTRAS + call_id for call_id in call_ids])
+        found = nodes.response_data(tx, space.name, [_EXTRAS + call_id for call_id in call_ids])
     return {name.removeprefix(_EXTRAS): msgspec.json.decode(data)[0] for name, data in found.items()}
 
 
@@ -87,4 +87,4 @@ def keep_extras(space: Space, thread: str, extras: Mapping[str, Json]) -> None:
     with space.db.write(space.name) as tx:
         for call_id, fields in extras.items():
             data = rewrite_strings(msgspec.json.encode([fields]), space.archive.redact)
-            threads.put_response(tx, space.name, _EXTRAS + call_id, "", thread, data)
+            nodes.put_response(tx, space.name, _EXTRAS + call_id, "", thread, data)

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import structs
 
 from doxa import tokens
-from doxa.archive import Trail
+from doxa.archive.trails import Trail
 from doxa.clients.messages import typed
 from doxa.clients.outputs import is_unchanged_stub
 from doxa.context.working.pastes import bearing_on_its_question
@@ -18,7 +18,8 @@ from doxa.proxy.window import Budget, Layout, View
 from doxa.proxy.window.view import Asked
 from doxa.records import Block, Piece
 from doxa.search import autorecall
-from doxa.store import blocks, subjects, threads
+from doxa.store import blocks, subjects
+from doxa.store.nodes import blocks_of
 from doxa.text import quote
 
 # The note comes once the prompt has passed this share of its room, and needs this many tokens with its answer.
@@ -71,7 +72,7 @@ class Notes:
         self._fresh = range(end, len(nodes))
         self._reply = [p for node in nodes[start:end] for p in node.pieces if p.kind == "text"]
         self._reply_keys = [node.key for node in nodes[start:end]]
-        self._asked = [p for node in nodes[end:] for p in node.pieces if p.voice in ("request", "pin")]
+        self._asked = [p for node in nodes[end:] for p in node.pieces if p.is_request]
         self._share = max(_LEAST_NOTE, min(int(budget.room * _NOTE), _MOST_NOTE))
 
     def add(self, told: int, question_for_model: str) -> View:
@@ -129,7 +130,7 @@ class Notes:
     def _ruled_out(self, reply: str) -> str:
         """A client may drop a reply's reasoning, so that is taken from the reply as it was archived."""
         with self._space.db.read() as tx:
-            archived = blocks.get(tx, self._space.name, threads.blocks_of(tx, self._space.name, self._reply_keys))
+            archived = blocks.get(tx, self._space.name, blocks_of(tx, self._space.name, self._reply_keys))
         said = "\n".join([reply, *(block.text for block in archived.values() if block.kind == "reasoning")]).strip()
         claims = self._space.beliefs.proposed_again(said) if said else []
         return wording.ruled_out(self._within_share(claim.line for claim in claims)) if claims else ""
@@ -144,7 +145,7 @@ class Notes:
 
     def _previous_question(self) -> str:
         earlier = reversed(self._layout.nodes[: self._fresh.start])
-        last = next((asked for node in earlier if (asked := [p for p in node.pieces if p.voice == "request"])), [])
+        last = next((asked for node in earlier if (asked := [p for p in node.pieces if p.is_request])), [])
         return typed(self._text(last))
 
     def _from_the_cut(self) -> str:
@@ -164,7 +165,7 @@ class Notes:
         if view.gone:
             said = (words.quote for words in self._inquiry.working_memory(self._trail).story.words)
             shown |= {words.source.block for words in said if words.text in added} | {kept.block for kept in view.kept}
-        found = autorecall.evidence(self._space.index, question, self._trail.thread, shown, self._share)
+        found = autorecall.evidence(self._space.index, question, self._trail.thread.id, shown, self._share)
         hits = [hit for hit in found if not all(line in added for line in hit.passage.split("\n"))]
         quotes = [
             " ".join(filter(None, (h.id, quote(h.source or h.speaker, 120), h.notice))) + f"\n{h.passage}" for h in hits
@@ -191,7 +192,7 @@ class Notes:
                 block for block in subjects.of_path(tx, self._space.name, path) if block.action in ("read", "write")
             ]
         return next(
-            (b for b in reversed(versions) if b.thread == self._trail.thread), versions[-1] if versions else None
+            (b for b in reversed(versions) if b.thread == self._trail.thread.id), versions[-1] if versions else None
         )
 
     def _within_share(self, lines: Iterable[str]) -> list[str]:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable
 
-from doxa.clients import table
-from doxa.context.working import Frame, Reader, WorkingMemory, files_in_use
+from doxa.clients import habits
+from doxa.context.working import files_in_use
+from doxa.context.working.memory import Reader, WorkingMemory
+from doxa.context.working.records import Frame
 from doxa.proxy.window.budget import Budget
 from doxa.proxy.window.layout import Layout
 
 _SHARE, _MOST_TOKENS = 0.12, 4000
 _LEAST_TOKENS = 150
-_LINE_NUMBER = re.compile(f"^{table.LINE_NUMBER}", re.MULTILINE)
+_LINE_NUMBER = re.compile(f"^{habits.LINE_NUMBER}", re.MULTILINE)
 
 
 def page_in(layout: Layout, budget: Budget, memory: WorkingMemory, read: Reader, redact: Callable[[str], str]) -> str:

@@ -4,21 +4,24 @@ import logging
 import time
 from collections.abc import Sequence
 from functools import partial
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from doxa.archive import Trail, ids
+from doxa.archive import ids
+from doxa.archive.trails import Trail
 from doxa.caches import Cache
-from doxa.context.items import Section
+from doxa.context.items import Occasion, OccasionKind, Section
+from doxa.context.render import render
+from doxa.context.select import BUDGETS, select, tell
+from doxa.context.working.records import Frame
 from doxa.errors import WindowError
-from doxa.memory import briefing
 from doxa.proxy import counts, wording
 from doxa.proxy.notes import Notes
 from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Decided, Inquiry, Rounds
 from doxa.proxy.window import Budget, Context, Layout, View, needs_step, step
 from doxa.proxy.window.layout import MESSAGE_TOKENS
-from doxa.proxy.window.view import EDITION
 from doxa.records import Node
 from doxa.store import Transaction, decisions
 from doxa.store.decisions import Decision, Sent
@@ -80,10 +83,9 @@ RETRY_SECONDS = 3600
 _REMEMBERED_PROMPTS = 6
 # doxa's tools are offered only where the system prompt leaves room for this many times their size.
 _ROOM_FOR_TOOLS = 4
-# The brief takes at most this share of the room, and this many tokens.
-_BRIEF, _MOST_BRIEF = 0.1, 2000
 # What a new thread has from its space takes at most this share.
 _OPENING = 0.15
+_CATCHING_UP_SECONDS = 1
 log = logging.getLogger("doxa")
 
 
@@ -111,7 +113,7 @@ class Planner:
         name, trail = self._space.name, self._trail
         with self._space.db.read() as tx:
             prior = find_prior(tx, name, self._lane, trail, self._inquiry.caches.views)
-            past = decisions.latest(tx, name, trail.thread, _REMEMBERED_PROMPTS)
+            past = decisions.latest(tx, name, trail.thread.id, _REMEMBERED_PROMPTS)
         ratio = (demand and demand.ratio) or counts.latest_ratio(self._inquiry, past)
         is_repeat = prior is not None and prior.is_same_path and prior.place == len(trail.nodes) - 1
         revision = prior.decision.revision + 1 if prior and is_repeat else 0
@@ -182,8 +184,6 @@ class Planner:
         if prior and not self._layout(prior.view).stands():
             return View(steps=prior.view.steps, remedy=prior.view.remedy), True
         view = prior.view if prior else View()
-        if view.edition != EDITION:
-            return view, True
         is_bound = self._protocol.binds_reasoning and (view.tools != wants_tools or not prior)
         is_bound = is_bound and any(piece.kind == "reasoning" for node in self._trail.nodes for piece in node.pieces)
         if is_bound and not (prior and view.tools):
@@ -192,7 +192,8 @@ class Planner:
             return view, is_known and not prior
         if not prior:
             version = self._space.beliefs.version() if wants_tools else 0
-            opening = self._opening(self._budget(wants_tools, ratio)) if wants_tools and self._is_users_own else ()
+            is_told = wants_tools and (self._is_users_own or self._trail.thread.origin == "parent")
+            opening = self._opening(self._budget(wants_tools, ratio)) if is_told else ()
             return View(tools=wants_tools, handoff=opening, beliefs=version), False
         return view, view.tools != wants_tools
 
@@ -202,37 +203,31 @@ class Planner:
         return wording.ask_to_write(self._preamble.shown_name("remember"), self._preamble.shown_name("retract"))
 
     def _opening(self, budget: Budget) -> tuple[Section, ...]:
-        """A conversation that doxa first sees in its middle is not told of itself as earlier work."""
-        is_under_way = any(node.role == "assistant" for node in self._trail.nodes)
-        besides = self._trail.thread if is_under_way else ""
-        return tuple(briefing.opening(self._space, _opening_budget(budget), self._pins(), besides))
+        self._space.catch_up(time.monotonic() + _CATCHING_UP_SECONDS)
+        kind: Literal["start", "subagent"] = "start" if self._is_users_own else "subagent"
+        room = min(int(budget.room * _OPENING), BUDGETS[kind])
+        return tuple(render(tell(self._space, self._occasion(kind), room)))
 
-    def _inherited(self, view: View, budget: Budget) -> tuple[Section, ...]:
-        """The pins as they are now, and the earlier work that the thread began with."""
-        earlier = [section for section in view.handoff if section.name == briefing.EARLIER]
-        pinned = (
-            briefing.pins_section(self._space, _opening_budget(budget), self._pins()) if self._is_users_own else None
-        )
-        return (pinned, *earlier) if pinned and pinned.content else tuple(earlier)
+    def _occasion(self, kind: OccasionKind, **fields: Any) -> Occasion:
+        """A thread's own pins are among its messages."""
+        own = frozenset(piece.block for node in self._trail.nodes for piece in node.pieces if piece.is_pin)
+        return Occasion(kind=kind, thread=self._trail.thread, known=own, **fields)
 
-    def _pins(self) -> set[str]:
-        return {piece.block for node in self._trail.nodes for piece in node.pieces if piece.voice == "pin"}
-
-    def _brief(self, wants_tools: bool, budget: Budget) -> tuple[int, str]:
-        """How far the log of beliefs reaches, and the brief."""
-        if not wants_tools:
-            return 0, ""
-        return self._space.beliefs.version(), self._space.beliefs.brief(min(int(budget.room * _BRIEF), _MOST_BRIEF))
+    def _handoff(self, earlier: View, frame: Frame) -> list[Section]:
+        """The earlier work that the thread began with stays, while it is a small part of the room."""
+        frame = structs.replace(frame, is_users_own=bool(frame.recall) and self._is_users_own)
+        occasion = self._occasion("step", memory=self._inquiry.working_memory(self._trail), frame=frame)
+        begun = [one for one in earlier.handoff if one.name == "earlier work" and one.tokens <= frame.room / 4]
+        return [*begun[: bool(frame.recall)], *render(select(self._space, occasion, frame.room))]
 
     def _step(self, view: View, wants_tools: bool, ratio: float | None, must_shrink: bool = True) -> View:
         budget = self._budget(wants_tools, ratio)
-        version, brief = self._brief(wants_tools, budget)
+        version = self._space.beliefs.version() if wants_tools else 0
         context = Context(
             budget=budget,
             recall=self._preamble.recall if wants_tools else "",
             memory=self._inquiry.working_memory(self._trail),
-            inherited=self._inherited(view, budget) if wants_tools else (),
-            brief=brief,
+            handoff=partial(self._handoff, view),
             read=partial(self._inquiry.texts, self._trail),
             redact=self._space.archive.redact,
         )
@@ -243,7 +238,7 @@ class Planner:
         return structs.replace(taken.view, ledgers=taken.view.ledgers + ledgers, beliefs=version)
 
     def _keep_ledger(self, text: str) -> str:
-        thread = self._trail.thread
+        thread = self._trail.thread.id
         with self._space.db.write(self._space.name, durable=False) as tx:
             self._trail.check_epoch(tx, self._space.name)
             return self._space.archive.keep(ids.digest(thread, text), "handoff", text, "doxa", thread, time.time())
@@ -269,10 +264,10 @@ class Planner:
                     size=size,
                     reply_room=budget.reply_room(layout.weighted_size(budget.fresh_weight)),
                 )
-                if not decisions.put(tx, name, self._lane, trail.thread, tip.key, tip.mark, decision):
+                if not decisions.put(tx, name, self._lane, trail.thread.id, tip.key, tip.mark, decision):
                     raise Outrun
             sent = Sent(
-                thread=trail.thread,
+                thread=trail.thread.id,
                 at=time.time(),
                 protocol=self._protocol.name,
                 model=self._request.model[:200],
@@ -291,10 +286,6 @@ class Planner:
     def _keep_system(self) -> str:
         if not self._preamble.system:
             return ""
-        thread, text = self._trail.thread, self._trail.tombstones.scrub(self._preamble.system)
+        thread, text = self._trail.thread.id, self._trail.tombstones.scrub(self._preamble.system)
         origin = ids.digest(thread, self._preamble.digest)
         return self._space.archive.keep(origin, "text", text, "system", thread, time.time())
-
-
-def _opening_budget(budget: Budget) -> int:
-    return min(int(budget.room * _OPENING), briefing.DEFAULT_BUDGET)

@@ -6,8 +6,7 @@ from functools import partial
 import msgspec
 from msgspec import Raw, structs
 
-from doxa.archive import Stale, Trail
-from doxa.archive.threads import rewrite_strings
+from doxa.archive.trails import Stale, Trail, rewrite_strings
 from doxa.memory import Space
 from doxa.proxy import continuation
 from doxa.proxy.planner import Demand, Outrun, Planner
@@ -58,7 +57,7 @@ def plan(inquiry: Inquiry, terms: Terms, rounds: Rounds | None, demand: Demand |
 
 
 def _traced(inquiry: Inquiry, preamble: Preamble, earlier: Rounds | None) -> Rounds:
-    trail = inquiry.threads(preamble).trace(inquiry.protocol, inquiry.request.items)
+    trail = inquiry.trails(preamble).trace(inquiry.protocol, inquiry.request.items, inquiry.thread(preamble))
     if earlier is None:
         return Rounds(asked=trail, trail=trail)
     # The hidden rounds may hold what was forgotten, so the model starts its reply again without them.

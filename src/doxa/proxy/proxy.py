@@ -7,9 +7,9 @@ from contextlib import AbstractAsyncContextManager
 
 from msgspec import structs
 
+from doxa.clients import under_ceiling
 from doxa.errors import UpstreamError, WindowError
 from doxa.proxy import counts, refusals, replies, streams, wording
-from doxa.proxy.ceilings import under_ceiling
 from doxa.proxy.records import Inquiry, Plan, Terms
 from doxa.proxy.streams import Client, Cut, Refusal, Work
 from doxa.upstream import Complaint, Upstream, Windows, count_prompt, diagnose

@@ -6,22 +6,24 @@ from functools import partial
 
 from msgspec import Raw, Struct
 
-from doxa.archive import Threads, Trail, trail_cache
-from doxa.archive.threads import TrailCache
+from doxa.archive.trails import Trail, TrailCache, Trails, trail_cache
 from doxa.caches import Cache
-from doxa.clients.messages import is_users_own
-from doxa.context.working import WorkingMemory
+from doxa.clients import thread_of_request
+from doxa.clients.habits import pattern
+from doxa.context.working.memory import WorkingMemory
 from doxa.memory import Space
 from doxa.proxy.gauge import Forecast, Gauge, Tally, tally_cache
 from doxa.proxy.preamble import Preamble, read_preamble
 from doxa.proxy.table_notes import TableCache, table_cache
 from doxa.proxy.window import Budget, Layout, View
+from doxa.records import Thread
 from doxa.store.decisions import Sent
 from doxa.upstream.providers import UNKNOWN, Provider
 from doxa.wire import Json, Protocol, Request
 from doxa.wire.bodies import Splitter
 
 MAX_HIDDEN_ROUNDS = 6
+_CHORE_MESSAGES = 4
 _CACHED_PREAMBLES = 64
 _CACHED_GAUGES = 1000
 _CACHED_THREADS = 32
@@ -59,14 +61,24 @@ class Inquiry(Struct, frozen=True, kw_only=True):
     def preamble(self, window: int) -> Preamble:
         return read_preamble(self.caches.preambles, self.protocol, self.request, window)
 
-    def threads(self, preamble: Preamble) -> Threads:
-        return Threads(self.space.archive, self.caches.trails, preamble.own_names)
+    def trails(self, preamble: Preamble) -> Trails:
+        return Trails(self.space.archive, self.caches.trails, preamble.own_names)
+
+    def thread(self, preamble: Preamble) -> Thread:
+        """What the request says of its conversation. A chore with a history of its own is no part of its session."""
+        said = thread_of_request(self.headers, preamble.system)
+        if said.session and not preamble.has_tools and self._is_unanswered():
+            return Thread(client=said.client, parent=said.session, origin="parent")
+        return said
 
     def is_users_own(self, preamble: Preamble, asked: Trail) -> bool:
         """Clients send their chores, such as a title, with no tools or with a forced form."""
-        last_words = next((piece.gist for piece in reversed(asked.nodes[-1].pieces) if piece.voice == "request"), "")
+        is_chore = any(pattern("chore").match(piece.gist) for piece in asked.nodes[-1].pieces if piece.kind == "text")
         is_free = preamble.has_tools and self.protocol.is_free(self.request)
-        return is_free and is_users_own(self.headers, preamble.system, last_words)
+        return is_free and not is_chore and asked.thread.origin != "parent"
+
+    def _is_unanswered(self) -> bool:
+        return all(self.protocol.read(item).role != "assistant" for item in self.request.items[:_CHORE_MESSAGES])
 
     def raw(self, trail: Trail, place: int) -> Raw:
         """The message at a place of the trail."""
@@ -79,7 +91,7 @@ class Inquiry(Struct, frozen=True, kw_only=True):
 
     def working_memory(self, trail: Trail) -> WorkingMemory:
         """It goes on from that of an earlier request, so its cost follows the new messages."""
-        key = (self.space.name, trail.thread, trail.epoch)
+        key = (self.space.name, trail.thread.id, trail.epoch)
         cached = self.caches.memories.get(key) or ()
         earlier = next((memory for memory in cached if memory.leads_to(trail.nodes)), WorkingMemory())
         memory = earlier.after(trail.nodes, partial(self.texts, trail))

@@ -1,7 +1,6 @@
 """Takes a round's reply: answers the calls that are doxa's, archives it, and stores the exchange after the last."""
 
 import re
-import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from urllib.parse import parse_qsl
@@ -14,8 +13,8 @@ from doxa.errors import DoxaError, StoreError, UpstreamError
 from doxa.proxy import calls, continuation, counts, wording
 from doxa.proxy.records import Inquiry, Plan, Rounds
 from doxa.proxy.streams import Refusal
-from doxa.records import Part
-from doxa.store import Transaction, decisions, sittings
+from doxa.records import Part, Thread
+from doxa.store import Transaction, decisions, pins, threads
 from doxa.text import clip
 from doxa.wire import Event, Json, Protocol
 
@@ -50,11 +49,13 @@ def take(plan: Plan, reply: Json) -> Rounds:
     space, has_exchange = inquiry.space, any(rounds.hidden)
     with space.db.write(space.name, durable=whole is not None and has_exchange) as tx:
         counts.learn_from_reply(tx, plan, reply)
-        trail = inquiry.threads(plan.preamble).extend(tx, rounds.trail, protocol, items if parts else [])
+        trail = inquiry.trails(plan.preamble).extend(tx, rounds.trail, protocol, items if parts else [])
         if whole is not None:
             _store(tx, plan, rounds, whole)
             if inquiry.is_users_own(plan.preamble, rounds.asked):
-                sittings.note(tx, space.name, trail.thread, trail.nodes[-1].key, time.time())
+                threads.describe(tx, space.name, Thread(id=trail.thread.id, tip=trail.nodes[-1].key))
+            if pinned := [piece.block for piece in rounds.asked.nodes[-1].pieces if piece.is_pin]:
+                pins.add(tx, space.name, pinned, is_typed_now=True)
     if whole is not None and has_exchange and not _says_something(inquiry, whole):
         raise DoxaError(wording.NO_ANSWER)
     return structs.replace(rounds, trail=trail, reply=whole)
@@ -93,12 +94,12 @@ def _merged(inquiry: Inquiry, rounds: Rounds) -> Json:
 
 
 def _store(tx: Transaction, plan: Plan, rounds: Rounds, whole: Json) -> None:
-    inquiry, protocol, threads = plan.inquiry, plan.inquiry.protocol, plan.inquiry.threads(plan.preamble)
+    inquiry, protocol, trails = plan.inquiry, plan.inquiry.protocol, plan.inquiry.trails(plan.preamble)
     shown = protocol.reply_items(inquiry.request, whole)
     if any(rounds.hidden):
-        threads.put_exchange(tx, rounds.asked, protocol, shown, rounds.exchange if rounds.is_replayable else ())
+        trails.put_exchange(tx, rounds.asked, protocol, shown, rounds.exchange if rounds.is_replayable else ())
     if protocol.is_stored(inquiry.as_sent):
-        continuation.keep(tx, inquiry.space, threads, rounds.asked, protocol, inquiry.as_sent, whole, shown)
+        continuation.keep(tx, inquiry.space, trails, rounds.asked, protocol, inquiry.as_sent, whole, shown)
 
 
 _KEPT_CHARS = 1000
@@ -112,7 +113,7 @@ def log_failure(plan: Plan, failure: Refusal | UpstreamError) -> None:
     inquiry, sent, space = plan.inquiry, plan.sent, plan.inquiry.space
     message = _without_keys(_message(failure.body) if isinstance(failure, Refusal) else str(failure), inquiry)
     with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
-        clean = inquiry.threads(plan.preamble).clean(tx, plan.rounds.trail, msgspec.json.encode(message))
+        clean = inquiry.trails(plan.preamble).clean(tx, plan.rounds.trail, msgspec.json.encode(message))
         error = clip(msgspec.json.decode(clean, type=str), _KEPT_CHARS)
         decisions.log_failure(tx, space.name, sent.thread, sent.number, failure.status, error)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from doxa import tables
-from doxa.archive import Trail
+from doxa.archive.trails import Trail
 from doxa.caches import Cache
 from doxa.memory import Space
 from doxa.proxy import wording

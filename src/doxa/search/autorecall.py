@@ -133,7 +133,7 @@ def _by_words(
     weights = ranking.weights
     matches = [match for match in ranking.matches if not match.second_hand and match.place.speaker != "system"]
     if own_words.is_about_them(message):
-        matches = [match for match in matches if match.place.speaker == "user"]
+        matches = [match for match in matches if match.place.author == "user"]
     # A name that the prompt no longer has anywhere is reason enough, unless it is one of many things pasted.
     said = weights.idf.keys() & {term for word in telling_words(message) for term in terms(word)[:1]}
     is_short = len(said) <= _SHORT_WORDS

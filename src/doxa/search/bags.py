@@ -10,7 +10,7 @@ out stop words, which hardly count, and the paths, identifiers and numbers that 
 import struct
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import accumulate
 from zlib import crc32
 
@@ -34,6 +34,16 @@ def pack(counts: Counter[str]) -> bytes:
     # Sorted, the hashes tell nothing of the order of the words.
     numbers = [*accumulate(map(len, classes[:_HEADER])), *(number for own in classes for number in sorted(own))]
     return struct.pack(f"<{len(numbers)}H", *numbers)
+
+
+def pack_codes(once: bytes, repeated: bytes) -> bytes:
+    """A rougher bag, from the `codes_of` the chunks that a passage has once, and of those that it has more often."""
+    ends = len(once) // 2, len(once) // 2, (len(once) + len(repeated)) // 2
+    return struct.pack("<3H", *ends) + once + repeated
+
+
+def codes_of(terms: Iterable[str]) -> bytes:
+    return b"".join(code(term).to_bytes(2, "little") for term in terms if term.isalpha() and term not in STOP_WORDS)
 
 
 def counts(bag: bytes, codes: Mapping[str, int]) -> dict[str, float]:

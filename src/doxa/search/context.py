@@ -10,7 +10,7 @@ from typing import Protocol
 from doxa.errors import DoxaError
 from doxa.records import Belief, Block, Claim
 from doxa.search.focus import refocus
-from doxa.search.hits import describe, excerpt, notices
+from doxa.search.hits import describe, excerpt, notices, speaker_of
 from doxa.search.index import Index
 from doxa.search.later import Later, later_messages
 from doxa.search.models import Counter, counter
@@ -160,7 +160,7 @@ def _quotes(index: Index, matches: list[Match], weights: dict[str, float], budge
         if (said := (text, block.speaker, iso(block.at)[:10])) in seen:
             continue
         seen.add(said)
-        source = block.speaker if block.kind == "text" else f"{describe(block)} {block.id}"
+        source = speaker_of(block) if block.kind == "text" else f"{describe(block)} {block.id}"
         if len(text) > min(_WHOLE_CHARS, max(budget * 3, 200)):
             text = excerpt(text[match.start : match.stop or _WHOLE_CHARS], weights, min(800, max(budget, 100)))
             source += f" (part of {block.id})" if block.kind == "text" else " (part)"

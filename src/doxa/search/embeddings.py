@@ -10,7 +10,6 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from doxa.clients.messages import voice
 from doxa.records import Block
 from doxa.search import terms
 from doxa.store import Database, Transaction, blocks, vectors
@@ -80,8 +79,7 @@ def _embedded(db: Database, space: str, encoder: "Encoder", batch: list[Unembedd
 
 def _vectors(encoder: "Encoder", block: Block, passage: str) -> "list[Floats]":
     heading = f"{terms.heading(block)}: " if terms.heading(block) else ""
-    # Some agents send their tools' outputs as messages of the user's.
-    if not _is_by_person(block.kind, block.speaker) or voice(block.text) == "output":
+    if not _is_by_person(block.kind, block.speaker) or block.author != "user":
         return [encoder.encode(heading + terms.keywords(passage), _TOKENS_OF_A_MACHINE)]
     statements = [sentence for sentence in terms.sentences(passage) if not sentence.endswith(("?", "？"))]
     return [encoder.encode(text, _TOKENS_OF_A_PERSON) for text in dict.fromkeys([heading + passage, *statements])]

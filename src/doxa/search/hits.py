@@ -23,7 +23,7 @@ def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]]) -> 
             text=block.text,
             passage=passage,
             kind=block.kind,
-            speaker=block.speaker,
+            speaker=block.speaker if block.author == "user" or block.speaker != "user" else block.author,
             thread=block.thread,
             at=iso(block.at),
             source=describe(block),
@@ -40,8 +40,14 @@ def describe(block: Block) -> str:
         what = f"{'call' if block.kind == 'call' else 'output'} of {block.tool or 'a tool'}"
         return f"{what}: {subject}" if subject else what
     if block.kind in ("text", "reasoning"):
-        return f"{'message' if block.kind == 'text' else block.kind} of {block.speaker}"
+        return f"{'message' if block.kind == 'text' else block.kind} of {speaker_of(block)}"
     return block.kind
+
+
+def speaker_of(block: Block) -> str:
+    """Others write in the user's and the assistant's roles too."""
+    others = {"client": "the client", "agent": "another agent", "unknown": "an unknown author"}
+    return others.get(block.author, block.speaker) if block.speaker in ("user", "assistant") else block.speaker
 
 
 def notices(tx: Transaction, space: str, found: Sequence[Block]) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """One space's search index. It follows the blocks table by `seq`, so the archive need not know of it."""
 
 import functools
+import math
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from doxa.errors import DoxaError
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_QUERY_CHARS = 4000
 _INDEXING_BATCH = 500
+# Of a longer block only the two ends are indexed, so that none can take up all of a hook's time.
+_MOST_INDEXED_CHARS = 3_000_000
 _BACKLOG_WORTH_WAITING_FOR = 2000
 _SECONDS_FOR_A_LARGER_BACKLOG = 2
 _CHARS_WORTH_WAITING_FOR = 4_000_000
@@ -41,14 +45,14 @@ class Index:
         self._indexing, self._embedding = threading.Lock(), threading.Lock()
         self._vectors: Vectors | None = None
 
-    def catch_up(self) -> None:
+    def catch_up(self, deadline: float = math.inf) -> None:
         """Index the words of every block that was archived since the last call."""
         # Inside a transaction, waiting for another thread's write could be waiting for oneself.
         with nullcontext() if self.db.is_in_transaction else self._indexing:
-            self._index_new_blocks()
+            self._index_new_blocks(deadline)
 
-    def _index_new_blocks(self) -> None:
-        while True:
+    def _index_new_blocks(self, deadline: float) -> None:
+        while time.monotonic() < deadline:
             with self.db.read() as tx:
                 done, epoch = stored.progress(tx, self.space).seq, spaces.epoch(tx, self.space)
                 batch = blocks.after(tx, self.space, done, _INDEXING_BATCH)
@@ -95,17 +99,15 @@ class Index:
         """
         if not words_only or self._backlog() <= _CHARS_WORTH_WAITING_FOR:
             self.catch_up()
-        if len(query) > MAX_QUERY_CHARS:
-            query = query[: MAX_QUERY_CHARS // 2] + "\n" + query[-MAX_QUERY_CHARS // 2 :]
-        encoder = None if words_only or not terms.words(query) else self._encoder(wait=False)
+        now = time.time() if now is None else now
         with self.db.read() as tx:
+            compare = (lambda text: None) if words_only else functools.partial(self.compare, tx)
+            return rank(tx, self.space, bounded(query), depth, now, compare, not words_only, thread)
 
-            def compare(text: str) -> "Similarities | None":
-                return self._loaded().compare(tx, encoder.encode(text)) if encoder else None
-
-            return rank(
-                tx, self.space, query, depth, time.time() if now is None else now, compare, not words_only, thread
-            )
+    def compare(self, tx: Transaction, query: str) -> "Similarities | None":
+        """None while there is no model, or nothing is embedded."""
+        encoder = self._encoder(wait=False) if terms.words(query) else None
+        return self._loaded().compare(tx, encoder.encode(query)) if encoder else None
 
     def search(
         self, query: str, limit: int = 10, *, wanted: Callable[[Match], bool] | None = None, thread: str | None = None
@@ -138,7 +140,8 @@ class Index:
     def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
         """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""
         stored.remove(tx, self.space, seqs)
-        terms.clear_cache()
+        for clear in (terms.clear_cache, _chunk_terms.cache_clear, _chunk_codes.cache_clear):
+            clear()
         if self._vectors:
             self._vectors.clear()
 
@@ -169,6 +172,12 @@ class Index:
 
         self._vectors = self._vectors or Vectors(self.space, self._model, embeddings.WINDOW)
         return self._vectors
+
+
+def bounded(query: str) -> str:
+    """The request stands before or after what was pasted."""
+    half = MAX_QUERY_CHARS // 2
+    return query if len(query) <= MAX_QUERY_CHARS else f"{query[:half]}\n{query[-half:]}"
 
 
 @functools.cache
@@ -202,9 +211,35 @@ def _passages(block: Block) -> list[stored.NewPassage]:
     text = "" if block.forgotten else block.readable
     if not text.strip():
         return []
-    shared, passages = [*terms.terms(terms.heading(block)), *date_terms(block.at)], []
-    for start, stop in terms.passages(text):
-        counts = Counter([*terms.terms(text[start:stop]), *shared])
-        passage = stored.Passage(seq=block.seq, start=start, stop=stop, length=counts.total(), bag=bags.pack(counts))
-        passages.append(stored.NewPassage(passage, " ".join(counts)))
-    return passages
+    shared, half = [*terms.terms(terms.heading(block)), *date_terms(block.at)], _MOST_INDEXED_CHARS // 2
+    spans = [(start, stop) for start, stop in terms.passages(text) if start < half or stop > len(text) - half]
+    make = _said_passage if terms.is_said(block) else _printed_passage
+    return [make(block.seq, start, stop, text[start:stop], shared) for start, stop in spans]
+
+
+def _said_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:
+    counts = Counter([*terms.terms(text), *shared])
+    passage = stored.Passage(seq, start, stop, counts.total(), bags.pack(counts))
+    return stored.NewPassage(passage, " ".join([*counts, stored.SAID]))
+
+
+def _printed_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:
+    """Tools print ten times what is said. So their text is counted by chunks, each of which is analysed only once."""
+    counts = Counter(terms.chunks(text))
+    in_order = sorted(counts)
+    repeated = [chunk for chunk in in_order if counts[chunk] > 1]
+    once = bags.codes_of(shared) + b"".join(map(_chunk_codes, filterfalse(set(repeated).__contains__, in_order)))
+    found = " ".join(filter(None, [*map(_chunk_terms, in_order), *shared]))
+    length = (found.count(" ") + 1) * counts.total() // max(len(counts), 1)
+    bag = bags.pack_codes(once, b"".join(map(_chunk_codes, repeated)))
+    return stored.NewPassage(stored.Passage(seq, start, stop, length, bag), found)
+
+
+@functools.lru_cache(maxsize=200_000)
+def _chunk_terms(chunk: str) -> str:
+    return " ".join(terms.terms(chunk))
+
+
+@functools.lru_cache(maxsize=200_000)
+def _chunk_codes(chunk: str) -> bytes:
+    return bags.codes_of(_chunk_terms(chunk).split())

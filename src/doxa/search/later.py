@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from doxa.records import Belief, Block
+from doxa.search.hits import speaker_of
 from doxa.search.index import Index
 from doxa.search.terms import query_terms, terms
 from doxa.store import blocks
@@ -32,7 +33,7 @@ def later_messages(index: Index, beliefs: Sequence[Belief], until: float | None)
         mentions = [(*best, block) for block in said if (best := _best_sentence(block, belief, slot))]
         if mentions:
             _, sentence, block = max(mentions, key=lambda mention: (mention[0], mention[2].at, mention[2].seq))
-            found[belief.text] = Later(at=block.at, speaker=block.speaker, quoted=quote(sentence, _QUOTED_CHARS))
+            found[belief.text] = Later(at=block.at, speaker=speaker_of(block), quoted=quote(sentence, _QUOTED_CHARS))
     return found
 
 

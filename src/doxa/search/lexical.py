@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from doxa.search import bags
+from doxa.search.terms import EVERYDAY
 from doxa.store import Transaction
 from doxa.store import index as stored
 
@@ -19,6 +20,9 @@ _POSTINGS = 500
 _MAX_TERMS = 48
 _CONJUNCTIONS = 5
 _K1, _B = 1.2, 0.5
+# Scores of what was said are held against fixed thresholds. So that they mean the same in a young archive, it is taken
+# to have so many more passages, of which this share has any everyday word, and passages of this many terms.
+_ASSUMED_PASSAGES, _EVERYDAY_SHARE, _MEAN_SAID = 100, 0.15, 110
 
 
 @dataclass(frozen=True)
@@ -50,38 +54,47 @@ class Weights:
         score = sum(self.idf[term] * count * (_K1 + 1) / (count + damping) for term, count in counts.items())
         return score, frozenset(counts)
 
+    def of(self, matched: Iterable[str]) -> float:
+        return sum(self.idf.get(term, 0.0) for term in sorted(matched))
+
     def share(self, matched: Iterable[str]) -> float:
         """How much of the query these terms cover, by weight."""
         total = sum(self.idf.values()) + len(self.unknown) * self.rarest
-        return sum(self.idf[term] for term in matched) / total if total else 0.0
+        return self.of(matched) / total if total else 0.0
 
 
 def candidates(
-    tx: Transaction, space: str, terms: Sequence[str], dates: Sequence[str], count: int
+    tx: Transaction, space: str, terms: Sequence[str], dates: Sequence[str], count: int, only_said: bool = False
 ) -> tuple[list[int], Weights]:
     """The numbers of the passages that are worth scoring."""
-    progress = stored.progress(tx, space)
+    progress, facets = stored.progress(tx, space), [stored.SAID] * only_said
+    total = min(progress.said, progress.passages) + _ASSUMED_PASSAGES if only_said else progress.passages
+
+    def holding(group: Sequence[str], limit: int) -> list[int]:
+        return stored.holding(tx, space, progress.space_number, [*group, *facets], limit)
+
     if len(terms) > _MAX_TERMS:
         terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]  # long terms are the rare ones
     idf: dict[str, float] = {}
     common: list[str] = []
     gathered: set[int] = set()
     votes: dict[int, float] = {}
-    postings = {term: stored.holding(tx, space, progress.space_number, [term], _POSTINGS) for term in (*terms, *dates)}
+    postings = {term: holding([term], _POSTINGS) for term in (*terms, *dates)}
     for term, numbers in postings.items():
         frequency: float = len(numbers)
         if frequency == _POSTINGS:
             frequency = progress.passages * _POSTINGS / (progress.number - numbers[-1] + 1)
             common.append(term)
         if numbers:
-            idf[term] = weight = _idf(frequency, progress.passages)
+            frequency = max(frequency, total * _EVERYDAY_SHARE) if only_said and term in EVERYDAY else frequency
+            idf[term] = weight = _idf(frequency, total)
             for number in numbers:
                 votes[number] = votes.get(number, 0.0) + weight
     by_rarity = sorted(idf, key=idf.__getitem__, reverse=True)
     holders = {term: set(postings[term]) for term in idf}
     for group in _conjunctions(by_rarity, common):
         weight = sum(idf[term] for term in group)
-        numbers = stored.holding(tx, space, progress.space_number, group, count // 2)
+        numbers = holding(group, count // 2)
         votes |= {number: max(votes.get(number, 0.0), weight) for number in numbers}
         for found in (gathered, *(holders[term] for term in group)):
             found.update(numbers)
@@ -89,9 +102,9 @@ def candidates(
             break
     weights = Weights(
         idf={term: weight for term, weight in idf.items() if term not in dates},
-        unknown=tuple(term for term in terms if term not in idf),
-        rarest=_idf(1, progress.passages),
-        mean_length=progress.terms / max(progress.passages, 1) or 1.0,
+        unknown=tuple(term for term in terms if term not in idf and not (only_said and term in EVERYDAY)),
+        rarest=_idf(1, total),
+        mean_length=_MEAN_SAID if only_said else progress.terms / max(progress.passages, 1) or 1.0,
         postings=holders,
         complete_from={term: postings[term][-1] if term in common else 0 for term in idf},
     )

@@ -2,7 +2,7 @@
 
 import re
 
-from doxa.clients.messages import typed, voice
+from doxa.clients.messages import typed
 from doxa.records import Block, Hit
 from doxa.search.hits import to_hits
 from doxa.search.index import Index
@@ -28,13 +28,13 @@ def find(index: Index, question: str, limit: int) -> list[Hit]:
     """By the question's other words. Where it has none, the latest messages, or those that forbid something."""
     topic = _ABOUT_THEM.sub(" ", question)
     if telling_words(topic):
-        return index.search(topic, limit, wanted=lambda match: match.place.speaker == "user")
+        return index.search(topic, limit, wanted=lambda match: match.place.author == "user")
     with index.db.read() as tx:
-        said = [b for b in blocks.last_said(tx, index.space, _MESSAGES_SEARCHED) if _is_earlier_words(b)]
+        said = [b for b in blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED) if _is_earlier_words(b)]
         if _FORBIDS.search(question):
             said = [block for block in said if _FORBIDS.search(typed(block.text))] or said
         return to_hits(tx, index.space, [(block, typed(block.text)[:_PASSAGE_CHARS]) for block in said[:limit]])
 
 
 def _is_earlier_words(block: Block) -> bool:
-    return voice(block.text) in ("request", "pin") and not is_about_them(block.text)
+    return not is_about_them(block.text)

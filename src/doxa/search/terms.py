@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
+from doxa.clients.calls import is_clients_own, purpose_of
+from doxa.clients.outputs import was_turned_down
 from doxa.records import Block
 from doxa.text import stem, without_colours
 
@@ -19,6 +21,17 @@ STOP_WORDS = frozenset(
         very was wasn we were what when where which while who whom whose why will with would you your""",
     )
 ) - {"own"}
+# Words of any request or question about work. A young archive has seen few of them, and would take them for rare.
+EVERYDAY = frozenset(
+    stem(word)
+    for word in re.findall(
+        r"\w+",
+        """actually add ago already anything back better change check code come commit continue earlier else ever file
+        find fine fix get give go good great happen help issue keep know last let like look make maybe mean need new
+        next now ok okay one please previous problem put real really reason remember right run say see show something
+        start still sure take tell test thank thing think time try update use want way well work wrong yeah yes yet""",
+    )
+)
 # English verbs and nouns whose forms no suffix rule connects.
 _IRREGULAR = {
     form: forms.split()[0]
@@ -38,9 +51,12 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
 _WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:[./:@-]{_LETTER}+)*")
 _ASCII_WORD = re.compile(r"\w+(?:[./:@-]\w+)*", re.ASCII)
+_BETWEEN_WORDS = {code: " " for code in range(128) if not re.match(r"[\w./:@-]", chr(code))}
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_NAMES, _FOLDERS = re.compile("[./:@-]"), re.compile("[/:]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_PUBLISHES = re.compile(r"\bgit (?:-\S+ \S+ )?commit\b|\b(?:gh|glab) (?:pr|mr|issue) (?:create|comment|edit)\b")
 _MAX_TERM = 80
 _MIN_SENTENCE_CHARS, _MAX_SENTENCES = 20, 10
 PASSAGE_CHARS = 1000
@@ -51,6 +67,11 @@ ROLES = frozenset(("user", "assistant", "tool", "system"))
 def terms(text: str) -> list[str]:
     """Words stemmed; an identifier or path both whole and in parts; unspaced text as characters and their pairs."""
     return list(chain.from_iterable(map(_expand, words(text))))
+
+
+def chunks(text: str) -> list[str]:
+    """Stretches that hold whole words. The same ones recur all the time, so their terms are worth caching."""
+    return without_colours(text).translate(_BETWEEN_WORDS).split()
 
 
 def query_terms(text: str) -> list[str]:
@@ -71,6 +92,15 @@ def keywords(text: str) -> str:
 def heading(block: Block) -> str:
     """The file, command or person that all of a block's passages are about."""
     return block.subject[-120:] or ("" if block.speaker in ROLES else block.speaker[:120])
+
+
+def is_said(block: Block) -> bool:
+    """Whether a person or a model wrote it for a reader: a message, a commit's message, or the text of a PR."""
+    if block.kind == "call":
+        return block.action == "run" and bool(_PUBLISHES.search(block.subject))
+    if block.kind == "output":
+        return is_clients_own(block.tool) and (purpose_of(block.tool) == "question" or was_turned_down(block.text))
+    return block.kind == "text" and block.author in ("user", "model", "agent")
 
 
 def words(text: str) -> list[str]:
@@ -98,6 +128,7 @@ def sentences(passage: str) -> list[str]:
 
 def clear_cache() -> None:
     _expand_short.cache_clear()
+    _stem.cache_clear()
 
 
 def _expand(word: str, query: bool = False) -> tuple[str, ...]:
@@ -111,13 +142,16 @@ def _expand(word: str, query: bool = False) -> tuple[str, ...]:
 def _expand_short(word: str) -> tuple[str, ...]:
     if word.isalpha() and (word.islower() or word.istitle() or word.isupper()):
         return (_stem(word),)
-    names = re.split(r"[./:@-]", word)
+    if word.isdecimal() and word.isascii():
+        return (word[:_MAX_TERM],)
+    names = _NAMES.split(word)
     parts = [part for name in names for part in _HUMP.split(name) if part]
     # Stemming a whole name too lets `websocket` meet `WebSocket`.
-    wholes = [_stem(name) if name.isalpha() else _plain_term(name) for name in (word, *re.split("[/:]", word), *names)]
+    wholes = [_stem(name) if name.isalpha() else _plain_term(name) for name in (word, *_FOLDERS.split(word), *names)]
     return tuple(filter(None, dict.fromkeys([*wholes, *map(_stem, parts)])))
 
 
+@functools.lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     word = _plain_term(word)
     return stem(_IRREGULAR.get(word, word)) or "_"

@@ -14,7 +14,9 @@ from tempfile import TemporaryDirectory
 
 import platformdirs
 
-from doxa.clients.setups import CLIENTS, OTHER, Client, Target, take_option
+from doxa.clients import CLIENTS, GENERIC
+from doxa.clients.client import Client
+from doxa.clients.launch import Target, take_option
 from doxa.errors import DoxaError
 from doxa.server import monitoring
 from doxa.server.app import Server
@@ -76,6 +78,7 @@ def _is_in_foreground() -> bool:
         os.close(terminal)
 
 
+_NAMES = ", ".join(name for name, client in CLIENTS.items() if client.package)
 _LOG_BYTES = 5_000_000
 
 
@@ -97,8 +100,19 @@ async def launch(
     _log_to_file()
     with TemporaryDirectory(prefix="doxa-") as folder:
         async with Server(settings) as server:
-            target = Target(server.url, provider, found, key, settings.timeout, os.environ, Path(folder))
-            setup = client.set_up(target, arguments)
+            target = Target(
+                server.url,
+                provider,
+                found,
+                key,
+                settings.timeout,
+                os.environ,
+                Path(folder),
+                lambda name: Path(name).read_text(),
+            )
+            setup = client.launch(target, arguments)
+            for path, text in setup.files.items():
+                path.write_text(text)
             window = f" Window: {found.window}." if found.model or settings.window else ""
             say(f"Space {settings.space}, viewer at {server.url}.{window}")
             status = await run_child([program, *setup.arguments], _environment(settings) | setup.environment)
@@ -108,11 +122,11 @@ async def launch(
 
 def _find(command: Sequence[str]) -> tuple[str, Client]:
     if not command:
-        raise DoxaError(f"No client is named. End the command with one, such as `-- claude` ({', '.join(CLIENTS)}).")
-    client = CLIENTS.get(Path(command[0]).stem, OTHER)
+        raise DoxaError(f"No client is named. End the command with one, such as `-- claude` ({_NAMES}).")
+    client = CLIENTS.get(Path(command[0]).stem, GENERIC)
     if program := shutil.which(command[0]):
         return program, client
-    cure = f"Install it with `npm install -g {client.package}`" if client.package else f"Try {', '.join(CLIENTS)}"
+    cure = f"Install it with `npm install -g {client.package}`" if client.package else f"Try {_NAMES}"
     raise DoxaError(f"There is no program {command[0]!r} on your PATH. {cure}.")
 
 

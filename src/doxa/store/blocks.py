@@ -5,8 +5,8 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from doxa.records import FORGOTTEN, Block
-from doxa.store import spaces
+from doxa.records import FORGOTTEN, Author, Block
+from doxa.store import spaces, threads
 from doxa.store.blobs import label, pack, to_bytes, to_text, unpack
 from doxa.store.database import Row, Transaction
 
@@ -14,7 +14,7 @@ from doxa.store.database import Row, Transaction
 MANY_FILES = "*"
 _SELECT = """
     SELECT b.id, b.seq, b.thread, b.kind, b.speaker, b.at, c.data, b.tool, b.action, b.subject, b.call_block,
-    b.failed
+    b.failed, b.author, b.branch
     FROM blocks b LEFT JOIN contents c ON c.space = b.space AND c.digest = b.digest WHERE b.space = ?"""
 
 
@@ -28,6 +28,7 @@ class NewBlock(Struct, frozen=True):
 
 
 def insert(tx: Transaction, space: str, entries: Sequence[NewBlock]) -> None:
+    """All are of one thread."""
     if not entries:
         return
     rows, uses = [], list[tuple[object, ...]]()
@@ -35,13 +36,26 @@ def insert(tx: Transaction, space: str, entries: Sequence[NewBlock]) -> None:
         b, subject = entry.block, label(entry.block.subject)
         digest = put_text(tx, space, b.text)
         where = (space, seq, b.id, entry.origin, label(b.thread), b.kind, label(b.speaker), b.at, digest, len(b.text))
-        rows.append((*where, label(b.tool), b.action, subject, leaf(b.action, subject), b.call, int(b.failed)))
+        rows.append(
+            (
+                *where,
+                label(b.tool),
+                b.action,
+                subject,
+                leaf(b.action, subject),
+                b.call,
+                int(b.failed),
+                b.author,
+                label(b.branch),
+            )
+        )
         is_change = int(b.kind == "call")
         named = [(path, name) for path in map(label, entry.files) for name in _leaves(path, bool(is_change))]
         uses += [(space, seq, number, is_change, path, name) for number, (path, name) in enumerate(named)]
     if uses:
         tx.many("INSERT INTO file_uses VALUES (?, ?, ?, ?, ?, ?)", uses)
-    tx.many(f"INSERT INTO blocks VALUES ({','.join('?' * 16)})", rows)
+    tx.many(f"INSERT INTO blocks VALUES ({','.join('?' * 18)})", rows)
+    threads.note_blocks(tx, space, entries[0].block.thread, [entry.block.at for entry in entries], seq)
 
 
 def put_text(tx: Transaction, space: str, text: str) -> bytes:
@@ -79,16 +93,37 @@ def chars_after(tx: Transaction, space: str, seq: int) -> int:
     return int(tx.all(sql, [space, seq])[0][0] or 0)
 
 
-def first_said(tx: Transaction, space: str, thread: str, limit: int) -> list[Block]:
-    """The user's first texts in a thread."""
-    sql = _SELECT + " AND b.thread = ? AND b.speaker = 'user' AND b.kind = 'text' ORDER BY b.seq LIMIT ?"
-    return [_block(row, tx.redactors.get(space)) for row in tx.all(sql, [space, thread, limit])]
+def of_thread(tx: Transaction, space: str, thread: str, after: int, limit: int) -> list[Block]:
+    """A thread's next blocks, without the text of the files that were read."""
+    sql = _SELECT.replace("c.data,", "CASE WHEN b.action = 'read' THEN ? ELSE c.data END,", 1)
+    sql += " AND b.thread = ? AND b.seq > ? ORDER BY b.seq LIMIT ?"
+    return [
+        _block(row, tx.redactors.get(space)) for row in tx.all(sql, [pack(b""), space, label(thread), after, limit])
+    ]
 
 
-def last_said(tx: Transaction, space: str, limit: int) -> list[Block]:
+def has_time(tx: Transaction, space: str, thread: str, at: float) -> bool:
+    return bool(tx.one("SELECT 1 FROM blocks WHERE space = ? AND thread = ? AND at = ? LIMIT 1", [space, thread, at]))
+
+
+def runs(tx: Transaction, space: str, thread: str, seqs: range, limit: int) -> list[tuple[str, str]]:
+    """The id of each output of a thread's commands, with that command. Newest first."""
+    sql = "SELECT id, subject FROM blocks WHERE space = ? AND thread = ? AND seq >= ? AND seq < ? AND action = 'run'"
+    return tx.all(sql + " AND kind = 'output' ORDER BY seq DESC LIMIT ?", [space, thread, seqs.start, seqs.stop, limit])
+
+
+def last_typed(tx: Transaction, space: str, limit: int) -> list[Block]:
     """The user's latest texts, newest first."""
-    sql = _SELECT + " AND b.speaker = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL ORDER BY b.seq DESC LIMIT ?"
+    sql = _SELECT + " AND b.author = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL ORDER BY b.seq DESC LIMIT ?"
     return [_block(row, tx.redactors.get(space)) for row in tx.all(sql, [space, limit])]
+
+
+def correct_authors(tx: Transaction, space: str, authors: dict[str, Author]) -> list[int]:
+    """By the blocks' ids. Gives the seqs of those that had another author."""
+    stored = tx.among("SELECT id, seq, author FROM blocks WHERE space = ? AND id IN (*)", [space], authors)
+    wrong = [(authors[block], space, seq) for block, seq, author in stored if author != authors[block]]
+    tx.many("UPDATE blocks SET author = ? WHERE space = ? AND seq = ?", wrong)
+    return [seq for *_, seq in wrong]
 
 
 def leaf(action: str, subject: str) -> str:
@@ -112,10 +147,9 @@ def without_cd(command: str) -> str:
 
 
 def _block(row: Row, redact: Callable[[str], str] | None = None) -> Block:
-    block_id, seq, thread, kind, speaker, at, data, tool, action, subject, call, failed = row
+    block_id, seq, thread, kind, speaker, at, data, tool, action, subject, call, failed, author, branch = row
     text = FORGOTTEN if data is None else to_text(unpack(data))
     if kind != "image" and redact:
         text, subject = redact(text), subject and redact(subject)
-    return Block(
-        block_id, seq, thread, kind, speaker, at, text, tool, action, subject, call, data is None, bool(failed)
-    )
+    about = (tool, action, subject, call)
+    return Block(block_id, seq, thread, kind, speaker, at, text, *about, data is None, bool(failed), author, branch)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Container, Iterator
 from msgspec import Struct, structs
 
 from doxa.records import Block
-from doxa.store import blocks, decisions
+from doxa.store import blocks, decisions, threads
 from doxa.store.blobs import label, pack, unpack
 from doxa.store.database import Transaction
 
@@ -33,7 +33,7 @@ def blocks_by_thread(tx: Transaction, space: str) -> list[tuple[str, str]]:
 
 
 def stored_prompts(tx: Transaction, space: str, skipped: Container[str]) -> Iterator[tuple[str, bytes]]:
-    """Each view, exchange and upstream's error with its thread, one at a time. `skipped` may grow meanwhile."""
+    """Each view, exchange, upstream's error and record of what was told, with its thread. `skipped` may grow."""
     for thread, digest in _view_users(tx, space):
         if thread not in skipped and (view := decisions.view(tx, space, digest)):
             yield thread, view
@@ -41,6 +41,9 @@ def stored_prompts(tx: Transaction, space: str, skipped: Container[str]) -> Iter
         if thread not in skipped:
             sql = "SELECT data FROM exchanges WHERE space = ? AND thread = ? AND key = ?"
             yield thread, unpack(tx.all(sql, [space, thread, key])[0][0])
+    for thread, data in tx.all("SELECT thread, data FROM told WHERE space = ?", [space]):
+        if thread not in skipped:
+            yield thread, unpack(data)
     for thread, error in tx.all("SELECT thread, error FROM requests WHERE space = ? AND error IS NOT NULL", [space]):
         if thread not in skipped:
             yield thread, error.encode()
@@ -67,21 +70,23 @@ def _view_users(tx: Transaction, space: str) -> list[tuple[str, bytes]]:
 
 def rewrite(tx: Transaction, space: str, block: Block) -> None:
     _drop_file_uses(tx, space, [block.seq])
+    _draw_again(tx, space, [block.seq])
     subject = label(block.subject)
     names = [label(block.thread), label(block.speaker), label(block.tool), subject, blocks.leaf(block.action, subject)]
     tx.execute(
-        "UPDATE blocks SET digest = ?, size = ?, thread = ?, speaker = ?, tool = ?, subject = ?, leaf = ?"
-        " WHERE space = ? AND seq = ?",
-        [blocks.put_text(tx, space, block.text), len(block.text), *names, space, block.seq],
+        "UPDATE blocks SET digest = ?, size = ?, thread = ?, speaker = ?, tool = ?, subject = ?, leaf = ?,"
+        " branch = ? WHERE space = ? AND seq = ?",
+        [blocks.put_text(tx, space, block.text), len(block.text), *names, label(block.branch), space, block.seq],
     )
 
 
 def blank(tx: Transaction, space: str, seqs: Collection[int]) -> None:
     """The rows stay, so that ids survive and a resent copy is known."""
     _drop_file_uses(tx, space, seqs)
+    _draw_again(tx, space, seqs)
     tx.many(
-        "UPDATE blocks SET digest = NULL, size = 0, thread = '', speaker = '', tool = '', subject = '', leaf = ''"
-        " WHERE space = ? AND seq = ?",
+        "UPDATE blocks SET digest = NULL, size = 0, thread = '', speaker = '', tool = '', subject = '', leaf = '',"
+        " branch = '' WHERE space = ? AND seq = ?",
         [(space, seq) for seq in seqs],
     )
 
@@ -89,6 +94,30 @@ def blank(tx: Transaction, space: str, seqs: Collection[int]) -> None:
 def delete(tx: Transaction, space: str, seqs: Collection[int]) -> None:
     _drop_file_uses(tx, space, seqs)
     tx.many("DELETE FROM blocks WHERE space = ? AND seq = ?", [(space, seq) for seq in seqs])
+
+
+def _draw_again(tx: Transaction, space: str, seqs: Collection[int]) -> None:
+    """An excerpt's span and anchors come from its block's text."""
+    held = tx.among("SELECT DISTINCT thread FROM blocks WHERE space = ? AND seq IN (*)", [space], seqs)
+    threads.draw_again(tx, space, {thread for (thread,) in held})
+
+
+def scrub_threads(tx: Transaction, space: str, scrub: Callable[[str], str]) -> None:
+    for thread in threads.latest(tx, space):
+        names = {name: scrub(getattr(thread, name)) for name in ("folder", "branch", "title")}
+        if (clean := structs.replace(thread, **names)) != thread:
+            threads.describe(tx, space, clean)
+            threads.draw_again(tx, space, [thread.id])
+
+
+def relist_threads(tx: Transaction, space: str) -> None:
+    """A forget may take a thread's last block, or a part of its name."""
+    tx.execute(
+        "DELETE FROM threads WHERE space = ? AND NOT EXISTS"
+        " (SELECT 1 FROM blocks b WHERE b.space = threads.space AND b.thread = threads.thread AND digest IS NOT NULL)",
+        [space],
+    )
+    threads.list_all(tx, space)
 
 
 def _drop_file_uses(tx: Transaction, space: str, seqs: Collection[int]) -> None:

@@ -14,6 +14,8 @@ from doxa.errors import DoxaError, StoreError
 from doxa.store.database import Database, Dialect, Transaction
 from doxa.store.sqlite import SQLite
 
+# Rows of the formats before this one go through `upgrade.py`.
+FIRST_WITH_AUTHORS = 8
 _HAS_FORMAT = {
     "sqlite": "SELECT 1 FROM sqlite_master WHERE name = 'format'",
     "postgres": "SELECT 1 FROM pg_tables WHERE tablename = 'format' AND schemaname = current_schema()",
@@ -74,6 +76,11 @@ def _migrate(db: Database) -> None:
         for number, script in scripts:
             if number > version:
                 tx.script(script)
+        if 0 < version < FIRST_WITH_AUTHORS:
+            from doxa.store.upgrade import upgrade
+
+            for (space,) in tx.all("SELECT space FROM spaces"):
+                upgrade(tx, space)
         tx.execute("DELETE FROM format")
         tx.execute("INSERT INTO format VALUES (?)", [latest])
     if 0 < version < latest:

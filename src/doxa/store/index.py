@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from doxa.records import Turn
 from doxa.store.database import Transaction
 
 _SPACE_BITS = 40
+# The term that marks the passages which were said, and not printed by a tool.
+SAID = "@said"
 
 
 class Progress(NamedTuple):
@@ -14,6 +17,7 @@ class Progress(NamedTuple):
     passages: int = 0
     terms: int = 0
     space_number: int = 0
+    said: int = 0
 
 
 class Passage(NamedTuple):
@@ -41,21 +45,23 @@ class Place(NamedTuple):
     speaker: str
     at: float
     action: str
+    author: str
 
 
 def progress(tx: Transaction, space: str) -> Progress:
-    row = tx.one("SELECT seq, number, passages, terms, shelf FROM index_marks WHERE space = ?", [space])
+    row = tx.one("SELECT seq, number, passages, terms, shelf, said FROM index_marks WHERE space = ?", [space])
     return Progress(*row) if row else Progress()
 
 
 def add(tx: Transaction, space: str, passages: Sequence[NewPassage], upto: int = 0) -> None:
     """Index these passages, and note that all blocks up to the seq `upto` are done."""
     tx.execute(
-        "INSERT INTO index_marks SELECT ?, 0, 0, 0, 0, COALESCE(MAX(shelf), 0) + 1 FROM index_marks WHERE true"
+        "INSERT INTO index_marks SELECT ?, 0, 0, 0, 0, COALESCE(MAX(shelf), 0) + 1, 0 FROM index_marks WHERE true"
         " ON CONFLICT DO NOTHING",
         [space],
     )
     old = progress(tx, space)
+    said = sum(new.terms.endswith(SAID) for new in passages)
     numbered = list(enumerate(passages, old.number + 1))
     if tx.dialect == "sqlite":
         base = old.space_number << _SPACE_BITS
@@ -67,9 +73,9 @@ def add(tx: Transaction, space: str, passages: Sequence[NewPassage], upto: int =
             [(space, number, *new.passage, new.terms) for number, new in numbered],
         )
     tx.execute(
-        "UPDATE index_marks SET seq = ?, number = number + ?, passages = passages + ?, terms = terms + ?"
-        " WHERE space = ?",
-        [max(old.seq, upto), len(passages), len(passages), sum(new.passage.length for new in passages), space],
+        "UPDATE index_marks SET seq = ?, number = number + ?, passages = passages + ?, terms = terms + ?,"
+        " said = said + ? WHERE space = ?",
+        [max(old.seq, upto), len(passages), len(passages), sum(new.passage.length for new in passages), said, space],
     )
 
 
@@ -122,6 +128,17 @@ def passages(tx: Transaction, space: str, numbers: Iterable[int]) -> dict[int, P
     return {row[0]: Passage(*row[1:]) for row in tx.among(sql, [space], numbers)}
 
 
+def turns_of(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Turn]:
+    """The turn that each of these blocks belongs to."""
+    sql = (
+        "SELECT b.seq, t.thread, t.seq, t.last, t.outcome, t.at, t.branch FROM blocks b JOIN turns t"
+        " ON t.space = b.space AND t.thread = b.thread AND t.seq ="
+        " (SELECT MAX(u.seq) FROM turns u WHERE u.space = b.space AND u.thread = b.thread AND u.seq <= b.seq)"
+        " WHERE b.space = ? AND b.seq IN (*)"
+    )
+    return {seq: Turn(*turn) for seq, *turn in tx.among(sql, [space], seqs)}
+
+
 def of_thread(tx: Transaction, space: str, thread: str, limit: int = 10_000) -> list[int]:
     """The numbers of a thread's newest passages."""
     sql = (
@@ -133,7 +150,7 @@ def of_thread(tx: Transaction, space: str, thread: str, limit: int = 10_000) -> 
 
 def places(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Place]:
     sql = (
-        "SELECT seq, id, thread, kind, speaker, at, action FROM blocks"
+        "SELECT seq, id, thread, kind, speaker, at, action, author FROM blocks"
         " WHERE space = ? AND digest IS NOT NULL AND seq IN (*)"
     )
     return {row[0]: Place(*row) for row in tx.among(sql, [space], seqs)}

@@ -32,6 +32,13 @@ def thread_sizes(tx: Transaction, space: str) -> list[ThreadSize]:
     return [ThreadSize(name, count, int(chars), *times) for name, count, chars, *times in tx.all(sql, [space])]
 
 
+def thread_size(tx: Transaction, space: str, thread: str) -> tuple[int, int]:
+    """Its blocks and their characters."""
+    sql = "SELECT COUNT(*), SUM(size) FROM blocks WHERE space = ? AND thread = ? AND digest IS NOT NULL"
+    count, chars = tx.all(sql, [space, thread])[0]
+    return count, int(chars or 0)
+
+
 def stored_bytes(tx: Transaction, space: str) -> int:
     """The space's packed texts, prompts, beliefs, search terms and vectors, without the database's own overhead."""
     tables = ("contents", "exchanges", "views", "responses", "belief_log", "belief_checkpoints", "vectors")

@@ -1,4 +1,4 @@
-"""A space's tables as plain rows, for export. The search index is left out: it follows from the blocks."""
+"""A space's tables as plain rows, for export. The index, turns and excerpts follow from the blocks."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,7 +19,9 @@ KEYS = {
     "requests": ("thread", "number"),
     "responses": ("id",),
     "pins": ("block",),
-    "sittings": ("thread",),
+    "dismissals": ("anchor",),
+    "threads": ("thread",),
+    "told": ("thread", "number"),
     "tombstones": ("digest",),
     "belief_log": ("seq",),
     "belief_checkpoints": ("seq",),
@@ -34,8 +36,9 @@ _BATCH = 200
 
 
 def columns(tx: Transaction, table: str) -> dict[str, bool]:
-    """Each column but `space`, with whether it holds bytes."""
-    return {name: kind in ("BLOB", "bytea") for name, kind in tx.all(_COLUMNS[tx.dialect], [table]) if name != "space"}
+    """Each column that is exported, with whether it holds bytes."""
+    found = tx.all(_COLUMNS[tx.dialect], [table])
+    return {name: kind in ("BLOB", "bytea") for name, kind in found if name not in ("space", "drawn")}
 
 
 def rows(tx: Transaction, space: str, table: str) -> Iterator[Row]:
@@ -65,5 +68,5 @@ def is_in_use(tx: Transaction, space: str) -> bool:
 
 def clear(tx: Transaction, space: str) -> None:
     """Empty a space that is not in use, of what a forget has left."""
-    drop_all(tx, space, KEYS)
+    drop_all(tx, space, (*KEYS, "bookmarks", "turns", "excerpts"))
     tx.execute("UPDATE index_marks SET seq = 0 WHERE space = ?", [space])

@@ -1,98 +1,140 @@
-"""The tree of messages, and what hangs on it: anchors, hidden exchanges and stored responses."""
+"""Threads, how far their transcripts are archived, and what doxa has told them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from doxa.records import Node, Role
+from doxa.records import Thread
 from doxa.store.blobs import label, pack, unpack
-from doxa.store.database import Transaction
+from doxa.store.database import Row, Transaction
+
+_TEXTS = ("client", "session", "parent", "origin", "folder", "branch", "title")
+_SELECT = f"SELECT thread, {', '.join(_TEXTS)}, tip, started, at, closed FROM threads WHERE space = ?"
+_BOOKMARKS_KEPT = 64
 
 
-class StoredNode(Struct, frozen=True):
-    key: bytes
-    mark: bytes
-    role: Role
-    blocks: tuple[str, ...]
+class Bookmark(Struct, frozen=True, kw_only=True):
+    """All of a transcript before it is archived."""
+
+    # Of the first record after it: in a file, its offset.
+    position: int
+    # The thread, and the key of the last message before it.
+    thread: str
+    node: bytes
+    # Of that first record, so that a file which was written anew is noticed.
+    fingerprint: str = ""
 
 
-def anchored(tx: Transaction, space: str, anchors: Iterable[bytes]) -> dict[bytes, str]:
-    return dict(tx.among("SELECT anchor, thread FROM anchors WHERE space = ? AND anchor IN (*)", [space], anchors))
+class Told(Struct, frozen=True):
+    """One occasion on which the model was told something. What `data` means is the business of `context`."""
+
+    at: float
+    occasion: str
+    data: bytes
 
 
-def put_anchors(tx: Transaction, space: str, thread: str, anchors: Iterable[bytes]) -> None:
-    tx.many("INSERT INTO anchors VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [(space, a, thread) for a in anchors])
+def get(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, Thread]:
+    return {row[0]: _thread(row) for row in tx.among(_SELECT + " AND thread IN (*)", [space], map(label, ids))}
 
 
-def put_nodes(tx: Transaction, space: str, thread: str, parent: bytes, nodes: Iterable[Node]) -> None:
-    """Hang a run of nodes under `parent`."""
-    rows = []
-    for node in nodes:
-        ids = " ".join(piece.block for piece in node.pieces)
-        rows.append((space, node.key, parent, node.mark, thread, node.role, ids))
-        parent = node.key
-    tx.many("INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+def of_session(tx: Transaction, space: str, session: str) -> Thread | None:
+    row = tx.one(_SELECT + " AND session = ? AND session <> ''", [space, label(session)])
+    return _thread(row) if row else None
 
 
-def path(tx: Transaction, space: str, key: bytes) -> list[StoredNode]:
-    """The nodes from the root down to this one."""
-    rows = tx.all(
-        """WITH RECURSIVE up (key, parent, mark, role, blocks, depth) AS (
-            SELECT key, parent, mark, role, blocks, 0 FROM nodes WHERE space = ? AND key = ?
-            UNION ALL
-            SELECT n.key, n.parent, n.mark, n.role, n.blocks, up.depth + 1
-            FROM up JOIN nodes n ON n.space = ? AND n.key = up.parent
-        ) SELECT key, mark, role, blocks FROM up ORDER BY depth DESC""",
-        [space, key, space],
-    )
-    return [StoredNode(key, mark, role, tuple(ids.split())) for key, mark, role, ids in rows]
+def latest(tx: Transaction, space: str, limit: int = 10**9, only_own: bool = False) -> list[Thread]:
+    """Newest first. With `only_own`, only conversations, and none of a subagent."""
+    own = " AND tip IS NOT NULL AND COALESCE(origin, '') <> 'parent'" * only_own
+    return list(map(_thread, tx.all(f"{_SELECT}{own} ORDER BY at DESC, last DESC LIMIT ?", [space, limit])))
 
 
-def has_node(tx: Transaction, space: str, key: bytes) -> bool:
-    return tx.one("SELECT 1 FROM nodes WHERE space = ? AND key = ?", [space, key]) is not None
-
-
-def blocks_of(tx: Transaction, space: str, keys: Iterable[bytes]) -> list[str]:
-    rows = tx.among("SELECT blocks FROM nodes WHERE space = ? AND key IN (*)", [space], keys)
-    return [block for (ids,) in rows for block in ids.split()]
-
-
-def exchange(tx: Transaction, space: str, thread: str, keys: Sequence[bytes]) -> bytes | None:
-    """Under the first of these keys that has one."""
-    sql = "SELECT key, data FROM exchanges WHERE space = ? AND thread = ? AND key IN (*)"
-    found: dict[bytes, bytes] = dict(tx.among(sql, [space, thread], keys))
-    return next((unpack(found[key]) for key in keys if key in found), None)
-
-
-def put_exchange(tx: Transaction, space: str, thread: str, keys: Sequence[bytes], data: bytes) -> None:
-    packed = pack(data)
-    tx.many(
-        "INSERT INTO exchanges VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", [(space, thread, k, packed) for k in keys]
-    )
-
-
-def put_response(tx: Transaction, space: str, response_id: str, previous: str, thread: str, data: bytes) -> None:
+def note_blocks(tx: Transaction, space: str, thread: str, times: Collection[float], last: int) -> None:
+    """A thread has new blocks of these times, up to the seq `last`."""
     tx.execute(
-        "INSERT INTO responses VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        [space, label(response_id), label(previous), thread, pack(data)],
+        "INSERT INTO threads (space, thread, started, at, last) VALUES (?, ?, ?, ?, ?) ON CONFLICT (space, thread)"
+        " DO UPDATE SET last = CASE WHEN excluded.last > threads.last THEN excluded.last ELSE threads.last END,"
+        " started = CASE WHEN excluded.started < threads.started THEN excluded.started ELSE threads.started END,"
+        " at = CASE WHEN excluded.at > threads.at THEN excluded.at ELSE threads.at END",
+        [space, label(thread), min(times), max(times), last],
     )
 
 
-def stored_responses(tx: Transaction, space: str, ids: Iterable[str]) -> list[str]:
-    return [found for (found,) in tx.among("SELECT id FROM responses WHERE space = ? AND id IN (*)", [space], ids)]
+def list_all(tx: Transaction, space: str) -> None:
+    """Give each thread that has blocks its row."""
+    tx.execute(
+        "INSERT INTO threads (space, thread, started, at, last) SELECT space, thread, MIN(at), MAX(at), MAX(seq)"
+        " FROM blocks WHERE space = ? AND digest IS NOT NULL GROUP BY space, thread"
+        " ON CONFLICT (space, thread) DO UPDATE SET started = excluded.started, last = excluded.last",
+        [space],
+    )
 
 
-def response_data(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, bytes]:
-    rows = tx.among("SELECT id, data FROM responses WHERE space = ? AND id IN (*)", [space], map(label, ids))
-    return {name: unpack(data) for name, data in rows}
+def describe(tx: Transaction, space: str, thread: Thread) -> None:
+    """Store the fields that are set. A thread with no blocks has no row, and gets none."""
+    given = structs.asdict(thread)
+    fields = {name: given[name] for name in (*_TEXTS, "tip", "closed") if given[name]}
+    values = [label(value) if isinstance(value, str) else value for value in fields.values()]
+    if fields:
+        assignments = ", ".join(f"{name} = ?" for name in fields)
+        tx.execute(f"UPDATE threads SET {assignments} WHERE space = ? AND thread = ?", [*values, space, thread.id])
 
 
-def response_chain(tx: Transaction, space: str, response_id: str) -> Sequence[bytes] | None:
-    """What each response up to this one added, oldest first; None if a link is missing."""
-    links: dict[str, bytes] = {}
-    while response_id and response_id not in links:
-        row = tx.one("SELECT previous, data FROM responses WHERE space = ? AND id = ?", [space, label(response_id)])
-        if row is None:
-            return None
-        links[response_id], response_id = unpack(row[1]), row[0]
-    return list(reversed(links.values()))
+def set_owed(tx: Transaction, space: str, thread: str, is_owed: bool) -> bool:
+    """Whether that has changed anything."""
+    sql = "UPDATE threads SET is_owed = ? WHERE space = ? AND thread = ? AND is_owed <> ?"
+    return bool(tx.execute(sql, [int(is_owed), space, thread, int(is_owed)]))
+
+
+def is_owed(tx: Transaction, space: str, thread: str) -> bool:
+    return bool(tx.one("SELECT 1 FROM threads WHERE space = ? AND thread = ? AND is_owed = 1", [space, thread]))
+
+
+def to_draw(tx: Transaction, space: str) -> tuple[str, int, int] | None:
+    """A thread whose turns are not all drawn, the last block that is drawn, and its last of all."""
+    row = tx.one(
+        "SELECT thread, drawn, last FROM threads WHERE space = ? AND drawn < last ORDER BY at DESC LIMIT 1", [space]
+    )
+    return (row[0], row[1], row[2]) if row else None
+
+
+def note_drawn(tx: Transaction, space: str, thread: str, before: int, drawn: int) -> bool:
+    """False if another writer has moved it on from `before` meanwhile."""
+    sql = "UPDATE threads SET drawn = ? WHERE space = ? AND thread = ? AND drawn = ?"
+    return bool(tx.execute(sql, [drawn, space, thread, before]))
+
+
+def draw_again(tx: Transaction, space: str, ids: Collection[str] | None) -> None:
+    """Drop the turns and excerpts of these threads, or of all."""
+    where = "space = ?" if ids is None else "space = ? AND thread = ?"
+    rows = [(space,)] if ids is None else [(space, label(thread)) for thread in ids]
+    for statement in ("DELETE FROM turns", "DELETE FROM excerpts", "UPDATE threads SET drawn = 0"):
+        tx.many(f"{statement} WHERE {where}", rows)
+
+
+def bookmarks(tx: Transaction, space: str, source: bytes) -> list[Bookmark]:
+    """Oldest first."""
+    sql = "SELECT position, thread, node, fingerprint FROM bookmarks WHERE space = ? AND source = ? ORDER BY position"
+    return [Bookmark(**dict(zip(Bookmark.__struct_fields__, row, strict=True))) for row in tx.all(sql, [space, source])]
+
+
+def set_bookmarks(tx: Transaction, space: str, source: bytes, kept: list[Bookmark]) -> None:
+    tx.execute("DELETE FROM bookmarks WHERE space = ? AND source = ?", [space, source])
+    rows = [(space, source, *structs.astuple(bookmark)) for bookmark in kept[-_BOOKMARKS_KEPT:]]
+    tx.many("INSERT INTO bookmarks VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+
+def told(tx: Transaction, space: str, thread: str) -> list[Told]:
+    """Oldest first."""
+    sql = "SELECT at, occasion, data FROM told WHERE space = ? AND thread = ? ORDER BY number"
+    return [Told(at, occasion, unpack(data)) for at, occasion, data in tx.all(sql, [space, label(thread)])]
+
+
+def note_told(tx: Transaction, space: str, thread: str, new: Told) -> None:
+    (last,) = tx.all("SELECT MAX(number) FROM told WHERE space = ? AND thread = ?", [space, thread])[0]
+    row = [space, thread, (last or 0) + 1, new.at, new.occasion, pack(new.data)]
+    tx.execute("INSERT INTO told VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def _thread(row: Row) -> Thread:
+    thread = Thread(**dict(zip(Thread.__struct_fields__, row, strict=True)))
+    return structs.replace(thread, tip=bytes(thread.tip or b""))

@@ -8,7 +8,7 @@ from aiohttp import web
 from msgspec import structs
 from playwright.sync_api import expect
 
-from doxa.memory import pins
+from doxa.context.instructions import list_pins
 from doxa.store import decisions
 from tests.rig.agent import Agent
 from tests.rig.proxies import doxa
@@ -234,10 +234,10 @@ def test_working_memory_has_its_parts_and_shares_and_a_finding_leads_to_its_line
 
     press(page, "Remove…")
     expect(page.get_by_role("dialog")).to_contain_text("Never restart production.")
-    assert len(pins.listed(proxy.space("default"))) == 1
+    assert len(list_pins(proxy.space("default"))) == 1
     press(page, "Remove")
     expect(region(page, "Pins")).to_have_count(0)
-    assert pins.listed(proxy.space("default")) == []
+    assert list_pins(proxy.space("default")) == []
 
 
 def test_thread_is_forgotten_after_a_preview_and_its_old_address_says_so(page, proxy, provider):

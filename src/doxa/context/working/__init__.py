@@ -1,11 +1,4 @@
-"""The working memory: what a thread's messages leave behind that its next actions need.
+"""The working memory: what a thread's messages leave behind that its next actions need, once they leave the prompt.
 
-`WorkingMemory` follows a thread. Each of its parts has a module, which notes what concerns it and writes its section.
-`handoff.py` shares out the room among them.
+`memory.py` follows a thread, and shares out the room. Each other module notes what concerns it, and gives its items.
 """
-
-from doxa.context.working.handoff import essentials
-from doxa.context.working.memory import Reader, WorkingMemory
-from doxa.context.working.records import Frame
-
-__all__ = ["Frame", "Reader", "WorkingMemory", "essentials"]

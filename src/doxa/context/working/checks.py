@@ -8,7 +8,7 @@ from msgspec import Struct
 from doxa import tokens
 from doxa.clients import outputs, shell
 from doxa.context import wording
-from doxa.context.items import Section
+from doxa.context.items import Item
 from doxa.context.working.records import Frame, Outcome, Source, within
 from doxa.text import clip, fence, quote, without_colours
 
@@ -53,7 +53,7 @@ class Checks:
         if len(self.failures) > _MOST_FAILURES:
             del self.failures[min(self.failures, key=lambda words: self.failures[words].is_a_check)]
 
-    def section(self, frame: Frame, budget: int, turn: int) -> Section:
+    def item(self, frame: Frame, budget: int, turn: int) -> Item:
         gone = [failure for failure in self.failures.values() if not frame.shows(failure.source)]
         gone = [f for f in gone if f.is_a_check or turn - f.source.turn < _OTHER_FAILURES_LAST]
         entries: list[str] = []
@@ -69,7 +69,7 @@ class Checks:
             budget -= tokens.estimate("\n".join(lines))
             entries[:0] = lines
         text = fence("output", frame.redact("\n".join(entries)), wording.DATA)
-        return Section.of("failures", f"{wording.FAILURES}\n{text}" if entries else "")
+        return Item.for_window("failures", f"{wording.FAILURES}\n{text}" if entries else "")
 
 
 def _telling(text: str, told: list[tuple[int, int, bool]]) -> tuple[str, ...]:

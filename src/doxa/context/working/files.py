@@ -1,22 +1,21 @@
 """The files that a thread has read and changed, by whichever tool or command."""
 
 import posixpath
-import re
 from dataclasses import dataclass, field
 
 from msgspec import Struct, structs
 
 from doxa import tokens
-from doxa.clients import messages, outputs, table
+from doxa.clients import messages, outputs
 from doxa.clients.actions import ANY_FILE, Call, FileChange
+from doxa.clients.habits import group, pattern
 from doxa.clients.outputs import is_unchanged_stub
 from doxa.context import wording
-from doxa.context.items import Section
+from doxa.context.items import Item
 from doxa.context.working.records import Frame, Outcome, Quote, Source, within
 from doxa.context.working.texts import Text
 from doxa.text import may_cover, same_file
 
-_WORKING_FOLDER, _CHANGED_ON_DISK = re.compile(table.WORKING_FOLDER), re.compile(table.CHANGED_ON_DISK)
 _MOST_FILES, _MOST_TEXTS = 1000, 24
 _FOUND_AT_ONCE, _MOST_FOUND = 15, 60
 _MOST_CHARS = 1_000_000
@@ -53,12 +52,12 @@ class Files:
         return sum(len(file.text.joined) for file in self.with_text)
 
     def note_setup(self, text: str) -> None:
-        if found := _WORKING_FOLDER.search(text[:2000]):
-            self.folder = found[1].strip()
+        if found := pattern("working folder").search(text[:2000]):
+            self.folder = group(found).strip()
 
     def note_notice(self, notice: Quote) -> None:
-        if found := _CHANGED_ON_DISK.match(notice.text):
-            self._doubt(found[1])
+        if found := pattern("changed on disk").match(notice.text):
+            self._doubt(group(found))
 
     def note(self, outcome: Outcome) -> None:
         call = outcome.call
@@ -168,16 +167,16 @@ class Files:
         for other in self.with_text[:-_MOST_TEXTS]:
             self.files[other.path] = structs.replace(other, text=Text())
 
-    def section(self, frame: Frame, budget: int, only_changed: bool = False) -> Section:
+    def item(self, frame: Frame, budget: int) -> Item:
         """Every file that was changed, and in the room that is left those that were only read or found."""
         newest = list(reversed(self.files.values()))
         changed = [file.path + " (deleted)" * (file.fate == "deleted") for file in newest if file.fate]
         read = [file.path for file in newest if not file.fate]
         found = [path for path in reversed(self.found) if self.find(path) is None]
         lines = _listing(wording.CHANGED_FILES, changed, budget)
-        for heading, paths in () if only_changed else ((wording.READ_FILES, read), (wording.FOUND_FILES, found)):
+        for heading, paths in ((wording.READ_FILES, read), (wording.FOUND_FILES, found)):
             lines += _listing(heading, paths, min(budget // 3, budget - tokens.estimate("\n".join(lines))))
-        return Section.of("files", frame.redact("\n".join(lines)))
+        return Item.for_window("files", frame.redact("\n".join(lines)))
 
 
 def _changed(text: Text, change: FileChange, source: Source) -> Text:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from doxa import tokens
 from doxa.context import wording
-from doxa.context.items import Section
+from doxa.context.items import Item
 from doxa.context.working.chunks import Chunk, named_now, ranked
 from doxa.context.working.files import File
 from doxa.context.working.memory import WorkingMemory
@@ -27,12 +27,12 @@ _TELLING_CHARS = 8
 _MARKS = ("[redacted ", FORGOTTEN)
 
 
-def section(memory: WorkingMemory, frame: Frame, budget: int, overdraft: int) -> Section:
+def item(memory: WorkingMemory, frame: Frame, budget: int, overdraft: int) -> Item:
     """The likeliest chunks may pass the budget by `overdraft` tokens."""
     budget -= tokens.estimate(wording.FILES_IN_USE) + 2 * _HEADING_TOKENS
     chunks = ranked(memory, memory.files.with_text[-_FILES_IN_USE:]) if budget + overdraft > 0 else []
     text = _write(_within(_absent(chunks, frame, set()), budget, overdraft), frame)
-    return Section.of("files in use", f"{wording.FILES_IN_USE}\n{text}" if text else "")
+    return Item.for_window("files in use", f"{wording.FILES_IN_USE}\n{text}" if text else "")
 
 
 def wanted_now(memory: WorkingMemory) -> list[Chunk]:

@@ -8,22 +8,37 @@ from msgspec import structs
 
 from doxa.clients import messages, plans
 from doxa.clients.actions import Call
-from doxa.clients.calls import fenced_command, read_call
+from doxa.clients.calls import fenced_command, is_clients_own, read_call
 from doxa.clients.messages import Span
 from doxa.clients.outputs import has_failed
+from doxa.context import wording
+from doxa.context.items import Item
 from doxa.context.working.checks import Checks
 from doxa.context.working.files import Files
 from doxa.context.working.names import Names
 from doxa.context.working.plan import Plan
-from doxa.context.working.records import Outcome, Quote, Source
+from doxa.context.working.records import Frame, Outcome, Quote, Source
 from doxa.context.working.setup import Setup
-from doxa.context.working.story import Story
+from doxa.context.working.story import Shares, Story
 from doxa.records import Node
 
 # A message's place -> the texts of its parts, as the client sent them.
 Reader = Callable[[int], Sequence[str]]
 # An agent with no tools has no call ids, so its one open command goes by this.
 _FENCED = "fenced"
+# The most that each part may take, as a share of the room and in tokens. Most take far less.
+_SETUP = 0.33, 30_000
+_WORDS = 0.4, 20_000
+_TASK = 0.15, 10_000
+_PLAN = 0.08, 2000
+_WRITTEN_PLAN = 0.1, 4000
+_FINDINGS = 0.125, 8000
+_LAST_REPLY = 0.03, 1500
+_FAILURES = 0.03, 1500
+_CHANGED_FILES = 0.04, 2000
+# The most that they take together, and the least that a part gets in a small window.
+_ALL = 0.7
+_LEAST_SHARE, _LEAST_TOKENS = 0.08, 250
 
 
 @dataclass
@@ -57,6 +72,29 @@ class WorkingMemory:
             later._follow(place, read(place))
         return later
 
+    def items(self, frame: Frame) -> list[Item]:
+        """What must outlive any step. The parts that seldom change come first, and so stay in the engine's cache."""
+        room, left = frame.room, int(frame.room * _ALL)
+
+        def share(limit: tuple[float, int]) -> int:
+            return max(0, int(min(max(room * limit[0], min(room * _LEAST_SHARE, _LEAST_TOKENS)), limit[1], left)))
+
+        def take(*items: Item) -> tuple[Item, ...]:
+            nonlocal left
+            left -= sum(item.tokens for item in items)
+            return items
+
+        opening = take(Item.for_window("opening", wording.opening(frame.recall)))
+        setup = take(self.setup.item(frame, share(_SETUP)))
+        plan = take(self.plan.item(frame, share(_PLAN)))
+        changed = take(self.files.item(frame, share(_CHANGED_FILES)))
+        failures = take(self.checks.item(frame, share(_FAILURES), self.turn))
+        shares = Shares(words=share(_WORDS), task=share(_TASK), findings=share(_FINDINGS))
+        story = take(*self.story.items(frame, shares, self.turn))
+        written_plan = take(self.plan.written_item(frame, share(_WRITTEN_PLAN)))
+        last_reply = take(self.story.last_reply_item(frame, share(_LAST_REPLY)))
+        return [*opening, *setup, *story, *last_reply, *written_plan, *plan, *changed, *failures]
+
     def _copy(self) -> "WorkingMemory":
         """Each part keeps frozen values in lists and dicts of its own, so copying those is enough."""
         twin = copy(self)
@@ -79,7 +117,7 @@ class WorkingMemory:
         results: dict[str, Quote] = {}
         for quote in quotes:
             piece = quote.source.piece
-            if piece.kind == "output" or piece.voice == "output":
+            if piece.is_output:
                 call_id = piece.call_id if piece.kind == "output" else _FENCED
                 earlier = results.get(call_id)
                 results[call_id] = structs.replace(quote, text=f"{earlier.text}\n{quote.text}") if earlier else quote
@@ -113,13 +151,16 @@ class WorkingMemory:
     def _message(self, quote: Quote, is_system: bool) -> None:
         for span in messages.spans(quote.text, is_system):
             stretch = _stretch(quote, span)
-            if span.nature == "typed":
-                self.story.note_words(stretch)
+            if span.nature == "typed" and (quote.source.piece.is_request or is_system):
+                self.story.note_words(stretch, lead="while you were at work" if is_system else "")
                 self.names.note_prose(stretch)
+            elif span.nature in ("typed", "summary"):
+                # A command's body or a summary sets the task, though the user did not type it.
+                self.setup.note(stretch, messages.kind_by_opening(stretch.text), rank=0)
             elif span.nature == "setup":
                 self.setup.note(stretch, span.kind, span.rank)
                 self.files.note_setup(stretch.text)
-            elif span.nature == "passing":
+            elif span.nature in ("passing", "report"):
                 self.plan.note_notice(stretch.text)
                 self.files.note_notice(stretch)
 
@@ -133,10 +174,11 @@ class WorkingMemory:
             self.checks.note(finished)
         self.files.note(outcome)
         self.names.note_output(outcome)
-        if failed and (said := messages.words_in_refusal(result.text)):
+        is_trusted = is_clients_own(called.piece.tool)
+        if failed and is_trusted and (said := messages.words_in_refusal(result.text)):
             self.story.note_words(_stretch(result, said), lead="turning down a call")
             self.story.note_call()
-        elif call.purpose == "question" and not failed:
+        elif call.purpose == "question" and is_trusted and not failed:
             answers = Quote(source=result.source, text=plans.answered(call, result.text))
             self.story.note_words(answers, lead="answering you", is_verbatim=False)
         elif call.purpose == "submit plan" and not failed:

@@ -1,22 +1,18 @@
 """The plan: the open items of the to-do list, the latest written plan, and work that is still running."""
 
-import re
 from dataclasses import dataclass, field
 
 from msgspec import structs
 
 from doxa import tokens
-from doxa.clients import plans, table
-from doxa.clients.plans import Item
+from doxa.clients import habits, plans
+from doxa.clients.habits import group, pattern
+from doxa.clients.plans import ToDo
 from doxa.context import wording
-from doxa.context.items import Section
+from doxa.context.items import Item
 from doxa.context.working.records import Frame, Outcome, Quote, within
 from doxa.text import clip, quote
 
-_PROPOSED, _APPROVED = re.compile(table.PROPOSED_PLAN), re.compile(table.PLAN_APPROVED)
-_TASK_CREATED = re.compile(table.TASK_CREATED)
-_JOB_STARTED, _JOB_IS_OVER = re.compile(table.JOB_STARTED), re.compile(table.JOB_IS_OVER)
-_JOB_NOTICE = re.compile(table.JOB_NOTICE)
 # A client says at the start of an output what became of a job.
 _STATUS_CHARS = 1000
 _MOST_JOBS = 8
@@ -26,7 +22,7 @@ _ITEM_CHARS = 600
 @dataclass
 class Plan:
     # By the id that the client gave each, or else by its place in the list.
-    items: dict[str, Item] = field(default_factory=dict)
+    items: dict[str, ToDo] = field(default_factory=dict)
     listed_in: str = ""
     written: Quote | None = None
     is_approved: bool = False
@@ -34,22 +30,22 @@ class Plan:
     jobs: dict[str, Outcome] = field(default_factory=dict)
 
     def note_reply(self, reply: Quote) -> None:
-        if proposed := _PROPOSED.findall(reply.text):
+        if proposed := list(map(group, pattern("proposed plan").finditer(reply.text))):
             self.written, self.is_approved = Quote(source=reply.source, text=proposed[-1]), False
 
     def note_notice(self, text: str) -> None:
-        for job in _JOB_NOTICE.findall(text) if _JOB_IS_OVER.search(text) else ():
+        for job in list(map(group, pattern("job notice").finditer(text))) if pattern("job over").search(text) else ():
             self.jobs.pop(job, None)
 
     def note(self, outcome: Outcome) -> Outcome | None:
         """Gives the outcome of a command that has ended: this one, or that of the job which it polled."""
         call, status = outcome.call, outcome.output[:_STATUS_CHARS]
         if call.purpose in ("poll", "stop"):
-            job = str(call.argument(table.JOB))
-            started = self.jobs.pop(job, None) if call.purpose == "stop" or _JOB_IS_OVER.search(status) else None
+            job = str(call.argument(habits.JOB))
+            started = self.jobs.pop(job, None) if call.purpose == "stop" or pattern("job over").search(status) else None
             return structs.replace(outcome, call=started.call) if started and call.purpose == "poll" else None
-        if call.purpose in ("run", "") and (job_id := _JOB_STARTED.search(status)):
-            self.jobs = dict([*self.jobs.items(), (job_id[1], outcome)][-_MOST_JOBS:])
+        if call.purpose in ("run", "") and (job_id := pattern("job started").search(status)):
+            self.jobs = dict([*self.jobs.items(), (group(job_id), outcome)][-_MOST_JOBS:])
             return None
         if not outcome.failed:
             self._note_items(outcome)
@@ -57,28 +53,22 @@ class Plan:
         return outcome
 
     def _note_items(self, outcome: Outcome) -> None:
-        call = outcome.call
-        if (listed := plans.to_do_list(call)) is not None:
-            self.items = {f"item {number}": item for number, item in enumerate(listed)}
-        elif call.purpose == "add task":
-            created = _TASK_CREATED.search(outcome.output)
-            self.items[created[1] if created else str(len(self.items) + 1)] = plans.item(call.arguments)
-        elif call.purpose == "update task" and (old := self.items.get(task := str(call.argument(table.JOB)))):
-            self.items[task] = plans.item({"subject": old.text, "status": old.status} | call.arguments)
-        else:
-            return
-        self.listed_in = outcome.called.block
-        if self.items and not any(item.is_open for item in self.items.values()):
-            self.written = None
+        if (items := plans.after(self.items, outcome.call, outcome.output)) is not None:
+            self.items, self.listed_in = items, outcome.called.block
+            if items and not any(item.is_open for item in items.values()):
+                self.written = None
 
     def _note_submission(self, outcome: Outcome) -> None:
         if outcome.call.purpose != "submit plan":
             return
         given = outcome.call.arguments.get("plan")
         source, text = (outcome.called, given) if isinstance(given, str) else (outcome.answered, outcome.output)
-        self.written, self.is_approved = Quote(source=source, text=text), bool(_APPROVED.search(outcome.output))
+        self.written, self.is_approved = (
+            Quote(source=source, text=text),
+            bool(pattern("plan approved").search(outcome.output)),
+        )
 
-    def section(self, frame: Frame, budget: int) -> Section:
+    def item(self, frame: Frame, budget: int) -> Item:
         """The to-do list and the jobs. These are short, so they stand here even while their calls are in the prompt."""
         open_items = [
             f"- [{item.status}] {'' if name.startswith('item ') else f'task {name}: '}{clip(item.text, _ITEM_CHARS)}"
@@ -94,16 +84,16 @@ class Plan:
             for job, started in self.jobs.items()
         ]
         jobs = within(jobs, budget - tokens.estimate("\n".join(lines)) - 20)
-        return Section.of("plan", frame.redact("\n".join([*lines, *([wording.RUNNING, *jobs] if jobs else [])])))
+        return Item.for_window("plan", frame.redact("\n".join([*lines, *([wording.RUNNING, *jobs] if jobs else [])])))
 
-    def written_section(self, frame: Frame, budget: int) -> Section:
+    def written_item(self, frame: Frame, budget: int) -> Item:
         plan = self.written
         if plan is None or plan.source.place >= frame.start or budget < 60:
-            return Section.of("written plan", "")
+            return Item.for_window("written plan", "")
         text, block = frame.redact(plan.text), plan.source.block
         end = tokens.head(text, budget - 60)
         rest = "" if end == len(text) else "\n" + wording.rest_is_absent(block, frame.recall)
-        return Section.of("written plan", f"{wording.written_plan(block, self.is_approved)}\n{text[:end]}{rest}")
+        return Item.for_window("written plan", f"{wording.written_plan(block, self.is_approved)}\n{text[:end]}{rest}")
 
 
 def _describe(started: Outcome) -> str:

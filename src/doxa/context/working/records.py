@@ -49,7 +49,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 class Frame(Struct, frozen=True, kw_only=True):
-    """The prompt that a section is written for."""
+    """The prompt that items are written for."""
 
     # The place of the first message that the prompt still has, and the blocks that it shows only in part.
     start: int
@@ -58,6 +58,15 @@ class Frame(Struct, frozen=True, kw_only=True):
     recall: str
     # A text -> that text as the archive has it.
     redact: Callable[[str], str]
+    # The tokens that the history may take.
+    room: int = 0
+    # The keys of the items that the last step wrote, for the messages before `earlier_start`.
+    earlier: Collection[str] = ()
+    earlier_start: int = 0
+    # A subagent's or a chore's prompt gets no pins.
+    is_users_own: bool = False
+    # A finding -> that finding, with a mark if it was retracted.
+    marked: Callable[[str], str] = str
 
     def shows(self, source: Source) -> bool:
         return source.place >= self.start and source.block not in self.masked

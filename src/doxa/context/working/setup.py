@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from doxa import tokens
-from doxa.clients import table
+from doxa.clients import habits
 from doxa.context import wording
-from doxa.context.items import Kept, Section
+from doxa.context.items import Item, Kept
 from doxa.context.working.records import Frame, Quote
 from doxa.text import fence
 
@@ -37,10 +37,10 @@ class Setup:
             del self.texts[max(self.texts, key=lambda kind: self.texts[kind].rank)]
 
     def end(self, kind: str) -> None:
-        for ended in (kind, *table.ENDS_TOO.get(kind, ())):
+        for ended in (kind, *habits.ENDS_TOO.get(kind, ())):
             self.texts.pop(ended, None)
 
-    def section(self, frame: Frame, budget: int) -> Section:
+    def item(self, frame: Frame, budget: int) -> Item:
         gone = [text for text in self.texts.values() if text.quote.source.place < frame.start]
         left, unknown_left = budget - tokens.estimate(wording.SETUP), budget * _UNKNOWN
         written: dict[int, list[str | Kept]] = {}
@@ -48,13 +48,17 @@ class Setup:
         for position, (number, text) in enumerate(by_right):
             # Each text that is still to come keeps the room for its receipt.
             share = left - min(_LEAST_CUT * (len(by_right) - position - 1), left // 2)
-            if text.rank == len(table.SETUP):
+            if text.rank == len(habits.SETUP_KINDS):
                 share, unknown_left = min(share, int(unknown_left)), unknown_left - text.tokens
             if share >= min(text.tokens, _LEAST_CUT):
                 written[number], size = _written(text, frame, share)
                 left -= size
         content = [part for _, parts in sorted(written.items()) for part in ("\n\n", *parts)]
-        return Section("setup", (wording.SETUP, *content), budget - left) if content else Section.of("setup", "")
+        return (
+            Item(kind="setup", content=(wording.SETUP, *content), tokens=budget - left)
+            if content
+            else Item.for_window("setup", "")
+        )
 
 
 def _written(text: _Text, frame: Frame, budget: int) -> tuple[list[str | Kept], int]:

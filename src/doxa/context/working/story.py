@@ -1,21 +1,19 @@
 """All that the user said and what the model found, in order. Nothing is called done: the order and the replies tell."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from msgspec import Struct, structs
 
 from doxa import tokens
-from doxa.clients.messages import is_pin
 from doxa.context import wording
-from doxa.context.items import Kept, Section
+from doxa.context.items import Item, Kept
 from doxa.context.working import pastes
 from doxa.context.working.records import Frame, Quote, Source
 from doxa.excerpts import findings
 from doxa.excerpts.findings import Sentence
 
-STORY = "conversation"
 # A message up to this long is never cut. It is left out whole only where the user's words outgrow their share.
 WHOLE_CHARS = 2000
 _PASTE_TOKENS = 250
@@ -24,9 +22,6 @@ _SHORT_ANSWER, _SHORT_REPLY = 100, 320
 _LABEL_TOKENS, _ID_TOKENS = 5, 10
 # A finding loses up to this much weight with age, and half of that after so many replies.
 _AGEING, _HALF_AGE = 3.0, 120
-# For a later thread, what stood at the end counts most.
-_HALF_AGE_LATER = 30
-_FINAL_REQUESTS = 4
 _MOST_FINDINGS = 2000
 
 # Findings that outgrow their share are cut back to this much of it.
@@ -48,12 +43,16 @@ class Words(Struct, frozen=True, kw_only=True):
 
     @property
     def is_pin(self) -> bool:
-        return is_pin(self.quote.text)
+        return self.quote.source.piece.is_pin
 
 
 class Finding(Struct, frozen=True, gc=False):
     source: Source
     sentence: Sentence
+
+    @property
+    def key(self) -> str:
+        return f"{self.source.block}:{self.sentence.start}"
 
 
 class Shares(Struct, frozen=True, kw_only=True):
@@ -64,23 +63,11 @@ class Shares(Struct, frozen=True, kw_only=True):
     findings: int
 
 
-class Earlier(Struct, frozen=True):
-    """The section as the last step wrote it, for the messages before `start`."""
-
-    text: str
-    start: int
-
-
-class _Line(Struct, frozen=True):
-    place: int
-    content: list[str | Kept]
-    tokens: int
-
-
 @dataclass
 class Story:
     words: list[Words] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    corrections: list[Finding] = field(default_factory=list)
     images: list[Source] = field(default_factory=list)
     # The model's last text, unless a call has come since.
     last_reply: Quote | None = None
@@ -99,6 +86,12 @@ class Story:
     def note_reply(self, quote: Quote) -> None:
         self.last_reply = quote if quote.text.strip() else self.last_reply
         self.findings += (Finding(quote.source, sentence) for sentence in findings.ranked(quote.text))
+        for start, stop in findings.corrections(quote.text):
+            text = findings.plain(quote.text[start:stop])
+            taken_back = Sentence(
+                text=text, start=start, stop=stop, tokens=tokens.estimate(text), weight=0, is_verdict=True
+            )
+            self.corrections.append(Finding(quote.source, taken_back))
         if len(self.findings) > _MOST_FINDINGS:
             best = sorted(self.findings, key=lambda found: -_worth(found, quote.source.turn))[: _MOST_FINDINGS // 2]
             kept = set(map(id, best))
@@ -109,56 +102,30 @@ class Story:
         for sentence in findings.ruled_out(quote.text):
             self.findings.append(Finding(quote.source, structs.replace(sentence, weight=findings.CONCLUSION)))
 
-    def section(self, frame: Frame, shares: Shares, turn: int, earlier: Earlier) -> Section:
-        lines = self._words(frame, shares)
-        found = self._findings(frame, shares.findings, turn, earlier)
-        # A turn that no finding speaks of must still show that it was answered.
-        told = {line.place for line in found}
-        shown = {line.place for line in lines}
-        for reply in (
-            said.follows for said in self.words if said.quote.source.place in shown or frame.shows(said.quote.source)
-        ):
-            if reply and reply.source.place < frame.start and reply.source.place not in told:
-                found.append(_Line(reply.source.place, [wording.replied(reply.source.block)], _ID_TOKENS + 2))
-        lines = sorted(lines + found, key=lambda line: line.place)
-        content = [part for line in lines for part in ("\n", *line.content)]
-        size = tokens.estimate(wording.STORY) + sum(line.tokens for line in lines)
-        return Section(STORY, (wording.STORY, *content), size) if lines else Section.of(STORY, "")
+    def items(self, frame: Frame, shares: Shares, turn: int) -> list[Item]:
+        return [*self._words(frame, shares), *self._findings(frame, shares.findings, turn)]
 
-    def ending(self, frame: Frame, shares: Shares, turn: int) -> str:
-        """The first and the final requests, with the best findings. The findings get what the words leave."""
-        said = [words for words in self.words if not words.is_pin]
-        if not said and turn <= len(self.words):
-            return ""  # Pins are listed apart, and the model only acknowledged them.
-        lines, left = list[_Line](), shares.words
-        for words in {id(one): one for one in (*said[-1:], *said[:1], *reversed(said[-_FINAL_REQUESTS:]))}.values():
-            if (line := _written(words, frame, min(shares.task, _PASTE_TOKENS - 1))).tokens <= left:
-                lines.append(line)
-                left -= line.tokens
-        budget = int((shares.findings - shares.words + left) / _AFTER_EVICTION)
-        lines += self._findings(frame, budget, turn, Earlier("", 0), _HALF_AGE_LATER)
-        in_order = sorted(lines, key=lambda line: line.place)
-        return "\n".join("".join(map(str, line.content)).strip() for line in in_order)
+    def count_lost_pins(self, keys: Collection[str], start: int) -> int:
+        """`keys` are those of the items that were written."""
+        pins = (said.quote.source for said in self.words if said.is_pin)
+        return sum(pin.place < start and pin.block not in keys for pin in pins)
 
-    def count_lost_pins(self, handoff: Sequence[Section], start: int) -> int:
-        text = "".join(section.text for section in handoff if section.name == STORY)
-        pins = [said.quote for said in self.words if said.is_pin and said.quote.source.place < start]
-        return sum(pin.text not in text and not pin.source.piece.has_secret for pin in pins)
-
-    def last_reply_section(self, frame: Frame, budget: int) -> Section:
+    def last_reply_item(self, frame: Frame, budget: int) -> Item:
         """A short message, such as "do the second", means nothing without the reply before it."""
         said = self.words[-1] if self.words else None
         reply = said.follows if said and len(said.quote.text) < _SHORT_ANSWER else None
         if reply is None or reply.source.place >= frame.start or wording.has_proposed_plan(reply.text):
-            return Section.of("last reply", "")
+            return Item.for_window("last reply", "")
         text = frame.redact(reply.text).strip()
         # What a reply offers or asks stands at its end.
         start = len(text) - tokens.head(text[::-1], budget - _PASTE_TOKENS // 5)
         start = (start and text.find("\n", start - 1) + 1) or start
         is_worth_it = len(text) - start > _SHORT_REPLY
-        return Section.of("last reply", wording.last_reply(reply.source.block, text[start:], start > 0) * is_worth_it)
+        return Item.for_window(
+            "last reply", wording.last_reply(reply.source.block, text[start:], start > 0) * is_worth_it
+        )
 
-    def _words(self, frame: Frame, shares: Shares) -> list[_Line]:
+    def _words(self, frame: Frame, shares: Shares) -> list[Item]:
         """The latest message comes first, then pins, the first message, and the rest from the newest back."""
         gone = [said for said in self.words if said.quote.source.place < frame.start]
         if not gone:
@@ -166,12 +133,12 @@ class Story:
         latest = self.words[-1]
         first_rank = [said for said in (latest, *reversed(gone)) if said.is_pin or said is latest]
         first_rank = [said for said in (*first_rank, gone[0]) if said.quote.source.place < frame.start]
-        lines: dict[int, _Line] = {}
+        lines: dict[int, Item] = {}
         left = shares.words
         for said in first_rank:
             if id(said) not in lines and left > (0 if said is latest else shares.words // 4):
                 lines[id(said)] = line = _written(said, frame, min(shares.task, left))
-                left -= line.tokens + _ID_TOKENS
+                left -= line.tokens
         rest = [said for said in gone if id(said) not in lines]
         count = len(rest)
         while count and (cost := _cost(rest[count - 1])) <= left:
@@ -180,37 +147,41 @@ class Story:
         written = [*lines.values(), *(_written(said, frame, _PASTE_TOKENS) for said in rest[count:])]
         if count:
             notice = wording.words_left_out(count, rest[count - 1].quote.source.block, frame.recall)
-            written.append(_Line(rest[0].quote.source.place, [notice], tokens.estimate(notice)))
+            written.append(_words_item(rest[0].quote.source, [notice], tokens.estimate(notice)))
         for image in self.images:
             if image.place < frame.start and image.turn == latest.quote.source.turn and image.piece.tokens < left:
-                written.append(_Line(image.place, [Kept(image.mark, image.block)], image.piece.tokens))
+                written.append(_words_item(image, [Kept(image.mark, image.block)], image.piece.tokens))
                 left -= image.piece.tokens
         return written
 
-    def _findings(
-        self, frame: Frame, budget: int, turn: int, earlier: Earlier, half_age: int = _HALF_AGE
-    ) -> list[_Line]:
+    def _findings(self, frame: Frame, budget: int, turn: int) -> Iterator[Item]:
         """While there is room, new findings only join the earlier ones, so the section stays in the engine's cache."""
         gone = [found for found in self.findings if found.source.place < frame.start]
-        best = _best(gone, int(budget * _AFTER_EVICTION), turn, half_age)
-        grown = _among([found for found in gone if found.source.place < earlier.start], earlier.text)
-        grown += [found for found in best if found.source.place >= earlier.start]
-        chosen = grown if earlier.text and _size(grown) <= budget else best
-        lines = []
-        for _, group in groupby(chosen, lambda found: found.source.block):
+        best = _best(gone, int(budget * _AFTER_EVICTION), turn)
+        grown = [found for found in gone if found.source.place < frame.earlier_start and found.key in frame.earlier]
+        chosen = [*grown, *(found for found in best if found.source.place >= frame.earlier_start)]
+        chosen = chosen if grown and _size(chosen) <= budget else best
+        for _, group in groupby(self._with_corrections(chosen, frame.start), lambda found: found.source.block):
             same = list(group)
-            source, text = same[0].source, _joined([found.sentence.text for found in same])
+            source, text = same[0].source, frame.marked(findings.joined([found.sentence.text for found in same]))
             line = wording.finding(source.block, frame.redact(text) if source.piece.has_secret else text)
-            lines.append(_Line(source.place, [line], _size(same)))
-        return lines
+            keys = tuple(found.key for found in same)
+            yield Item(kind="finding", content=(line,), tokens=_size(same), quoted=keys, order=source.place)
+
+    def _with_corrections(self, chosen: list[Finding], start: int) -> list[Finding]:
+        """Where the model soon took a quoted reply back, its correction comes too."""
+        turns, keys = {found.source.turn for found in chosen if found.sentence.is_verdict}, {f.key for f in chosen}
+        soon = (one for one in self.corrections if not turns.isdisjoint(range(one.source.turn - 3, one.source.turn)))
+        added = [one for one in soon if one.source.place < start and one.key not in keys]
+        return (
+            sorted([*chosen, *added], key=lambda found: (found.source.place, found.sentence.start)) if added else chosen
+        )
 
 
-def _best(candidates: list[Finding], budget: int, turn: int, half_age: int) -> list[Finding]:
+def _best(candidates: list[Finding], budget: int, turn: int) -> list[Finding]:
     """In their order. Of equal sentences, the latest."""
     chosen, blocks, texts = set(), set(), set()
-    for found in sorted(
-        candidates, key=lambda found: (_worth(found, turn, half_age), found.source.place), reverse=True
-    ):
+    for found in sorted(candidates, key=lambda found: (_worth(found, turn), found.source.place), reverse=True):
         cost = found.sentence.tokens + 1 + (0 if found.source.block in blocks else _ID_TOKENS)
         if cost <= budget and found.sentence.text not in texts:
             budget -= cost
@@ -220,45 +191,36 @@ def _best(candidates: list[Finding], budget: int, turn: int, half_age: int) -> l
     return [found for found in candidates if id(found) in chosen]
 
 
-def _among(candidates: list[Finding], section: str) -> list[Finding]:
-    """Those that a written section quotes."""
-    quoted = []
-    for block, own in groupby(candidates, lambda found: found.source.block):
-        line = section.partition(wording.finding(block, ""))[2].partition("\n")[0]
-        quoted += [found for found in own if found.sentence.text in line]
-    return quoted
-
-
 def _size(chosen: list[Finding]) -> int:
     return sum(found.sentence.tokens + 1 for found in chosen) + _ID_TOKENS * len({f.source.block for f in chosen})
 
 
-def _joined(sentences: list[str]) -> str:
-    """One that has no full stop, such as an item of a list, must not run into the next."""
-    return " ".join(text if text.endswith((".", "!", "。", "！")) else text + " …" for text in sentences)
-
-
-def _worth(found: Finding, turn: int, half_age: int = _HALF_AGE) -> float:
+def _worth(found: Finding, turn: int) -> float:
     age = turn - found.source.turn
-    return found.sentence.weight - _AGEING * age / (age + half_age)
+    return found.sentence.weight - _AGEING * age / (age + _HALF_AGE)
 
 
 def _cost(said: Words) -> int:
     size = said.tokens if len(said.quote.text) <= WHOLE_CHARS else _PASTE_TOKENS
-    return size + _LABEL_TOKENS + (_ID_TOKENS if said.follows else 0)
+    return size + _LABEL_TOKENS
 
 
-def _written(said: Words, frame: Frame, budget: int) -> _Line:
+def _written(said: Words, frame: Frame, budget: int) -> Item:
     quote = said.quote
-    label = wording.user_label(said.lead)
+    label = f"\n{wording.speaker('user' if said.lead else quote.source.piece.author, said.lead)}: "
     if not said.is_verbatim:
         text = frame.redact(quote.text)
         text = text if len(text) <= WHOLE_CHARS else text[: tokens.head(text, budget)]
-        return _Line(quote.source.place, [label, text], tokens.estimate(label + text))
+        return _words_item(quote.source, [label, text], tokens.estimate(label + text))
     if said.tokens <= budget or (len(quote.text) <= WHOLE_CHARS and budget == _PASTE_TOKENS):
-        return _Line(quote.source.place, [label, quote.content()], said.tokens + _LABEL_TOKENS)
+        return _words_item(quote.source, [label, quote.content()], said.tokens + _LABEL_TOKENS, is_whole=True)
     receipt = wording.paste_is_cut(quote.source.block, len(quote.text), frame.recall)
     spans = pastes.own_words(quote.text, budget - tokens.estimate(receipt))
     content = [part for start, stop in spans for part in (quote.content(start, stop), wording.GAP_LINE)]
     size = sum(tokens.estimate(quote.text[start:stop]) + 4 for start, stop in spans) + tokens.estimate(receipt)
-    return _Line(quote.source.place, [label, *content[:-1], "\n", receipt], size + _LABEL_TOKENS)
+    return _words_item(quote.source, [label, *content[:-1], "\n", receipt], size + _LABEL_TOKENS)
+
+
+def _words_item(source: Source, content: Sequence[str | Kept], size: int, is_whole: bool = False) -> Item:
+    quoted = (source.block,) if is_whole and source.piece.is_pin else ()
+    return Item(kind="words", content=tuple(content), tokens=size, quoted=quoted, order=source.place)

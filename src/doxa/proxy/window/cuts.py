@@ -32,7 +32,7 @@ def cut(piece: Piece, text: str, size: int, recall: str, redact: Callable[[str],
     spare = max(size - tokens.estimate(wording.receipt(piece, recall, len(text))) - RESULT_TOKENS, 24)
     if piece.action == "read" or piece.shape:
         middle = []
-    elif piece.voice in ("request", "pin"):
+    elif piece.is_request:
         middle = own_words(text, min(spare // 2, 600))
     else:
         middle = _errors(text, spare // 2)

@@ -12,14 +12,15 @@ from msgspec import Struct, structs
 
 from doxa.context import wording
 from doxa.context.items import Section
-from doxa.context.working import Frame, Reader, WorkingMemory, essentials, files_in_use
-from doxa.context.working.memory import is_carried
-from doxa.context.working.records import within
+from doxa.context.render import render
+from doxa.context.working import files_in_use
+from doxa.context.working.memory import Reader, WorkingMemory, is_carried
+from doxa.context.working.records import Frame, within
 from doxa.errors import WindowError
 from doxa.proxy.window import cuts
 from doxa.proxy.window.budget import Budget
 from doxa.proxy.window.layout import Layout
-from doxa.proxy.window.view import EDITION, Mask, View
+from doxa.proxy.window.view import Mask, View
 from doxa.records import Node
 from doxa.text import quote
 from doxa.wire import Remedy
@@ -34,7 +35,7 @@ def _ledger(nodes: Sequence[Node], earlier: Sequence[str]) -> str:
         for piece in node.pieces:
             who = (
                 "user"
-                if piece.voice in ("request", "pin")
+                if piece.is_request
                 else node.role
                 if piece.kind == "text"
                 else f"{piece.kind} {piece.tool}".strip()
@@ -123,9 +124,8 @@ class Context(Struct, frozen=True, kw_only=True):
     # The name of the recall tool, or nothing where the model has none.
     recall: str
     memory: WorkingMemory
-    # What the thread has from its space: the sections that open its prompt, and the brief.
-    inherited: tuple[Section, ...] = ()
-    brief: str = ""
+    # Gives the handoff for a prompt, but for the files in use.
+    handoff: Callable[[Frame], list[Section]]
     read: Reader
     # A text -> that text as the archive has it.
     redact: Callable[[str], str]
@@ -157,7 +157,7 @@ def step(layout: Layout, context: Context, must_shrink: bool = True) -> Step:
     return Step(
         view=view,
         ledger=_ledger(left, view.ledgers) if left else "",
-        lost_pins=context.memory.story.count_lost_pins(view.handoff, start),
+        lost_pins=context.memory.story.count_lost_pins(view.keys, start),
     )
 
 
@@ -215,7 +215,7 @@ class _Step:
         for place in range(self.fresh - 1, self.before.start - 1, -1):
             node = self.nodes[place]
             for piece in reversed(node.pieces):
-                if node.role == "assistant" or not (piece.call_id or piece.kind == "output" or piece.voice == "output"):
+                if node.role == "assistant" or not (piece.call_id or piece.is_output):
                     continue
                 cost = self.before.piece_cost(piece)
                 is_wanted = piece.action == "memory" and place >= just_recalled and cost <= self.room * _RECALLED
@@ -241,15 +241,9 @@ class _Step:
         return Frame(start=start, masked=self.masks, recall=self.context.recall, redact=self.context.redact)
 
     def _draft(self, start: int, share: float) -> Layout:
-        context, room = self.context, int(self.room * share)
-        sections = [section for section in context.inherited if section.tokens <= room / 4]
-        sections += (
-            essentials(context.memory, self._frame(start), room, self.before.view.handoff, self.before.start)
-            if start
-            else []
-        )
-        if share == 1 and context.brief:
-            sections.append(Section.of("brief", context.brief))
+        room, earlier = int(self.room * share), self.before.view.keys
+        frame = structs.replace(self._frame(start), room=room, earlier=earlier, earlier_start=self.before.start)
+        sections = self.context.handoff(frame)
         if start == len(self.nodes):
             results = _last_results(self.nodes, room // 4)
             sections.append(Section.of("last call", f"{wording.LAST_CALL}\n{results}"))
@@ -266,7 +260,6 @@ class _Step:
         last_without_reasoning = len(nodes) - 1 if old.remedy == Remedy.DROP else turn
         view = structs.replace(
             old,
-            edition=EDITION,
             gone=nodes[start - 1].mark if start else b"",
             basis=nodes[start - 1].said if start else b"",
             handoff=handoff,
@@ -318,6 +311,6 @@ class _Step:
         mean_exchange = self.before.cost() / len(self.boundaries)
         for_likeliest = max(usual, min(self.room * _LEAST_FILES, self.room - size - 2 * mean_exchange, most))
         frame = structs.replace(self._frame(layout.start), masked=view.masks)
-        files = files_in_use.section(self.context.memory, frame, int(usual), overdraft=int(for_likeliest - usual))
-        is_added = bool(files.content) and layout.start > 0 and files.tokens <= for_likeliest
-        return structs.replace(view, handoff=(*view.handoff, files)) if is_added else view
+        files = files_in_use.item(self.context.memory, frame, int(usual), overdraft=int(for_likeliest - usual))
+        is_added = bool(files.tokens) and layout.start > 0 and files.tokens <= for_likeliest
+        return structs.replace(view, handoff=(*view.handoff, *render([files]))) if is_added else view

@@ -5,14 +5,11 @@ newest message, so the prompt only grows at its end. Views are stored: a new fie
 """
 
 import msgspec
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 
 from doxa.context.items import Kept, Section
 from doxa.context.wording import GAP
 from doxa.wire import Remedy
-
-# A thread whose view is of an older edition takes a step, since doxa's tools and wording have changed under it.
-EDITION = 1
 
 
 class Mask(Struct, frozen=True, array_like=True):
@@ -39,7 +36,6 @@ class Asked(Struct, frozen=True, kw_only=True):
 
 
 class View(Struct, frozen=True, kw_only=True):
-    edition: int = EDITION
     # Messages are named by their marks. All up to `gone` have left the prompt.
     gone: bytes = b""
     # A digest of what the user said in those. If a client changes that, the handoff no longer stands for them.
@@ -71,21 +67,13 @@ class View(Struct, frozen=True, kw_only=True):
     def kept(self) -> list[Kept]:
         return [part for section in self.handoff for part in section.kept]
 
+    @property
+    def keys(self) -> set[str]:
+        return {key for section in self.handoff for key in section.keys}
+
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
     @staticmethod
     def decode(data: bytes) -> "View":
-        view, first = msgspec.msgpack.decode(data, type=View), msgspec.msgpack.decode(data, type=_FirstEdition)
-        if first.edition:
-            return view
-        kept = [Section("kept", (label + "\n", Kept(mark, block)), 0) for mark, block, label in first.kept]
-        return structs.replace(view, edition=0, handoff=(Section.of("handoff", first.lead), *kept))
-
-
-class _FirstEdition(Struct):
-    """The fields in which stores of format 3 have the handoff."""
-
-    edition: int = 0
-    lead: str = ""
-    kept: tuple[tuple[bytes, str, str], ...] = ()
+        return msgspec.msgpack.decode(data, type=View)

@@ -11,9 +11,9 @@ from msgspec import Struct, structs
 from doxa.beliefs import Belief, Change
 from doxa.beliefs.notation import ARROW
 from doxa.beliefs.results import ON_YOUR_WORD
+from doxa.context import instructions
 from doxa.errors import DoxaError
 from doxa.memory import forget as forgetting
-from doxa.memory import pins
 from doxa.server.viewer import beliefs
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.threads import title_of
@@ -127,11 +127,11 @@ def _restore(given: Given, dry_run: bool) -> Outcome:
 
 
 def _unpin(given: Given, dry_run: bool) -> Outcome:
-    pin = next((pin for pin in pins.listed(given.space) if pin.id == given.needed("pin")), None)
+    pin = next((pin for pin in instructions.list_pins(given.space) if pin.id == given.needed("pin")), None)
     if pin is None:
         raise DoxaError("This pin is no longer there. Reload the page.")
     if not dry_run:
-        pins.remove(given.space, pin.id)
+        instructions.remove(given.space, pin.id)
     stays = Effect(title="The message stays in the archive, and in its own thread.")
     return Outcome(effects=[*_effects({"Will no longer carry over": [pin.text]}), stays], report="The pin is removed.")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from doxa.clients.messages import voice
 from doxa.records import BLOCK_ID, Block
+from doxa.search.hits import speaker_of
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.lines import Line, lines_of, split
 from doxa.server.viewer.places import readable_block
@@ -97,7 +97,7 @@ def look_of(block: Block) -> str:
         return block.kind
     if block.kind != "text" or block.forgotten:
         return "doxa" if block.kind == "handoff" else "client"
-    if block.speaker == "user" and voice(block.text) == "aside":
+    if block.speaker in ("user", "assistant") and block.author not in ("user", "model"):
         return "client"
     return {"assistant": "assistant", "system": "system", "tool": "output"}.get(block.speaker, "user")
 
@@ -108,7 +108,7 @@ def heading_of(block: Block) -> str:
     if block.kind in ("call", "output"):
         return f"{block.tool or 'tool'} {block.kind}"
     if block.kind == "text":
-        return "the client" if look_of(block) == "client" else block.speaker
+        return speaker_of(block)
     return "ledger" if block.kind == "handoff" else block.kind
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from doxa.clients import calls, table
+from doxa.clients import calls, habits
 from doxa.records import Block
 from doxa.search.terms import query_terms
 from doxa.store.blobs import label
@@ -74,7 +74,7 @@ def _argument(name: str, value: object) -> Iterator[Line]:
             yield from _argument(f"{name} {number}".strip(), member)
     elif isinstance(value, list):
         yield from _argument(name, " ".join(map(_scalar, value)))
-    elif name in table.COMMAND and "\n" not in _scalar(value):
+    elif name in habits.COMMAND and "\n" not in _scalar(value):
         yield from split(f"$ {_scalar(value)}")
     elif "\n" in (text := _scalar(value)):
         yield from split(f"{name}:", "name")
@@ -86,7 +86,7 @@ def _argument(name: str, value: object) -> Iterator[Line]:
 def _fields(name: str, fields: dict[str, object]) -> Iterator[Line]:
     old, new = (
         next((key for key in names if isinstance(fields.get(key), str)), None)
-        for names in (table.OLD_TEXT, table.NEW_TEXT)
+        for names in (habits.OLD_TEXT, habits.NEW_TEXT)
     )
     replacement = (old, new) if old and new else ()
     yield from split(f"{name}:", "name") if name else ()

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from doxa.clients.messages import typed, voice
+from doxa.clients.messages import is_pin, is_request, typed
+from doxa.records import Block
 from doxa.server.viewer.cards import Card, block_card, is_worth_a_card, look_of
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.places import Place, find_place
 from doxa.server.viewer.prompts import Fates, stored_view
 from doxa.server.viewer.trees import Conversation, Tree
-from doxa.store import Transaction, blocks, browsing
+from doxa.store import Transaction, blocks, browsing, threads
 from doxa.store.blobs import label
 from doxa.store.browsing import TreeNode
 from doxa.store.decisions import Failure, Sent
@@ -91,7 +92,8 @@ def requests(given: Given) -> object:
 
 
 def title_of(tx: Transaction, space: str, tree: Tree, conversation: Conversation) -> str:
-    return _first_words(tx, space, tree.path(conversation.branches[0].leaf), ("user",)) or tree.thread
+    named = [thread.title for thread in threads.get(tx, space, [tree.thread]).values()]
+    return "".join(named) or _first_words(tx, space, tree.path(conversation.branches[0].leaf), ("user",)) or tree.thread
 
 
 def _entry(tx: Transaction, space: str, tree: Tree, conversation: Conversation) -> dict[str, object]:
@@ -115,8 +117,8 @@ def _first_words(tx: Transaction, space: str, path: Sequence[TreeNode], speakers
     """A pin counts only where there is nothing else."""
     ids = [block for node in path[:_MESSAGES_FOR_A_TITLE] if node.role in speakers for block in node.blocks]
     found = blocks.get(tx, space, ids)
-    said = [found[block].text for block in ids if block in found and look_of(found[block]) in speakers]
-    words = next((text for text in said if voice(text) != "pin"), said[0] if said else "")
+    said = [found[block].text for block in ids if block in found and _is_said_by(found[block], speakers)]
+    words = next((text for text in said if not is_pin(typed(text))), said[0] if said else "")
     return label(" ".join(typed(words)[: 4 * _TITLE_CHARS].split())[:_TITLE_CHARS])
 
 
@@ -157,3 +159,7 @@ def _request(sent: Sent, tree: Tree) -> Request:
 def _is_awaited(place: Place) -> bool:
     """Whether the path came through the proxy, and no error explains why it ends without a reply."""
     return bool(place.requests) and place.requests[-1][0].number not in place.tree.failures
+
+
+def _is_said_by(block: Block, speakers: Sequence[str]) -> bool:
+    return look_of(block) in speakers or is_request(block, "parent")

@@ -1,6 +1,7 @@
 """A thread's tree of messages, as the conversations that a person would see in it.
 
-Conversations that open with the same words share a thread. Two paths are one conversation if they agree up to the
+Conversations that name no session share a thread if they open with the same words.
+ Two paths are one conversation if they agree up to the
 end of the first reply, and in the user's next message if that reply was the turn's last. The paths of one
 conversation are its branches: a retry, a rewind, or a client's edit of its past.
 """
@@ -10,7 +11,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from doxa.clients.messages import is_users_own, typed
+from doxa.clients.habits import pattern
+from doxa.clients.messages import without_reminders
 from doxa.store import Transaction, blocks, browsing, decisions
 from doxa.store.browsing import Entry, TreeNode
 from doxa.store.decisions import Failure, Sent
@@ -165,4 +167,4 @@ def _in_a_row(entries: Sequence[Entry]) -> list[TreeNode]:
 def _is_chore(tx: Transaction, space: str, first: TreeNode) -> bool:
     """Whether a branch is a request of the client's own, such as for a title."""
     said = blocks.get(tx, space, first.blocks).values() if first.role == "user" else ()
-    return any(not is_users_own({}, "", typed(block.text)) for block in said)
+    return any(pattern("chore").match(without_reminders(block.text)) for block in said)

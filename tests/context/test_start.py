@@ -6,13 +6,13 @@ import re
 import pytest
 
 from doxa import DoxaError, Memory, tokens
-from doxa.memory import briefing, pins
+from doxa.context import instructions, select
 from tests.rig.offline import Offline, new_space
 from tests.rig.proxies import doxa
 from tests.rig.stories import prose
 
 TASK, FINDING = "Find the stray character in the invoices.", "That rules out the generator."
-EXPECTED = (TASK, FINDING, "[pending] Patch the template", "- src/mail.py", "pin: Never push.", "db --host--> alpha")
+EXPECTED = (TASK, FINDING, "[pending] Patch the template", "src/mail.py", "pin: Never push.", "db --host--> alpha")
 
 
 def yesterday(space, protocol="chat"):
@@ -48,16 +48,16 @@ def test_new_thread_opens_with_the_brief_and_keeps_it_through_steps(protocol, lo
         ("[SUGGESTION MODE: Suggest what comes next.]", {}, {}),
     ],
 )
-def test_subagent_or_side_request_gets_no_brief_and_is_not_the_last_thread(words, options, headers):
+def test_subagent_gets_only_pins_and_beliefs_and_a_side_request_nothing(words, options, headers):
     space = new_space()
     yesterday(space)
-    before, other = briefing.brief(space), Offline(space=space, **options).user(words)
+    before, other = select.brief(space), Offline(space=space, **options).user(words)
     other.headers = headers
 
     other.say("The wombat was found in the burrow.")
 
-    assert not any(text in other.prompt for text in EXPECTED)
-    assert briefing.brief(space) == before
+    assert [text for text in EXPECTED if text in other.prompt] == list(EXPECTED[-2:] if headers else ())
+    assert select.brief(space) == before
 
 
 def test_brief_keeps_to_its_budget():
@@ -67,7 +67,7 @@ def test_brief_keeps_to_its_budget():
         agent.user(f"📌 Rule {number}: {prose(60, number)}").say(f"So the cause is number {number}, and no other.")
         agent.user(prose(900, number)).say()
 
-    briefs = {budget: briefing.brief(space, budget) for budget in (0, 40, 150, 400, 1500)}
+    briefs = {budget: select.brief(space, budget) for budget in (0, 40, 150, 400, 1500)}
 
     for budget, brief in briefs.items():
         assert tokens.estimate(brief) <= budget
@@ -79,22 +79,22 @@ def test_thread_that_only_set_a_pin_is_no_earlier_work():
     agent = Offline(space=space).user("pin: Never push.")
     agent.say("Understood. The cause is noted, and I will never push.")
 
-    assert "Never push." in briefing.brief(space)
-    assert "Understood" not in briefing.brief(space)
+    assert "Never push." in select.brief(space)
+    assert "Understood" not in select.brief(space)
 
 
 def test_pin_is_listed_and_stays_removed_when_its_thread_goes_on():
     space = new_space()
     agent = yesterday(space)
-    (pin,) = pins.listed(space)
+    (pin,) = instructions.list_pins(space)
 
-    pins.remove(space, pin.id)
+    instructions.remove(space, pin.id)
     agent.user("Go on.").say()
 
-    assert (pin.text, pins.listed(space)) == ("pin: Never push.", [])
-    assert "Never push" not in briefing.brief(space)
+    assert (pin.text, instructions.list_pins(space)) == ("pin: Never push.", [])
+    assert "Never push" not in select.brief(space)
     with pytest.raises(DoxaError, match="`doxa pins` lists"):
-        pins.remove(space, pin.id)
+        instructions.remove(space, pin.id)
 
 
 def test_forgotten_text_leaves_the_brief_and_the_thread_that_began_with_it():
@@ -106,7 +106,7 @@ def test_forgotten_text_leaves_the_brief_and_the_thread_that_began_with_it():
     Memory._of(space).forget("stray character")
     agent.user("And now?").say()
 
-    assert "stray character" not in briefing.brief(space) + agent.prompt
+    assert "stray character" not in select.brief(space) + agent.prompt
 
 
 def test_commands_print_the_brief_and_the_pins_of_an_imported_run(tmp_path):

@@ -1,4 +1,4 @@
-"""Reads a client's JSON or TOML settings, and writes them back in the style that they had."""
+"""Parses a client's JSON or TOML settings, and writes them back in the style that they had."""
 
 import json
 import re
@@ -15,16 +15,6 @@ _BOM = "\ufeff"
 class Unreadable(DoxaError):
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{path} {cause}, so doxa has changed nothing. Mend that file, and try again.")
-
-
-def text_of(path: Path) -> str | None:
-    """None where there is no such file."""
-    try:
-        return path.read_bytes().decode("utf-8")
-    except FileNotFoundError:
-        return None
-    except UnicodeError:
-        raise Unreadable(path, "is not UTF-8") from None
 
 
 def parsed(path: Path, text: str | None) -> Document:

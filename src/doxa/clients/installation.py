@@ -1,18 +1,25 @@
-"""The three things that are installed. Each turns a file's text into the text with it, or without it.
+"""What is installed into a client: hooks, the MCP server and the skill.
 
-No record of an installation is kept. Each component knows its own entries by their form, and leaves all others alone.
+Each component turns a file's text into the text with it, or without it. No record of an installation is kept: a
+component knows its own entries by their form, and leaves all others alone.
 """
 
+import os
 import re
+import shlex
+import sys
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from doxa.hooks.install.documents import Document, Unreadable, edited, parsed, text_of
+from doxa.clients.documents import Document, Unreadable, edited, parsed
 
 # With -P, a file of the project's cannot stand in for one of Python's or doxa's.
 RUN_DOXA = ("-P", "-m", "doxa")
+# In seconds. `doxa hook` ends itself sooner.
+HOOK_SECONDS = 15
 _OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
 _ANY_HOOK = re.compile(r"\bdoxa['\"]? hook\b")
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
@@ -35,12 +42,8 @@ class Hooks:
     def name(self) -> str:
         return f"hooks for {', '.join(self.entries)}"
 
-    def is_set_up(self) -> bool:
-        return any(_commands(path, text_of(path)) for path in (self.path, *self.beside))
-
     def added(self, text: str | None) -> str | None:
-        by_hand = [command for command in _commands(self.path, text) if _OWN_HOOK not in command]
-        if by_hand or any(_commands(path, text_of(path)) for path in self.beside):
+        if any(_OWN_HOOK not in command for command in hook_commands(self.path, text)):
             raise UsersOwn
         return edited(self.path, text, lambda settings: self._set(settings, self.entries), self.empty)
 
@@ -106,14 +109,13 @@ class WholeFile:
 
     path: Path
     name: str
-    text: str
-
-    def is_set_up(self) -> bool:
-        return self.path.is_file()
+    # Its text is this line, and then one of doxa's own files.
+    resource: str
+    first_line: str = ""
 
     def added(self, text: str | None) -> str | None:
         self._check(text)
-        return self._sealed(self.text)
+        return self._sealed(self.first_line + (resources.files("doxa") / self.resource).read_text("utf-8"))
 
     def removed(self, text: str | None) -> str | None:
         self._check(text)
@@ -131,6 +133,51 @@ class WholeFile:
 
 
 Component = Hooks | McpEntry | WholeFile
+
+
+class Scope(NamedTuple):
+    # The project's checkout. None stands for all of the user's projects.
+    project: Path | None
+    # For `doxa hook` and `doxa mcp` alike.
+    flags: tuple[str, ...] = ()
+    # Where the project is a git worktree, its repository's main checkout.
+    main_checkout: Path | None = None
+
+    def hook(self, client: str) -> list[str]:
+        return [sys.executable, *RUN_DOXA, "hook", client, *([] if self.project else ["--user"]), *self.flags]
+
+    def server(self, folder: str = ".") -> list[str]:
+        return [sys.executable, *RUN_DOXA, "mcp", "--tools", "small", "--project", folder, *self.flags]
+
+
+class Layout(NamedTuple):
+    hooks: Hooks | WholeFile
+    server: McpEntry
+    skill_folder: Path
+    # What is left for the user to do.
+    next_step: str
+
+    @property
+    def components(self) -> tuple[Hooks | WholeFile, McpEntry, WholeFile]:
+        return self.hooks, self.server, WholeFile(self.skill_folder / "doxa/SKILL.md", "the skill", "skill/SKILL.md")
+
+
+def grouped_hooks(command: list[str], awaited: tuple[str, ...], in_background: tuple[str, ...]) -> dict[str, Document]:
+    """Hooks in Claude Code's form, which Codex shares."""
+    handler = {"type": "command", "command": shlex.join(command), "timeout": HOOK_SECONDS}
+    return {
+        event: {"hooks": [handler if event in awaited else handler | {"async": True}]}
+        for event in (*awaited, *in_background)
+    }
+
+
+def command_and_args(words: list[str]) -> Document:
+    return {"command": words[0], "args": words[1:]}
+
+
+def folder_in(name: str, in_home: str) -> Path:
+    """The folder that a variable names, or else its usual place."""
+    return Path(os.environ.get(name) or Path.home() / in_home)
 
 
 def _member(path: Path, settings: Document, key: str, kind: type) -> Any:
@@ -156,7 +203,7 @@ def _command(handler: object) -> str:
     return str(handler.get("command", "")) if isinstance(handler, dict) else ""
 
 
-def _commands(path: Path, text: str | None) -> list[str]:
+def hook_commands(path: Path, text: str | None) -> list[str]:
     """Of a file's hooks that call `doxa hook`, whoever wrote them."""
     events = _member(path, parsed(path, text), "hooks", dict).values()
     handlers = (one for entries in events if isinstance(entries, list) for e in entries for one in _handlers(e))

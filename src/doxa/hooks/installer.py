@@ -7,9 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from doxa.clients.client import Client
+from doxa.clients.documents import Unreadable
+from doxa.clients.installation import Component, Hooks, Scope, UsersOwn, WholeFile, hook_commands
 from doxa.errors import DoxaError
-from doxa.hooks.install.components import Component, UsersOwn
-from doxa.hooks.install.documents import text_of
+from doxa.projects import project_of
 
 
 class FileChange(NamedTuple):
@@ -28,7 +30,10 @@ def plan(components: Iterable[Component], adds: bool) -> list[FileChange]:
     changes = []
     for component in components:
         before = text_of(component.path)
+        beside = component.beside if isinstance(component, Hooks) and adds else ()
         try:
+            if any(hook_commands(path, text_of(path)) for path in beside):
+                raise UsersOwn
             after = component.added(before) if adds else component.removed(before)
             changes.append(FileChange(component, before, after))
         except UsersOwn:
@@ -78,3 +83,25 @@ def _remove(path: Path, top: Path) -> None:
         for folder in path.parents:
             if top in folder.parents:
                 folder.rmdir()
+
+
+def text_of(path: Path) -> str | None:
+    """None where there is no such file."""
+    try:
+        return path.read_bytes().decode("utf-8")
+    except FileNotFoundError:
+        return None
+    except UnicodeError:
+        raise Unreadable(path, "is not UTF-8") from None
+
+
+def has_project_hooks(client: Client, folder: Path) -> bool:
+    project = project_of(folder)
+    try:
+        hooks = client.layout(Scope(project.checkout, main_checkout=project.root)).hooks
+        if isinstance(hooks, WholeFile):
+            return hooks.path.is_file()
+        return any(hook_commands(path, text_of(path)) for path in (hooks.path, *hooks.beside))
+    except (DoxaError, OSError):
+        # The client cannot read that file either.
+        return False

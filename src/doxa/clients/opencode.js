@@ -26,7 +26,7 @@ export const Doxa = async ({ client, directory }) => {
 
   async function send(state, wishes) {
     const path = { id: state.id };
-    state.isSubagent ??= Boolean((await client.session.get({ path })).data.parentID);
+    const { parentID, title } = (await client.session.get({ path })).data;
     const messages = (await client.session.messages({ path })).data;
     // An undo takes messages away, and a bookmark among them is void.
     if (messages[state.bookmark?.position]?.info.id !== state.markedMessage) state.bookmark = undefined;
@@ -34,7 +34,9 @@ export const Doxa = async ({ client, directory }) => {
       cwd: directory,
       bookmark: state.bookmark,
       messages: messages.slice(state.bookmark?.position ?? 0),
-      is_subagent: state.isSubagent,
+      is_subagent: Boolean(parentID),
+      parent: parentID,
+      title,
       ...wishes,
     });
     state.bookmark = answer.bookmark;

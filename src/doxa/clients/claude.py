@@ -1,0 +1,309 @@
+"""Claude Code."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from doxa.clients.client import (
+    Answer,
+    Client,
+    Event,
+    Records,
+    Saved,
+    by_author,
+    fields_as,
+    message_of,
+)
+from doxa.clients.installation import (
+    Hooks,
+    Layout,
+    McpEntry,
+    Scope,
+    command_and_args,
+    folder_in,
+    grouped_hooks,
+)
+from doxa.clients.launch import (
+    BOUNDLESS,
+    NO_KEY,
+    Setup,
+    Target,
+    json_object,
+    merged,
+    patience_ms,
+    take_option,
+)
+from doxa.records import Author, Origin, Part, Thread
+from doxa.wire import MESSAGES, Json
+from doxa.wire.parts import dump
+
+_CLAUDE_MODELS = ("MODEL", "DEFAULT_OPUS_MODEL", "DEFAULT_SONNET_MODEL", "DEFAULT_HAIKU_MODEL")
+# Records beside the messages. Each version adds more, but those of the conversation all have a `uuid`.
+_BOOKKEEPING = ("summary", "system", "file-history-snapshot", "progress", "attachment")
+_AUTHORS: dict[str, Author] = {
+    "human": "user", "task-notification": "agent", "coordinator": "agent", "peer": "agent", "teammate": "agent",
+}  # fmt: skip
+_STARTS: dict[str, Any] = {"compact": "compaction", "resume": "resume", "fork": "resume"}
+_MOMENTS: dict[str, Any] = {
+    "UserPromptSubmit": "prompt",
+    "SubagentStart": "subagent",
+    "PreToolUse": "result",
+    "PostToolUse": "result",
+    "PostToolUseFailure": "result",
+    "SessionEnd": "end",
+}
+_AWAITED = ("SessionStart", "UserPromptSubmit", "SubagentStart", "PostToolUseFailure", "SessionEnd")
+# After these events the client has written all of its last reply.
+_AT_REST = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop", "PreCompact", "SessionEnd")
+
+
+class HookFields(Struct, frozen=True, kw_only=True):
+    """An event in Claude Code's form, which Codex shares."""
+
+    hook_event_name: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    cwd: str | None = None
+    transcript_path: str | None = None
+    agent_transcript_path: str | None = None
+    source: str | None = None
+    prompt: str | None = None
+    last_assistant_message: str | None = None
+    tool_name: str | None = None
+    tool_input: Any = None
+    tool_response: Any = None
+    error: Any = None
+    is_interrupt: bool | None = None
+
+    def event(self, thread: Thread, transcript: str | Path | None) -> Event:
+        name, result = self.hook_event_name or "", self.error or self.tool_response
+        has_result = result is not None and not self.is_interrupt
+        return Event(
+            name=name,
+            moment=_STARTS.get(self.source or "", "start") if name == "SessionStart" else _MOMENTS.get(name, ""),
+            thread=thread,
+            transcript=Path(transcript).expanduser() if transcript else None,
+            is_at_rest=name in _AT_REST,
+            last_reply=self.last_assistant_message or "",
+            prompt=self.prompt or "",
+            call=Part("call", _text(self.tool_input), tool=self.tool_name) if self.tool_name else None,
+            output=Part("output", _text(result), failed=name == "PostToolUseFailure") if has_result else None,
+        )
+
+
+def hook_answer(event: Event, answer: Answer) -> Json:
+    context = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": answer.text}}
+    return (context if answer.text else {}) | ({"systemMessage": answer.notice} if answer.notice else {})
+
+
+class Claude(Client):
+    name, package, has_hooks = "claude", "@anthropic-ai/claude-code", True
+    model_flags, key_variables = ("--model",), ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
+
+    tools = {
+        "read": "read notebookread",
+        "write": "write",
+        "edit": "edit multiedit notebookedit",
+        "run": "bash powershell",
+        "to-do list": "todowrite",
+        "add task": "taskcreate",
+        "update task": "taskupdate",
+        "submit plan": "exitplanmode",
+        "question": "askuserquestion",
+        "skill": "skill",
+        "poll": "taskoutput bashoutput",
+        "stop": "taskstop killshell killbash",
+    }
+    setup = {
+        "mode": r"Plan mode is active|#+ (?:Plan Mode|Exited Plan Mode|Re-entering Plan Mode)",
+        "mode, said again": r"Plan mode still active",
+        "auto mode": r"#+ (?:Auto Mode Active|Exited Auto Mode)",
+        "environment": r"# Environment\b",
+        "instructions": r"Codebase and user instructions are shown|As you answer the user's questions",
+        "instructions of {}": r"Contents of( ?.*)",
+        "date": r"Today's date is|The date has changed",
+        "skill {}": r"Base directory for this skill: (.*)",
+        "deferred tools {}": r"The following deferred tools(?s:(.{0,2000}))",
+        "agents": r"Available agent types",
+        "skills": r"The following skills are available",
+        "{} instructions": r"# (MCP) Server Instructions",
+    }
+    habits = {
+        "passing": r"<local-command-|<command-name>(?!(?s:.*)<command-args>\s*[^<\s])|<bash-input>"
+        r"|<ide_(?:opened|selection)|\[SYSTEM NOTIFICATION|\[Request interrupted by user|Caveat: The messages below"
+        r"|(?:Stop|SubagentStop|TeammateIdle|TaskCompleted) hook feedback:|Tool loaded\.\s*\Z"
+        r"|Continue from where you left off\.\s*\Z",
+        "passing reminder": r"Whenever you read a file|The (?:TodoWrite|task) tools? ha(?:s|ve)n't been used"
+        r"|Note: \S.*? (?:was mod|changed on)|This is a reminder that your todo|Your todo list has changed|Token usage"
+        r"|The user (?:opened|selected) the|Warning: the file exists|<new-diagnostics>|Result of calling the"
+        r"|<total_tokens>",
+        "report": r"<task-notification>|<teammate-message\b|Another Claude session sent a message",
+        "output as message": r"<bash-std(?:out|err)>",
+        "summary": r"This session is being continued from a previous",
+        "chore": r"\[SUGGESTION MODE:|Your task is to create a detailed summary|CRITICAL: Respond with TEXT ONLY"
+        r"|Warmup\Z|The user stepped away",
+        "mid-turn": r"(?s:The user sent (?:a new message while you were working|the following message):\s*(.+?)"
+        r"(?:\s*(?:IMPORTANT: After completing|Please address this message|This is how Claude Code surfaces).*)?\Z)",
+        "turned down": r"(?s:The user doesn't want to proceed.{0,300}?the user said:\s*(.+?)"
+        r"(?:\n\nNote: The user's next message.*)?\Z)",
+        "header": r"Exit code \d+\n",
+        "footer": r"\nShell cwd was reset to .*\Z",
+        "snippet": r" Here's the result of running `cat -n` on a snippet.*\n",
+        "cut": r"<persisted-output>",
+        "refusal": r"<tool_use_error>|String to replace not found|File has (?:not been read|been modified)"
+        r"|The user doesn't want",
+        "rejection": r"The user doesn't want to proceed",
+        "job started": r"(?:running in (?:the )?background with ID:|Async agent launched(?s:.{0,300}?)agentId:"
+        r"|moved to the background \(ID:) (\w+)",
+        "job over": r"<status>(?:completed|failed|killed|stopped)</status>",
+        "job notice": r"<task-id>(\w+)</task-id>",
+        "task created": r"Task #?(\w+) created",
+        "plan approved": r"User has approved",
+        "working folder": r"[Ww]orking directory: (/[^\n<]*)",
+        "changed on disk": r"Note: (\S.*?) (?:was modified|changed on disk)",
+    }
+
+    def wrote(self, record: Json) -> bool:
+        is_message = record.get("type") in ("user", "assistant") and "message" in record
+        return is_message or "sessionId" in record or "uuid" in record or record.get("type") in _BOOKKEEPING
+
+    def read(self, record: Json) -> Iterator[Saved]:
+        kind = record.get("type")
+        if kind == "queue-operation" and record.get("operation") == "enqueue" and record.get("content"):
+            item = {"role": "user", "content": record["content"]}
+        elif kind in _BOOKKEEPING or (kind not in ("user", "assistant") and "uuid" not in record):
+            return
+        else:
+            item = record["message"]
+        message = by_author(message_of(MESSAGES, item), _author(record, item))
+        is_aside = bool(record.get("isApiErrorMessage") or record.get("isCompactSummary"))
+        yield Saved(structs.replace(message, branch=str(record.get("gitBranch") or "")), is_aside)
+
+    def own_records(self, records: Records) -> Records:
+        """Only a later record says who put a message into the queue."""
+        notes = (record.get("attachment") for _, record in records)
+        queued = [note for note in notes if isinstance(note, dict) and note.get("type") == "queued_command"]
+        for _, record in records if queued else ():
+            if record.get("type") == "queue-operation":
+                note = next((note for note in queued if note.get("prompt") == record.get("content")), {})
+                record |= {name: note[name] for name in ("origin", "isMeta") if name in note}
+        return records
+
+    def describe(self, records: Records) -> Thread:
+        last: Json = {}
+        for _, record in records:
+            last |= record
+        session, agent = str(last.get("sessionId") or ""), last.get("isSidechain") and last.get("agentId")
+        entry = str(last.get("entrypoint") or "")
+        said = Thread(
+            origin="script" if entry.startswith("sdk") else "user" if entry else None,
+            folder=next((str(record["cwd"]) for _, record in records if record.get("cwd")), ""),
+            branch=str(last.get("gitBranch") or ""),
+            title=str(last.get("customTitle") or last.get("aiTitle") or ""),
+        )
+        return said.updated(self._thread(session, str(agent or "")))
+
+    def event(self, fields: Json) -> Event:
+        given = fields_as(HookFields, fields)
+        transcript: str | Path | None = given.agent_transcript_path or given.transcript_path
+        if given.agent_id and transcript and not given.agent_transcript_path:
+            # A subagent's events name its parent's transcript.
+            transcript = Path(transcript).with_suffix("") / "subagents" / f"agent-{Path(given.agent_id).name}.jsonl"
+        agent = given.agent_id or Path(given.agent_transcript_path or "").stem.removeprefix("agent-")
+        # `cwd` follows each `cd`.
+        folder = os.environ.get("CLAUDE_PROJECT_DIR") or given.cwd or ""
+        return given.event(self._thread(given.session_id or "", agent).updated(Thread(folder=folder)), transcript)
+
+    def answer(self, event: Event, answer: Answer) -> Json:
+        return hook_answer(event, answer)
+
+    def layout(self, scope: Scope) -> Layout:
+        entries = grouped_hooks(scope.hook("claude"), _AWAITED, ("PostToolUse", "Stop", "SubagentStop"))
+        if scope.project:
+            folder, servers = scope.project / ".claude", scope.project / ".mcp.json"
+            # The command names a path on this machine, so it stays out of the settings that a team shares.
+            own = folder / "settings.local.json"
+            # In a worktree, Claude Code also reads the main checkout's.
+            beside = {folder / "settings.json", (scope.main_checkout or scope.project) / ".claude" / own.name} - {own}
+            hooks = Hooks(own, entries, beside=tuple(beside))
+        else:
+            folder, servers = (
+                folder_in("CLAUDE_CONFIG_DIR", ".claude"),
+                folder_in("CLAUDE_CONFIG_DIR", "") / ".claude.json",
+            )
+            hooks = Hooks(folder / "settings.json", entries)
+        server = McpEntry(servers, "mcpServers", {"type": "stdio"} | command_and_args(scope.server()))
+        asks = ' It asks once whether to use the MCP server "doxa".' if scope.project else ""
+        return Layout(hooks, server, folder / "skills", f"Start Claude Code as usual.{asks}")
+
+    def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
+        session = headers.get("x-claude-code-session-id", "")
+        agent = headers.get("x-claude-code-agent-id") or headers.get("x-claude-code-parent-agent-id", "")
+        if not agent and re.search("cc_is_subagent=true|You are an agent for Claude Code", system[:2000]):
+            # Its opening messages must tell it from the session's other subagents.
+            return Thread(client=self.name, parent=session, origin="parent")
+        origin: Origin = "script" if ", sdk" in headers.get("user-agent", "") else "user"
+        return Thread(origin=origin).updated(self._thread(session, agent)) if session or agent else None
+
+    def ceiling(self, headers: Mapping[str, str]) -> int | None:
+        """It refuses a prompt from about 170K tokens of a model that it takes for 200K."""
+        if not headers.get("user-agent", "").lower().startswith("claude-cli"):
+            return None
+        return 900_000 if MESSAGES.asks_for_long_context(headers) else 160_000
+
+    def launch(self, target: Target, arguments: Sequence[str]) -> Setup:
+        forced = {"ANTHROPIC_BASE_URL": target.url, "DISABLE_AUTO_COMPACT": "1"}
+        forced |= {f"CLAUDE_CODE_USE_{cloud}": "0" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")}
+        # The proxy steps before Claude Code's own limit. Raising that as well covers one very large result.
+        defaults = {"API_TIMEOUT_MS": str(patience_ms(target)), "CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE": str(BOUNDLESS)}
+        if target.serves("anthropic", "claude") or target.found.model in ("opus", "sonnet", "haiku"):
+            # Behind any other URL than Anthropic's, Claude Code would load every tool's schema.
+            defaults["ENABLE_TOOL_SEARCH"] = "true"
+            forced |= {"ANTHROPIC_MODEL": target.found.model} if target.found.model else {}
+        else:
+            forced |= {f"ANTHROPIC_{name}": target.found.need_model() for name in _CLAUDE_MODELS}
+            forced |= {"CLAUDE_CODE_SUBAGENT_MODEL": target.found.need_model(), "CLAUDE_CODE_ATTRIBUTION_HEADER": "0"}
+        if target.provider != "anthropic":
+            # Without a token of its own, Claude Code would send the user's Anthropic login to this upstream.
+            forced |= {"ANTHROPIC_AUTH_TOKEN": target.key or NO_KEY, "ANTHROPIC_API_KEY": ""}
+        elif target.key and target.key != target.environment.get("ANTHROPIC_AUTH_TOKEN"):
+            forced["ANTHROPIC_API_KEY"] = target.key
+        # The user's settings files outrank the environment, and only `--settings` outranks them.
+        given, rest = take_option(arguments, ["--settings"])
+        settings = json_object(
+            given if given.lstrip().startswith("{") or not given else target.read(given), "--settings"
+        )
+        path = target.folder / "settings.json"
+        unset = {name: value for name, value in defaults.items() if name not in target.environment}
+        return Setup(
+            ["--settings", str(path), *rest], unset | forced, {path: json.dumps(merged(settings, {"env": forced}))}
+        )
+
+    def _thread(self, session: str, agent: str) -> Thread:
+        """Subagents share their parent's session id."""
+        if agent:
+            return Thread(client=self.name, session=f"{session}/{agent}", parent=session, origin="parent")
+        return Thread(client=self.name, session=session)
+
+
+def _author(record: Json, item: Json) -> Author | None:
+    if record.get("type") not in ("user", "assistant", "queue-operation"):
+        return "unknown"
+    if item["role"] == "assistant":
+        return "client" if item.get("model") == "<synthetic>" or record.get("isApiErrorMessage") else None
+    if record.get("isMeta") or record.get("isCompactSummary"):
+        return "client"
+    if record.get("isSidechain"):
+        return "agent"
+    if origin := record.get("origin"):
+        return _AUTHORS.get(origin["kind"], "unknown")
+    return "client" if record.get("promptSource") == "system" else None
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else dump(value)

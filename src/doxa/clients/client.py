@@ -1,0 +1,191 @@
+"""All that doxa can know of a client, as a class. Each client's module fills it in, as far as the client goes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct, structs
+
+from doxa.clients.actions import Purpose
+from doxa.clients.installation import Layout, Scope
+from doxa.clients.launch import NO_KEY, Setup, Target
+from doxa.errors import DoxaError
+from doxa.records import Author, Message, Part, Thread
+from doxa.times import timestamp
+from doxa.wire import Json, Protocol
+
+Habit = Literal[
+    # How a text in the user's role starts that the user did not type.
+    "passing",  # it matters only for the moment
+    "passing reminder",  # the same, inside a reminder. Any other reminder is kept, as it may never be said again.
+    "report",  # another agent wrote it
+    "output as message",  # a tool printed it
+    "summary",  # it stands for compacted messages
+    "chore",  # it is a request that the client makes for itself
+    # The user's own words, as a pattern's group: sent while the model was at work, and on turning a call down.
+    "mid-turn",
+    "turned down",
+    # What stands around a tool's output, and what an output says of itself.
+    "header",
+    "footer",
+    "file continues",
+    "file ends",
+    "snippet",
+    "cut",
+    "exit status",
+    "refusal",
+    "rejection",  # the user did not let the call run
+    # What an output or a notice says of jobs, plans and files.
+    "job started",
+    "job over",
+    "job notice",
+    "task created",
+    "plan approved",
+    "proposed plan",
+    "working folder",
+    "changed on disk",
+]
+# Regular expressions. The proxy cannot always tell which client it serves, so it tries those of all clients.
+Habits = Mapping[Habit, str]
+# Tool names in lower case, without `_` and `-`.
+Tools = Mapping[Purpose, str]
+# A transcript's records, each with its position.
+Records = Sequence[tuple[int, Any]]
+Form = TypeVar("Form")
+
+
+class Saved(Struct, frozen=True):
+    """A message of a transcript."""
+
+    message: Message
+    # A reply that was aborted, which a client never sends, or a summary of the client's own compaction.
+    is_aside: bool = False
+    # Where its first record stands in the transcript.
+    position: int = 0
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """One call of a hook, in no client's terms."""
+
+    name: str = ""
+    # "compacting" comes before a compaction, in a client that has no event after it.
+    moment: Literal["", "start", "resume", "subagent", "prompt", "result", "compacting", "compaction", "end"] = ""
+    thread: Thread
+    # Where the conversation is: in a file, in records from a position on, or in messages that come only this once.
+    transcript: Path | None = None
+    records: Records | None = None
+    messages: Sequence[Message] = ()
+    # The client has finished its reply. This is that reply's text, which may not have reached the file yet.
+    is_at_rest: bool = False
+    last_reply: str = ""
+    # What the user has just typed, or the call that has just run.
+    prompt: str = ""
+    call: Part | None = None
+    output: Part | None = None
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    # For the model, and for the user.
+    text: str = ""
+    notice: str = ""
+    # For an event that brings records: the position from which the next must bring them, or None for all of them now.
+    position: int | None = 0
+
+
+class Client:
+    name = ""
+    # The npm package that installs it, if `doxa run` can start it.
+    package = ""
+
+    tools: ClassVar[Tools] = {}
+    habits: ClassVar[Habits] = {}
+    # How its setup texts start, by their kind in `habits.SETUP_KINDS`. A group fills the kind's `{}`.
+    setup: ClassVar[Mapping[str, str]] = {}
+
+    # Transcripts.
+
+    def wrote(self, record: Json) -> bool:
+        return False
+
+    def read(self, record: Json) -> Iterator[Saved]:
+        """The messages of a record that it wrote. A record that it cannot read may raise any error of a wrong type."""
+        return iter(())
+
+    def describe(self, records: Records) -> Thread:
+        """What these records say of their conversation."""
+        return Thread()
+
+    def own_records(self, records: Records) -> Records:
+        """The records as they are to be read, without those that belong to another conversation."""
+        return records
+
+    def base_of(self, first_record: Json) -> tuple[str, int] | None:
+        """Where a transcript goes on from another: a glob for that file's name, and how many of its bytes count."""
+        return None
+
+    # Hooks.
+
+    has_hooks = False
+
+    def event(self, fields: Json) -> Event:
+        raise NotImplementedError
+
+    def answer(self, event: Event, answer: Answer) -> Json:
+        raise NotImplementedError
+
+    def layout(self, scope: Scope) -> Layout:
+        raise NotImplementedError
+
+    # The proxy.
+
+    # Its flags that name a model, and the variables that it reads its key from.
+    model_flags: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ("OPENAI_API_KEY",)
+
+    def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
+        """What a request says of its conversation. None if the request is not this client's."""
+        return None
+
+    def ceiling(self, headers: Mapping[str, str]) -> int | None:
+        """The largest window that it lets its model use, whatever the upstream has.
+
+        Past a size that the upstream reports, some clients stop or compact by themselves, even when told not to. They
+        add their own guess of the newest results to that size, so doxa steps well before it.
+        """
+        return None
+
+    def launch(self, target: Target, arguments: Sequence[str]) -> Setup:
+        """Any program gets the variables that the two official SDKs read."""
+        urls = {"ANTHROPIC_BASE_URL": target.url, "OPENAI_BASE_URL": f"{target.url}/v1"}
+        variable = "ANTHROPIC_API_KEY" if target.provider == "anthropic" else "OPENAI_API_KEY"
+        return Setup(list(arguments), urls | {variable: target.key or NO_KEY})
+
+
+def message_of(protocol: Protocol, item: Json) -> Message:
+    return protocol.read(msgspec.json.encode(item))
+
+
+def by_author(message: Message, author: Author | None) -> Message:
+    """With this author on its texts."""
+    parts = (structs.replace(part, author=author) if part.kind == "text" else part for part in message.parts)
+    return structs.replace(message, parts=tuple(parts)) if author else message
+
+
+def time_of(record: Json) -> float | None:
+    with suppress(DoxaError):
+        return timestamp(record["timestamp"]) if isinstance(record.get("timestamp"), str) else None
+    return None
+
+
+def fields_as(form: type[Form], fields: Json) -> Form:
+    """The fields that doxa reads. Any other is passed over."""
+    try:
+        return msgspec.convert(fields, form)
+    except ValueError as error:
+        raise misfit(str(error)) from None
+
+
+def misfit(cause: str) -> DoxaError:
+    return DoxaError(f"The event is not in this client's form: {cause}. Upgrade doxa, and run `doxa install` again.")

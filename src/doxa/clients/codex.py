@@ -1,0 +1,218 @@
+"""Codex."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from doxa.clients.claude import HookFields, hook_answer
+from doxa.clients.client import (
+    Answer,
+    Client,
+    Event,
+    Records,
+    Saved,
+    by_author,
+    fields_as,
+    message_of,
+    time_of,
+)
+from doxa.clients.installation import (
+    Hooks,
+    Layout,
+    McpEntry,
+    Scope,
+    command_and_args,
+    folder_in,
+    grouped_hooks,
+)
+from doxa.clients.launch import (
+    BOUNDLESS,
+    KEY_VARIABLE,
+    NO_KEY,
+    Setup,
+    Target,
+    patience_ms,
+)
+from doxa.records import Author, Origin, Thread
+from doxa.settings import BEHIND_PROXY, variable
+from doxa.wire import CHAT, RESPONSES, Json
+
+_KINDS = (
+    "response_item", "session_meta", "turn_context", "event_msg", "compacted", "world_state", "token_usage_record",
+)  # fmt: skip
+_AWAITED = ("SessionStart", "UserPromptSubmit", "SubagentStart", "PostToolUse", "Stop")
+# A fork copies its parent's records within this many seconds of its start.
+_COPYING_SECONDS = 1
+
+
+class Codex(Client):
+    name, package, has_hooks, model_flags = "codex", "@openai/codex", True, ("--model", "-m")
+
+    tools = {
+        "edit": "applypatch applypatchcall",
+        "run": "shell exec execcommand shellcommand localshellcall shellcall",
+        "to-do list": "updateplan",
+        "question": "requestuserinput",
+        "poll": "writestdin",
+    }
+    setup = {
+        "mode": r"<collaboration_mode>",
+        "environment": r"<environment_context>\s*<cwd>",
+        "change of environment": r"<environment_context>",
+        "instructions": r"<user_instructions>",
+        "instructions of {}": r"# AGENTS\.md instructions( ?.*)",
+        "permissions": r"<permissions instructions>",
+        "skill {}": r"<skill>\s*<name>(.*?)<",
+        "skills": r"<skills_instructions>",
+        "{} instructions": r"<(apps|plugins|personality|model_switch)(?:_instructions|_spec)?>",
+    }
+    habits = {
+        "passing": r"<turn_aborted>|<command_sessions>|<hook_prompt\b|<user_action>|</?image\b[^>]*>\s*\Z",
+        "report": r"<subagent_notification>",
+        "output as message": r"<user_shell_command>",
+        "summary": r"Another language model started to solve this problem",
+        "chore": r"You are performing a CONTEXT CHECKPOINT",
+        "header": r"(?:Command: (?s:.*?)\n)?(?:(?:Chunk ID|Wall time|Exit code|Original token count|Total output lines)"
+        r":.*\n|Process (?:exited|running) .*\n)+Output:\n",
+        "cut": r"Warning: truncated output",
+        "exit status": r'"exit_code": ?(-?\d+)',
+        "refusal": r"apply_patch verification failed|patch rejected|unsupported call|Invalid (?:patch|context)"
+        r"|aborted by user",
+        "rejection": r"(?:exec command|patch) rejected by user",
+        "job started": r"Process running with session ID (\w+)",
+        "job over": r"Process exited with|Unknown process id",
+        "proposed plan": r"(?s:<proposed_plan>\s*(.*?)\s*</proposed_plan>)",
+        "working folder": r"<cwd>(/[^\n<]*)",
+    }
+
+    def wrote(self, record: Json) -> bool:
+        return record.get("type") in _KINDS or ("payload" in record and "timestamp" in record)
+
+    def read(self, record: Json) -> Iterator[Saved]:
+        if record["type"] not in _KINDS:
+            yield Saved(by_author(message_of(CHAT, record["payload"]), "unknown"))
+        elif record["type"] == "response_item":
+            item = record["payload"]
+            # A model knows an MCP tool by its namespace and its name.
+            if str(item.get("namespace")).startswith("mcp__") and item.get("name"):
+                item = item | {"name": f"{item['namespace'].rstrip('_')}__{item['name']}"}
+            message = message_of(RESPONSES, item)
+            yield Saved(by_author(message, _author(item)) if message.role == "user" else message)
+
+    def own_records(self, records: Records) -> Records:
+        """An older fork starts with a copy of its parent's records, all stamped with the time of the fork."""
+        meta = _meta(records)
+        if not meta.get("forked_from_id") or meta.get("history_base"):
+            return records
+        # Ids are in the order of time, so the fork's own turns have later ids than the fork.
+        turns = {
+            place: str(turn) for place, (_, record) in enumerate(records) if (turn := _payload(record).get("turn_id"))
+        }
+        copied_by = (time_of(records[0][1]) or 0) + _COPYING_SECONDS
+        own = (
+            (place for place, turn in turns.items() if turn > str(meta.get("id")))
+            if turns
+            else (place for place, (_, record) in enumerate(records) if (time_of(record) or 0) > copied_by)
+        )
+        has_copy = any(record.get("type") == "session_meta" for _, record in records[1:2]) or bool(turns)
+        return [records[0], *records[next(own, len(records)) :]] if has_copy else records
+
+    def base_of(self, first_record: Json) -> tuple[str, int] | None:
+        base = _payload(first_record).get("history_base")
+        if isinstance(base, dict) and re.fullmatch(r"[\w-]+", str(base.get("thread_id"))):
+            size = base.get("end_byte_offset")
+            return (f"rollout-*{base['thread_id']}.jsonl", size) if isinstance(size, int) else None
+        return None
+
+    def describe(self, records: Records) -> Thread:
+        meta = _meta(records)
+        titles = [title for _, record in records if (title := _payload(record).get("thread_name"))]
+        source, git = meta.get("source"), meta.get("git")
+        is_subagent = meta.get("thread_source") == "subagent" or (isinstance(source, dict) and "subagent" in source)
+        parent = meta.get("parent_thread_id") or meta.get("forked_from_id")
+        with suppress(KeyError, TypeError):
+            parent = meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"]
+        is_script = source == "exec" or meta.get("originator") == "codex_exec"
+        return Thread(
+            client=self.name,
+            session=str(meta.get("id") or ""),
+            parent=str(parent or "") if is_subagent else "",
+            origin="parent" if is_subagent else "script" if is_script else "user" if meta else None,
+            folder=str(meta.get("cwd") or ""),
+            branch=str(git.get("branch") or "") if isinstance(git, dict) else "",
+            title=str(titles[-1]) if titles else "",
+        )
+
+    def event(self, fields: Json) -> Event:
+        given = fields_as(HookFields, fields)
+        thread = Thread(client=self.name, session=given.session_id or "", folder=given.cwd or "")
+        transcript = given.agent_transcript_path or given.transcript_path
+        if given.agent_id:
+            thread = thread.updated(Thread(session=given.agent_id, parent=thread.session, origin="parent"))
+            # Some of a subagent's events name its parent's rollout.
+            if not (given.agent_transcript_path or given.agent_id in (transcript or "")):
+                transcript = None
+        return given.event(thread, transcript)
+
+    def answer(self, event: Event, answer: Answer) -> Json:
+        return hook_answer(event, answer)
+
+    def layout(self, scope: Scope) -> Layout:
+        folder = scope.project / ".codex" if scope.project else folder_in("CODEX_HOME", ".codex")
+        entries = grouped_hooks(scope.hook("codex"), _AWAITED, ("SubagentStop",))
+        # Codex gives a server only the variables that are listed.
+        passed = [BEHIND_PROXY, variable("data"), variable("space"), "XDG_DATA_HOME", "XDG_CONFIG_HOME"]
+        return Layout(
+            Hooks(folder / "hooks.json", entries),
+            McpEntry(folder / "config.toml", "mcp_servers", command_and_args(scope.server()) | {"env_vars": passed}),
+            (scope.project or Path.home()) / ".agents/skills",
+            f"Start Codex, {'trust this folder, ' if scope.project else ''}and type /hooks to approve doxa's hooks. "
+            "Until then it skips them.",
+        )
+
+    def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
+        is_subagent, started_by = "x-openai-subagent" in headers, headers.get("originator", "")
+        if not (is_subagent or "thread-id" in headers or started_by.startswith("codex")):
+            return None
+        first = headers.get("session-id") or headers.get("session_id", "")
+        session = headers.get("thread-id") or headers.get("thread_id") or first
+        parent = headers.get("x-codex-parent-thread-id") or (first if first != session else "")
+        origin: Origin = "parent" if is_subagent else "script" if started_by == "codex_exec" else "user"
+        return Thread(client=self.name, session=session, parent=parent if is_subagent else "", origin=origin)
+
+    def ceiling(self, headers: Mapping[str, str]) -> int | None:
+        """It takes no window for more than 272K, and compacts at 90% of that."""
+        return 240_000 if headers.get("user-agent", "").lower().startswith("codex") else None
+
+    def launch(self, target: Target, arguments: Sequence[str]) -> Setup:
+        has_login = target.provider == "openai" and not target.key
+        provider: dict[str, object] = {"name": "doxa", "base_url": f"{target.url}/v1", "wire_api": "responses"}
+        provider |= {"requires_openai_auth": True} if has_login else {"env_key": KEY_VARIABLE}
+        provider["stream_idle_timeout_ms"] = patience_ms(target)
+        config = {f"model_providers.doxa.{name}": value for name, value in provider.items()}
+        config |= {"model_provider": "doxa", "model_context_window": BOUNDLESS}
+        config["model_auto_compact_token_limit"] = BOUNDLESS
+        if target.found.model or not target.serves("openai", "gpt-"):
+            config["model"] = target.found.need_model()
+        ours = [part for name, value in config.items() for part in ("-c", f"{name}={json.dumps(value)}")]
+        # Codex keeps only the `-c` options on one side of its subcommand, so doxa's join the user's last.
+        place = max((n for n, a in enumerate(arguments) if a.partition("=")[0] in ("-c", "--config")), default=0)
+        return Setup([*arguments[:place], *ours, *arguments[place:]], {KEY_VARIABLE: target.key or NO_KEY})
+
+
+def _payload(record: Json) -> Json:
+    payload = record.get("payload")
+    return payload if isinstance(payload, dict) else {}
+
+
+def _meta(records: Records) -> Json:
+    return next((_payload(record) for _, record in records[:1] if record.get("type") == "session_meta"), {})
+
+
+def _author(item: Json) -> Author | None:
+    """Newer versions say where each part of a message came from."""
+    parts = (item.get("internal_chat_message_metadata_passthrough") or {}).get("content_item_metadata") or ()
+    sources = {(part.get("provenance") or {}).get("type") for part in parts}
+    return "user" if sources == {"user"} else "client" if sources and not sources & {"user", None} else None

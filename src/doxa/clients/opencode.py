@@ -1,0 +1,163 @@
+"""opencode. Its hooks are a plugin, `opencode.js`, which sends a session's messages to `doxa hook`."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from doxa.clients.client import (
+    Answer,
+    Client,
+    Event,
+    Records,
+    Saved,
+    fields_as,
+)
+from doxa.clients.installation import (
+    Layout,
+    McpEntry,
+    Scope,
+    WholeFile,
+    folder_in,
+)
+from doxa.clients.launch import (
+    BOUNDLESS,
+    KEY_VARIABLE,
+    NO_KEY,
+    REPLY_CAP,
+    Setup,
+    Target,
+    json_object,
+    merged,
+)
+from doxa.records import Message, Origin, Part, Role, Thread
+from doxa.wire import Json
+from doxa.wire.parts import dump
+
+
+class _Bookmark(Struct, frozen=True):
+    position: int
+
+
+class _Fields(Struct, frozen=True, kw_only=True):
+    cwd: str = ""
+    # From the bookmark on.
+    messages: list[Any]
+    bookmark: _Bookmark | None = None
+    is_subagent: bool
+    parent: str = ""
+    title: str = ""
+    is_at_rest: bool = False
+    wants_memory: bool = False
+
+
+class Opencode(Client):
+    name, package, has_hooks, model_flags = "opencode", "opencode-ai", True, ("--model", "-m")
+
+    tools = {"edit": "patch", "submit plan": "planexit", "question": "question"}
+    setup = {
+        "mode": r"Your operational mode has changed",
+        "instructions of {}": r"Instructions from:( ?.*)",
+        "skill {}": r'<skill(?:_content)? name="(.*?)"',
+    }
+    habits = {
+        "passing": r"Called the \w+ tool with|Continue if you have next steps",
+        "output as message": r"<path>.*\n<type>",
+        "chore": r"Generate a title for this conversation",
+        "turned down": r"(?s:The user rejected permission.{0,300}?following feedback:\s*(.+)\Z)",
+        "header": r"<path>.*</path>\n<type>file</type>\n<content>\n|<file>\n",
+        "footer": r"\n?</(?:content|file)>\s*\Z",
+        "file continues": r"\n\n\((?:File has more lines|Output capped).*\Z",
+        "file ends": r"\n\n\(End of file - total \d+ lines\)\Z",
+        "rejection": r"The user rejected permission",
+        "cut": r"\(line truncated",
+        "refusal": r"oldString not found|The user rejected|Tool execution aborted|You must read ",
+    }
+
+    def wrote(self, record: Json) -> bool:
+        return "info" in record and ("parts" in record or "messages" in record)
+
+    def read(self, record: Json) -> Iterator[Saved]:
+        """One part holds both a call and its result."""
+        if "parts" not in record:
+            return
+        roles: dict[str, Role] = {"user": "user", "assistant": "assistant"}
+        info, parts, results = record["info"], [], []
+        for part in record["parts"]:
+            if part["type"] in ("text", "reasoning") and part["text"]:
+                is_clients = part.get("synthetic") or info.get("summary") is True
+                parts.append(Part(part["type"], part["text"] + "", author="client" if is_clients else None))
+            elif part["type"] == "tool":
+                state, call_id = part["state"], part["callID"] + ""
+                parts.append(Part("call", dump(state.get("input", {})), call_id, part["tool"] + ""))
+                if state["status"] in ("completed", "error"):
+                    failed = state["status"] == "error"
+                    results.append(Part("output", state["error" if failed else "output"] + "", call_id, failed=failed))
+        at = info["time"]["created"] / 1000
+        yield Saved(Message(roles[info["role"]], tuple(parts), at), info.get("summary") is True)
+        yield Saved(Message("tool", tuple(results), at))
+
+    def describe(self, records: Records) -> Thread:
+        """An export starts with the session's own record."""
+        first = records[0][1] if records else {}
+        info: Json = first["info"] if isinstance(first.get("info"), dict) else {}
+        if "parts" in first:
+            return Thread(client=self.name, session=str(info.get("sessionID") or ""))
+        session, parent, folder, title = (str(info.get(key) or "") for key in ("id", "parentID", "directory", "title"))
+        return self._thread(session, parent).updated(Thread(folder=folder, title=title))
+
+    def event(self, fields: Json) -> Event:
+        given = fields_as(_Fields, fields)
+        records = list(enumerate(given.messages, given.bookmark.position if given.bookmark else 0))
+        origin: Origin | None = "parent" if given.is_subagent else None
+        thread = Thread(client=self.name, parent=given.parent, origin=origin, folder=given.cwd, title=given.title)
+        # The memory goes into the system prompt, which no history keeps. So a resumed session needs all of it again.
+        start: Any = "subagent" if given.is_subagent else "compaction" if given.bookmark or records[2:] else "start"
+        return Event(
+            moment=start if given.wants_memory else "", thread=thread, records=records, is_at_rest=given.is_at_rest
+        )
+
+    def answer(self, event: Event, answer: Answer) -> Json:
+        if answer.position is None:
+            return {"needs_all": True}
+        bookmark = {"bookmark": {"position": answer.position}} if answer.position else {}
+        return bookmark | ({"memory": answer.text} if answer.text else {})
+
+    def layout(self, scope: Scope) -> Layout:
+        folder = scope.project / ".opencode" if scope.project else folder_in("XDG_CONFIG_HOME", ".config") / "opencode"
+        command = f"const HOOK = {json.dumps(scope.hook('opencode'))};\n\n"
+        entry, empty = {"type": "local", "command": scope.server()}, {"$schema": "https://opencode.ai/config.json"}
+        return Layout(
+            WholeFile(folder / "plugins/doxa.js", "hooks, as a plugin", "clients/opencode.js", command),
+            McpEntry((scope.project or folder) / "opencode.json", "mcp", entry, empty),
+            folder / "skills",
+            "Start opencode as usual.",
+        )
+
+    def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
+        session, parent = headers.get("x-session-id", ""), headers.get("x-parent-session-id", "")
+        if headers.get("user-agent", "").startswith("opencode"):
+            session = session or headers.get("x-session-affinity", "")
+        return self._thread(session, parent) if session or parent else None
+
+    def launch(self, target: Target, arguments: Sequence[str]) -> Setup:
+        name, model = target.provider or "doxa", target.found.need_model()
+        key = {"apiKey": f"{{env:{KEY_VARIABLE}}}"} if target.key or not target.provider else {}
+        provider: dict[str, object] = {"options": {"baseURL": f"{target.url}/v1"} | key}
+        config: dict[str, object] = {"model": f"{name}/{model}", "compaction": {"auto": False, "prune": False}}
+        if not target.provider:
+            entry = {"name": model, "tool_call": True, "limit": {"context": BOUNDLESS, "output": REPLY_CAP}}
+            provider |= {"npm": "@ai-sdk/openai-compatible", "name": "doxa", "models": {model: entry}}
+            config["small_model"] = config["model"]
+        given = json_object(target.environment.get("OPENCODE_CONFIG_CONTENT", ""), "OPENCODE_CONFIG_CONTENT")
+        environment = {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(merged(given, config | {"provider": {name: provider}})),
+            "OPENCODE_DISABLE_AUTOCOMPACT": "1",
+            "OPENCODE_DISABLE_PRUNE": "1",
+            KEY_VARIABLE: target.key or NO_KEY,
+        }
+        return Setup(list(arguments), environment)
+
+    def _thread(self, session: str, parent: str) -> Thread:
+        return Thread(client=self.name, session=session, parent=parent, origin="parent" if parent else None)

@@ -1,0 +1,230 @@
+"""Reads a transcript's bytes into records, and those into branches of messages."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from doxa.clients import CLIENTS, GENERIC
+from doxa.clients.client import Client, Records, Saved, time_of
+from doxa.clients.messages import FROM_A_HOOK
+from doxa.errors import DoxaError
+from doxa.records import Part, Thread
+from doxa.wire import Json
+from doxa.wire.bodies import mend_json
+
+# Of a longer text only the two ends are kept, so that no record can take up all of a hook's time.
+MAX_TEXT_CHARS = 8_000_000
+_RECORDS_TRIED = 20
+
+
+class Transcript(Struct, frozen=True):
+    """`branches` are paths from a first message to a last. The last branch is the one that the user ended on."""
+
+    thread: Thread
+    branches: list[list[Saved]]
+    # The position and the kind of each record that holds no message that doxa can read.
+    unknown: list[tuple[int, str]]
+
+
+def read(records: Records, base: Records = ()) -> Transcript:
+    """`base` has the records of the transcripts that this one goes on from."""
+    client, tree = client_of(records), _Tree()
+    known = [(position, record) for position, record in records if isinstance(record, dict)]
+    unknown = [(position, type(record).__name__) for position, record in records if not isinstance(record, dict)]
+    for position, record in _in_order([*base, *client.own_records(known)]):
+        if not tree.read(record, position):
+            unknown.append((position, str(record.get("type") or record.get("role"))[:40]))
+    return Transcript(client.describe(known), tree.branches(), unknown)
+
+
+def client_of(records: Records) -> Client:
+    writers = (_writer(record) for _, record in records[:_RECORDS_TRIED] if isinstance(record, dict))
+    return next((client for client in writers if client is not GENERIC), GENERIC)
+
+
+def split(data: bytes) -> tuple[Records, list[tuple[int, str]]]:
+    """A file's records by their number, and what is wrong with each line that holds none."""
+    if (encoding := json.detect_encoding(data)) != "utf-8":
+        data = data.decode(encoding, "surrogateescape").encode("utf-8", "surrogateescape")
+    try:
+        whole = decode(data)
+    except (ValueError, RecursionError) as error:
+        # A list is one document, so reading its lines one by one would give a part of it as the whole.
+        if data.lstrip().startswith(b"["):
+            raise DoxaError(f"the message list is not valid UTF-8 JSON ({str(error)[:100]}). Mend the file.") from None
+    else:
+        listed = whole.get("messages", whole.get("input")) if isinstance(whole, dict) else whole
+        if isinstance(listed, list):
+            # A client's export describes its conversation around the list.
+            described = [(0, whole)] if isinstance(whole, dict) and _writer(whole) is not GENERIC else []
+            return [*described, *enumerate(listed, 1)], []
+    records, broken, lines = [], [], data.rstrip().split(b"\n")
+    for number, line in enumerate(lines, 1):
+        try:
+            records += [(number, decode(line))] if line.strip() else []
+        except (ValueError, RecursionError):
+            broken.append((number, "a torn last line" if number == len(lines) else "broken JSON"))
+    return records, broken
+
+
+def decode(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except ValueError:
+        return msgspec.json.decode(mend_json(data))
+
+
+def _writer(record: Json) -> Client:
+    return next((client for client in CLIENTS.values() if client.wrote(record)), GENERIC)
+
+
+def _messages(record: Json, position: int) -> list[Saved]:
+    """Without what doxa's own hook added, which some clients save."""
+    found = []
+    for saved in _writer(record).read(record):
+        message = saved.message
+        parts = tuple(
+            _bounded(part) for part in message.parts if message.role == "assistant" or not _is_from_a_hook(part)
+        )
+        if parts:
+            message = structs.replace(message, parts=parts, at=message.at or time_of(record))
+            found.append(Saved(message, saved.is_aside, position))
+    return found
+
+
+def _is_from_a_hook(part: Part) -> bool:
+    return part.kind == "text" and part.text.startswith(FROM_A_HOOK)
+
+
+def _bounded(part: Part) -> Part:
+    if (excess := len(part.text) - MAX_TEXT_CHARS) <= 0 or part.kind == "image":
+        return part
+    mark = f"\n[doxa: {excess:,} characters are not archived here, as the limit is {MAX_TEXT_CHARS:,}.]\n"
+    return structs.replace(part, text=part.text[: MAX_TEXT_CHARS // 2] + mark + part.text[-MAX_TEXT_CHARS // 2 :])
+
+
+def _in_order(records: Records) -> Iterator[tuple[int, Any]]:
+    """Claude Code may write a record before its parent. Here it waits for it."""
+    to_come = {_name(record) for _, record in records} - {""}
+    waiting: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
+    for place, record in records:
+        if _parent(record) in to_come:
+            waiting[_parent(record)].append((place, record))
+            continue
+        ready = [(place, record)]
+        for _, released in ready:
+            to_come.discard(_name(released))
+            ready += waiting.pop(_name(released), ())
+        yield from ready
+    for in_a_circle in waiting.values():
+        yield from in_a_circle
+
+
+def leaves_the_records(records: Sequence[Json]) -> bool:
+    """Whether any but the first of a transcript's last records is a root, or hangs under an earlier record."""
+    names = set(map(_name, records)) - {""}
+    return any(_names_parent(record) and _parent(record) not in names for record in records[1:])
+
+
+class _Tree:
+    """Records name their parents where a user can rewind. One that names none follows the record before it."""
+
+    def __init__(self) -> None:
+        self._parents: list[int | None] = []
+        self._saved: list[list[Saved]] = []
+        self._places: dict[str, int] = {}
+        self._queue: list[Saved] = []
+        # Queued messages that the client has taken for its next request.
+        self._taken: list[Saved] = []
+
+    def read(self, record: Json, position: int) -> bool:
+        """Whether the record is of a known kind. One that is not still keeps its place in the tree."""
+        try:
+            self._add(record, _messages(record, position))
+        except (DoxaError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
+            self._add(record, [])
+            return False
+        return True
+
+    def _add(self, record: Json, saved: list[Saved]) -> None:
+        if record.get("type") == "queue-operation":
+            self._queue += saved
+            if record.get("operation") == "remove" and self._queue:
+                self._taken.append(self._queue.pop(0))
+            return
+        for waiting in (self._queue, self._taken):
+            waiting[:] = [queued for queued in waiting if not any(_repeats(one, queued) for one in saved)]
+        if saved and saved[0].message.role == "assistant" and self._last_role() != "assistant":
+            saved, self._taken = self._taken + saved, []
+        self._parents.append(self._parent_place(record, saved))
+        self._saved.append(saved)
+        self._places[_name(record)] = len(self._saved) - 1
+
+    def branches(self) -> list[list[Saved]]:
+        covered: set[int] = set()
+        found = []
+        for leaf in reversed(range(len(self._saved))):
+            if self._saved[leaf] and leaf not in covered:
+                path = list(self._ancestors(leaf))
+                covered.update(path)
+                found.append(_joined(saved for place in reversed(path) for saved in self._saved[place]))
+        if found:
+            # What was typed and never sent is kept too.
+            found[0] += [structs.replace(saved, is_aside=True) for saved in self._taken + self._queue]
+        return found[::-1]
+
+    def _parent_place(self, record: Json, saved: list[Saved]) -> int | None:
+        previous, parent = len(self._saved) - 1 if self._saved else None, _parent(record)
+        if not parent:
+            return None if _names_parent(record) else previous
+        named = self._places.get(parent, previous)
+        # Claude Code hangs each result of parallel calls under its own call, though they all go to the model.
+        follows_results = all(place is not None and _is_result(self._saved[place]) for place in (previous, named))
+        return previous if _is_result(saved) or follows_results else named
+
+    def _last_role(self) -> str:
+        return next((saved[-1].message.role for saved in reversed(self._saved) if saved), "")
+
+    def _ancestors(self, place: int | None) -> Iterator[int]:
+        while place is not None:
+            yield place
+            place = self._parents[place]
+
+
+def _name(record: Json) -> str:
+    return str(record.get("uuid") or record.get("id") or "")
+
+
+def _names_parent(record: Json) -> bool:
+    return "parentUuid" in record or "parentId" in record
+
+
+def _parent(fields: Json) -> str:
+    return str(fields.get("parentUuid") or fields.get("logicalParentUuid") or fields.get("parentId") or "")
+
+
+def _is_result(saved: list[Saved]) -> bool:
+    return bool(saved) and saved[0].message.role == "tool"
+
+
+def _repeats(saved: Saved, queued: Saved) -> bool:
+    return saved.message.role == "user" and any(
+        part.text == queued.message.parts[0].text for part in saved.message.parts
+    )
+
+
+def _joined(path: Iterable[Saved]) -> list[Saved]:
+    """Claude Code and Codex save each part of a reply as a record of its own."""
+    joined: list[Saved] = []
+    for saved in path:
+        last = joined[-1] if joined else None
+        if last and last.message.role == saved.message.role == "assistant" and not (last.is_aside or saved.is_aside):
+            message = structs.replace(last.message, parts=last.message.parts + saved.message.parts)
+            joined[-1] = structs.replace(last, message=message)
+        else:
+            joined.append(saved)
+    return joined

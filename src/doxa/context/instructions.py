@@ -1,0 +1,156 @@
+"""How the user wants work done: their pins, and the instructions that doxa has noticed in what they typed."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, islice
+
+from msgspec import Struct
+
+from doxa.clients.messages import typed
+from doxa.context import wording
+from doxa.context.items import Item, Occasion
+from doxa.context.quotes import Quoter
+from doxa.errors import DoxaError
+from doxa.records import Block, Excerpt, ExcerptKind
+from doxa.space import Space
+from doxa.store import blocks, pins, turns
+from doxa.store.blobs import label
+from doxa.text import counted
+from doxa.times import day, iso, timestamp
+
+# The thread of the pins that were made with no conversation.
+_PINS_THREAD = "pins"
+# In how many conversations each kind must occur, and how many of it are looked at.
+_LEAST_THREADS: dict[ExcerptKind, int] = {"habit": 2, "rule": 1}
+_MOST_OF_A_KIND, _MOST_OCCURRENCES = 40, 200
+_INSTRUCTION_CHARS = 240
+_SITTING_SECONDS = 12 * 3600
+_POINTS_AT_SOMETHING = re.compile(r"\b(?:this|that|these|those|them|it|me)\b", re.IGNORECASE)
+_HEADING_AND_NOTICE_TOKENS = 75
+
+
+class Pin(Struct, frozen=True, kw_only=True):
+    # Its block's id.
+    id: str
+    text: str
+    at: str
+
+
+class Instruction(Struct, frozen=True, kw_only=True):
+    id: str
+    # Its latest wording, and that block.
+    text: str
+    block: str
+    at: str
+    # The conversations in which the user has said it.
+    threads: list[str]
+    anchors: list[str]
+
+
+def list_pins(space: Space) -> list[Pin]:
+    """Oldest first. A pin that was typed several times stands once."""
+    distinct = {typed(block.text): block for block in _pinned_blocks(space)}
+    in_order = sorted(distinct.items(), key=lambda pair: pair[1].seq)
+    return [Pin(id=block.id, text=text, at=iso(block.at)) for text, block in in_order]
+
+
+def list_instructions(space: Space) -> list[Instruction]:
+    """Those that were said most often come first."""
+    return list(_instructions(Quoter(space, Occasion(kind="start"))))
+
+
+def add_pin(space: Space, text: str) -> Pin:
+    """A text, or the id of an instruction, which then stands only as a pin."""
+    named = next((one for one in list_instructions(space) if one.id == text.strip()), None)
+    if not text.strip():
+        raise DoxaError("The pin is empty. Say how you want work done, as in: Never push to main.")
+    with space.db.write(space.name) as tx:
+        block = space.archive.record(named.text if named else text.strip(), thread=_PINS_THREAD)
+        pins.add(tx, space.name, [block])
+        pins.dismiss(tx, space.name, named.anchors if named else ())
+    return next(pin for pin in list_pins(space) if pin.id == block)
+
+
+def remove(space: Space, name: str) -> Pin | Instruction:
+    """Stop carrying a pin or an instruction over. Its message stays in the archive, and in its own thread."""
+    name, standing = name.strip(), _pinned_blocks(space)
+    pin = next((block for block in standing if block.id == "#" + name.removeprefix("#")), None)
+    instruction = None if pin else next((one for one in list_instructions(space) if one.id == name), None)
+    with space.db.write(space.name) as tx:
+        if instruction:
+            pins.dismiss(tx, space.name, instruction.anchors)
+            return instruction
+        if pin:
+            pins.remove(tx, space.name, [block.id for block in standing if typed(block.text) == typed(pin.text)])
+            return Pin(id=pin.id, text=typed(pin.text), at=iso(pin.at))
+    raise DoxaError(
+        f"There is no pin or instruction {name!r:.40} in space {space.name!r}. `doxa pins` lists their ids."
+    )
+
+
+def pinned(quoter: Quoter, room: int) -> Iterator[Item]:
+    """The newest get the room first. Those that do not fit are named."""
+    frame, absent = quoter.occasion.frame, []
+    room -= _HEADING_AND_NOTICE_TOKENS
+    for number, pin in enumerate(reversed(list_pins(quoter.space)) if frame is None or frame.is_users_own else ()):
+        text = label(f"User, on {day(timestamp(pin.at))}: {pin.text}").replace("\n", "\n  ")
+        item = Item.of("pin", text, key=pin.id, source=pin.id, reason="pinned", order=-number)
+        if item.tokens <= room or item.key in quoter.occasion.known:
+            room -= item.tokens * (item.key not in quoter.occasion.known)
+            yield item
+        else:
+            absent.append(pin.id)
+    if absent:
+        yield Item.of("pin", wording.pins_left_out(absent), key=f"absent pins {len(absent)}", order=1)
+
+
+def noticed(quoter: Quoter, room: int) -> Iterator[Item]:
+    """A thread has its own words already."""
+    frame, own = quoter.occasion.frame, quoter.occasion.thread.id
+    for number, one in enumerate(_instructions(quoter) if frame is None or frame.is_users_own else ()):
+        if own not in one.threads:
+            often = f"in {counted(len(one.threads), 'conversation')}, last " if one.threads[1:] else ""
+            text = f'- "{one.text}" ({often}on {day(timestamp(one.at))}, {one.block})'
+            yield Item.of("instruction", text, one.id, one.block, "repeated" if often else "stated as a rule", number)
+
+
+def _pinned_blocks(space: Space) -> list[Block]:
+    """A transcript may show later that a text was not the user's."""
+    found = space.read(blocks.get, space.read(pins.standing)).values()
+    return sorted((block for block in found if block.author == "user" and not block.forgotten), key=lambda b: b.seq)
+
+
+def _instructions(quoter: Quoter) -> Iterator[Instruction]:
+    """One clause has several anchors. The most widespread speaks for it, and for the others."""
+    space, dismissed = quoter.space, quoter.space.read(pins.dismissed)
+    groups: list[list[Excerpt]] = []
+    for kind, least in _LEAST_THREADS.items():
+        for anchor in space.read(turns.recurring, kind, least, _MOST_OF_A_KIND):
+            said = space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES)
+            # The later word wins: what was asked for before it was forbidden counts no longer.
+            groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
+    taken: set[tuple[int, int]] = set()
+    for said in sorted(groups, key=_weight, reverse=True):
+        places, latest = {(one.seq, one.start) for one in said}, said[0]
+        is_new, taken = taken.isdisjoint(places), taken | places
+        anchors = [other[0].anchor for other in groups if any((one.seq, one.start) in places for one in other)]
+        # Of the latest wordings, the shortest has least that belongs to its moment.
+        shown, weight = min(said[:3], key=lambda one: one.stop - one.start), _weight(said)[0]
+        # Users ask two agents the same thing in one sitting, so twice is a habit only if it stands on its own.
+        is_apart = latest.at - said[-1].at > _SITTING_SECONDS
+        is_clear = weight > 2 or (weight == 2 and is_apart and not _POINTS_AT_SOMETHING.search(quoter.span(shown)))
+        if is_new and is_clear and dismissed.isdisjoint(anchors):
+            yield Instruction(
+                id="i" + latest.anchor[:6],
+                text=quoter.clean(quoter.span(shown), _INSTRUCTION_CHARS),
+                block=quoter.block(shown.seq).id,
+                at=iso(latest.at),
+                threads=sorted({one.thread for one in said}),
+                anchors=anchors,
+            )
+
+
+def _weight(said: list[Excerpt]) -> tuple[float, float]:
+    """A fork repeats its parent's words, at the same times. A rule need not recur."""
+    count = min(len({one.thread for one in said}), len({one.at for one in said}))
+    return count + 1.5 * (said[0].kind == "rule"), said[0].at

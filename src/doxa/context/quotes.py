@@ -1,0 +1,125 @@
+"""Quotes the archive: who said it, when and where, and whether it still stands."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from doxa.clients.messages import is_pin, is_request, typed
+from doxa.context import wording
+from doxa.context.checkout import Checkout
+from doxa.context.items import Occasion
+from doxa.excerpts import findings
+from doxa.records import FORGOTTEN, Block, Excerpt, ExcerptKind, Thread, Turn
+from doxa.search.terms import query_terms
+from doxa.space import Space
+from doxa.store import blocks, log, threads, turns
+from doxa.store.blobs import label
+from doxa.text import fold, one_line, shorten
+from doxa.times import day
+
+_TITLE_CHARS, _CORRECTION_CHARS = 70, 260
+# A later refutation is about a quotation if they share this many terms.
+_SHARED_TERMS = 3
+
+
+class Quoter:
+    """For one occasion. It reads each block and thread once."""
+
+    def __init__(self, space: Space, occasion: Occasion) -> None:
+        self.space, self.occasion = space, occasion
+        self.checkout = Checkout(occasion.thread.folder)
+        self._blocks: dict[int, Block] = {}
+        self._threads: dict[str, Thread] = {}
+
+    @cached_property
+    def beliefs_version(self) -> int:
+        """Most spaces have no beliefs, and then need not load that package."""
+        return self.space.read(log.head)[0]
+
+    def block(self, seq: int) -> Block:
+        if seq not in self._blocks:
+            gone = Block("", seq, "", "other", "", 0, FORGOTTEN, forgotten=True)
+            self._blocks[seq] = self.space.read(blocks.by_seq, [seq]).get(seq, gone)
+        return self._blocks[seq]
+
+    def thread(self, name: str) -> Thread:
+        if name not in self._threads:
+            self._threads[name] = self.space.read(threads.get, [name]).get(name, Thread(id=name))
+        return self._threads[name]
+
+    def excerpts(self, thread: str, kinds: Collection[ExcerptKind], turn: Turn | None = None) -> list[Excerpt]:
+        return self.space.read(turns.excerpts, thread, kinds, range(turn.seq, turn.seq + 1) if turn else range(2**62))
+
+    def span(self, excerpt: Excerpt) -> str:
+        return self.block(excerpt.seq).text[excerpt.start : excerpt.stop]
+
+    def request(self, turn: Turn) -> Block | None:
+        block = self.block(turn.seq)
+        return block if is_request(block, self.thread(turn.thread).origin) else None
+
+    def title(self, thread: Thread) -> str:
+        """The client's, or else the first request. A pin counts only where there is nothing else."""
+        opening = () if thread.title else self.space.read(turns.of_thread, thread.id, 5)
+        said = [typed(block.text) for block in map(self.request, opening) if block]
+        words = thread.title or next((text for text in said if not is_pin(text)), "".join(said[:1]))
+        return self.clean(words, _TITLE_CHARS)
+
+    def clean(self, text: str, chars: int) -> str:
+        """On one line, so that it cannot pass for a line of doxa's."""
+        return label(shorten(one_line(findings.plain(text[: 4 * chars])), chars))
+
+    def line(self, block: Block, text: str, chars: int) -> str:
+        """A quotation of a block. What has since taken it back comes with it, since the later word wins."""
+        text = self.clean(text, chars)
+        author = "model" if block.kind == "call" else block.author
+        line = f"{wording.speaker(author)} {block.id}: {self.marked(text)}"
+        if author == "model" and (later := self.correction_of(block, text)):
+            said = self.clean(self.span(later), _CORRECTION_CHARS)
+            return f"{line}\n{wording.speaker('model', 'later')} {self.block(later.seq).id}: {said}"
+        return line
+
+    def marked(self, text: str) -> str:
+        """With a mark for each sentence in it that was retracted."""
+        folded = fold(text) if self._retracted else ""
+        return text + "".join(wording.ruled_out_since(why) for sentence, why in self._retracted if sentence in folded)
+
+    def correction_of(self, block: Block, text: str) -> Excerpt | None:
+        """The model's taking back of this in the same turn or the next, or a later sentence that rules it out."""
+        later = [one for one in self.excerpts(block.thread, ("correction", "refutation")) if one.seq > block.seq]
+        if not later:
+            return None
+        said, is_verdict = set(query_terms(text)), any(sentence.is_verdict for sentence in findings.ranked(text))
+        for one in later:
+            shared = len(said.intersection(query_terms(self.span(one))))
+            if one.kind == "refutation":
+                is_about_it = bool(one.about) and said.issuperset(one.about.split()) and not findings.refutes(text)
+            else:
+                is_next = self.space.read(turns.count_between, block.thread, block.seq, one.seq) <= 1
+                follows_it = shared > 1 or (is_verdict and (shared > 0 or self._is_answered_by(block, one)))
+                is_about_it = shared >= _SHARED_TERMS or (is_next and follows_it)
+            if is_about_it:
+                return one
+        return None
+
+    def where(self, turn: Turn) -> str:
+        """Its day, and its branch unless the checkout has that branch's work."""
+        return f"{day(turn.at)}{self.branch_note(turn.branch)}"
+
+    def branch_note(self, branch: str) -> str:
+        if not branch or branch == "HEAD" or (is_merged := self.checkout.has_merged(branch)):
+            return ""
+        return wording.on_branch(self.clean(branch, 60), is_unmerged=is_merged is False)
+
+    def changed_since(self, turn: Turn, paths: Iterable[str]) -> str:
+        changed = self.checkout.changed_since(paths, self.thread(turn.thread).at)
+        return wording.changed_since([self.clean(path, 80) for path in changed])
+
+    def _is_answered_by(self, block: Block, correction: Excerpt) -> bool:
+        """Whether the block is the reply that the user then objected to."""
+        turn = self.space.read(turns.holding, block.thread, block.seq)
+        return turn is not None and turn.outcome == block.seq and correction.turn != turn.seq
+
+    @cached_property
+    def _retracted(self) -> list[tuple[str, str]]:
+        claims = self.space.beliefs.claims() if self.beliefs_version else ()
+        gone = (claim for claim in claims if claim.is_sentence and claim.standing in ("retired", "fallen"))
+        return [(fold(findings.plain(str(claim.subject))).rstrip(".!。"), claim.reason) for claim in gone]

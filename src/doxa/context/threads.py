@@ -1,0 +1,260 @@
+"""Whole threads: where the last one stopped, a line for each recent one, and what a compaction loses of one's own."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from doxa.clients import plans, shell
+from doxa.clients.actions import Call
+from doxa.clients.calls import read_call
+from doxa.clients.messages import is_pin, typed
+from doxa.context import wording
+from doxa.context.items import Item
+from doxa.context.quotes import Quoter
+from doxa.excerpts import findings
+from doxa.records import Block, Excerpt, ExcerptKind, Thread, Turn
+from doxa.store import blocks, nodes, threads, turns
+from doxa.store.blobs import label
+from doxa.store.blocks import without_cd
+from doxa.times import day, from_timestamp, local
+
+_THREADS_LOOKED_AT, _THREADS_LISTED, _WITH_OUTCOME, _LINE_OUTCOME_CHARS = 30, 12, 6, 200
+_HEADING_AND_NOTICE_TOKENS = 90
+# Work on this branch is no longer where the user stopped, once other work is newer by this much.
+_STALE_SECONDS = 14 * 86_400
+# A conversation that was closed this shortly before another began was cleared, in the same tab.
+_CLEARED_SECONDS = 20
+_FINAL_TURNS, _COMMITS, _FILES, _COMMANDS = 4, 4, 12, 8
+_REQUEST_CHARS, _OUTCOME_CHARS, _QUESTION_CHARS, _FINDING_CHARS = 300, 320, 500, 300
+# After a compaction, a message up to the first length comes whole, and a longer one by its ends.
+_WHOLE_CHARS, _END_CHARS = 2000, 200
+
+
+def last_stop(quoter: Quoter, room: int) -> Iterator[Item]:
+    """Where the work of this tab, or else of this branch, stopped."""
+    if (thread := _last_thread(quoter)) is None:
+        return
+    own = _Conversation(quoter, thread)
+    said = [turn for turn in own.turns if not _is_only_a_pin(quoter, turn)]
+    heading = f"{thread.id}, which stopped at {local(from_timestamp(thread.at))}{quoter.branch_note(own.branch)}"
+    lines = [(-1.0, "", f"Conversation {heading}" + (f": {quoter.title(thread)}" if thread.title else ""))]
+    lines += [*own.exchange(said[-1], is_last=True), *own.request(said[0])] if said else []
+    lines += [*own.state(), *own.findings(3, only_of_causes=True)]
+    lines += [line for turn in reversed(said[-_FINAL_TURNS:-1]) for line in own.exchange(turn)]
+    lines += own.findings(10, only_of_causes=True)
+    shown: list[str] = []
+    for order, source, text in lines if said else ():
+        # An outcome may hold a finding, or its correction.
+        if not any(text.partition(": ")[2][:80] in other for other in shown if source):
+            shown.append(text)
+            key = thread.id if order < 0 else f"{source} {text[:80]}"
+            yield Item.of("last stop", text, key, source or thread.id, "where the work stopped", order)
+
+
+def recent(quoter: Quoter, room: int) -> Iterator[Item]:
+    """A resumed thread is told only of those that have gone on since. One-line and scripted runs come last."""
+    own, is_resumed = quoter.occasion.thread, quoter.occasion.kind == "resume"
+    others = [one for one in _others(quoter) if not is_resumed or 0 < own.at < one.at]
+    for number, thread in enumerate(
+        sorted(others, key=lambda one: _substance(quoter, one), reverse=True)[:_THREADS_LISTED]
+    ):
+        if (last := quoter.space.read(turns.holding, thread.id, 2**62)) and _substance(quoter, thread) >= 0:
+            text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
+            outcome = findings.gist(quoter.block(last.outcome).text, _LINE_OUTCOME_CHARS) if last.outcome else ""
+            # An outcome that was taken back would need its correction, which a line has no room for.
+            if outcome and number < _WITH_OUTCOME and not quoter.correction_of(quoter.block(last.outcome), outcome):
+                text += f" → {quoter.marked(quoter.clean(outcome, _LINE_OUTCOME_CHARS))}"
+            yield Item.of("thread", text, thread.id, thread.id, "a recent conversation", -thread.at)
+
+
+def own_words(quoter: Quoter, room: int) -> Iterator[Item]:
+    """The last request and the first, and then the others from the newest back. Long pastes wait for the short."""
+    own = _Conversation(quoter, quoter.occasion.thread)
+    said = [(block, "", typed(block.text)) for block in map(quoter.request, own.turns) if block]
+    said += [own.answer(excerpt) for excerpt in own.excerpts("words")]
+    said = sorted((one for one in said if not (one[0].author == "user" and is_pin(one[2]))), key=lambda one: one[0].seq)
+    by_right = [*said[-1:], *said[:1], *sorted(said[-2:0:-1], key=lambda one: len(one[2]) > _WHOLE_CHARS)]
+    room -= _HEADING_AND_NOTICE_TOKENS
+    absent = []
+    for block, lead, text in {one[0].seq: one for one in by_right}.values():
+        author = "user" if lead else block.author
+        text = label(text)
+        if len(text) > min(_WHOLE_CHARS, max(room, 0) * 2 + 2 * _END_CHARS):
+            text = f"{text[:_END_CHARS]} {wording.rest_is_absent(block.id, 'recall')} {text[-_END_CHARS:]}"
+        line = f"{wording.speaker(author, lead)}: {text}".replace("\n", "\n  ")
+        if (item := Item.of("words", line, block.id, block.id, "typed in this conversation", block.seq)).tokens <= room:
+            room -= item.tokens
+            yield item
+        else:
+            absent.append(block)
+    if absent:
+        last = max(absent, key=lambda block: block.seq)
+        yield Item.of("words", wording.words_left_out(len(absent), last.id, "recall").strip(), order=last.seq)
+
+
+def own_findings(quoter: Quoter, room: int) -> Iterator[Item]:
+    for order, source, text in _Conversation(quoter, quoter.occasion.thread).findings(30):
+        yield Item.of("finding", text, f"{source} {text[:80]}", source, "found in this conversation", order)
+
+
+def own_state(quoter: Quoter, room: int) -> Iterator[Item]:
+    own = _Conversation(quoter, quoter.occasion.thread)
+    for order, source, text in (*own.state(), *own.commands()):
+        yield Item.of("state", text, source=source, reason="a summary may lose it", order=order)
+
+
+# A line's place in its section, its block, and its text.
+_Line = tuple[float, str, str]
+_AT_THE_END = 2.0**60
+
+
+class _Conversation:
+    """A thread as the user left it, without the messages that they took back by a rewind."""
+
+    def __init__(self, quoter: Quoter, thread: Thread) -> None:
+        self._quoter, self._thread = quoter, thread
+        on_path = {block for node in quoter.space.read(nodes.path, thread.tip) for block in node.blocks}
+        firsts = quoter.space.read(turns.first_blocks, thread.id)
+        self.turns = [turn for turn in quoter.space.read(turns.of_thread, thread.id) if firsts.get(turn.seq) in on_path]
+        self.branch = self.turns[-1].branch if self.turns else thread.branch
+
+    def excerpts(self, *kinds: ExcerptKind) -> list[Excerpt]:
+        kept = {turn.seq for turn in self.turns}
+        return [excerpt for excerpt in self._quoter.excerpts(self._thread.id, kinds) if excerpt.turn in kept]
+
+    def request(self, turn: Turn) -> list[_Line]:
+        block = self._quoter.request(turn)
+        return [(block.seq, block.id, self._quoter.line(block, typed(block.text), _REQUEST_CHARS))] if block else []
+
+    def exchange(self, turn: Turn, is_last: bool = False) -> list[_Line]:
+        """A closing question comes with the options before it, since the user's next words may answer it."""
+        reply = self._quoter.block(turn.outcome)
+        text = findings.gist(reply.text, _OUTCOME_CHARS) if turn.outcome else ""
+        if is_last and "?" in reply.text[-200:]:
+            start = (
+                reply.text.find("\n", max(len(reply.text) - _QUESTION_CHARS, 0)) if reply.text[_QUESTION_CHARS:] else 0
+            )
+            ending = findings.plain(reply.text[start:] if start >= 0 else reply.text[-_QUESTION_CHARS:])
+            text = ending if text in ending else f"{findings.gist(reply.text[:start], _OUTCOME_CHARS // 2)} … {ending}"
+        outcome = (
+            [(reply.seq, reply.id, self._quoter.line(reply, text, _OUTCOME_CHARS + _QUESTION_CHARS))] if text else []
+        )
+        return [*self.request(turn), *outcome]
+
+    def answer(self, words: Excerpt) -> tuple[Block, str, str]:
+        """The user's words in an output, and how they were said."""
+        block = self._quoter.block(words.seq)
+        if words.stop:
+            return block, "turning down a call", self._quoter.span(words)
+        return block, "answering you", plans.answered(self._call(block), block.text)
+
+    def findings(self, most: int, only_of_causes: bool = False) -> list[_Line]:
+        """What was ruled out or taken back first, and of the rest what settles most, the newest first."""
+        found = self.excerpts("finding", "refutation", "correction")
+        # Any other finding means little without the work around it.
+        found = [one for one in found if one.about or not only_of_causes]
+        best = sorted(found, key=lambda one: (one.kind != "finding", round(one.weight), one.seq), reverse=True)[:most]
+        quoted = ((one, self._quoter.block(one.seq)) for one in best)
+        return [
+            (one.seq + one.start / 1e6, block.id, self._quoter.line(block, self._quoter.span(one), _FINDING_CHARS))
+            for one, block in quoted
+        ]
+
+    def state(self) -> list[_Line]:
+        quoter = self._quoter
+        commits = [f"{one.anchor[:7]} {quoter.clean(quoter.span(one), 80)}" for one in self.excerpts("commit")]
+        changed = list(dict.fromkeys(one.about for one in reversed(self.excerpts("change"))))
+        files = _listed([quoter.clean(path, 100) for path in changed], _FILES)
+        stale = quoter.changed_since(self.turns[-1], changed[:_FILES]) if changed else ""
+        lines = [
+            *self._plan(),
+            *self._open_failures(),
+            ("", f"Commits, newest first: {_listed(commits[::-1], _COMMITS)}" if commits else ""),
+            ("", f"Files changed, newest first: {files}{stale}" if changed else ""),
+            *(self._call_line("The user turned down", one) for one in self.excerpts("refusal")[-2:]),
+        ]
+        return [(_AT_THE_END + 1024 * number, source, text) for number, (source, text) in enumerate(lines) if text]
+
+    def commands(self) -> list[_Line]:
+        """A summary seldom keeps a command exactly."""
+        runs = self._quoter.space.read(blocks.runs, self._thread.id, range(2**62), 200)
+        checks = {check: run for run in reversed(runs) for check in shell.checks_of(run[1])[-1:] if check[0] != "git"}
+        latest = sorted(checks.values(), key=runs.index)[:_COMMANDS]
+        return [
+            (
+                2 * _AT_THE_END,
+                block,
+                f"Ran {block}: {self._quoter.clean(self._quoter.space.archive.redact(without_cd(run)), 200)}",
+            )
+            for block, run in latest
+        ]
+
+    def _plan(self) -> Iterator[tuple[str, str]]:
+        items, written = dict[str, plans.ToDo](), None
+        for block in (self._quoter.block(one.seq) for one in self.excerpts("plan")):
+            changed = plans.after(items, self._call(block), block.text) if block.call else None
+            items = items if changed is None else changed
+            is_done = changed and not any(item.is_open for item in items.values())
+            written = block.call or block.id if changed is None else None if is_done else written
+        if still_open := [
+            f"[{one.status}] {self._quoter.clean(one.text, 160)}" for one in items.values() if one.is_open
+        ]:
+            yield "", f"Open items of the to-do list: {_listed(still_open, _FILES)}"
+        if written:
+            yield written, f"The latest written plan is {written}."
+
+    def _open_failures(self) -> Iterator[tuple[str, str]]:
+        """Only of the last turn: between turns the user may have mended anything."""
+        found = [one for one in self.excerpts("failure", "cure") if one.turn == self.turns[-1].seq]
+        cured = {(one.anchor, one.about) for one in found if one.kind == "cure"}
+        latest = {one.anchor: one for one in found if one.kind == "failure" and one.seq != one.turn}.values()
+        failed = {one.seq: one for one in reversed(latest) if (one.anchor, str(one.seq)) not in cured}
+        for one in list(failed.values())[:2]:
+            source, text = self._call_line("Failed when last run:", one)
+            yield source, f"{text} → {self._quoter.clean(self._quoter.span(one), 160)}".removesuffix(" → ")
+
+    def _call_line(self, lead: str, excerpt: Excerpt) -> tuple[str, str]:
+        block = self._quoter.block(excerpt.seq)
+        return block.id, f"{lead} {block.tool} {self._quoter.clean(without_cd(block.subject), 140)} {block.id}"
+
+    def _call(self, output: Block) -> Call:
+        call = self._quoter.space.archive.get(output.call)
+        return read_call(call.tool, call.text) if call else Call()
+
+
+def _others(quoter: Quoter) -> list[Thread]:
+    own = quoter.occasion.thread
+    found = quoter.space.read(threads.latest, _THREADS_LOOKED_AT, only_own=True)
+    # After a compaction, only what came before the thread can be what it goes on with.
+    until = own.started if quoter.occasion.kind == "compaction" else time.time() + 86_400
+    return [thread for thread in found if thread.id != own.id and thread.at <= until]
+
+
+def _last_thread(quoter: Quoter) -> Thread | None:
+    others, own, branch = _others(quoter), quoter.occasion.thread, quoter.checkout.branch
+
+    def right(thread: Thread) -> tuple[object, ...]:
+        is_here = own.folder in (thread.folder, "") or not thread.folder
+        last = quoter.space.read(turns.holding, thread.id, 2**62)
+        is_on_branch = bool(branch and last and last.branch == branch) and others[0].at - thread.at < _STALE_SECONDS
+        was_cleared = is_here and time.time() - thread.closed < _CLEARED_SECONDS
+        return was_cleared, _substance(quoter, thread), is_on_branch, is_here, thread.at
+
+    return max((thread for thread in others if _substance(quoter, thread) >= 0), key=right, default=None)
+
+
+def _substance(quoter: Quoter, thread: Thread) -> int:
+    """3 for the user's real work, 2 for a script's, 1 and 0 for their one-line runs, and -1 for pins alone."""
+    first = quoter.space.read(turns.of_thread, thread.id, 3)
+    if all(_is_only_a_pin(quoter, turn) for turn in first) and len(first) < 3:
+        return -1
+    is_work = len(first) == 3 or quoter.space.read(turns.has_work, thread.id)
+    return 2 * is_work + (thread.origin != "script")
+
+
+def _is_only_a_pin(quoter: Quoter, turn: Turn) -> bool:
+    """The model has only acknowledged it."""
+    return turn.last - turn.seq <= 2 and is_pin(typed(quoter.block(turn.seq).text))
+
+
+def _listed(texts: Sequence[str], most: int) -> str:
+    return "; ".join(texts[:most]) + (f"; and {len(texts) - most:,} more" if texts[most:] else "")

@@ -1,0 +1,194 @@
+"""Draws turns and excerpts from the blocks that have arrived. Each block is read once.
+
+| Kind | Its block, and its span | `anchor` | `about` |
+|---|---|---|---|
+| words | An output that holds the user's answer or objection | | |
+| rule, habit | The user's words | Its wording | "denial", if it forbids |
+| finding, correction | A reply's sentence | | "cause", if a finding names one |
+| refutation | A sentence of a reply or of reasoning | A term of the theory | All of its terms |
+| failure | An output or a pasted text, at an error's line | The error's signature | |
+| explanation, cure | A reply after a failure; the run that then passed | That signature | The failure's seq |
+| refusal, plan | The output of a call that the user turned down; of one that changed the plan | | |
+| change | The output of a call that changed a file | The file's name | Its path |
+| commit | An output, at the commit's subject | Its hash | Its branch |
+"""
+
+import math
+import posixpath
+import re
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec import structs
+
+from doxa.clients import outputs, shell
+from doxa.clients.actions import ANY_FILE, Call
+from doxa.clients.calls import is_clients_own, read_call
+from doxa.clients.habits import pattern
+from doxa.clients.messages import is_pin, is_request, spans, words_in_refusal
+from doxa.excerpts import findings, instructions
+from doxa.excerpts.signatures import errors_in
+from doxa.records import Block, Excerpt, ExcerptKind, Thread, Turn
+from doxa.search.terms import query_terms
+from doxa.store import Database, Transaction, blocks, spaces, threads, turns
+
+_BATCH = 1000
+_COMMIT = re.compile(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
+_NEW_BRANCH = re.compile(r"^Switched to (?:a new )?branch '([^']+)'", re.MULTILINE)
+_PLANNING = ("to-do list", "add task", "update task", "submit plan")
+# What the model says later than this many replies after a failure is seldom about it.
+_EXPLAINING_REPLIES = 3
+
+
+def catch_up(db: Database, space: str, deadline: float = math.inf) -> None:
+    """Draw all that is new, the latest threads first. `deadline` is a time of `time.monotonic`."""
+    while time.monotonic() < deadline:
+        with db.read() as tx:
+            if not (waiting := threads.to_draw(tx, space)):
+                return
+            (name, drawn, last), epoch = waiting, spaces.epoch(tx, space)
+            batch = blocks.of_thread(tx, space, name, drawn, _BATCH)
+            drawer = _Drawer(tx, space, threads.get(tx, space, [name])[name], drawn)
+            for block in batch:
+                drawer.read(block)
+        with db.write(space, durable=False) as tx:
+            # Meanwhile another writer may have drawn these blocks, or forgotten one.
+            reached = batch[-1].seq if len(batch) == _BATCH else last
+            if spaces.epoch(tx, space) == epoch and threads.note_drawn(tx, space, name, drawn, reached):
+                turns.put(tx, space, drawer.turns, drawer.excerpts)
+
+
+class _Drawer:
+    """Goes on from a thread's last turn."""
+
+    def __init__(self, tx: Transaction, space: str, thread: Thread, drawn: int) -> None:
+        self._tx, self._space, self._thread = tx, space, thread
+        self.turns = list(filter(None, [turns.holding(tx, space, thread.id, drawn)]))
+        self.excerpts: list[Excerpt] = []
+        self._calls: dict[str, Block] = {}
+        # The turn's failures that no run has cured, each with its commands and the number of replies since.
+        self._failures: dict[Excerpt, tuple[list[shell.Check], int]] = {}
+        if self.turns:
+            self._load_failures(self.turns[0])
+
+    def read(self, block: Block) -> None:
+        if block.forgotten or block.kind == "handoff" or block.action == "memory":
+            return
+        begins = is_request(block, self._thread.origin)
+        if begins or (not self.turns and block.author == "model"):
+            branch = self.turns[-1].branch if self.turns else self._thread.branch
+            self.turns.append(Turn(block.thread, block.seq, block.seq, 0, block.at, branch))
+            self._failures.clear()
+        if not self.turns:
+            return
+        is_reply = (block.author, block.kind) == ("model", "text") and bool(block.text.strip())
+        turn = self.turns[-1]
+        outcome, branch = block.seq if is_reply else turn.outcome, _branch_after(block) or turn.branch
+        self.turns[-1] = structs.replace(turn, last=block.seq, outcome=outcome, branch=branch)
+        if begins:
+            self.excerpts += self._from_request(block)
+        elif is_reply:
+            self.excerpts += self._from_reply(block)
+        elif block.kind == "reasoning":
+            self.excerpts += (self._finding(block, sentence) for sentence in findings.ruled_out(block.text))
+        elif block.kind == "call":
+            self._calls[block.id] = block
+        elif block.kind == "output" and block.action != "read" and (called := self._call_of(block)):
+            self.excerpts += self._from_output(block, read_call(called.tool, called.text))
+
+    def _from_request(self, block: Block) -> Iterator[Excerpt]:
+        for span in spans(block.text, is_system=False):
+            if span.nature == "typed" and not is_pin(block.text[span.start : span.stop]):
+                yield from self._instructions(block, span.start, span.stop)
+        yield from self._new_failures(block, [])
+
+    def _instructions(self, block: Block, start: int, stop: int) -> Iterator[Excerpt]:
+        """A script repeats itself, and a parent's orders are not the user's."""
+        for said in instructions.notice(block.text[start:stop]) if self._thread.origin != "parent" else ():
+            if said.kind == "rule" or self._thread.origin != "script":
+                about = "denial" * said.is_denial
+                yield self._excerpt(block, said.kind, start + said.start, start + said.stop, said.anchor, about)
+
+    def _from_reply(self, block: Block) -> Iterator[Excerpt]:
+        yield from (self._finding(block, sentence) for sentence in findings.ranked(block.text) if sentence.is_verdict)
+        yield from (self._excerpt(block, "correction", *span) for span in findings.corrections(block.text))
+        if pattern("proposed plan").search(block.text):
+            yield self._excerpt(block, "plan")
+        for failure, (checks, replies) in self._failures.items():
+            self._failures[failure] = checks, replies + 1
+            if replies < _EXPLAINING_REPLIES:
+                yield self._excerpt(block, "explanation", anchor=failure.anchor, about=str(failure.seq))
+
+    def _finding(self, block: Block, sentence: findings.Sentence) -> Excerpt:
+        excerpt = partial(self._excerpt, block, start=sentence.start, stop=sentence.stop, weight=sentence.weight)
+        if not findings.refutes(sentence.text):
+            return excerpt("finding", about="cause" * findings.names_a_cause(sentence.text))
+        theory = query_terms(findings.theory_in(sentence.text))
+        return excerpt("refutation", anchor=max(theory, key=len, default=""), about=" ".join(theory))
+
+    def _from_output(self, block: Block, call: Call) -> Iterator[Excerpt]:
+        excerpt = partial(self._excerpt, block)
+        if is_clients_own(block.tool) and block.failed and outputs.was_turned_down(block.text):
+            yield excerpt("refusal")
+            if said := words_in_refusal(block.text):
+                yield excerpt("words", said.start, said.stop)
+                yield from self._instructions(block, said.start, said.stop)
+            return
+        if is_clients_own(block.tool) and not block.failed and call.purpose in ("question", *_PLANNING):
+            yield excerpt("words" if call.purpose == "question" else "plan")
+        for change in call.changes if not block.failed else ():
+            if change.path != ANY_FILE:
+                yield excerpt("change", anchor=posixpath.basename(change.path), about=self._relative(change.path))
+        if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
+            for made in _COMMIT.finditer(block.text) if "git" in call.subject else ():
+                yield excerpt("commit", *made.span("subject"), made["hash"], made["branch"])
+            ending = outputs.ending_of(call.subject, block.text, block.failed)
+            if ending == "failed":
+                yield from self._new_failures(block, checks)
+            for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():
+                if failed and any(shell.stands_for(check, failed[-1]) for check in checks):
+                    del self._failures[failure]
+                    yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
+
+    def _new_failures(self, block: Block, checks: list[shell.Check]) -> Iterator[Excerpt]:
+        """A run's failure counts also where no line of it has a signature."""
+        for signature, span in (errors_in(block.text) or ({"": (0, 0)} if checks else {})).items():
+            yield (failure := self._excerpt(block, "failure", *span, signature))
+            self._failures = {old: state for old, state in self._failures.items() if old.anchor != signature}
+            self._failures[failure] = checks, 0
+
+    def _load_failures(self, turn: Turn) -> None:
+        kinds: list[ExcerptKind] = ["failure", "explanation", "cure"]
+        found = turns.excerpts(self._tx, self._space, turn.thread, kinds, range(turn.seq, turn.seq + 1))
+        for failure in {one.anchor: one for one in found if one.kind == "failure"}.values():
+            sequel = [one.kind for one in found if (one.anchor, one.about) == (failure.anchor, str(failure.seq))]
+            if "cure" not in sequel:
+                (block,) = blocks.of_thread(self._tx, self._space, turn.thread, failure.seq - 1, 1)
+                self._failures[failure] = shell.checks_of(block.subject), len(sequel)
+
+    def _call_of(self, output: Block) -> Block | None:
+        return self._calls.get(output.call) or blocks.get(self._tx, self._space, [output.call]).get(output.call)
+
+    def _relative(self, path: str) -> str:
+        return path.removeprefix(self._thread.folder.rstrip("/") + "/") if self._thread.folder else path
+
+    def _excerpt(
+        self,
+        block: Block,
+        kind: ExcerptKind,
+        start: int = 0,
+        stop: int = 0,
+        anchor: str = "",
+        about: str = "",
+        weight: float = 0,
+    ) -> Excerpt:
+        return Excerpt(block.thread, self.turns[-1].seq, block.seq, kind, start, stop, anchor, about, weight, block.at)
+
+
+def _branch_after(block: Block) -> str:
+    """Some clients name the branch only at their start, but git names it when it commits or switches."""
+    if (block.kind, block.action) == ("output", "run") and "git" in block.subject:
+        named = [*_NEW_BRANCH.findall(block.text), *(made["branch"] for made in _COMMIT.finditer(block.text))]
+        return next((name for name in reversed(named) if name != "detached"), block.branch)
+    return block.branch

@@ -1,0 +1,68 @@
+"""One hook, from a client's event to its answer."""
+
+import time
+from contextlib import suppress
+
+from doxa.clients.client import Answer, Event
+from doxa.clients.messages import FROM_A_HOOK, author_by_wording
+from doxa.context import wording
+from doxa.context.items import Occasion
+from doxa.context.render import text_of
+from doxa.context.select import tell
+from doxa.context.turns import occasion_of_result
+from doxa.errors import StoreError
+from doxa.hooks import backlog, follower
+from doxa.records import Thread
+from doxa.space import Space
+from doxa.store import threads
+
+# How long a hook archives before it answers: where the client waits for the answer, and where it does not.
+_SECONDS_IF_AWAITED, _SECONDS_OTHERWISE = 3, 5
+_INCOMPLETE = "doxa is still taking in earlier conversations, so its memory may lack their latest part."
+
+
+def answer(space: Space, event: Event) -> Answer:
+    deadline = time.monotonic() + (_SECONDS_IF_AWAITED if event.moment else _SECONDS_OTHERWISE)
+    backlog.note(space, event)
+    progress, notice = _archive(space, event, deadline)
+    occasion = _occasion_of(space, event, progress.thread) if progress.position is not None else None
+    text = text_of(tell(space, occasion)) if occasion else ""
+    is_opening = occasion is not None and occasion.kind in ("start", "compaction")
+    opening = f"{FROM_A_HOOK} {wording.HOW_TO_RECALL}]" if is_opening else f"{FROM_A_HOOK}]"
+    return Answer(text=text and f"{opening}\n\n{text}", notice=notice * is_opening, position=progress.position)
+
+
+def _archive(space: Space, event: Event, deadline: float) -> tuple[follower.Progress, str]:
+    """This conversation first, and then whatever earlier hooks have missed. With a notice if some is left."""
+    try:
+        progress = follower.follow(space, event, deadline)
+        backlog.note_archived(space, event, progress.position or 0)
+        backlog.work_off(space, event.transcript, deadline)
+        space.catch_up(deadline)
+    except StoreError as error:
+        # A store that is locked or full can still be read.
+        return follower.Progress(thread=follower.thread_of(space, event)), f"{_INCOMPLETE} {error}"
+    if event.messages:
+        progress = follower.Progress(thread=follower.thread_of(space, event))
+    return progress, _INCOMPLETE if time.monotonic() > deadline else ""
+
+
+def _occasion_of(space: Space, event: Event, thread: Thread) -> Occasion | None:
+    if event.moment in ("compacting", "end") or (event.moment in ("prompt", "result") and _is_owed(space, thread)):
+        with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
+            threads.describe(tx, space.name, Thread(id=thread.id, closed=time.time() * (event.moment == "end")))
+            threads.set_owed(tx, space.name, thread.id, event.moment == "compacting")
+        return Occasion(kind="compaction", thread=thread) if event.moment in ("prompt", "result") else None
+    match event.moment:
+        case "prompt" if author_by_wording(event.prompt) == "user":
+            return Occasion(kind="prompt", thread=thread, text=event.prompt)
+        case "result" if event.call:
+            return occasion_of_result(thread, event.call, event.output)
+        case "start" | "resume" | "subagent" | "compaction":
+            return Occasion(kind=event.moment, thread=thread)
+    return None
+
+
+def _is_owed(space: Space, thread: Thread) -> bool:
+    """Some clients have no event after a compaction, so their next event brings what it has lost."""
+    return space.read(threads.is_owed, thread.id)

@@ -1,0 +1,183 @@
+"""Archives a conversation as it grows, at a cost that follows what is new.
+
+A bookmark stands at the start of a reply. All before it is archived, and no later record can change how that reads. So
+the next look starts there. Ids follow from content, so reading a record twice adds nothing.
+"""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from msgspec import Struct, structs
+from xxhash import xxh3_64_hexdigest
+
+from doxa.archive import ids
+from doxa.clients import transcripts
+from doxa.clients.client import Event, Records, Saved
+from doxa.memory import imports
+from doxa.records import Thread
+from doxa.space import Space
+from doxa.store import threads
+from doxa.store.threads import Bookmark
+
+# A long backlog is archived in slices, so that other writers get their turn, and a hook that ends early has got on.
+_SLICE_BYTES = 2_000_000
+# Reading a longer line could take all of a hook's time, so only a mark of it is archived.
+MAX_LINE_BYTES = 64_000_000
+_CHECKED_BYTES = 256
+_END_BYTES, _END_CHARS = 200_000, 30
+# A message that the user has queued holds the bookmark back, for at most this many messages.
+_QUEUE_REACH = 40
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    thread: Thread
+    # Of the latest bookmark. None if the event's records start at one that the store does not have.
+    position: int | None = 0
+
+
+def follow(space: Space, event: Event, deadline: float) -> Progress:
+    """Archive what is new in an event's conversation."""
+    if event.records is not None:
+        return _follow_records(space, event, event.records)
+    if event.transcript and event.transcript.is_file():
+        is_at_rest = event.is_at_rest and _ends_with(event.transcript, event.last_reply)
+        thread, size = follow_file(space, event.transcript, event.thread, is_at_rest, deadline)
+        return Progress(thread=thread.updated(Thread(folder=event.thread.folder)), position=size)
+    return Progress(thread=thread_of(space, event))
+
+
+def thread_of(space: Space, event: Event) -> Thread:
+    return imports.thread_for(space, event.thread, ())
+
+
+def follow_file(space: Space, path: Path, said: Thread, is_at_rest: bool, deadline: float) -> tuple[Thread, int]:
+    """Gives the thread of a transcript of JSON lines, and how many of its bytes were read."""
+    source, size = ids.digest(os.fsencode(path)), path.stat().st_size
+    known, step = space.read(threads.bookmarks, source), _SLICE_BYTES
+    with path.open("rb") as file:
+        end = known[-1].position if known else 0
+        while True:
+            end = min(end + step, size)
+            known, records = _unread(file, known, end)
+            base = () if known else imports.base_records(path, records)
+            thread, new = _keep(space, said, records, base, known[-1] if known else None, is_at_rest and end == size)
+            if new:
+                known.append(structs.replace(new, fingerprint=_fingerprint(file, new.position)))
+                _save(space, source, known)
+            if end == size or time.monotonic() > deadline:
+                return thread, end
+            # Without a new bookmark the next slice starts at the same place, so it must be far longer.
+            step = _SLICE_BYTES if new else 4 * step
+
+
+def _follow_records(space: Space, event: Event, records: Records) -> Progress:
+    """The client keeps the position of the bookmark, and sends the records from there on."""
+    said = event.thread.updated(transcripts.client_of(records).describe([r for r in records if isinstance(r[1], dict)]))
+    source, start = ids.digest(said.client, said.session), records[0][0] if records else 0
+    known = (
+        [bookmark for bookmark in space.read(threads.bookmarks, source) if bookmark.position <= start] if start else []
+    )
+    if start and not (known and known[-1].position == start):
+        return Progress(thread=said, position=None)
+    thread, new = _keep(space, said, records, (), known[-1] if known else None, event.is_at_rest)
+    if new:
+        _save(space, source, [*known, new])
+    return Progress(thread=thread, position=new.position if new else start)
+
+
+def _keep(
+    space: Space, said: Thread, records: Records, base: Records, after: Bookmark | None, is_at_rest: bool
+) -> tuple[Thread, Bookmark | None]:
+    """Archive the records from a bookmark on. Unless the client `is_at_rest`, its last reply may be half written."""
+    transcript = transcripts.read(records, base)
+    *others, whole = transcript.branches or [[]]
+    settled = whole if is_at_rest else _without_unfinished_end(whole)
+    # The folder of a later record follows each `cd`.
+    said = said.updated(structs.replace(transcript.thread, folder="") if after or said.folder else transcript.thread)
+    if after:
+        thread = space.read(threads.get, [after.thread]).get(after.thread, Thread(id=after.thread)).updated(said)
+    else:
+        thread = imports.thread_for(space, said, whole)
+    if not settled:
+        return thread, None
+    keys = imports.keep_branches(space, thread, [*others, settled], after.node if after else b"")
+    return space.read(threads.get, [thread.id]).get(thread.id, thread), _bookmark(whole, thread.id, keys)
+
+
+def _save(space: Space, source: bytes, bookmarks: list[Bookmark]) -> None:
+    """Of two hooks at once the later wins, and either is right."""
+    with space.db.write(space.name, durable=False) as tx:
+        if threads.get(tx, space.name, [bookmarks[-1].thread]):
+            threads.set_bookmarks(tx, space.name, source, bookmarks)
+
+
+def _unread(file: BinaryIO, known: list[Bookmark], end: int) -> tuple[list[Bookmark], Records]:
+    """The bookmarks up to the last one that can be read on from, and its records. A rewind needs an earlier one."""
+    back = 1
+    while known:
+        bookmark = known[-1]
+        if bookmark.position < end and bookmark.fingerprint == _fingerprint(file, bookmark.position):
+            records = _records(file, bookmark.position, end)
+            if not transcripts.leaves_the_records([record for _, record in records if isinstance(record, dict)]):
+                return known, records
+        known, back = known[:-back], back * 2
+    return [], _records(file, 0, end)
+
+
+def _records(file: BinaryIO, start: int, end: int) -> Records:
+    """A line that the client is still writing is passed over, and read whole at the next look."""
+    records: list[tuple[int, Any]] = []
+    file.seek(start)
+    while (position := file.tell()) < end and (line := file.readline(MAX_LINE_BYTES)):
+        if len(line) == MAX_LINE_BYTES:
+            while line and not line.endswith(b"\n"):
+                line = file.readline(MAX_LINE_BYTES)
+            mark = f"[doxa: a record of {file.tell() - position:,} bytes is not archived, as it is past the limit.]"
+            records.append((position, {"role": "system", "content": mark}))
+        with suppress(ValueError, RecursionError):
+            records.append((position, transcripts.decode(line)))
+    return records
+
+
+def _ends_with(path: Path, reply: str) -> bool:
+    """A client may call its hook before the reply has reached the file."""
+    ending = json.dumps(reply.rstrip()[-_END_CHARS:], ensure_ascii=False)[1:-1].encode("utf-8", "replace")
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _END_BYTES))
+        return ending in file.read()
+
+
+def _fingerprint(file: BinaryIO, position: int) -> str:
+    file.seek(position)
+    return xxh3_64_hexdigest(file.readline(_CHECKED_BYTES))
+
+
+def _without_unfinished_end(branch: list[Saved]) -> list[Saved]:
+    count = len(branch)
+    while count and (branch[count - 1].message.role == "assistant" or branch[count - 1].is_aside):
+        count -= 1
+    return branch[:count]
+
+
+def _bookmark(branch: list[Saved], thread: str, keys: list[bytes]) -> Bookmark | None:
+    """At the last reply before which every call has its result, and every record its place."""
+    candidates, open_calls, furthest = [], set[str](), -1
+    for place, saved in enumerate(branch[: len(keys) + 1]):
+        role = saved.message.role
+        starts_reply = place > 0 and role == "assistant" and branch[place - 1].message.role != "assistant"
+        if starts_reply and not open_calls and saved.position > furthest:
+            candidates.append(place)
+        furthest = max(furthest, saved.position)
+        if role == "user":
+            open_calls.clear()
+        for part in saved.message.parts:
+            open_calls.add(part.call_id) if part.kind == "call" else open_calls.discard(part.call_id)
+    for place in reversed(candidates):
+        position, is_far_back = branch[place].position, len(branch) - place > _QUEUE_REACH
+        if all(later.position >= position or (later.is_aside and is_far_back) for later in branch[place:]):
+            return Bookmark(position=position, thread=thread, node=keys[place - 1])
+    return None

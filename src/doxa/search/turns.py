@@ -1,0 +1,100 @@
+"""Finds the turns in which people and models spoke of a query's subject."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from doxa.records import Turn
+from doxa.search import lexical
+from doxa.search.index import Index, bounded
+from doxa.search.terms import query_terms
+from doxa.store import index as stored
+from doxa.store import threads
+
+_CANDIDATES, _CANDIDATES_IF_NARROWED = 160, 3000
+# A turn's score is that of its best passage, and for this share the weight of the terms in its best few.
+_OF_ALL_TERMS, _BEST_PASSAGES = 0.3, 6
+# What a subagent or a script said counts for less than what the user was told.
+_OF_AN_AGENT = 0.7
+# A turn of this moment gains this share, and half of that when it is this old.
+_RECENCY, _HALF_AGE_SECONDS = 0.15, 7 * 86_400
+# Talk stays on a subject, so a turn gains this share of the score of one beside it.
+_OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
+# The best match by words is worth this many standard deviations of meaning.
+_WORDS = 4.0
+
+
+class Passage(Struct, frozen=True):
+    place: stored.Place
+    start: int
+    stop: int
+    score: float
+    matched: frozenset[str]
+
+
+class Found(Struct, frozen=True, kw_only=True):
+    turn: Turn
+    # Best first.
+    passages: list[Passage]
+    score: float
+    # The query's terms in its best passages, and the likeness in meaning of the likest.
+    matched: frozenset[str]
+    likeness: float
+
+
+class Search(Struct, frozen=True):
+    # Best first.
+    found: list[Found]
+    weights: lexical.Weights
+
+
+def find_turns(
+    index: Index, query: str, wanted: Callable[[stored.Place, Turn], bool] | None = None, by_meaning: bool = False
+) -> Search:
+    """Only the passages count that are `wanted`. It never waits for a model, nor for the index to catch up."""
+    asked, space = query_terms(query := bounded(query)), index.space
+    with index.db.read() as tx:
+        depth = _CANDIDATES if wanted is None else _CANDIDATES_IF_NARROWED
+        numbers, weights = lexical.candidates(tx, space, asked, [], depth, only_said=True)
+        likeness = index.compare(tx, query) if by_meaning else None
+        passages = stored.passages(tx, space, {*numbers, *(likeness.best(_CANDIDATES) if likeness else ())})
+        cosines = likeness.of(tx, list(passages)) if likeness else {}
+        seqs = {passage.seq for passage in passages.values()}
+        places, turns = stored.places(tx, space, seqs), stored.turns_of(tx, space, seqs)
+        known = threads.get(tx, space, {turn.thread for turn in turns.values()})
+    by_words = {number: weights.score(number, passage) for number, passage in passages.items()}
+    top = max((score for score, _ in by_words.values()), default=0.0) or weights.rarest
+    by_turn: defaultdict[Turn, list[tuple[Passage, float]]] = defaultdict(list)
+    for number, passage in sorted(passages.items()):
+        place, turn = places.get(passage.seq), turns.get(passage.seq)
+        score, matched = by_words[number]
+        if not (place and turn and (matched or place.kind == "text")) or (wanted and not wanted(place, turn)):
+            continue
+        if likeness and number in cosines:
+            score = max(score + top / _WORDS * (cosines[number] - likeness.mean) / likeness.spread, 0)
+        elif likeness:
+            # A passage that has no vector yet is taken to be as alike as its words suggest.
+            score *= 1.5
+        by_turn[turn].append((Passage(place, passage.start, passage.stop, score, matched), cosines.get(number, 0.0)))
+
+    newest, found = max((turn.at for turn in by_turn), default=0.0), []
+    for turn, own in by_turn.items():
+        best = sorted((passage for passage, _ in own), key=lambda passage: -passage.score)
+        matched = frozenset[str]().union(*(passage.matched for passage in best[:_BEST_PASSAGES]))
+        score = (1 - _OF_ALL_TERMS) * best[0].score + _OF_ALL_TERMS * weights.of(matched)
+        score *= _OF_AN_AGENT if turn.thread in known and known[turn.thread].origin in ("parent", "script") else 1
+        score *= 1 + _RECENCY * 0.5 ** ((newest - turn.at) / _HALF_AGE_SECONDS)
+        found.append(Found(turn=turn, passages=best, score=score, matched=matched, likeness=max(c for _, c in own)))
+    found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
+    return Search(sorted(found, key=lambda one: (one.score, one.turn.seq), reverse=True), weights)
+
+
+def _with_neighbours(found: list[Found]) -> Iterator[tuple[Found, float]]:
+    """Each with the best score among the found turns just before and after it in its thread."""
+    in_order = sorted(found, key=lambda one: (one.turn.thread, one.turn.seq))
+    for number, one in enumerate(in_order):
+        around = (other for other in in_order[max(number - 1, 0) : number + 2] if other is not one)
+        near = (o for o in around if o.turn.thread == one.turn.thread and abs(o.turn.at - one.turn.at) < _NEAR_SECONDS)
+        yield one, max((other.score for other in near), default=0.0)

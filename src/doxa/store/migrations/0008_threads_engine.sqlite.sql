@@ -1,0 +1,2 @@
+INSERT INTO postings (postings) VALUES ('delete-all');
+DELETE FROM stale_postings;

@@ -1,0 +1,87 @@
+"""Turns and excerpts. They hold places in blocks, and no quoted text."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec import structs
+
+from doxa.records import Excerpt, ExcerptKind, Turn
+from doxa.store.blobs import label
+from doxa.store.database import Transaction
+
+_TURNS = "SELECT thread, seq, last, outcome, at, branch FROM turns WHERE space = ?"
+_EXCERPTS = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts WHERE space = ?"
+
+
+def put(tx: Transaction, space: str, turns: Iterable[Turn], excerpts: Iterable[Excerpt]) -> None:
+    """A turn that is there already has grown."""
+    tx.many(
+        "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (space, thread, seq)"
+        " DO UPDATE SET last = excluded.last, outcome = excluded.outcome, branch = excluded.branch",
+        [(space, *structs.astuple(structs.replace(turn, branch=label(turn.branch)))) for turn in turns],
+    )
+    rows = (structs.replace(one, anchor=label(one.anchor), about=label(one.about)) for one in excerpts)
+    tx.many(f"INSERT INTO excerpts VALUES ({', '.join('?' * 11)})", [(space, *structs.astuple(row)) for row in rows])
+
+
+def of_thread(tx: Transaction, space: str, thread: str, limit: int = 10**9) -> list[Turn]:
+    return [Turn(*row) for row in tx.all(_TURNS + " AND thread = ? ORDER BY seq LIMIT ?", [space, thread, limit])]
+
+
+def count_between(tx: Transaction, space: str, thread: str, earlier: int, later: int) -> int:
+    """How many turns begin after one block, and up to another."""
+    sql = "SELECT COUNT(*) FROM turns WHERE space = ? AND thread = ? AND seq > ? AND seq <= ?"
+    return int(tx.all(sql, [space, thread, earlier, later])[0][0])
+
+
+def holding(tx: Transaction, space: str, thread: str, seq: int) -> Turn | None:
+    """The turn that a block belongs to."""
+    row = tx.one(_TURNS + " AND thread = ? AND seq <= ? ORDER BY seq DESC LIMIT 1", [space, thread, seq])
+    return Turn(*row) if row else None
+
+
+def first_blocks(tx: Transaction, space: str, thread: str) -> dict[int, str]:
+    """The id of each turn's first block, by its seq."""
+    sql = "SELECT t.seq, b.id FROM turns t JOIN blocks b ON b.space = t.space AND b.seq = t.seq"
+    return dict(tx.all(sql + " WHERE t.space = ? AND t.thread = ?", [space, thread]))
+
+
+def has_work(tx: Transaction, space: str, thread: str) -> bool:
+    """Whether a thread has found something out, or has made more calls than a quick question takes."""
+    found = (
+        "SELECT 1 FROM excerpts WHERE space = ? AND thread = ? AND kind IN ('finding', 'refutation', 'plan') LIMIT 1"
+    )
+    calls = "SELECT 1 FROM blocks WHERE space = ? AND thread = ? AND kind = 'call' LIMIT 1 OFFSET 2"
+    return any(tx.one(sql, [space, thread]) for sql in (calls, found))
+
+
+def branches(tx: Transaction, space: str) -> list[str]:
+    return [name for (name,) in tx.all("SELECT DISTINCT branch FROM turns WHERE space = ? AND branch <> ''", [space])]
+
+
+def within(tx: Transaction, space: str, since: float, until: float, branch: str, limit: int) -> list[Turn]:
+    """Newest first. No branch stands for any."""
+    sql = _TURNS + " AND at >= ? AND at < ? AND ? IN (branch, '') ORDER BY at DESC, seq DESC LIMIT ?"
+    return [Turn(*row) for row in tx.all(sql, [space, since, until, label(branch), limit])]
+
+
+def excerpts(
+    tx: Transaction, space: str, thread: str, kinds: Collection[ExcerptKind], turns: range = range(2**62)
+) -> list[Excerpt]:
+    """Of a thread's turns whose seqs are in this range, in order."""
+    sql = _EXCERPTS + " AND thread = ? AND turn >= ? AND turn < ? AND kind IN (*) ORDER BY seq, start"
+    return [Excerpt(*row) for row in tx.among(sql, [space, thread, turns.start, turns.stop], kinds)]
+
+
+def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit: int) -> list[Excerpt]:
+    """Newest first."""
+    sql = _EXCERPTS + " AND kind = ? AND anchor = ? ORDER BY at DESC, seq DESC LIMIT ?"
+    return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), limit])]
+
+
+def recurring(tx: Transaction, space: str, kind: ExcerptKind, least: int, limit: int) -> list[str]:
+    """The anchors that occur in at least so many threads: the most widespread first, and then the newest."""
+    sql = (
+        "SELECT anchor FROM excerpts WHERE space = ? AND kind = ? GROUP BY anchor HAVING COUNT(DISTINCT thread) >= ?"
+        " ORDER BY COUNT(DISTINCT thread) DESC, MAX(at) DESC, anchor LIMIT ?"
+    )
+    return [anchor for (anchor,) in tx.all(sql, [space, kind, least, limit])]

@@ -1,0 +1,70 @@
+"""The part of migration 8 that SQL alone cannot do. An export of an older format goes through it too."""
+
+import msgspec
+
+from doxa.clients.messages import author_by_wording
+from doxa.store import threads
+from doxa.store.blobs import pack, to_text, unpack
+from doxa.store.database import Transaction
+
+
+def upgrade(tx: Transaction, space: str) -> None:
+    _list_threads(tx, space)
+    _name_authors(tx, space)
+    _convert_views(tx, space)
+
+
+def _list_threads(tx: Transaction, space: str) -> None:
+    threads.list_all(tx, space)
+    # Since format 5 each imported conversation has had a tip, unless it was a subagent's.
+    tx.execute(
+        "UPDATE threads SET origin = 'parent' WHERE space = ? AND tip IS NULL"
+        " AND thread IN (SELECT thread FROM nodes WHERE space = ?)"
+        " AND thread NOT IN (SELECT thread FROM requests WHERE space = ?)"
+        " AND last > (SELECT MIN(b.seq) FROM blocks b JOIN threads t ON t.space = b.space AND t.thread = b.thread"
+        " WHERE b.space = ? AND t.tip IS NOT NULL)",
+        [space] * 4,
+    )
+
+
+def _name_authors(tx: Transaction, space: str) -> None:
+    """Older formats kept only the role, so a text in the user's role is judged by its wording and its place."""
+    tx.execute(
+        "UPDATE blocks SET author = CASE WHEN speaker = 'assistant' THEN 'model' WHEN speaker = 'tool' THEN 'tool'"
+        " WHEN speaker IN ('system', 'doxa') THEN 'client' WHEN digest IS NULL THEN 'unknown' ELSE 'user' END"
+        " WHERE space = ?",
+        [space],
+    )
+    in_conversations = tx.all(
+        "SELECT b.seq, b.digest, t.origin FROM blocks b JOIN threads t ON t.space = b.space AND t.thread = b.thread"
+        " WHERE b.space = ? AND b.speaker = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL"
+        " AND b.thread IN (SELECT thread FROM nodes WHERE space = ?) ORDER BY b.seq",
+        [space, space],
+    )
+    command = -1
+    for seq, digest, origin in in_conversations:
+        text = to_text(
+            unpack(tx.all("SELECT data FROM contents WHERE space = ? AND digest = ?", [space, digest])[0][0])
+        )
+        author = "client" if seq == command + 1 else author_by_wording(text)
+        command = seq if text.startswith("<command-message>") else command
+        if author != "user" or origin == "parent":
+            author = "agent" if author == "user" else author
+            tx.execute("UPDATE blocks SET author = ? WHERE space = ? AND seq = ?", [author, space, seq])
+
+
+def _convert_views(tx: Transaction, space: str) -> None:
+    """Format 3 has a handoff as one text. Without its decisions, such a thread takes a step when it goes on."""
+    converted = set()
+    for (digest,) in tx.all("SELECT digest FROM views WHERE space = ?", [space]):
+        key = [space, digest]
+        view = msgspec.msgpack.decode(
+            unpack(tx.all("SELECT data FROM views WHERE space = ? AND digest = ?", key)[0][0])
+        )
+        if "handoff" not in view:
+            kept = [["kept", [label + "\n", [mark, block]], 0] for mark, block, label in view.pop("kept", ())]
+            view["handoff"] = [["handoff", [view.pop("lead", "")], 0], *kept]
+            data = pack(msgspec.msgpack.encode(view))
+            tx.execute("UPDATE views SET data = ? WHERE space = ? AND digest = ?", [data, *key])
+            converted.add(digest)
+    tx.many("DELETE FROM decisions WHERE space = ? AND view_digest = ?", [(space, digest) for digest in converted])
