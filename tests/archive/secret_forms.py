@@ -33,6 +33,9 @@ WITH_A_PASSWORD = [
     "CREATE USER ann IDENTIFIED BY '§';", "ALTER ROLE ann WITH PASSWORD '§';", "postgres://app:§@db:5432/main",
     "redis://:§@cache", "mongodb+srv://ann:§@cluster.example.net/?w=1", 'requests.get(url, auth=("ann", "§"))',
     'req.SetBasicAuth("ann", "§")', "$env:DB_PASSWORD = '§'", 'psk="§"', "passphrase: §", "Password: §",
+    "app:§@tcp(db:3306)/shop", "echo § | docker login -u a --password-stdin", 'echo "ann:§" | chpasswd', "PASS=§",
+    'smtp.login("ann", "§")', "<Password><![CDATA[§]]></Password>", "rootpw §", "**Password:** §", 'ssh-keygen -N "§"',
+    'variable "db_password" {\n  default = "§"\n}', 'ConvertTo-SecureString "§" -AsPlainText', "smbclient -U ann%§ //h",
     "+DB_PASSWORD=§", "config/.env:4:DB_PASSWORD=§", 'curl -d "{\\"password\\":\\"§\\"}" h',
 ]  # fmt: skip
 WITH_A_TOKEN = [
@@ -91,6 +94,7 @@ NO_SECRETS = [
     "let secret: &[u8] = load();", "'password' => $request->password,", "password: !secret db", "mkdir -p mysql/data",
     'fields = ["password", "email"]', "Cookie: theme=dark; lang=en", "auth: sha256.Sum256(data),", "pass: 12 fail: 0",
     "docker run --name mysql -p3306:3306 mysql", "secret = base64.b64decode(raw)", "token: oauth2Token,",
+    "secret: db-credentials", "user.password = hash", 'password: "required|min:8"', "echo $PW | sudo -S ls",
     'API_KEY_HEADER = "X-Api-Key"', "The password is in the vault.", "password=None", "eos_token: '<|im_end|>'",
 ]  # fmt: skip
 

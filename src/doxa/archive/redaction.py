@@ -61,6 +61,8 @@ _COMMANDS = {
     "sqlcmd zip": "-P ",
     "ldap": "-w ",
     "htpasswd": r"-[a-zB]*b[a-zB]* \S+ \S+ ",
+    "ssh-keygen": "-[NP] ",
+    "smbclient": r"-U ?[^\s%]+%",
     "openssl": r"-pass\w* pass:",
 }
 # Cues, the kind, and the pattern from the cue on. Of its groups, `secret`, `quoted` or `bare` is the secret.
@@ -86,10 +88,13 @@ _FORMS = (
     ("://", "secret", r"://(?P<secret>(?=[a-zA-Z]*\d)[a-zA-Z\d]{20,}+)(?::(?:x-oauth-basic)?)?@"),
     ("curl", "password", r"curl(?:(?!curl)[^\n|]|(?<=[\\\r])\n)*? (?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])" + _LOGIN),
     ("identified", "password", r"(?i)identified (?:with \w+ )?by (?=\\*['\"])" + _ARGUMENT),
-    ("requirepass masterauth", "password", r"(?<![\w`])\w+ (?=\S+[ \r]*(?:\n|$|\")|[^a-z])" + _ARGUMENT),
+    ("requirepass masterauth rootpw", "password", r"(?<![\w`])\w+ (?=\S+[ \r]*(?:\n|$|\")|[^a-z])" + _ARGUMENT),
     ("machine", "password", r"machine\s+\S+\s+(?:\d+\s+)?(?:login\s+\S+\s+(?:\d+\s+)?)?password\s+" + _ARGUMENT),
+    ("convertto-securestring", "password", r"""\S+ (?:-String )?(?=\\*["'])""" + _ARGUMENT),
+    ("echo", "password", r"""echo (?:-n )?\\*+["']?(?:\w+:)?(?P<secret>[^\s"'\\]++)\\*["']? ?\| ?"""
+     r"(?:sudo -S|(?:sudo )?chpasswd|[^\n|]{0,200}--password-stdin)"),
     (":5432: :*:", "password", r":(?:5432|\*):[\w*-]+:[\w*-]+:(?P<secret>[^\s\"]++)"),
-    ("basicauth( auth=(", "password", r"""(?i)\w+=?\(\\*["'][^\s,]+, ?(?=\\*["'])""" + _ARGUMENT),
+    ("basicauth( auth=( login(", "password", r"""(?i)\w+=?\(\\*["'][^\s,]+, ?(?=\\*["'])""" + _ARGUMENT),
     *(
         (name, "password", rf"(?<![a-z]){name}(?:(?!{name})[^\n|;&]|(?<=[\\\r])\n)*? {flag}(?!-|\d+:\d){_ARGUMENT}")
         for names, flag in _COMMANDS.items()
@@ -102,27 +107,29 @@ _NAME_CUES = "pass pw secret token key auth credential psk"
 _NAMED = (
     r"(?i)(?P<word>pass(?:word|wd|phrase|code)?|pwd?|secret|token|key|auth|credentials?|psk)"
     r"(?:[_.-]?(?:\d{1,2}|base|data|value|string|b64|base64|prod|production|staging|dev|old|new|confirmation))?"
-    r"""(?:(?P<close>\\*["']\]?)?(?P<sign>(?:(?:: ?&?| )(?:str|string|SecretStr))?[ \t]*(?::=|=>|[?]?=(?!=))|[ \t]*:)"""
+    r"""(?:(?P<close>\\*["']\]?)?(?P<sign>(?:(?:: ?&?| )(?:str|string|SecretStr))?[ \t]*(?::=|=>|[?]?=(?!=))"""
+    r"""|[ \t*]*:\**(?= )|[ \t]*:)"""
     r"[ \t]*(?:[|>]-?\r*\n *|(?-i:[bru])(?=\\*[\"']))?"
-    r"""|(?P<pair>\\*["']?,?\s+(?:\d+\s+)?\\*"?value\\*"?[:=] ?|\\*["'], ?(?=\\*["'])|\((?=\\*["']))"""
-    r"|(?P<tag>>)(?=[^<\n]{1,200}</)|(?P<space> +))" + _VALUE % (r"(?=\S{0,256}?(?:\s|$)|)" + _BARE + "{1,256}+")
+    r"""|(?P<pair>\\*["']?,?\s+(?:\d+\s+)?\\*"?value\\*"?[:=] ?|\\*["'], ?(?=\\*["'])|\((?=\\*["'])"""
+    r"""|\\*" \{[^{}]{0,150}?default += )"""
+    r"|(?P<tag>>(?:<!\[CDATA\[)?)(?=[^<\n]{1,200}</)|(?P<space> +))"
+    + _VALUE
+    % (r"(?=\S{0,256}?(?:\s|$)|)" + _BARE + "{1,256}+")
 )
 _BEFORE_A_SPACE = r"(?:\s--?|ENV |\sset )[\w.:/-]++$|(?: PASSWORD|(?i:(?:with|encrypted) password))$"
 _SECRET_KEY = (
     r"(?i)(?:api|secret|access|private|priv|encryption|signing|master|license|account|auth|client|app|session|admin"
     r"|subscription|shared|service|role|hmac|jwt|aes|tls|consumer|application|deploy|webhook)[_. -]?$"
 )
-# A token for paging or parsing, the folder that a shell is in, and a test's verdict.
-_NO_SECRET = (
-    r"(?i)(?:(?:page|next|continuation|sync|cancel\w*|[bep][oa][sd]|unk)_?token|^(?-i:(?:OLD)?PWD)|^(?-i:PASS)|bypass)$"
-)
+# A token for paging or parsing, and the folder that a shell is in.
+_NO_SECRET = r"(?i)(?:(?:page|next|continuation|sync|cancel\w*|[bep][oa][sd]|unk)_?token|^(?-i:(?:OLD)?PWD)|bypass)$"
 # Words as programmers join them. A random text is not of this shape.
 _WORDS = r"(?:(?:[a-z]{2,15}+|[A-Z][a-z]{1,15}+|[A-Z]{2,15}+(?![a-z])|[A-Z]{2,5}(?=[A-Z][a-z])|\b[a-zA-Z]\b|[_. -])++)"
 _STOCK = (
     "pass(?:word|wd|phrase)?|pwd?|secrets?|tokens?|keys?|api|auth|access|creds?|credentials?|my|the|some|a|an|new|old|"
     "test|dummy|fake|sample|foo|bar|baz|user|value|here|bearer|basic|true|false|yes|no|on|off|none|null|nil|undefined|"
     "str|string|bytes|bool|boolean|int|number|text|any|required|optional|empty|unset|hidden|masked|todo|default|"
-    "change|me|invalid|wrong|bad|include|omit|same|origin|env|file|stdin|prompt|not|set|from|expired|github"
+    "change|me|invalid|wrong|bad|include|omit|same|origin|env|file|stdin|prompt|not|set|from|expired|github|hash|hashed|db"
 )
 _PLACEHOLDER = (
     rf"(?i:(?:(?:{_STOCK})[_ :-]?){{1,5}}\W?$|your|example|placeholder|replace|\W*redacted|\[forgotten)"
@@ -130,7 +137,7 @@ _PLACEHOLDER = (
     r"|[\W_]*$|.*?(?:\$[{(]|\{\{|#\{)|\$(?:[A-Z_][A-Z\d_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d|env:\w+)(?:$|[-/:.\[)\"'\\])"
     r"|<[\w -]+(?:>|$)|\{[\w.\[\]()'\"]*\}|%(?:[-\d.]*[a-z]\b|\(|\w+%)|[A-Z]+(?:_[A-Z\d]+)+$|__\w+__$|@\w+@$"
     r"|(?:~|\.\.?|/(?:run|etc|home|var|tmp|usr|opt|path|root|mnt|dev|Users))/|[\w./-]+\.(?:pem|key|json|txt|ya?ml)$"
-    r"|(?:https?|op|vault|file|arn):|\+[\w.]+[(+]$"
+    r"|(?:https?|op|vault|file|arn):|\+[\w.]+[(+]$|\\+x|required\|"
 )
 _NAME = r"[$@]?[A-Za-z_](?:[a-zA-Z_]|\d{1,3}+(?![a-z]))*+"
 _PATH = rf"[&*!(\[{{]*{_NAME}(?:(?:\??\.|::|->){_NAME})*+"
@@ -220,6 +227,7 @@ def _cues() -> tuple[BytesAhoCorasick, list[Rule]]:
         *((prefix.lower(), (_RUN, partial(_prefixed, prefix, kind))) for prefix, kind in prefixes),
         *((cue, (pattern, partial(_formed, kind))) for cues, kind, pattern in _FORMS for cue in cues.split()),
         *((cue, (_NAMED, _named)) for cue in _NAME_CUES.split()),
+        ("@tcp(", ("@", _before_an_address)),
         ("cookie", (_COOKIES, _cookies)),
     ]
     finder = BytesAhoCorasick([cue.encode() for cue, _ in rules], implementation=Implementation.DFA)
@@ -255,6 +263,13 @@ def _cookies(header: re.Match[str]) -> Iterator[Span]:
             yield *pair.span(2), "cookie"
 
 
+def _before_an_address(at: re.Match[str]) -> Iterator[Span]:
+    """As in Go's `user:password@tcp(host)/db`."""
+    login = _compiled(r"""\w:([^\s"':]{3,})$""").search(at.string, max(at.start() - 100, 0), at.start())
+    if login and not _is(_PLACEHOLDER, login[1]):
+        yield *login.span(1), "password"
+
+
 def _named(match: re.Match[str]) -> Iterator[Span]:
     """The value that a file, a command or a program gives to a name such as `db_password`."""
     text, at = match.string, match.start()
@@ -270,6 +285,9 @@ def _named(match: re.Match[str]) -> Iterator[Span]:
     start, end = match.span("quoted") if is_quoted else _bare_span(match, lead, name)
     value = text[start:end]
     if len(value) < 4 or _is(_PLACEHOLDER, value) or _compiled(_NO_SECRET).search(name):
+        return
+    # A test's verdict, and a list of names.
+    if name == "PASS" and match["sign"] == ":":
         return
     if match["pair"] and match["pair"].endswith((",", ", ")) and not lead.rstrip("\\\"'").endswith("("):
         return
@@ -294,7 +312,7 @@ def _bare_span(match: re.Match[str], lead: str, name: str) -> tuple[int, int]:
     """Where a value with no quotation marks ends depends on what it stands in."""
     text, (start, end) = match.string, match.span("bare")
     if match["tag"]:
-        return start, text.index("<", start)
+        return start, start + len(text[start : text.index("<", start)].removesuffix("]]>"))
     stop = "&" if lead.endswith(("?", "&")) else ";" if lead.endswith(";") or name in ("Password", "Pwd") else None
     value = text[start:end].partition(stop)[0] if stop else text[start:end]
     if not name.isupper():

@@ -63,7 +63,8 @@ def block_card(tx: Transaction, space: str, block: Block, marked_line: int = 0, 
 
 
 def text_card(tx: Transaction, space: str, heading: str, text: str) -> Card:
-    lines = split(text)
+    # A stored prompt may be older than the rule that redacts a secret in it.
+    lines = split(tx.redactors.get(space, str)(text))
     return Card(heading=heading, lines=lines, total=len(lines), links=links_in(tx, space, [text]))
 
 
