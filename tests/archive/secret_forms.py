@@ -95,6 +95,7 @@ NO_SECRETS = [
     'fields = ["password", "email"]', "Cookie: theme=dark; lang=en", "auth: sha256.Sum256(data),", "pass: 12 fail: 0",
     "docker run --name mysql -p3306:3306 mysql", "secret = base64.b64decode(raw)", "token: oauth2Token,",
     "secret: db-credentials", "user.password = hash", 'password: "required|min:8"', "echo $PW | sudo -S ls",
+    'start(token=(f"red={RED}",))',
     'API_KEY_HEADER = "X-Api-Key"', "The password is in the vault.", "password=None", "eos_token: '<|im_end|>'",
 ]  # fmt: skip
 

@@ -332,7 +332,7 @@ def _is_code(match: re.Match[str], lead: str, name: str, value: str, after: str)
         return len(value) < 6
     if not _is(_CALL, value):
         return _is(
-            r"[\d.]+$|\[\]|[/(\[{].*[\\|^,]|\W*[\w.]*[(\[{]\\*[\"']|\w+(?:\.\w+)+\(|\w+\):|\w+\(.*\)$",
+            r"[\d.]+$|\[\]|[/(\[{].*[\\|^,]|\W*[\w.]*[(\[{][bfr]?\\*[\"']|\w+(?:\.\w+)+\(|\w+\):|\w+\(.*\)$",
             value,
         )
     if not value.replace("_", "").rstrip("!?").isalnum():

@@ -38,7 +38,7 @@ def test_hit_names_its_moment_and_opens_it_with_the_line_marked(page, proxy, pro
 
 
 def test_forgotten_text_is_gone_from_every_hit_and_tab_and_from_the_history(page, proxy, memory):
-    for text in ("mysql -pswordfish", "Use swordfish here.", "It is swordfish."):
+    for text in ("unlock -pswordfish", "Use swordfish here.", "It is swordfish."):
         memory.record(text)
     memory.observe("door --code--> swordfish")
     other_tab = page.context.new_page()
@@ -83,10 +83,10 @@ def test_each_letter_case_is_forgotten_by_itself_and_the_preview_says_so(page, p
 def test_text_inside_a_word_a_call_or_a_claim_is_found_and_forgotten(proxy, provider, memory, text):
     memory.observe(f"door --code--> x{text}x")
     assert ask(proxy, "search", query=text)["spellings"] == [text]
-    use(Agent(proxy.url, "chat").user("Go."), provider, "bash", "ok", command=f"mysql -p{text}")
+    use(Agent(proxy.url, "chat").user("Go."), provider, "bash", "ok", command=f"unlock -p{text}")
 
     found = ask(proxy, "search", query=text)
-    assert [text_of(hit["card"]) for hit in found["hits"] if hit["is_exact"]] == [f"$ mysql -p{text}"]
+    assert [text_of(hit["card"]) for hit in found["hits"] if hit["is_exact"]] == [f"$ unlock -p{text}"]
     perform(proxy, "forget", text=text)
 
     found = ask(proxy, "search", query=text)
