@@ -52,6 +52,7 @@ class Space:
         """Draw the turns of what was archived, and index it. `deadline` is a time of `time.monotonic`."""
         from doxa.excerpts import drawer
 
+        self.db.clear_erased(is_in_passing=True)
         drawer.catch_up(self.db, self.name, deadline)
         self.index.catch_up(deadline)
 

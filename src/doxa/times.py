@@ -56,8 +56,9 @@ def local(given: Time) -> str:
 
 
 def day(seconds: float) -> date:
-    """The user's day, which is that of this machine's time zone."""
-    return date.fromisoformat(local(from_timestamp(seconds))[:10])
+    """The user's day, which is that of this machine's time zone. A date that was given with no time stays that date."""
+    moment = from_timestamp(seconds)
+    return date.fromisoformat(local(moment)[:10]) if seconds % 86_400 else moment.date()
 
 
 def _parse(text: str) -> datetime | None:

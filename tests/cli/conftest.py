@@ -2,6 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from doxa.cli import doxa
+from tests.rig.hooked import Hooked
 
 
 @pytest.fixture
@@ -22,3 +23,8 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def command(project):
     return lambda *arguments, **options: CliRunner().invoke(doxa, arguments, catch_exceptions=False, **options)
+
+
+@pytest.fixture
+def hooked(command, project):
+    return Hooked(command, project)

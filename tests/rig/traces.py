@@ -17,7 +17,7 @@ def everything_in(location):
         else [subprocess.check_output(["cat", *filter(Path.is_file, Path(location).rglob("*"))])]
     )
     with closing(open_database(location)) as db, db.read() as tx:
-        for table in (*tables.KEYS, "passages"):
+        for table in (*tables.KEYS, "passages", "turns", "excerpts", "bookmarks"):
             for value in (value for row in tx.all(f"SELECT * FROM {table}") for value in row):
                 is_packed = isinstance(value, bytes) and value.startswith(b"z\x28\xb5\x2f\xfd")
                 found.append(unpack(value) if is_packed else value if isinstance(value, bytes) else str(value).encode())

@@ -1,10 +1,13 @@
+import os
 import random
+import re
 
 import pytest
 
 from doxa import DoxaError, Memory
 from doxa.search import models
 from doxa.search.context import LITTLE, NOTHING
+from tests.rig.proxies import doxa
 
 
 @pytest.fixture
@@ -85,3 +88,17 @@ def test_claims_that_each_share_one_word_with_the_question_are_no_support(memory
     memory.tell("the cache host is blue")
     assert LITTLE in memory.context("what's the cache port?")
     assert LITTLE not in memory.context("what's the db port?")
+
+
+@pytest.mark.parametrize(
+    ("zone", "at"),
+    [("JST-9", "2026-03-02T07:30+09:00"), ("PST8", "2026-03-02T19:30-08:00"), ("PST8", "2026-03-02")],
+)
+def test_days_are_the_users_own(tmp_path, zone, at):
+    with Memory(tmp_path, embeddings="off") as memory:
+        memory.record("The wombat moved to the barn.", at=at)
+        memory.observe("wombat --home--> barn", since=at)
+
+    said = doxa("context", "wombat", "--data", tmp_path, "--embeddings", "off", env=os.environ | {"TZ": zone}).stdout
+
+    assert set(re.findall(r"\d{4}-\d\d-\d\d", said)) == {"2026-03-02"} and "since" in said and "moved" in said

@@ -125,7 +125,9 @@ def test_a_forgotten_block_leaves_no_trace_in_the_index(tmp_path):
         space.index.catch_up()
 
     def copies():
-        space.db.compact()
+        with space.db.write(space.name) as tx:
+            space.db.note_erasure(tx)
+        space.db.clear_erased()
         return sum(file.read_bytes().count(b"qxjkvwp") for file in tmp_path.iterdir())
 
     assert copies() > 1

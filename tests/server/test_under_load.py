@@ -120,12 +120,11 @@ def test_retention_rewrites_the_store_once_for_all_spaces(provider, tmp_path, mo
             memory.record("Long ago.", thread="old", at="2001-01-01")
     rewrites, is_done = [], threading.Event()
 
-    def compact(db):
-        with db.read() as tx:
-            rewrites.extend(tx.all("SELECT COUNT(*) FROM blocks"))
+    def rewrite(db, tx):
+        rewrites.extend(tx.all("SELECT COUNT(*) FROM blocks"))
         is_done.set()
 
-    monkeypatch.setattr(SQLite, "compact", compact)
+    monkeypatch.setattr(SQLite, "_rewrite", rewrite)
     with in_process(provider.url, tmp_path, keep_days=1):
         assert is_done.wait(30)
 
@@ -150,7 +149,7 @@ def test_forget_waits_for_another_checkpoint(tmp_path):
         other.join()
 
         assert (len(forgotten.blocks), forgotten.warning) == (1, "")
-        assert (tmp_path / f"{FILE_NAME}-wal").stat().st_size == 0
+        assert b"hunter2" not in (tmp_path / f"{FILE_NAME}-wal").read_bytes()
 
 
 def test_forget_on_a_nearly_full_disk_says_what_was_done(tmp_path, monkeypatch):
@@ -161,7 +160,7 @@ def test_forget_on_a_nearly_full_disk_says_what_was_done(tmp_path, monkeypatch):
         said = str(memory.forget("hunter2"))
 
         assert said.startswith(f"Forgot it in blocks: 1 ({block})")
-        assert "may still lie in the store's files" in said and "free disk" in said
+        assert "the store's files hold it" in said and "free disk" in said
         assert memory.recall(block)[0].text == "The password is [forgotten]."
 
 

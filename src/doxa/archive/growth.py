@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import chain, dropwhile, islice, takewhile
 
 from msgspec import Struct, structs
 
@@ -255,10 +255,14 @@ def _threads_by_opening(tx: Transaction, space: str, messages: Sequence[Message]
 def _most_alike(
     tx: Transaction, space: str, messages: Sequence[Message], protocol: str, candidates: Sequence[str]
 ) -> str:
-    """The thread that has archived most of these messages, and a reply among them. Of equal ones the last."""
+    """The thread that has archived most of these messages, and a reply among them. Of equal ones the last.
+
+    What follows the last reply is new, also where a forgotten conversation went on with the same words.
+    """
+    answered = list(dropwhile(lambda message: message.role != "assistant", reversed(messages)))
 
     def count_archived(thread: str, *roles: Role) -> int:
-        return len(ids.assign(tx, space, _origins(thread, messages, *roles))[1])
+        return len(ids.assign(tx, space, _origins(thread, answered, *roles))[1])
 
     def has_reply(thread: str) -> bool:
         """A reply of several rounds is archived as those rounds, under the form that the client was shown."""

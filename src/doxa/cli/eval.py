@@ -1,6 +1,8 @@
 """`doxa eval`."""
 
+import os
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -91,6 +93,10 @@ def _run(
                 return None
             raise
 
+    # A benchmark's times have no zone, so its days must not depend on this machine's.
+    if hasattr(time, "tzset"):
+        os.environ["TZ"] = "UTC"
+        time.tzset()
     total = sum(len(conversation.questions) for conversation in conversations)
     run = questions.run(benchmark, conversations, settings, budget, model if settings.model_url else None, journal)
     return [outcome for some in answered(run, total) for outcome in some]

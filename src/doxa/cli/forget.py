@@ -3,12 +3,15 @@
 import sys
 
 import click
+from msgspec import structs
 
 from doxa.cli.options import MEMORY, json_option, print_json, with_settings
 from doxa.errors import DoxaError
-from doxa.memory.forget import Target, forget
+from doxa.memory.forget import Target, forget, held_elsewhere
 from doxa.settings import Settings
-from doxa.space import opened
+from doxa.space import Space, opened
+
+_YES = ("y", "yes")
 
 
 @click.command("forget")
@@ -37,19 +40,36 @@ def forget_command(
     if (text is not None) + (claim is not None) + (thread is not None) + whole_space != 1:
         raise DoxaError("Say what to forget: a text, a block id, --claim CLAIM, --thread NAME or --all.")
     if text is not None:
-        target = Target.of(sys.stdin.read().rstrip("\r\n") if text == "-" else text)
+        target = Target.of(text := sys.stdin.read().rstrip("\r\n") if text == "-" else text)
     elif claim is not None:
         target = Target("claim", (claim,))
     else:
         target = Target("space") if thread is None else Target("threads", (thread,))
     with opened(settings) as space:
         if not (yes or dry_run):
-            click.echo(forget(space, target, dry_run=True), err=True)
-            click.echo("This cannot be undone. Go on? [y/N] ", err=True, nl=False)
-            if not (answer := sys.stdin.readline()):
-                raise DoxaError("Nothing was forgotten: there was no answer. Add --yes to go on without one.")
-            if answer.strip().lower() not in ("y", "yes"):
-                click.echo("Nothing was forgotten.", err=True)
-                raise click.exceptions.Exit(1)
+            _ask(space, target)
         result = forget(space, target, dry_run)
+        if text is not None:
+            result = structs.replace(result, warning=f"{result.warning} {held_elsewhere(space, text)}".strip())
     print_json(result) if as_json else click.echo(result)
+
+
+def _ask(space: Space, target: Target) -> None:
+    """Each copy in another letter case gets its own preview, and goes if the user says so."""
+    click.echo(preview := forget(space, target, dry_run=True), err=True)
+    if not (answer := _answer_to("This cannot be undone. Go on?")):
+        raise DoxaError("Nothing was forgotten: there was no answer. Add --yes to go on without one.")
+    if answer not in _YES:
+        click.echo("Nothing was forgotten.", err=True)
+        raise click.exceptions.Exit(1)
+    for copy in preview.other_cases:
+        click.echo(structs.replace(forget(space, Target.of(copy), dry_run=True), warning="", other_cases=[]), err=True)
+        if _answer_to(f"Forget {copy!r} too?") in _YES:
+            forget(space, Target.of(copy))
+
+
+def _answer_to(question: str) -> str:
+    """Nothing, where the input has ended."""
+    click.echo(f"{question} [y/N] ", err=True, nl=False)
+    line = sys.stdin.readline()
+    return line.strip().lower() or line

@@ -8,6 +8,7 @@ from doxa.context import instructions
 from doxa.settings import Settings
 from doxa.space import opened
 from doxa.text import counted, one_line
+from doxa.times import local
 
 
 @click.command("pins")
@@ -38,4 +39,4 @@ def pins_command(settings: Settings, added: str | None, removed: str | None, as_
     if noticed:
         click.echo("Noticed in what you typed. --add ID pins one, and --remove ID dismisses it:")
     for one in noticed:
-        click.echo(f"{one.id}  {one.text}  ({counted(len(one.threads), 'conversation')}, last on {one.at[:10]})")
+        click.echo(f"{one.id}  {one.text}  ({counted(len(one.threads), 'conversation')}, last on {local(one.at)[:10]})")

@@ -10,6 +10,7 @@ from doxa import __version__
 from doxa.cli.config import project_file, report_nothing, use_space, user_file
 from doxa.cli.options import json_option, print_json, source_of, with_settings
 from doxa.memory import inventory
+from doxa.memory.losses import UNFINISHED
 from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened
@@ -30,7 +31,8 @@ def status_command(settings: Settings, as_json: bool) -> None:
     name, own = settings.space, project_of(folder).space
     reason = f"from {source}" if source else "this project's own" if name == own else ""
     with opened(settings) as space:
-        held = inventory.summary(space)
+        obstacle = space.db.clear_erased()
+        held, unfinished = inventory.summary(space), obstacle and f"{UNFINISHED} {obstacle}"
         others = [one.name for one in inventory.spaces_beside(space) if one.name != name]
         store, disk = space.db.shown, inventory.disk_bytes(space.db)
         with space.db.read() as tx:
@@ -38,7 +40,7 @@ def status_command(settings: Settings, as_json: bool) -> None:
     files = [str(path) for path in (user_file(), project_file(folder)) if path and path.is_file()]
     if as_json:
         facts = {"version": __version__, "store": store, "disk_bytes": disk, "kv_bytes": saved_kv, "space": held}
-        print_json(facts | {"other_spaces": others, "project_space": own, "config": files})
+        print_json(facts | {"other_spaces": others, "project_space": own, "config": files, "unfinished": unfinished})
         return
     counts = {"thread": held.threads, "block": held.blocks, "claim": held.claims, "pin": held.pins}
     holds = ", ".join(counted(count, word) for word, count in counts.items())
@@ -49,7 +51,7 @@ def status_command(settings: Settings, as_json: bool) -> None:
         ("Others", f"{counted(len(others), 'more space')}: see `doxa spaces`" if others else "none"),
         ("Config", ", ".join(files) or f"none; yours would be {user_file()}"),
     ]
-    _print_table(rows)
+    _print_table([*rows, ("Forget", unfinished)] if unfinished else rows)
 
 
 @click.command("spaces")

@@ -1,7 +1,7 @@
 """How the user wants work done: their pins, and the instructions that doxa has noticed in what they typed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import groupby, islice
 
 from msgspec import Struct
@@ -47,16 +47,16 @@ class Instruction(Struct, frozen=True, kw_only=True):
     anchors: list[str]
 
 
-def list_pins(space: Space) -> list[Pin]:
+def list_pins(space: Space, without: Container[int] = ()) -> list[Pin]:
     """Oldest first. A pin that was typed several times stands once."""
-    distinct = {typed(block.text): block for block in _pinned_blocks(space)}
+    distinct = {typed(block.text): block for block in _pinned_blocks(space) if block.seq not in without}
     in_order = sorted(distinct.items(), key=lambda pair: pair[1].seq)
     return [Pin(id=block.id, text=text, at=iso(block.at)) for text, block in in_order]
 
 
-def list_instructions(space: Space) -> list[Instruction]:
-    """Those that were said most often come first."""
-    return list(_instructions(Quoter(space, Occasion(kind="start"))))
+def list_instructions(space: Space, without: Container[int] = ()) -> list[Instruction]:
+    """Those that were said most often come first. `without` has the seqs of blocks that do not count."""
+    return list(_instructions(Quoter(space, Occasion(kind="start")), without))
 
 
 def add_pin(space: Space, text: str) -> Pin:
@@ -120,13 +120,15 @@ def _pinned_blocks(space: Space) -> list[Block]:
     return sorted((block for block in found if block.author == "user" and not block.forgotten), key=lambda b: b.seq)
 
 
-def _instructions(quoter: Quoter) -> Iterator[Instruction]:
+def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Instruction]:
     """One clause has several anchors. The most widespread speaks for it, and for the others."""
     space, dismissed = quoter.space, quoter.space.read(pins.dismissed)
     groups: list[list[Excerpt]] = []
     for kind, least in _LEAST_THREADS.items():
         for anchor in space.read(turns.recurring, kind, least, _MOST_OF_A_KIND):
-            said = space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES)
+            said = [
+                one for one in space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES) if one.seq not in without
+            ]
             # The later word wins: what was asked for before it was forbidden counts no longer.
             groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
     taken: set[tuple[int, int]] = set()

@@ -15,6 +15,7 @@ from doxa.errors import DoxaError, StoreError
 from doxa.excerpts import drawer
 from doxa.records import Thread
 from doxa.space import Space
+from doxa.store import spaces
 from doxa.store import threads as stored
 
 # Gives candidates in their order of right to the room, which is at most this many tokens.
@@ -104,7 +105,7 @@ class Record(Struct, frozen=True):
 
 def tell(space: Space, occasion: Occasion, budget: int | None = None) -> list[Item]:
     """Select what the thread has not been told yet, and record it. A locked store costs only the record."""
-    known: set[str] = set()
+    known, epoch = set[str](), space.read(spaces.epoch)
     for record in () if occasion.kind in _FRESH else records(space, occasion.thread.id):
         known = (set() if record.occasion in _FRESH else known) | {item.key for item in record.items if item.key}
     occasion = structs.replace(occasion, known=occasion.known | known)
@@ -112,7 +113,9 @@ def tell(space: Space, occasion: Occasion, budget: int | None = None) -> list[It
     if items and occasion.thread.id:
         with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
             told = stored.Told(time.time(), occasion.kind, msgspec.json.encode(items))
-            stored.note_told(tx, space.name, occasion.thread.id, told)
+            # A forget that came meanwhile could not reach this record.
+            if spaces.epoch(tx, space.name) == epoch:
+                stored.note_told(tx, space.name, occasion.thread.id, told)
     return items
 
 

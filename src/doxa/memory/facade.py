@@ -13,7 +13,7 @@ from doxa.times import Time
 
 if TYPE_CHECKING:
     from doxa.beliefs import Belief, Change, Proof
-    from doxa.memory.forget import Forgotten
+    from doxa.memory.losses import Forgotten
 
 _KEYWORDS = ("redact", "redact_pattern", "embeddings", "model_url", "model", "model_key", "timeout")
 

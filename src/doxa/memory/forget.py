@@ -1,7 +1,9 @@
 """Removes a text, a block, a claim, a thread or a space from everything that holds it, and from nothing else."""
 
+import re
 import time
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
@@ -13,18 +15,23 @@ from doxa.archive.trails import rewrite_strings
 from doxa.beliefs import Loss
 from doxa.clients.calls import MAX_SUBJECT_CHARS
 from doxa.errors import DoxaError, StoreError
-from doxa.memory import derived
+from doxa.excerpts import drawer
+from doxa.memory import backlog, derived
 from doxa.memory.derived import Traces
-from doxa.records import BLOCK_ID, FORGOTTEN, Block
+from doxa.memory.inventory import spaces_beside
+from doxa.memory.losses import UNFINISHED, Forgotten, Passage, instructions_lost
+from doxa.records import BLOCK_ID, FORGOTTEN, Block, Thread
 from doxa.space import Space
 from doxa.store import Database, Transaction, blocks, erasure, inventory, spaces, tables
+from doxa.store import threads as stored
 from doxa.store.blobs import pack, unpack
-from doxa.text import clip, one_line
+from doxa.text import clip
 
 LEAST_CHARS = 3
 _BATCH = 200
-_NOT_CLEARED = "Nothing can recall it now, but pieces of it may still lie in the store's files."
-_CONTEXT_CHARS = 40
+_MARKER = re.compile(r"\[redacted [^\]]*\]")
+_CLAIM_CHARS = 80
+_OTHER_CASES = "A copy in another letter case stays."
 _LEAST_TRACED_CHARS = 10
 _THREAD_TABLES = ("nodes", "threads", "turns", "excerpts", "told", "bookmarks", "requests", "responses")
 
@@ -45,52 +52,24 @@ class Target(Struct, frozen=True):
         return cls("text", (text,))
 
 
-class Excerpt(Struct, frozen=True):
-    """The words around the first place where a block holds the text, or the start of a block that goes whole."""
-
-    block: str
-    text: str
-
-
-class Forgotten(Struct, frozen=True):
-    """The ids of the blocks that lose text, and the number of claims and rules that go or change."""
-
-    blocks: list[str]
-    claims: int
-    dry_run: bool
-    # Set where the text is gone from the memory, but the store's files could not be cleared of it.
-    warning: str = ""
-
-    # The threads whose stored prompts and handoffs go.
-    threads: list[str] = []
-    # Only a preview has these two, since they repeat what is to be forgotten.
-    passages: list[Excerpt] = []
-    losses: list[Loss] = []
-
-    def __str__(self) -> str:
-        shown = " ".join(self.blocks[:10]) + (" …" if self.blocks[10:] else "")
-        verb = "Would forget" if self.dry_run else "Forgot"
-        done = f"{verb} it in blocks: {len(self.blocks)}{f' ({shown})' if shown else ''}; in claims: {self.claims}."
-        lines = [
-            f"{done} {self.warning}".rstrip(),
-            *(f"  {passage.block}  {passage.text}" for passage in self.passages),
-        ]
-        for loss in self.losses:
-            fate = "Goes" if loss.is_erased else "Falls" if loss.falls else "Loses a premise or a reason"
-            lines.append(f"  {fate}: {clip(loss.text)}")
-        if self.threads:
-            lines.append(f"Stored prompts go too, in the threads: {', '.join(self.threads)}.")
-        return "\n".join(lines)
-
-
 def forget(space: Space, target: Target, dry_run: bool = False) -> Forgotten:
+    # A preview needs no lock, and shows the more the further the archive is.
+    with suppress(StoreError):
+        backlog.archive_messages(space)
+        if dry_run:
+            drawer.catch_up(space.db, space.name)
     result = _remove(space, target, dry_run)
-    try:
-        if not dry_run:
-            space.db.compact()
-    except StoreError as error:
-        return structs.replace(result, warning=f"{_NOT_CLEARED} {error} Then forget any text to clear them.")
+    if not dry_run and (obstacle := space.db.clear_erased()):
+        return structs.replace(result, warning=f"{result.warning} {UNFINISHED} {obstacle}".lstrip())
     return result
+
+
+def held_elsewhere(space: Space, text: str) -> str:
+    """A sentence that names the store's other spaces with this text, if there are any. It is for the store's owner."""
+    forms = _stored_forms(space, text)
+    others = (other for other in spaces_beside(space) if other.name != space.name)
+    holders = [one.name for one in others if any(form in held for held in _texts(one) for form in forms)]
+    return f"Other spaces hold it too: {', '.join(holders)}. Forget it there with --space." if holders else ""
 
 
 def _remove(space: Space, target: Target, dry_run: bool) -> Forgotten:
@@ -115,7 +94,8 @@ def _remove(space: Space, target: Target, dry_run: bool) -> Forgotten:
             erasure.drop_all(tx, space.name, ["extractions"])
         erasure.drop_unused_contents(tx, space.name)
         spaces.bump_epoch(tx, space.name)
-    return structs.replace(result, passages=[], losses=[])
+        space.db.note_erasure(tx)
+    return Forgotten(result.blocks, result.claims, dry_run, result.warning, result.threads)
 
 
 def expire_all(db: Database, space_of: Callable[[str], Space]) -> dict[str, Forgotten]:
@@ -123,8 +103,8 @@ def expire_all(db: Database, space_of: Callable[[str], Space]) -> dict[str, Forg
     with db.read() as tx:
         names = inventory.space_names(tx)
     expired = {name: gone for name in names if (gone := expire(space_of(name)))}
-    if expired:
-        db.compact()
+    if expired and (obstacle := db.clear_erased()):
+        raise StoreError(f"{UNFINISHED} {obstacle}")
     return expired
 
 
@@ -142,11 +122,21 @@ def expire(space: Space) -> Forgotten | None:
     return _remove(space, Target("expired", tuple(expired)), False) if expired else None
 
 
-def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> Forgotten:
+def _texts(space: Space) -> Iterator[str]:
+    yield from (some.text for some in space.beliefs.claims())
+    yield from (some.text for some in space.beliefs.rules())
+    with space.db.read() as tx:
+        yield from (block.text for block in remaining_blocks(tx, space.name))
+
+
+def _stored_forms(space: Space, text: str) -> list[str]:
+    """A text that is one secret is stored as a mere marker, which other secrets share."""
     redacted = space.archive.redact(text)
-    # A text that is one secret is stored as a mere marker, which other secrets share.
-    is_marker = redacted.startswith("[redacted ") and redacted.find("]") == len(redacted) - 1
-    forms = [*spellings(text), *(() if is_marker else spellings(redacted))]
+    return [*spellings(text), *(() if _MARKER.fullmatch(redacted) else spellings(redacted))]
+
+
+def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> Forgotten:
+    forms, redacted = _stored_forms(space, text), space.archive.redact(text)
 
     def scrub(old: str) -> str:
         for form in forms:
@@ -155,36 +145,53 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
 
     changed: dict[int, Block] = {}
     passages, traces = [], Traces()
+    other_cases = {one for claim in space.beliefs.claims() for one in _in_any_case(text, scrub(claim.text))}
     for block in remaining_blocks(tx, space.name):
         if (new := _scrubbed(block, scrub, text)) != block:
             changed[new.seq] = new
-            passages += [_excerpt(block, forms)] if block.kind != "handoff" else []
-        elif is_marker and redacted in block.text:
+            passages += [Passage.of(block, space.archive.redact, forms)] if block.kind != "handoff" else []
+        elif _MARKER.fullmatch(redacted) and redacted in block.text:
             # The store never held the secret, but this thread's prompts may have.
             traces.block_ids.add(block.id)
+        other_cases.update(_in_any_case(text, new.readable))
+    renamed = [clean for old in stored.latest(tx, space.name) if (clean := _renamed(old, scrub)) != old]
     ids = [passage.block for passage in passages]
     losses = space.beliefs.forget(tx, text, set(ids), dry_run)
     traces.block_ids.update(ids)
     for form in forms:
         traces.add_whole(form)
         # Only a text that is stored somewhere can have been quoted in part.
-        if ids or losses:
+        if ids or losses or renamed:
             traces.add_start(form)
             traces.add_parts(form)
-    threads = derived.threads_with(tx, space.name, traces)
-    if not dry_run:
-        for block in changed.values():
-            erasure.rewrite(tx, space.name, block)
-        space.index.reindex(tx, changed)
-        erasure.scrub_threads(tx, space.name, scrub)
-        _rewrite_exchanges(tx, space, threads, lambda thread, text: False, scrub)
-        erasure.rewrite_responses(tx, space.name, lambda data: rewrite_strings(data, scrub))
-        if Tombstones(erasure.tombstones_of(tx, space.name)).scrub(text) != FORGOTTEN:
-            for stone in make_tombstones(text):
-                erasure.put_tombstone(tx, space.name, stone)
-    return Forgotten(
-        blocks=ids, claims=_count(losses), dry_run=dry_run, threads=sorted(threads), passages=passages, losses=losses
-    )
+    threads = derived.threads_with(tx, space.name, traces) | {thread.id for thread in renamed}
+    warning = _OTHER_CASES if other_cases else ""
+    result = Forgotten(ids, _count(losses), dry_run, warning, sorted(threads), passages, losses)
+    if dry_run:
+        return structs.replace(
+            result, instructions=instructions_lost(space, (), scrub), other_cases=sorted(other_cases)
+        )
+    for block in changed.values():
+        erasure.rewrite(tx, space.name, block)
+    space.index.reindex(tx, changed)
+    for thread in renamed:
+        stored.describe(tx, space.name, thread)
+        stored.draw_again(tx, space.name, [thread.id])
+    _rewrite_exchanges(tx, space, threads, lambda thread, text: False, scrub)
+    erasure.rewrite_responses(tx, space.name, lambda data: rewrite_strings(data, scrub))
+    if Tombstones(erasure.tombstones_of(tx, space.name)).scrub(text) != FORGOTTEN:
+        for stone in make_tombstones(text):
+            erasure.put_tombstone(tx, space.name, stone)
+    backlog.scrub(space, scrub)
+    return result
+
+
+def _in_any_case(text: str, within: str) -> list[str]:
+    return re.findall(re.escape(text), within, re.IGNORECASE) if text.lower() in within.lower() else []
+
+
+def _renamed(thread: Thread, scrub: Callable[[str], str]) -> Thread:
+    return structs.replace(thread, **{name: scrub(getattr(thread, name)) for name in ("folder", "branch", "title")})
 
 
 def _forget_claim(tx: Transaction, space: Space, claim: str, dry_run: bool) -> Forgotten:
@@ -195,7 +202,7 @@ def _forget_claim(tx: Transaction, space: Space, claim: str, dry_run: bool) -> F
     traces = Traces()
     for loss in (loss for loss in losses if loss.is_erased):
         # A list of claims may shorten a long one.
-        for form in spellings(loss.text[: 2 * _CONTEXT_CHARS]):
+        for form in spellings(loss.text[:_CLAIM_CHARS]):
             traces.add_whole(form)
     threads = derived.threads_with(tx, space.name, traces)
     if not dry_run:
@@ -205,13 +212,6 @@ def _forget_claim(tx: Transaction, space: Space, claim: str, dry_run: bool) -> F
 
 def _count(losses: list[Loss]) -> int:
     return sum(not loss.is_fact for loss in losses)
-
-
-def _excerpt(block: Block, forms: Collection[str] = ()) -> Excerpt:
-    text = block.text if not forms or any(form in block.text for form in forms) else f"{block.thread} {block.subject}"
-    start, end = min(((text.find(form), text.find(form) + len(form)) for form in forms if form in text), default=(0, 0))
-    around = text[max(0, start - _CONTEXT_CHARS) : end + _CONTEXT_CHARS]
-    return Excerpt(block=block.id, text=clip(one_line(around)))
 
 
 def _scrubbed(block: Block, scrub: Callable[[str], str], text: str) -> Block:
@@ -238,33 +238,29 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
         raise DoxaError(f"There is no thread {target.names[0]!r} in space {name!r}. `doxa threads` lists them.")
     if is_all:
         losses = [Loss(text=some.text, is_erased=True) for some in space.beliefs.claims()]
+        losses += (Loss(text=some.text.strip(), is_erased=True) for some in space.beliefs.rules())
     else:
         losses = space.beliefs.forget(tx, None, set(ids.values()), dry_run)
     passages, traces = [], Traces()
     traces.block_ids.update(ids.values())
     for block in _by_seq(tx, space, list(ids)):
-        passages += [_excerpt(block)] if dry_run else []
+        passages += [Passage.of(block, space.archive.redact)] if dry_run else []
         traces.add_parts(block.readable)
         # A pin or a request may be too short to be known by a run of its words.
         if named or (block.kind == "text" and block.speaker == "user" and len(block.text) >= _LEAST_TRACED_CHARS):
             traces.add_start(block.readable)
-    if is_all:
-        traces.add_whole("")
-    threads = derived.threads_with(tx, name, traces) | (set() if named else set(target.names))
-    result = Forgotten(
-        blocks=list(ids.values()),
-        claims=_count(losses),
-        dry_run=dry_run,
-        threads=sorted(threads),
-        passages=passages,
-        losses=losses,
-    )
+    whole = () if named else target.names
+    # Other threads are told of a thread by its id.
+    for trace in [""] if is_all else whole:
+        traces.add_whole(trace)
+    threads = derived.threads_with(tx, name, traces) | set(whole)
+    result = Forgotten(list(ids.values()), _count(losses), dry_run, "", sorted(threads), passages, losses)
     if dry_run:
-        return result
+        return structs.replace(result, instructions=instructions_lost(space, ids))
+    backlog.drop(space, None if is_all else {one.session for one in stored.get(tx, name, whole).values()})
     if target.kind == "expired":
         erasure.drop_threads(tx, name, target.names, ["exchanges"])
     texts = {(block.thread, block.text.strip()) for block in named}
-    whole = () if named else target.names
     _rewrite_exchanges(
         tx, space, threads, lambda thread, text: is_all or thread in whole or (thread, text.strip()) in texts
     )

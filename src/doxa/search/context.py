@@ -17,7 +17,7 @@ from doxa.search.models import Counter, counter
 from doxa.search.scores import Match, Ranking
 from doxa.search.terms import query_terms, terms
 from doxa.store import blocks
-from doxa.times import Time, iso, timestamp
+from doxa.times import Time, day, timestamp
 
 NOTHING = "Nothing in memory supports an answer to this question."
 LITTLE = "Nothing in memory clearly supports an answer."
@@ -47,7 +47,7 @@ class _Quote:
 
     @property
     def heading(self) -> str:
-        return iso(self.block.at)[:10]
+        return str(day(self.block.at))
 
 
 class Claims(Protocol):
@@ -110,12 +110,10 @@ def _answers(beliefs: Sequence[Belief], question: str) -> bool:
 def _claim_line(belief: Belief, later: Later | None) -> str:
     """One entry, so that a budget never keeps a claim and drops the message that may have outdated it."""
     recheck = " (recheck: its source has changed)" if belief.recheck and belief.standing == "holds" else ""
-    when = (
-        f"until {belief.until[:10]}" if belief.until and belief.standing == "retired" else f"since {belief.since[:10]}"
-    )
-    line = f"{_LABELS[belief.standing]}: {belief.line} [{when}]{recheck}"
+    word, moment = ("until", belief.until) if belief.until and belief.standing == "retired" else ("since", belief.since)
+    line = f"{_LABELS[belief.standing]}: {belief.line} [{word} {day(timestamp(moment))}]{recheck}"
     if later:
-        line += f"\n Said later, on {iso(later.at)[:10]}, and may outdate it (data): {later.speaker}: {later.quoted}"
+        line += f"\n Said later, on {day(later.at)}, and may outdate it (data): {later.speaker}: {later.quoted}"
     return _FENCE.sub("&lt;", line)
 
 
@@ -157,7 +155,7 @@ def _quotes(index: Index, matches: list[Match], weights: dict[str, float], budge
         block = found.get(match.place.seq)
         if not block or block.forgotten or not (text := block.readable).strip():
             continue
-        if (said := (text, block.speaker, iso(block.at)[:10])) in seen:
+        if (said := (text, block.speaker, day(block.at))) in seen:
             continue
         seen.add(said)
         source = speaker_of(block) if block.kind == "text" else f"{describe(block)} {block.id}"

@@ -93,15 +93,19 @@ class Database(ABC):
     def _explain(self, fault: Exception) -> str: ...
 
     @abstractmethod
-    def compact(self) -> None:
-        """Leave no deleted data behind in files, as far as the database allows."""
-
-    @abstractmethod
     def check(self) -> None:
         """Raise a StoreError, within seconds, unless the store can be read and written."""
 
     @abstractmethod
     def _is_busy(self, fault: Exception) -> bool: ...
+
+    def note_erasure(self, tx: Transaction) -> None:
+        """This transaction deletes data that must leave the files too. PostgreSQL leaves that to its own vacuum."""
+        return
+
+    def clear_erased(self, is_in_passing: bool = False) -> str:
+        """Clear the files of such data, and say what keeps some there. In passing it does only what is quick."""
+        return ""
 
     def _lock_of(self, space: str) -> str:
         """The name of the lock that a space's writers take."""

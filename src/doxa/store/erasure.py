@@ -102,14 +102,6 @@ def _draw_again(tx: Transaction, space: str, seqs: Collection[int]) -> None:
     threads.draw_again(tx, space, {thread for (thread,) in held})
 
 
-def scrub_threads(tx: Transaction, space: str, scrub: Callable[[str], str]) -> None:
-    for thread in threads.latest(tx, space):
-        names = {name: scrub(getattr(thread, name)) for name in ("folder", "branch", "title")}
-        if (clean := structs.replace(thread, **names)) != thread:
-            threads.describe(tx, space, clean)
-            threads.draw_again(tx, space, [thread.id])
-
-
 def relist_threads(tx: Transaction, space: str) -> None:
     """A forget may take a thread's last block, or a part of its name."""
     tx.execute(

@@ -5,12 +5,11 @@ A migration is the files `migrations/NNNN_*.sql` of one number, in the order of 
 The format version is the number of the last one.
 """
 
-from contextlib import suppress
 from importlib import resources
 from os import PathLike, fspath
 from pathlib import Path
 
-from doxa.errors import DoxaError, StoreError
+from doxa.errors import DoxaError
 from doxa.store.database import Database, Dialect, Transaction
 from doxa.store.sqlite import SQLite
 
@@ -27,6 +26,7 @@ def open_database(location: str | PathLike[str] = "") -> Database:
     db = _connect(fspath(location))
     try:
         _migrate(db)
+        db.clear_erased(is_in_passing=True)
     except BaseException:
         db.close()
         raise
@@ -83,10 +83,9 @@ def _migrate(db: Database) -> None:
                 upgrade(tx, space)
         tx.execute("DELETE FROM format")
         tx.execute("INSERT INTO format VALUES (?)", [latest])
-    if 0 < version < latest:
-        # This gives the disk back what a migration has freed. Without it, later writes use that room.
-        with suppress(StoreError):
-            db.compact()
+        if 0 < version < latest:
+            # This gives the disk back what the migration has freed.
+            db.note_erasure(tx)
 
 
 def _version(tx: Transaction, latest: int) -> int:

@@ -58,9 +58,6 @@ class Postgres(Database):
         self._url = url
         self.shown = _PASSWORD.sub("", url)
 
-    def compact(self) -> None:
-        """PostgreSQL removes dead rows in its own vacuum."""
-
     def check(self) -> None:
         """A write fails on a full disk and on a standby alike."""
         with self.read() as tx:

@@ -1,5 +1,10 @@
-"""SQLite in WAL mode: the default store."""
+"""SQLite in WAL mode: the default store.
 
+The file's `user_version` says what an erasure has left to do, so that any process can finish it. Above zero the file is
+to be rewritten, and below zero only its log is to be emptied. The number itself tells one erasure from the next.
+"""
+
+import random
 import shutil
 import sqlite3
 import threading
@@ -17,6 +22,8 @@ FILE_NAME = "doxa.sqlite3"
 _LEAST_FREE_BYTES = 2**20
 # A check for damage stops after this many seconds, and all checks together take a twentieth of the time at most.
 _SCAN_SECONDS, _SCAN_PAUSE = 1.0, 20
+# How long an erasure waits for readers, and the largest file that is rewritten in passing.
+_READER_SECONDS, _QUICK_BYTES = 3, 200 * 2**20
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _CREATING = threading.Lock()
@@ -101,20 +108,26 @@ class SQLite(Database):
                     raise StoreError(self._explain(fault)) from fault
                 time.sleep(0.01)
 
-    def compact(self) -> None:
-        with self.write("") as tx:
-            drop_stale_postings(tx)
-        if not self.folder:
-            return
+    def note_erasure(self, tx: Transaction) -> None:
+        tx.execute(f"PRAGMA user_version = {random.SystemRandom().randrange(1, 2**31)}")
+
+    def clear_erased(self, is_in_passing: bool = False) -> str:
         try:
-            with closing(self._connect()) as tx:
-                try:
-                    self._rewrite(tx, self.folder)
-                finally:
-                    # The log holds the old pages, and after a failed rewrite much else that takes room.
-                    self._empty_log(tx)
+            with self.read() as tx:
+                left = _erasure(tx)
+            if left and self.folder:
+                with closing(self._connect()) as tx:
+                    tx.wait_at_most(0 if is_in_passing else self.patience)
+                    self._clear(tx, left, is_in_passing)
+            elif left:
+                with self.write("") as tx:
+                    drop_stale_postings(tx)
+                    tx.execute("PRAGMA user_version = 0")
         except self.faults as fault:
-            raise StoreError(self._explain(fault)) from fault
+            return self._explain(fault)
+        except StoreError as error:
+            return str(error)
+        return ""
 
     def check(self) -> None:
         if not self.folder:
@@ -133,21 +146,36 @@ class SQLite(Database):
             self._note(fault)
             raise StoreError(self._explain(fault)) from fault
 
-    def _rewrite(self, tx: Transaction, folder: Path) -> None:
+    def _clear(self, tx: Transaction, left: int, is_in_passing: bool) -> None:
+        try:
+            if left > 0 and not (is_in_passing and Path(self._location).stat().st_size > _QUICK_BYTES):
+                self._rewrite(tx)
+                left = _move_on(tx, left, -left)
+        finally:
+            # The log holds the old pages, and after a failed rewrite much else that takes room.
+            self._empty_log(tx, 0 if is_in_passing else min(self.patience, _READER_SECONDS))
+        if left < 0:
+            tx.wait_at_most(0 if is_in_passing else self.patience)
+            _move_on(tx, left, 0)
+
+    def _rewrite(self, tx: Transaction) -> None:
         """Zeroing freed pages misses the copies that a page split leaves in a live page's spare room."""
         needed = Path(self._location).stat().st_size
-        if shutil.disk_usage(folder).free < needed:
-            raise StoreError(f"Rewriting {self._location} takes {needed / 2**20:.0f} MB of free disk. Free that much.")
         with self._lock:
+            tx.begin("", durable=True)
+            drop_stale_postings(tx)
+            tx.execute("COMMIT")
+            if shutil.disk_usage(self.shown).free < needed:
+                raise StoreError(f"Rewriting {self._location} takes {needed / 2**20:.0f} MB of free disk. Free that.")
             tx.execute("VACUUM")
 
-    def _empty_log(self, tx: Transaction) -> None:
+    def _empty_log(self, tx: Transaction, seconds: float) -> None:
         """A checkpoint does not wait for another process's, and keeps writers out while it waits for readers."""
-        deadline = time.monotonic() + self.patience
-        tx.wait_at_most(min(self.patience, 1))
+        deadline = time.monotonic() + seconds
+        tx.wait_at_most(min(seconds, 1))
         while tx.all("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             if time.monotonic() > deadline:
-                raise StoreError("A long reader keeps deleted data in the write-ahead log. Stop it.")
+                raise StoreError("Another process is reading the store. Let it finish, or stop it.")
             time.sleep(0.1)
 
     def _scan(self, tx: _Connection) -> None:
@@ -203,6 +231,19 @@ class SQLite(Database):
     def _explain(self, fault: Exception) -> str:
         cure = _CURES.get(_code(fault), "Check the folder and its permissions.")
         return f"The store at {self._location} failed: {fault}. {cure}"
+
+
+def _erasure(tx: Transaction) -> int:
+    return int(tx.all("PRAGMA user_version")[0][0])
+
+
+def _move_on(tx: Transaction, done: int, left: int) -> int:
+    """Gives what is left to do, which is another process's erasure if one has come since."""
+    tx.begin("", durable=False)
+    if _erasure(tx) == done:
+        tx.execute(f"PRAGMA user_version = {left}")
+    tx.execute("COMMIT")
+    return _erasure(tx)
 
 
 def _code(fault: Exception) -> int:

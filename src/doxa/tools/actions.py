@@ -7,6 +7,7 @@ from doxa import tables
 from doxa.beliefs import describe
 from doxa.errors import DoxaError
 from doxa.memory import Memory, Space
+from doxa.memory.forget import held_elsewhere
 from doxa.memory.inventory import other_spaces
 from doxa.records import BLOCK_ID
 from doxa.search.recall import nothing_found
@@ -133,9 +134,11 @@ class Actions:
     def forget(self, text: str, confirm: bool = False, dry_run: bool = False) -> str:
         """Erase an exact text, or a block by id, for good. It only previews unless `confirm` is set: show the
         preview to the user first. For a claim that is merely wrong, use retract."""
-        if confirm and not dry_run:
-            return str(self._memory.forget(text))
-        return f"{self._memory.forget(text, dry_run=True)}\nThis is a preview. To erase it, call again with confirm."
+        is_preview = dry_run or not confirm
+        result = self._memory.forget(text, dry_run=is_preview)
+        elsewhere = held_elsewhere(self._space, text) if self._names_spaces else ""
+        way_on = "This is a preview. To erase it, call again with confirm." * is_preview
+        return "\n".join(filter(None, [str(result), elsewhere, way_on]))
 
     def lookup(self, table: str, key: str, column: str | None = None) -> str:
         """Find a key's values in a table, exactly. `table` is a block id, or the table's text (JSON, CSV and more)."""

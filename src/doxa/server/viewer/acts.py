@@ -149,6 +149,8 @@ def _forget(given: Given, dry_run: bool) -> Outcome:
             warnings.append(f"{count} conversations open with the same words, and so are one thread. All of them go.")
     else:
         target = forgetting.Target.of(given.needed("text"))
+        if dry_run and not given.is_limited and (elsewhere := forgetting.held_elsewhere(space, given.text("text"))):
+            warnings.append(elsewhere)
     result = forgetting.forget(space, target, dry_run)
     is_text = target.kind == "text" and result.blocks != list(target.names)
     with space.db.read() as tx:
@@ -156,17 +158,19 @@ def _forget(given: Given, dry_run: bool) -> Outcome:
         titles = [title_of(tx, space.name, tree, one) for tree in trees for one in tree.conversations if one.requests]
     effects = _effects(
         {
-            "Blocks that lose the text" if is_text else "Blocks that go": (
-                f"{p.block}  {p.text}" for p in result.passages
-            ),
+            "Pins and instructions that end or lose words": result.instructions,
             "Claims and rules that go": (loss.text for loss in result.losses if loss.is_erased),
             "Claims and facts that fall": (loss.text for loss in result.losses if loss.falls),
             "Claims that lose a premise or a reason": (x.text for x in result.losses if not (x.is_erased or x.falls)),
             "Threads that lose their stored prompts, working memory and saved KV state": titles,
+            "Copies in another letter case, which stay unless you forget them too": result.other_cases,
+            "Blocks that lose the text" if is_text else "Blocks that go": (
+                f"{p.block}  {p.text}" for p in result.passages
+            ),
         }
     )
     counts = f"Forgotten. Blocks: {len(result.blocks):,}. Claims and rules: {result.claims:,}."
-    return Outcome(effects=[*effects, *(Effect(title=text) for text in warnings)], report=f"{counts} {result.warning}")
+    return Outcome(effects=[*(Effect(title=text) for text in warnings), *effects], report=f"{counts} {result.warning}")
 
 
 _ACTS: dict[str, Act] = {

@@ -15,6 +15,8 @@ _MOST_DIGITS = 11
 
 class Given(Struct, frozen=True, kw_only=True):
     space: Space
+    # The caller's token is for this space alone.
+    is_limited: bool
     fields: Mapping[str, str]
     # By space and thread, each with the stamp under which it was read.
     trees: Cache[tuple[browsing.Stamp, Tree]]

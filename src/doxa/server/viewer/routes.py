@@ -129,7 +129,8 @@ class Viewer:
         return _json(session)
 
     async def _answer(self, action: Action, http: web.Request) -> web.Response:
-        given = Given(space=self._admit(http)[0], fields=await _fields(http), trees=self._trees)
+        space, is_limited = self._admit(http)
+        given = Given(space=space, is_limited=is_limited, fields=await _fields(http), trees=self._trees)
         return await asyncio.to_thread(lambda: _json(action(given)))
 
     def _admit(self, http: web.Request) -> tuple[Space, bool]:
