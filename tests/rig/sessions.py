@@ -1,4 +1,4 @@
-"""Writes a made-up conversation as Claude Code saves one."""
+"""Writes a made-up conversation as Claude Code or Codex saves one."""
 
 import json
 from datetime import UTC, datetime
@@ -37,3 +37,24 @@ class Session:
 
     def event(self, name, **more):
         return {"hook_event_name": name, "session_id": self.path.stem, "transcript_path": str(self.path)} | more
+
+
+class Rollout:
+    """The same for Codex. `meta` goes into its first record."""
+
+    def __init__(self, folder, session, name="", at="2026-03-02T09:00:00Z", **meta):
+        self.path, self.session, self.at = folder / f"rollout-{name or session}.jsonl", session, at
+        self.add("session_meta", id=session, **meta)
+
+    def add(self, kind, **payload):
+        with self.path.open("a") as file:
+            file.write(json.dumps({"timestamp": self.at, "type": kind, "payload": payload}) + "\n")
+
+    def user(self, text):
+        self.add("response_item", type="message", role="user", content=[{"type": "input_text", "text": text}])
+
+    def reply(self, text):
+        self.add("response_item", type="message", role="assistant", content=[{"type": "output_text", "text": text}])
+
+    def event(self, name, **more):
+        return {"hook_event_name": name, "session_id": self.session, "transcript_path": str(self.path)} | more

@@ -221,7 +221,7 @@ def find_thread(tx: Transaction, space: str, said: Thread, messages: Sequence[Me
     named = {one.id for one in stored.values() if one.session}
     if said.session:
         nameless = [one for one in (*opened, unused, *by_calls) if one not in named]
-        found = most_alike(nameless) or ids.short(ids.digest("session", said.session), _ID_CHARS)
+        found = most_alike(nameless) or ids.short(ids.digest(said.client, said.session), _ID_CHARS)
         return stored.get(found, Thread(id=found)).updated(said)
     # A request's opening cannot tell one conversation from another, so they share a thread. A new one is begun where
     # that thread has a session, or has lost its opening to a forget, or where a transcript shows other replies.

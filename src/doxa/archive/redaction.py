@@ -149,6 +149,8 @@ class Redactor:
         self._well_known = well_known
         self._patterns = [_users_pattern(text) for text in patterns]
         self._seconds = _SECONDS
+        # For the user, once a pattern has overrun its time.
+        self.warning = ""
 
     def __call__(self, text: str) -> str:
         spans = [*(_known_spans(text) if self._well_known else ()), *self._users_spans(text)]
@@ -169,13 +171,12 @@ class Redactor:
                         if end > start and (mark < 0 or "]" in text[mark:start]):
                             yield start, end, "secret"
             except (TimeoutError, MemoryError):
-                if self._seconds == _SECONDS:
+                if not self.warning:
                     from logging import getLogger
 
-                    getLogger("doxa").warning(
-                        f"redact_pattern {pattern.pattern!r:.80} takes too long on some texts, which are left out. "
-                        "Rewrite it with no repeat inside a repeat."
-                    )
+                    cause = f"redact_pattern {pattern.pattern!r:.80} takes too long on some texts, which are left out."
+                    self.warning = f"{cause} Rewrite it with no repeat inside a repeat."
+                    getLogger("doxa").warning(self.warning)
                 self._seconds = _SECONDS_ONCE_SLOW
                 yield 0, len(text), _TOO_SLOW
                 return

@@ -44,7 +44,7 @@ def last_stop(quoter: Quoter, room: int) -> Iterator[Item]:
     shown: list[str] = []
     for order, source, text in lines if said else ():
         # An outcome may hold a finding, or its correction.
-        if not any(text.partition(": ")[2][:80] in other for other in shown if source):
+        if not any(text.split(": ", 1)[-1][:80] in other for other in shown if source):
             shown.append(text)
             key = thread.id if order < 0 else f"{source} {text[:80]}"
             yield Item.of("last stop", text, key, source or thread.id, "where the work stopped", order)
@@ -222,8 +222,9 @@ class _Conversation:
 
 
 def _others(quoter: Quoter) -> list[Thread]:
+    """A subagent is told of none, since its parent's orders are among them."""
     own = quoter.occasion.thread
-    found = quoter.space.read(threads.latest, _THREADS_LOOKED_AT, only_own=True)
+    found = quoter.space.read(threads.latest, _THREADS_LOOKED_AT * (own.origin != "parent"), only_own=True)
     # After a compaction, only what came before the thread can be what it goes on with.
     until = own.started if quoter.occasion.kind == "compaction" else time.time() + 86_400
     return [thread for thread in found if thread.id != own.id and thread.at <= until]

@@ -29,7 +29,8 @@ def answer(space: Space, event: Event) -> Answer:
     text = text_of(tell(space, occasion)) if occasion else ""
     is_opening = occasion is not None and occasion.kind in ("start", "compaction")
     opening = f"{FROM_A_HOOK} {wording.HOW_TO_RECALL}]" if is_opening else f"{FROM_A_HOOK}]"
-    return Answer(text=text and f"{opening}\n\n{text}", notice=notice * is_opening, position=progress.position)
+    notice = notice * is_opening or space.archive.redact.warning
+    return Answer(text=text and f"{opening}\n\n{text}", notice=notice, position=progress.position)
 
 
 def _archive(space: Space, event: Event, deadline: float) -> tuple[follower.Progress, str]:
