@@ -1,4 +1,4 @@
-"""A store of the released format survives a process that is killed while it opens it."""
+"""A store of a released format survives a process that is killed while it opens it."""
 
 import shutil
 import signal
@@ -8,9 +8,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from doxa import Memory
 
-RELEASED = Path(__file__).parent / "formats" / "format-3"
+FORMATS = Path(__file__).parent / "formats"
 # Opens and searches a store, and kills itself at the first statement that starts with the given words.
 KILLED = """
 import os, signal, sqlite3, sys
@@ -24,7 +26,7 @@ def connect(*arguments, connect=sqlite3.connect, **options):
 sqlite3.connect = connect
 Memory(sys.argv[1], embeddings="off").recall("wombat")
 """
-IN_THE_MIGRATION = ["DROP TABLE vectors", "CREATE TABLE embedding_marks", "INSERT INTO format"]
+IN_THE_MIGRATION = ["DROP TABLE sittings", "UPDATE blocks SET author", "INSERT INTO format"]
 AFTER_IT = ["VACUUM", "wal_checkpoint", "UPDATE index_marks"]
 
 
@@ -33,14 +35,19 @@ def rows(folder, sql):
         return connection.execute(sql).fetchall()
 
 
-def test_migration_that_is_killed_at_each_stage_loses_nothing(tmp_path):
-    store = shutil.copytree(RELEASED, tmp_path / "store")
-    contents, passages = rows(store, "SELECT * FROM contents"), rows(store, "SELECT * FROM passages")
+def dump(folder):
+    tables = rows(folder, "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE '%VIRTUAL%'")
+    return {table: rows(folder, f"SELECT * FROM {table[0]}") for table in tables}
+
+
+@pytest.mark.parametrize("version", [3, 7])
+def test_migration_that_is_killed_at_each_stage_loses_nothing(tmp_path, version):
+    store = shutil.copytree(FORMATS / f"format-{version}", tmp_path / "store")
+    contents, whole = rows(store, "SELECT * FROM contents"), dump(store)
 
     for statement in IN_THE_MIGRATION:
         assert subprocess.run([sys.executable, "-c", KILLED, store, statement]).returncode == -signal.SIGKILL
-        assert rows(store, "SELECT version FROM format") == [(3,)]
-        assert rows(store, "SELECT * FROM passages") == passages
+        assert dump(store) == whole
 
     for statement in AFTER_IT:
         copy = shutil.copytree(store, tmp_path / statement)
