@@ -22,12 +22,12 @@ from pathlib import Path
 from statistics import median
 
 from doxa import tokens
-from doxa.archive.trails import Trails
+from doxa.archive.growth import keep
 from doxa.evals.harness import wilson
 from doxa.evals.replay import as_sent
 from doxa.memory import Space
 from doxa.memory.imports import read_file
-from doxa.records import Block
+from doxa.records import Block, Thread
 from doxa.search import autorecall
 from doxa.search.terms import STOP_WORDS
 from doxa.settings import Settings
@@ -35,6 +35,7 @@ from doxa.store import blocks, open_database
 
 Detail = tuple[str, ...]
 
+THREAD = "replayed"
 BUDGET = 600
 MOST_HOLDERS = 5
 CHECKPOINTS = 12
@@ -116,7 +117,7 @@ def trials(path: Path, rng: random.Random, times: list[float]) -> Iterator[tuple
     for end, message in enumerate(messages, 1):
         if message.role != "user" and end not in checkpoints:
             continue
-        thread = Trails(space.archive).keep(messages[:end]).thread
+        keep(space.archive, Thread(id=THREAD), messages[:end])
         space.index.catch_up()
         with space.db.read() as tx:
             archived += blocks.after(tx, space.name, len(archived), 1_000_000)
@@ -126,12 +127,12 @@ def trials(path: Path, rng: random.Random, times: list[float]) -> Iterator[tuple
         gone = [block for block in archived[:first] if block.speaker != "system"]
         live = [block for block in archived[:first] if block.speaker == "system"] + archived[first:]
 
-        def ask(text: str, thread: str = thread, live: list[Block] = live) -> set[str]:
+        def ask(text: str, live: list[Block] = live) -> set[str]:
             # As in the proxy, the message is archived first. It is rolled back, so trials stay apart.
             with suppress(InterruptedError), space.db.write(space.name):
-                own = space.archive.record(text, thread=thread)
+                own = space.archive.record(text, thread=THREAD)
                 start = time.thread_time()
-                hits = autorecall.evidence(space.index, text, thread, {own, *(block.id for block in live)}, BUDGET)
+                hits = autorecall.evidence(space.index, text, THREAD, {own, *(block.id for block in live)}, BUDGET)
                 times.append(time.thread_time() - start)
                 raise InterruptedError
             return {hit.id for hit in hits}

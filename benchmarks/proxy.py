@@ -4,7 +4,8 @@
 
 Each request goes to every target in turn, so all see the same machine. Added latency is a target's median over the
 transcript's last 40 requests, less the direct connection's. `--before` names the `src` folder of an earlier release.
-Beside that one the mean over all requests is given too, since steps are rare and a median hides them.
+Beside that one the mean over all requests is given too, since steps are rare and a median hides them, and so is the
+process's CPU time, background work included.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+import psutil
 from msgspec import structs
 
 from doxa.evals.replay import Reuse
@@ -54,6 +56,9 @@ class Target:
             response.read()
             return time.perf_counter() - started if response.status == 200 else None
         return None
+
+    def cpu_seconds(self):
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
     def megabytes(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -148,7 +153,9 @@ def added(times):
 def latency(messages, options):
     for protocol in options.protocols:
         with targets(options.peer, options.embeddings, options.before) as running:
+            idle = {name: target.cpu_seconds() for name, target in running.items()}
             times, reuse, _ = run(messages, protocol, running, with_reuse=True)
+            cpu = {name: (running[name].cpu_seconds() - idle[name]) * 1000 / len(times[name]) for name in running}
         ms = added(times)
         line = f"{protocol}: doxa adds {ms['doxa']:.1f} ms"
         line += f", {ms['doxa'] / ms['bare']:.2f} times the bare {ms['bare']:.1f} ms"
@@ -158,6 +165,7 @@ def latency(messages, options):
             now, before = (means[name] - means["direct"] for name in ("doxa", "before"))
             line += f". Beside the earlier release: {ms['doxa'] / ms['before']:.2f} times its {ms['before']:.1f} ms"
             line += f", and in the mean {now / before:.2f} times its {before:.1f} ms"
+            line += f". CPU a request: {cpu['doxa']:.1f} ms, {cpu['doxa'] / cpu['before']:.2f} times that release's"
         if options.peer:
             line += f". The peer adds {ms['peer']:.0f} ms, {ms['peer'] / ms['doxa']:.1f} times as much"
             line += f"; reuse {reuse['peer'].overall:.3f}, refused {times['peer'].count(None)}"

@@ -12,7 +12,7 @@ from pathlib import Path
 from doxa import DoxaError
 from doxa.archive import Redactor
 from doxa.archive.redaction import _joined, _known_spans
-from doxa.clients import transcripts
+from doxa.memory.imports import read_file
 from tests.archive.secret_forms import NO_SECRETS, SECRETS, as_arguments, is_caught_whole
 
 
@@ -21,7 +21,7 @@ def texts_of(folder: Path) -> list[str]:
     texts: dict[str, None] = {}
     for path in sorted(folder.rglob("*.jsonl")):
         try:
-            branches = transcripts.read_file(path).branches
+            branches = read_file(path)[0].branches
         except DoxaError:
             continue
         parts = (part for branch in branches for saved in branch for part in saved.message.parts)
