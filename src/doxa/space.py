@@ -66,7 +66,13 @@ class Space:
     def beliefs(self) -> "Beliefs":
         from doxa.beliefs import Beliefs
 
-        return Beliefs(self.db, self.name, scrub=self.archive.redact)
+        return Beliefs(self.db, self.name, scrub=self.archive.redact, said_in=self._said_in)
+
+    def _said_in(self, sentence: str) -> str:
+        from doxa.excerpts.findings import has_sentence
+
+        hits = self.index.search(sentence, wanted=lambda match: match.place.author == "model", share=0.9)
+        return next((hit.id for hit in hits if hit.kind == "text" and has_sentence(hit.text, sentence)), "")
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def test_hidden_rounds_are_spliced_into_every_later_prompt(start, provider, prot
     agent.ask("Fine.")
     agent.ask("Go on.")
 
-    assert "Nothing in the archive" in provider.seen[-1].text
+    assert "Nothing matches" in provider.seen[-1].text
     assert provider.prompts_only_grew()
     assert provider.refusals == []
 

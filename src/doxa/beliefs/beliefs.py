@@ -36,14 +36,22 @@ from doxa.store import Database, Transaction, blocks, log, spaces, subjects
 from doxa.text import clip
 from doxa.times import Time
 
+_MOST_ADOPTED = 20
 Rows = list[dict[str, Value]]
 _Act = Callable[[Operation, Transaction], None]
 
 
 class Beliefs:
-    """A write with a `key` is applied once, and its retries get the first reply. A `dry_run` only replies."""
+    """A write with a `key` is applied once, and its retries get the first reply. A `dry_run` only replies.
 
-    def __init__(self, db: Database, space: str, scrub: Scrub = str) -> None:
+    `said_in` gives the block in which the model said a sentence, or nothing. Such a finding becomes a claim once it is
+    named as a premise or retracted.
+    """
+
+    def __init__(
+        self, db: Database, space: str, scrub: Scrub = str, said_in: Callable[[str], str] | None = None
+    ) -> None:
+        self._said_in = said_in
         self._db = db
         self._space = space
         self._scrub = scrub
@@ -71,6 +79,7 @@ class Beliefs:
 
         def act(operation: Operation, tx: Transaction) -> None:
             named = [p if isinstance(p, str) else operation.state.identify_statement(p) for p in premises]
+            self._adopt_findings(operation, [p for p in named if isinstance(p, Stated)])
             if adds_reasons:
                 operation.observe_new_reasons([p for p in named if isinstance(p, Stated)])
             cited = blocks.get(tx, self._space, [premise for premise in premises if isinstance(premise, str)])
@@ -86,7 +95,12 @@ class Beliefs:
     def retract(self, claims: str, reason: str = "", *, key: str | None = None, dry_run: bool = False) -> Change:
         stated = read_claims(claims, self._scrub)
         why = self._scrub(require_text(reason or "", "the reason").strip())
-        return self._write("retract", lambda operation, _: operation.retract(self._resolved(stated), why), key, dry_run)
+
+        def act(operation: Operation, _: Transaction) -> None:
+            self._adopt_findings(operation, list(self._resolved(stated)))
+            operation.retract(self._resolved(stated), why)
+
+        return self._write("retract", act, key, dry_run)
 
     def revert(self, target: str | None = None, *, key: str | None = None, dry_run: bool = False) -> Change:
         slot = self._scrub(require_text(target or "", "the target")).strip()
@@ -350,6 +364,13 @@ class Beliefs:
             return self._inference
         claims = state if known is None else self._journal.as_known_at(tx, known)
         return inference_at(claims, state, state.now if moment is None else moment)
+
+    def _adopt_findings(self, operation: Operation, named: Sequence[Stated]) -> None:
+        for stated in named[:_MOST_ADOPTED]:
+            if self._said_in and stated.is_sentence and not operation.state.find(operation.state.triple(stated)):
+                operation.cited = self._said_in(str(stated.parts[0].value))
+                operation.observe([stated] if operation.cited else [], Grounds())
+                operation.settlement.settle()
 
     def _resolved(self, claims: Iterable[Stated]) -> Iterator[Stated]:
         return map(self._inference.state.identify, claims)

@@ -1,5 +1,6 @@
 """`doxa status`, `doxa spaces` and `doxa threads`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from doxa.settings import Settings
 from doxa.space import opened
 from doxa.store import spaces
 from doxa.store.inventory import kv_bytes
+from doxa.store.vectors import PRINTED
 from doxa.text import counted, one_line
 from doxa.times import local
 
@@ -35,12 +37,14 @@ def status_command(settings: Settings, as_json: bool) -> None:
         held, unfinished = inventory.summary(space), obstacle and f"{UNFINISHED} {obstacle}"
         others = [one.name for one in inventory.spaces_beside(space) if one.name != name]
         store, disk = space.db.shown, inventory.disk_bytes(space.db)
+        waiting = Counter(passage.rank < PRINTED for passage in space.index.unembedded())
         with space.db.read() as tx:
             saved_kv = kv_bytes(tx)
     files = [str(path) for path in (user_file(), project_file(folder)) if path and path.is_file()]
     if as_json:
         facts = {"version": __version__, "store": store, "disk_bytes": disk, "kv_bytes": saved_kv, "space": held}
-        print_json(facts | {"other_spaces": others, "project_space": own, "config": files, "unfinished": unfinished})
+        facts |= {"other_spaces": others, "project_space": own, "config": files}
+        print_json(facts | {"unfinished": unfinished, "unembedded": waiting.total()})
         return
     counts = {"thread": held.threads, "block": held.blocks, "claim": held.claims, "pin": held.pins}
     holds = ", ".join(counted(count, word) for word, count in counts.items())
@@ -51,6 +55,9 @@ def status_command(settings: Settings, as_json: bool) -> None:
         ("Others", f"{counted(len(others), 'more space')}: see `doxa spaces`" if others else "none"),
         ("Config", ", ".join(files) or f"none; yours would be {user_file()}"),
     ]
+    if waiting:
+        left = f"{counted(waiting[True], 'passage')} of messages and {waiting[False]:,} of outputs"
+        rows.append(("Meaning", f"{left} are still to be embedded; each search goes on with that"))
     _print_table([*rows, ("Forget", unfinished)] if unfinished else rows)
 
 

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 # A "result" is that of a call which has neither failed nor changed a file.
-OccasionKind = Literal["start", "resume", "subagent", "prompt", "failure", "edit", "result", "compaction", "step"]
+OccasionKind = Literal[
+    "start", "resume", "subagent", "prompt", "failure", "edit", "result", "compaction", "step", "recall"
+]
 
 
 class Kept(Struct, frozen=True, array_like=True):

@@ -9,15 +9,15 @@ from doxa.context.checkout import Checkout
 from doxa.context.items import Occasion
 from doxa.excerpts import findings
 from doxa.records import FORGOTTEN, Block, Excerpt, ExcerptKind, Thread, Turn
-from doxa.search.terms import query_terms
+from doxa.search.terms import EVERYDAY, query_terms
 from doxa.space import Space
 from doxa.store import blocks, log, threads, turns
 from doxa.store.blobs import label
-from doxa.text import fold, one_line, shorten
-from doxa.times import day
+from doxa.text import one_line, shorten
+from doxa.times import day, from_timestamp, local
 
 _TITLE_CHARS, _CORRECTION_CHARS = 70, 260
-# A later refutation is about a quotation if they share this many terms.
+# A later correction is about a quotation that has half of its terms, and at least this many.
 _SHARED_TERMS = 3
 
 
@@ -65,7 +65,7 @@ class Quoter:
 
     def clean(self, text: str, chars: int) -> str:
         """On one line, so that it cannot pass for a line of doxa's."""
-        return label(shorten(one_line(findings.plain(text[: 4 * chars])), chars))
+        return label(shorten(one_line(findings.plain(text[: 4 * chars].replace("\\`", "`"))), chars))
 
     def line(self, block: Block, text: str, chars: int) -> str:
         """A quotation of a block. What has since taken it back comes with it, since the later word wins."""
@@ -79,7 +79,7 @@ class Quoter:
 
     def marked(self, text: str) -> str:
         """With a mark for each sentence in it that was retracted."""
-        folded = fold(text) if self._retracted else ""
+        folded = findings.bare(text) if self._retracted else ""
         return text + "".join(wording.ruled_out_since(why) for sentence, why in self._retracted if sentence in folded)
 
     def correction_of(self, block: Block, text: str) -> Excerpt | None:
@@ -87,21 +87,25 @@ class Quoter:
         later = [one for one in self.excerpts(block.thread, ("correction", "refutation")) if one.seq > block.seq]
         if not later:
             return None
-        said, is_verdict = set(query_terms(text)), any(sentence.is_verdict for sentence in findings.ranked(text))
+        said = set(query_terms(text)) - EVERYDAY
         for one in later:
-            shared = len(said.intersection(query_terms(self.span(one))))
             if one.kind == "refutation":
                 is_about_it = bool(one.about) and said.issuperset(one.about.split()) and not findings.refutes(text)
             else:
+                correction = set(query_terms(self.span(one))) - EVERYDAY
+                shared = len(said & correction)
                 is_next = self.space.read(turns.count_between, block.thread, block.seq, one.seq) <= 1
-                follows_it = shared > 1 or (is_verdict and (shared > 0 or self._is_answered_by(block, one)))
-                is_about_it = shared >= _SHARED_TERMS or (is_next and follows_it)
+                # A wrong cause does the most harm, so there the least sign is enough.
+                is_its_cause = is_next and findings.names_a_cause(text) and (shared or self._is_answered_by(block, one))
+                is_about_it = bool(is_its_cause) or shared >= max(_SHARED_TERMS - is_next, len(correction) / 2)
             if is_about_it:
                 return one
         return None
 
     def where(self, turn: Turn) -> str:
-        """Its day, and its branch unless the checkout has that branch's work."""
+        """Its day, and its branch unless the checkout has that branch's work. Who asks may want more of it."""
+        if self.occasion.kind == "recall":
+            return f"{local(from_timestamp(turn.at))}{self.branch_note(turn.branch)}, in {self.clean(turn.thread, 60)}"
         return f"{day(turn.at)}{self.branch_note(turn.branch)}"
 
     def branch_note(self, branch: str) -> str:
@@ -122,4 +126,4 @@ class Quoter:
     def _retracted(self) -> list[tuple[str, str]]:
         claims = self.space.beliefs.claims() if self.beliefs_version else ()
         gone = (claim for claim in claims if claim.is_sentence and claim.standing in ("retired", "fallen"))
-        return [(fold(findings.plain(str(claim.subject))).rstrip(".!。"), claim.reason) for claim in gone]
+        return [(findings.bare(str(claim.subject)), claim.reason) for claim in gone]

@@ -103,11 +103,15 @@ class Record(Struct, frozen=True):
     items: list[Item]
 
 
-def tell(space: Space, occasion: Occasion, budget: int | None = None) -> list[Item]:
-    """Select what the thread has not been told yet, and record it. A locked store costs only the record."""
-    known, epoch = set[str](), space.read(spaces.epoch)
+def tell(space: Space, occasion: Occasion, budget: int | None = None, shown: str | None = None) -> list[Item]:
+    """Select what the thread has not been told yet, and record it. A locked store costs only the record.
+
+    The proxy knows what is still `shown` of all that doxa has added, and only that counts as told.
+    """
+    earlier, epoch = list[Item](), space.read(spaces.epoch)
     for record in () if occasion.kind in _FRESH else records(space, occasion.thread.id):
-        known = (set() if record.occasion in _FRESH else known) | {item.key for item in record.items if item.key}
+        earlier = ([] if record.occasion in _FRESH else earlier) + record.items
+    known = {item.key for item in earlier if item.key and (shown is None or item.text in shown)}
     occasion = structs.replace(occasion, known=occasion.known | known)
     items = select(space, occasion, BUDGETS[occasion.kind] if budget is None else budget)
     if items and occasion.thread.id:

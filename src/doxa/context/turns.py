@@ -87,27 +87,16 @@ def related(quoter: Quoter, room: int) -> Iterator[Item]:
         quoter, prompt, search, max(others[:_TURNS_AT_A_PROMPT], key=lambda one: one.passages[0].score)
     ):
         return
+    search = structs.replace(search, found=[one for one in search.found if one.turn.thread != own])
     near = [one for one in others[:_TURNS_AT_A_PROMPT] if one.score >= _OF_THE_BEST * others[0].score]
     # If the best was told already, the rest is not worth a word.
     fresh = [one for one in near if _key(quoter, one.turn) not in quoter.occasion.known]
     if fresh[:1] != near[:1]:
         return
-    room -= frame_tokens(*wording.HEADINGS["turn"])
-    for budget in (room, room * 7 // 8, room * 2 // 3):
-        items = [_turn_item(quoter, search, one) for one in digest.digests(quoter, fresh, search.weights, budget)]
-        # Corrections and notes come on top of the quotations.
-        if sum(item.tokens for item in items) <= room:
-            break
-    yield from items
-
-
-def _turn_item(quoter: Quoter, search: Search, chosen: digest.Digest) -> Item:
-    turn, shared = (
-        chosen.found.turn,
-        sorted(sorted(chosen.found.matched), key=search.weights.idf.__getitem__, reverse=True),
-    )
-    text, reason = digest.written(quoter, turn, chosen.quotes), f"it shares the terms {', '.join(shared[:5])}"
-    return Item.of("turn", text, _key(quoter, turn), chosen.quotes[0][0].id, reason, -turn.at)
+    for chosen, text in digest.of_turns(quoter, search, fresh, room - frame_tokens(*wording.HEADINGS["turn"])):
+        turn, shared = chosen.found.turn, sorted(sorted(chosen.found.matched), key=lambda t: -search.weights.idf[t])
+        reason = f"it shares the terms {', '.join(shared[:5])}"
+        yield Item.of("turn", text, _key(quoter, turn), chosen.quotes[0][0].id, reason, -turn.at)
 
 
 def cures(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -143,10 +132,10 @@ def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
             one for one in quoter.space.read(turns.anchored, "change", name, _CHANGES) if same_file(one.about, path)
         ]
         earlier = list(dict.fromkeys((one.thread, one.turn) for one in changes if one.thread != own))
-        reasons = (_reason_for(quoter, path, *place) for place in earlier[:_OCCURRENCES])
-        if chosen := list(islice(filter(None, reasons), 2)):
-            text = "\n".join(line for _, line in chosen)
-            yield Item.of("decision", text, f"file {path}", chosen[0][0], f"it changed {name}")
+        held = filter(None, (quoter.space.read(turns.holding, *place) for place in earlier[:_OCCURRENCES]))
+        if chosen := list(islice(((turn, why) for turn in held if (why := reason_for(quoter, path, turn))), 2)):
+            text = "\n".join(digest.written(quoter, turn, why) for turn, why in chosen)
+            yield Item.of("decision", text, f"file {path}", chosen[0][1][0][0].id, f"it changed {name}")
 
 
 def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -249,10 +238,9 @@ def _command(quoter: Quoter, command: str) -> str:
     return f"`{quoter.clean(quoter.space.archive.redact(without_cd(command)), _COMMAND_CHARS)}`"
 
 
-def _reason_for(quoter: Quoter, path: str, thread: str, seq: int) -> tuple[str, str] | None:
-    """A block's id, and its lines."""
-    if (turn := quoter.space.read(turns.holding, thread, seq)) is None:
-        return None
+def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:
+    """The last quotation, if there is one, in which a turn gave a reason for its change of a file."""
+    thread = turn.thread
     name, changes = posixpath.basename(path), quoter.excerpts(thread, ["change"], turn)
     is_alone = len({one.about for one in changes}) <= 2
     replies = {turn.outcome, *(one.seq for one in quoter.excerpts(thread, ["finding", "refutation"], turn))} - {0}
@@ -261,7 +249,7 @@ def _reason_for(quoter: Quoter, path: str, thread: str, seq: int) -> tuple[str, 
         said = (block.text[start:stop] for start, stop, _ in findings.sentences(block.text[:6000]))
         if reasons := [text for text in said if _DECIDES.search(text) and (is_alone or name in text)]:
             quotes.append((block, shorten(" ".join(reasons[:2]), _SENTENCE_CHARS)))
-    return (quotes[-1][0].id, digest.written(quoter, turn, quotes[-1:])) if quotes else None
+    return quotes[-1:]
 
 
 def _was_confirmed_later(quoter: Quoter, refutation: Excerpt) -> bool:

@@ -40,6 +40,8 @@ HEADINGS = {
 }
 # The sections that quote other conversations, or tools.
 FENCED = ("earlier work", "other threads", "earlier turns", "cures", "decisions", "comebacks", "state")
+BEFORE_A_CHANGE = ", before a later change"
+WEAK = "These match only weakly, and may be about something else."
 HOW_TO_RECALL = "Don't guess at the rest: call doxa's `recall` tool with an id such as #k3f9a2, a path or words."
 _NAMES = {"user": "User", "model": "You", "agent": "Another agent", "tool": "A tool"}
 RUNNING = "## Still running, when last seen"

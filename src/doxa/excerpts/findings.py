@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from doxa import tokens
 from doxa.search.terms import telling_words
-from doxa.text import SENTENCE_END
+from doxa.text import SENTENCE_END, fold
 
 _NO_PROSE = re.compile(
     r"^[ \t]*```.*?(?:^[ \t]*```[ \t]*$|\Z)|<proposed_plan>.*?</proposed_plan>", re.DOTALL | re.MULTILINE
@@ -151,6 +151,15 @@ def sentences(reply: str) -> Iterator[tuple[int, int, bool]]:
                 start = None
         if start is not None:
             yield start, stop, bool(item)
+
+
+def has_sentence(reply: str, sentence: str) -> bool:
+    """As a whole sentence, since "I doubt that …" may stand before a part."""
+    return bare(sentence) in (bare(reply[start:stop]) for start, stop, _ in sentences(reply))
+
+
+def bare(sentence: str) -> str:
+    return fold(plain(sentence).replace("`", "")).rstrip(".!。")
 
 
 def ruled_out(reasoning: str) -> Iterator[Sentence]:

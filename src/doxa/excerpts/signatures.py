@@ -40,11 +40,15 @@ def errors_in(text: str) -> dict[str, tuple[int, int]]:
     return found
 
 
+def without_particulars(error: str) -> str:
+    return _PARTICULARS.sub(" ", error)
+
+
 def _signature(line: str) -> str:
     """Programs wrap an error as "outer: inner", and the innermost says what went wrong."""
     words: list[str] = []
     for part in reversed(re.split(r":\s", without_colours(line).lower())):
-        words[:0] = _WORD.findall(_PARTICULARS.sub(" ", part))
+        words[:0] = _WORD.findall(without_particulars(part))
         # The system's own wording, such as "no such file or directory", fits any cause.
         if len(words) >= _TAIL_WORDS and " ".join(words) not in _SYSTEM_ERRORS:
             break

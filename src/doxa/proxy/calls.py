@@ -1,8 +1,7 @@
 """Answers the calls that a client must not get: those to doxa's tools, and those that copy a receipt."""
 
 import time
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -13,52 +12,8 @@ from doxa.context.working.story import WHOLE_CHARS
 from doxa.proxy import wording
 from doxa.proxy.planner import RETRY_SECONDS
 from doxa.proxy.records import MAX_HIDDEN_ROUNDS, Plan
-from doxa.records import Part, Piece
+from doxa.records import Part
 from doxa.store import blocks, decisions, erasure
-from doxa.store.blocks import without_cd
-from doxa.text import same_file
-
-_LEAST_QUOTE = 20
-_MESSAGES_SEARCHED = 60
-
-
-def evidence_for(plan: Plan, premise: str) -> str | None:
-    """The latest output of the file or the command that a premise is, or the one output that it quotes."""
-    name = premise.strip().strip("`\"'")
-    for _, _, piece in _pieces(plan):
-        paths = (piece.subject,) if piece.action == "read" else piece.reads
-        is_named = any(same_file(name, path) for path in paths) or name in (piece.subject, without_cd(piece.subject))
-        if piece.kind == "output" and piece.action in ("read", "run") and is_named:
-            return piece.block
-    return _only_holder(plan, name, "output")
-
-
-def source_of(plan: Plan, claim: str) -> str:
-    """The one output, or else the one text, that holds a claim word for word."""
-    sentence = claim.strip().rstrip(".")
-    return _only_holder(plan, sentence, "output") or _only_holder(plan, sentence, "text") or ""
-
-
-def _only_holder(plan: Plan, quote: str, kind: str) -> str | None:
-    if len(quote) < _LEAST_QUOTE:
-        return None
-    trail, first = plan.rounds.trail, len(plan.rounds.trail.nodes) - _MESSAGES_SEARCHED
-    holders = [
-        piece.block
-        for place, number, piece in _pieces(plan)
-        if place >= first and piece.kind == kind and quote in plan.inquiry.texts(trail, place)[number]
-    ]
-    return holders[0] if len(holders) == 1 else None
-
-
-def _pieces(plan: Plan) -> Iterator[tuple[int, int, Piece]]:
-    """Newest first, without doxa's own rounds."""
-    nodes = plan.rounds.trail.nodes
-    for place in range(len(nodes) - 1, -1, -1):
-        for number, piece in enumerate(nodes[place].pieces):
-            if piece.action != "memory" and not piece.forgotten:
-                yield place, number, piece
-
 
 # The share of the room that one round's results may take. A step can free that much, and more is not worth reading.
 _RESULTS = 0.55
@@ -118,8 +73,7 @@ def _run(call: Part, plan: Plan, room: int, answers: Answers) -> str:
     write = _name_of(call, plan)
     answers.writes += (write,)
     key = _write_key(plan, write, answers.writes.count(write))
-    cite = tools.Citer(evidence_for=partial(evidence_for, plan), source_of=partial(source_of, plan))
-    result = tools.write(space, name, arguments, key, room, cite)
+    result = tools.write(tools.Actions(space, key, thread=plan.rounds.trail.thread.id), name, arguments, room)
     if is_current:
         answers.told = space.beliefs.version()
     return result

@@ -1,5 +1,6 @@
 """Notes for the newest message: what the model should know now, and would not ask for."""
 
+import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -9,6 +10,10 @@ from doxa import tokens
 from doxa.archive.trails import Trail
 from doxa.clients.messages import typed
 from doxa.clients.outputs import is_unchanged_stub
+from doxa.context.items import Item, Occasion
+from doxa.context.render import text_of
+from doxa.context.select import BUDGETS, tell
+from doxa.context.turns import occasion_of_result
 from doxa.context.working.pastes import bearing_on_its_question
 from doxa.proxy import wording
 from doxa.proxy.paging import page_in
@@ -16,15 +21,16 @@ from doxa.proxy.records import Inquiry
 from doxa.proxy.table_notes import ThreadTables
 from doxa.proxy.window import Budget, Layout, View
 from doxa.proxy.window.view import Asked
-from doxa.records import Block, Piece
+from doxa.records import Block, Part, Piece
 from doxa.search import autorecall
-from doxa.store import blocks, subjects
+from doxa.store import blocks, subjects, threads
 from doxa.store.nodes import blocks_of
 from doxa.text import quote
 
 # The note comes once the prompt has passed this share of its room, and needs this many tokens with its answer.
 ASKING_SHARE = 0.8
 _NOTE_TOKENS = 160
+CATCHING_UP_SECONDS = 1
 # After so many notes in a row that brought no write, the next waits for so many steps.
 _PATIENCE, _PAUSE_STEPS = 2, 20
 
@@ -84,12 +90,14 @@ class Notes:
         notes: dict[int, list[str]] = {place: list(self._unchanged_files(place)) for place in open_places}
         reply, question = self._text(self._reply), typed(self._text(self._asked))
         version = self._space.beliefs.version() if view.tools else view.beliefs
-        rows = self._exact_rows(question)
+        rows, ruled_out = self._exact_rows(question), self._ruled_out(reply) if version or not view.tools else ""
+        earlier = self._earlier(question, ruled_out) if view.tools and not rows else ""
         notes[open_places[-1]] += [
             self._news(max(view.beliefs, told), version),
-            self._ruled_out(reply) if version or not view.tools else "",
+            ruled_out,
             self._misquotes(reply),
-            "" if rows else self._from_the_cut() or self._evidence(question),
+            "" if rows else self._from_the_cut() or self._evidence(question, earlier),
+            earlier,
             rows,
         ]
         if question_for_model and _is_time_to_ask(self._layout, self._budget, version):
@@ -157,7 +165,39 @@ class Notes:
                 quotes += [f"{piece.block} {sentence}" for sentence in found]
         return wording.evidence(self._within_share(quotes)) if quotes else ""
 
-    def _evidence(self, question: str) -> str:
+    def _earlier(self, question: str, warning: str) -> str:
+        """What a hook would say to the new messages. `warning` may have said some of it."""
+        thread, view = self._trail.thread, self._layout.view
+        if question:
+            self._space.catch_up(time.monotonic() + CATCHING_UP_SECONDS)
+        occasions = [Occasion(kind="prompt", thread=thread, text=question)] if question else self._results()
+        notes = "\n".join([*view.notes.values(), warning])
+        shown, items = "\n".join([*(section.text for section in view.handoff), notes]), list[Item]()
+        for occasion in occasions:
+            items = items or tell(self._space, occasion, min(BUDGETS[occasion.kind], self._share), shown)
+        return wording.earlier(text) if (text := text_of(item for item in items if item.text not in notes)) else ""
+
+    def _results(self) -> list[Occasion]:
+        """Those of calls that have failed or changed a file, where there are other threads to learn from."""
+        nodes = self._layout.nodes
+        outputs = [p for node in nodes[self._fresh.start :] for p in node.pieces if p.kind == "output"]
+        wanted = [piece.block for piece in outputs if piece.action in ("run", "edit", "write")]
+        if not wanted or len(self._space.read(threads.latest, 2)) < 2:
+            return []
+        found = self._space.read(blocks.get, wanted).values()
+        calls = self._space.read(blocks.get, [output.call for output in found])
+        return [
+            occasion_of_result(
+                self._trail.thread,
+                Part("call", call.text, tool=call.tool),
+                Part("output", output.text, failed=output.failed),
+            )
+            for output in found
+            if (call := calls.get(output.call))
+        ]
+
+    def _evidence(self, question: str, earlier: str) -> str:
+        """Where `earlier` tells of other threads, only this thread's."""
         if not question:
             return ""
         view, shown = self._layout.view, self._layout.whole_blocks()
@@ -166,6 +206,7 @@ class Notes:
             said = (words.quote for words in self._inquiry.working_memory(self._trail).story.words)
             shown |= {words.source.block for words in said if words.text in added} | {kept.block for kept in view.kept}
         found = autorecall.evidence(self._space.index, question, self._trail.thread.id, shown, self._share)
+        found = [hit for hit in found if not earlier or hit.thread == self._trail.thread.id]
         hits = [hit for hit in found if not all(line in added for line in hit.passage.split("\n"))]
         quotes = [
             " ".join(filter(None, (h.id, quote(h.source or h.speaker, 120), h.notice))) + f"\n{h.passage}" for h in hits

@@ -17,7 +17,7 @@ from doxa.context.select import BUDGETS, select, tell
 from doxa.context.working.records import Frame
 from doxa.errors import WindowError
 from doxa.proxy import counts, wording
-from doxa.proxy.notes import Notes
+from doxa.proxy.notes import CATCHING_UP_SECONDS, Notes
 from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Decided, Inquiry, Rounds
 from doxa.proxy.window import Budget, Context, Layout, View, needs_step, step
@@ -85,7 +85,6 @@ _REMEMBERED_PROMPTS = 6
 _ROOM_FOR_TOOLS = 4
 # What a new thread has from its space takes at most this share.
 _OPENING = 0.15
-_CATCHING_UP_SECONDS = 1
 log = logging.getLogger("doxa")
 
 
@@ -203,7 +202,7 @@ class Planner:
         return wording.ask_to_write(self._preamble.shown_name("remember"), self._preamble.shown_name("retract"))
 
     def _opening(self, budget: Budget) -> tuple[Section, ...]:
-        self._space.catch_up(time.monotonic() + _CATCHING_UP_SECONDS)
+        self._space.catch_up(time.monotonic() + CATCHING_UP_SECONDS)
         kind: Literal["start", "subagent"] = "start" if self._is_users_own else "subagent"
         room = min(int(budget.room * _OPENING), BUDGETS[kind])
         return tuple(render(tell(self._space, self._occasion(kind), room)))

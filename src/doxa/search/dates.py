@@ -73,6 +73,12 @@ def period(query: str, now: float) -> Period | None:
     return None
 
 
+def without_dates(query: str) -> str:
+    for spelling in (*_SPELLINGS, _AGO, _PAST, _LAST, re.compile("|".join(_RELATIVE))):
+        query = spelling.sub(" ", query.lower())
+    return query
+
+
 def _relative(query: str, today: date) -> tuple[int, int] | None:
     """How many days before today a period starts, and how many it ends."""
     if ago := _AGO.search(query):

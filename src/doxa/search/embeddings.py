@@ -23,14 +23,26 @@ if TYPE_CHECKING:
 WINDOW = 50_000
 # How far from a block's ends its passages are embedded: in a message, and in a call, an output or reasoning.
 _TEXT_CHARS, _OTHER_CHARS = 8000, 1500
-_MACHINES = frozenset(("assistant", "tool", "system"))
+# After a large import, what tools printed is embedded only among this many of the newest passages.
+_PRINTED_PASSAGES = 10_000
 _TOKENS_OF_A_PERSON, _TOKENS_OF_A_MACHINE = 256, 48
+# A user's message that is longer holds a paste, and counts as a machine's text.
+_PASTE_CHARS = 3000
 _BATCH = 8
 
 
 def pending(tx: Transaction, space: str, model: str, after: int = 0) -> list[Unembedded]:
     after = max(after, vectors.progress(tx, space, model))
-    return vectors.missing(tx, space, model, after, text_chars=_TEXT_CHARS, other_chars=_OTHER_CHARS, limit=WINDOW)
+    return vectors.missing(
+        tx,
+        space,
+        model,
+        after,
+        text_chars=_TEXT_CHARS,
+        other_chars=_OTHER_CHARS,
+        limit=WINDOW,
+        printed=_PRINTED_PASSAGES,
+    )
 
 
 def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", pause: Callable[[], object]) -> int:
@@ -43,7 +55,7 @@ def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", paus
             if not queue and vectors.progress(tx, space, model) >= last:
                 break
             for passage in pending(tx, space, model, listed) if last > listed else ():
-                heapq.heappush(queue, (_order(passage), -passage.number, passage))
+                heapq.heappush(queue, (passage.rank, -passage.number, passage))
         listed = last
         if queue:
             pause()
@@ -59,14 +71,6 @@ def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", paus
     return count
 
 
-def _is_by_person(kind: str, speaker: str) -> bool:
-    return kind == "text" and speaker not in _MACHINES
-
-
-def _order(passage: Unembedded) -> int:
-    return 0 if _is_by_person(passage.kind, passage.speaker) else 1 if passage.kind == "text" else 2
-
-
 def _embedded(db: Database, space: str, encoder: "Encoder", batch: list[Unembedded]) -> "dict[int, list[Floats]]":
     with db.read() as tx:
         found = blocks.by_seq(tx, space, {passage.seq for passage in batch})
@@ -79,7 +83,7 @@ def _embedded(db: Database, space: str, encoder: "Encoder", batch: list[Unembedd
 
 def _vectors(encoder: "Encoder", block: Block, passage: str) -> "list[Floats]":
     heading = f"{terms.heading(block)}: " if terms.heading(block) else ""
-    if not _is_by_person(block.kind, block.speaker) or block.author != "user":
+    if (block.kind, block.author) != ("text", "user") or len(block.text) > _PASTE_CHARS:
         return [encoder.encode(heading + terms.keywords(passage), _TOKENS_OF_A_MACHINE)]
     statements = [sentence for sentence in terms.sentences(passage) if not sentence.endswith(("?", "？"))]
     return [encoder.encode(text, _TOKENS_OF_A_PERSON) for text in dict.fromkeys([heading + passage, *statements])]

@@ -18,7 +18,7 @@ from doxa.search.hits import excerpt, to_hits
 from doxa.search.models import Loading, has_extra, log, native
 from doxa.search.scores import Match, Ranking, rank
 from doxa.settings import Settings
-from doxa.store import Database, Transaction, blocks, spaces
+from doxa.store import Database, Transaction, blocks, spaces, vectors
 from doxa.store import index as stored
 from doxa.text import without_colours
 
@@ -31,7 +31,7 @@ _INDEXING_BATCH = 500
 # Of a longer block only the two ends are indexed, so that none can take up all of a hook's time.
 _MOST_INDEXED_CHARS = 3_000_000
 _BACKLOG_WORTH_WAITING_FOR = 2000
-_SECONDS_FOR_A_LARGER_BACKLOG = 2
+_SECONDS_A_PASSAGE = 0.02
 _CHARS_WORTH_WAITING_FOR = 4_000_000
 _STARTING = threading.Lock()
 
@@ -43,6 +43,8 @@ class Index:
         self.db, self.space, self.settings = db, space, settings
         self._model = settings.embeddings or DEFAULT_MODEL
         self._indexing, self._embedding = threading.Lock(), threading.Lock()
+        # How long a search waits for a large backlog to be embedded. A server that embeds in the background sets 0.
+        self.patience = 2.0
         self._vectors: Vectors | None = None
 
     def catch_up(self, deadline: float = math.inf) -> None:
@@ -76,19 +78,27 @@ class Index:
             return embeddings.embed_pending(self.db, self.space, self._model, encoder, pause)
 
     def prepare(self) -> None:
-        """Get ready for a search whose caller can wait a little. A large backlog is embedded in the background."""
+        """Get ready for a search by meaning. A backlog gets `patience` seconds, and goes on in the background."""
         self.catch_up()
-        if self._model == "off" or self._embedding.locked():
+        if self._model == "off" or self.patience == 0 or self._embedding.locked() or not self._encoder(wait=True):
             return
-        with self.db.read() as tx:
-            backlog = len(embeddings.pending(tx, self.space, self._model))
-        if backlog <= _BACKLOG_WORTH_WAITING_FOR:
+        if len(backlog := self.unembedded()) <= _BACKLOG_WORTH_WAITING_FOR:
             self.embed_pending()
-        elif self._encoder(wait=True):
-            background = threading.Thread(target=self._embed_quietly, name="doxa-embedding")
-            background.start()
-            # A command ends right after its search, so without this wait its backlog would never shrink.
-            background.join(_SECONDS_FOR_A_LARGER_BACKLOG)
+            return
+        said = sum(passage.rank < vectors.PRINTED for passage in backlog)
+        if said:
+            log.warning(
+                f"Embedding {said:,} passages of messages, for search by meaning. `doxa status` shows the rest."
+            )
+        background = threading.Thread(target=self._embed_quietly, name="doxa-embedding")
+        background.start()
+        background.join(min(self.patience, max(said * _SECONDS_A_PASSAGE, 1)))
+
+    def unembedded(self) -> list[vectors.Unembedded]:
+        if self._model == "off" or not has_extra():
+            return []
+        with self.db.read() as tx:
+            return embeddings.pending(tx, self.space, self._model)
 
     def rank(
         self, query: str, depth: int, *, now: float | None = None, words_only: bool = False, thread: str | None = None
@@ -110,12 +120,21 @@ class Index:
         return self._loaded().compare(tx, encoder.encode(query)) if encoder else None
 
     def search(
-        self, query: str, limit: int = 10, *, wanted: Callable[[Match], bool] | None = None, thread: str | None = None
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        wanted: Callable[[Match], bool] | None = None,
+        thread: str | None = None,
+        share: float = 0,
     ) -> list[Hit]:
-        """The best blocks, each text once. A block that holds the query letter for letter comes first."""
-        ranking = self.rank(query, max(100, limit * 4) * (5 if wanted else 1), thread=thread)
+        """The best blocks, each text once. A block that holds the query letter for letter comes first.
+
+        With a `share`, it goes by words alone, and a block must hold that much of the query's weight.
+        """
+        ranking = self.rank(query, max(100, limit * 4) * (5 if wanted else 1), words_only=share > 0, thread=thread)
         matches = [match for match in ranking.matches if match.direct and (wanted is None or wanted(match))]
-        matches = matches[: limit * 3 + 20]
+        matches = [match for match in matches if ranking.weights.share(match.matched) >= share][: limit * 3 + 20]
         with self.db.read() as tx:
             found = blocks.by_seq(tx, self.space, [match.place.seq for match in matches])
             texts = {seq: block.readable for seq, block in found.items() if not block.forgotten}

@@ -16,7 +16,12 @@ _ABOUT_THEM = re.compile(
     re.IGNORECASE,
 )
 _FORBIDS = re.compile(r"\b(?:not|never|avoid|no|stop|leave|forb[ia]d\w*)\b|n['’]t\b", re.IGNORECASE)
-_MESSAGES_SEARCHED = 300
+_PROHIBITION = re.compile(
+    r"(?:^|[,.:;] |\b(?:and|but|please|you|we) )(?:never|do not|don['’]?t|avoid|should(?:n['’]t| not)|must not|stop)\b"
+    r"(?! (?:it|know|think|see|understand|get|have|need|care)\b)[^?\n]*?(?:[.!\n]|\Z)",
+    re.IGNORECASE,
+)
+_MESSAGES_SEARCHED = 2000
 _PASSAGE_CHARS = 600
 
 
@@ -24,15 +29,26 @@ def is_about_them(question: str) -> bool:
     return bool(_ABOUT_THEM.search(question))
 
 
+def subject_of(question: str) -> str:
+    return _ABOUT_THEM.sub(" ", question)
+
+
+def has_a_subject(question: str) -> bool:
+    return bool(telling_words(_FORBIDS.sub(" ", subject_of(question))))
+
+
+def may_answer(question: str, said: str) -> bool:
+    """A question on what not to do is answered only by what forbids something. A long text is a paste."""
+    return not _FORBIDS.search(question) or (len(said) <= _PASSAGE_CHARS and bool(_PROHIBITION.search(said)))
+
+
 def find(index: Index, question: str, limit: int) -> list[Hit]:
     """By the question's other words. Where it has none, the latest messages, or those that forbid something."""
-    topic = _ABOUT_THEM.sub(" ", question)
-    if telling_words(topic):
-        return index.search(topic, limit, wanted=lambda match: match.place.author == "user")
+    if has_a_subject(question):
+        return index.search(subject_of(question), limit, wanted=lambda match: match.place.author == "user")
     with index.db.read() as tx:
         said = [b for b in blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED) if _is_earlier_words(b)]
-        if _FORBIDS.search(question):
-            said = [block for block in said if _FORBIDS.search(typed(block.text))] or said
+        said = [block for block in said if may_answer(question, typed(block.text))] or said
         return to_hits(tx, index.space, [(block, typed(block.text)[:_PASSAGE_CHARS]) for block in said[:limit]])
 
 

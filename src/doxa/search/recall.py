@@ -1,7 +1,6 @@
 """Finds blocks by id, path, command or words."""
 
 import re
-from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -10,7 +9,6 @@ from doxa.records import BLOCK_ID, Block, Hit
 from doxa.search import own_words
 from doxa.search.hits import excerpt, occurrences, to_hits
 from doxa.search.index import Index
-from doxa.search.scores import Match
 from doxa.store import Transaction, blocks, spaces, subjects
 from doxa.store.blobs import label
 from doxa.text import counted
@@ -25,28 +23,17 @@ _MAX_SUBJECT_CHARS = 100_000
 _MOST_HITS = 100_000
 
 
-def recall(
-    index: Index, query: str, limit: int = 10, *, wait: bool = True, besides: Collection[str] | None = None
-) -> list[Hit]:
-    """With `wait`, new blocks are embedded first. A server that embeds in the background passes False.
-
-    `besides` is for a model's own call: a search then leaves out these blocks, and all that doxa made of others.
-    """
+def recall(index: Index, query: str, limit: int = 10) -> list[Hit]:
     query, limit = _checked(query, limit)
     with index.db.read() as tx:
-        if named := _named(tx, index.space, query, limit):
-            return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in named])
+        if by_name := named(tx, index.space, query, limit):
+            return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in by_name])
         if hits := _within(tx, index.space, query):
             return hits
-    if wait:
-        index.prepare()
-    if own_words.is_about_them(query) and (hits := own_words.find(index, query, limit + len(besides or ()))):
-        return [hit for hit in hits if hit.id not in (besides or ())][:limit]
-
-    def is_first_hand(match: Match) -> bool:
-        return not match.second_hand and match.place.id not in (besides or ())
-
-    hits = index.search(query, limit, wanted=None if besides is None else is_first_hand)
+    index.prepare()
+    if own_words.is_about_them(query) and (hits := own_words.find(index, query, limit)):
+        return hits
+    hits = index.search(query, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
     if BLOCK_ID.fullmatch(query) and not (hits := [h for h in hits if query[1:] in h.text and h.kind != "handoff"]):
         raise DoxaError(f"There is no block {query} in space {index.space!r}. Check the id, or search by words.")
@@ -60,8 +47,8 @@ def in_thread(index: Index, query: str, limit: int, thread: str) -> list[Hit]:
         raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
     thread = label(thread)
     with index.db.read() as tx:
-        if named := [block for block in _named(tx, index.space, query, _MOST_HITS) if block.thread == thread]:
-            return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in named[:limit]])
+        if by_name := [block for block in named(tx, index.space, query, _MOST_HITS) if block.thread == thread]:
+            return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in by_name[:limit]])
     index.prepare()
     return index.search(query, limit, thread=thread)
 
@@ -84,7 +71,7 @@ def _checked(query: str, limit: int) -> tuple[str, int]:
     return query.strip(), min(limit, _MOST_HITS)
 
 
-def _named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
+def named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
     """The blocks that a query names outright."""
     bare = query.strip("\"'`")
     block_id = "#" + bare.removeprefix("#")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from doxa.records import Turn
 from doxa.search import lexical
+from doxa.search.dates import Period
 from doxa.search.index import Index, bounded
 from doxa.search.terms import query_terms
 from doxa.store import index as stored
@@ -22,6 +23,7 @@ _OF_AN_AGENT = 0.7
 _RECENCY, _HALF_AGE_SECONDS = 0.15, 7 * 86_400
 # Talk stays on a subject, so a turn gains this share of the score of one beside it.
 _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
+_SPEAKERS = ("user", "model", "agent")
 # The best match by words is worth this many standard deviations of meaning.
 _WORDS = 4.0
 
@@ -51,15 +53,20 @@ class Search(Struct, frozen=True):
 
 
 def find_turns(
-    index: Index, query: str, wanted: Callable[[stored.Place, Turn], bool] | None = None, by_meaning: bool = False
+    index: Index,
+    query: str,
+    wanted: Callable[[stored.Place, Turn], bool] | None = None,
+    is_narrow: bool = False,
+    by_meaning: bool = False,
+    period: Period | None = None,
 ) -> Search:
     """Only the passages count that are `wanted`. It never waits for a model, nor for the index to catch up."""
     asked, space = query_terms(query := bounded(query)), index.space
     with index.db.read() as tx:
-        depth = _CANDIDATES if wanted is None else _CANDIDATES_IF_NARROWED
+        depth = _CANDIDATES_IF_NARROWED if is_narrow else _CANDIDATES
         numbers, weights = lexical.candidates(tx, space, asked, [], depth, only_said=True)
         likeness = index.compare(tx, query) if by_meaning else None
-        passages = stored.passages(tx, space, {*numbers, *(likeness.best(_CANDIDATES) if likeness else ())})
+        passages = stored.passages(tx, space, {*numbers, *(likeness.best(2 * _CANDIDATES) if likeness else ())})
         cosines = likeness.of(tx, list(passages)) if likeness else {}
         seqs = {passage.seq for passage in passages.values()}
         places, turns = stored.places(tx, space, seqs), stored.turns_of(tx, space, seqs)
@@ -70,7 +77,9 @@ def find_turns(
     for number, passage in sorted(passages.items()):
         place, turn = places.get(passage.seq), turns.get(passage.seq)
         score, matched = by_words[number]
-        if not (place and turn and (matched or place.kind == "text")) or (wanted and not wanted(place, turn)):
+        if not (
+            place and turn and (place.author in _SPEAKERS if place.kind == "text" else matched and number in numbers)
+        ) or (wanted and not wanted(place, turn)):
             continue
         if likeness and number in cosines:
             score = max(score + top / _WORDS * (cosines[number] - likeness.mean) / likeness.spread, 0)
@@ -86,6 +95,7 @@ def find_turns(
         score = (1 - _OF_ALL_TERMS) * best[0].score + _OF_ALL_TERMS * weights.of(matched)
         score *= _OF_AN_AGENT if turn.thread in known and known[turn.thread].origin in ("parent", "script") else 1
         score *= 1 + _RECENCY * 0.5 ** ((newest - turn.at) / _HALF_AGE_SECONDS)
+        score *= 1 + period.nearness(turn.at) if period else 1
         found.append(Found(turn=turn, passages=best, score=score, matched=matched, likeness=max(c for _, c in own)))
     found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
     return Search(sorted(found, key=lambda one: (one.score, one.turn.seq), reverse=True), weights)

@@ -79,7 +79,9 @@ class Site:
         self._close_store()
 
     def space(self, name: str) -> Space:
-        return self._spaces.get_or_make(name, lambda: Space(self._db, name, self.settings))
+        space = self._spaces.get_or_make(name, lambda: Space(self._db, name, self.settings))
+        space.index.patience = 0
+        return space
 
     def _index_soon(self, space: Space) -> None:
         for background in self._background:

@@ -112,6 +112,12 @@ def runs(tx: Transaction, space: str, thread: str, seqs: range, limit: int) -> l
     return tx.all(sql + " AND kind = 'output' ORDER BY seq DESC LIMIT ?", [space, thread, seqs.start, seqs.stop, limit])
 
 
+def latest(tx: Transaction, space: str, thread: str, limit: int) -> list[Block]:
+    """Of one thread, or with none of all. Newest first."""
+    sql = _SELECT + " AND b.thread = ?" * bool(thread) + " ORDER BY b.seq DESC LIMIT ?"
+    return [_block(row, tx.redactors.get(space)) for row in tx.all(sql, [space, *filter(None, [label(thread)]), limit])]
+
+
 def last_typed(tx: Transaction, space: str, limit: int) -> list[Block]:
     """The user's latest texts, newest first."""
     sql = _SELECT + " AND b.author = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL ORDER BY b.seq DESC LIMIT ?"

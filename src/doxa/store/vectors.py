@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from doxa.store.database import Row, Transaction
 
+PRINTED = 2
+
 
 class Unembedded(NamedTuple):
-    """A passage, and what its block is."""
+    """A passage. Its `rank` is 0 in a person's message, 1 in a model's, and otherwise `PRINTED`."""
 
     number: int
     seq: int
     start: int
     stop: int
-    kind: str
-    speaker: str
+    rank: int
 
 
 def progress(tx: Transaction, space: str, model: str) -> int:
@@ -32,22 +33,24 @@ def advance(tx: Transaction, space: str, model: str, number: int) -> None:
 
 
 def missing(
-    tx: Transaction, space: str, model: str, after: int, *, text_chars: int, other_chars: int, limit: int
+    tx: Transaction, space: str, model: str, after: int, *, text_chars: int, other_chars: int, limit: int, printed: int
 ) -> list[Unembedded]:
-    """Of the newest `limit` later passages that are to have a vector, those that lack it.
+    """Of at most `limit` later passages that are to have a vector, those that lack it.
 
     Such a passage lies within so many characters of its block's start or end, and is not in a block of doxa's own.
+    One that is no message lies among the newest `printed`.
     """
     reach = "CASE WHEN b.kind = 'text' THEN ? ELSE ? END"
     rows = tx.all(
         "SELECT * FROM ("
-        " SELECT p.number, p.seq, p.start, p.stop, b.kind, b.speaker"
+        " SELECT p.number, p.seq, p.start, p.stop, CASE WHEN b.kind <> 'text' THEN 2 WHEN b.author = 'user' THEN 0"
+        " WHEN b.author IN ('model', 'agent') THEN 1 ELSE 2 END AS place"
         " FROM passages p CROSS JOIN blocks b WHERE b.space = p.space AND b.seq = p.seq"
         " AND p.space = ? AND p.number > ? AND b.kind <> 'handoff' AND b.action <> 'memory'"
-        f" AND (p.start < {reach} OR b.size - p.stop < {reach}) ORDER BY p.number DESC LIMIT ?"
-        ") AS wanted WHERE NOT EXISTS"
+        f" AND (p.start < {reach} OR b.size - p.stop < {reach}) ORDER BY place, p.number DESC LIMIT ?"
+        ") AS wanted WHERE (place < 2 OR number > (SELECT number - ? FROM index_marks WHERE space = ?)) AND NOT EXISTS"
         " (SELECT 1 FROM vectors v WHERE v.space = ? AND v.number = wanted.number AND v.model = ?)",
-        [space, after, text_chars, other_chars, text_chars, other_chars, limit, space, model],
+        [space, after, text_chars, other_chars, text_chars, other_chars, limit, printed, space, space, model],
     )
     return [Unembedded(*row) for row in rows]
 

@@ -1,7 +1,7 @@
 """doxa's tools for models: one table, which the proxy and the MCP server share."""
 
 from doxa.tools.actions import Actions
-from doxa.tools.flat import PREFIX, Citer, arguments, is_refusal, recall, write
+from doxa.tools.flat import PREFIX, arguments, is_refusal, recall, write
 from doxa.tools.table import FLAT_TOOLS, SMALL_SET, TOOLS
 
 __all__ = [
@@ -10,7 +10,6 @@ __all__ = [
     "SMALL_SET",
     "TOOLS",
     "Actions",
-    "Citer",
     "arguments",
     "is_refusal",
     "recall",

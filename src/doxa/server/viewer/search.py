@@ -44,7 +44,7 @@ def search(given: Given) -> object:
     if not query:
         raise DoxaError("The search is empty. Give words, a path, a command or a block id.")
     try:
-        passages = {hit.id: hit.passage for hit in recall(space.index, query, _LISTED, wait=False)}
+        passages = {hit.id: hit.passage for hit in recall(space.index, query, _LISTED)}
     except DoxaError as error:
         # `recall` takes "#ff8800" for an id, and refuses it. The text may still be there.
         if type(error) is not DoxaError:

@@ -1,0 +1,192 @@
+"""What `recall` gives for a name: a block in pages, a thread in outline, a file's changes, or a time's threads."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct, structs
+
+from doxa import tokens
+from doxa.clients.messages import typed
+from doxa.context import digest, wording
+from doxa.context.quotes import Quoter
+from doxa.context.turns import reason_for
+from doxa.errors import DoxaError
+from doxa.excerpts import findings
+from doxa.records import Block, Thread, Turn
+from doxa.search import hits
+from doxa.search.queries import Query
+from doxa.store import index, threads, turns
+from doxa.text import counted, fence, quote, same_file
+from doxa.times import day
+
+_REQUEST_CHARS, _OUTCOME_CHARS, _SUMMARY_TOKENS = 140, 220, 50
+_MOST_TURNS, _MOST_CHANGES = 20_000, 2000
+
+
+class Entry(Struct, frozen=True):
+    text: str
+    # The block that it leads to.
+    block: str
+
+
+class Recalled(Struct, frozen=True, kw_only=True):
+    """doxa's own words stand before and after the entries, which are quoted as data."""
+
+    before: str = ""
+    entries: list[Entry] = []
+    # Where the one entry is a stretch of a block: that block.
+    source: str = ""
+    after: str = ""
+    # The query that reads on.
+    following: str = ""
+
+    def text(self, call: str) -> str:
+        """`call` shows how its reader asks, with `{}` for the query."""
+        quoted = "\n\n".join(entry.text for entry in self.entries)
+        body = fence("recalled", quoted, f"{self.source} {wording.DATA}".strip()) if self.entries else ""
+        return "\n".join(filter(None, (self.before, body, self.ending(call))))
+
+    def ending(self, call: str) -> str:
+        return f"{self.after} Next: {call.format(self.following)}".strip() if self.following else self.after
+
+
+def block_page(quoter: Quoter, block: Block, start: int, room: int) -> Recalled:
+    if block.kind == "image":
+        return Recalled(
+            before=f"{block.id} is an image, which cannot be shown here. Read its file again, or ask for it."
+        )
+    text = block.readable
+    if start >= max(len(text), 1):
+        raise DoxaError(f"{block.id} has only {len(text)} chars.")
+    end = start + tokens.head(text[start : start + 6 * room], room)
+    if end < len(text) and (line_end := text.rfind("\n", (start + end) // 2, end)) >= 0:
+        end = line_end + 1
+    page = _of_block(quoter, block, text[start:end])
+    if end < len(text):
+        position = f"This is chars {start} to {end} of {len(text)}."
+        return structs.replace(page, after=position, following=f"{block.id} from {end}")
+    place = quoter.space.read(index.places, [block.seq]).get(block.seq)
+    around = zip(
+        ("Before it", "After it"), quoter.space.read(index.neighbours, place, 1) if place else (), strict=False
+    )
+    ways = [f"{side}: {quoter.block(seq).id}." for side, seqs in around for seq in seqs]
+    return structs.replace(page, after=" ".join([*ways, f"Its thread: {quoter.clean(block.thread, 60)}."]))
+
+
+def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled:
+    """A table's rows under a key, or else the lines that hold the words. Either comes with the counts."""
+    from doxa import tables
+
+    if table := tables.parse(block.readable):
+        words = words.removeprefix("key ").strip("\"'` ") or words
+    found = hits.occurrences(words, block.readable, block.id)
+    rows = [f"line {row.line}: {row.text}" for row in table.lookup(words)] if table else []
+    if not (lines := rows or found.lines):
+        return Recalled(before=found.summary, following=block.id)
+    summary = [found.summary] if found.lines else []
+    if table:
+        summary.append(f"It is the key of {counted(len(rows), 'row')}." if rows else "It occurs nowhere as a key.")
+    text = "\n".join(lines)
+    text = text[: tokens.head(text, max(room - _SUMMARY_TOKENS, 40))].rstrip("\n")
+    if (shown := text.count("\n") + 1) < len(lines):
+        summary.append(f"Only the first {shown:,} fit here.")
+    page = _of_block(quoter, block, text)
+    return structs.replace(page, before=" ".join([page.before, *summary]).strip())
+
+
+def outline(quoter: Quoter, thread: Thread, start: int, room: int) -> Recalled:
+    """From the turn with the number `start` on."""
+    own, space = quoter.space.read(turns.of_thread, thread.id), quoter.space
+    parent = space.read(threads.of_session, thread.parent) if thread.parent else None
+    children = [one.id for one in space.read(threads.latest) if thread.session and one.parent == thread.session]
+    about = [_heading(quoter, thread, thread.started, own[-1].branch if own else thread.branch)]
+    about += [f"A subagent of {parent.id}."] if parent else []
+    about += [f"Its subagents: {', '.join(children[:12])}."] if children else []
+    lines = (Entry(f"{day(turn.at)} {_exchange(quoter, turn)}", quoter.block(turn.seq).id) for turn in own[start:])
+    entries = within([Entry("\n".join(about), "")], room)
+    entries += within(lines, room - tokens.estimate("\n".join(about)))
+    end = start + len(entries) - 1
+    following = f"{thread.id} from {end}" if end < len(own) else ""
+    return Recalled(entries=entries, after=f"It has {counted(len(own), 'turn')}.", following=following)
+
+
+def conversations(quoter: Quoter, query: Query, room: int) -> Recalled:
+    """Those of a time or a branch, newest first, each with its last outcome there while the room allows."""
+    found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
+    last = {turn.thread: turn for turn in sorted(found, key=lambda turn: (bool(turn.outcome), turn.at))}
+    own = [turn for turn in last.values() if quoter.thread(turn.thread).origin != "parent"] or list(last.values())
+    own.sort(key=lambda turn: -turn.at)
+    if not own:
+        before = quoter.space.read(turns.within, 0, query.since, query.branch, 1)
+        after = quoter.space.read(turns.within, query.until, 2**62, query.branch, _MOST_TURNS)[-1:]
+        days = " and ".join(str(day(turn.at)) for turn in (*before, *after))
+        return Recalled(before="No conversation took place then." + f" The nearest: {days}." * bool(days))
+
+    def entry(turn: Turn) -> Entry:
+        heading = _heading(quoter, quoter.thread(turn.thread), turn.at, turn.branch)
+        ending = _exchange(quoter, turn) if len(own) <= 5 else outcome(quoter, turn)
+        return Entry(f"{heading}\n{ending}".strip(), quoter.block(turn.outcome or turn.seq).id)
+
+    entries = within(map(entry, own), room)
+    if len(entries) == len(own):
+        return Recalled(entries=entries)
+    since = f"since:{day(query.since)} " if query.since > 0 else ""
+    rest = f"{since}until:{day(own[len(entries)].at)}" + f" branch:{query.branch}" * bool(query.branch)
+    return Recalled(entries=entries, after=f"{len(own) - len(entries):,} earlier ones are left out.", following=rest)
+
+
+def changes(quoter: Quoter, path: str, query: Query) -> Iterator[Entry]:
+    """The turns that changed a file, newest first, each with the reason that it gave, or else with its outcome."""
+    found = quoter.space.read(turns.anchored, "change", posixpath.basename(path), _MOST_CHANGES)
+    by_turn = {(one.thread, one.turn): one for one in reversed(found) if same_file(one.about, path)}
+    for change in sorted(by_turn.values(), key=lambda one: (-one.at, -one.seq)):
+        turn = quoter.space.read(turns.holding, change.thread, change.turn)
+        place = quoter.space.read(index.places, [change.seq]).get(change.seq)
+        if turn and place and query.admits(place, turn):
+            call, reason = quoter.block(change.seq).call, reason_for(quoter, path, turn)
+            written = digest.written(quoter, turn, reason, f", last changed by {call}")
+            yield Entry(
+                "\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call
+            )
+
+
+def within(entries: Iterable[Entry], room: int) -> list[Entry]:
+    """The first entries that fit. If none does, the start of the first."""
+    kept: list[Entry] = []
+    for entry in entries:
+        if (cost := tokens.estimate(entry.text) + 2) > room:
+            return kept or [Entry(entry.text[: tokens.head(entry.text, max(room, 0))] + "…", entry.block)]
+        room -= cost
+        kept.append(entry)
+    return kept
+
+
+def _of_block(quoter: Quoter, block: Block, text: str) -> Recalled:
+    notice = quoter.space.read(hits.notices, [block]).get(block.id, "") + quoter.marked(text).removeprefix(text)
+    source = f"{block.id} {quote(hits.describe(block), 120)} of {day(block.at)}"
+    return Recalled(before=notice.strip(), entries=[Entry(text, block.id)], source=source)
+
+
+def _heading(quoter: Quoter, thread: Thread, at: float, branch: str) -> str:
+    where = quoter.clean(", ".join(filter(None, (thread.id, thread.client, branch and f"branch {branch}"))), 160)
+    return f"{day(at)}, {where}: {quoter.title(thread)}"
+
+
+def _exchange(quoter: Quoter, turn: Turn) -> str:
+    request = quoter.request(turn)
+    asked = quoter.line(request, typed(request.text), _REQUEST_CHARS) if request else ""
+    return "\n".join(filter(None, [asked, outcome(quoter, turn), *_commits(quoter, turn)]))
+
+
+def _commits(quoter: Quoter, turn: Turn) -> list[str]:
+    made = quoter.excerpts(turn.thread, ["commit"], turn)[-2:]
+    return [f"Commit {one.anchor[:7]}: {quoter.clean(quoter.span(one), 80)}" for one in made]
+
+
+def outcome(quoter: Quoter, turn: Turn) -> str:
+    reply = quoter.block(turn.outcome)
+    return (
+        quoter.line(reply, findings.gist(reply.text, _OUTCOME_CHARS) or reply.text, _OUTCOME_CHARS)
+        if turn.outcome
+        else ""
+    )

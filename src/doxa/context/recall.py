@@ -1,0 +1,228 @@
+"""Answers `recall`, in the same way for the model's tool, MCP, the command line and the viewer."""
+
+import re
+import string
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+from itertools import islice
+
+from msgspec import structs
+
+from doxa import tokens
+from doxa.context import digest, pages, turns, wording
+from doxa.context.instructions import list_instructions, list_pins
+from doxa.context.items import Occasion
+from doxa.context.pages import Entry, Recalled
+from doxa.context.quotes import Quoter
+from doxa.errors import DoxaError, StoreError
+from doxa.excerpts.signatures import errors_in, without_particulars
+from doxa.records import BLOCK_ID, Block, Hit, Thread, Turn
+from doxa.search import own_words, queries
+from doxa.search.hits import describe
+from doxa.search.queries import Query
+from doxa.search.recall import named, nothing_found
+from doxa.search.recall import recall as find_blocks
+from doxa.search.scores import Match
+from doxa.search.terms import query_terms, telling_words, terms
+from doxa.search.turns import Found, Search, find_turns
+from doxa.space import Space
+from doxa.store import blocks, index, subjects, threads
+from doxa.text import one_line, without_colours
+from doxa.times import day
+
+# An answer's usual size in tokens, and that of an answer to a search by words.
+PAGE_TOKENS, _SEARCH_TOKENS = 2400, 930
+# What the fence and doxa's own words take.
+_FRAME_TOKENS = 110
+_BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
+_LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
+_TURNS, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 6, 0.55, 3, 1000
+# A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
+_LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
+# Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
+_DOUBT, _AMPLE_SHARE = 0.15, 0.65
+# What a tool printed must have this share. It is shown for a short query, or where it has so much more than was said.
+_PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD = 0.6, 4, 0.3
+
+
+def recall(
+    space: Space, text: str, budget: int = PAGE_TOKENS, besides: Collection[str] = (), folder: str = "", limit: int = 10
+) -> Recalled:
+    """In at most `budget` tokens, with at most `limit` turns. A search leaves out the blocks `besides`."""
+    if not isinstance(limit, int) or limit < 1:
+        raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
+    with suppress(StoreError):
+        space.catch_up()
+    query, room = space.read(queries.read, text), max(budget - _FRAME_TOKENS, 40)
+    quoter = Quoter(space, Occasion(kind="recall", thread=Thread(folder=folder), text=f"error: {query.words}"))
+    if not query.words:
+        if query.thread:
+            return pages.outline(quoter, quoter.thread(query.thread), 0, room)
+        return _own_words(quoter, query, room) if query.author == "user" else pages.conversations(quoter, query, room)
+    if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room):
+        return by_name
+    if query.author == "user" and not own_words.has_a_subject(query.words):
+        return _own_words(quoter, query, min(room, _SEARCH_TOKENS), besides)
+    found = _by_words(quoter, query, min(room, _SEARCH_TOKENS), besides, limit)
+    # "#882310" may be an order's number, but words that are merely like it are no answer.
+    if BLOCK_ID.fullmatch(query.words) and not any(query.words[1:] in entry.text for entry in found.entries):
+        raise DoxaError(
+            f"There is no block {query.words} in space {space.name!r}. {_nearest_blocks(space, query.words)}"
+        )
+    if not found.entries and (near := get_close_matches(query.words[:99], space.read(queries.thread_ids), 3, 0.8)):
+        return Recalled(before=f"{found.before} The nearest thread: {one_line(', '.join(near))}.")
+    return found
+
+
+def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
+    """Single blocks, as `Memory.recall` gives them, but narrowed."""
+    query = space.read(queries.read, text)
+    if not query.is_narrowed:
+        return find_blocks(space.index, text, limit)
+    space.catch_up()
+    hits = {hit.id: hit for hit in find_blocks(space.index, query.words, max(limit, _HITS_NARROWED))}
+    found = space.read(blocks.get, hits)
+    return [hits[block.id] for block in _admitted(space, query, [found[name] for name in hits])][:limit]
+
+
+def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
+    """`ID`, `ID from NUMBER` or `ID WORDS`."""
+    asked = _BY_ID.fullmatch(query.words.strip("\"'`") or query.words)
+    name, start, words = asked.groups("") if asked else ("", "", "")
+    block_id = name if words else "#" + name.removeprefix("#")
+    if BLOCK_ID.fullmatch(block_id) and (block := quoter.space.archive.get(block_id)):
+        return (
+            pages.block_lines(quoter, block, words, room)
+            if words
+            else pages.block_page(quoter, block, int(start or 0), room)
+        )
+    thread = quoter.space.read(threads.get, [name]).get(name) or quoter.space.read(threads.of_session, name)
+    # A program may have named a thread by a plain word, which is then a word to search for.
+    if thread is None or words or (name.isalpha() and not thread.tip):
+        return None
+    return pages.outline(quoter, thread, int(start or 0), room)
+
+
+def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
+    """A command's latest output, or a file's changes and then its latest text."""
+    found = _admitted(quoter.space, query, quoter.space.read(named, query.words, 10**5))
+    path = query.words.strip("\"'`")
+    if not found:
+        return None
+    if not quoter.space.read(subjects.of_path, path):
+        latest, *others = sorted(found, key=lambda block: (block.at, block.seq), reverse=True)
+        page = pages.block_page(quoter, latest, 0, room - 8 * min(len(others), 6))
+        listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[:6])
+        return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if others else page
+    found.sort(key=lambda block: (block.at, block.seq))
+    entries = pages.within(islice(pages.changes(quoter, path, query), 8), min(room // 2, _SEARCH_TOKENS * 2 // 3))
+    latest = next((block for block in reversed(found) if block.action != "edit"), found[-1])
+    if entries[2:]:
+        return Recalled(entries=entries, after=f"Its text was first seen in {found[0].id}, and last in {latest.id}.")
+    left = room - sum(tokens.estimate(entry.text) + 2 for entry in entries) - 50
+    page = pages.block_page(quoter, latest, 0, max(left, 20))
+    if not entries:
+        return page
+    text = [Entry(f"Its text, as last seen in {page.source}:\n{entry.text}", entry.block) for entry in page.entries]
+    return structs.replace(page, entries=entries + text, source="", after=f"The first version: {found[0].id}.")
+
+
+def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str], limit: int) -> Recalled:
+    def is_wanted(place: index.Place, turn: Turn) -> bool:
+        return place.id not in besides and query.admits(place, turn)
+
+    is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
+    words = without_particulars(query.words) if is_error else own_words.subject_of(query.words)
+    quoter.space.index.prepare()
+    search = find_turns(quoter.space.index, words, is_wanted, query.is_narrowed, by_meaning=True, period=query.period)
+    weights, best = search.weights, search.found[:_TURNS]
+    share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)
+    likeness = max((one.likeness for one in best), default=0.0)
+    cures = (
+        [Entry(item.text, item.source) for item in turns.cures(quoter, room)]
+        if is_error and not query.is_narrowed
+        else []
+    )
+    needed = _PRINTED_SHARE if is_error or len(telling_words(words)) <= _SHORT_WORDS else share + _PRINTED_LEAD
+    printed = (
+        list(_printed(quoter, structs.replace(query, words=words), besides, max(needed, _PRINTED_SHARE)))
+        if needed <= 1
+        else []
+    )
+    is_good = (share >= _GOOD_SHARE and not weights.unknown) or share >= _AMPLE_SHARE or likeness >= _GOOD_LIKENESS
+    is_said = is_good or (
+        not printed and (share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS)
+    )
+    first = pages.within(cures, room // 2)
+    outputs = pages.within(printed, (room if not is_said else room // 2 if is_error else room // 3) - _size(first))
+    room = room - _size(first + outputs) if is_good else room * 2 // 3
+    near = [one for one in best[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
+    said = _said(quoter, search, near, room)
+    entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
+    unknown = [word for word in telling_words(words) if set(query_terms(word)[:1]) <= set(weights.unknown)]
+    absent = f" Nobody has said: {', '.join(dict.fromkeys(unknown))[:200]}." if unknown else ""
+    if not entries:
+        return Recalled(before=nothing_found(quoter.space.index, words) + absent * bool(search.found))
+    return Recalled(before="" if is_good or printed or cures else f"{wording.WEAK}{absent}", entries=entries[:limit])
+
+
+def _said(quoter: Quoter, search: Search, near: list[Found], room: int) -> list[Entry]:
+    return [Entry(text, one.quotes[0][0].id) for one, text in digest.of_turns(quoter, search, near, room)]
+
+
+def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> Iterator[Entry]:
+    """Passages that no person or model said, each with its turn. Of one file, command or text, only one."""
+    space, seen = quoter.space, set[str]()
+
+    def is_wanted(match: Match) -> bool:
+        is_said = match.place.kind == "text" and match.place.author in ("user", "model", "agent")
+        return not (is_said or match.second_hand or match.place.id in besides)
+
+    hits: dict[str, Hit] = {hit.id: hit for hit in space.index.search(query.words, 30, wanted=is_wanted, share=share)}
+    found = space.read(blocks.get, hits)
+    for block in _admitted(space, query, [found[name] for name in hits if name in found]):
+        hit = hits[block.id]
+        asked = set(query_terms(query.words))
+        line = max(hit.passage.split("\n"), key=lambda line: len(asked.intersection(terms(line))))
+        keys = {one_line(line).lstrip("0123456789→:+- "), block.subject} - {""}
+        if seen.isdisjoint(keys) and not block.subject.startswith("doxa "):
+            turn = space.read(index.turns_of, [block.seq]).get(block.seq)
+            where = digest.written(quoter, turn, ()) if turn else f"{day(block.at)}:"
+            ending = pages.outcome(quoter, turn) if turn and block.action == "run" else ""
+            source = f"{block.id}, {quoter.clean(describe(block), 100)}. {hit.notice}".strip()
+            yield Entry("\n".join(filter(None, (where, source, without_colours(hit.passage), ending))), block.id)
+            seen |= keys
+            if len(seen) >= 2 * _OUTPUTS:
+                return
+
+
+def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str] = ()) -> Recalled:
+    """With no subject to go by: how the user wants work done, and then their latest messages."""
+    space = quoter.space
+    standing = [(pin.id, pin.text) for pin in list_pins(space)] + [(i.block, i.text) for i in list_instructions(space)]
+    typed = [(hit.id, hit.passage) for hit in own_words.find(space.index, query.words, 100)]
+    said = dict(reversed([one for one in standing if own_words.may_answer(query.words, one[1])] + typed))
+    found = space.read(blocks.get, said.keys() - set(besides))
+    chosen = _admitted(space, query, [found[name] for name in reversed(said) if name in found])
+    entries = pages.within((Entry(f"{day(b.at)} {quoter.line(b, said[b.id], 300)}", b.id) for b in chosen), room)
+    return Recalled(entries=entries, before="" if entries else "The user has typed nothing of the kind.")
+
+
+def _admitted(space: Space, query: Query, found: list[Block]) -> list[Block]:
+    if not query.is_narrowed:
+        return found
+    seqs = [block.seq for block in found]
+    places, holding = space.read(index.places, seqs), space.read(index.turns_of, seqs)
+    return [block for block in found if block.seq in places and query.admits(places[block.seq], holding.get(block.seq))]
+
+
+def _nearest_blocks(space: Space, name: str) -> str:
+    """Those whose id has one character more, fewer or other."""
+    cuts = ((name[:at], name[at + gone :]) for at in range(1, len(name) + 1) for gone in (0, 1))
+    near = space.read(blocks.get, {a + b + c for a, c in cuts for b in ("", *string.digits, *string.ascii_lowercase)})
+    return f"The nearest: {', '.join(sorted(near)[:3])}." if near else "Check the id, or search by words."
+
+
+def _size(entries: list[Entry]) -> int:
+    return sum(tokens.estimate(entry.text) + 2 for entry in entries)

@@ -1,0 +1,107 @@
+"""Reads what narrows a search out of its one string: a time, a branch, an author or a thread."""
+
+import math
+import re
+import time
+from collections.abc import Collection
+from datetime import date, datetime, timedelta
+from difflib import get_close_matches
+
+from msgspec import Struct, structs
+
+from doxa import times
+from doxa.errors import DoxaError
+from doxa.records import Turn
+from doxa.search import dates, own_words
+from doxa.search.terms import EVERYDAY, telling_words
+from doxa.store import Transaction, threads, turns
+from doxa.store.index import Place
+from doxa.text import stem
+
+FILTERS = ("since", "until", "branch", "by", "thread")
+_NAMES = "|".join(FILTERS)
+_FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
+_BRANCH_FORMS = re.compile(r"\bbranch [`\"']?([\w./-]*\w)"), re.compile(r"(?<![\w./-])([\w./-]*\w)[`\"']? branch\b")
+_AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
+# With these and everyday words alone, a question asks what went on, and not about any subject.
+_OF_THE_PAST = {stem(word) for word in ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk")}
+
+
+class Query(Struct, frozen=True, kw_only=True):
+    words: str
+    since: float = -math.inf
+    until: float = math.inf
+    branch: str = ""
+    author: str = ""
+    thread: str = ""
+    # A time that the words mention. It favours what was said then, and rules nothing out.
+    period: dates.Period | None = None
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self != Query(words=self.words, period=self.period)
+
+    def admits(self, place: Place, turn: Turn | None) -> bool:
+        is_on_branch = not self.branch or (turn is not None and turn.branch == self.branch)
+        is_in_time = self.since <= place.at < self.until
+        return is_on_branch and is_in_time and self.author in ("", place.author) and self.thread in ("", place.thread)
+
+
+def read(tx: Transaction, space: str, text: str) -> Query:
+    """A filter is `since:2026-03-01` or `--since 2026-03-01`. Plain words may name a branch or a time too."""
+    if not isinstance(text, str) or not text.strip():
+        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
+    given = {flag or name: value.strip("\"'") for flag, name, value in _FILTER.findall(text)}
+    words = _FILTER.sub("", text).strip()
+    for named in (found for form in _BRANCH_FORMS if "branch" not in given for found in form.finditer(words)):
+        rest = words.replace(named[0], "")
+        if named[1] in turns.branches(tx, space) or (re.search("[/-]", named[1]) and not _has_a_subject(rest)):
+            given["branch"], words = named[1], rest if _has_a_subject(rest) else ""
+    query = Query(
+        words=words,
+        since=_span(given["since"])[0] if "since" in given else -math.inf,
+        until=_span(given["until"])[1] if "until" in given else math.inf,
+        branch=_known("branch", given["branch"], turns.branches(tx, space)) if "branch" in given else "",
+        author=_AUTHORS[_known("author", given["by"].lower(), _AUTHORS)] if "by" in given else "",
+        thread=_known("thread", given["thread"], thread_ids(tx, space)) if "thread" in given else "",
+        period=dates.period(words, time.time()),
+    )
+    if own_words.is_about_them(words):
+        return structs.replace(query, author="user")
+    if query.period and not _has_a_subject(dates.without_dates(words)):
+        since, until = _start_of(query.period.first), _start_of(query.period.last + timedelta(1))
+        return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
+    return query
+
+
+def thread_ids(tx: Transaction, space: str) -> list[str]:
+    return [thread.id for thread in threads.latest(tx, space)]
+
+
+def nearest(name: str, known: Collection[str]) -> str:
+    """A sentence that names what may have been meant."""
+    holding = [other for other in known if name.lower() in other.lower()]
+    near = list(dict.fromkeys([*holding, *get_close_matches(name[:200], known, cutoff=0)]))[:3]
+    return f"The nearest: {', '.join(other[:80] for other in near)}." if near else "This space has none."
+
+
+def _known(what: str, name: str, known: Collection[str]) -> str:
+    if name not in known:
+        raise DoxaError(f"There is no {what} {name!r:.80}. {nearest(name, known)}")
+    return name
+
+
+def _has_a_subject(words: str) -> bool:
+    return any(stem(word.lower()) not in EVERYDAY | _OF_THE_PAST for word in telling_words(words))
+
+
+def _span(value: str) -> tuple[float, float]:
+    """The start and the end of a day or a month, in the user's time zone. A time of day stands for itself."""
+    if ":" not in value and (period := dates.period(f"in {value}", time.time())):
+        return _start_of(period.first), _start_of(period.last + timedelta(1))
+    moment = times.timestamp(value)
+    return moment, moment
+
+
+def _start_of(day: date) -> float:
+    return datetime(day.year, day.month, day.day).timestamp()
