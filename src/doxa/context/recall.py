@@ -112,9 +112,9 @@ def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
         return None
     if not quoter.space.read(subjects.of_path, path):
         latest, *others = sorted(found, key=lambda block: (block.at, block.seq), reverse=True)
-        page = pages.block_page(quoter, latest, 0, room - 8 * min(len(others), 6))
-        listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[:6])
-        return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if others else page
+        listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[: min(room // 100, 6)])
+        page = pages.block_page(quoter, latest, 0, room - tokens.estimate(listed))
+        return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
     found.sort(key=lambda block: (block.at, block.seq))
     entries = pages.within(islice(pages.changes(quoter, path, query), 8), min(room // 2, _SEARCH_TOKENS * 2 // 3))
     latest = next((block for block in reversed(found) if block.action != "edit"), found[-1])

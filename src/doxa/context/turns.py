@@ -20,7 +20,7 @@ from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.records import Block, Excerpt, Part, Thread, Turn
 from doxa.search.index import bounded
-from doxa.search.terms import query_terms, terms
+from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.search.turns import Found, Search, find_turns
 from doxa.store import blocks, turns
 from doxa.store.blocks import without_cd
@@ -44,6 +44,8 @@ _EXPLAINS = re.compile(
     r"|the fix|fixed|workaround|means|so)\b",
     re.IGNORECASE,
 )
+_OF_A_RUN = re.compile(r"\b(?:fail|tests?\b|build|command|sandbox|re-?run|retry|lint|compil|permission)", re.IGNORECASE)
+_OF_ANY_ERROR = {*terms("error failed fatal panic"), *EVERYDAY}
 _DECIDES = re.compile(
     r"\b(?:because|instead of|rather than|on purpose|deliberate|intentional|by design|decided|chose|revert|reject"
     r"|so that|must (?:not|stay|never)|didn['’]t work|does not work|don['’]t|do not|never)",
@@ -210,7 +212,7 @@ def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
     sequel = [one for one in found if (one.anchor, one.about) == (failure.anchor, str(failure.seq))]
     replies = [quoter.block(one.seq) for one in sequel if one.kind == "explanation"]
     sentences = [
-        (min(len(error.intersection(terms(text))), 3) + 1.5 * bool(_EXPLAINS.search(text)) - number, block, start, text)
+        (_how_well_it_explains(text, error) - number, block, start, text)
         for number, block in enumerate(replies)
         for start, stop, _ in findings.sentences(block.text[:3000])
         if (text := block.text[start:stop])
@@ -232,6 +234,12 @@ def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
             lines.append(f"Then {before}{_command(quoter, passed.subject)} passed ({passed.id}).")
             worth += 1
     return _Remedy(worth, failure, lines)
+
+
+def _how_well_it_explains(sentence: str, error: set[str]) -> float:
+    """The reply after a failure may be about something else."""
+    shared = len(error.intersection(terms(sentence)) - _OF_ANY_ERROR)
+    return min(shared, 3) + 1.5 * bool(_EXPLAINS.search(sentence) and (shared or _OF_A_RUN.search(sentence)))
 
 
 def _command(quoter: Quoter, command: str) -> str:

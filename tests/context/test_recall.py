@@ -1,0 +1,173 @@
+"""`recall`, as a model and the command line get it."""
+
+import re
+
+import pytest
+
+from doxa import DoxaError, tokens
+from doxa.tools import Actions
+from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
+from tests.rig.projects import Project, edit, run
+
+
+def first_id(text):
+    return re.search(r"#[0-9a-z]{6}", text)[0]
+
+
+def test_question_gives_its_turn_with_the_answer(tmp_path, location):
+    found = with_a_past(Project(tmp_path, location)).recall("Why were the invoices short?")
+
+    assert all(text in found for text in ("2026-05-04", "Why are the invoices short", CAUSE))
+    assert "weakly" not in found and "mailer" not in found
+
+
+def test_topic_that_never_came_up_is_not_found_and_a_weak_match_says_so(shop):
+    assert shop.recall("Where is the terraform state of the export kept?").startswith("Nothing matches")
+    assert re.match(r"These match only weakly.*Nobody has said: tokyo", shop.recall("mailer retries in tokyo"))
+
+
+def test_what_was_said_comes_before_what_was_printed_and_copies_fold(project):
+    read = ("Read", "     1\tretryPolicy = backoff(3)", {"file_path": "/shop/net.py"})
+    for day in range(1, 6):
+        project.conversation(f"2026-05-0{day}").turn("Look at it.", "Seen.", read)
+    project.conversation("2026-04-01").turn("How often?", "The retry policy allows three attempts.")
+
+    found = project.recall("retry policy")
+
+    assert found.count("backoff(3)") == 1 and found.index("three attempts") < found.index("backoff(3)")
+
+
+def test_final_outcome_comes_first_and_the_earlier_one_is_marked(project):
+    project.conversation("2026-05-01").turn(
+        "Try spooling the upload.", "Spooling the upload to a temp file works. Spooling ends the stalls."
+    )
+    project.conversation("2026-05-09").turn("Use the new API.", "I removed the spooling, since the API streams.")
+
+    later, earlier = project.recall("Did we try spooling?").split("\n\n")
+
+    assert "I removed the spooling" in later and "before a later change" in earlier
+
+
+def test_error_matches_without_its_numbers_and_comes_with_its_cure(shop):
+    found = shop.recall("listen tcp 10.0.0.7:8080: bind: operation not permitted")
+
+    assert CURE in found and found.count("bind: operation not permitted") == 1
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "What did we do in June 2026?",
+        "since:2026-06",
+        "--since 2026-06-01 --until=2026-06-02",
+        "Where did I leave branch feature/mail?",
+        "branch:feature/mail",
+    ],
+)
+def test_time_or_branch_gives_dated_conversations_with_their_outcomes(shop, query):
+    found = shop.recall(query)
+
+    assert all(text in found for text in ("2026-06-02", "Add a retry", "lookups take 2 ms")) and "2026-05" not in found
+
+
+def test_filters_narrow_a_search(shop):
+    def days(query):
+        return sorted(set(re.findall(r"2026-\d\d-\d\d", shop.recall(f"meaningful commits {query}"))))
+
+    thread = re.search(r", in (\w+)", shop.recall("invoices short"))[1]
+
+    assert days("") == ["2026-05-04", "2026-05-20", "2026-06-02"]
+    assert days("until:2026-05-20") == days("branch:main") == ["2026-05-04", "2026-05-20"]
+    assert days("since:2026-05-21 by:user") == ["2026-06-02"]
+    assert days(f"thread:{thread}") == ["2026-05-04"] and days("by:model") == []
+
+
+def test_own_words_are_the_users_and_no_agents(shop):
+    today = shop.conversation().turn("Never touch the ledgers folder.", "I will not.")
+    today.turn("<task-notification>Never mind the tests, you told me.</task-notification>", "Right.")
+
+    found = shop.recall("What have I told you never to do?")
+
+    assert "Never touch the ledgers folder." in found and "Never mind" not in found and "commits" not in found
+
+
+def test_path_gives_who_changed_it_when_and_why(shop):
+    shop.conversation("2026-06-09").turn("Speed it up.", "It streams now.", edit(f"{shop.folder}/src/export.py"))
+
+    found = shop.recall("export.py")
+
+    assert found.index("2026-06-09") < found.index("Speed it up.") < found.index("2026-05-04") < found.index(REASON)
+
+
+def test_threads_id_gives_its_outline_in_pages(project):
+    long = project.conversation("2026-05-04")
+    for number in range(12):
+        long.turn(f"Take step {number} of the migration.", f"Step {number} is through, with no rows lost.")
+
+    pages = [project.recall(long.thread, budget=400)]
+    while following := re.search(r'Next: recall\("(.*)"\)', pages[-1]):
+        pages.append(project.recall(following[1], budget=400))
+
+    assert len(pages) > 1 and re.findall(r"Step (\d+) is through", "".join(pages)) == list(map(str, range(12)))
+
+
+def test_blocks_id_gives_readable_pages_and_its_neighbours(project):
+    log = "".join(f"line {number} of the log\n" for number in range(3000))
+    project.conversation().turn("Go.", "Done.", run("cat big.log", log), edit("/shop/a.py"))
+    block = first_id(project.recall("cat big.log"))
+
+    pages = [project.recall(block)]
+    while following := re.search(r'Next: recall\("(.*)"\)', pages[-1]):
+        pages.append(project.recall(following[1]))
+
+    assert re.findall(r"line (\d+) of", "".join(pages)) == list(map(str, range(3000)))
+    assert "a = 1\nb = 2" in project.recall(re.search(r"After it: (#\w+)", pages[-1])[1])
+
+
+@pytest.mark.parametrize("budget", [200, 400, 1000])
+def test_no_answer_passes_its_budget(shop, budget):
+    wordy = shop.conversation("2026-06-03")
+    for number in range(20):
+        said = f"The export of invoices 注意 has the fault number {number}, because of a page. " * 30
+        wordy.turn(said, said, run("make", f"error: the export failed on page {number}\n" * 90), edit("src/export.py"))
+
+    for query in ("export", "export.py", "make", "since:2026-05", wordy.thread, "error: the export failed", "by:user"):
+        assert 0 < tokens.estimate(shop.recall(query, budget=budget)) <= budget
+
+
+@pytest.mark.parametrize(
+    ("query", "nearest"),
+    [
+        ("branch:feature/mial", "feature/mail"),
+        ("where did I leave branch feature/mial", "feature/mail"),
+        ("mailer by:usr", "user"),
+        ("mailer since:03/04/2026", "2026-04-03"),
+        ("mailer until:someday", "2026-03-31"),
+    ],
+)
+def test_unknown_filter_names_what_would_do(shop, query, nearest):
+    with pytest.raises(DoxaError, match=nearest):
+        shop.recall(query)
+
+
+def test_unknown_id_or_empty_time_names_the_nearest(shop):
+    found = shop.recall("invoices short")
+    block, thread = first_id(found), re.search(r", in (\w+)", found)[1]
+
+    with pytest.raises(DoxaError, match=f"The nearest: {block}"):
+        shop.recall(block + "0")
+    assert thread in shop.recall(thread[:-1])
+    assert "The nearest: 2026-05-04 and 2026-05-20." in shop.recall("since:2026-05-10 until:2026-05-12")
+
+
+@pytest.mark.parametrize(
+    "query", ['"invoices', "invoices AND NOT (short*", "invoices' OR 1=1 --", "invoices\0\ud83d", "{} invoices"]
+)
+def test_search_syntax_is_text(shop, query):
+    assert "invoices" in Actions(shop.space).recall(query)
+
+
+def test_line_that_was_printed_in_colour_is_found(project):
+    project.conversation().turn("Go.", "Done.", run("make", "\x1b[31mFAIL\x1b[0m wombat_\x1b[1mburrow\x1b[0m"))
+
+    assert "FAIL wombat_burrow" in project.recall("FAIL wombat_burrow")
