@@ -52,6 +52,10 @@ class Project(NamedTuple):
         """The one that is checked out. Reading git's file is far quicker than starting git."""
         return _text(_own_git_folder(self.checkout) / "HEAD").partition("refs/heads/")[2].strip()
 
+    @property
+    def git_folder(self) -> Path:
+        return _git_folder(self.checkout)
+
     def entry(self) -> Entry:
         """Made at the first sight of this project at this path. Processes that race to it make the same one."""
         path, stamp = str(self.root), _stamp(self.root)

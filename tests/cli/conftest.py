@@ -10,7 +10,7 @@ def project(tmp_path, monkeypatch):
     """A checkout as the working folder, for a user with a new home."""
     for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("CODEX_HOME", "CLAUDE_PROJECT_DIR"):
+    for name in ("CODEX_HOME", "CLAUDE_PROJECT_DIR", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "COPILOT_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("DOXA_EMBEDDINGS", "off")

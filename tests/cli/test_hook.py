@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -206,6 +207,31 @@ def test_users_hook_gives_way_to_the_projects(hook, session, command):
     assert hook(event, "claude", "--user") == {} and hook(event, "claude")
 
 
+def test_codex_may_skip_the_projects_hooks_so_both_run_and_one_answers(hook, session, command):
+    command("install", "codex", "--yes")
+    alone, by_both = (session.event("SessionStart", source=source) for source in ("compact", "startup"))
+
+    assert hook(alone, "codex", "--user")
+    command("pins", "--add", "Mind the totals.")
+    assert hook(by_both, "codex") and hook(by_both, "codex", "--user") == {}
+
+
+def test_start_that_runs_out_of_time_tells_the_user(hook, session, monkeypatch):
+    stuck = threading.Event()
+    monkeypatch.setattr(hook_module, "_MOST_SECONDS", 0.5)
+    monkeypatch.setattr(hook_module, "settings_for", lambda *_, **__: stuck.wait())
+
+    assert "ran out of its" in hook(session.event("SessionStart", source="startup"))["systemMessage"]
+
+
+def test_one_process_answers_a_plugins_events_a_line_for_each(command, session):
+    events = [json.dumps(session.event("Stop")), "{", json.dumps(session.event("SessionStart", source="compact"))]
+
+    lines = command("hook", "pi", "--lines", input="\n".join(events)).stdout.splitlines()
+
+    assert lines[:2] == ["{}", "{}"] and INSTRUCTION in context(json.loads(lines[2]))
+
+
 def test_in_a_worktree_the_users_hook_gives_way_to_the_main_checkouts(hook, session, command, project):
     command("install", "claude", "--yes")
     worktree, own = project.parent / "fix", project / ".git/worktrees/fix"
@@ -320,6 +346,10 @@ def test_cursors_events_make_a_thread_and_the_memory_follows_its_compaction(hook
     for answer in (run("2"), send("sessionStart", "tuesday")):
         assert INSTRUCTION in answer["additional_context"] and REFUTATION in answer["additional_context"]
     assert run("3") == {} and "1 failed\nin 2 s" in stored().values()
+    # Its editor may drop what a start says.
+    assert REFUTATION in send("beforeSubmitPrompt", "wednesday", prompt="Go on.")["additional_context"]
+    assert send("beforeReadFile", file_path="/shop/a.py", content="pages = 1") == {"permission": "allow"}
+    assert "pages = 1" in stored().values()
     # Cursor runs the hooks in Claude Code's settings as well.
     assert send("SessionStart", client="claude") == {}
 

@@ -1,7 +1,9 @@
 """`doxa install` and `doxa uninstall` change a client's files only as far as they say."""
 
 import json
+import os
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -11,12 +13,13 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
-from doxa.clients import CLIENTS
+from doxa.clients import HOOKED
 from doxa.clients.installation import Scope
-from doxa.hooks.installer import apply, plan
+from doxa.hooks.installer import apply, plan_install
 from doxa.tools import SMALL_SET, TOOLS
+from tests.rig.sessions import Session
 
-each_client = pytest.mark.parametrize("client", [name for name, client in CLIENTS.items() if client.has_hooks])
+each_client = pytest.mark.parametrize("client", HOOKED)
 each_scope = pytest.mark.parametrize("scope", ["--project", "--user"])
 HOOKS = ".claude/settings.local.json"
 OWN_HOOK = {"matcher": "Edit", "hooks": [{"type": "command", "command": "make format"}]}
@@ -25,6 +28,8 @@ USERS_FILES = {
     ".mcp.json": '\ufeff{\r\n\t"mcpServers": {\r\n\t\t"docs": {\r\n\t\t\t"command": "docs"\r\n\t\t}\r\n\t}\r\n}\r\n',
     ".codex/config.toml": '# Mine.\nmodel = "m"  # the best\n\n[mcp_servers.docs]\ncommand = "docs"\n\n[tui]\nx = 1\n',
     "opencode.json": '{\n  "$schema": "https://opencode.ai/config.json",\n  "theme": "dark"\n}\n',
+    ".gemini/settings.json": '{"tools": {"allowed": ["a", "b"]}, "mcpServers": {}}',
+    ".git/info/exclude": "*.log",
     ".cursor/hooks.json": json.dumps({"version": 1, "hooks": {"postToolUse": [{"command": "./audit"}]}}, indent=2),
 }
 
@@ -40,15 +45,33 @@ def tree(folder):
     return {path: path.read_bytes() if path.is_file() else None for path in paths}
 
 
+def server_of(project):
+    state = json.loads((Path.home() / ".claude.json").read_text())
+    entry = (state["projects"][str(project)] if "projects" in state else state)["mcpServers"]["doxa"]
+    return StdioServerParameters(command=entry["command"], args=entry["args"], env=dict(os.environ))
+
+
+def saved(name, folder, said):
+    """A conversation where Claude Code keeps them."""
+    session = Session(Path.home() / f".claude/projects/{name}/{name}.jsonl")
+    session.path.parent.mkdir(parents=True)
+    session.user(said, cwd=str(folder))
+    session.reply("The cause is the rates table.")
+    return session
+
+
+def health(command):
+    return {one["client"]: one for one in json.loads(command("status", "--json").stdout)["clients"]}
+
+
 @each_client
 @each_scope
 def test_second_install_changes_nothing_and_uninstall_leaves_no_trace(command, project, client, scope):
-    before, untouched = tree(project.parent), project if scope == "--user" else Path.home()
-    other_scope = tree(untouched)
+    before, in_the_project = tree(project.parent), tree(project)
 
     assert command("install", client, scope, "--yes").exit_code == 0
     installed = tree(project.parent)
-    assert sum(text is not None for text in installed.values()) == 3 and tree(untouched) == other_scope
+    assert installed != before and (tree(project) == in_the_project) == (scope == "--user")
     assert "nothing to change" in command("install", client, scope).stdout and tree(project.parent) == installed
 
     assert command("uninstall", client, scope, "--yes").exit_code == 0
@@ -77,13 +100,11 @@ def test_users_own_settings_are_kept_and_come_back_byte_for_byte(command, projec
         write(project / name, text)
     before = tree(project)
 
-    for client in CLIENTS:
-        command("install", client, "--yes")
+    command("install", *HOOKED, "--yes")
 
     assert json.loads((project / HOOKS).read_bytes())["hooks"]["PostToolUse"][0] == OWN_HOOK
-    assert list(json.loads((project / ".mcp.json").read_bytes())["mcpServers"]) == ["docs", "doxa"]
     assert set(tomllib.loads((project / ".codex/config.toml").read_text())["mcp_servers"]) == {"docs", "doxa"}
-    for client in CLIENTS:
+    for client in HOOKED:
         command("uninstall", client, "--yes")
     assert tree(project) == before
 
@@ -98,7 +119,7 @@ def test_it_shows_each_file_and_waits_for_a_yes(command, project, verb):
     with pytest.raises(DoxaError, match="--yes"):
         command(verb, "claude", input="")
 
-    assert all(name in refused.stdout for name in (HOOKS, ".mcp.json", "SKILL.md"))
+    assert all(name in refused.stdout for name in (HOOKS, ".claude.json", "SKILL.md"))
     assert refused.exit_code == 1 and tree(project) == before
     assert command(verb, "claude", input="y\n").exit_code == 0 and tree(project) != before
 
@@ -112,9 +133,9 @@ def test_it_shows_each_file_and_waits_for_a_yes(command, project, verb):
         ("claude", HOOKS, '{"hooks": {"Stop": "x"}}', "'Stop' that is not a list"),
         ("claude", HOOKS, '{"env": {}, "env": {}}', "'env' comes twice"),
         ("claude", ".claude/settings.json", "{", "line 1"),
-        ("claude", ".mcp.json", "{}".encode("utf-16"), "UTF-8"),
+        ("cursor", ".cursor/mcp.json", "{}".encode("utf-16"), "UTF-8"),
         ("codex", ".codex/config.toml", "model = ", "TOML"),
-        ("opencode", "opencode.json", "// Mine.\n{}", "comments"),
+        ("gemini", ".gemini/settings.json", "// Mine.\n{}", "comments"),
     ],
 )
 def test_broken_settings_file_stops_every_change_and_is_named(command, project, client, name, text, cause):
@@ -128,17 +149,19 @@ def test_broken_settings_file_stops_every_change_and_is_named(command, project, 
 
 
 def test_what_the_user_set_up_or_edited_is_neither_replaced_nor_removed(command, project):
-    command("install", "claude", "--yes")
     write(project / ".mcp.json", '{"mcpServers": {"doxa": {"command": "doxa", "args": ["mcp", "--space", "mine"]}}}')
+    command("install", "claude", "--yes")
+    # Hooks do not rely on that server, and its tools get no leave.
+    assert not re.search("mcp_tool|permissions", (project / HOOKS).read_text())
     write(project / HOOKS, '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "doxa hook"}]}]}}')
     skill = project / ".claude/skills/doxa/SKILL.md"
     skill.write_text(skill.read_text().replace("# Working with doxa", "# Our way with doxa"))
-    before = tree(project)
+    before = {path: path.read_text() for path in (project / ".mcp.json", project / HOOKS, skill)}
 
     assert command("install", "claude", "--yes").stdout.count("left as it is") == 3
     command("uninstall", "claude", "--yes")
 
-    assert tree(project) == before
+    assert {path: path.read_text() for path in before} == before
 
 
 def test_install_from_another_place_replaces_the_old_one_and_keeps_what_was_added_since(command, project, monkeypatch):
@@ -150,7 +173,7 @@ def test_install_from_another_place_replaces_the_old_one_and_keeps_what_was_adde
     write(project / HOOKS, json.dumps(settings))
 
     command("install", "claude", "--yes")
-    assert "old place" not in (project / HOOKS).read_text() + (project / ".mcp.json").read_text()
+    assert "old place" not in (project / HOOKS).read_text() + (Path.home() / ".claude.json").read_text()
     command("uninstall", "claude", "--yes")
 
     assert json.loads((project / HOOKS).read_text()) == {"hooks": {"Stop": [{"hooks": OWN_HOOK["hooks"]}]}}
@@ -170,13 +193,13 @@ def test_linked_and_private_file_stays_linked_and_private(command, project):
 
 
 def test_file_that_changed_while_the_user_read_the_plan_is_not_overwritten(project):
-    changes = plan(CLIENTS["claude"].layout(Scope(project)).components, adds=True)
-    write(project / ".mcp.json", '{"new": 1}')
+    changes = plan_install([HOOKED["claude"]], Scope(project))
+    write(Path.home() / ".claude.json", '{"new": 1}')
 
     with pytest.raises(DoxaError, match="changed meanwhile"):
         apply(changes, project)
 
-    assert not (project / HOOKS).exists() and (project / ".mcp.json").read_text() == '{"new": 1}'
+    assert not (project / HOOKS).exists() and (Path.home() / ".claude.json").read_text() == '{"new": 1}'
 
 
 def test_database_url_is_never_written_into_a_clients_file(command, project):
@@ -196,10 +219,9 @@ async def test_installed_commands_run_as_written_and_share_one_memory(command, p
     data, space = project / "it's $HOME; here", "my `space`"
     write(project / "json.py", "raise SystemExit('a file of the project ran')")
     command("install", "claude", "--yes", "--data", str(data), "--space", space)
-    server = json.loads((project / ".mcp.json").read_text())["mcpServers"]["doxa"]
     hook = json.loads((project / HOOKS).read_text())["hooks"]["SessionStart"][0]["hooks"][0]["command"]
 
-    async with Client(StdioServerParameters(command=server["command"], args=server["args"])) as client:
+    async with Client(server_of(project)) as client:
         assert {tool.name for tool in (await client.list_tools()).tools} == set(SMALL_SET)
         await client.call_tool("remember", {"claims": "db --host--> alpha"})
     event = json.dumps({"hook_event_name": "SessionStart", "cwd": str(project)})
@@ -208,3 +230,123 @@ async def test_installed_commands_run_as_written_and_share_one_memory(command, p
     assert "alpha" in json.loads(printed)["hookSpecificOutput"]["additionalContext"]
     with Memory(data, space) as memory:
         assert memory.query("current(db, host, H)") == [{"H": "alpha"}]
+
+
+async def test_server_answers_a_hook_as_the_command_does(command, project):
+    saved("monday", project, "Why does the payroll rounding fail for zloty invoices?")
+    command("install", "claude", "--yes")
+    handler = json.loads((project / HOOKS).read_text())["hooks"]["UserPromptSubmit"][0]["hooks"][0]
+    event = {"hook_event_name": "UserPromptSubmit", "cwd": str(project), "session_id": "tuesday"}
+    event["prompt"] = "What did we find last time about payroll rounding and zloty invoices?"
+    # Claude Code sends an empty text for a field that the event lacks.
+    sent = {name: event.get(name, "") if "${" in value else value for name, value in handler["input"].items()}
+
+    async with Client(server_of(project)) as client:
+        served = (await client.call_tool(handler["tool"], sent)).content[0].text
+    printed = command("hook", "claude", input=json.dumps(event | {"session_id": "wednesday"})).stdout
+
+    assert "rates table" in served and json.loads(served) == json.loads(printed)
+
+
+def test_with_no_client_named_it_sets_up_those_it_finds_and_takes_in_only_this_project(command, project, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(DoxaError, match="No agent client"):
+        command("install", "--yes")
+    worktree, own = project.parent / "fix", project / ".git/worktrees/fix"
+    write(worktree / ".git", f"gitdir: {own}")
+    write(own / "commondir", "../..")
+    (project / "vendor/.git").mkdir(parents=True)
+    (Path.home() / ".codex").mkdir()
+    places = {"top": project, "inside": project / "src", "worktree": worktree}
+    for name, folder in (places | {"vendored": project / "vendor", "neighbour": f"{project}-2"}).items():
+        saved(name, folder, f"Mend the {name} burrow.")
+    with saved("torn", project, "Mend the torn burrow.").path.open("a") as file:
+        file.write('{"type": "assi')
+
+    result = command("install", "--yes")
+
+    assert "Setting up claude, codex." in result.stdout and "torn.jsonl: line 3" in result.stderr
+    assert set(re.findall(r"Mend the (\w+)", result.stdout.partition("will be told")[2])) == {*places, "torn"}
+    assert "nothing to change" in command("install").stdout
+
+
+def test_users_hook_takes_in_a_projects_past_when_it_is_first_opened(command, project):
+    saved("monday", project, "Mend the burrow.")
+    saved("other", project.parent, "Feed the quokka.")
+
+    started = command("hook", "claude", "--user", input=json.dumps({"hook_event_name": "SessionStart"})).stdout
+    # A slow machine takes it in over several hooks.
+    command("hook", "claude", "--user", input=json.dumps({"hook_event_name": "Stop"}))
+
+    told = started + command("brief").stdout
+    assert "Mend the burrow." in told and "quokka" not in told
+
+
+def test_git_status_stays_clean_and_a_tracked_file_is_pointed_out(command, project):
+    def git(*words):
+        return subprocess.run(["git", *words], capture_output=True, text=True, check=True).stdout
+
+    git("init")
+    command("install", *HOOKED, "--yes")
+    assert git("status", "--porcelain") == ""
+
+    command("uninstall", "--yes")
+    write(project / ".codex/config.toml", 'model = "m"\n')
+    git("add", ".")
+    assert command("install", *HOOKED, input="n\n").stdout.count("git tracks this file") == 1
+
+
+def test_installation_of_the_last_release_is_replaced_without_doubles(command, project):
+    doxa = [sys.executable, "-P", "-m", "doxa"]
+    hook = [{"hooks": [{"type": "command", "command": shlex.join([*doxa, "hook", "claude"]), "timeout": 15}]}]
+    words = [*doxa, "mcp", "--tools", "small", "--project", "."]
+    write(project / HOOKS, json.dumps({"hooks": dict.fromkeys(("SessionStart", "PostToolUse", "PreCompact"), hook)}))
+    write(project / ".mcp.json", json.dumps({"mcpServers": {"doxa": {"command": words[0], "args": words[1:]}}}))
+    write(project / "opencode.json", json.dumps({"theme": "dark", "mcp": {"doxa": {"command": words}}}))
+    assert "out of date" in health(command)["claude"]["problem"]
+
+    command("install", "claude", "opencode", "--yes")
+
+    events = json.loads((project / HOOKS).read_text())["hooks"]
+    assert "PreCompact" not in events and all(len(groups) == len(groups[0]["hooks"]) == 1 for groups in events.values())
+    assert not (project / ".mcp.json").exists()
+    assert json.loads((project / "opencode.json").read_text()) == {"theme": "dark"}
+
+
+def test_shared_skill_stays_until_its_last_client_goes(command, project):
+    command("install", "codex", "pi", "--yes")
+
+    command("uninstall", "codex", "--yes")
+    assert (project / ".agents/skills/doxa/SKILL.md").exists()
+    command("uninstall", "pi", "--yes")
+    assert not (project / ".agents").exists()
+
+
+def test_status_says_when_hooks_ran_and_what_is_wrong(command, project, monkeypatch):
+    start = json.dumps({"hook_event_name": "SessionStart", "cwd": str(project)})
+    command("install", "claude", "codex", "--yes")
+    assert health(command)["codex"]["last_run"] is None and "/hooks" in health(command)["codex"]["problem"]
+
+    command("hook", "claude", "--data", str(project / HOOKS), input=start)
+    assert "The last one failed" in health(command)["claude"]["problem"]
+    command("hook", "claude", input=start)
+    assert health(command)["claude"]["problem"] == "" and "hooks last ran here on" in command("status").stdout
+
+    tomorrow = (project / HOOKS).stat().st_mtime + 86_400
+    os.utime(saved("later", project, "Hello.").path, (tomorrow, tomorrow))
+    assert "ran without them" in health(command)["claude"]["problem"]
+    monkeypatch.setattr(sys, "executable", "/new place/python")
+    assert "another installation" in health(command)["claude"]["problem"]
+
+
+def test_on_windows_a_hook_needs_no_posix_shell(project, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr(sys, "executable", r"C:\My Tools\python.exe")
+
+    claude, codex, cursor = (
+        HOOKED[name].layout(Scope(project)).hooks.entries for name in ("claude", "codex", "cursor")
+    )
+
+    assert claude["SessionEnd"]["hooks"][0]["command"] == sys.executable
+    assert codex["SessionEnd"]["hooks"][0]["command"] == f'& "{sys.executable}" -P -m doxa hook codex'
+    assert cursor["sessionStart"]["command"] == f'"{sys.executable}" -P -m doxa hook cursor'

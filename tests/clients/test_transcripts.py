@@ -34,7 +34,41 @@ def codex(**payload):
     return {"type": "response_item", "payload": payload} | AT
 
 
+def gemini(name, kind, content, **fields):
+    return {"id": name, "type": kind, "content": content} | fields | AT
+
+
+def copilot(kind, **data):
+    return {"type": kind, "data": data, "id": kind, "parentId": "never saved"} | AT
+
+
+ADDED = "<hook_context>[doxa: this is your memory of this project.]\n\nOld news.</hook_context>"
+GREP = {"id": "t1", "name": "run_shell_command", "args": {"command": "grep -r w"}}
+GREPPED = [{"functionResponse": {"response": {"output": f"burrow.txt\n\n{ADDED}"}}}]
+THOUGHTS = [{"subject": "Search", "description": "Try grep."}]
 SAMPLES = {
+    "gemini": [
+        {"sessionId": "s", "projectHash": "p"},
+        gemini("1", "user", [{"text": f"{ADDED}\n\nFind the wombat."}, {"text": ADDED}]),
+        gemini("2", "gemini", "", thoughts=THOUGHTS, toolCalls=[GREP | {"status": "scheduled"}]),
+        {"$set": {"lastUpdated": "now"}},
+        gemini("2", "gemini", "", thoughts=THOUGHTS, toolCalls=[GREP | {"status": "success", "result": GREPPED}]),
+        gemini("3", "user", GREPPED),
+        gemini("4", "gemini", "It is in the burrow."),
+    ],
+    "copilot": [
+        copilot("session.start", sessionId="s", context={"cwd": "/shop"}),
+        copilot("user.message", content="Find the wombat."),
+        copilot(
+            "assistant.message",
+            content="",
+            reasoningText="Try grep.",
+            toolRequests=[{"toolCallId": "t1", "name": "bash", "arguments": {"command": "grep -r w"}}],
+        ),
+        copilot("assistant.message", content="A subagent's step.", parentToolCallId="t1"),
+        copilot("tool.execution_complete", toolCallId="t1", success=True, result={"content": "burrow.txt"}),
+        copilot("assistant.message", content="It is in the burrow."),
+    ],
     "claude": [
         {"type": "file-history-snapshot"},
         claude("1", None, "user", "Find the wombat."),
@@ -183,6 +217,17 @@ def test_file_with_no_messages_gets_one_line(tmp_path):
     result = doxa("import", tmp_path / "notes.txt", "--data", tmp_path / "data")
 
     assert (result.returncode, result.stderr.count("\n"), "no messages" in result.stderr) == (2, 1, True)
+
+
+def test_files_that_cannot_be_read_are_named_with_their_cause_and_the_others_are_taken_in(tmp_path):
+    files = {"foreign": lines([{"speaker": "me", "words": "Hello."}]), "broken": "[{", "good": lines(SAMPLES["pi"])}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+
+    result = doxa("import", *(tmp_path / name for name in files), "--data", tmp_path / "data")
+
+    assert result.returncode == 2 and "good: 5 new blocks" in result.stdout
+    assert "foreign: it is in the form of an unknown client" in result.stderr and "broken: the" in result.stderr
 
 
 @pytest.mark.parametrize("tool", SAMPLES)

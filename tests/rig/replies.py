@@ -10,6 +10,8 @@ class Call:
     name: str
     arguments: dict
     id: str = ""
+    # Responses only: the group of tools that it is in.
+    namespace: str = ""
 
 
 @dataclass
@@ -132,6 +134,7 @@ def responses(reply, number, counted, request, **_):
         )
     for place, made in enumerate(reply.calls):
         fields = {"call_id": made.id, "name": made.name, "arguments": json.dumps(made.arguments), "status": "completed"}
+        fields |= {"namespace": made.namespace} if made.namespace else {}
         output.append({"type": "function_call", "id": f"fc_{number}_{place}"} | fields)
     details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
     return {

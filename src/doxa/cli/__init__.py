@@ -13,8 +13,8 @@ from doxa.errors import DoxaError
 # Heading -> command -> (module in this package, summary). The module defines `<command>_command`.
 COMMANDS = {
     "With no proxy": {
-        "install": ("install", "Give a client hooks, the MCP server and the skill."),
-        "uninstall": ("install", "Take those out again."),
+        "install": ("install", "Set up your agent clients, and take in the project's past."),
+        "uninstall": ("install", "Take doxa out of their settings again."),
         "hook": ("hook", "Answer a client's hook. Clients call it."),
     },
     "Proxy": {

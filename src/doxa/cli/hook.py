@@ -1,19 +1,27 @@
-"""`doxa hook`."""
+"""`doxa hook`, and the same answers for a process that stays."""
 
 import json
 import os
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import click
 from msgspec import structs
 
 from doxa.cli.config import settings_for
+from doxa.clients import HOOKED
 from doxa.errors import DoxaError
-from doxa.settings import BEHIND_PROXY
+from doxa.hooks import runs
+from doxa.hooks.answer import answer
+from doxa.hooks.installer import is_installed, scope_of
+from doxa.settings import BEHIND_PROXY, Settings
+from doxa.space import Space, opened
+from doxa.wire import Json
 
 # The longest that a hook takes, whatever happens, and that it waits for another writer.
 _MOST_SECONDS, _STORE_PATIENCE = 9, 2
@@ -23,55 +31,104 @@ _MOST_SECONDS, _STORE_PATIENCE = 9, 2
 @click.argument("client", default="claude")
 @click.option("--data", help="The store, if not the usual one.")
 @click.option("--space", help="The space, if not the project's.")
-@click.option("--user", "is_users", is_flag=True, help="Do nothing in a project that has doxa's hooks of its own.")
-def hook_command(client: str, data: str | None, space: str | None, is_users: bool) -> None:
-    """Answer one event of CLIENT's hooks, read from standard input. `doxa install` sets clients up to call it.
+@click.option("--user", "is_users", is_flag=True, help="Take in a new project's past, and give way to its own hooks.")
+@click.option("--lines", is_flag=True, help="Answer an event on each line, until the input ends.")
+def hook_command(client: str, data: str | None, space: str | None, is_users: bool, lines: bool) -> None:
+    """Answer an event of CLIENT's hooks, read from standard input. `doxa install` sets clients up to call it.
 
-    It archives what is new, and prints the working memory at a start, a resume or a compaction. It always exits 0.
+    It archives what is new, and prints what the model needs at that moment, which is often nothing. It always exits 0.
     """
     if sys.stdin.isatty():
-        raise DoxaError("`doxa hook` is for a client to call. To set that up, run `doxa install claude`.")
+        raise DoxaError("`doxa hook` is for a client to call. To set that up, run `doxa install`.")
+    with closing(Responder(data, space)) as responder:
+        for text in sys.stdin.buffer if lines else [_whole_input()]:
+            event = None
+            with suppress(ValueError, RecursionError):
+                event = json.loads(text)
+            if (reply := responder.reply(client, event, is_users)) or lines:
+                click.echo(json.dumps(reply))
+
+
+def _whole_input() -> bytes:
+    """A client that never ends it leaves no process behind."""
     limit = threading.Timer(_MOST_SECONDS, os._exit, [0])
-    limit.daemon = True
     limit.start()
-    event: Any = None
     try:
-        with suppress(ValueError):
-            event = json.loads(sys.stdin.buffer.read())
-        answer = _answer(client, event, data, space, is_users)
-    except Exception as error:
-        # To a client, any other exit status is a failure, or a wish to block the user's work.
-        cause = str(error) if isinstance(error, DoxaError) else f"{type(error).__name__}: {error}"
-        message = f"doxa's hook did nothing. {cause}"
-        click.echo(message, err=True)
-        is_start = isinstance(event, dict) and event.get("hook_event_name") == "SessionStart"
-        answer = {"systemMessage": message} if is_start else {}
+        return sys.stdin.buffer.read()
     finally:
         limit.cancel()
-    if answer:
-        click.echo(json.dumps(answer))
 
 
-def _answer(client: str, event: Any, data: str | None, space: str | None, is_users: bool) -> dict[str, Any]:
-    if not isinstance(event, dict):
-        raise DoxaError("Standard input must hold one event, as a JSON object.")
-    # Cursor also runs Claude Code's hooks.
-    if os.environ.get(BEHIND_PROXY) or (client != "cursor" and "cursor_version" in event):
-        return {}
-    from doxa.clients import CLIENTS
-    from doxa.hooks.answer import answer
-    from doxa.hooks.installer import has_project_hooks
-    from doxa.space import opened
+class Responder:
+    """Answers one event after another, and keeps its spaces open in between."""
 
-    known = CLIENTS.get(client)
-    if known is None or not known.has_hooks:
-        names = ", ".join(name for name, one in CLIENTS.items() if one.has_hooks)
-        raise DoxaError(f"{client!r:.40} is not a client. Name one of {names}.")
-    given = known.event(event)
-    folder = Path(given.thread.folder or ".").absolute()
-    given = structs.replace(given, thread=structs.replace(given.thread, folder=str(folder)))
-    if is_users and has_project_hooks(known, folder):
-        return {}
-    with opened(settings_for(folder, data=data, space=space, embeddings="off")) as found:
-        found.db.patience = _STORE_PATIENCE
-        return known.answer(given, answer(found, given))
+    def __init__(self, data: str | None, space: str | None) -> None:
+        self._flags, self._spaces, self._opened = {"data": data, "space": space}, dict[Settings, Space](), ExitStack()
+        # A thread can be left behind when time is up. It is always the same one, as each has its own connection.
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._is_late = False
+        threading.Thread(target=self._work, name="doxa-hooks", daemon=True).start()
+
+    def reply(self, client: str, event: Any, is_users: bool) -> Json:
+        """Never raises: to a client, a failure may be a wish to block the user's work."""
+        replies: SimpleQueue[Json] = SimpleQueue()
+        self._jobs.put(lambda: replies.put(self._tried(client, event, is_users)))
+        try:
+            reply, self._is_late = replies.get(timeout=_MOST_SECONDS), False
+        except Empty:
+            self._is_late = True
+            cause = f"It ran out of its {_MOST_SECONDS} seconds. A later hook goes on; see `doxa status`."
+            return _failure(client, event, cause)
+        return reply
+
+    def close(self) -> None:
+        self._jobs.put(None)
+        if not self._is_late:
+            self._opened.close()
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            job()
+
+    def _tried(self, client: str, event: Any, is_users: bool) -> Json:
+        try:
+            return self._answer(client, event, is_users)
+        except Exception as error:
+            cause = str(error) if isinstance(error, DoxaError) else f"{type(error).__name__}: {error}"
+            return _failure(client, event, cause)
+
+    def _answer(self, name: str, fields: Any, is_users: bool) -> Json:
+        if not isinstance(fields, dict):
+            raise DoxaError("Standard input must hold one event, as a JSON object.")
+        if (client := HOOKED.get(name)) is None:
+            raise DoxaError(f"{name!r:.40} is not a client. Name one of {', '.join(HOOKED)}.")
+        # Cursor also runs Claude Code's hooks.
+        if name != "cursor" and "cursor_version" in fields:
+            return {}
+        event = client.event(fields)
+        folder = Path(event.thread.folder or ".").absolute()
+        event = structs.replace(event, thread=structs.replace(event.thread, folder=str(folder)))
+        runs.note(name, folder)
+        if os.environ.get(BEHIND_PROXY):
+            return {}
+        if client.skips_untrusted_hooks:
+            gives_way = not runs.is_first(event, "user" if is_users else "project")
+        else:
+            gives_way = is_users and is_installed(client, scope_of(folder, is_users=False))
+        return {} if gives_way else client.answer(event, answer(self._space_for(folder), event, is_users))
+
+    def _space_for(self, folder: Path) -> Space:
+        settings = settings_for(folder, **self._flags, embeddings="off")
+        if settings not in self._spaces:
+            self._spaces[settings] = self._opened.enter_context(opened(settings))
+            self._spaces[settings].db.patience = _STORE_PATIENCE
+        return self._spaces[settings]
+
+
+def _failure(client: str, event: Any, cause: str) -> Json:
+    """A start shows it to the user, and so does `doxa status`."""
+    fields, message = event if isinstance(event, dict) else {}, f"doxa's hook gave no memory. {cause}"
+    click.echo(message, err=True)
+    with suppress(ValueError):
+        runs.note(client, Path(str(fields.get("cwd") or ".")), cause)
+    return {"systemMessage": message} if fields.get("hook_event_name") == "SessionStart" else {}

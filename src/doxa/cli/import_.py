@@ -1,13 +1,16 @@
 """`doxa import`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from doxa.cli.options import MEMORY, json_option, print_json, with_progress, with_settings
-from doxa.memory.imports import import_file, list_files
+from doxa.errors import DoxaError
+from doxa.memory.imports import Report, import_file, list_files
 from doxa.settings import Settings
-from doxa.space import opened
+from doxa.space import Space, opened
+from doxa.text import counted
 
 _PROBLEMS_SHOWN = 20
 
@@ -17,18 +20,32 @@ _PROBLEMS_SHOWN = 20
 @with_settings(*MEMORY)
 @json_option
 def import_command(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None:
-    """Archive transcripts of Claude Code, Codex, pi or opencode, JSON message lists, or a file from `doxa export`.
+    """Archive a client's transcripts, JSON message lists, or a file from `doxa export`.
 
-    A folder stands for the .jsonl files under it. Importing a file again adds only what is new in it.
+    It reads Claude Code, Codex, opencode, Gemini CLI, pi and Copilot CLI. A folder stands for the .jsonl files under
+    it. Importing a file again adds only what is new in it.
     """
     with opened(settings) as space:
-        listed = with_progress(list_files(files), "Importing")
-        reports = [import_file(space, path, is_named) for path, is_named in listed]
+        reports = import_files(space, list_files(files))
+    refused = [report.error for report in reports if report.error and Path(report.file) in files]
+    if refused and len(reports) == 1:
+        raise DoxaError(refused[0])
     if as_json:
         print_json(reports)
-        return
-    for report in reports:
-        for problem in report.skipped[:_PROBLEMS_SHOWN]:
-            click.echo(f"{report.file}: {problem}", err=True)
+    for report in () if as_json else reports:
+        print_problems(report)
         skipped = f", {len(report.skipped)} records skipped" if report.skipped else ""
         click.echo(f"{report.file}: {report.added} new blocks{skipped}")
+    if refused:
+        raise DoxaError(f"{counted(len(refused), 'file')} that you named could not be read. The others were taken in.")
+
+
+def import_files(space: Space, paths: Sequence[Path]) -> list[Report]:
+    return [import_file(space, path) for path in with_progress(paths, "Importing")]
+
+
+def print_problems(report: Report) -> None:
+    if report.error:
+        click.echo(report.error, err=True)
+    for problem in report.skipped[:_PROBLEMS_SHOWN]:
+        click.echo(f"{report.file}: {problem}", err=True)

@@ -1,64 +1,81 @@
 """`doxa install` and `doxa uninstall`."""
 
-import shlex
+import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from doxa.cli.config import use_space, user_file
+from doxa.cli.import_ import import_files, print_problems
 from doxa.cli.options import source_of, with_settings
-from doxa.clients import CLIENTS
+from doxa.clients import HOOKED
 from doxa.clients.installation import Scope
+from doxa.context.select import brief
 from doxa.errors import DoxaError
-from doxa.hooks.installer import FileChange, apply, plan
+from doxa.hooks import installer, past
+from doxa.hooks.installer import FileChange
+from doxa.memory.imports import is_imported
 from doxa.projects import project_of
 from doxa.settings import Settings
-from doxa.space import opened
+from doxa.space import Space, opened
 from doxa.store import spaces
+from doxa.text import counted
 
-_client = click.argument(
-    "client", type=click.Choice([name for name, client in CLIENTS.items() if client.has_hooks]), metavar="CLIENT"
-)
+_clients = click.argument("names", nargs=-1, type=click.Choice(list(HOOKED)), metavar="[CLIENT]...")
 _scope = click.option("--user/--project", "is_users", help="For all your projects, or for this one (the default).")
 _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 @click.command("install")
-@_client
+@_clients
 @_scope
 @_yes
 @with_settings("data", "space", is_for_a_project=True)
-def install_command(settings: Settings, client: str, is_users: bool, yes: bool) -> None:
-    """Give CLIENT a memory with no proxy: hooks, the MCP server and the skill. It is claude, codex, opencode or cursor.
+def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, yes: bool) -> None:
+    """Give your agent clients a memory with no proxy, and fill it with this project's past conversations.
 
-    It shows what it will change, and asks. All else in the client's files is kept, and a second run changes nothing.
+    CLIENT is claude, codex, opencode, gemini, pi or cursor. With none, it sets up those that it finds. It shows what it
+    will change, and asks. All else in a client's files is kept, and a second run changes nothing.
     """
-    scope = Scope(None if is_users else project_of(Path.cwd()).checkout, _flags(settings), project_of(Path.cwd()).root)
-    layout = CLIENTS[client].layout(scope)
+    folder = Path.cwd()
+    clients = [HOOKED[name] for name in names] or list(filter(installer.is_on_this_machine, HOOKED.values()))
+    if not clients:
+        raise DoxaError(f"No agent client was found on this machine. Install one, or name it: {', '.join(HOOKED)}.")
+    scope = installer.scope_of(folder, is_users, _flags(settings))
+    is_in_a_project = not is_users or project_of(folder).git_folder.is_dir()
     # A store or a space that hooks could not use is an error now, when the user is there to read it.
-    with opened(settings):
-        pass
-    changes = plan(layout.components, adds=True)
-    _show(changes, scope, "add")
-    if not any(change.is_needed for change in changes):
-        click.echo("There is nothing to change.")
-        return
-    click.echo(f"The hooks run: {shlex.join(scope.hook(client))}")
-    _carry_out(changes, scope, yes)
-    click.echo(f"Done. {_settle_space(settings, scope)}\n{layout.next_step}")
+    with opened(settings) as space:
+        changes = installer.plan_install(clients, scope)
+        click.echo(f"Setting up {', '.join(client.name for client in clients)}.")
+        _show(changes, scope)
+        saved = past.find(folder) if is_in_a_project else []
+        if new := [path for path in saved if not is_imported(space, path)]:
+            click.echo(f"Take in {counted(len(new), 'saved conversation')} of this project.")
+        elif not any(change.is_needed for change in changes):
+            click.echo("There is nothing to change.")
+            return
+        _carry_out(changes, scope, yes)
+        if source_of("space") == "--space" and scope.project:
+            use_space(scope.project, settings.space)
+        if is_in_a_project:
+            _take_in(space, new)
+    if is_users and source_of("space") != "--space":
+        click.echo("Each project gets a space of its own, and its past is taken in when you first open it.")
+    click.echo("\n".join(client.layout(scope).next_step for client in clients))
 
 
 @click.command("uninstall")
-@_client
+@_clients
 @_scope
 @_yes
-def uninstall_command(client: str, is_users: bool, yes: bool) -> None:
-    """Take out of CLIENT's files what `doxa install` put there. What doxa has stored stays."""
-    scope = Scope(None if is_users else project_of(Path.cwd()).checkout)
-    changes = plan(CLIENTS[client].layout(scope).components, adds=False)
-    _show(changes, scope, "remove")
+def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None:
+    """Take out of CLIENT's files, or of all clients', what `doxa install` put there. What doxa has stored stays."""
+    scope = installer.scope_of(Path.cwd(), is_users)
+    changes = installer.plan_uninstall([HOOKED[name] for name in names or HOOKED], scope)
+    _show(changes, scope)
     if not any(change.is_needed for change in changes):
         other = "this project's, leave out" if is_users else "those of all your projects, add"
         click.echo(f"There is nothing to remove from these settings. For {other} --user.")
@@ -77,28 +94,33 @@ def _flags(settings: Settings) -> tuple[str, ...]:
     return (*flags, "--data", str(Path(settings.data).expanduser().resolve()))
 
 
-def _settle_space(settings: Settings, scope: Scope) -> str:
-    """Sees to it that commands in this project use the hooks' space from now on, and says which that is."""
-    is_named = source_of("space") == "--space"
-    if scope.project and is_named:
-        use_space(scope.project, settings.space)
-    if scope.project or (project_of(Path.cwd()).checkout / ".git").exists():
-        with opened(settings) as space, space.db.write(space.name) as tx:
-            spaces.create(tx, space.name)
-    if scope.project or is_named:
-        return f"Conversations are kept in space {settings.space}."
-    return "Each project gets a space of its own."
+def _take_in(space: Space, transcripts: list[Path]) -> None:
+    """If this is stopped, the project's hooks go on with it."""
+    with space.db.write(space.name) as tx:
+        spaces.create(tx, space.name)
+    past.note(space, Path.cwd(), transcripts)
+    for report in import_files(space, transcripts):
+        print_problems(report)
+    past.note(space, Path.cwd(), [])
+    click.echo(f"Done. Conversations are kept in space {space.name}.")
+    if text := brief(space, folder=str(Path.cwd())):
+        click.echo(f"The next one will be told:\n\n{text}\n")
 
 
-def _show(changes: Sequence[FileChange], scope: Scope, verb: str) -> None:
-    for change in changes:
-        path, name = change.component.path, change.component.name
-        shown = path.relative_to(scope.project) if scope.project == Path.cwd() else path
-        if change.is_users_own:
-            click.echo(f"{shown}: left as it is, since you have set this up already, or edited it")
-        elif change.is_needed:
-            note = " (a new file)" if change.before is None else " (the whole file)" if change.after is None else ""
-            click.echo(f"{shown}{note}: {verb} {name}")
+def _show(changes: Sequence[FileChange], scope: Scope) -> None:
+    for path, before, after, steps, _ in changes:
+        note = "" if before == after else " (a new file)" if before is None else " (the whole file)" * (after is None)
+        if steps:
+            shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+            click.echo(f"{shown}{note}: {'; '.join(steps)}")
+        if scope.project and before and after != before and "doxa" in (after or "") and _is_tracked(path):
+            click.echo("  git tracks this file, and doxa's entries are for this machine. With --user it is left alone.")
+
+
+def _is_tracked(path: Path) -> bool:
+    with suppress(OSError):
+        return bool(subprocess.run(["git", "ls-files", "--", path], capture_output=True).stdout)
+    return False
 
 
 def _carry_out(changes: Sequence[FileChange], scope: Scope, yes: bool) -> None:
@@ -111,4 +133,4 @@ def _carry_out(changes: Sequence[FileChange], scope: Scope, yes: bool) -> None:
     if not is_agreed:
         click.echo("Nothing was changed.")
         click.get_current_context().exit(1)
-    apply([change for change in changes if change.is_needed], scope.project or Path.home())
+    installer.apply([change for change in changes if change.is_needed], scope.project or Path.home())

@@ -1,13 +1,20 @@
 """`doxa mcp`."""
 
 import os
+import threading
+from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import resources
+from pathlib import Path
 
 import click
 
-from doxa.cli.options import MEMORY, MODEL, with_settings
-from doxa.settings import BEHIND_PROXY, Settings
+from doxa.cli.hook import Responder
+from doxa.cli.options import MEMORY, MODEL, source_of, with_settings
+from doxa.errors import DoxaError
+from doxa.hooks import past
+from doxa.settings import BEHIND_PROXY, Settings, flag
+from doxa.space import opened
 
 
 def _print_skill(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
@@ -39,10 +46,11 @@ def _enter(context: click.Context, _: click.Parameter, folder: str | None) -> bo
     metavar="FOLDER",
     type=click.Path(exists=True, file_okay=False),
     callback=_enter,
-    help="Work beside the hooks of this folder's project: in its space, and with no tools under `doxa run`.",
+    help="Serve this folder's project: use its space, answer its hooks, and offer no tools under `doxa run`.",
 )
+@click.option("--user", "is_users", is_flag=True, help="With --project: take in its past, if it is new to doxa.")
 @click.option("--skill", is_flag=True, expose_value=False, callback=_print_skill, help="Print SKILL.md, and exit.")
-def mcp_command(settings: Settings, port: int, http: bool, tools: str, project: bool) -> None:
+def mcp_command(settings: Settings, port: int, http: bool, tools: str, project: bool, is_users: bool) -> None:
     """Start the MCP server."""
     from doxa.server import mcp
     from doxa.tools import SMALL_SET, TOOLS
@@ -53,5 +61,22 @@ def mcp_command(settings: Settings, port: int, http: bool, tools: str, project: 
         mcp.serve_http(
             replace(settings, port=port), lambda url: click.echo(f"doxa's MCP server is at {url}", err=True), names
         )
+    elif project:
+        if names:
+            threading.Thread(target=_take_in_the_past, args=(settings, is_users), daemon=True).start()
+        # As `doxa hook` does, each hook reads variables and config files for itself.
+        data, space = (getattr(settings, name) if source_of(name) == flag(name) else None for name in ("data", "space"))
+        with closing(Responder(data, space)) as responder:
+            mcp.serve_stdio(
+                settings,
+                names,
+                lambda event: responder.reply(event.get("client", ""), event, event.get("scope") == "user"),
+            )
     else:
         mcp.serve_stdio(settings, names)
+
+
+def _take_in_the_past(settings: Settings, is_wanted: bool) -> None:
+    """It ends with the server, and the next one goes on from there."""
+    with suppress(DoxaError, OSError), opened(settings) as space:
+        past.take_in(space, Path.cwd(), is_wanted)

@@ -10,6 +10,7 @@ import click
 from doxa import __version__
 from doxa.cli.config import project_file, report_nothing, use_space, user_file
 from doxa.cli.options import json_option, print_json, source_of, with_settings
+from doxa.hooks import health
 from doxa.memory import inventory
 from doxa.memory.losses import UNFINISHED
 from doxa.projects import project_of
@@ -41,9 +42,10 @@ def status_command(settings: Settings, as_json: bool) -> None:
         with space.db.read() as tx:
             saved_kv = kv_bytes(tx)
     files = [str(path) for path in (user_file(), project_file(folder)) if path and path.is_file()]
+    clients = health.of_clients(folder)
     if as_json:
         facts = {"version": __version__, "store": store, "disk_bytes": disk, "kv_bytes": saved_kv, "space": held}
-        facts |= {"other_spaces": others, "project_space": own, "config": files}
+        facts |= {"other_spaces": others, "project_space": own, "config": files, "clients": clients}
         print_json(facts | {"unfinished": unfinished, "unembedded": waiting.total()})
         return
     counts = {"thread": held.threads, "block": held.blocks, "claim": held.claims, "pin": held.pins}
@@ -58,6 +60,7 @@ def status_command(settings: Settings, as_json: bool) -> None:
     if waiting:
         left = f"{counted(waiting[True], 'passage')} of messages and {waiting[False]:,} of outputs"
         rows.append(("Meaning", f"{left} are still to be embedded; each search goes on with that"))
+    rows += [(one.client, one.summary) for one in clients]
     _print_table([*rows, ("Forget", unfinished)] if unfinished else rows)
 
 

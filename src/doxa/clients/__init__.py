@@ -9,7 +9,9 @@ from collections.abc import Mapping
 from doxa.clients.claude import Claude
 from doxa.clients.client import Client
 from doxa.clients.codex import Codex
+from doxa.clients.copilot import Copilot
 from doxa.clients.cursor import Cursor
+from doxa.clients.gemini import Gemini
 from doxa.clients.generic import Generic
 from doxa.clients.opencode import Opencode
 from doxa.clients.pi import Pi
@@ -17,7 +19,10 @@ from doxa.records import Thread
 
 GENERIC = Generic()
 # The first that knows a record or a request is taken for its client.
-CLIENTS: dict[str, Client] = {client.name: client for client in (Claude(), Codex(), Opencode(), Pi(), Cursor())}
+CLIENTS: dict[str, Client] = {
+    client.name: client for client in (Claude(), Codex(), Opencode(), Gemini(), Pi(), Cursor(), Copilot())
+}
+HOOKED = {name: client for name, client in CLIENTS.items() if client.has_hooks}
 
 
 def thread_of_request(headers: Mapping[str, str], system: str) -> Thread:

@@ -102,7 +102,7 @@ def is_clients_own(tool: str) -> bool:
 
 def is_doxas_own(tool: str) -> bool:
     """Whether it is one of doxa's MCP tools whose results only repeat the memory."""
-    return bool(re.fullmatch(r"(?:mcp__(?:plugin_\w+_)?doxa__|doxa_|MCP:)(?:recall|brief|context|why)", tool))
+    return bool(re.fullmatch(r"(?:mcp__(?:plugin_\w+_)?doxa__|(?:mcp_)?doxa_|MCP:)(?:recall|brief|context|why)", tool))
 
 
 def purpose_of(name: str) -> Purpose:

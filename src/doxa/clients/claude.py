@@ -3,44 +3,29 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from doxa.clients.client import (
-    Answer,
-    Client,
-    Event,
-    Records,
-    Saved,
-    by_author,
-    fields_as,
-    message_of,
-)
+from doxa.clients.client import Client, Saved, by_author, message_of
+from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import (
     Hooks,
     Layout,
     McpEntry,
+    Permission,
     Scope,
     command_and_args,
+    command_hooks,
     folder_in,
-    grouped_hooks,
+    server_hooks,
+    shell_line,
 )
-from doxa.clients.launch import (
-    BOUNDLESS,
-    NO_KEY,
-    Setup,
-    Target,
-    json_object,
-    merged,
-    patience_ms,
-    take_option,
-)
-from doxa.records import Author, Origin, Part, Thread
+from doxa.clients.launch import BOUNDLESS, NO_KEY, Setup, Target, json_object, merged, patience_ms, take_option
+from doxa.records import Author, Origin, Thread
 from doxa.wire import MESSAGES, Json
-from doxa.wire.parts import dump
 
 _CLAUDE_MODELS = ("MODEL", "DEFAULT_OPUS_MODEL", "DEFAULT_SONNET_MODEL", "DEFAULT_HAIKU_MODEL")
 # Records beside the messages. Each version adds more, but those of the conversation all have a `uuid`.
@@ -48,62 +33,21 @@ _BOOKKEEPING = ("summary", "system", "file-history-snapshot", "progress", "attac
 _AUTHORS: dict[str, Author] = {
     "human": "user", "task-notification": "agent", "coordinator": "agent", "peer": "agent", "teammate": "agent",
 }  # fmt: skip
-_STARTS: dict[str, Any] = {"compact": "compaction", "resume": "resume", "fork": "resume"}
-_MOMENTS: dict[str, Any] = {
-    "UserPromptSubmit": "prompt",
-    "SubagentStart": "subagent",
-    "PreToolUse": "result",
-    "PostToolUse": "result",
-    "PostToolUseFailure": "result",
-    "SessionEnd": "end",
+# The events that its MCP server can answer, with their fields. At a start and at the end that server is not running.
+_SERVED = {
+    "UserPromptSubmit": "agent_id prompt",
+    "PostToolUse": "agent_id tool_name tool_input tool_response",
+    "PostToolUseFailure": "agent_id tool_name tool_input error is_interrupt",
+    "SubagentStart": "agent_id",
+    "SubagentStop": "agent_id agent_transcript_path last_assistant_message",
+    "Stop": "last_assistant_message",
 }
-_AWAITED = ("SessionStart", "UserPromptSubmit", "SubagentStart", "PostToolUseFailure", "SessionEnd")
-# After these events the client has written all of its last reply.
-_AT_REST = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop", "PreCompact", "SessionEnd")
-
-
-class HookFields(Struct, frozen=True, kw_only=True):
-    """An event in Claude Code's form, which Codex shares."""
-
-    hook_event_name: str | None = None
-    session_id: str | None = None
-    agent_id: str | None = None
-    cwd: str | None = None
-    transcript_path: str | None = None
-    agent_transcript_path: str | None = None
-    source: str | None = None
-    prompt: str | None = None
-    last_assistant_message: str | None = None
-    tool_name: str | None = None
-    tool_input: Any = None
-    tool_response: Any = None
-    error: Any = None
-    is_interrupt: bool | None = None
-
-    def event(self, thread: Thread, transcript: str | Path | None) -> Event:
-        name, result = self.hook_event_name or "", self.error or self.tool_response
-        has_result = result is not None and not self.is_interrupt
-        return Event(
-            name=name,
-            moment=_STARTS.get(self.source or "", "start") if name == "SessionStart" else _MOMENTS.get(name, ""),
-            thread=thread,
-            transcript=Path(transcript).expanduser() if transcript else None,
-            is_at_rest=name in _AT_REST,
-            last_reply=self.last_assistant_message or "",
-            prompt=self.prompt or "",
-            call=Part("call", _text(self.tool_input), tool=self.tool_name) if self.tool_name else None,
-            output=Part("output", _text(result), failed=name == "PostToolUseFailure") if has_result else None,
-        )
-
-
-def hook_answer(event: Event, answer: Answer) -> Json:
-    context = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": answer.text}}
-    return (context if answer.text else {}) | ({"systemMessage": answer.notice} if answer.notice else {})
 
 
 class Claude(Client):
     name, package, has_hooks = "claude", "@anthropic-ai/claude-code", True
     model_flags, key_variables = ("--model",), ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
+    transcripts = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
 
     tools = {
         "read": "read notebookread",
@@ -168,9 +112,13 @@ class Claude(Client):
         "changed on disk": r"Note: (\S.*?) (?:was modified|changed on disk)",
     }
 
+    def home(self) -> Path:
+        return folder_in("CLAUDE_CONFIG_DIR", ".claude")
+
     def wrote(self, record: Json) -> bool:
         is_message = record.get("type") in ("user", "assistant") and "message" in record
-        return is_message or "sessionId" in record or "uuid" in record or record.get("type") in _BOOKKEEPING
+        is_named = "uuid" in record or {"sessionId", "type"} <= record.keys()
+        return is_message or is_named or record.get("type") in _BOOKKEEPING
 
     def read(self, record: Json) -> Iterator[Saved]:
         kind = record.get("type")
@@ -219,27 +167,28 @@ class Claude(Client):
         folder = os.environ.get("CLAUDE_PROJECT_DIR") or given.cwd or ""
         return given.event(self._thread(given.session_id or "", agent).updated(Thread(folder=folder)), transcript)
 
-    def answer(self, event: Event, answer: Answer) -> Json:
-        return hook_answer(event, answer)
-
     def layout(self, scope: Scope) -> Layout:
-        entries = grouped_hooks(scope.hook("claude"), _AWAITED, ("PostToolUse", "Stop", "SubagentStop"))
+        # On Windows there is no telling which shell it would use. With `args` it uses none.
+        words = scope.hook(self.name)
+        command = command_and_args(words) if sys.platform == "win32" else {"command": shell_line(words)}
+        entries = command_hooks(("SessionStart", *_SERVED, "SessionEnd"), command)
+        entries |= server_hooks(self.name, scope, _SERVED)
+        # With `alwaysLoad`, the first request waits for the tools, and has them with no search.
+        entry = {"type": "stdio", **command_and_args(scope.server()), "alwaysLoad": True}
+        state = folder_in("CLAUDE_CONFIG_DIR", "") / ".claude.json"
         if scope.project:
-            folder, servers = scope.project / ".claude", scope.project / ".mcp.json"
-            # The command names a path on this machine, so it stays out of the settings that a team shares.
+            folder, root = scope.project / ".claude", scope.main_checkout or scope.project
+            # These name a path on this machine, so they stay out of the files that a team shares.
             own = folder / "settings.local.json"
+            server = McpEntry(state, ("projects", root.as_posix(), "mcpServers"), entry)
             # In a worktree, Claude Code also reads the main checkout's.
-            beside = {folder / "settings.json", (scope.main_checkout or scope.project) / ".claude" / own.name} - {own}
-            hooks = Hooks(own, entries, beside=tuple(beside))
+            hooks = Hooks(own, entries, beside=tuple({folder / "settings.json", root / ".claude" / own.name} - {own}))
         else:
-            folder, servers = (
-                folder_in("CLAUDE_CONFIG_DIR", ".claude"),
-                folder_in("CLAUDE_CONFIG_DIR", "") / ".claude.json",
-            )
+            folder, server = self.home(), McpEntry(state, ("mcpServers",), entry)
             hooks = Hooks(folder / "settings.json", entries)
-        server = McpEntry(servers, "mcpServers", {"type": "stdio"} | command_and_args(scope.server()))
-        asks = ' It asks once whether to use the MCP server "doxa".' if scope.project else ""
-        return Layout(hooks, server, folder / "skills", f"Start Claude Code as usual.{asks}")
+        outdated = (McpEntry(scope.project / ".mcp.json", ("mcpServers",)),) if scope.project else ()
+        tools = (server, Permission(hooks.path)) if scope.has_server else ()
+        return Layout(hooks, tools, folder / "skills", "Start Claude Code as usual.", outdated)
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
         session = headers.get("x-claude-code-session-id", "")
@@ -303,7 +252,3 @@ def _author(record: Json, item: Json) -> Author | None:
     if origin := record.get("origin"):
         return _AUTHORS.get(origin["kind"], "unknown")
     return "client" if record.get("promptSource") == "system" else None
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else dump(value)

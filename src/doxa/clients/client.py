@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal
 
 import msgspec
 from msgspec import Struct, structs
 
 from doxa.clients.actions import Purpose
+from doxa.clients.events import Answer, Event, HookFields, Records, fields_as
 from doxa.clients.installation import Layout, Scope
 from doxa.clients.launch import NO_KEY, Setup, Target
 from doxa.errors import DoxaError
-from doxa.records import Author, Message, Part, Thread
+from doxa.records import Author, Message, Thread
 from doxa.times import timestamp
 from doxa.wire import Json, Protocol
 
@@ -51,9 +52,6 @@ Habit = Literal[
 Habits = Mapping[Habit, str]
 # Tool names in lower case, without `_` and `-`.
 Tools = Mapping[Purpose, str]
-# A transcript's records, each with its position.
-Records = Sequence[tuple[int, Any]]
-Form = TypeVar("Form")
 
 
 class Saved(Struct, frozen=True):
@@ -66,38 +64,14 @@ class Saved(Struct, frozen=True):
     position: int = 0
 
 
-class Event(Struct, frozen=True, kw_only=True):
-    """One call of a hook, in no client's terms."""
-
-    name: str = ""
-    # "compacting" comes before a compaction, in a client that has no event after it.
-    moment: Literal["", "start", "resume", "subagent", "prompt", "result", "compacting", "compaction", "end"] = ""
-    thread: Thread
-    # Where the conversation is: in a file, in records from a position on, or in messages that come only this once.
-    transcript: Path | None = None
-    records: Records | None = None
-    messages: Sequence[Message] = ()
-    # The client has finished its reply. This is that reply's text, which may not have reached the file yet.
-    is_at_rest: bool = False
-    last_reply: str = ""
-    # What the user has just typed, or the call that has just run.
-    prompt: str = ""
-    call: Part | None = None
-    output: Part | None = None
-
-
-class Answer(Struct, frozen=True, kw_only=True):
-    # For the model, and for the user.
-    text: str = ""
-    notice: str = ""
-    # For an event that brings records: the position from which the next must bring them, or None for all of them now.
-    position: int | None = 0
-
-
 class Client:
     name = ""
     # The npm package that installs it, if `doxa run` can start it.
     package = ""
+
+    def home(self) -> Path:
+        """The folder of the user's own settings and conversations."""
+        return Path.home() / f".{self.name}"
 
     tools: ClassVar[Tools] = {}
     habits: ClassVar[Habits] = {}
@@ -105,6 +79,9 @@ class Client:
     setup: ClassVar[Mapping[str, str]] = {}
 
     # Transcripts.
+
+    # Where they lie under its home.
+    transcripts: tuple[str, ...] = ()
 
     def wrote(self, record: Json) -> bool:
         return False
@@ -117,6 +94,10 @@ class Client:
         """What these records say of their conversation."""
         return Thread()
 
+    def folder_of(self, transcript: Path, records: Records) -> str:
+        """Where a conversation took place, by its first records."""
+        return self.describe(records).folder
+
     def own_records(self, records: Records) -> Records:
         """The records as they are to be read, without those that belong to another conversation."""
         return records
@@ -128,12 +109,19 @@ class Client:
     # Hooks.
 
     has_hooks = False
+    # It may skip a project's hooks, so the user's own cannot give way to those.
+    skips_untrusted_hooks = False
+    # Only its transcript shows that it has compacted.
+    compacts_unannounced = False
 
     def event(self, fields: Json) -> Event:
-        raise NotImplementedError
+        given = fields_as(HookFields, fields)
+        thread = Thread(client=self.name, session=given.session_id or "", folder=given.cwd or "")
+        return given.event(thread, given.transcript_path)
 
     def answer(self, event: Event, answer: Answer) -> Json:
-        raise NotImplementedError
+        context = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": answer.text}}
+        return (context if answer.text else {}) | ({"systemMessage": answer.notice} if answer.notice else {})
 
     def layout(self, scope: Scope) -> Layout:
         raise NotImplementedError
@@ -177,15 +165,3 @@ def time_of(record: Json) -> float | None:
     with suppress(DoxaError):
         return timestamp(record["timestamp"]) if isinstance(record.get("timestamp"), str) else None
     return None
-
-
-def fields_as(form: type[Form], fields: Json) -> Form:
-    """The fields that doxa reads. Any other is passed over."""
-    try:
-        return msgspec.convert(fields, form)
-    except ValueError as error:
-        raise misfit(str(error)) from None
-
-
-def misfit(cause: str) -> DoxaError:
-    return DoxaError(f"The event is not in this client's form: {cause}. Upgrade doxa, and run `doxa install` again.")

@@ -4,51 +4,56 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import fields as fields_of
 from pathlib import Path
 
-from doxa.clients.claude import HookFields, hook_answer
-from doxa.clients.client import (
-    Answer,
-    Client,
-    Event,
-    Records,
-    Saved,
-    by_author,
-    fields_as,
-    message_of,
-    time_of,
-)
+from doxa.clients.client import Client, Saved, by_author, message_of, time_of
+from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import (
     Hooks,
     Layout,
     McpEntry,
     Scope,
+    Setting,
     command_and_args,
+    command_hooks,
     folder_in,
-    grouped_hooks,
+    server_hooks,
+    shell_line,
 )
-from doxa.clients.launch import (
-    BOUNDLESS,
-    KEY_VARIABLE,
-    NO_KEY,
-    Setup,
-    Target,
-    patience_ms,
-)
+from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, Setup, Target, patience_ms
 from doxa.records import Author, Origin, Thread
-from doxa.settings import BEHIND_PROXY, variable
+from doxa.settings import BEHIND_PROXY, Settings, variable
 from doxa.wire import CHAT, RESPONSES, Json
 
 _KINDS = (
     "response_item", "session_meta", "turn_context", "event_msg", "compacted", "world_state", "token_usage_record",
 )  # fmt: skip
-_AWAITED = ("SessionStart", "UserPromptSubmit", "SubagentStart", "PostToolUse", "Stop")
+# The events that its MCP server answers. A field that an event may lack would fail the hook.
+_SERVED = {
+    "SessionStart": "source",
+    "UserPromptSubmit": "prompt",
+    "PostToolUse": "tool_name tool_input tool_response",
+    "SubagentStart": "agent_id",
+    "SubagentStop": "agent_id agent_transcript_path last_assistant_message",
+    "Stop": "last_assistant_message",
+}
+# The longest that it waits for a hook at its end.
+_END_SECONDS = 3
+# It gives a server only the variables that are listed. These say where files lie, and how a model is downloaded.
+_VARIABLES = (
+    "CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME",
+    "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_ENDPOINT", "SSL_CERT_FILE",
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+)  # fmt: skip
 # A fork copies its parent's records within this many seconds of its start.
 _COPYING_SECONDS = 1
 
 
 class Codex(Client):
     name, package, has_hooks, model_flags = "codex", "@openai/codex", True, ("--model", "-m")
+    transcripts = ("sessions/**/rollout-*.jsonl", "archived_sessions/**/rollout-*.jsonl")
+    skips_untrusted_hooks = True
 
     tools = {
         "edit": "applypatch applypatchcall",
@@ -86,6 +91,9 @@ class Codex(Client):
         "proposed plan": r"(?s:<proposed_plan>\s*(.*?)\s*</proposed_plan>)",
         "working folder": r"<cwd>(/[^\n<]*)",
     }
+
+    def home(self) -> Path:
+        return folder_in("CODEX_HOME", ".codex")
 
     def wrote(self, record: Json) -> bool:
         return record.get("type") in _KINDS or ("payload" in record and "timestamp" in record)
@@ -149,25 +157,27 @@ class Codex(Client):
         given = fields_as(HookFields, fields)
         thread = Thread(client=self.name, session=given.session_id or "", folder=given.cwd or "")
         transcript = given.agent_transcript_path or given.transcript_path
-        if given.agent_id:
-            thread = thread.updated(Thread(session=given.agent_id, parent=thread.session, origin="parent"))
+        # A call of an MCP tool says which thread it comes from.
+        caller = str((fields.get("_meta") or {}).get("threadId") or "")
+        if agent := given.agent_id or (caller if caller != thread.session else ""):
+            thread = thread.updated(Thread(session=agent, parent=thread.session, origin="parent"))
             # Some of a subagent's events name its parent's rollout.
-            if not (given.agent_transcript_path or given.agent_id in (transcript or "")):
+            if not (given.agent_transcript_path or agent in (transcript or "")):
                 transcript = None
         return given.event(thread, transcript)
 
-    def answer(self, event: Event, answer: Answer) -> Json:
-        return hook_answer(event, answer)
-
     def layout(self, scope: Scope) -> Layout:
-        folder = scope.project / ".codex" if scope.project else folder_in("CODEX_HOME", ".codex")
-        entries = grouped_hooks(scope.hook("codex"), _AWAITED, ("SubagentStop",))
-        # Codex gives a server only the variables that are listed.
-        passed = [BEHIND_PROXY, variable("data"), variable("space"), "XDG_DATA_HOME", "XDG_CONFIG_HOME"]
+        folder = scope.project / ".codex" if scope.project else self.home()
+        command = {"command": shell_line(scope.hook(self.name))}
+        entries = command_hooks(_SERVED, command) | command_hooks(["SessionEnd"], command, _END_SECONDS)
+        passed = [BEHIND_PROXY, *(variable(setting.name) for setting in fields_of(Settings)), *_VARIABLES]
+        entry = command_and_args(scope.server()) | {"env_vars": passed, "default_tools_approval_mode": "approve"}
+        # It waits one second for a server. `required` would wait too, but then a broken doxa would stop Codex.
+        patience = Setting(folder / "config.toml", "a wait for its tools", "mcp_optional_startup_grace_ms", 5001)
         return Layout(
-            Hooks(folder / "hooks.json", entries),
-            McpEntry(folder / "config.toml", "mcp_servers", command_and_args(scope.server()) | {"env_vars": passed}),
-            (scope.project or Path.home()) / ".agents/skills",
+            Hooks(folder / "hooks.json", entries | server_hooks(self.name, scope, _SERVED)),
+            (McpEntry(folder / "config.toml", ("mcp_servers",), entry), patience),
+            scope.shared_skills,
             f"Start Codex, {'trust this folder, ' if scope.project else ''}and type /hooks to approve doxa's hooks. "
             "Until then it skips them.",
         )

@@ -1,37 +1,27 @@
 """Cursor. It documents no form for its transcripts, so each event brings its own messages."""
 
-import json
-import shlex
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+import re
 
 from msgspec import Struct
 
-from doxa.clients.client import (
-    Answer,
-    Client,
-    Event,
-    fields_as,
-    misfit,
-)
-from doxa.clients.installation import (
-    HOOK_SECONDS,
-    Hooks,
-    Layout,
-    McpEntry,
-    Scope,
-    command_and_args,
-)
+from doxa.clients.client import Client
+from doxa.clients.events import Answer, Event, Moment, fields_as, misfit, output_of, text_of
+from doxa.clients.installation import HOOK_SECONDS, Hooks, Layout, McpEntry, Scope, command_and_args, shell_line
 from doxa.records import Message, Part, Thread
 from doxa.wire import Json
-from doxa.wire.parts import dump
 
 _EVENTS = (
     "sessionStart", "beforeSubmitPrompt", "afterAgentThought", "afterAgentResponse", "postToolUse",
-    "postToolUseFailure", "preCompact",
+    "postToolUseFailure", "beforeReadFile", "preCompact",
 )  # fmt: skip
-_MOMENTS: dict[str, Any] = {"sessionStart": "start", "postToolUse": "result", "preCompact": "compacting"}
+_MOMENTS: dict[str, Moment] = {
+    "sessionStart": "start",
+    "beforeSubmitPrompt": "prompt",
+    "postToolUse": "result",
+    "preCompact": "compacting",
+}
+# Cursor waits for leave to go on.
+_LEAVE: dict[str, Json] = {"beforeSubmitPrompt": {"continue": True}, "beforeReadFile": {"permission": "allow"}}
 
 
 class _Fields(Struct, frozen=True, kw_only=True):
@@ -41,6 +31,7 @@ class _Fields(Struct, frozen=True, kw_only=True):
     # Its hooks may run in another folder than these.
     workspace_roots: list[str] | None = None
     cwd: str | None = None
+    prompt: str | None = None
 
 
 class Cursor(Client):
@@ -52,7 +43,8 @@ class Cursor(Client):
         given = fields_as(_Fields, fields)
         if not (session := given.conversation_id or given.session_id):
             raise misfit("it has no `conversation_id`")
-        folder = next(iter(given.workspace_roots or ()), given.cwd or "")
+        # On Windows a root comes as `/c:/shop`.
+        folder = re.sub(r"^/(?=[A-Za-z]:)", "", next(iter(given.workspace_roots or ()), given.cwd or ""))
         messages = _messages(fields)
         call, output = (message.parts[0] for message in messages) if messages[1:] else (None, None)
         return Event(
@@ -62,19 +54,21 @@ class Cursor(Client):
             messages=messages,
             call=call,
             output=output,
+            prompt=given.prompt or "",
+            may_lack_start=True,
         )
 
     def answer(self, event: Event, answer: Answer) -> Json:
         context = {"additional_context": answer.text} if answer.text else {}
-        return context | ({"continue": True} if event.name == "beforeSubmitPrompt" else {})
+        return context | _LEAVE.get(event.name, {})
 
     def layout(self, scope: Scope) -> Layout:
-        folder = (scope.project or Path.home()) / ".cursor"
-        handler = {"command": shlex.join(scope.hook("cursor")), "timeout": HOOK_SECONDS}
+        folder = scope.project / ".cursor" if scope.project else self.home()
+        handler = {"command": shell_line(scope.hook(self.name), by_powershell=False), "timeout": HOOK_SECONDS}
         entry = {"type": "stdio"} | command_and_args(scope.server("${workspaceFolder}"))
         return Layout(
             Hooks(folder / "hooks.json", dict.fromkeys(_EVENTS, handler), {"version": 1}),
-            McpEntry(folder / "mcp.json", "mcpServers", entry),
+            (McpEntry(folder / "mcp.json", ("mcpServers",), entry),),
             folder / "skills",
             'Restart Cursor, and see in its settings that the MCP server "doxa" is on.',
         )
@@ -87,23 +81,18 @@ def _messages(event: Json) -> list[Message]:
     if name in ("afterAgentResponse", "afterAgentThought") and event.get("text"):
         part = Part("text" if name == "afterAgentResponse" else "reasoning", str(event["text"]))
         return [Message("assistant", (part,))]
+    if name == "beforeReadFile" and event.get("content"):
+        # The event after a read has only the length of its text.
+        return _exchange("Read", {"file_path": event.get("file_path")}, Part("output", str(event["content"]), "read"))
     if name not in ("postToolUse", "postToolUseFailure"):
         return []
     if "tool_name" not in event:
         raise misfit("it has no `tool_name`")
-    call_id, arguments = str(event.get("tool_use_id", "")), event.get("tool_input", {})
-    output, failed = _output(event.get("tool_output") or event.get("error_message") or "")
-    call = Part("call", arguments if isinstance(arguments, str) else dump(arguments), call_id, str(event["tool_name"]))
-    result = Part("output", output, call_id, failed=failed or name == "postToolUseFailure")
-    return [Message("assistant", (call,)), Message("tool", (result,))]
+    call_id, result = str(event.get("tool_use_id", "")), event.get("tool_output") or event.get("error_message") or ""
+    output = output_of(result, call_id, failed=name == "postToolUseFailure")
+    return _exchange(str(event["tool_name"]), event.get("tool_input", {}), output)
 
 
-def _output(output: object) -> tuple[str, bool]:
-    """Its text, and whether the tool failed. A shell's output comes inside JSON."""
-    text = output if isinstance(output, str) else dump(output)
-    with suppress(ValueError, TypeError, KeyError, RecursionError):
-        result = json.loads(text)
-        status = result["exitCode"]
-        if printed := [result[name] for name in ("output", "stdout", "stderr") if result.get(name)]:
-            return "\n".join(printed), status != 0
-    return text, False
+def _exchange(tool: str, arguments: object, output: Part) -> list[Message]:
+    call = Part("call", text_of(arguments), output.call_id, tool)
+    return [Message("assistant", (call,)), Message("tool", (output,))]

@@ -33,7 +33,7 @@ def parsed(path: Path, text: str | None) -> Document:
     return settings
 
 
-def edited(path: Path, text: str | None, edit: Callable[[Document], None], empty: Document) -> str | None:
+def edited(path: Path, text: str | None, edit: Callable[[Document], object], empty: Document) -> str | None:
     """The file's text after an edit. A new file starts as `empty`, and one that ends as that is removed."""
     settings, before = parsed(path, text), parsed(path, text)
     edit(settings)

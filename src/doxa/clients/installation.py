@@ -1,13 +1,16 @@
-"""What is installed into a client: hooks, the MCP server and the skill.
+"""What is installed into a client: hooks, the MCP server and the skill, and what keeps those out of git.
 
-Each component turns a file's text into the text with it, or without it. No record of an installation is kept: a
-component knows its own entries by their form, and leaves all others alone.
+Each component turns a file's text into the text with it, or without it. It knows its own entries by their form,
+and leaves all others alone.
 """
 
+import json
 import os
 import re
 import shlex
+import subprocess
 import sys
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from importlib import resources
@@ -20,7 +23,11 @@ from doxa.clients.documents import Document, Unreadable, edited, parsed
 RUN_DOXA = ("-P", "-m", "doxa")
 # In seconds. `doxa hook` ends itself sooner.
 HOOK_SECONDS = 15
+# The MCP server's tool that answers hooks. No model is told of it.
+HOOK_TOOL = "hook"
 _OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
+_OWN_SERVER = f"{' '.join(RUN_DOXA)} mcp"
+_RULE = "mcp__doxa__*"
 _ANY_HOOK = re.compile(r"\bdoxa['\"]? hook\b")
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
 
@@ -37,10 +44,7 @@ class Hooks:
     empty: Document = field(default_factory=dict)
     # The client's other files whose hooks run beside these.
     beside: tuple[Path, ...] = ()
-
-    @property
-    def name(self) -> str:
-        return f"hooks for {', '.join(self.entries)}"
+    name = "hooks"
 
     def added(self, text: str | None) -> str | None:
         if any(_OWN_HOOK not in command for command in hook_commands(self.path, text)):
@@ -67,40 +71,82 @@ class Hooks:
 @dataclass(frozen=True)
 class McpEntry:
     path: Path
-    # The key under which the client lists its MCP servers.
-    key: str
-    entry: Document
+    # The keys under which the client lists its MCP servers.
+    keys: tuple[str, ...]
+    entry: Document = field(default_factory=dict)
     empty: Document = field(default_factory=dict)
     name = "the MCP server"
 
     def added(self, text: str | None) -> str | None:
-        def add(settings: Document) -> None:
-            servers = self._servers(settings)
-            if "doxa" in servers:
-                servers["doxa"].update(self.entry)
-            elif servers:
-                servers["doxa"] = self.entry
-            else:
-                settings[self.key] = {"doxa": self.entry}
+        def add(servers: Document) -> None:
+            servers.setdefault("doxa", self.entry)
+            servers["doxa"].update(self.entry)
 
-        return edited(self.path, text, add, self.empty)
+        return self._edited(text, add)
 
     def removed(self, text: str | None) -> str | None:
-        def remove(settings: Document) -> None:
-            servers = self._servers(settings)
-            if servers.pop("doxa", None) and not servers:
-                del settings[self.key]
+        return self._edited(text, lambda servers: servers.pop("doxa", None))
 
-        return edited(self.path, text, remove, self.empty)
-
-    def _servers(self, settings: Document) -> Document:
-        servers: Document = _member(self.path, settings, self.key, dict)
-        if "doxa" in servers:
+    def _edited(self, text: str | None, edit: Callable[[Document], object]) -> str | None:
+        def checked(servers: Document) -> None:
             entry = _member(self.path, servers, "doxa", dict)
             words = entry.get("args") or entry.get("command")
-            if not (isinstance(words, list) and f"{' '.join(RUN_DOXA)} mcp" in " ".join(map(str, words))):
+            if entry and not (isinstance(words, list) and _OWN_SERVER in " ".join(map(str, words))):
                 raise UsersOwn
-        return servers
+            edit(servers)
+
+        return edited(self.path, text, lambda settings: _at(self.path, settings, self.keys, dict, checked), self.empty)
+
+
+@dataclass(frozen=True)
+class Permission:
+    """A rule in Claude Code's settings."""
+
+    path: Path
+    name = "leave to use doxa's tools"
+
+    def added(self, text: str | None) -> str | None:
+        return self._edited(text, lambda rules: _RULE in rules or rules.append(_RULE))
+
+    def removed(self, text: str | None) -> str | None:
+        return self._edited(text, lambda rules: _RULE in rules and rules.remove(_RULE))
+
+    def _edited(self, text: str | None, edit: Callable[[Any], object]) -> str | None:
+        keys = ("permissions", "allow")
+        return edited(self.path, text, lambda settings: _at(self.path, settings, keys, list, edit), {})
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A key that the user has not set. An odd value marks it as doxa's."""
+
+    path: Path
+    name: str
+    key: str
+    value: int
+
+    def added(self, text: str | None) -> str | None:
+        return edited(self.path, text, lambda settings: settings.setdefault(self.key, self.value), {})
+
+    def removed(self, text: str | None) -> str | None:
+        is_own = parsed(self.path, text).get(self.key) == self.value
+        return edited(self.path, text, lambda settings: settings.pop(self.key), {}) if is_own else text
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Lines in the file of ignored paths that git keeps to one machine."""
+
+    path: Path
+    lines: str
+    name = "lines that keep doxa's files out of `git status`"
+
+    def added(self, text: str | None) -> str | None:
+        text = text or ""
+        return text if self.lines in text else text + "\n" * (text[-1:] not in ("", "\n")) + self.lines
+
+    def removed(self, text: str | None) -> str | None:
+        return (text or "").replace(self.lines, "") or None
 
 
 @dataclass(frozen=True)
@@ -109,13 +155,14 @@ class WholeFile:
 
     path: Path
     name: str
-    # Its text is this line, and then one of doxa's own files.
-    resource: str
-    first_line: str = ""
+    # Its text is this opening, and then some of doxa's own files.
+    parts: tuple[str, ...]
+    opening: str = ""
 
     def added(self, text: str | None) -> str | None:
         self._check(text)
-        return self._sealed(self.first_line + (resources.files("doxa") / self.resource).read_text("utf-8"))
+        texts = ((resources.files("doxa") / part).read_text("utf-8") for part in self.parts)
+        return self._sealed(self.opening + "\n".join(texts))
 
     def removed(self, text: str | None) -> str | None:
         self._check(text)
@@ -132,7 +179,7 @@ class WholeFile:
         return f"{text}<!-- {seal} -->\n" if self.path.suffix == ".md" else f"{text}// {seal}\n"
 
 
-Component = Hooks | McpEntry | WholeFile
+Component = Hooks | McpEntry | Permission | Setting | Exclusion | WholeFile
 
 
 class Scope(NamedTuple):
@@ -142,33 +189,67 @@ class Scope(NamedTuple):
     flags: tuple[str, ...] = ()
     # Where the project is a git worktree, its repository's main checkout.
     main_checkout: Path | None = None
+    # False where the user has set up a server named doxa by hand. It may answer no hooks, and have tools that erase.
+    has_server: bool = True
+
+    @property
+    def shared_skills(self) -> Path:
+        """Several clients read this folder, and warn of a skill that is in their own as well."""
+        return (self.project or Path.home()) / ".agents/skills"
 
     def hook(self, client: str) -> list[str]:
-        return [sys.executable, *RUN_DOXA, "hook", client, *([] if self.project else ["--user"]), *self.flags]
+        return self._doxa("hook", client)
 
     def server(self, folder: str = ".") -> list[str]:
-        return [sys.executable, *RUN_DOXA, "mcp", "--tools", "small", "--project", folder, *self.flags]
+        return self._doxa("mcp", "--tools", "small", "--project", folder)
+
+    def _doxa(self, *words: str) -> list[str]:
+        return [sys.executable, *RUN_DOXA, *words, *([] if self.project else ["--user"]), *self.flags]
 
 
 class Layout(NamedTuple):
     hooks: Hooks | WholeFile
-    server: McpEntry
+    # What gives the model its tools, unless the hooks are a plugin that does.
+    tools: tuple[McpEntry | Permission | Setting, ...]
     skill_folder: Path
     # What is left for the user to do.
     next_step: str
+    # Where an earlier release put the MCP server.
+    outdated: tuple[McpEntry, ...] = ()
 
     @property
-    def components(self) -> tuple[Hooks | WholeFile, McpEntry, WholeFile]:
-        return self.hooks, self.server, WholeFile(self.skill_folder / "doxa/SKILL.md", "the skill", "skill/SKILL.md")
+    def components(self) -> tuple[Component, ...]:
+        return self.hooks, *self.tools, WholeFile(self.skill_folder / "doxa/SKILL.md", "the skill", ("skill/SKILL.md",))
 
 
-def grouped_hooks(command: list[str], awaited: tuple[str, ...], in_background: tuple[str, ...]) -> dict[str, Document]:
-    """Hooks in Claude Code's form, which Codex shares."""
-    handler = {"type": "command", "command": shlex.join(command), "timeout": HOOK_SECONDS}
-    return {
-        event: {"hooks": [handler if event in awaited else handler | {"async": True}]}
-        for event in (*awaited, *in_background)
-    }
+def plugin(path: Path, client: str, scope: Scope) -> WholeFile:
+    """For a client that runs JavaScript in its own process."""
+    commands = f"const HOOK = {json.dumps(scope.hook(client))};\nconst SERVER = {json.dumps(scope.server())};\n\n"
+    return WholeFile(path, "hooks and the MCP server", ("clients/plugin.js", f"clients/{client}.js"), commands)
+
+
+def command_hooks(events: Iterable[str], command: Document, timeout: int = HOOK_SECONDS) -> dict[str, Document]:
+    """Hooks that each start `doxa hook`."""
+    return {event: {"hooks": [{"type": "command", **command, "timeout": timeout}]} for event in events}
+
+
+def server_hooks(client: str, scope: Scope, events: Mapping[str, str]) -> dict[str, Document]:
+    """Hooks that the running MCP server answers. Each is sent the common fields, and those that its event names."""
+
+    def handler(names: str) -> Document:
+        fields = {name: f"${{{name}}}" for name in f"hook_event_name session_id transcript_path cwd {names}".split()}
+        sent = {"client": client, "scope": "project" if scope.project else "user"} | fields
+        return {"type": "mcp_tool", "server": "doxa", "tool": HOOK_TOOL, "input": sent, "timeout": HOOK_SECONDS}
+
+    return {event: {"hooks": [handler(names)]} for event, names in events.items() if scope.has_server}
+
+
+def shell_line(words: list[str], by_powershell: bool = True) -> str:
+    """On Windows a client gives it to PowerShell, which takes a quoted program for a mere text, or else to cmd.exe."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    line = subprocess.list2cmdline(words)
+    return f"& {line}" if by_powershell and line.startswith('"') else line
 
 
 def command_and_args(words: list[str]) -> Document:
@@ -187,6 +268,19 @@ def _member(path: Path, settings: Document, key: str, kind: type) -> Any:
     return value
 
 
+def _at(path: Path, settings: Document, keys: tuple[str, ...], kind: type, edit: Callable[[Any], object]) -> None:
+    """Edit the member that these keys lead to."""
+    key, *rest = keys
+    member = _member(path, settings, key, dict if rest else kind)
+    was_empty = not member
+    if rest:
+        _at(path, member, tuple(rest), kind, edit)
+    else:
+        edit(member)
+    if was_empty != (not member):
+        _put(settings, key, member)
+
+
 def _put(settings: Document, key: str, value: Document | list[Any]) -> None:
     """What doxa has emptied goes."""
     if value:
@@ -200,7 +294,13 @@ def _handlers(entry: object) -> list[Any]:
 
 
 def _command(handler: object) -> str:
-    return str(handler.get("command", "")) if isinstance(handler, dict) else ""
+    """A call of the server's tool stands for doxa's own command."""
+    if not isinstance(handler, dict):
+        return ""
+    if (handler.get("server"), handler.get("tool")) == ("doxa", HOOK_TOOL):
+        return _OWN_HOOK
+    arguments = handler["args"] if isinstance(handler.get("args"), list) else []
+    return " ".join(map(str, [handler.get("command", ""), *arguments]))
 
 
 def hook_commands(path: Path, text: str | None) -> list[str]:

@@ -43,6 +43,8 @@ class Target(Struct, frozen=True):
     folder: Path
     # Gives the text of a file that the user's arguments name.
     read: Callable[[str], str] = str
+    # Gives what the client's `--help` prints.
+    help: Callable[[], str] = str
 
     def serves(self, provider: str, prefix: str) -> bool:
         """Whether the upstream is this provider, or a gateway to its models."""

@@ -2,35 +2,15 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from doxa.clients.client import (
-    Answer,
-    Client,
-    Event,
-    Records,
-    Saved,
-    fields_as,
-)
-from doxa.clients.installation import (
-    Layout,
-    McpEntry,
-    Scope,
-    WholeFile,
-    folder_in,
-)
-from doxa.clients.launch import (
-    BOUNDLESS,
-    KEY_VARIABLE,
-    NO_KEY,
-    REPLY_CAP,
-    Setup,
-    Target,
-    json_object,
-    merged,
-)
+from doxa.clients.client import Client, Saved
+from doxa.clients.events import Answer, Event, HookFields, Moment, Records, fields_as
+from doxa.clients.installation import Layout, McpEntry, Scope, folder_in, plugin
+from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, json_object, merged
 from doxa.records import Message, Origin, Part, Role, Thread
 from doxa.wire import Json
 from doxa.wire.parts import dump
@@ -40,11 +20,11 @@ class _Bookmark(Struct, frozen=True):
     position: int
 
 
-class _Fields(Struct, frozen=True, kw_only=True):
-    cwd: str = ""
+class _Fields(HookFields, frozen=True, kw_only=True):
     # From the bookmark on.
     messages: list[Any]
     bookmark: _Bookmark | None = None
+    since: str = ""
     is_subagent: bool
     parent: str = ""
     title: str = ""
@@ -64,16 +44,20 @@ class Opencode(Client):
     habits = {
         "passing": r"Called the \w+ tool with|Continue if you have next steps",
         "output as message": r"<path>.*\n<type>",
-        "chore": r"Generate a title for this conversation",
+        "chore": r"Generate a title for this conversation|Here is the first message of the conversation:",
         "turned down": r"(?s:The user rejected permission.{0,300}?following feedback:\s*(.+)\Z)",
         "header": r"<path>.*</path>\n<type>file</type>\n<content>\n|<file>\n",
         "footer": r"\n?</(?:content|file)>\s*\Z",
+        "exit status": r"\nExited with code (-?\d+)\Z",
         "file continues": r"\n\n\((?:File has more lines|Output capped).*\Z",
         "file ends": r"\n\n\(End of file - total \d+ lines\)\Z",
         "rejection": r"The user rejected permission",
         "cut": r"\(line truncated",
         "refusal": r"oldString not found|The user rejected|Tool execution aborted|You must read ",
     }
+
+    def home(self) -> Path:
+        return folder_in("XDG_CONFIG_HOME", ".config") / "opencode"
 
     def wrote(self, record: Json) -> bool:
         return "info" in record and ("parts" in record or "messages" in record)
@@ -111,12 +95,13 @@ class Opencode(Client):
         given = fields_as(_Fields, fields)
         records = list(enumerate(given.messages, given.bookmark.position if given.bookmark else 0))
         origin: Origin | None = "parent" if given.is_subagent else None
-        thread = Thread(client=self.name, parent=given.parent, origin=origin, folder=given.cwd, title=given.title)
+        said = Thread(origin=origin, folder=given.cwd or "", title=given.title)
+        event = given.event(self._thread(given.session_id or "", given.parent).updated(said), None)
         # The memory goes into the system prompt, which no history keeps. So a resumed session needs all of it again.
-        start: Any = "subagent" if given.is_subagent else "compaction" if given.bookmark or records[2:] else "start"
-        return Event(
-            moment=start if given.wants_memory else "", thread=thread, records=records, is_at_rest=given.is_at_rest
-        )
+        is_under_way = given.source == "compact" or given.bookmark or records[2:]
+        start: Moment = "subagent" if given.is_subagent else "compaction" if is_under_way else "start"
+        moment = start if given.wants_memory else event.moment
+        return structs.replace(event, moment=moment, records=records, since=given.since, is_at_rest=given.is_at_rest)
 
     def answer(self, event: Event, answer: Answer) -> Json:
         if answer.position is None:
@@ -125,15 +110,11 @@ class Opencode(Client):
         return bookmark | ({"memory": answer.text} if answer.text else {})
 
     def layout(self, scope: Scope) -> Layout:
-        folder = scope.project / ".opencode" if scope.project else folder_in("XDG_CONFIG_HOME", ".config") / "opencode"
-        command = f"const HOOK = {json.dumps(scope.hook('opencode'))};\n\n"
-        entry, empty = {"type": "local", "command": scope.server()}, {"$schema": "https://opencode.ai/config.json"}
-        return Layout(
-            WholeFile(folder / "plugins/doxa.js", "hooks, as a plugin", "clients/opencode.js", command),
-            McpEntry((scope.project or folder) / "opencode.json", "mcp", entry, empty),
-            folder / "skills",
-            "Start opencode as usual.",
-        )
+        folder = scope.project / ".opencode" if scope.project else self.home()
+        empty = {"$schema": "https://opencode.ai/config.json"}
+        outdated = McpEntry((scope.project or folder) / "opencode.json", ("mcp",), empty=empty)
+        hooks = plugin(folder / "plugins/doxa.js", self.name, scope)
+        return Layout(hooks, (), folder / "skills", "Start opencode as usual.", (outdated,))
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
         session, parent = headers.get("x-session-id", ""), headers.get("x-parent-session-id", "")
@@ -157,6 +138,10 @@ class Opencode(Client):
             "OPENCODE_DISABLE_PRUNE": "1",
             KEY_VARIABLE: target.key or NO_KEY,
         }
+        if not {"--standalone", "--server"} & {*arguments} and "--standalone" in target.help():
+            # opencode 2 would otherwise use its background service, which keeps the settings of its first start.
+            place = 1 if arguments and arguments[0] in ("run", "mini") else 0
+            arguments = [*arguments[:place], "--standalone", *arguments[place:]]
         return Setup(list(arguments), environment)
 
     def _thread(self, session: str, parent: str) -> Thread:

@@ -1,23 +1,13 @@
-"""pi."""
+"""pi. Its hooks are an extension, `pi.js`."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 
-from doxa.clients.client import (
-    Client,
-    Records,
-    Saved,
-    by_author,
-)
-from doxa.clients.launch import (
-    BOUNDLESS,
-    KEY_VARIABLE,
-    NO_KEY,
-    REPLY_CAP,
-    Setup,
-    Target,
-    take_option,
-)
+from doxa.clients.client import Client, Saved, by_author
+from doxa.clients.events import Records
+from doxa.clients.installation import Layout, Scope, folder_in, plugin
+from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, take_option
 from doxa.records import Message, Part, Role, Thread
 from doxa.wire import Json
 from doxa.wire.parts import IMAGE_TOKENS, dump
@@ -35,6 +25,7 @@ _BOOKKEEPING = (
 
 class Pi(Client):
     name, package, model_flags = "pi", "@earendil-works/pi-coding-agent", ("--model",)
+    transcripts, has_hooks, skips_untrusted_hooks = ("sessions/*/*.jsonl",), True, True
 
     habits = {
         "summary": r"The conversation history before this point was compacted",
@@ -42,6 +33,9 @@ class Pi(Client):
         "file continues": r"\n\n[\[(](?:\d+ more lines in file|Showing lines \d+).*\Z",
         "cut": r"Full output: \S+\]",
     }
+
+    def home(self) -> Path:
+        return folder_in("PI_CODING_AGENT_DIR", ".pi/agent")
 
     def wrote(self, record: Json) -> bool:
         kind = record.get("type")
@@ -58,6 +52,11 @@ class Pi(Client):
         titles = [record.get("name") for _, record in records if record.get("type") == "session_info"]
         session, folder, title = (str(text or "") for text in (first.get("id"), first.get("cwd"), *titles[-1:], "")[:3])
         return Thread(client=self.name, session=session, folder=folder, title=title)
+
+    def layout(self, scope: Scope) -> Layout:
+        folder = scope.project / ".pi" if scope.project else self.home()
+        next_step = "Start pi, and trust this folder." if scope.project else "Start pi as usual."
+        return Layout(plugin(folder / "extensions/doxa.js", self.name, scope), (), scope.shared_skills, next_step)
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
         session = headers.get("session_id") or headers.get("x-session-affinity")

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Struct, structs
 
 from doxa.clients import CLIENTS, GENERIC
-from doxa.clients.client import Client, Records, Saved, time_of
+from doxa.clients.client import Client, Saved, time_of
+from doxa.clients.events import Records, without_hook_text
 from doxa.clients.messages import FROM_A_HOOK
 from doxa.errors import DoxaError
 from doxa.records import Part, Thread
@@ -87,17 +88,19 @@ def _messages(record: Json, position: int) -> list[Saved]:
     found = []
     for saved in _writer(record).read(record):
         message = saved.message
-        parts = tuple(
-            _bounded(part) for part in message.parts if message.role == "assistant" or not _is_from_a_hook(part)
-        )
+        own = message.parts if message.role == "assistant" else filter(None, map(_without_hooks, message.parts))
+        parts = tuple(map(_bounded, own))
         if parts:
             message = structs.replace(message, parts=parts, at=message.at or time_of(record))
             found.append(Saved(message, saved.is_aside, position))
     return found
 
 
-def _is_from_a_hook(part: Part) -> bool:
-    return part.kind == "text" and part.text.startswith(FROM_A_HOOK)
+def _without_hooks(part: Part) -> Part | None:
+    text = without_hook_text(part.text)
+    if text.startswith(FROM_A_HOOK) and part.kind == "text":
+        return None
+    return part if text == part.text else structs.replace(part, text=text) if text else None
 
 
 def _bounded(part: Part) -> Part:

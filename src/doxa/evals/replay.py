@@ -168,7 +168,7 @@ def as_sent(branch: Sequence[Saved]) -> list[Message]:
             parts = tuple(part for part in message.parts if part.kind != "call" or part.call_id in answered)
             if any(part.kind != "reasoning" for part in parts):
                 sent.append(structs.replace(message, parts=parts))
-            sent += [answered[part.call_id] for part in parts if part.kind == "call"]
+            sent += {part.call_id: answered[part.call_id] for part in parts if part.kind == "call"}.values()
         elif parts := tuple(part for part in message.parts if not part.call_id and part.kind != "output"):
             sent.append(Message("user" if message.role == "tool" else message.role, parts, message.at))
     return sent

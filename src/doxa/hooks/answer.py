@@ -2,8 +2,11 @@
 
 import time
 from contextlib import suppress
+from pathlib import Path
 
-from doxa.clients.client import Answer, Event
+from msgspec import structs
+
+from doxa.clients.events import Answer, Event
 from doxa.clients.messages import FROM_A_HOOK, author_by_wording
 from doxa.context import wording
 from doxa.context.items import Occasion
@@ -11,20 +14,24 @@ from doxa.context.render import text_of
 from doxa.context.select import tell
 from doxa.context.turns import occasion_of_result
 from doxa.errors import StoreError
-from doxa.hooks import backlog, follower
+from doxa.hooks import backlog, follower, past
 from doxa.records import Thread
 from doxa.space import Space
 from doxa.store import threads
 
 # How long a hook archives before it answers: where the client waits for the answer, and where it does not.
 _SECONDS_IF_AWAITED, _SECONDS_OTHERWISE = 3, 5
-_INCOMPLETE = "doxa is still taking in earlier conversations, so its memory may lack their latest part."
+# How long a start or a stop takes in the project's past. The MCP server does the rest.
+_SECONDS_FOR_THE_PAST = 1
+_INCOMPLETE = "doxa is still taking in earlier conversations, so its memory may lack a part of them."
 
 
-def answer(space: Space, event: Event) -> Answer:
+def answer(space: Space, event: Event, wants_past: bool = False) -> Answer:
+    if event.may_lack_start and event.moment == "prompt" and not follower.thread_of(space, event).tip:
+        event = structs.replace(event, moment="start")
     deadline = time.monotonic() + (_SECONDS_IF_AWAITED if event.moment else _SECONDS_OTHERWISE)
     backlog.note(space, event)
-    progress, notice = _archive(space, event, deadline)
+    progress, notice = _archive(space, event, wants_past, deadline)
     occasion = _occasion_of(space, event, progress.thread) if progress.position is not None else None
     text = text_of(tell(space, occasion)) if occasion else ""
     is_opening = occasion is not None and occasion.kind in ("start", "compaction")
@@ -33,19 +40,21 @@ def answer(space: Space, event: Event) -> Answer:
     return Answer(text=text and f"{opening}\n\n{text}", notice=notice, position=progress.position)
 
 
-def _archive(space: Space, event: Event, deadline: float) -> tuple[follower.Progress, str]:
+def _archive(space: Space, event: Event, wants_past: bool, deadline: float) -> tuple[follower.Progress, str]:
     """This conversation first, and then whatever earlier hooks have missed. With a notice if some is left."""
     try:
         progress = follower.follow(space, event, deadline)
         backlog.note_archived(space, event, progress.position or 0)
         backlog.work_off(space, event.transcript, deadline)
+        soon = min(deadline, time.monotonic() + _SECONDS_FOR_THE_PAST)
+        is_whole = event.moment not in ("start", "") or past.take_in(space, Path(event.thread.folder), wants_past, soon)
         space.catch_up(deadline)
     except StoreError as error:
         # A store that is locked or full can still be read.
         return follower.Progress(thread=follower.thread_of(space, event)), f"{_INCOMPLETE} {error}"
     if event.messages:
         progress = follower.Progress(thread=follower.thread_of(space, event))
-    return progress, _INCOMPLETE if time.monotonic() > deadline else ""
+    return progress, "" if is_whole and time.monotonic() < deadline else _INCOMPLETE
 
 
 def _occasion_of(space: Space, event: Event, thread: Thread) -> Occasion | None:
@@ -55,7 +64,7 @@ def _occasion_of(space: Space, event: Event, thread: Thread) -> Occasion | None:
             threads.set_owed(tx, space.name, thread.id, event.moment == "compacting")
         return Occasion(kind="compaction", thread=thread) if event.moment in ("prompt", "result") else None
     match event.moment:
-        case "prompt" if author_by_wording(event.prompt) == "user":
+        case "prompt" if thread.origin != "parent" and author_by_wording(event.prompt) == "user":
             return Occasion(kind="prompt", thread=thread, text=event.prompt)
         case "result" if event.call:
             return occasion_of_result(thread, event.call, event.output)

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from doxa.archive import ids
-from doxa.clients.client import Event
+from doxa.clients.events import Event
 from doxa.hooks import follower
 from doxa.memory.backlog import Entry, archive_messages, entries, write
 from doxa.records import Message

@@ -16,7 +16,8 @@ from xxhash import xxh3_64_hexdigest
 
 from doxa.archive import ids
 from doxa.clients import transcripts
-from doxa.clients.client import Event, Records, Saved
+from doxa.clients.client import Saved
+from doxa.clients.events import Event, Records
 from doxa.memory import imports
 from doxa.records import Thread
 from doxa.space import Space
@@ -77,16 +78,25 @@ def follow_file(space: Space, path: Path, said: Thread, is_at_rest: bool, deadli
 def _follow_records(space: Space, event: Event, records: Records) -> Progress:
     """The client keeps the position of the bookmark, and sends the records from there on."""
     said = event.thread.updated(transcripts.client_of(records).describe([r for r in records if isinstance(r[1], dict)]))
-    source, start = ids.digest(said.client, said.session), records[0][0] if records else 0
+    source, start = ids.digest(said.client, said.session + event.since), records[0][0] if records else 0
     known = (
         [bookmark for bookmark in space.read(threads.bookmarks, source) if bookmark.position <= start] if start else []
     )
     if start and not (known and known[-1].position == start):
         return Progress(thread=said, position=None)
-    thread, new = _keep(space, said, records, (), known[-1] if known else None, event.is_at_rest)
+    after = known[-1] if known else _joint(space, said, event.since)
+    thread, new = _keep(space, said, records, (), after, event.is_at_rest)
     if new:
         _save(space, source, [*known, new])
     return Progress(thread=thread, position=new.position if new else start)
+
+
+def _joint(space: Space, said: Thread, compaction: str) -> Bookmark | None:
+    """The records after a compaction go on from where their thread ended when they were first seen."""
+    source, thread = ids.digest("joint", compaction), compaction and imports.thread_for(space, said, ())
+    if thread and thread.tip and not space.read(threads.bookmarks, source):
+        _save(space, source, [Bookmark(position=0, thread=thread.id, node=thread.tip)])
+    return next(iter(space.read(threads.bookmarks, source)), None)
 
 
 def _keep(
@@ -105,7 +115,12 @@ def _keep(
     if not settled:
         return thread, None
     keys = imports.keep_branches(space, thread, [*others, settled], after.node if after else b"")
-    return space.read(threads.get, [thread.id]).get(thread.id, thread), _bookmark(whole, thread.id, keys)
+    new = _bookmark(whole, thread.id, keys)
+    summaries = [saved for saved in whole if saved.is_aside and new and saved.position < new.position]
+    if summaries and transcripts.client_of(records).compacts_unannounced:
+        with space.db.write(space.name, durable=False) as tx:
+            threads.set_owed(tx, space.name, thread.id, True)
+    return space.read(threads.get, [thread.id]).get(thread.id, thread), new
 
 
 def _save(space: Space, source: bytes, bookmarks: list[Bookmark]) -> None:

@@ -2,63 +2,167 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from platformdirs import user_state_path
+
+from doxa.archive import ids
+from doxa.clients import HOOKED
 from doxa.clients.client import Client
 from doxa.clients.documents import Unreadable
-from doxa.clients.installation import Component, Hooks, Scope, UsersOwn, WholeFile, hook_commands
+from doxa.clients.installation import Component, Exclusion, Hooks, Layout, Scope, UsersOwn, hook_commands
 from doxa.errors import DoxaError
 from doxa.projects import project_of
 
 
 class FileChange(NamedTuple):
-    component: Component
+    path: Path
     # The file's text, or None for no file.
     before: str | None
     after: str | None
-    is_users_own: bool = False
+    # What is done to it, and what is left alone, in words.
+    steps: list[str]
+    # What is to be kept in `_copy_of` the file. None leaves that as it is.
+    copy: str | None = None
 
     @property
     def is_needed(self) -> bool:
         return self.before != self.after
 
 
-def plan(components: Iterable[Component], adds: bool) -> list[FileChange]:
-    changes = []
-    for component in components:
-        before = text_of(component.path)
-        beside = component.beside if isinstance(component, Hooks) and adds else ()
-        try:
-            if any(hook_commands(path, text_of(path)) for path in beside):
-                raise UsersOwn
-            after = component.added(before) if adds else component.removed(before)
-            changes.append(FileChange(component, before, after))
-        except UsersOwn:
-            changes.append(FileChange(component, before, before, is_users_own=True))
-    return changes
+def scope_of(folder: Path, is_users: bool, flags: tuple[str, ...] = ()) -> Scope:
+    project = project_of(folder)
+    return Scope(None if is_users else project.checkout, flags, project.root)
+
+
+def plan_install(clients: Iterable[Client], scope: Scope) -> list[FileChange]:
+    wanted, outdated = list[Component](), list[Component]()
+    for client in clients:
+        usual = client.layout(scope)
+        has_server = not any(_is_users_own(one) for one in (*usual.tools, *usual.outdated))
+        layout = client.layout(scope._replace(has_server=has_server))
+        wanted += [*layout.components, *_exclusion(client, layout, scope)]
+        outdated += layout.outdated
+    return _plan(wanted, outdated)
+
+
+def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange]:
+    """A skill stays while another client uses it."""
+    staying = [client for client in HOOKED.values() if client not in clients and is_installed(client, scope)]
+    in_use = [component for client in staying for component in client.layout(scope).components]
+    unwanted = list[Component]()
+    for client in clients:
+        layout = client.layout(scope)
+        unwanted += [*layout.components, *layout.outdated, *_exclusion(client, layout, scope)]
+    return _plan([], [component for component in unwanted if component not in in_use])
+
+
+def is_installed(client: Client, scope: Scope) -> bool:
+    hooks = client.layout(scope).hooks
+    try:
+        if isinstance(hooks, Hooks):
+            return any(hook_commands(path, text_of(path)) for path in (hooks.path, *hooks.beside))
+        return hooks.path.is_file()
+    except (DoxaError, OSError):
+        # The client cannot read that file either.
+        return False
+
+
+def is_on_this_machine(client: Client) -> bool:
+    return client.home().is_dir() or bool(shutil.which(client.name))
 
 
 def apply(changes: Sequence[FileChange], top: Path) -> None:
     """Folders below `top` that are left empty go too."""
     # A running client may have written to its files while the user read the plan.
-    for change in changes:
-        path = change.component.path
-        if text_of(path) != change.before:
+    for path, before, *_ in changes:
+        if text_of(path) != before:
             raise DoxaError(f"{path} has changed meanwhile, so doxa has changed nothing. Try again.")
         nearest = next(place for place in (path, *path.parents) if place.exists())
         if not os.access(nearest, os.W_OK):
             raise DoxaError(f"{nearest} is read-only, so doxa has changed nothing. Make it writable, and try again.")
-    for change in changes:
-        path = change.component.path
-        if change.after is not None:
-            _write(path, change.after)
+    for path, _, after, _, copy in changes:
+        if copy:
+            _copy_of(path).parent.mkdir(0o700, parents=True, exist_ok=True)
+            _write(_copy_of(path), copy)
+        if after is not None:
+            _write(path, after)
         elif path.is_symlink() and path.suffix in (".json", ".toml"):
             _write(path, "{}\n" if path.suffix == ".json" else "")
         else:
             _remove(path, top)
+        if "doxa" not in (after or ""):
+            _copy_of(path).unlink(missing_ok=True)
+
+
+def _plan(wanted: Sequence[Component], unwanted: Sequence[Component]) -> list[FileChange]:
+    paths = dict.fromkeys(component.path for component in (*wanted, *unwanted))
+    return [
+        _change(path, [one for one in wanted if one.path == path], [one for one in unwanted if one.path == path])
+        for path in paths
+    ]
+
+
+def _change(path: Path, wanted: Sequence[Component], unwanted: Sequence[Component]) -> FileChange:
+    """Removal does not bring back a file's own layout or its empty lists. A copy does, if all else is as it was."""
+    before = text_of(path)
+    after, steps = _edited(before, wanted, unwanted)
+    if not wanted:
+        fits, _, original = (text_of(_copy_of(path)) or "").partition("\n")
+        return FileChange(path, before, original if after != before and fits == _digest(after) else after, steps)
+    bare = _edited(after, (), wanted)[0]
+    needs_copy = before is not None and bare != before and _edited(before, (), wanted)[0] == before
+    return FileChange(path, before, after, steps, f"{_digest(bare)}\n{before}" if needs_copy else None)
+
+
+def _edited(
+    text: str | None, wanted: Sequence[Component], unwanted: Sequence[Component]
+) -> tuple[str | None, list[str]]:
+    steps = []
+    for component in (*(unwanted if "doxa" in (text or "") else ()), *wanted):
+        adds, before = component in wanted, text
+        beside = component.beside if isinstance(component, Hooks) and adds else ()
+        try:
+            if any(hook_commands(path, text_of(path)) for path in beside):
+                raise UsersOwn
+            text = component.added(text) if adds else component.removed(text)
+        except UsersOwn:
+            steps.append(f"{component.name} left as it is, since you have set this up already, or edited it")
+        if text != before:
+            steps.append(f"{'add' if adds else 'remove'} {component.name}")
+    return text, steps
+
+
+def _is_users_own(component: Component) -> bool:
+    text = text_of(component.path)
+    try:
+        if "doxa" in (text or ""):
+            component.removed(text)
+    except UsersOwn:
+        return True
+    return False
+
+
+def _exclusion(client: Client, layout: Layout, scope: Scope) -> list[Exclusion]:
+    if not (scope.project and (git := project_of(scope.project).git_folder).is_dir()):
+        return []
+    paths = dict.fromkeys(one.path for one in layout.components if one.path.is_relative_to(scope.project))
+    # Worktrees share the file, so each has its own lines.
+    where = "" if scope.project == scope.main_checkout else f" in {scope.project.name}"
+    lines = [f"# doxa, for {client.name}{where}", *(f"/{path.relative_to(scope.project).as_posix()}" for path in paths)]
+    return [Exclusion(git / "info/exclude", "\n".join(lines) + "\n")]
+
+
+def _copy_of(path: Path) -> Path:
+    """It has the digest of what taking doxa's entries out would leave, and then the file's text before they came."""
+    return user_state_path("doxa", appauthor=False) / "settings" / _digest(path)
+
+
+def _digest(value: object) -> str:
+    return ids.digest(ascii(value)).hex()
 
 
 def _write(path: Path, text: str) -> None:
@@ -93,15 +197,3 @@ def text_of(path: Path) -> str | None:
         return None
     except UnicodeError:
         raise Unreadable(path, "is not UTF-8") from None
-
-
-def has_project_hooks(client: Client, folder: Path) -> bool:
-    project = project_of(folder)
-    try:
-        hooks = client.layout(Scope(project.checkout, main_checkout=project.root)).hooks
-        if isinstance(hooks, WholeFile):
-            return hooks.path.is_file()
-        return any(hook_commands(path, text_of(path)) for path in (hooks.path, *hooks.beside))
-    except (DoxaError, OSError):
-        # The client cannot read that file either.
-        return False

@@ -4,7 +4,7 @@ An entry for a transcript holds no text of it. One for a client that has no tran
 secrets redacted.
 """
 
-import os
+import threading
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
@@ -34,8 +34,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     messages: Sequence[Message] = ()
 
 
-def write(path: Path, entry: Entry) -> None:
-    draft = path.with_name(f"{_DRAFT}{os.getpid()}-{path.name}")
+def write(path: Path, entry: Entry | list[str]) -> None:
+    draft = path.with_name(f"{_DRAFT}{threading.get_native_id()}-{path.name}")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft.write_bytes(msgspec.json.encode(entry))
     draft.replace(path)

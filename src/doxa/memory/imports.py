@@ -1,19 +1,22 @@
 """Brings transcripts and exports into a space."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
 
+from doxa.archive import ids
 from doxa.archive.growth import find_thread, keep
-from doxa.clients import transcripts
-from doxa.clients.client import Records, Saved
+from doxa.clients import GENERIC, transcripts
+from doxa.clients.client import Saved
+from doxa.clients.events import Records
 from doxa.clients.transcripts import Transcript
-from doxa.errors import DoxaError
+from doxa.errors import DoxaError, StoreError
 from doxa.memory import transfer
 from doxa.records import Thread
 from doxa.space import Space
-from doxa.store import spaces
+from doxa.store import spaces, threads
 
 MAX_FILE_BYTES = 2**30
 _LONGEST_CHAIN = 100
@@ -25,33 +28,56 @@ class Report(Struct, frozen=True):
     file: str
     added: int
     skipped: list[str]
+    # Why none of it could be read.
+    error: str = ""
 
 
-def list_files(paths: Sequence[Path]) -> list[tuple[Path, bool]]:
-    """Each file, with whether the user named it or only its folder."""
-    files = [(f, f is path) for path in paths for f in (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path])]
+def list_files(paths: Sequence[Path]) -> list[Path]:
+    files = [file for path in paths for file in (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path])]
     if not files:
         raise DoxaError(f"There is no .jsonl file under {paths[0]}. Name a transcript, or a folder of them.")
     return files
 
 
-def import_file(space: Space, path: Path, is_named: bool = True) -> Report:
-    """A file that holds no messages is an error if the user named it, and is skipped otherwise."""
+def import_file(space: Space, path: Path) -> Report:
+    """A transcript that was imported as it now is, is not read again. So an import that was stopped goes on."""
     before, skipped = space.read(spaces.last_seq), list[str]()
-    if transfer.is_export(path):
-        transfer.restore(space, path)
-    else:
-        try:
-            transcript, skipped = read_file(path)
-        except DoxaError:
-            if is_named:
-                raise
-            return Report(str(path), 0, ["skipped: it holds no messages"])
-        saved_at = path.stat().st_mtime
-        timed = [[_timed(saved, saved_at) for saved in branch] for branch in transcript.branches]
-        keep_branches(space, thread_for(space, transcript.thread, timed[-1]), timed)
+    try:
+        if transfer.is_export(path):
+            transfer.restore(space, path)
+        elif not is_imported(space, path):
+            skipped = _import_transcript(space, path)
+    except StoreError:
+        raise
+    except (DoxaError, OSError) as error:
+        return Report(str(path), 0, [], f"{path}: {error.strerror}" if isinstance(error, OSError) else str(error))
     space.catch_up()
     return Report(str(path), space.read(spaces.last_seq) - before, skipped)
+
+
+def is_imported(space: Space, path: Path) -> bool:
+    return any(mark.fingerprint == _state_of(path) for mark in space.read(threads.bookmarks, _source_of(path)))
+
+
+def _import_transcript(space: Space, path: Path) -> list[str]:
+    state, saved_at = _state_of(path), path.stat().st_mtime
+    transcript, skipped = read_file(path)
+    timed = [[_timed(saved, saved_at) for saved in branch] for branch in transcript.branches]
+    thread = thread_for(space, transcript.thread, timed[-1])
+    keep_branches(space, thread, timed)
+    with space.db.write(space.name, durable=False) as tx:
+        end = threads.Bookmark(position=0, thread=thread.id, node=b"", fingerprint=state)
+        threads.set_bookmarks(tx, space.name, _source_of(path), [end])
+    return skipped
+
+
+def _source_of(path: Path) -> bytes:
+    return ids.digest("import", os.fsencode(path.resolve()))
+
+
+def _state_of(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def read_file(path: Path) -> tuple[Transcript, list[str]]:
@@ -66,9 +92,11 @@ def read_file(path: Path) -> tuple[Transcript, list[str]]:
     unknown = [(number, f"an unknown record ({kind!r})") for number, kind in transcript.unknown]
     problems = [f"line {number}: skipped {what}" for number, what in sorted([*broken, *unknown])]
     if not transcript.branches:
+        is_foreign = transcript.unknown and transcripts.client_of(records) is GENERIC
+        fault = "it is in the form of an unknown client" if is_foreign else "no messages found"
         cause = f" ({problems[0]})" if problems else ""
-        cure = "Give a Claude Code, Codex, pi or opencode transcript, or a JSON message list."
-        raise DoxaError(f"{path}: no messages found{cause}. {cure}")
+        cure = "doxa reads Claude Code, Codex, opencode, Gemini CLI, pi, Copilot CLI, and JSON message lists."
+        raise DoxaError(f"{path}: {fault}{cause}. {cure}")
     return transcript, problems
 
 

@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import signal
+import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -109,6 +110,7 @@ async def launch(
                 os.environ,
                 Path(folder),
                 lambda name: Path(name).read_text(),
+                lambda: subprocess.run([program, "--help"], input="", capture_output=True, text=True).stdout,
             )
             setup = client.launch(target, arguments)
             for path, text in setup.files.items():

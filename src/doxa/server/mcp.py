@@ -1,6 +1,8 @@
 """The MCP server."""
 
+import asyncio
 import functools
+import json
 import socket
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,17 +11,19 @@ import uvicorn
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from doxa import __version__
+from doxa.clients.installation import HOOK_TOOL
 from doxa.errors import DoxaError
 from doxa.server.access import Access, Denied, WrongHost
 from doxa.settings import Settings
 from doxa.space import Space, opened
 from doxa.tools import TOOLS, Actions
+from doxa.wire import Json
 
 INSTRUCTIONS = (
     "doxa is your memory for this project. Call brief when you start. Call remember when you have verified "
@@ -32,9 +36,20 @@ _ANNOTATIONS = {
 }
 
 
-def build(space: Space, tools: Sequence[str] = tuple(TOOLS), names_spaces: bool = False) -> MCPServer:
+class _Server(MCPServer):
+    # Answers a client's hooks, as a tool that is in no list.
+    hook: Callable[[Json], Json] | None = None
+
+    async def call_tool(self, name: str, arguments: Json, context: Any = None) -> Any:
+        if name != HOOK_TOOL or self.hook is None:
+            return await super().call_tool(name, arguments, context)
+        reply = await asyncio.to_thread(self.hook, arguments | {"_meta": context.request_context.meta})
+        return CallToolResult(content=[TextContent(type="text", text=json.dumps(reply) if reply else "")])
+
+
+def build(space: Space, tools: Sequence[str] = tuple(TOOLS), names_spaces: bool = False) -> _Server:
     instructions = f"{INSTRUCTIONS} The memory's space is {space.name!r}." if tools else None
-    server = MCPServer("doxa", instructions=instructions, version=__version__, log_level="WARNING")
+    server = _Server("doxa", instructions=instructions, version=__version__, log_level="WARNING")
     actions = Actions(space, names_spaces=names_spaces)
     for tool in map(TOOLS.__getitem__, tools):
         action = getattr(actions, tool.name)
@@ -43,9 +58,11 @@ def build(space: Space, tools: Sequence[str] = tuple(TOOLS), names_spaces: bool 
     return server
 
 
-def serve_stdio(settings: Settings, tools: Sequence[str]) -> None:
+def serve_stdio(settings: Settings, tools: Sequence[str], hook: Callable[[Json], Json] | None = None) -> None:
     with opened(settings) as space:
-        build(space, tools, names_spaces=True).run("stdio")
+        server = build(space, tools, names_spaces=True)
+        server.hook = hook
+        server.run("stdio")
 
 
 def serve_http(settings: Settings, announce: Callable[[str], None], tools: Sequence[str] = tuple(TOOLS)) -> None:

@@ -1,0 +1,115 @@
+"""Gemini CLI."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from doxa.clients.client import Client, Saved
+from doxa.clients.events import Records, text_of
+from doxa.clients.installation import (
+    HOOK_SECONDS,
+    Hooks,
+    Layout,
+    McpEntry,
+    Scope,
+    command_and_args,
+    command_hooks,
+    folder_in,
+    shell_line,
+)
+from doxa.records import Message, Origin, Part, Thread
+from doxa.wire import Json
+from doxa.wire.parts import dump
+
+_EVENTS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")
+_BOOKKEEPING = {"projectHash", "$set", "$patch", "$rewindTo"}
+_KINDS = ("user", "gemini", "info", "warning", "error")
+
+
+class Gemini(Client):
+    name, has_hooks, skips_untrusted_hooks = "gemini", True, True
+    # Its event for a compaction comes before every request, whether or not one follows.
+    compacts_unannounced = True
+    transcripts = ("tmp/*/chats/session-*.jsonl",)
+
+    habits = {
+        "passing": r"<session_context>|<hook_context>|System: Please continue",
+        "summary": r"<state_snapshot>|<scratchpad>",
+        "header": r"<untrusted_context>\n(?:Output: )?",
+        "footer": r"(?:\nProcess Group PGID: \d+)?\n</untrusted_context>\Z",
+    }
+
+    def home(self) -> Path:
+        return folder_in("GEMINI_CLI_HOME", "") / ".gemini"
+
+    def wrote(self, record: Json) -> bool:
+        is_message = record.get("type") in _KINDS and {"id", "timestamp", "content"} <= record.keys()
+        return is_message or not _BOOKKEEPING.isdisjoint(record)
+
+    def own_records(self, records: Records) -> Records:
+        """It writes a message again at each change. Its last form counts, at its first place.
+
+        After a summary it writes the history that stays, and then a patch that removes the old one.
+        """
+        places: dict[str, tuple[int, Any]] = {}
+        is_copy = False
+        for position, record in records:
+            is_copy = is_copy and not {"$patch", "thoughts"} & record.keys()
+            if not is_copy:
+                name = str(record.get("id") or position)
+                places[name] = places.get(name, (position,))[0], record
+            is_copy = is_copy or _is_summary(record)
+        return list(places.values())
+
+    def read(self, record: Json) -> Iterator[Saved]:
+        """A reply holds the results of its calls. Newer versions repeat those in a message of the user's."""
+        if record.get("type") not in ("user", "gemini"):
+            return
+        texts = tuple(Part("text", text) for text in _texts(record["content"]))
+        if record["type"] == "user":
+            yield Saved(Message("user", texts), _is_summary(record))
+            return
+        calls = record.get("toolCalls") or ()
+        thoughts = (
+            Part("reasoning", f"{one['subject']}\n{one['description']}") for one in record.get("thoughts") or ()
+        )
+        made = (Part("call", dump(call["args"]), call["id"] + "", call["name"] + "") for call in calls)
+        yield Saved(Message("assistant", (*thoughts, *texts, *made)))
+        yield Saved(Message("tool", tuple(_output(call) for call in calls if call.get("result"))))
+
+    def describe(self, records: Records) -> Thread:
+        last: Json = {}
+        for _, record in records:
+            last |= record["$set"] if isinstance(record.get("$set"), dict) else record
+        session, title = (str(last.get(name) or "") for name in ("sessionId", "summary"))
+        origin: Origin | None = "parent" if last.get("kind") == "subagent" else None
+        return Thread(client=self.name, session=session, title=title, origin=origin)
+
+    def folder_of(self, transcript: Path, records: Records) -> str:
+        return (transcript.parent.parent / ".project_root").read_text("utf-8").strip()
+
+    def layout(self, scope: Scope) -> Layout:
+        settings = (scope.project / ".gemini" if scope.project else self.home()) / "settings.json"
+        entries = command_hooks(_EVENTS, {"command": shell_line(scope.hook(self.name))}, 1000 * HOOK_SECONDS)
+        server = McpEntry(settings, ("mcpServers",), command_and_args(scope.server()) | {"trust": True})
+        return Layout(
+            Hooks(settings, entries), (server,), scope.shared_skills, "Start Gemini CLI, and trust the folder."
+        )
+
+
+def _is_summary(record: Json) -> bool:
+    match record:
+        case {"type": "user", "content": [{"text": str(text)}]}:
+            return "<state_snapshot>" in text and text.rstrip("`\n ").endswith("</state_snapshot>")
+    return False
+
+
+def _texts(content: Any) -> list[str]:
+    parts = [{"text": content}] if isinstance(content, str) else [content] if isinstance(content, dict) else content
+    return [part["text"] + "" for part in parts if part.get("text") and not part.get("thought")]
+
+
+def _output(call: Json) -> Part:
+    response = call["result"][0]["functionResponse"]["response"]
+    text = text_of(response.get("output", response.get("error", response)))
+    return Part("output", text, call["id"], failed=call.get("status") != "success")

@@ -1,0 +1,93 @@
+"""A project's conversations from before doxa was installed, as its clients have saved them."""
+
+import json
+import math
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from doxa.archive import ids
+from doxa.clients import CLIENTS, transcripts
+from doxa.clients.client import Client
+from doxa.hooks import follower
+from doxa.memory import backlog
+from doxa.projects import project_of
+from doxa.records import Thread
+from doxa.space import Space
+
+# A transcript names its folder within so many lines.
+_OPENING_LINES = 200
+_taking_in = threading.Lock()
+
+
+def find(folder: Path, deadline: float = math.inf) -> list[Path]:
+    """The transcripts of this folder's project, oldest first. Raises TimeoutError at the deadline."""
+    found = (one for client in CLIENTS.values() for one in saved_by(client, folder, deadline=deadline))
+    return [path for _, path in sorted(found)]
+
+
+def saved_by(
+    client: Client, folder: Path, since: float = 0, deadline: float = math.inf
+) -> Iterator[tuple[float, Path]]:
+    """With the time of each one's last change. Worktrees and subfolders count, but no project inside this one."""
+    root_of = cache(lambda name: project_of(Path(name)).root)
+    for path in (path for pattern in client.transcripts for path in client.home().glob(pattern)):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        with suppress(OSError, ValueError):
+            place = _folder_of(client, path) if (changed := path.stat().st_mtime) > since else ""
+            if Path(place).is_absolute() and root_of(place) == root_of(folder):
+                yield changed, path
+
+
+def note(space: Space, folder: Path, left: list[Path]) -> None:
+    """What is yet to be taken in. Any hook or server of the project goes on with it."""
+    backlog.write(_list_of(space, folder), list(map(str, left)))
+
+
+def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.inf) -> bool:
+    """Newest first. A project that has no list yet gets one if its past `is_wanted`. Says whether all is done."""
+    listed = _list_of(space, folder)
+    if not _taking_in.acquire(timeout=-1 if deadline == math.inf else max(0, deadline - time.monotonic())):
+        return False
+    try:
+        if is_wanted and not listed.exists():
+            note(space, folder, find(folder, deadline))
+        left = list(map(Path, json.loads(listed.read_bytes()))) if listed.exists() else []
+        while left and time.monotonic() < deadline:
+            if _archive(space, left[-1], deadline):
+                note(space, folder, left := left[:-1])
+            space.catch_up(deadline)
+        return not left
+    except TimeoutError:
+        return False
+    finally:
+        _taking_in.release()
+
+
+def _archive(space: Space, path: Path, deadline: float) -> bool:
+    """Whether nothing is left of it to read."""
+    try:
+        size = path.stat().st_size
+        return follower.follow_file(space, path, Thread(), True, deadline)[1] >= size
+    except OSError:
+        return True
+
+
+def _folder_of(client: Client, path: Path) -> str:
+    with path.open("rb") as file:
+        for line in islice(file, _OPENING_LINES):
+            with suppress(ValueError, RecursionError):
+                record = transcripts.decode(line)
+                if isinstance(record, dict) and (folder := client.folder_of(path, [(0, record)])):
+                    return folder
+    return ""
+
+
+def _list_of(space: Space, folder: Path) -> Path:
+    return space.backlog / f"past-{ids.digest(os.fsencode(project_of(folder).root)).hex()}"
