@@ -72,6 +72,8 @@ SECRETS = [
 ]  # fmt: skip
 
 NO_SECRETS = [
+    "result.apiKey = args[++i];", "token = argv[i+1]", "Try /login first.\nThen: pi -p hello",
+    "curl a.io\nid -u me:staff",
     "task-" + RANDOM, "sk-learn-is-not-the-name-of-that-package", "Bearer ${token}", "https://example.com:8080/a@b",
     "postgres://app:${PASSWORD}@db", "commit 3f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39", "password = input()",
     "http://localhost:3000?email=bob@example.com", "docker://alpine:3.19@sha256:" + RANDOM, "http://h:80#a@b",

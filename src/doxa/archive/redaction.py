@@ -53,6 +53,8 @@ _VALUE = r"""(?:(?P<quote>\\*+["'`])(?P<quoted>[^\n]{0,8000}?)(?<!\\)(?P=quote)|
 _BARE = r"""(?:[^\s"'`\\&]++|&(?!&)|\\++(?![\s"'])|\\*+["'`](?=\w))"""
 _ARGUMENT = _VALUE % (_BARE + "++")
 _LOGIN = r"""\\*["']?[^\s:"']*+:(?P<secret>(?<=:)(?:[^\s"'\\]|\\++[^\s"'])++)"""
+# A line break after a backslash, also as `_unescaped` writes that.
+_GOES_ON = r"(?<=\\)\n|(?<=[\\\r]\r)\n"
 # A command, and what stands before the password among its arguments.
 _COMMANDS = {
     "mysql mariadb": "-p",
@@ -86,7 +88,7 @@ _FORMS = (
     ("://", "password", r"""://[^\s:/?#"'\\\[]{0,100}+:(?!\d++[/?#,])(?P<secret>(?:(?!://)[^\s"'`]){3,200}?)"""
      r"""@(?!sha\d+:)(?=[\w.:\[\]${}<>-]*+(?:[/?,;)\s"'`\\]|$))(?![^\s@.:]{1,30}@)"""),
     ("://", "secret", r"://(?P<secret>(?=[a-zA-Z]*\d)[a-zA-Z\d]{20,}+)(?::(?:x-oauth-basic)?)?@"),
-    ("curl", "password", r"curl(?:(?!curl)[^\n|]|(?<=[\\\r])\n)*? (?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])" + _LOGIN),
+    ("curl", "password", rf"curl(?:(?!curl)[^\n|]|{_GOES_ON})*? (?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){_LOGIN}"),
     ("identified", "password", r"(?i)identified (?:with \w+ )?by (?=\\*['\"])" + _ARGUMENT),
     ("requirepass masterauth rootpw", "password", r"(?<![\w`])\w+ (?=\S+[ \r]*(?:\n|$|\")|[^a-z])" + _ARGUMENT),
     ("machine", "password", r"machine\s+\S+\s+(?:\d+\s+)?(?:login\s+\S+\s+(?:\d+\s+)?)?password\s+" + _ARGUMENT),
@@ -96,7 +98,7 @@ _FORMS = (
     (":5432: :*:", "password", r":(?:5432|\*):[\w*-]+:[\w*-]+:(?P<secret>[^\s\"]++)"),
     ("basicauth( auth=( login(", "password", r"""(?i)\w+=?\(\\*["'][^\s,]+, ?(?=\\*["'])""" + _ARGUMENT),
     *(
-        (name, "password", rf"(?<![a-z]){name}(?:(?!{name})[^\n|;&]|(?<=[\\\r])\n)*? {flag}(?!-|\d+:\d){_ARGUMENT}")
+        (name, "password", rf"(?<![a-z]){name}(?:(?!{name})[^\n|;&]|{_GOES_ON})*? {flag}(?!-|\d+:\d){_ARGUMENT}")
         for names, flag in _COMMANDS.items()
         for name in names.split()
     ),
@@ -141,7 +143,8 @@ _PLACEHOLDER = (
 )
 _NAME = r"[$@]?[A-Za-z_](?:[a-zA-Z_]|\d{1,3}+(?![a-z]))*+"
 _PATH = rf"[&*!(\[{{]*{_NAME}(?:(?:\??\.|::|->){_NAME})*+"
-_CALL = rf"{_PATH}!?(?:[(\[{{<](?:$|[)\]}}]|\d+[\]:,)]|:|{_PATH}(?:$|[,=(\[{{)\]}}>:]))|[)\]}}?!]*$)"
+_INDEX = r"(?:\+\+|--)[a-z]+\]|[a-z]+(?:\+\+|--|[+-]\d)\]"
+_CALL = rf"{_PATH}!?(?:[(\[{{<](?:$|[)\]}}]|\d+[\]:,)]|:|{_INDEX}|{_PATH}(?:$|[,=(\[{{)\]}}>:]))|[)\]}}?!]*$)"
 
 
 class Redactor:

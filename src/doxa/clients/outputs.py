@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -86,6 +87,8 @@ def has_failed(action: Action, output: str) -> bool:
     )
 
 
+# The working memory and the excerpts each ask, one soon after the other.
+@lru_cache(maxsize=32)
 def ending_of(script: str, output: str, is_marked_failed: bool) -> Literal["passed", "failed", "unknown"]:
     """How a run ended. That is unknown for one that was refused or stopped, or that goes on in the background."""
     text, status = body(output), exit_status(output)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import structs
 
@@ -110,6 +111,7 @@ def read(script: str, folder: str) -> Call:
     )
 
 
+@lru_cache(maxsize=32)
 def checks_of(script: str) -> list[Check]:
     """The commands that do more than look, without what only filters their output."""
     return [tuple(command.words) for command in split(script) if command.words and not _only_looks(command)]

@@ -4,7 +4,8 @@ The cues are English. In other languages a sentence is ranked by its place and i
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from msgspec import Struct, structs
 
@@ -101,9 +102,10 @@ class Sentence(Struct, frozen=True, kw_only=True, gc=False):
     is_verdict: bool
 
 
-def ranked(reply: str) -> Iterator[Sentence]:
+@lru_cache(maxsize=32)
+def ranked(reply: str) -> Sequence[Sentence]:
     """The statements, in order. Questions, intentions, code and tables are none."""
-    count = 0
+    found: list[Sentence] = []
     for start, stop, is_listed in sentences(reply):
         text = _LINK_TO_A_FILE.sub(r"\1", reply[start:stop])
         verdict = REFUTATION if _REFUTES.search(text) else CONCLUSION if _CONCLUDES.search(text) else 0
@@ -112,14 +114,13 @@ def ranked(reply: str) -> Iterator[Sentence]:
         if is_aside or _SAYS_NOTHING.fullmatch(text) or len(text) > _MOST_CHARS or (_is_fragment(text) and not verdict):
             continue
         is_hedged = bool(_HEDGES.search(text))
-        weight = verdict + (_OPENING[count] if count < len(_OPENING) else 0)
+        weight = verdict + (_OPENING[len(found)] if len(found) < len(_OPENING) else 0)
         weight += 0.4 * min(len(_REASONS.findall(text)), 2) + 0.3 * bool(_SPECIFIC.search(text)) + 0.4 * ("**" in text)
         weight -= 0.7 * is_hedged + 0.7 * is_listed + 1.0 * text.rstrip("*").endswith(":")
-        count += 1
         said, is_verdict = plain(text), bool(verdict) and not is_hedged
-        yield Sentence(
-            text=said, start=start, stop=stop, tokens=tokens.estimate(said), weight=weight, is_verdict=is_verdict
-        )
+        size = tokens.estimate(said)
+        found.append(Sentence(text=said, start=start, stop=stop, tokens=size, weight=weight, is_verdict=is_verdict))
+    return found
 
 
 def refutes(sentence: str) -> bool:

@@ -1,6 +1,7 @@
 """Writes the present text of the parts of files that the work is in: at a step, and paged in between steps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import groupby, takewhile
 
 from msgspec.structs import replace
@@ -97,11 +98,11 @@ def _within(chunks: Iterable[Chunk], budget: int, overdraft: int = 0) -> list[Ch
 def _write(chunks: list[Chunk], frame: Frame) -> str:
     """File by file, the most recently used last."""
     order = sorted(chunks, key=lambda chunk: (chunk.file.used.place, chunk.file.path, chunk.run, chunk.start))
-    texts = []
+    texts, redact = [], cache(frame.redact)
     for _, group in groupby(order, lambda chunk: chunk.file.path):
         own = list(group)
         file = own[0].file
-        stretches = [stretch for run, start, stop in _joined(own) for stretch in _safe(file, run, start, stop, frame)]
+        stretches = [stretch for run, start, stop in _joined(own) for stretch in _safe(file, run, start, stop, redact)]
         if not stretches:
             continue
         is_whole = file.text.is_whole and len(stretches[0].lines) == len(file.text.runs[0].lines)
@@ -123,12 +124,12 @@ def _joined(chunks: list[Chunk]) -> list[tuple[int, int, int]]:
     return joined
 
 
-def _safe(file: File, number: int, start: int, stop: int, frame: Frame) -> Iterator[Run]:
+def _safe(file: File, number: int, start: int, stop: int, redact: Callable[[str], str]) -> Iterator[Run]:
     """The stretches that hold neither a secret, which the store may not gain, nor a mark that could be written back."""
     run = file.text.runs[number]
     # A secret may span lines, and begin before the chunk.
     text = "\n".join(run.lines if file.has_secret else run.lines[start:stop])
-    clean = frame.redact(text)
+    clean = redact(text)
     if clean == text and not any(mark in text for mark in _MARKS):
         yield run.slice(start, stop)
         return
