@@ -13,6 +13,9 @@ import pytest
 
 from doxa import Memory
 from doxa.cli import hook as hook_module
+from doxa.hooks import past
+from doxa.settings import Settings
+from doxa.space import opened
 from doxa.store import sqlite
 from doxa.store.blobs import unpack
 from tests.rig.agent import PROTOCOLS
@@ -172,6 +175,17 @@ def test_last_reply_of_a_forgotten_conversation_is_not_taken_up_later(hooked, wh
 
     hooked.run("forget", "--yes", *(["--all"] if what == "space" else ["--thread", hooked.threads()[0]["thread"]]))
     os.utime(session.path, (0, 0))
+    hooked.start()
+
+    assert hooked.texts() == []
+
+
+def test_past_that_was_still_to_be_taken_in_stays_out_of_a_forgotten_space(hooked):
+    (session := hooked.session("last-year")).user("The code is zanzibar.")
+    with opened(Settings(space=hooked.space)) as space:
+        past.note(space, hooked.folder, [session.path])
+
+    hooked.run("forget", "--all", "--yes")
     hooked.start()
 
     assert hooked.texts() == []

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from doxa.archive.redaction import is_json
 from doxa.archive.trails import rewrite_strings
 from doxa.errors import DoxaError
 from doxa.records import FORGOTTEN, Part
@@ -28,7 +29,7 @@ def remains(data: bytes, is_forgotten: Callable[[str], bool], scrub: Callable[[s
         if part.kind == "output" or is_forgotten(part.text):
             return _blank(part)
         clean = scrub(part.text)
-        is_broken = part.kind == "call" and _is_json(part.text) and not _is_json(clean)
+        is_broken = part.kind == "call" and is_json(part.text) and not is_json(clean)
         return _blank(part) if is_broken else clean
 
     kept = _rewritten(protocol, data, what_stays)
@@ -56,14 +57,6 @@ def _rewritten(protocol: Protocol, data: bytes, change: Callable[[Part], str]) -
 
 def _blank(part: Part) -> str:
     return FORGOTTEN_ARGUMENTS if part.kind == "call" else FORGOTTEN
-
-
-def _is_json(text: str) -> bool:
-    try:
-        msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
 
 
 def _only_labels(text: str) -> str:

@@ -152,7 +152,7 @@ class Redactor:
         self._well_known = well_known
         self._patterns = [_users_pattern(text) for text in patterns]
         self._seconds = _SECONDS
-        # For the user, once a pattern has overrun its time.
+        # Set when a pattern first overruns its time, for whoever can show it to the user.
         self.warning = ""
 
     def __call__(self, text: str) -> str:
@@ -160,7 +160,7 @@ class Redactor:
         if not spans:
             return text
         redacted = _marked(text, spans := _joined(spans))
-        return _marked_in_strings(text, spans) if not _is_json(redacted) and _is_json(text) else redacted
+        return _marked_in_strings(text, spans) if not is_json(redacted) and is_json(text) else redacted
 
     def _users_spans(self, text: str) -> Iterator[Span]:
         """A text on which a pattern does not end may hold anything, so all of it goes."""
@@ -174,7 +174,7 @@ class Redactor:
                         if end > start and (mark < 0 or "]" in text[mark:start]):
                             yield start, end, "secret"
             except (TimeoutError, MemoryError):
-                if not self.warning:
+                if self._seconds == _SECONDS:
                     from logging import getLogger
 
                     cause = f"redact_pattern {pattern.pattern!r:.80} takes too long on some texts, which are left out."
@@ -384,12 +384,12 @@ def _marked_in_strings(text: str, spans: list[Span]) -> str:
         if not inside or text.startswith(":", match.end()):
             return match[0]
         marked = f'"{_marked(text[low:high], inside)}"'
-        return marked if _is_json(marked) else f'"{_MARK}{inside[0][2]}]"'
+        return marked if is_json(marked) else f'"{_MARK}{inside[0][2]}]"'
 
     return _compiled(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*').sub(mend, text)
 
 
-def _is_json(text: str) -> bool:
+def is_json(text: str) -> bool:
     try:
         return isinstance(json.loads(text), dict | list | str)
     except (ValueError, RecursionError):

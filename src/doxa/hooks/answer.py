@@ -36,7 +36,7 @@ def answer(space: Space, event: Event, wants_past: bool = False) -> Answer:
     text = text_of(tell(space, occasion)) if occasion else ""
     is_opening = occasion is not None and occasion.kind in ("start", "compaction")
     opening = f"{FROM_A_HOOK} {wording.HOW_TO_RECALL}]" if is_opening else f"{FROM_A_HOOK}]"
-    notice = notice * is_opening or space.archive.redact.warning
+    notice, space.archive.redact.warning = notice * is_opening or space.archive.redact.warning, ""
     return Answer(text=text and f"{opening}\n\n{text}", notice=notice, position=progress.position)
 
 

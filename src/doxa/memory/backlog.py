@@ -64,6 +64,9 @@ def drop(space: Space, sessions: Container[str] | None) -> None:
     for path, entry in entries(space):
         if sessions is None or entry.thread.session in sessions:
             path.unlink(missing_ok=True)
+    # Nor is the rest of the project's past to come in.
+    for path in space.backlog.glob("past-*") if sessions is None else ():
+        write(path, [])
     for path in space.backlog.glob(f"{_DRAFT}*"):
         with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime > _DRAFT_SECONDS:

@@ -10,7 +10,6 @@ class ThreadSize(Struct, frozen=True):
     thread: str
     blocks: int
     chars: int
-    first_at: float
     last_at: float
 
 
@@ -26,10 +25,10 @@ def space_names(tx: Transaction) -> list[str]:
 def thread_sizes(tx: Transaction, space: str) -> list[ThreadSize]:
     """The latest first. Forgotten blocks do not count."""
     sql = (
-        "SELECT thread, COUNT(*), SUM(size), MIN(at), MAX(at) FROM blocks WHERE space = ? AND digest IS NOT NULL"
+        "SELECT thread, COUNT(*), SUM(size), MAX(at) FROM blocks WHERE space = ? AND digest IS NOT NULL"
         " GROUP BY thread ORDER BY MAX(at) DESC, thread"
     )
-    return [ThreadSize(name, count, int(chars), *times) for name, count, chars, *times in tx.all(sql, [space])]
+    return [ThreadSize(name, count, int(chars), last) for name, count, chars, last in tx.all(sql, [space])]
 
 
 def thread_size(tx: Transaction, space: str, thread: str) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from doxa.clients import outputs, shell
 from doxa.context import wording
 from doxa.context.items import Item
 from doxa.context.working.records import Frame, Outcome, Source, within
+from doxa.store.blocks import without_cd
 from doxa.text import clip, fence, quote, without_colours
 
 _MOST_FAILURES, _MOST_LINES, _LAST_LINES = 6, 12, 3
@@ -60,7 +61,7 @@ class Checks:
         budget -= tokens.estimate(wording.FAILURES) + 30
         for failure in reversed(gone):
             heading = wording.failure(
-                quote(_without_cd(failure.command), 160), failure.source.block, turn - failure.source.turn
+                quote(without_cd(failure.command), 160), failure.source.block, turn - failure.source.turn
             )
             # The newest failure may take half of the room, the next half of the rest, and so on.
             lines = within(
@@ -80,7 +81,3 @@ def _telling(text: str, told: list[tuple[int, int, bool]]) -> tuple[str, ...]:
     best = sorted(distinct, key=distinct.__getitem__)[:_MOST_LINES]
     last = [line for line in without_colours(text[-2000:]).split("\n") if line.strip()][-_LAST_LINES:]
     return tuple(clip(line, _LINE_CHARS) for line in sorted(best, key=lambda line: distinct[line][1]) or last)
-
-
-def _without_cd(command: str) -> str:
-    return command.partition("&&")[2].strip() if command.startswith("cd ") and "&&" in command else command
