@@ -48,6 +48,17 @@ def test_final_outcome_comes_first_and_the_earlier_one_is_marked(project):
     assert "I removed the spooling" in later and "before a later change" in earlier
 
 
+def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(project):
+    project.conversation("2026-05-01").turn("Which style do the keys have?", "The keys have the `snake_case` style.")
+    project.conversation("2026-05-09").turn("Use humps.", "Converted all snake_case tags to camelCase.")
+    hunt = project.conversation("2026-06-01").turn("Why do uploads hang?", "Uploads hang because of their size.")
+    hunt.turn("Small ones do too.", "The real cause is an idle timeout, which makes uploads hang.")
+
+    for question, final in (("Which style do keys have?", "camelCase"), ("Why do uploads hang?", "idle timeout")):
+        later, earlier = project.recall(question).split("\n\n")
+        assert final in later and "before a later change" in earlier
+
+
 def test_error_matches_without_its_numbers_and_comes_with_its_cure(shop):
     found = shop.recall("listen tcp 10.0.0.7:8080: bind: operation not permitted")
 
@@ -79,7 +90,7 @@ def test_filters_narrow_a_search(shop):
     assert days("") == ["2026-05-04", "2026-05-20", "2026-06-02"]
     assert days("until:2026-05-20") == days("branch:main") == ["2026-05-04", "2026-05-20"]
     assert days("since:2026-05-21 by:user") == ["2026-06-02"]
-    assert days(f"thread:{thread}") == ["2026-05-04"] and days("by:model") == []
+    assert days(f"thread:{thread}") == ["2026-05-04"] and days("by:agent") == []
 
 
 def test_own_words_are_the_users_and_no_agents(shop):

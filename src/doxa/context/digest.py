@@ -1,9 +1,10 @@
 """Chooses the sentences of found turns that say most of a query, and writes each turn as request and outcome."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from doxa.clients.messages import typed
 from doxa.context import wording
@@ -12,25 +13,40 @@ from doxa.context.quotes import Quoter
 from doxa.excerpts import findings
 from doxa.records import Block, Turn
 from doxa.search.lexical import Weights
-from doxa.search.terms import terms
-from doxa.search.turns import Found, Search
+from doxa.search.terms import EVERYDAY, terms
+from doxa.search.turns import Found, Search, find_turns
 
-_SENTENCE = re.compile(r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?]*[*_\"')]*")
+# A sentence that leads in to a command or a short listing comes with it.
+_SENTENCE = re.compile(
+    r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?]*[*_\"')]*(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
+)
 _UNDOES = re.compile(
-    r"\b(?:removed|reverted|dropped|deleted|replaced|abandoned|rolled back|backed out|switched|ripped out|no longer"
-    r"|(?:is|are) gone|went back|gave up)\b",
+    r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
+    r"|no longer|(?:is|are) gone|went back|gave up)\b",
     re.IGNORECASE,
 )
-# A reversal is sought among so many turns, and must have this share of what the best turn has of the query.
-_TURNS_READ, _OF_THE_TERMS = 30, 0.7
+_REVISES = re.compile(
+    r"\b(?:(?:actual|real|true) (?:root )?(?:cause|culprit|reason|problem)|turn(?:s|ed) out"
+    r"|I was wrong|was a red herring)\b",
+    re.IGNORECASE,
+)
+# Its group is what was given up for something else.
+_REPLACES = re.compile(
+    r"\A\W*(?:I |We )?(?:switch|convert|replace|rename|migrate)(?:e?d)? ((?:\S+ ){1,7}?)(?:to|with|by) ", re.IGNORECASE
+)
+# A name in code: in backticks, or with an underscore or a hump.
+_NAME = re.compile(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
 _LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 80
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
-_PASSAGES_READ, _OUTCOME_CHARS = 5, 3000
+_TURNS_READ, _PASSAGES_READ, _OUTCOME_CHARS = 30, 5, 3000
 # A sentence's worth is the sum of these, each times a signal from 0 to 1: its turn's score, its passage's, its own
 # terms, those of the sentences beside it, how much it settles, and whether it is in the turn's outcome.
 _TURN, _PASSAGE, _OWN_TERMS, _TERMS_BESIDE, _SETTLES, _OUTCOME = 1.5, 0.25, 0.8, 0.4, 0.25, 0.55
+# Each further sentence of one turn says less that is new.
 _REPETITION = 0.04
+# A sentence is about a query's subject if it has this share of the query's weight.
+_OF_THE_QUERY = 0.6
 
 
 class Digest(Struct, frozen=True):
@@ -40,6 +56,7 @@ class Digest(Struct, frozen=True):
 
 
 class _Sentence(Struct, frozen=True):
+    found: Found
     block: Block
     start: int
     text: str
@@ -47,65 +64,30 @@ class _Sentence(Struct, frozen=True):
 
 
 def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> list[tuple[Digest, str]]:
-    """The best turns with their texts, within `room` tokens. A later turn that undid their subject comes first."""
-    reversal = _reversal(quoter, search, near) if near else None
-    if reversal:
-        near = [structs.replace(reversal, score=near[0].score), *(one for one in near if one is not reversal)]
+    """The best turns with their texts, within `room` tokens. A later turn that undid what they say comes first."""
+    ranked = [one for found in near for one in _sentences(quoter, found, near[0], search.weights)]
+    ranked.sort(key=lambda one: -one.worth)
+    # Of one thread, the later word comes first.
+    threads = [found.turn.thread for found in near]
+    order = sorted((found.turn for found in near), key=lambda turn: (threads.index(turn.thread), -turn.seq))
+    undone_at, chosen = -math.inf, _within(quoter, ranked, room)
+    if reversal := _reversal(quoter, search, chosen):
+        ranked, order, undone_at = [reversal, *ranked], [reversal.found.turn, *order], reversal.found.turn.at
+    revising = [one.found.turn for one in chosen if one.block.author == "model" and _REVISES.search(one.text)]
 
-    def note(turn: Turn) -> str:
-        return wording.BEFORE_A_CHANGE if reversal and turn.at < reversal.turn.at else ""
+    def text_of(digest: Digest) -> str:
+        turn = digest.found.turn
+        is_revised = any(later.thread == turn.thread and later.seq > turn.seq for later in revising)
+        return written(quoter, turn, digest.quotes, wording.BEFORE_A_CHANGE * (is_revised or turn.at < undone_at))
 
     # Corrections and notes come on top of the quotations.
-    for budget in (room, room * 7 // 8, room * 3 // 4, room // 2):
-        chosen = _digests(quoter, near, search.weights, budget)
-        texts = [written(quoter, one.found.turn, one.quotes, note(one.found.turn)) for one in chosen]
-        if sum(map(cost_of, texts)) <= room:
-            return list(zip(chosen, texts, strict=True))
+    for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):
+        chosen = _within(quoter, ranked, budget)
+        by_turn = ([one for one in chosen if one.found.turn == turn] for turn in dict.fromkeys(order))
+        texts = [(digest, text_of(digest)) for digest in map(_digest, filter(None, by_turn))]
+        if sum(cost_of(text) for _, text in texts) <= room:
+            return texts
     return []
-
-
-def _reversal(quoter: Quoter, search: Search, near: list[Found]) -> Found | None:
-    """The latest turn, no older than the best, with a sentence which says that the query's subject was given up."""
-    subject = max(near[0].matched, key=lambda term: (search.weights.idf[term], term), default="")
-    share = search.weights.share(near[0].matched)
-    later = (one for one in search.found[:_TURNS_READ] if one.turn.at >= near[0].turn.at and subject in one.matched)
-    for one in sorted(later, key=lambda one: -one.turn.at):
-        if one in near or search.weights.share(one.matched) >= _OF_THE_TERMS * share:
-            texts = (quoter.block(p.place.seq).readable[p.start : p.stop] for p in one.passages[:_PASSAGES_READ])
-            if any(
-                _UNDOES.search(said) and subject in terms(said) for text in texts for said in _SENTENCE.findall(text)
-            ):
-                return one if any(other.turn.at < one.turn.at for other in near) else None
-    return None
-
-
-def _digests(quoter: Quoter, found: Sequence[Found], weights: Weights, budget: int) -> list[Digest]:
-    """In the order of `found`, and together within about so many tokens. A sentence that recurs comes once."""
-    # A turn's every further sentence says less that is new.
-    ranked = [
-        (sentence.worth - _REPETITION * place, sentence, number)
-        for number, one in enumerate(found)
-        for place, sentence in enumerate(sorted(_sentences(quoter, one, found, weights), key=lambda s: -s.worth))
-    ]
-    chosen: dict[int, dict[int, list[_Sentence]]] = {}
-    said = set[str]()
-    for _, sentence, number in sorted(ranked, key=lambda entry: -entry[0]):
-        if budget < 2 * _LABEL_TOKENS:
-            break
-        if sentence.text in said:
-            continue
-        cost = cost_of(sentence.text) + _LABEL_TOKENS * (sentence.block.seq not in chosen.get(number, ()))
-        if number not in chosen:
-            turn = found[number].turn
-            cost += _HEADING_TOKENS + cost_of(quoter.where(turn) + _request_line(quoter, turn))
-        if cost <= budget:
-            budget -= cost
-            said.add(sentence.text)
-            chosen.setdefault(number, {}).setdefault(sentence.block.seq, []).append(sentence)
-    return [
-        Digest(found[number], [(own[0].block, _joined(own)) for _, own in sorted(by_block.items())])
-        for number, by_block in sorted(chosen.items())
-    ]
 
 
 def written(quoter: Quoter, turn: Turn, quotes: Sequence[tuple[Block, str]], note: str = "") -> str:
@@ -122,34 +104,83 @@ def _request_line(quoter: Quoter, turn: Turn) -> str:
     return f"{wording.speaker(request.author)}: {quoter.clean(typed(request.text), _REQUEST_CHARS)}" if request else ""
 
 
-def _sentences(quoter: Quoter, found: Found, among: Sequence[Found], weights: Weights) -> Iterator[_Sentence]:
+def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> Iterator[_Sentence]:
     """Those of its best passages, and of its outcome, which may answer in other words than the query's."""
-    best = max(among, key=lambda one: one.score)
     spans = {(one.place.seq, one.start, one.stop): one.score for one in found.passages[:_PASSAGES_READ]}
     if found.turn.outcome:
         spans.setdefault((found.turn.outcome, 0, _OUTCOME_CHARS), 0)
     top_passage, most_terms = best.passages[0].score or 1, weights.of(best.passages[0].matched) or 1
+    scored = []
     for (seq, start, stop), score in spans.items():
         block = quoter.block(seq)
         text = typed(block.text) if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
-        matches = [one for one in _SENTENCE.finditer(text) if len(one[0].strip()) >= _LEAST_CHARS]
+        matches = [one for one in _SENTENCE.finditer(text) if len(one[0].strip()) >= min(_LEAST_CHARS, len(text))]
         own = [min(weights.of(set(terms(one[0]))) / most_terms, 1) for one in matches]
         settled = list(findings.ranked(text)) if block.author == "model" else []
+        of_passage = _TURN * found.score / (best.score or 1) + _PASSAGE * score / top_passage
         for number, match in enumerate(matches):
             weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
-            worth = _TURN * found.score / (best.score or 1) + _PASSAGE * score / top_passage + _OWN_TERMS * own[number]
+            worth = of_passage + _OWN_TERMS * own[number] + _OUTCOME * (seq == found.turn.outcome)
             worth += _TERMS_BESIDE * max([0, *own[max(number - 1, 0) : number], *own[number + 1 : number + 2]])
-            worth += _SETTLES * (min(weight, 3) / 3 if block.author == "model" else 0) + _OUTCOME * (
-                seq == found.turn.outcome
-            )
-            worth += _SETTLES * own[number] * 2 * bool(_UNDOES.search(match[0]))
-            yield _Sentence(block, start + match.start(), quoter.clean(match[0], _MOST_CHARS), worth)
+            worth += _SETTLES * min(weight, 3) / 3 * (block.author == "model")
+            scored.append((worth, block, start + match.start(), quoter.clean(match[0], _MOST_CHARS)))
+    for place, (worth, block, start, text) in enumerate(sorted(scored, key=lambda one: -one[0])):
+        yield _Sentence(found, block, start, text, worth - _REPETITION * place)
 
 
-def _joined(sentences: list[_Sentence]) -> str:
-    """With a mark where something stood between two."""
-    text, end = "", 0
-    for sentence in sorted(sentences, key=lambda sentence: sentence.start):
-        text += ("" if not text else " " if sentence.start - end < 8 else " … ") + sentence.text
-        end = sentence.start + len(sentence.text)
-    return text
+def _within(quoter: Quoter, ranked: list[_Sentence], budget: int) -> list[_Sentence]:
+    """The best that fit, with the headings of their turns. A sentence that recurs comes once."""
+    chosen: dict[str, _Sentence] = {}
+    turns, blocks = set[Turn](), set[int]()
+    for one in ranked:
+        if budget < 2 * _LABEL_TOKENS:
+            break
+        turn, cost = one.found.turn, cost_of(one.text) + _LABEL_TOKENS * (one.block.seq not in blocks)
+        if turn not in turns:
+            cost += _HEADING_TOKENS + cost_of(quoter.where(turn) + _request_line(quoter, turn))
+        if cost <= budget and one.text not in chosen:
+            budget -= cost
+            chosen[one.text] = one
+            turns.add(turn)
+            blocks.add(one.block.seq)
+    return list(chosen.values())
+
+
+def _reversal(quoter: Quoter, search: Search, chosen: list[_Sentence]) -> _Sentence | None:
+    """The latest sentence which says that the query's subject, or a name in an answer to it, was given up."""
+    if not chosen:
+        return None
+    weights, asked = search.weights, search.weights.idf.keys() - EVERYDAY
+    subject = max(chosen[0].found.matched & asked, key=lambda term: (weights.idf[term], term), default="")
+    answers = [one for one in chosen if one.block.author == "model" and not asked.isdisjoint(terms(one.text))]
+    named_at = {name: one.found.turn.at for one in answers for name in _NAME.findall(one.text)}
+    wider = (
+        find_turns(quoter.space.index, " ".join([*named_at, "switch convert replace rename migrate"])).found
+        if named_at
+        else []
+    )
+    first_at = min(one.found.turn.at for one in chosen)
+    for found in sorted([*search.found[:_TURNS_READ], *wider[:_TURNS_READ]], key=lambda one: -one.turn.at):
+        if found.turn.at <= first_at or found.turn.thread == quoter.occasion.thread.id:
+            continue
+        for passage in found.passages[:_PASSAGES_READ]:
+            block = quoter.block(passage.place.seq)
+            for match in _SENTENCE.finditer(block.readable, passage.start, passage.stop):
+                said = match[0]
+                shared = asked.intersection(terms(said)) if block.kind == "text" and _UNDOES.search(said) else set()
+                is_of_the_subject = subject in shared and weights.of(shared) >= _OF_THE_QUERY * weights.of(asked)
+                replaced = _NAME.findall(" ".join(_REPLACES.findall(said)))
+                is_of_a_name = any(named_at.get(name, math.inf) < found.turn.at for name in replaced)
+                if (is_of_the_subject or is_of_a_name) and not said.endswith("?"):
+                    return _Sentence(found, block, match.start(), quoter.clean(match[0], _MOST_CHARS), math.inf)
+    return None
+
+
+def _digest(sentences: list[_Sentence]) -> Digest:
+    """With a mark where something stood between two sentences of a block."""
+    texts: dict[Block, str] = {}
+    end = 0
+    for one in sorted(sentences, key=lambda one: (one.block.seq, one.start)):
+        before = f"{texts[one.block]}{' ' if one.start - end < 8 else ' … '}" if one.block in texts else ""
+        texts[one.block], end = before + one.text, one.start + len(one.text)
+    return Digest(sentences[0].found, list(texts.items()))

@@ -31,13 +31,14 @@ from doxa.store import blocks, index, subjects, threads
 from doxa.text import one_line, without_colours
 from doxa.times import day
 
-# An answer's usual size in tokens, and that of an answer to a search by words.
-PAGE_TOKENS, _SEARCH_TOKENS = 2400, 930
+# An answer's usual size in tokens, and that of a list. A search gets more for each word.
+PAGE_TOKENS, _LIST_TOKENS = 2400, 700
+_SEARCH_TOKENS, _TOKENS_A_WORD = range(550, 1250), 200
 # What the fence and doxa's own words take.
 _FRAME_TOKENS = 110
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
 _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
-_TURNS, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 6, 0.55, 3, 1000
+_TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
 # Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
@@ -63,8 +64,9 @@ def recall(
     if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room):
         return by_name
     if query.author == "user" and not own_words.has_a_subject(query.words):
-        return _own_words(quoter, query, min(room, _SEARCH_TOKENS), besides)
-    found = _by_words(quoter, query, min(room, _SEARCH_TOKENS), besides, limit)
+        return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
+    usual = max(_TOKENS_A_WORD * len(telling_words(query.words)), _SEARCH_TOKENS.start)
+    found = _by_words(quoter, query, min(room, usual, _SEARCH_TOKENS.stop), besides, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
     if BLOCK_ID.fullmatch(query.words) and not any(query.words[1:] in entry.text for entry in found.entries):
         raise DoxaError(
@@ -116,7 +118,7 @@ def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
         page = pages.block_page(quoter, latest, 0, room - tokens.estimate(listed))
         return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
     found.sort(key=lambda block: (block.at, block.seq))
-    entries = pages.within(islice(pages.changes(quoter, path, query), 8), min(room // 2, _SEARCH_TOKENS * 2 // 3))
+    entries = pages.within(islice(pages.changes(quoter, path, query), 8), min(room // 2, _LIST_TOKENS))
     latest = next((block for block in reversed(found) if block.action != "edit"), found[-1])
     if entries[2:]:
         return Recalled(entries=entries, after=f"Its text was first seen in {found[0].id}, and last in {latest.id}.")
@@ -136,7 +138,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     words = without_particulars(query.words) if is_error else own_words.subject_of(query.words)
     quoter.space.index.prepare()
     search = find_turns(quoter.space.index, words, is_wanted, query.is_narrowed, by_meaning=True, period=query.period)
-    weights, best = search.weights, search.found[:_TURNS]
+    weights, best = search.weights, search.found[:_TURNS_JUDGED]
     share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)
     likeness = max((one.likeness for one in best), default=0.0)
     cures = (
@@ -157,7 +159,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     first = pages.within(cures, room // 2)
     outputs = pages.within(printed, (room if not is_said else room // 2 if is_error else room // 3) - _size(first))
     room = room - _size(first + outputs) if is_good else room * 2 // 3
-    near = [one for one in best[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
+    near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
     said = _said(quoter, search, near, room)
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
     unknown = [word for word in telling_words(words) if set(query_terms(word)[:1]) <= set(weights.unknown)]

@@ -23,8 +23,8 @@ _HEADING_AND_NOTICE_TOKENS = 90
 _STALE_SECONDS = 14 * 86_400
 # A conversation that was closed this shortly before another began was cleared, in the same tab.
 _CLEARED_SECONDS = 20
-_FINAL_TURNS, _COMMITS, _FILES, _COMMANDS = 4, 4, 12, 8
-_REQUEST_CHARS, _OUTCOME_CHARS, _QUESTION_CHARS, _FINDING_CHARS = 300, 320, 500, 300
+_FINAL_TURNS, _COMMITS, _FILES, _COMMANDS = 4, 4, 8, 8
+_REQUEST_CHARS, _OUTCOME_CHARS, _QUESTION_CHARS, _FINDING_CHARS = 240, 450, 500, 300
 # After a compaction, a message up to the first length comes whole, and a longer one by its ends.
 _WHOLE_CHARS, _END_CHARS = 2000, 200
 
@@ -165,12 +165,13 @@ class _Conversation:
         changed = list(dict.fromkeys(one.about for one in reversed(self.excerpts("change"))))
         files = _listed([quoter.clean(path, 100) for path in changed], _FILES)
         stale = quoter.changed_since(self.turns[-1], changed[:_FILES]) if changed else ""
+        refusals = [one for one in self.excerpts("refusal") if one.turn >= self.turns[-_FINAL_TURNS:][0].seq]
         lines = [
             *self._plan(),
             *self._open_failures(),
             ("", f"Commits, newest first: {_listed(commits[::-1], _COMMITS)}" if commits else ""),
             ("", f"Files changed, newest first: {files}{stale}" if changed else ""),
-            *(self._call_line("The user turned down", one) for one in self.excerpts("refusal")[-2:]),
+            *(self._call_line("The user turned down", one) for one in refusals[-2:]),
         ]
         return [(_AT_THE_END + 1024 * number, source, text) for number, (source, text) in enumerate(lines) if text]
 

@@ -27,7 +27,7 @@ from doxa.store.blocks import without_cd
 from doxa.text import same_file, shorten
 
 _CHARS_A_TOKEN = 3.7
-_TURNS_LOOKED_AT, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 4, 0.6
+_TURNS_LOOKED_AT, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 3, 0.6
 # A turn is told if it matches this strongly, and has this share of the prompt's terms or else ample strength.
 _LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.5, 0.4, 2.5, 0.75
 # A turn gains up to this share for the terms that it has in common with what the thread has just been about.
@@ -90,13 +90,17 @@ def related(quoter: Quoter, room: int) -> Iterator[Item]:
     ):
         return
     search = structs.replace(search, found=[one for one in search.found if one.turn.thread != own])
-    near = [one for one in others[:_TURNS_AT_A_PROMPT] if one.score >= _OF_THE_BEST * others[0].score]
+    # A first prompt has nothing before it to narrow it down.
+    near = [one for one in others[: _TURNS_AT_A_PROMPT + (not context)] if one.score >= _OF_THE_BEST * others[0].score]
     # If the best was told already, the rest is not worth a word.
     fresh = [one for one in near if _key(quoter, one.turn) not in quoter.occasion.known]
     if fresh[:1] != near[:1]:
         return
     for chosen, text in digest.of_turns(quoter, search, fresh, room - frame_tokens(*wording.HEADINGS["turn"])):
-        turn, shared = chosen.found.turn, sorted(sorted(chosen.found.matched), key=lambda t: -search.weights.idf[t])
+        turn, shared = (
+            chosen.found.turn,
+            sorted(sorted(chosen.found.matched), key=lambda term: -search.weights.of([term])),
+        )
         reason = f"it shares the terms {', '.join(shared[:5])}"
         yield Item.of("turn", text, _key(quoter, turn), chosen.quotes[0][0].id, reason, -turn.at)
 

@@ -25,7 +25,7 @@ _RECENCY, _HALF_AGE_SECONDS = 0.15, 7 * 86_400
 _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
 _SPEAKERS = ("user", "model", "agent")
 # The best match by words is worth this many standard deviations of meaning.
-_WORDS = 4.0
+_WORDS = 12.0
 
 
 class Passage(Struct, frozen=True):
@@ -85,7 +85,7 @@ def find_turns(
             score = max(score + top / _WORDS * (cosines[number] - likeness.mean) / likeness.spread, 0)
         elif likeness:
             # A passage that has no vector yet is taken to be as alike as its words suggest.
-            score *= 1.5
+            score *= 1 + 2 / _WORDS
         by_turn[turn].append((Passage(place, passage.start, passage.stop, score, matched), cosines.get(number, 0.0)))
 
     newest, found = max((turn.at for turn in by_turn), default=0.0), []
