@@ -20,6 +20,8 @@ from doxa.search.turns import Found, Search, find_turns
 _SENTENCE = re.compile(
     r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?]*[*_\"')]*(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
 )
+# What says little, or the wrong thing, away from its place: a short item of a list, a lead-in, a shell's syntax.
+_SCRAP = re.compile(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:command|cmd|description): |\\n")
 _UNDOES = re.compile(
     r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
     r"|no longer|(?:is|are) gone|went back|gave up)\b",
@@ -43,8 +45,8 @@ _TURNS_READ, _PASSAGES_READ, _OUTCOME_CHARS = 30, 5, 3000
 # A sentence's worth is the sum of these, each times a signal from 0 to 1: its turn's score, its passage's, its own
 # terms, those of the sentences beside it, how much it settles, and whether it is in the turn's outcome.
 _TURN, _PASSAGE, _OWN_TERMS, _TERMS_BESIDE, _SETTLES, _OUTCOME = 1.5, 0.25, 0.8, 0.4, 0.25, 0.55
-# Each further sentence of one turn says less that is new.
-_REPETITION = 0.04
+# Each further sentence of one turn says less that is new, and a scrap loses more.
+_REPETITION, _OF_A_SCRAP = 0.04, 0.5
 # A sentence is about a query's subject if it has this share of the query's weight.
 _OF_THE_QUERY = 0.6
 
@@ -123,6 +125,7 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
             worth = of_passage + _OWN_TERMS * own[number] + _OUTCOME * (seq == found.turn.outcome)
             worth += _TERMS_BESIDE * max([0, *own[max(number - 1, 0) : number], *own[number + 1 : number + 2]])
             worth += _SETTLES * min(weight, 3) / 3 * (block.author == "model")
+            worth -= _OF_A_SCRAP * bool(_SCRAP.search(match[0].strip()))
             scored.append((worth, block, start + match.start(), quoter.clean(match[0], _MOST_CHARS)))
     for place, (worth, block, start, text) in enumerate(sorted(scored, key=lambda one: -one[0])):
         yield _Sentence(found, block, start, text, worth - _REPETITION * place)

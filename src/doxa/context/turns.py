@@ -29,7 +29,7 @@ from doxa.text import same_file, shorten
 _CHARS_A_TOKEN = 3.7
 _TURNS_LOOKED_AT, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 3, 0.6
 # A turn is told if it matches this strongly, and has this share of the prompt's terms or else ample strength.
-_LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.5, 0.4, 2.5, 0.75
+_LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.5, 0.33, 2.5, 0.75
 # A turn gains up to this share for the terms that it has in common with what the thread has just been about.
 _OF_THE_CONTEXT, _CONTEXT_CHARS = 0.5, 600
 # Words with which people point at the past, and at what the conversation has before it.
@@ -38,6 +38,9 @@ _POINTS_BACK = re.compile(
     r"|(?:i|we) thought|deci(?:ded?|sion)|(?:did|didn['’]t|have|had|were) we|why (?:do|don['’]t|did|was|were) we"
     r"|how come|any reason|what (?:was|happened|made|caused))\b",
     re.IGNORECASE,
+)
+_POINTS_HERE = re.compile(
+    r"\b(?:option \w|(?:point|step|item|finding) \d|your (?:plan|list|suggestion|proposal))\b", re.IGNORECASE
 )
 _EXPLAINS = re.compile(
     r"\b(?:because|caused?|due to|block(?:s|ed|ing)|sandbox|instead|needs?|requires?|missing|isn['’]t|cannot|can['’]t"
@@ -197,6 +200,8 @@ def _is_needed(quoter: Quoter, prompt: str, search: Search, best: Found) -> bool
     """Strength is in units of a term that occurs once. A first prompt needs less, as does one that points back."""
     weights, passage, last = search.weights, best.passages[0], _last_said(quoter)
     is_open = not last or bool(_POINTS_BACK.search(prompt))
+    if not is_open and _POINTS_HERE.search(prompt[:_CONTEXT_CHARS]):
+        return False
     own = [one.passages[0].score for one in search.found if one.turn.thread == quoter.occasion.thread.id]
     lenience = _LENIENCE if is_open else 1
     is_strong = passage.score >= lenience * max([_LEAST_STRENGTH * weights.rarest, *own])
@@ -219,7 +224,7 @@ def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
         (_how_well_it_explains(text, error) - number, block, start, text)
         for number, block in enumerate(replies)
         for start, stop, _ in findings.sentences(block.text[:3000])
-        if (text := block.text[start:stop])
+        if not (text := block.text[start:stop]).endswith(":")
     ]
     worth, lines = 0.0, []
     if sentences and (best := max(sentences, key=lambda one: one[0]))[0] >= 1.5:
