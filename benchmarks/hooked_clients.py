@@ -59,7 +59,7 @@ SHELLS["exec_command"] = "cmd"
 WRITERS = {"Write": "file_path", "write_file": "file_path", "write": "path"}
 ASKS_FOR_A_SUMMARY = (
     r"create a detailed summary|CONTEXT CHECKPOINT|anchored summary|Return only the structured summary"
-    r"|generate the <state_snapshot>|new <state_snapshot>|context summarization assistant"
+    r"|(?:new|evaluate the) <state_snapshot>|context summarization assistant"
 )
 SUMMARY = "<state_snapshot>\n## Objective\nSome files were read.\n</state_snapshot>"
 
@@ -231,9 +231,9 @@ class Trial:
         return self.model.prompts[count:]
 
     def stored(self, text):
-        """How many blocks hold it."""
+        """How many blocks hold it, apart from a client's request for a title."""
         found = json.loads(self.start(*self.doxa, "recall", "--json", "--limit", "50", text))
-        return len({passage["id"] for passage in found if text in passage["text"]})
+        return len({passage["id"] for passage in found if text in passage["text"] and passage["speaker"] != "client"})
 
     def meet_the_failure(self):
         self.converse(

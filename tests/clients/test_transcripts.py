@@ -284,6 +284,18 @@ def test_pis_bookkeeping_and_a_clients_own_summary_are_not_sent():
     assert sent_texts([*SAMPLES["claude"], summary]) == sent_texts(SAMPLES["claude"])
 
 
+def test_geminis_summary_is_not_the_users_and_the_history_that_it_keeps_is_not_read_twice():
+    compaction = [
+        gemini("5", "user", [{"text": "Delete the burrow."}]),
+        gemini("6", "gemini", [{"text": "Got it."}]),
+        gemini("7", "user", [{"text": "Find the wombat."}]),
+        {"$patch": {"removeIds": ["1", "2", "3", "4"]}},
+        gemini("8", "user", [{"text": "Go on."}]),
+    ]
+
+    assert sent_texts(SAMPLES["gemini"] + compaction) == [*sent_texts(SAMPLES["gemini"]), "Go on."]
+
+
 def test_opencodes_export_is_read():
     def message(role, *parts):
         return {"info": {"role": role, "time": {"created": 1772359200000}}, "parts": parts}

@@ -112,7 +112,7 @@ def _show(changes: Sequence[FileChange], scope: Scope) -> None:
         note = "" if before == after else " (a new file)" if before is None else " (the whole file)" * (after is None)
         if steps:
             shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-            click.echo(f"{shown}{note}: {'; '.join(steps)}")
+            click.echo(f"{shown}{note}: {'; '.join(dict.fromkeys(steps))}")
         if scope.project and before and after != before and "doxa" in (after or "") and _is_tracked(path):
             click.echo("  git tracks this file, and doxa's entries are for this machine. With --user it is left alone.")
 

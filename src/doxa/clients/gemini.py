@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from doxa.clients.client import Client, Saved
+from doxa.clients.client import Client, Saved, by_author
 from doxa.clients.events import Records, text_of
 from doxa.clients.installation import (
     HOOK_SECONDS,
@@ -34,7 +34,7 @@ class Gemini(Client):
 
     habits = {
         "passing": r"<session_context>|<hook_context>|System: Please continue",
-        "summary": r"<state_snapshot>|<scratchpad>",
+        "summary": r"<state_snapshot>",
         "header": r"<untrusted_context>\n(?:Output: )?",
         "footer": r"(?:\nProcess Group PGID: \d+)?\n</untrusted_context>\Z",
     }
@@ -49,16 +49,19 @@ class Gemini(Client):
     def own_records(self, records: Records) -> Records:
         """It writes a message again at each change. Its last form counts, at its first place.
 
-        After a summary it writes the history that stays, and then a patch that removes the old one.
+        At a compaction it writes the summary as the user's, a reply that no model wrote, the history that stays, and a
+        patch that removes the old one.
         """
         places: dict[str, tuple[int, Any]] = {}
-        is_copy = False
+        name, is_copy = "", False
         for position, record in records:
-            is_copy = is_copy and not {"$patch", "thoughts"} & record.keys()
+            if {"$patch", "thoughts"} & record.keys():
+                is_copy = False
+            elif name and not is_copy and record.get("type") == "gemini" and isinstance(record.get("content"), list):
+                places[name], is_copy = (places[name][0], places[name][1] | {"is_summary": True}), True
             if not is_copy:
                 name = str(record.get("id") or position)
                 places[name] = places.get(name, (position,))[0], record
-            is_copy = is_copy or _is_summary(record)
         return list(places.values())
 
     def read(self, record: Json) -> Iterator[Saved]:
@@ -67,7 +70,8 @@ class Gemini(Client):
             return
         texts = tuple(Part("text", text) for text in _texts(record["content"]))
         if record["type"] == "user":
-            yield Saved(Message("user", texts), _is_summary(record))
+            is_summary = "is_summary" in record
+            yield Saved(by_author(Message("user", texts), "client" if is_summary else None), is_summary)
             return
         calls = record.get("toolCalls") or ()
         thoughts = (
@@ -95,13 +99,6 @@ class Gemini(Client):
         return Layout(
             Hooks(settings, entries), (server,), scope.shared_skills, "Start Gemini CLI, and trust the folder."
         )
-
-
-def _is_summary(record: Json) -> bool:
-    match record:
-        case {"type": "user", "content": [{"text": str(text)}]}:
-            return "<state_snapshot>" in text and text.rstrip("`\n ").endswith("</state_snapshot>")
-    return False
 
 
 def _texts(content: Any) -> list[str]:

@@ -26,8 +26,9 @@ from doxa.tools import TOOLS, Actions
 from doxa.wire import Json
 
 INSTRUCTIONS = (
-    "doxa is your memory for this project. Call brief when you start. Call remember when you have verified "
-    "something, with what it rests on. Call retract when a theory fails. Call recall for exact earlier text."
+    "doxa is your memory for this project. Call brief when you start, unless doxa has told you of it already. Call "
+    "remember when you have verified something, with what it rests on. Call retract when a theory fails. Call recall "
+    "for exact earlier text."
 )
 _ANNOTATIONS = {
     "reads": ToolAnnotations(read_only_hint=True, open_world_hint=False),
