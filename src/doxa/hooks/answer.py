@@ -46,15 +46,23 @@ def _archive(space: Space, event: Event, wants_past: bool, deadline: float) -> t
         progress = follower.follow(space, event, deadline)
         backlog.note_archived(space, event, progress.position or 0)
         backlog.work_off(space, event.transcript, deadline)
-        soon = min(deadline, time.monotonic() + _SECONDS_FOR_THE_PAST)
-        is_whole = event.moment not in ("start", "") or past.take_in(space, Path(event.thread.folder), wants_past, soon)
-        space.catch_up(deadline)
+        is_whole = _catch_up(space, event, wants_past, deadline)
     except StoreError as error:
         # A store that is locked or full can still be read.
         return follower.Progress(thread=follower.thread_of(space, event)), f"{_INCOMPLETE} {error}"
     if event.messages:
         progress = follower.Progress(thread=follower.thread_of(space, event))
     return progress, "" if is_whole and time.monotonic() < deadline else _INCOMPLETE
+
+
+def _catch_up(space: Space, event: Event, wants_past: bool, deadline: float) -> bool:
+    """Says whether the project's past is all there. No hook waits long for that."""
+    if past.is_under_way() and event.moment in ("prompt", "result", ""):
+        return False
+    soon = min(deadline, time.monotonic() + _SECONDS_FOR_THE_PAST)
+    is_whole = event.moment not in ("start", "") or past.take_in(space, Path(event.thread.folder), wants_past, soon)
+    space.catch_up(deadline if is_whole else soon)
+    return is_whole
 
 
 def _occasion_of(space: Space, event: Event, thread: Thread) -> Occasion | None:

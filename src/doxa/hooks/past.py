@@ -70,6 +70,11 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
         _taking_in.release()
 
 
+def is_under_way() -> bool:
+    """In another thread of this process, which then also draws and indexes what a hook archives."""
+    return _taking_in.locked()
+
+
 def _archive(space: Space, path: Path, deadline: float) -> bool:
     """Whether nothing is left of it to read."""
     try:
