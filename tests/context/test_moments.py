@@ -54,6 +54,13 @@ def test_failure_gets_its_cure_whatever_its_port_and_only_once(shop):
     assert today.at_failure("go test ./cart", BLOCKED.format(7)) == ""
 
 
+def test_failure_of_a_job_in_the_background_counts_too(project):
+    polled = ("BashOutput", "Exit code 127\nzsh: command not found: bazel", {"bash_id": "1"})
+    project.conversation("2026-05-04").turn("Build it.", "This shell lacks it, so I go through the wrapper.", polled)
+
+    assert "wrapper" in project.conversation().at_failure("bazel build", "zsh: command not found: bazel")
+
+
 def test_reply_on_another_subject_does_not_pass_for_a_failures_explanation(project):
     review = "This branch hides the error from callers, so a partial fetch looks complete."
     project.conversation("2026-05-04").turn("Review the branch.", review, run("go test ./...", BLOCKED.format(1)))

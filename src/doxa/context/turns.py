@@ -47,7 +47,9 @@ _EXPLAINS = re.compile(
     r"|the fix|fixed|workaround|means|so)\b",
     re.IGNORECASE,
 )
-_OF_A_RUN = re.compile(r"\b(?:fail|tests?\b|build|command|sandbox|re-?run|retry|lint|compil|permission)", re.IGNORECASE)
+_OF_A_RUN = re.compile(
+    r"\b(?:fail|tests?\b|build|command|sandbox|re-?run|retry|lint|compil|permission|shell|install)", re.IGNORECASE
+)
 _OF_ANY_ERROR = {*terms("error failed fatal panic"), *EVERYDAY}
 _DECIDES = re.compile(
     r"\b(?:because|instead of|rather than|on purpose|deliberate|intentional|by design|decided|chose|revert|reject"
@@ -69,7 +71,7 @@ class _Remedy(Struct, frozen=True):
 def occasion_of_result(thread: Thread, call: Part, output: Part | None) -> Occasion:
     """`output` is None for a call that has not run yet, or was interrupted."""
     done = read_call(call.tool, call.text)
-    if output and done.purpose == "run" and shell.checks_of(done.subject):
+    if output and (done.purpose == "poll" or (done.purpose == "run" and shell.checks_of(done.subject))):
         # Some clients give no exit status, so the signatures of known errors decide.
         text = outputs.body(output.text)
         if outputs.ending_of(done.subject, output.text, output.failed) == "failed" or errors_in(text):

@@ -140,6 +140,8 @@ class _Drawer:
         for change in call.changes if not block.failed else ():
             if change.path != ANY_FILE:
                 yield excerpt("change", anchor=posixpath.basename(change.path), about=self._relative(change.path))
+        if call.purpose == "poll" and outputs.ending_of("", block.text, block.failed) == "failed":
+            yield from self._new_failures(block, [])
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
             for made in _COMMIT.finditer(block.text) if "git" in call.subject else ():
                 yield excerpt("commit", *made.span("subject"), made["hash"], made["branch"])

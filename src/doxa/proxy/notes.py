@@ -15,6 +15,7 @@ from doxa.context.render import text_of
 from doxa.context.select import BUDGETS, tell
 from doxa.context.turns import occasion_of_result
 from doxa.context.working.pastes import bearing_on_its_question
+from doxa.excerpts.findings import proposals
 from doxa.proxy import wording
 from doxa.proxy.paging import page_in
 from doxa.proxy.records import Inquiry
@@ -168,6 +169,9 @@ class Notes:
     def _earlier(self, question: str, warning: str) -> str:
         """What a hook would say to the new messages. `warning` may have said some of it."""
         thread, view = self._trail.thread, self._layout.view
+        # A space's only thread has all else in its working memory.
+        if len(self._space.read(threads.latest, 2)) < 2 and not proposals(question):
+            return ""
         if question:
             self._space.catch_up(time.monotonic() + CATCHING_UP_SECONDS)
         occasions = [Occasion(kind="prompt", thread=thread, text=question)] if question else self._results()
@@ -178,12 +182,10 @@ class Notes:
         return wording.earlier(text) if (text := text_of(item for item in items if item.text not in notes)) else ""
 
     def _results(self) -> list[Occasion]:
-        """Those of calls that have failed or changed a file, where there are other threads to learn from."""
+        """Those of the calls that may have failed, or have changed a file."""
         nodes = self._layout.nodes
         outputs = [p for node in nodes[self._fresh.start :] for p in node.pieces if p.kind == "output"]
-        wanted = [piece.block for piece in outputs if piece.action in ("run", "edit", "write")]
-        if not wanted or len(self._space.read(threads.latest, 2)) < 2:
-            return []
+        wanted = [piece.block for piece in outputs if piece.action not in ("read", "memory")]
         found = self._space.read(blocks.get, wanted).values()
         calls = self._space.read(blocks.get, [output.call for output in found])
         return [
