@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 
 from msgspec import Struct
 
@@ -69,26 +68,36 @@ def summary(space: Space) -> SpaceSummary:
     )
 
 
-def threads(space: Space, limit: int) -> tuple[list[ThreadSummary], int]:
-    """The latest ones, each followed by those that it started, and how many there are."""
-    drawer.catch_up(space.db, space.name)
-    found, quoter = space.read(latest), Quoter(space, Occasion(kind="start"))
+def nested_threads(space: Space) -> list[tuple[Thread, str]]:
+    """The latest first, each followed by those that it started, and each with its parent's id."""
+    found = space.read(latest)
     by_session = {thread.session: thread.id for thread in found if thread.session}
     children: defaultdict[str, list[Thread]] = defaultdict(list)
     for thread in found:
         children[by_session.get(thread.parent, "") if thread.parent != thread.session else ""].append(thread)
 
-    def below(parent: str) -> Iterator[ThreadSummary]:
+    def below(parent: str) -> Iterator[tuple[Thread, str]]:
         for thread in children.pop(parent, ()):
-            count, chars = space.read(inventory.thread_size, thread.id)
-            said = {name: getattr(thread, name) or "" for name in ("client", "session", "folder", "branch", "origin")}
-            times = {"started": iso(thread.started), "at": iso(thread.at)}
-            yield ThreadSummary(
-                thread=thread.id, title=quoter.title(thread), parent=parent, blocks=count, chars=chars, **said, **times
-            )
+            yield thread, parent
             yield from below(thread.id)
 
-    return list(islice(below(""), limit)), len(found)
+    return list(below(""))
+
+
+def threads(space: Space, limit: int) -> tuple[list[ThreadSummary], int]:
+    """The first of `nested_threads`, and how many there are."""
+    drawer.catch_up(space.db, space.name)
+    found, quoter = nested_threads(space), Quoter(space, Occasion(kind="start"))
+
+    def summary_of(thread: Thread, parent: str) -> ThreadSummary:
+        count, chars = space.read(inventory.thread_size, thread.id)
+        said = {name: getattr(thread, name) or "" for name in ("client", "session", "folder", "branch", "origin")}
+        times = {"started": iso(thread.started), "at": iso(thread.at)}
+        return ThreadSummary(
+            thread=thread.id, title=quoter.title(thread), parent=parent, blocks=count, chars=chars, **said, **times
+        )
+
+    return [summary_of(*one) for one in found[:limit]], len(found)
 
 
 def disk_bytes(db: Database) -> int:

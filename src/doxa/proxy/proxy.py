@@ -1,5 +1,6 @@
 """One request, from the client's body to its last event."""
 
+import asyncio
 import logging
 from collections import Counter
 from collections.abc import Callable
@@ -58,6 +59,9 @@ class Proxy:
             plan = await self._checked(plan)
             try:
                 return plan, await streams.ask(self._upstream, plan, client, slot, self._work)
+            except asyncio.CancelledError:
+                await self._work(replies.log_failure, plan, UpstreamError("The client left before the reply.", 499))
+                raise
             except Cut as cut:
                 log.warning(str(cut))
                 await self._work(replies.log_failure, plan, cut)

@@ -1,8 +1,8 @@
-"""What the viewer reads, and nothing else does: the list of threads, a thread's whole tree, and signs of change."""
+"""What the viewer reads, and nothing else does: a thread's whole tree, the latest findings, and signs of change."""
 
 from msgspec import Struct
 
-from doxa.records import Role
+from doxa.records import Excerpt, Role
 from doxa.store.blobs import label
 from doxa.store.database import Transaction
 
@@ -23,20 +23,6 @@ class Entry(Struct, frozen=True, gc=False):
     id: str
     seq: int
     at: float
-    speaker: str
-
-
-def threads(tx: Transaction, space: str) -> list[str]:
-    """The most recently active first."""
-    rows = tx.all(
-        """SELECT thread FROM (
-            SELECT thread, MAX(at) AS at FROM blocks WHERE space = ? AND digest IS NOT NULL GROUP BY thread
-            UNION ALL
-            SELECT thread, MAX(at) AS at FROM requests WHERE space = ? GROUP BY thread
-        ) AS activity GROUP BY thread ORDER BY MAX(at) DESC, thread""",
-        [space, space],
-    )
-    return [thread for (thread,) in rows]
 
 
 def nodes(tx: Transaction, space: str, thread: str) -> list[TreeNode]:
@@ -47,8 +33,14 @@ def nodes(tx: Transaction, space: str, thread: str) -> list[TreeNode]:
 
 def entries(tx: Transaction, space: str, thread: str) -> list[Entry]:
     """In the order of archiving, without the forgotten ones."""
-    sql = "SELECT id, seq, at, speaker FROM blocks WHERE space = ? AND thread = ? AND digest IS NOT NULL ORDER BY seq"
+    sql = "SELECT id, seq, at FROM blocks WHERE space = ? AND thread = ? AND digest IS NOT NULL ORDER BY seq"
     return [Entry(*row) for row in tx.all(sql, [space, label(thread)])]
+
+
+def latest_findings(tx: Transaction, space: str, kind: str, limit: int) -> list[Excerpt]:
+    """The excerpts of a kind that name a theory or a cause."""
+    sql = f"SELECT {', '.join(Excerpt.__struct_fields__)} FROM excerpts WHERE space = ? AND kind = ? AND about <> ''"
+    return [Excerpt(*row) for row in tx.all(sql + " ORDER BY at DESC, seq DESC LIMIT ?", [space, kind, limit])]
 
 
 def stamp(tx: Transaction, space: str, thread: str | None = None) -> Stamp:
@@ -58,5 +50,6 @@ def stamp(tx: Transaction, space: str, thread: str | None = None) -> Stamp:
         f"SELECT MAX(seq) FROM blocks WHERE {where}",
         f"SELECT COUNT(*) FROM nodes WHERE {where}",
         f"SELECT COUNT(*), COUNT(counted), COUNT(status) FROM requests WHERE {where}",
+        f"SELECT COUNT(*) FROM told WHERE {where}",
     ]
     return tuple(figure for sql in queries for figure in tx.all(sql, values)[0])

@@ -7,6 +7,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from doxa import Memory
+from tests.context.conftest import with_a_past
+from tests.rig.projects import Project
 
 expect.set_options(timeout=20_000)
 
@@ -42,6 +44,12 @@ def page(tab):
     tab.goto("about:blank")
     context.clear_cookies()
     assert (errors, hosts, has_run) == ([], {"127.0.0.1"}, None)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """A project with a past, on the store that `start` and `proxy` serve."""
+    return with_a_past(Project(tmp_path, str(tmp_path / "data")))
 
 
 @pytest.fixture

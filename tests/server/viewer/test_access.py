@@ -104,13 +104,15 @@ def test_odd_address_or_field_gets_an_answer_or_a_clear_error(start, location):
         "memory": "thread request",
         "lines": "block",
         "search": "query",
+        "trial": "text",
+        "threads": "count client git_branch words since until open",
         "beliefs": "filter group start",
         "belief": "item",
     }
     calls = [(route, usual, name) for route, names in fields.items() for name in names.split()]
     calls += [("preview", {"act": "forget"}, name) for name in ("act", "claim", "thread", "text")]
     calls += [("preview", usual | {"act": "correct"}, name) for name in ("claim", "value")]
-    calls += [("preview", {"act": "unpin"}, "pin")]
+    calls += [("preview", {"act": act, "id": "i0", "text": "x"}, "id") for act in ("pin", "dismiss", "retract-finding")]
 
     for (route, given, name), text in product(calls, ["", "\0", "-1", "9" * 30, "é" * 5000, "c999", "#abcdef"]):
         response = fetch(f"{proxy.url}/_doxa/{route}", given | {name: text})

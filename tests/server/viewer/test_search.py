@@ -1,11 +1,13 @@
 """A hit leads to its moment, and a text that is forgotten is gone from the store and from the browser."""
 
 import time
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from doxa import Memory
+from doxa.context.recall import recall
 from tests.rig.agent import Agent
 from tests.rig.llama import Llama
 from tests.rig.proxies import in_process
@@ -21,12 +23,12 @@ def test_hit_names_its_moment_and_opens_it_with_the_line_marked(page, proxy, pro
     work(agent, provider, 2, words=20)
     use(agent, provider, "bash", f"{prose(900)}\n{line}\n{prose(900, 1)}", command="cat log")
     work(agent, provider, 25, words=20)
-    page.goto(proxy.url)
+    page.goto(proxy.url + "/#threads")
     expect(page.locator(".caption")).to_contain_text("Request 28 ·")
 
     page.keyboard.type("/wombat\n")
     expect(page.locator("mark")).to_have_text(line)
-    page.get_by_role("link", name="Read the logs. · Request 4").click()
+    page.get_by_role("link", name="Read the logs.").click()
 
     for _ in range(2):
         expect(page.locator(".caption")).to_contain_text("Request 4 ·")
@@ -34,7 +36,34 @@ def test_hit_names_its_moment_and_opens_it_with_the_line_marked(page, proxy, pro
         expect(page.locator("mark")).to_be_in_viewport()
         page.reload()
     page.go_back()
-    expect(page.get_by_role("heading", name="1 block with this text")).to_be_visible()
+    expect(page.get_by_role("heading", name="What the model would recall")).to_be_visible()
+
+
+def test_search_has_the_hits_and_the_filters_of_recall(page, proxy, shop):
+    page.goto(proxy.url)
+    expect(region(page, "Instructions")).to_be_visible()
+
+    for query, titles in {
+        "invoices short": ["Why are the"],
+        "commits branch:feature/mail by:user": ["Add a retry"],
+    }.items():
+        search(page, query)
+        expect(page.locator(".moment")).to_contain_text(titles)
+        recalled = [entry.text for entry in recall(shop.space, query, folder=str(Path.cwd())).entries]
+        assert [text.strip() for text in page.locator(".hit pre").all_text_contents()] == recalled
+
+    search(page, "commits branch:mail")
+    expect(page.get_by_text("There is no branch 'mail'. The nearest: feature/mail")).to_be_visible()
+
+
+def test_line_that_is_stored_with_colour_codes_is_found_as_it_is_shown(proxy, provider):
+    agent = Agent(proxy.url, "chat").user("Go.")
+    use(agent, provider, "bash", "\x1b[31mFAIL\x1b[0m wombat \x1b[1mburrow\x1b[0m", command="make")
+    finish(agent, provider)
+
+    for exact in ("", "1"):
+        (hit,) = ask(proxy, "search", query="FAIL wombat burrow", exact=exact)["hits"]
+        assert "FAIL wombat burrow" in text_of(hit["card"])
 
 
 def test_forgotten_text_is_gone_from_every_hit_and_tab_and_from_the_history(page, proxy, memory):
@@ -47,6 +76,8 @@ def test_forgotten_text_is_gone_from_every_hit_and_tab_and_from_the_history(page
         tab.get_by_role("searchbox", name="Filter").fill("swordfish")
         tab.wait_for_url("**filter=*")
         search(tab, "swordfish ")
+        press(tab, "Find the exact text")
+        expect(tab.get_by_role("heading", name="3 blocks with this text")).to_be_visible()
         expect(tab.get_by_role("article")).to_have_count(3)
 
     press(page, "Forget this text…")
@@ -58,11 +89,11 @@ def test_forgotten_text_is_gone_from_every_hit_and_tab_and_from_the_history(page
     for tab in (page, other_tab):
         expect(tab.get_by_text("Type a search above.")).to_be_visible()
         expect(tab.get_by_role("searchbox", name="Search")).to_have_value("")
-        tab.go_back()
+        tab.evaluate("history.go(-2)")
         expect(tab.get_by_role("searchbox", name="Filter")).to_have_value("")
         history = tab.context.new_cdp_session(tab).send("Page.getNavigationHistory")
         assert "swordfish" not in f"{history} {tab.content()} {tab.evaluate('JSON.stringify(sessionStorage)')}"
-    assert ask(proxy, "search", query="swordfish")["nothing"].startswith("Nothing matches")
+    assert ask(proxy, "search", query="swordfish")["hits"] == []
 
 
 def test_each_letter_case_is_forgotten_by_itself_and_the_preview_says_so(page, proxy, memory):
@@ -71,8 +102,8 @@ def test_each_letter_case_is_forgotten_by_itself_and_the_preview_says_so(page, p
     page.goto(proxy.url)
     search(page, "swordfish")
 
-    press(page, "Forget “swordfish”…")
-    expect(page.get_by_role("dialog")).to_contain_text("Other letter cases stay: “SWORDFISH”.")
+    press(page, "Forget this text…")
+    expect(region(page, "Copies in another letter case")).to_contain_text("SWORDFISH")
     press(page, "Forget for good")
 
     expect(page.get_by_role("status")).to_contain_text("Forgotten. Blocks: 1.")
@@ -82,15 +113,15 @@ def test_each_letter_case_is_forgotten_by_itself_and_the_preview_says_so(page, p
 @pytest.mark.parametrize("text", ["swordfish", "#ff8800", 'a "quoted" \\ word', "50%_x", "straße", "密码是这个"])
 def test_text_inside_a_word_a_call_or_a_claim_is_found_and_forgotten(proxy, provider, memory, text):
     memory.observe(f"door --code--> x{text}x")
-    assert ask(proxy, "search", query=text)["spellings"] == [text]
     use(Agent(proxy.url, "chat").user("Go."), provider, "bash", "ok", command=f"unlock -p{text}")
 
-    found = ask(proxy, "search", query=text)
-    assert [text_of(hit["card"]) for hit in found["hits"] if hit["is_exact"]] == [f"$ unlock -p{text}"]
+    found = ask(proxy, "search", query=text, exact=1)
+    assert len(found["beliefs"]["items"]) == 1
+    assert [text_of(hit["card"]) for hit in found["hits"]] == [f"$ unlock -p{text}"]
     perform(proxy, "forget", text=text)
 
-    found = ask(proxy, "search", query=text)
-    assert (found["exact"], found["beliefs"]["items"], found["spellings"]) == (0, [], [])
+    found = ask(proxy, "search", query=text, exact=1)
+    assert (found["hits"], found["beliefs"]["items"]) == ([], [])
 
 
 def test_only_the_threads_that_the_preview_names_lose_what_the_model_saw(start, provider, location):
@@ -102,7 +133,7 @@ def test_only_the_threads_that_the_preview_names_lose_what_the_model_saw(start, 
 
     preview = effects(proxy, "forget", text="hunter-two")
     assert preview[LOSE_PROMPTS] == ["The code is hunter-two."]
-    assert len(preview["Blocks that lose the text"]) == ask(proxy, "search", query="hunter-two")["exact"]
+    assert len(preview["Blocks that lose the text"]) == len(ask(proxy, "search", query="hunter-two", exact=1)["hits"])
     perform(proxy, "forget", text="hunter-two")
 
     assert ask(proxy, "prompt", thread=threads["Sort the invoices."]) == before
@@ -121,7 +152,8 @@ def test_what_was_archived_elsewhere_is_found_by_its_meaning_until_it_is_forgott
     proxy = start(data=location, embeddings="")
 
     def found():
-        return {hit["card"]["id"] for hit in ask(proxy, "search", query="dog")["hits"]}
+        queries = ("dog eats sneakers", "noisy dog in the evening")
+        return {hit["card"]["id"] for query in queries for hit in ask(proxy, "search", query=query)["hits"]}
 
     ask(proxy, "session")
     assert any(found() == {kept, secret} or time.sleep(0.1) for _ in range(300))

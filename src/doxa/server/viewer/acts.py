@@ -11,12 +11,13 @@ from msgspec import Struct, structs
 from doxa.beliefs import Belief, Change
 from doxa.beliefs.notation import ARROW
 from doxa.beliefs.results import ON_YOUR_WORD
-from doxa.context import instructions
+from doxa.context.instructions import Instruction, Pin, add_pin, list_instructions, list_pins, remove
 from doxa.errors import DoxaError
 from doxa.memory import forget as forgetting
-from doxa.server.viewer import beliefs
+from doxa.server.viewer import beliefs, memory
 from doxa.server.viewer.given import Given
-from doxa.server.viewer.threads import title_of
+from doxa.server.viewer.listing import row_of
+from doxa.store import decisions
 from doxa.store.blobs import label
 from doxa.text import clip
 
@@ -25,15 +26,12 @@ _LISTED = 200
 _ONE_AT_A_TIME = threading.Lock()
 
 
-class Effect(Struct, frozen=True, kw_only=True):
-    """One kind of thing that an act changes, and which ones. A warning has no lines."""
-
-    title: str
-    lines: list[str] = []
+# Each kind of thing that an act changes, and which ones. A warning has no lines.
+Effects = dict[str, list[str]]
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
-    effects: list[Effect]
+class Outcome(Struct, frozen=True):
+    effects: Effects
     report: str
     # The id of the claim that takes the place of the one that was acted on.
     successor: str = ""
@@ -64,31 +62,29 @@ def _act_of(given: Given) -> Act:
     return _ACTS[name]
 
 
-def _shown(effects: list[Effect]) -> object:
-    listed = [{"title": one.title, "count": len(one.lines), "lines": one.lines[:_LISTED]} for one in effects]
+def _shown(effects: Effects) -> object:
+    listed = [{"title": title, "count": len(lines), "lines": lines[:_LISTED]} for title, lines in effects.items()]
     return {"effects": listed, "seen": _digest(effects)}
 
 
-def _digest(effects: list[Effect]) -> str:
+def _digest(effects: Effects) -> str:
     return blake2b(msgspec.json.encode(effects), digest_size=8).hexdigest()
 
 
-def _effects(lists: dict[str, Iterable[str]]) -> list[Effect]:
-    effects = (Effect(title=title, lines=[label(clip(line)) for line in lines]) for title, lines in lists.items())
-    return [effect for effect in effects if effect.lines]
+def _effects(lists: dict[str, Iterable[str]], *warnings: str) -> Effects:
+    effects = {title: [label(clip(line)) for line in lines] for title, lines in lists.items()}
+    return {warning: [] for warning in warnings} | {title: lines for title, lines in effects.items() if lines}
 
 
 def _changed(change: Change, *warnings: str) -> Outcome:
-    effects = _effects(
-        {
-            "Will hold": (claim.text for claim in change.added),
-            "Will be retired": (claim.text for claim in change.removed if claim.standing != "fallen"),
-            "Will fall, with no support left": (claim.text for claim in change.removed if claim.standing == "fallen"),
-            "Will be derived": change.derived,
-            "Will no longer be derived": change.dropped,
-        }
-    )
-    return Outcome(effects=[*effects, *(Effect(title=text) for text in warnings)], report=str(change))
+    lists: dict[str, Iterable[str]] = {
+        "Will hold": (claim.text for claim in change.added),
+        "Will be retired": (claim.text for claim in change.removed if claim.standing != "fallen"),
+        "Will fall, with no support left": (claim.text for claim in change.removed if claim.standing == "fallen"),
+        "Will be derived": change.derived,
+        "Will no longer be derived": change.dropped,
+    }
+    return Outcome(_effects(lists, *warnings), str(change))
 
 
 def _replaced(claim: Belief, change: Change) -> Outcome:
@@ -98,6 +94,8 @@ def _replaced(claim: Belief, change: Change) -> Outcome:
 
 def _retract(given: Given, dry_run: bool) -> Outcome:
     claim = beliefs.claim_named(given.space, given.needed("claim"))
+    if claim.standing in ("retired", "fallen"):
+        raise DoxaError(f"Nothing was done. Since the page showed it, this claim has been ruled out ({claim.reason}).")
     return _changed(given.space.beliefs.retract(claim.id, given.text("reason"), dry_run=dry_run))
 
 
@@ -126,25 +124,46 @@ def _restore(given: Given, dry_run: bool) -> Outcome:
     return _changed(change, *(note for note in change.notes if note == ON_YOUR_WORD))
 
 
-def _unpin(given: Given, dry_run: bool) -> Outcome:
-    pin = next((pin for pin in instructions.list_pins(given.space) if pin.id == given.needed("pin")), None)
-    if pin is None:
-        raise DoxaError("This pin is no longer there. Reload the page.")
+def _retract_finding(given: Given, dry_run: bool) -> Outcome:
+    quoter = given.quoter()
+    text = _as_shown(given, [*memory.findings(quoter, "finding"), *memory.findings(quoter, "refutation")])
+    change = given.space.beliefs.retract(text, given.text("reason"), dry_run=dry_run)
+    return Outcome(_effects({"Will be marked as ruled out wherever it is quoted": [text]}), str(change))
+
+
+def _pin(given: Given, dry_run: bool) -> Outcome:
+    """An instruction by its `id`, or else a new `text`."""
+    text = _as_shown(given, list_instructions(given.space)) if given.text("id") else given.needed("text")
     if not dry_run:
-        instructions.remove(given.space, pin.id)
-    stays = Effect(title="The message stays in the archive, and in its own thread.")
-    return Outcome(effects=[*_effects({"Will no longer carry over": [pin.text]}), stays], report="The pin is removed.")
+        add_pin(given.space, given.text("id") or text)
+    return Outcome(_effects({"Will be in every later conversation": [text]}), "It is pinned.")
+
+
+def _dismiss(given: Given, dry_run: bool) -> Outcome:
+    text = _as_shown(given, [*list_pins(given.space), *list_instructions(given.space)])
+    if not dry_run:
+        remove(given.space, given.text("id"))
+    return Outcome(_effects({"Will no longer carry over, but stays in the archive": [text]}), "It is removed.")
+
+
+def _as_shown(given: Given, standing: Iterable[Pin | Instruction | memory.Finding]) -> str:
+    """The `text` that the page has shown, if the one with this `id` still has it."""
+    texts = [label(one.text) for one in standing if one.id == given.needed("id")]
+    if given.needed("text") not in texts:
+        since = f"has changed to: {clip(texts[0])}" if texts else "has been pinned, removed or taken back."
+        raise DoxaError(f"Nothing was done. Since the page showed it, this {since}")
+    return given.text("text")
 
 
 def _forget(given: Given, dry_run: bool) -> Outcome:
-    space, warnings = given.space, []
+    space, quoter, warnings = given.space, given.quoter(), []
     if claim := given.text("claim"):
         target = forgetting.Target("claim", (beliefs.claim_named(space, claim).id,))
         warnings.append("Messages that state it stay. To erase its words everywhere, search for them.")
     elif "thread" in given.fields:
         target = forgetting.Target("threads", (given.text("thread"),))
         with space.db.read() as tx:
-            count = len(given.tree(tx, given.text("thread")).conversations)
+            count = len(given.tree(tx, quoter.thread(given.text("thread"))).conversations)
         if count > 1:
             warnings.append(f"{count} conversations open with the same words, and so are one thread. All of them go.")
     else:
@@ -153,24 +172,20 @@ def _forget(given: Given, dry_run: bool) -> Outcome:
             warnings.append(elsewhere)
     result = forgetting.forget(space, target, dry_run)
     is_text = target.kind == "text" and result.blocks != list(target.names)
-    with space.db.read() as tx:
-        trees = [given.tree(tx, thread) for thread in result.threads] if dry_run else []
-        titles = [title_of(tx, space.name, tree, one) for tree in trees for one in tree.conversations if one.requests]
-    effects = _effects(
-        {
-            "Pins and instructions that end or lose words": result.instructions,
-            "Claims and rules that go": (loss.text for loss in result.losses if loss.is_erased),
-            "Claims and facts that fall": (loss.text for loss in result.losses if loss.falls),
-            "Claims that lose a premise or a reason": (x.text for x in result.losses if not (x.is_erased or x.falls)),
-            "Threads that lose their stored prompts, working memory and saved KV state": titles,
-            "Copies in another letter case, which stay unless you forget them too": result.other_cases,
-            "Blocks that lose the text" if is_text else "Blocks that go": (
-                f"{p.block}  {p.text}" for p in result.passages
-            ),
-        }
-    )
+    proxied = [quoter.thread(name) for name in result.threads if dry_run and space.read(decisions.latest, name, 1)]
+    titles = [row_of(quoter, thread).title for thread in proxied]
+    passages = (f"{passage.block}  {passage.text}" for passage in result.passages)
+    lists: dict[str, Iterable[str]] = {
+        "Pins and instructions that end or lose words": result.instructions,
+        "Claims and rules that go": (loss.text for loss in result.losses if loss.is_erased),
+        "Claims and facts that fall": (loss.text for loss in result.losses if loss.falls),
+        "Claims that lose a premise or a reason": (x.text for x in result.losses if not (x.is_erased or x.falls)),
+        "Threads that lose their stored prompts, working memory and saved KV state": titles,
+        "Copies in another letter case, which stay unless you forget them too": result.other_cases,
+        "Blocks that lose the text" if is_text else "Blocks that go": passages,
+    }
     counts = f"Forgotten. Blocks: {len(result.blocks):,}. Claims and rules: {result.claims:,}."
-    return Outcome(effects=[*(Effect(title=text) for text in warnings), *effects], report=f"{counts} {result.warning}")
+    return Outcome(_effects(lists, *warnings), f"{counts} {result.warning}")
 
 
 _ACTS: dict[str, Act] = {
@@ -178,6 +193,8 @@ _ACTS: dict[str, Act] = {
     "correct": _correct,
     "revert": _revert,
     "restore": _restore,
-    "unpin": _unpin,
+    "retract-finding": _retract_finding,
+    "pin": _pin,
+    "dismiss": _dismiss,
     "forget": _forget,
 }

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from hashlib import blake2b
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from doxa.beliefs import Belief, Rules
 from doxa.errors import DoxaError
@@ -36,34 +36,14 @@ class Item(Struct, frozen=True, kw_only=True):
     reason: str = ""
 
 
-class Listing(Struct, frozen=True, kw_only=True):
-    counts: dict[str, int]
-    items: list[Item]
-    start: int
-    size: int
-
-
-class ProofLine(Struct, frozen=True, kw_only=True):
-    """One line of a proof. It leads to an item, or to a line of a block."""
-
-    text: str
-    kind: str
-    note: str
-    confidence: float
-    premises: tuple[int, ...]
-    item: str = ""
-    block: str = ""
-    line: int = 0
-
-
-def listing(given: Given) -> Listing:
+def listing(given: Given) -> object:
     return page(given.space, given.text("filter"), given.text("group"), given.number("start"), _PAGE)
 
 
-def page(space: Space, words: str, group: str, start: int, size: int) -> Listing:
+def page(space: Space, words: str, group: str, start: int, size: int) -> object:
     found = space.beliefs.browse(words, group, start, size)
     items = [_item(item, group) for group, item in found.items]
-    return Listing(counts=found.counts, items=items, start=start, size=size)
+    return {"counts": found.counts, "items": items, "start": start, "size": size}
 
 
 def details(given: Given) -> object:
@@ -117,6 +97,7 @@ def _can_revert(space: Space, claim: Belief) -> bool:
 
 
 def _proof(space: Space, statement: str) -> Mapping[str, object]:
+    """Each of its lines leads to an item, or to a line of a block."""
     proof = space.beliefs.why(statement)
     lines = proof.lines[:_PROOF_LINES]
     items = {text: claim.id for text, claim in space.beliefs.find(line.text for line in lines).items()}
@@ -128,17 +109,10 @@ def _proof(space: Space, statement: str) -> Mapping[str, object]:
     shown = []
     for place, line in enumerate(lines):
         block = cited[line.text] if line.text in cited and not cited[line.text].forgotten else None
-        linked = ProofLine(
-            text=label(line.text[:_SHOWN_CHARS]),
-            kind=line.kind,
-            note=label(line.note),
-            confidence=line.confidence,
-            premises=line.premises,
-            item=items.get(line.text, ""),
-            block=block.id if block else "",
-            line=best_line(lines_of(block), conclusions.get(place, "").replace("-", " ")) if block else 0,
-        )
-        shown.append(linked)
+        line_of_block = best_line(lines_of(block), conclusions.get(place, "").replace("-", " ")) if block else 0
+        texts = {"text": label(line.text[:_SHOWN_CHARS]), "note": label(line.note)}
+        links = {"item": items.get(line.text, ""), "block": block.id if block else "", "line": line_of_block}
+        shown.append(structs.asdict(line) | texts | links)
     return {"holds": proof.holds, "steps": shown, "size": len(proof.lines)}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from doxa.clients import outputs
 from doxa.records import BLOCK_ID, Block
 from doxa.search.hits import speaker_of
 from doxa.server.viewer.given import Given
@@ -17,6 +18,7 @@ from doxa.times import iso
 _SAID, _CALL, _OTHER = (40, 3000), (16, 1200), (6, 500)
 _PAGE = 2000, 100_000
 _AROUND_A_MARK = 8
+_LOOKS = {"user": "user", "agent": "user", "model": "assistant", "tool": "output"}
 
 
 class Stretch(Struct, frozen=True, kw_only=True):
@@ -32,7 +34,7 @@ class Stretch(Struct, frozen=True, kw_only=True):
 class Card(Stretch, frozen=True, kw_only=True):
     # Empty for a text of doxa's that is no block.
     id: str = ""
-    # Whose words it holds, or its kind: user, assistant, client, system, reasoning, call, output or doxa.
+    # Whose words it holds, or its kind: user, assistant, client, reasoning, call, output or doxa.
     look: str = "doxa"
     heading: str
     subject: str = ""
@@ -40,14 +42,15 @@ class Card(Stretch, frozen=True, kw_only=True):
     failed: bool = False
 
 
-def block_card(tx: Transaction, space: str, block: Block, marked_line: int = 0, around: int = _AROUND_A_MARK) -> Card:
+def block_card(tx: Transaction, space: str, block: Block, marked_line: int = 0) -> Card:
     lines, look = lines_of(block), look_of(block)
     if marked_line:
-        start = max(0, min(marked_line, len(lines)) - 1 - around)
-        shown: Sequence[Line] = lines[start : marked_line + around]
+        start = max(0, min(marked_line, len(lines)) - 1 - _AROUND_A_MARK)
+        shown: Sequence[Line] = lines[start : marked_line + _AROUND_A_MARK]
     else:
         count, chars = _SAID if look in ("user", "assistant") else _CALL if look == "call" else _OTHER
-        start, shown = 0, _fitting(lines[:count], chars)
+        start = _header_lines(block.text) if look == "output" else 0
+        shown = _fitting(lines[start : start + count], chars)
     return Card(
         id=block.id,
         look=look,
@@ -96,11 +99,7 @@ def is_worth_a_card(block: Block) -> bool:
 def look_of(block: Block) -> str:
     if block.kind in ("reasoning", "call", "output"):
         return block.kind
-    if block.kind != "text" or block.forgotten:
-        return "doxa" if block.kind == "handoff" else "client"
-    if block.speaker in ("user", "assistant") and block.author not in ("user", "model"):
-        return "client"
-    return {"assistant": "assistant", "system": "system", "tool": "output"}.get(block.speaker, "user")
+    return "doxa" if block.kind == "handoff" else _LOOKS.get(block.author, "client")
 
 
 def heading_of(block: Block) -> str:
@@ -108,9 +107,13 @@ def heading_of(block: Block) -> str:
         return "forgotten"
     if block.kind in ("call", "output"):
         return f"{block.tool or 'tool'} {block.kind}"
-    if block.kind == "text":
-        return speaker_of(block)
-    return "ledger" if block.kind == "handoff" else block.kind
+    return {"text": speaker_of(block), "handoff": "ledger"}.get(block.kind, block.kind)
+
+
+def _header_lines(output: str) -> int:
+    """What a client puts before an output would fill its preview."""
+    printed = outputs.body(output).strip()
+    return output.count("\n", 0, max(output.rfind(printed), 0)) if printed else 0
 
 
 def _fitting(lines: Sequence[Line], chars: int) -> Sequence[Line]:

@@ -1,21 +1,21 @@
-"""Finds the moment that an address names: a conversation, one of its branches, a request and a message."""
+"""Finds the moment that an address names: a thread, one of its branches, a request and a message."""
 
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from doxa.errors import DoxaError
-from doxa.records import Block
+from doxa.records import Block, Thread
 from doxa.server.viewer.given import Given
-from doxa.server.viewer.trees import Branch, Conversation, Tree
-from doxa.store import Transaction, blocks
+from doxa.server.viewer.trees import Branch, Tree
+from doxa.store import Transaction, blocks, threads
 from doxa.store.browsing import TreeNode
 from doxa.store.decisions import Sent
 
 
 class Place(Struct, frozen=True, kw_only=True):
+    thread: Thread
     tree: Tree
-    conversation: Conversation
     branch: Branch
     path: list[TreeNode]
     # The requests that were made on this path, each with the place in it of its last message.
@@ -30,34 +30,31 @@ class Place(Struct, frozen=True, kw_only=True):
 def find_place(tx: Transaction, given: Given) -> Place:
     """What the address leaves open is the latest."""
     marked = readable_block(tx, given.space.name, given.text("block")) if given.text("block") else None
-    tree = given.tree(tx, marked.thread if marked else given.needed("thread"))
-    if not tree.conversations:
-        raise DoxaError(f"There is no thread {tree.thread[:60]!r} in this space. It may have been forgotten.")
-    named = _named_request(tree, given.number("request"))
-    holders = [key for key, node in tree.nodes.items() if marked.id in node.blocks] if marked else []
-    keys = {key.hex(): key for key in tree.nodes} if given.text("conversation") or given.text("branch") else {}
+    name = marked.thread if marked else given.needed("thread")
+    thread = threads.get(tx, given.space.name, [name]).get(name, Thread(id=name))
+    if not (tree := given.tree(tx, thread)).branches:
+        raise DoxaError(f"There is no thread {name[:60]!r} in this space. It may have been forgotten.")
+    # A link to another thread's block leaves the chosen request behind.
+    number = given.number("request") if given.text("thread") in (name, "") else 0
+    named = next((sent for sent in tree.requests if sent.number == number), None)
+    if number and named is None:
+        raise DoxaError(f"This thread has no request {number}. Choose the thread again.")
 
-    choices = [(conversation, branch) for conversation in tree.conversations for branch in conversation.branches]
-    if named:
-        choices = [choice for choice in choices if named in choice[0].requests]
-    choices = _through(tree, _through(tree, choices, [named.node] if named else []), holders)
-    if (start := keys.get(given.text("conversation"))) is not None:
-        conversation = _through(tree, choices, [start])[0][0]
-        choices = [choice for choice in choices if choice[0] is conversation]
-    conversation, branch = _through(tree, choices, [keys[name] for name in [given.text("branch")] if name in keys])[0]
-
+    branch = _branch(given, tree, named, marked, thread.tip)
     path = tree.path(branch.leaf)
     places = {node.key: place for place, node in enumerate(path)}
-    requests = [(sent, places[sent.node]) for sent in conversation.requests if sent.node in places]
+    requests = [(sent, places[sent.node]) for sent in tree.conversations[branch.conversation] if sent.node in places]
     if marked:
-        focus = _place_of(marked, tree, path)
+        # A block that is in no message, such as a ledger, goes with the last message before it.
+        holding = (place for place, node in enumerate(path) if marked.id in node.blocks)
+        focus = next(holding, max((p for p, node in enumerate(path) if tree.time_of(node) <= marked.at), default=0))
         request = named or _request_for(marked, focus, requests)
     else:
         focus = places.get(named.node, 0) if named else len(path) - 1
         request = named or (requests[-1][0] if requests else None)
     return Place(
+        thread=thread,
         tree=tree,
-        conversation=conversation,
         branch=branch,
         path=path,
         requests=requests,
@@ -75,30 +72,17 @@ def readable_block(tx: Transaction, space: str, block_id: str) -> Block:
     return block
 
 
-def _named_request(tree: Tree, number: int) -> Sent | None:
-    found = next((sent for one in tree.conversations for sent in one.requests if sent.number == number), None)
-    if number and found is None:
-        raise DoxaError(f"This thread has no request {number}. Choose the thread again.")
-    return found
-
-
-def _through(
-    tree: Tree, choices: list[tuple[Conversation, Branch]], keys: Sequence[bytes]
-) -> list[tuple[Conversation, Branch]]:
-    """Those that pass through one of these nodes, or all if none does."""
-    below = set(tree.below(keys)) if len(choices) > 1 else ()
-    return [choice for choice in choices if choice[1].leaf in below] or choices
-
-
-def _place_of(block: Block, tree: Tree, path: Sequence[TreeNode]) -> int:
-    """A block that is in no message, such as a ledger, goes with the last message that was archived before it."""
-    earlier = 0
-    for place, node in enumerate(path):
-        if block.id in node.blocks:
-            return place
-        if any(tree.entries[other].seq < block.seq for other in node.blocks if other in tree.entries):
-            earlier = place
-    return earlier
+def _branch(given: Given, tree: Tree, named: Sent | None, marked: Block | None, tip: bytes) -> Branch:
+    """Each wish narrows the choice, unless none would be left. The tip passes over a client's chores."""
+    owner = next((name for name, requests in tree.conversations.items() if named and named in requests), "")
+    conversation = owner or given.text("conversation")
+    choices = [branch for branch in tree.branches if branch.conversation.startswith(conversation)] or tree.branches
+    holders = [key for key, node in tree.nodes.items() if marked and marked.id in node.blocks]
+    starts = [key for key in tree.nodes if key.hex() == given.text("branch")]
+    for keys in ([named.node] if named else [], holders, starts, [tip] if tip else []):
+        below = set(tree.below(keys)) if choices[1:] else ()
+        choices = [branch for branch in choices if branch.leaf in below] or choices
+    return choices[0]
 
 
 def _request_for(block: Block, place: int, requests: Sequence[tuple[Sent, int]]) -> Sent | None:

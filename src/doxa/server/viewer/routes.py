@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from importlib import resources
+from pathlib import Path
 
 import msgspec
 from aiohttp import web
@@ -12,12 +13,13 @@ from aiohttp import web
 from doxa.caches import Cache
 from doxa.errors import DoxaError
 from doxa.memory import Space
+from doxa.memory.inventory import spaces_beside
 from doxa.server import signing_in
 from doxa.server.access import Access, Denied
-from doxa.server.viewer import acts, beliefs, cards, prompts, search, threads, working_memory
+from doxa.server.viewer import acts, beliefs, cards, listing, memory, prompts, search, threads, working_memory
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.trees import Tree
-from doxa.store import browsing, inventory, pins
+from doxa.store import browsing, pins
 
 Action = Callable[[Given], object]
 Handler = Callable[[web.Request], Awaitable[web.Response]]
@@ -36,14 +38,16 @@ def _pulse(given: Given) -> object:
     """The page asks for this all the time, and for more only when it has changed."""
     with given.space.db.read() as tx:
         epoch, *archive = given.stamp(tx)
-        pinned = len(pins.standing(tx, given.space.name))
-    return {"epoch": epoch, "archive": [*archive, pinned], "beliefs": given.space.beliefs.version()}
+        carried = hash((*sorted(pins.standing(tx, given.space.name)), len(pins.dismissed(tx, given.space.name))))
+    return {"epoch": epoch, "archive": [*archive, str(carried)], "beliefs": given.space.beliefs.version()}
 
 
 # All are POSTs, so that no address, and no log of addresses, holds a user's text.
 _ACTIONS: dict[str, Action] = {
     "pulse": _pulse,
-    "threads": threads.listing,
+    "overview": memory.overview,
+    "trial": memory.trial,
+    "threads": listing.listing,
     "thread": threads.thread,
     "requests": threads.requests,
     "prompt": prompts.prompt,
@@ -63,7 +67,7 @@ class Viewer:
     def __init__(
         self, access: Access, space_of: Callable[[str], Space], usual_space: str, index_soon: Callable[[Space], None]
     ) -> None:
-        self._index_soon = index_soon
+        self._index_soon, self._folder = index_soon, str(Path.cwd())
         self._access, self._space_of, self._usual_space = access, space_of, usual_space
         self._trees = Cache[tuple[browsing.Stamp, Tree]](_CACHED_NODES, lambda cached: len(cached[1].nodes) + 1)
         self._handlers: dict[str, Handler] = {name: partial(self._answer, act) for name, act in _ACTIONS.items()}
@@ -115,14 +119,14 @@ class Viewer:
         space, is_limited = self._admit(http)
         # What an import or a hook has archived is not embedded yet.
         self._index_soon(space)
-        others = [] if is_limited else await asyncio.to_thread(_names, space)
+        others = [] if is_limited else await asyncio.to_thread(spaces_beside, space)
         # The page's advice must reach this space from any folder. Only the store's owner learns where that is.
         is_named = space.settings.data and not self._access.needs_token
         store = ["--data", str(space.db.folder.resolve())] if is_named and space.db.folder else []
         session = {
             "flags": shlex.join(["--space", space.name, *store]),
             "space": space.name,
-            "spaces": sorted({space.name, *others}),
+            "spaces": sorted({one.name for one in (space, *others)}),
             "needs_token": self._access.needs_token,
             "has_upstream": bool(space.settings.upstream),
         }
@@ -130,7 +134,8 @@ class Viewer:
 
     async def _answer(self, action: Action, http: web.Request) -> web.Response:
         space, is_limited = self._admit(http)
-        given = Given(space=space, is_limited=is_limited, fields=await _fields(http), trees=self._trees)
+        folder = self._folder if space.name == self._usual_space else ""
+        given = Given(space=space, is_limited=is_limited, folder=folder, fields=await _fields(http), trees=self._trees)
         return await asyncio.to_thread(lambda: _json(action(given)))
 
     def _admit(self, http: web.Request) -> tuple[Space, bool]:
@@ -138,11 +143,6 @@ class Viewer:
         named = http.match_info.get("space")
         limit = self._access.admit(http.headers, signing_in.tokens_of(http), named)
         return self._space_of(named or limit or self._usual_space), limit is not None
-
-
-def _names(space: Space) -> list[str]:
-    with space.db.read() as tx:
-        return inventory.space_names(tx)
 
 
 async def _fields(http: web.Request) -> dict[str, str]:

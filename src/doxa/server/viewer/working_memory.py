@@ -4,43 +4,29 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from doxa.context.instructions import list_pins
 from doxa.context.items import Kept, Occasion, Section
 from doxa.context.render import render
 from doxa.context.select import BUDGETS, select
-from doxa.records import Thread
 from doxa.server.viewer.cards import Card, text_card
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.lines import split
 from doxa.server.viewer.places import find_place
 from doxa.server.viewer.prompts import joined, stored_view
-from doxa.store import Transaction, blocks, decisions, threads
-from doxa.store.blobs import label
+from doxa.store import Transaction, blocks, decisions
 
 # For a thread that did not come through the proxy, and so had no window.
 _USUAL_WINDOW = 32_768
-# A section's name -> its title, and the group whose colour it has.
-_TITLES = {
-    "pins": ("Pins of earlier threads", "words"),
-    "earlier work": ("Earlier work", "setup"),
-    "opening": ("How to recall", "setup"),
-    "setup": ("Setup", "setup"),
-    "instructions": ("Instructions", "words"),
-    "other threads": ("Other conversations", "setup"),
-    "conversation": ("The user's words, and findings", "words"),
-    "state": ("Where the work stands", "plan"),
-    "last reply": ("The last reply", "findings"),
-    "last call": ("The last call", "plan"),
-    "brief": ("Beliefs", "findings"),
-    "written plan": ("The written plan", "plan"),
-    "plan": ("The plan", "plan"),
-    "failures": ("Failing commands", "plan"),
-    "files": ("Files changed and read", "files"),
-    "files in use": ("Files in use", "files"),
+# A section goes by its name, unless it has a title here. Its group gives it a colour.
+_TITLES = {"opening": "How to recall", "conversation": "The user's words, and findings", "brief": "Beliefs"}
+_GROUPS = {
+    "words": ("pins", "instructions", "conversation", "last reply"),
+    "findings": ("brief",),
+    "plan": ("state", "last call", "written plan", "plan", "failures"),
+    "files": ("files", "files in use"),
 }
 
 
-class Part(Struct, frozen=True, kw_only=True):
+class Part(Struct, frozen=True):
     group: str
     tokens: int
     card: Card
@@ -49,7 +35,6 @@ class Part(Struct, frozen=True, kw_only=True):
 def panel(given: Given) -> object:
     """`parts` is None if a forget has removed them. `rest` is the remainder of the prompt. Sizes are in tokens."""
     space = given.space
-    space.catch_up()
     with space.db.read() as tx:
         place = find_place(tx, given)
         sections: Sequence[Section] | None
@@ -59,8 +44,7 @@ def panel(given: Given) -> object:
             (estimated,) = decisions.since(tx, space.name, sent.thread, sent.number - 1, 1)
             scale = sent.prompt / max(estimated.prompt, 1)
         else:
-            thread = threads.get(tx, space.name, [place.tree.thread]).get(place.tree.thread, Thread())
-            occasion = Occasion(kind="compaction", thread=structs.replace(thread, tip=place.branch.leaf))
+            occasion = Occasion(kind="compaction", thread=structs.replace(place.thread, tip=place.branch.leaf))
             sections, window, scale = render(select(space, occasion, BUDGETS["compaction"])), _USUAL_WINDOW, 1
         parts = [_part(tx, space.name, section, scale) for section in sections or () if section.content]
         return {
@@ -68,12 +52,12 @@ def panel(given: Given) -> object:
             "was_sent": sent is not None,
             "parts": None if sections is None else parts,
             "rest": max(0, sent.prompt - sum(part.tokens for part in parts)) if sent else 0,
-            "pins": [structs.replace(pin, text=label(pin.text)) for pin in list_pins(space)],
         }
 
 
 def _part(tx: Transaction, space: str, section: Section, scale: float) -> Part:
-    title, group = _TITLES.get(section.name, (section.name.capitalize(), "setup"))
+    title = _TITLES.get(section.name, section.name.capitalize())
+    group = next((group for group, names in _GROUPS.items() if section.name in names), "setup")
     kept = blocks.get(tx, space, [part.block for part in section.content if isinstance(part, Kept)])
     card = text_card(tx, space, title, joined(section.content, kept).strip())
     # A finding's key is its block and its offset there.
@@ -86,6 +70,4 @@ def _part(tx: Transaction, space: str, section: Section, scale: float) -> Part:
         block.id: len(split(block.text[: offsets[block.id] + 1]))
         for block in blocks.get(tx, space, offsets.keys() & card.links.keys()).values()
     }
-    return Part(
-        group=group, tokens=round(section.tokens * scale), card=structs.replace(card, links=card.links | quoted)
-    )
+    return Part(group, round(section.tokens * scale), structs.replace(card, links=card.links | quoted))

@@ -5,7 +5,7 @@ import { button, closeDialog, dialog, form, h, number, say } from "./page.js";
 import { call } from "./server.js";
 
 // `fields` go to the server, with the values of `inputs`. `then` takes the answer, and gives the address to move to.
-export async function propose({ title, verb, fields, inputs = [], remark, then }) {
+export async function propose({ title, verb, fields, inputs = [], then }) {
   const isFinal = fields.act === "forget";
   function show({ effects, seen }) {
     async function confirm(typed) {
@@ -21,7 +21,7 @@ export async function propose({ title, verb, fields, inputs = [], remark, then }
     }
     if (!effects.length) return dialog(title, h("p", {}, "This would change nothing."));
     const warning = isFinal && h("span", { class: "grow soft" }, "This cannot be undone.");
-    dialog(title, h("div", { class: "effects" }, effects.map(effect), remark && effect({ title: remark })), form(verb, confirm, [inputs, warning], { class: isFinal ? "danger" : "primary" }));
+    dialog(title, h("div", { class: "effects" }, effects.map(effect)), form(verb, confirm, [inputs, warning], { class: isFinal ? "danger" : "primary" }));
   }
   show(await call("preview", fields));
 }

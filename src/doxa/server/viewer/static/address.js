@@ -19,10 +19,12 @@ export const momentOf = (block, line) => link("threads", { block, line });
 export const rename = (address) => history.replaceState(history.state, "", address);
 export const moveTo = (address) => location.replace(address);
 
+export const keep = (ticket, text) => sessionStorage.setItem(TYPED + ticket, text);
+
 export function ticketFor(text) {
   if (!text) return "";
   const ticket = Math.random().toString(36).slice(2, 10);
-  sessionStorage.setItem(TYPED + ticket, text);
+  keep(ticket, text);
   return ticket;
 }
 

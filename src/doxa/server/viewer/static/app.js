@@ -2,23 +2,26 @@
 
 import { dropTyped, here, link, rename, ticketFor } from "./address.js";
 import { beliefsPage } from "./beliefs.js";
+import { memoryPage } from "./memory.js";
 import { closeDialog, fill, h, reporting, say } from "./page.js";
 import { searchPage } from "./search.js";
 import { call } from "./server.js";
 import { signInForm } from "./signing-in.js";
 import { threadsPage } from "./threads.js";
 
-const PAGES = { threads: threadsPage, beliefs: beliefsPage, search: searchPage };
+const PAGES = { memory: memoryPage, threads: threadsPage, beliefs: beliefsPage, search: searchPage };
 const PULSE_MS = 1000;
 const [search, space, signOut] = ["search", "space", "sign-out"].map((id) => document.getElementById(id));
 let session;
 let open;
 let lastPulse;
+// The address has changed, and the server did not answer.
+let isBehind = false;
 
 async function visit() {
   if (!session) return;
   const { page, given } = here();
-  const name = Object.hasOwn(PAGES, page) ? page : "threads";
+  const name = Object.hasOwn(PAGES, page) ? page : "memory";
   closeDialog();
   for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
   if (open?.name !== name) {
@@ -27,7 +30,13 @@ async function visit() {
     document.querySelector("main").replaceWith(main);
     open = { name, ...PAGES[name](main, session) };
   }
-  await open.show(given);
+  isBehind = false;
+  try {
+    await open.show(given);
+  } catch (error) {
+    isBehind = !error.status;
+    throw error;
+  }
 }
 
 // After a forget, by anyone, nothing that was drawn or typed before it may stay.
@@ -38,7 +47,7 @@ async function takePulse() {
   sessionStorage.setItem(key, pulse.epoch);
   if (hasForgotten) dropTyped();
   if (hasForgotten) open = null;
-  if (!open) await visit();
+  if (!open || isBehind) await visit();
   else if (state !== lastPulse) await open.refresh?.();
   lastPulse = state;
 }
@@ -78,7 +87,7 @@ search.addEventListener("submit", (event) => {
   location.hash = link("search", { for: ticketFor(search.elements.query.value.trim()) });
 });
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input:not([type=range])") || document.querySelector("dialog")) return;
+  if (event.key !== "/" || event.target.matches("textarea, input:not([type=range])") || document.querySelector("dialog")) return;
   event.preventDefault();
   search.elements.query.select();
 });

@@ -5,7 +5,7 @@ import { link, momentOf } from "./address.js";
 import { button, count, h, time } from "./page.js";
 import { call } from "./server.js";
 
-export const withLinks = (text, links) =>
+const withLinks = (text, links) =>
   text.split(/(#[0-9a-z]{6,12})\b/).map((piece, place) => (place % 2 && piece in links ? h("a", { class: "id", href: momentOf(piece, links[piece]) }, piece) : piece));
 
 export function text(card, markedLine = 0) {

@@ -1,7 +1,7 @@
 // Three plots over one axis of requests, and the controls that choose one. Each series is a single path, so thousands
 // of requests draw at once.
 
-import { describeRequest } from "./conversation.js";
+import { CANCELLED, describeRequest } from "./conversation.js";
 import { fill, h, number, percent } from "./page.js";
 
 // While the slider moves, only the request on which it comes to rest is opened.
@@ -62,16 +62,19 @@ export function chart(onPick) {
       plot("prompt", "Prompt", key, (row) => row.prompt, window, ticks("step", 14), ticks("failed", 100), h("path", { class: "limit", d: "M0,0H1000" })),
       plot("reuse", "Cache reuse", [], (row) => row.reused / Math.max(row.prompt, 1), 1),
     );
+    slider.max = rows.length - 1;
+  }
+
+  function drawFigures(request) {
     const shown = {
       Requests: number(rows.length),
       Steps: number(sum("step")),
-      "History, tokens": number(rows.at(-1).history),
-      "Prompt, tokens": number(rows.at(-1).prompt),
+      "History, tokens": number(request.history),
+      "Prompt, tokens": number(request.prompt),
       "Cache reuse": percent(sum("reused") / Math.max(sum("prompt"), 1)),
       ...(sum("failed") ? { Failed: h("span", { class: "failed" }, number(sum("failed"))) } : {}),
     };
     fill(figures, Object.entries(shown).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
-    slider.max = rows.length - 1;
   }
 
   function point(request, isFollowing) {
@@ -79,8 +82,9 @@ export function chart(onPick) {
     if (!resting) slider.value = place;
     moveCursors(Number(slider.value));
     slider.ariaValueText = `Request ${request.number}`;
+    drawFigures(request);
     latest.disabled = isFollowing;
-    fill(caption, describeRequest(request), request.failure && [" · ", h("span", { class: "failed" }, "failed")]);
+    fill(caption, describeRequest(request), request.failure && [" · ", h("span", { class: "failed" }, request.failure.status === CANCELLED ? "cancelled" : "failed")]);
   }
   return { element, draw, point };
 }

@@ -1,13 +1,13 @@
-// What the model was told in one request: the working memory by its parts, or the whole prompt.
+// What the model was told: all that doxa added to a conversation, or one request's working memory or whole prompt.
 
-import { propose } from "./acts.js";
 import { momentOf } from "./address.js";
 import { card, text } from "./cards.js";
-import { button, h, latestOnly, liveList, number, percent, time } from "./page.js";
+import { button, count, dotted, h, latestOnly, liveList, number, percent, time } from "./page.js";
 import { call } from "./server.js";
+import { OCCASIONS, reasonsOf } from "./told.js";
 
-const SIDES = { memory: { title: "Working memory", items: memoryItems }, prompt: { title: "What the model saw", items: promptItems } };
-const GROUPS = { words: "User's words", findings: "Findings", plan: "Plan", files: "Files", setup: "Setup", rest: "The rest" };
+const SIDES = { added: "What doxa added", memory: "Working memory", prompt: "What the model saw" };
+const GROUPS = { words: "Conversation", findings: "Beliefs", plan: "Plan", files: "Files", setup: "Setup", rest: "The rest" };
 const REMOVED = "A later forget removed what doxa stored of this prompt.";
 
 export function inspector(onChoose) {
@@ -15,20 +15,23 @@ export function inspector(onChoose) {
   const drawList = liveList(list);
   // Whether the reader has opened or closed a part, by its title. It lasts from one request to the next.
   const opened = new Map();
-  let [side, place] = ["memory", {}];
-  const tabs = Object.entries(SIDES).map(([name, { title }]) => button(title, () => choose(name), { role: "tab", "data-side": name }));
+  let [side, place, added] = ["memory", {}, []];
+  const tabs = Object.entries(SIDES).map(([name, title]) => button(title, () => choose(name), { role: "tab", "data-side": name }));
   const element = h("section", {}, h("div", { class: "tabs", role: "tablist" }, tabs), list);
-  const load = latestOnly(() => call(side, place).then((answer) => SIDES[side].items(answer, opened), (error) => [remark(error.message)]), drawList);
+  const fetched = () => call(side, place).then((answer) => (side === "memory" ? memoryItems(answer, opened) : promptItems(answer)), (error) => [remark(error.message)]);
+  const load = latestOnly(() => (side === "added" ? addedItems(added) : fetched()), drawList);
 
   function choose(name) {
     onChoose(name);
     list.scrollTop = 0;
-    return show(name, place);
+    return show(name, place, added);
   }
 
-  function show(name, chosen) {
-    [side, place] = [chosen.request && Object.hasOwn(SIDES, name) ? name : "memory", chosen];
-    element.ariaLabel = SIDES[side].title;
+  function show(name, chosen, records) {
+    const usual = chosen.request || !records.length ? "memory" : "added";
+    if (chosen.thread !== place.thread) list.scrollTop = 0;
+    [side, place, added] = [Object.hasOwn(SIDES, name) && (chosen.request || name !== "prompt") ? name : usual, chosen, records];
+    element.ariaLabel = SIDES[side];
     for (const tab of tabs) [tab.ariaSelected, tab.hidden] = [tab.dataset.side === side, tab.dataset.side === "prompt" && !place.request];
     return load();
   }
@@ -37,11 +40,19 @@ export function inspector(onChoose) {
 
 const remark = (words) => [words, "", () => h("p", { class: "soft" }, words)];
 
+function addedItems(added) {
+  const total = added.reduce((sum, { told }) => sum + told.tokens, 0);
+  const entry = ({ at, block, told }) =>
+    h("a", { class: "part", href: momentOf(block) }, h("div", { class: "row" }, h("b", { class: "grow" }, OCCASIONS[told.occasion]), h("span", { class: "size" }, count(told.tokens, "token"))), h("small", {}, dotted(time(at), ...reasonsOf(told))));
+  const summary = added.length ? `${count(total, "token")} on ${count(added.length, "occasion")}` : "doxa has added nothing to this conversation.";
+  return [remark(summary), ...added.map((one, place) => [place, one, entry])];
+}
+
 function promptItems(cards) {
   return cards?.map((data, place) => [data.id || `doxa ${place}`, data, card]) ?? [remark(REMOVED)];
 }
 
-function memoryItems({ parts, rest, window, was_sent, pins }, opened) {
+function memoryItems({ parts, rest, window, was_sent }, opened) {
   const sizes = (parts ?? []).map(({ group, tokens, card: { heading } }) => ({ group, tokens, heading }));
   const all = [...sizes, { group: "rest", tokens: rest, heading: "System prompt, tools and recent messages" }];
   const used = all.reduce((sum, { tokens }) => sum + tokens, 0);
@@ -72,12 +83,5 @@ function memoryItems({ parts, rest, window, was_sent, pins }, opened) {
     was_sent && parts?.length === 0 && remark("Nothing has left the prompt so far, so the model needs no working memory."),
     ...(parts ?? []).map((data, place) => [`${data.card.heading} ${sizes.findIndex((one) => one.heading === data.card.heading) - place}`, data, part]),
     was_sent && parts && ["rest", [rest, window], () => h("div", { class: "part row rest" }, name(all.at(-1)), size(rest))],
-    pins.length > 0 && ["pins", pins, pinList],
   ];
-}
-
-function pinList(pins) {
-  const remove = (pin) => () => propose({ title: "Remove this pin", verb: "Remove", fields: { act: "unpin", pin: pin.id } });
-  const entry = (pin) => h("li", { class: "row" }, h("a", { class: "grow clamp", href: momentOf(pin.id) }, pin.text), h("small", {}, time(pin.at)), button("Remove…", remove(pin)));
-  return h("section", { class: "pins", "aria-label": "Pins" }, h("h2", {}, "Pins, which carry over to later threads"), h("ul", {}, pins.map(entry)));
 }

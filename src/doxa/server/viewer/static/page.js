@@ -23,12 +23,14 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
 
 // In the reader's own time zone. Today's moments go without their date.
-export function time(iso) {
+export function time(iso, style) {
   const moment = new Date(iso);
   const isToday = moment.toDateString() === new Date().toDateString();
-  const short = moment.toLocaleString(undefined, isToday ? { timeStyle: "medium" } : { dateStyle: "medium", timeStyle: "short" });
+  const short = moment.toLocaleString(undefined, style ?? (isToday ? { timeStyle: "medium" } : { dateStyle: "medium", timeStyle: "short" }));
   return h("time", { datetime: iso, title: moment.toLocaleString(undefined, { dateStyle: "full", timeStyle: "long" }) }, short);
 }
+
+export const day = (iso) => new Date(iso).toLocaleDateString(undefined, { dateStyle: "medium" });
 
 export const dotted = (...parts) => parts.filter(Boolean).flatMap((part, place) => (place ? [" · ", part] : [part]));
 
@@ -100,7 +102,7 @@ export function latestOnly(load, draw) {
 }
 
 // Gives a function that takes [key, data, draw] for each child. A child is drawn again only when its data changes,
-// so what the reader has opened stays open, and what they look at stays where it is. `touchUp` changes children in place.
+// so what the reader has opened stays open, and the message that they look at stays where it is. `touchUp` changes children in place.
 export function liveList(element) {
   let drawn = new Map();
   return (items, touchUp = () => {}) => {
@@ -116,7 +118,7 @@ export function liveList(element) {
     for (const node of [...element.children]) if (!staying.has(node)) node.remove();
     nodes.forEach((node, place) => element.children[place] !== node && element.insertBefore(node, element.children[place]));
     touchUp();
-    if (anchor && !element.matches("aside *")) element.scrollTop += anchor.getBoundingClientRect().top - before;
+    if (anchor && element.matches(".messages")) element.scrollTop += anchor.getBoundingClientRect().top - before;
     for (const entry of next.values()) {
       if (entry.old === focused) entry.node.focus({ preventScroll: true });
       entry.old = null;

@@ -1,63 +1,58 @@
-// What holds a text or its words, each with a link to its moment, and the way to forget the text.
+// What `recall` finds, each hit with a link to its moment, and the way to forget the text.
 
 import { forgetButton } from "./acts.js";
 import { link, momentOf, rename, ticketFor, typedUnder } from "./address.js";
-import { card, withLinks } from "./cards.js";
+import { text } from "./cards.js";
 import { itemLink } from "./claims.js";
-import { button, count, fill, h, latestOnly } from "./page.js";
+import { button, count, dotted, fill, h, latestOnly } from "./page.js";
 import { call } from "./server.js";
+import { factsOf } from "./thread.js";
 
-const LISTED = 30;
+const FILTERS = ["since:2026-06", "until:yesterday", "branch:NAME", "by:user", "thread:ID"];
 
 export function searchPage(main) {
   const pane = h("div", { class: "pane" });
   fill(main, pane);
-  let [query, listed] = ["", LISTED];
-  const load = latestOnly(() => query && call("search", { query, count: listed }), draw);
-  // Back returns to the same hits, and to the same place among them.
-  pane.addEventListener("click", () => history.replaceState({ listed, scrolled: pane.scrollTop }, ""));
+  let [query, given] = ["", {}];
+  const load = latestOnly(() => query && call("search", { query, exact: given.exact }), draw);
+  // Back returns to the same place among the hits.
+  pane.addEventListener("click", () => history.replaceState({ scrolled: pane.scrollTop }, ""));
 
   function draw(answer) {
     if (!answer) return fill(pane, h("p", { class: "empty" }, "Type a search above. Searches stay in their tab, and a forget clears them."));
-    const { hits, exact, beliefs, spellings, nothing, more } = answer;
-    const label = (text) => (spellings.length > 1 || text !== query ? `Forget “${text}”…` : "Forget this text…");
-    const forget = spellings.map((text) => forgetButton(label(text), "Forget this exact text", { text }, { remark: otherCases(spellings, text) }));
+    const { hits, beliefs, before, after, following } = answer;
     const group = (title, members) => members.length > 0 && h("section", { "aria-label": title }, h("h2", {}, title), h("div", { class: "cards" }, members));
     const believed = Object.values(beliefs.counts).reduce((sum, size) => sum + size);
+    const remark = (card) => card && h("div", { class: "remark" }, text(card));
+    const goTo = (label, fields) => button(label, () => location.assign(link("search", fields)));
     fill(
       pane,
-      h("div", { class: "row" }, h("h1", { class: "grow" }, query), forget),
+      h("div", { class: "row" }, h("h1", { class: "grow" }, query), !given.exact && goTo("Find the exact text", { ...given, exact: 1 }), forgetButton("Forget this text…", "Forget this exact text", { text: query })),
+      !given.exact && h("small", {}, "Narrow it with ", dotted(...FILTERS.map((filter) => h("code", {}, filter)))),
       group(`Beliefs · ${believed}`, beliefs.items.map((item) => itemLink(item, link("beliefs", { item: item.id })))),
-      group(`${count(exact, "block")} with this text`, hits.filter((one) => one.is_exact).map(hit)),
-      group(exact ? "Related" : "No block has this exact text. Related", hits.filter((one) => !one.is_exact).map(hit)),
-      more && button("Show more", () => load((listed += 3 * LISTED))),
-      nothing && h("p", { class: "empty" }, nothing),
+      remark(before),
+      group(given.exact ? `${count(hits.length, "block")} with this text` : "What the model would recall", hits.map(hit)),
+      remark(after),
+      following && goTo("Read on", { for: ticketFor(following) }),
     );
   }
 
-  async function show(given) {
-    query = (given.query ?? typedUnder(given.for)).trim();
-    if (given.query) rename(link("search", { for: ticketFor(query) }));
+  async function show(address) {
+    query = (address.query ?? typedUnder(address.for)).trim();
+    given = address.query ? { for: ticketFor(query) } : address;
+    rename(link("search", given));
     document.querySelector("#search input").value = query;
-    listed = history.state?.listed ?? LISTED;
     await load();
     pane.scrollTop = history.state?.scrolled ?? 0;
   }
   return { show };
 }
 
-function otherCases(spellings, text) {
-  const others = spellings.filter((other) => other !== text).map((other) => `“${other}”`);
-  return others.length > 0 && `Other letter cases stay: ${others.join(", ")}. Search again to forget them too.`;
-}
-
-function hit({ card: data, line, title, request, notice, notice_links }) {
-  const href = momentOf(data.id, line);
-  const element = card(data, { marked: line });
-  element.prepend(h("a", { class: "moment", href }, h("span", { class: "one-line" }, title), request && ` · Request ${request}`));
+function hit({ card, marked, line, row }) {
+  const href = momentOf(card.id, line);
+  const head = row && h("div", { class: "head" }, h("a", { class: "moment one-line", href }, row.title), h("span", { class: "one-line" }, dotted(...factsOf(row))));
+  const element = h("article", { class: "card hit", "data-block": card.id }, head, text(card, marked));
   // The text is a target too, unless the click was to select some of it.
-  element.querySelector("pre").addEventListener("click", (event) => getSelection().isCollapsed && !event.target.closest("a") && setTimeout(() => location.assign(href)));
-  element.classList.add("hit");
-  if (notice) element.append(h("p", { class: "notice" }, withLinks(notice, notice_links)));
+  element.querySelector("pre").addEventListener("click", (event) => row && getSelection().isCollapsed && !event.target.closest("a") && setTimeout(() => location.assign(href)));
   return element;
 }
