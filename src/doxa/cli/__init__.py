@@ -21,7 +21,7 @@ COMMANDS = {
         "serve": ("serve", "Start the proxy and the viewer."),
         "run": ("run", "Start the proxy and an agent client that is set up for it."),
         "check": ("check", "Diagnose an upstream."),
-        "demo": ("demo", "Play a long task through the proxy, with a scripted model."),
+        "demo": ("demo", "Play two days of work, with a scripted model."),
         "replay": ("replay", "Play transcripts through the window, and score the prompts."),
     },
     "What is stored": {
