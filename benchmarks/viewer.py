@@ -1,12 +1,14 @@
-"""Times the viewer on a thread of 5,000 requests beside one of 50, and takes its screenshots.
+"""Times the viewer: its list and its search on ten times a history, and a thread of 5,000 requests beside one of 50.
 
-    python -m benchmarks.viewer FOLDER
+    python -m benchmarks.viewer TRANSCRIPTS STORES QUERY...
 
-The pictures show a run whose agent and model are scripted.
+The larger history is ten copies of the folder TRANSCRIPTS, with other ids and in earlier years, so each word of a
+query is ten times as common. The stores are built in the folder STORES, once. Calls go to the two in turn.
 """
 
-import random
+import re
 import shutil
+import statistics
 import sys
 import tempfile
 import time
@@ -16,19 +18,51 @@ import msgspec
 from playwright.sync_api import sync_playwright
 
 from benchmarks.proxy import Offline
+from doxa.memory.imports import import_file, list_files
 from doxa.proxy import Caches
 from doxa.proxy.prompts import plan, read
 from doxa.proxy.records import Terms
 from doxa.wire import CHAT
 from tests.rig import replies, stories
-from tests.rig.agent import Agent
+from tests.rig.offline import new_space
 from tests.rig.provider import Provider
 from tests.rig.proxies import in_process
+from tests.rig.viewing import ask
 
-GATEWAY = "WORKERS = 32\nPOOL_SIZE = 4\nTIMEOUT = 30\n" + "".join(
-    f"\n\ndef charge_{number}(order):\n    with pool.connection() as link:\n        return link.post(order)\n"
-    for number in range(120)
-)
+ROUNDS = 9
+
+
+def build(transcripts, store, copies):
+    space = new_space(str(store))
+    with tempfile.TemporaryDirectory() as folder:
+        for copy in range(copies):
+            for path in list_files([transcripts]):
+                (renamed := Path(folder, f"{copy}-{path.name}")).write_text(as_copy(path.read_text(), copy))
+                import_file(space, renamed)
+                renamed.unlink()
+    space.catch_up()
+
+
+def as_copy(text, copy):
+    text = re.sub(r'"(toolu_|call_|(?=[0-9a-f]{8}-[0-9a-f]{4}-))', rf'"\g<1>{copy}', text)
+    return re.sub(r'(?<="timestamp":)( ?")(\d{4})', lambda found: f"{found[1]}{int(found[2]) - copy}", text)
+
+
+def seconds_of(server, route, fields):
+    started = time.perf_counter()
+    ask(server, route, **fields)
+    return time.perf_counter() - started
+
+
+def compare(small, large, queries):
+    calls = [("threads", {}), ("overview", {}), ("pulse", {}), *(("search", {"query": query}) for query in queries)]
+    for route, fields in calls:
+        rounds = [[seconds_of(server, route, fields) for server in (small, large)] for _ in range(ROUNDS)]
+        once, tenfold = (1000 * statistics.median(times) for times in zip(*rounds, strict=True))
+        print(
+            f"{route} {fields.get('query', '')}: {once:.0f} -> {tenfold:.0f} ms ({tenfold / once:.1f} times)",
+            flush=True,
+        )
 
 
 def fill(space, requests):
@@ -41,33 +75,6 @@ def fill(space, requests):
         agent.result(f"call_{number}", stories.prose(60, number))
 
 
-def investigate(url, provider):
-    agent, chance = Agent(url, "chat", tools=("read", "edit", "bash", "todowrite")), random.Random(0)
-
-    def act(text, tool, output, **arguments):
-        provider.will(replies.Reply(text, [replies.Call(tool, arguments)]))
-        agent.result(agent.ask().calls[0].id, output)
-
-    def read_logs(count):
-        for _ in range(count):
-            waits = (f"/checkout waited {chance.randrange(900, 7000)} ms" for _ in range(chance.randrange(10, 150)))
-            act("", "bash", "\n".join(waits), command=f"grep waited logs/web-{len(provider.seen)}.log")
-
-    agent.user("Checkout is slow. Find out why, and fix it. Never restart production.")
-    todos = [{"content": text, "status": "pending"} for text in ("Fix the cause", "Run the load test")]
-    act("", "todowrite", "ok", todos=todos)
-    act("", "bash", "hits 99012, misses 988", command="cache-stats")
-    act("The hit rate is 99%, which rules out the cache.", "read", GATEWAY, path="shop/gateway.py")
-    read_logs(45)
-    stories.finish(agent, provider, "The cause is the gateway's pool: 32 workers share 4 connections.")
-    agent.user("Check the other hosts first.")
-    read_logs(52)
-    old, new = "POOL_SIZE = 4\nTIMEOUT = 30", "POOL_SIZE = WORKERS\nTIMEOUT = 30"
-    act("", "edit", "Edited.", path="shop/gateway.py", old_string=old, new_string=new)
-    act("", "bash", "2000 requests, 0 failed, p95 180 ms", command="make load-test")
-    stories.finish(agent, provider, "Each worker now has a connection, and p95 is down from 6.8 s to 180 ms.")
-
-
 def seconds_to_open(page, url, requests):
     started = time.perf_counter()
     page.goto(url)
@@ -75,26 +82,26 @@ def seconds_to_open(page, url, requests):
     return time.perf_counter() - started
 
 
-def main(pictures, sizes):
-    with (
-        tempfile.TemporaryDirectory() as data,
-        Provider() as provider,
-        in_process(provider.url, data, window=32_768) as proxy,
-        sync_playwright() as playwright,
-    ):
-        investigate(proxy.url + "/s/shop", provider)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for scheme in ("light", "dark"):
-            page = browser.new_page(viewport={"width": 1360, "height": 860}, color_scheme=scheme)
-            page.goto(proxy.url + "/s/shop/")
-            page.wait_for_selector(".part")
-            page.screenshot(path=pictures / f"viewer-{scheme}.png")
-        for requests in sizes:
+def time_long_threads(upstream):
+    with tempfile.TemporaryDirectory() as data, in_process(upstream, data) as proxy, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for requests in (50, 5000):
             fill(proxy.space(str(requests)), requests)
-            proxy.space(str(requests)).index.catch_up()
-            first, *later = (seconds_to_open(page, f"{proxy.url}/s/{requests}/", requests) for _ in range(5))
-            print(f"a thread of {requests} requests opens in {first:.2f} s, and again in {min(later):.2f} s")
+            proxy.space(str(requests)).catch_up()
+            page.goto(proxy.url)
+            seconds = seconds_to_open(page, f"{proxy.url}/s/{requests}/#threads", requests)
+            print(f"a thread of {requests} requests first opens in {seconds:.2f} s", flush=True)
+
+
+def main(transcripts, stores, queries):
+    for copies in (1, 10):
+        if not (stores / str(copies)).exists():
+            build(transcripts, stores / str(copies), copies)
+    with Provider() as provider:
+        with in_process(provider.url, stores / "1") as small, in_process(provider.url, stores / "10") as large:
+            compare(small, large, queries)
+        time_long_threads(provider.url)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), [int(size) for size in sys.argv[2:]] or [50, 5000])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])

@@ -142,6 +142,22 @@ def test_only_the_threads_that_the_preview_names_lose_what_the_model_saw(start, 
     assert b"hunter-two" not in everything_in(location)
 
 
+@pytest.mark.parametrize("protocol", ["messages", "responses"])
+def test_thread_that_is_forgotten_on_the_page_is_gone_from_the_store_and_the_brief(page, start, location, protocol):
+    proxy = start(data=location)
+    for opening in ("Sort the invoices.", "Plan the surprise party."):
+        Agent(proxy.url, protocol).ask(opening)
+    page.goto(proxy.url + "/#threads")
+
+    press(page, "Forget…")
+    press(page, "Forget for good")
+    expect(page.get_by_role("heading", name="Sort the invoices.")).to_be_visible()
+    page.get_by_role("link", name="Memory").click()
+
+    expect(region(page, "The next conversation will be told")).to_contain_text("Sort the invoices.")
+    assert b"surprise" not in page.content().encode() + everything_in(location)
+
+
 def test_what_was_archived_elsewhere_is_found_by_its_meaning_until_it_is_forgotten(start, location):
     with Memory(":memory:") as probe:
         probe.record("My puppy chews shoes.")

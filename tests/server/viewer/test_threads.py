@@ -395,13 +395,17 @@ def test_thread_that_was_chosen_while_the_server_was_down_opens_when_it_is_back(
         expect(region(page, "Conversation")).to_contain_text("The older note.")
 
 
-def test_preview_of_a_codex_output_passes_over_its_header(proxy, tmp_path):
-    header = "Command: ls\nChunk ID: 1a\nWall time: 0.1 seconds\nProcess exited with code 0\n"
-    header += "Original token count: 2\nOutput:\n"
+CODEX_HEADER = (
+    "Command: ls\nChunk ID: 1a\nWall time: 0.1 seconds\nProcess exited with code 0\nOriginal token count: 2\n"
+)
+
+
+@pytest.mark.parametrize("output", [CODEX_HEADER + "Output:\nmain.go\n", '{"output":"main.go\\n","metadata":{}}'])
+def test_preview_of_a_codex_output_has_what_was_printed(proxy, tmp_path, output):
     rollout = Rollout(tmp_path, "main")
     rollout.user("List the files.")
     rollout.add("response_item", type="function_call", name="exec_command", arguments='{"cmd": "ls"}', call_id="a")
-    rollout.add("response_item", type="function_call_output", call_id="a", output=header + "main.go\n")
+    rollout.add("response_item", type="function_call_output", call_id="a", output=output)
     imported(tmp_path, rollout)
 
     (entry,) = ask(proxy, "threads")["entries"]

@@ -21,7 +21,7 @@ _AROUND_A_MARK = 8
 _LOOKS = {"user": "user", "agent": "user", "model": "assistant", "tool": "output"}
 
 
-class Stretch(Struct, frozen=True, kw_only=True):
+class Card(Struct, frozen=True, kw_only=True):
     """Lines of a text, from the one numbered `first`. The text has `total` of them."""
 
     lines: Sequence[Line]
@@ -29,14 +29,11 @@ class Stretch(Struct, frozen=True, kw_only=True):
     total: int
     # The ids in the lines that name a block, each with the line there that is meant, or 0.
     links: dict[str, int] = {}
-
-
-class Card(Stretch, frozen=True, kw_only=True):
     # Empty for a text of doxa's that is no block.
     id: str = ""
     # Whose words it holds, or its kind: user, assistant, client, reasoning, call, output or doxa.
     look: str = "doxa"
-    heading: str
+    heading: str = ""
     subject: str = ""
     at: str = ""
     failed: bool = False
@@ -71,7 +68,7 @@ def text_card(tx: Transaction, space: str, heading: str, text: str) -> Card:
     return Card(heading=heading, lines=lines, total=len(lines), links=links_in(tx, space, [text]))
 
 
-def more_lines(given: Given) -> Stretch:
+def more_lines(given: Given) -> Card:
     """A block's next lines: those `after` one, or else those `before` one."""
     with given.space.db.read() as tx:
         lines = lines_of(readable_block(tx, given.space.name, given.needed("block")))
@@ -82,7 +79,7 @@ def more_lines(given: Given) -> Stretch:
             first = given.number("after") + 1
             shown = _fitting(lines[first - 1 : first - 1 + _PAGE[0]], _PAGE[1])
         links = links_in(tx, given.space.name, (line.text for line in shown))
-    return Stretch(lines=shown, first=first, total=len(lines), links=links)
+    return Card(lines=shown, first=first, total=len(lines), links=links)
 
 
 def links_in(tx: Transaction, space: str, texts: Iterable[str]) -> dict[str, int]:

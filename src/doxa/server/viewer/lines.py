@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from doxa.clients import calls, habits
+from doxa.clients import calls, habits, outputs
 from doxa.records import Block
 from doxa.search.terms import query_terms
 from doxa.store.blobs import label
@@ -33,6 +33,9 @@ def lines_of(block: Block) -> list[Line]:
         return [Line("An image. The viewer does not draw it.", "name")]
     if block.kind == "output" and not block.text.strip():
         return [Line("No output.", "name")]
+    if block.kind == "output" and (printed := outputs.body(block.text)) not in block.text:
+        # The client has wrapped it in JSON.
+        return split(printed)
     if block.kind != "call" or block.forgotten:
         return split(block.text)
     try:

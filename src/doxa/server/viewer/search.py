@@ -59,5 +59,5 @@ def _hit(tx: Transaction, quoter: Quoter, query: str, entry: Entry) -> object:
         "card": structs.replace(card, id=entry.block),
         "marked": best_line(card.lines, query),
         "line": best_line(lines_of(block), query, entry.text) if block else 0,
-        "row": block and row_of(quoter, quoter.thread(block.thread)),
+        "row": row_of(quoter, quoter.thread(block.thread)) if block else None,
     }

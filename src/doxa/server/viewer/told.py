@@ -9,14 +9,11 @@ from doxa.store import Transaction
 
 
 def told(tx: Transaction, space: str, occasion: str, items: Sequence[Item]) -> object:
-    """A section is its heading and its items. An item's card is headed by the reason for which it was chosen."""
-    by_section: dict[tuple[str, str], list[object]] = {section_of(item): [] for item in items}
-    for item in sorted(items, key=lambda item: item.order):
-        card = text_card(tx, space, item.reason, item.text)
-        by_section[section_of(item)].append({"card": card, "source": item.source, "tokens": item.tokens})
-    return {
-        "occasion": occasion,
-        "tokens": sum(section.tokens for section in render(items)),
-        "sections": [(heading, said) for (_, heading), said in by_section.items()],
-        "exact": text_card(tx, space, "", text_of(items)),
-    }
+    """A section is its heading, its cost and its items. An item's card is headed by the reason for choosing it."""
+    rendered, sections = render(items), []
+    for section in rendered:
+        own = sorted((item for item in items if section_of(item)[0] == section.name), key=lambda item: item.order)
+        said = [{"card": text_card(tx, space, item.reason, item.text), "source": item.source} for item in own]
+        sections.append({"heading": section_of(own[0])[1], "tokens": section.tokens, "said": said})
+    tokens, exact = sum(section.tokens for section in rendered), text_card(tx, space, "", text_of(items))
+    return {"occasion": occasion, "tokens": tokens, "sections": sections, "exact": exact}

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from doxa.context.items import Kept, Occasion, Section
 from doxa.context.render import render
 from doxa.context.select import BUDGETS, select
-from doxa.server.viewer.cards import Card, text_card
+from doxa.server.viewer.cards import text_card
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.lines import split
 from doxa.server.viewer.places import find_place
@@ -26,12 +26,6 @@ _GROUPS = {
 }
 
 
-class Part(Struct, frozen=True):
-    group: str
-    tokens: int
-    card: Card
-
-
 def panel(given: Given) -> object:
     """`parts` is None if a forget has removed them. `rest` is the remainder of the prompt. Sizes are in tokens."""
     space = given.space
@@ -46,16 +40,16 @@ def panel(given: Given) -> object:
         else:
             occasion = Occasion(kind="compaction", thread=structs.replace(place.thread, tip=place.branch.leaf))
             sections, window, scale = render(select(space, occasion, BUDGETS["compaction"])), _USUAL_WINDOW, 1
-        parts = [_part(tx, space.name, section, scale) for section in sections or () if section.content]
+        sizes = [(section, round(section.tokens * scale)) for section in sections or () if section.content]
         return {
             "window": window,
             "was_sent": sent is not None,
-            "parts": None if sections is None else parts,
-            "rest": max(0, sent.prompt - sum(part.tokens for part in parts)) if sent else 0,
+            "parts": None if sections is None else [_part(tx, space.name, *sized) for sized in sizes],
+            "rest": max(0, sent.prompt - sum(tokens for _, tokens in sizes)) if sent else 0,
         }
 
 
-def _part(tx: Transaction, space: str, section: Section, scale: float) -> Part:
+def _part(tx: Transaction, space: str, section: Section, tokens: int) -> object:
     title = _TITLES.get(section.name, section.name.capitalize())
     group = next((group for group, names in _GROUPS.items() if section.name in names), "setup")
     kept = blocks.get(tx, space, [part.block for part in section.content if isinstance(part, Kept)])
@@ -70,4 +64,4 @@ def _part(tx: Transaction, space: str, section: Section, scale: float) -> Part:
         block.id: len(split(block.text[: offsets[block.id] + 1]))
         for block in blocks.get(tx, space, offsets.keys() & card.links.keys()).values()
     }
-    return Part(group, round(section.tokens * scale), structs.replace(card, links=card.links | quoted))
+    return {"group": group, "tokens": tokens, "card": structs.replace(card, links=card.links | quoted)}

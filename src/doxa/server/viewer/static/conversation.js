@@ -9,6 +9,10 @@ export const CANCELLED = 499;
 const NEAR_THE_END_PX = 40;
 const FATES = { left: "left the prompt", masked: "a receipt in the prompt", cut: "cut in the prompt" };
 
+// Back returns to what was loaded, and to the same place in it.
+let notePlace;
+addEventListener("click", (event) => event.target.closest("a") && notePlace?.(), { capture: true });
+
 export function conversation(addressOf, reload) {
   const list = h("div", { class: "cards messages", tabindex: 0 });
   const drawList = liveList(list);
@@ -27,8 +31,7 @@ export function conversation(addressOf, reload) {
     list.scrollTop = isStart ? 0 : list.scrollHeight;
   }
 
-  // Back returns to what was loaded, and to the same place in it.
-  addEventListener("click", (event) => list.isConnected && event.target.closest("a") && history.replaceState({ from, to, scrolled: list.scrollTop }, ""), { capture: true });
+  notePlace = () => list.isConnected && history.replaceState({ from, to, scrolled: list.scrollTop }, "");
 
   function widen(before, after) {
     [from, to, isWidened] = [Math.max(0, from - before), to + after, true];

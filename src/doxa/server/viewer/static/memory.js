@@ -20,7 +20,7 @@ export function memoryPage(main, session) {
     drawBrief([["brief", answer.brief, briefPanel]]);
     drawBehind([
       ["pins", pins, () => panel("Pins", "In every later conversation.", pins.map(pin), newPin())],
-      ["instructions", instructions, () => panel("Instructions", "How you have asked for work to be done. doxa notices a rule, or a wish that you repeat.", instructions.map(instruction))],
+      ["instructions", instructions, () => panel("Instructions", "Rules that you have stated, and wishes that you repeat.", instructions.map(instruction))],
       ["out", [theories, out], () => panel("Ruled out", "The model is reminded when one of these is proposed again.", theories.map(finding), claims(out, "out"))],
       causes.length > 0 && ["causes", causes, () => panel("Causes that were found", "What the model has concluded.", causes.map(finding))],
       holds.items.length > 0 && ["holds", holds, () => panel("Beliefs that hold", "", claims(holds, "holds"))],
@@ -84,6 +84,6 @@ function claims({ items, counts }, group) {
 }
 
 function newPin() {
-  const field = h("input", { name: "text", class: "grow", required: "", "aria-label": "A new pin", placeholder: "Never push to main." });
+  const field = h("input", { name: "text", class: "grow", required: "", "aria-label": "A new pin", placeholder: "A new pin" });
   return h("li", {}, form("Add…", ({ text }) => propose({ title: "Add this pin", verb: "Pin", fields: { act: "pin", text } }), [field]));
 }

@@ -15,16 +15,15 @@ export const OCCASIONS = {
   compaction: "After a compaction",
 };
 
-export const reasonsOf = (told) => [...new Set(told.sections.flatMap(([, said]) => said.map(({ card }) => card.heading)))].filter(Boolean);
+export const reasonsOf = (told) => [...new Set(told.sections.flatMap(({ said }) => said.map(({ card }) => card.heading)))].filter(Boolean);
 
 export function sections(told) {
   const exact = h("details", { class: "exact" }, h("summary", {}, "The exact text"), text(told.exact));
   return [told.sections.map(section), exact];
 }
 
-function section([heading, said]) {
+function section({ heading, tokens, said }) {
   const [title, ...remarks] = heading.replace(/^## /, "").split("\n");
-  const tokens = said.reduce((sum, one) => sum + one.tokens, 0);
   const why = dotted(...new Set(said.map(({ card }) => card.heading)), count(tokens, "token"));
   return h("div", { class: "said" }, h("h3", {}, title || "Beliefs"), h("small", {}, why), remarks.map((remark) => h("p", { class: "soft" }, remark)), said.map(item));
 }

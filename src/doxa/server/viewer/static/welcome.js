@@ -15,11 +15,11 @@ export function welcome({ space, spaces, flags, has_upstream, needs_token }) {
       h("h1", {}, "No threads yet"),
       h("p", { class: "soft" }, `Conversations appear here as soon as they reach the space “${space}”.`),
       others,
-      has_upstream && way("Point a client at this proxy", `export OPENAI_BASE_URL=${url}/v1`, `export ANTHROPIC_BASE_URL=${url}`),
+      way("In your project, give your agent a memory", `doxa install ${flags} claude`),
+      has_upstream && way("Or point a client at this proxy", `export OPENAI_BASE_URL=${url}/v1`, `export ANTHROPIC_BASE_URL=${url}`),
       has_upstream && needs_token && h("p", { class: "soft" }, "The client sends the token as its API key, or in the x-doxa-token header."),
-      way("Start an agent behind a proxy", `doxa run ${flags} --upstream https://api.anthropic.com -- claude`),
-      way("Or give it a memory with no proxy", `doxa install ${flags} claude`),
-      way("Read the transcripts that you have", `doxa import ${flags} ~/.claude/projects`),
+      way("Or start an agent behind a proxy", `doxa run ${flags} --upstream https://api.anthropic.com -- claude`),
+      way("Or read Claude Code's transcripts, of all your projects", `doxa import ${flags} ~/.claude/projects`),
     ),
   );
 }
