@@ -24,9 +24,9 @@ from itertools import accumulate, product
 from pathlib import Path
 from statistics import fmean, median
 
+from doxa.context.recall import recall
 from doxa.memory import Space
 from doxa.records import Block
-from doxa.search.recall import recall
 from doxa.settings import Settings
 from doxa.store import blocks, open_database, spaces
 
@@ -50,12 +50,12 @@ def grow(space: Space, stop: int) -> None:
         start = spaces.last_seq(tx, space.name)
     for first in range(start, stop, 10_000):
         made = [
-            Block(f"#{n:08x}", 0, f"t{n // THREAD}", "text", "user", 1.7e9 + n * 10, text(n))
+            Block(f"#{n:08x}", 0, f"t{n // THREAD}", "text", "user", 1.7e9 + n * 10, text(n), author="user")
             for n in range(first, min(stop, first + 10_000))
         ]
         with space.db.write(space.name, durable=False) as tx:
             blocks.insert(tx, space.name, [blocks.NewBlock(block, block.id.encode()) for block in made])
-    space.index.catch_up()
+    space.catch_up()
 
 
 def measure(
@@ -146,7 +146,7 @@ def main() -> None:
         clock = time.thread_time if space.db.dialect == "sqlite" else time.perf_counter
         for size in options.sizes:
             grow(space, size)
-            measure("doxa", size, lambda query: " ".join(hit.text for hit in recall(space.index, query)), clock)
+            measure("doxa", size, lambda query: recall(space, query).text("{}"), clock)
             if options.peer and size == options.sizes[0]:
                 with mcp_recall(
                     ["env", "DOXA_EMBEDDINGS=off", sys.executable, "-m", "doxa", "mcp", "--data", data]

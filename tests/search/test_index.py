@@ -154,7 +154,7 @@ def test_meaning_finds_what_shares_no_word_until_it_is_forgotten(hybrid):
 
 
 def test_search_behind_a_large_backlog_first_embeds_some_of_it(hybrid, monkeypatch):
-    monkeypatch.setattr(index, "_BACKLOG_WORTH_WAITING_FOR", 0)
+    monkeypatch.setattr(index, "BACKLOG_WORTH_WAITING_FOR", 0)
     monkeypatch.setattr(index, "_SECONDS_A_PASSAGE", 60)
     hybrid.index.patience = 600
     for text in ("My dog has been ill all week.", *(f"Parcel {number} has left." for number in range(40))):

@@ -30,7 +30,7 @@ MAX_QUERY_CHARS = 4000
 _INDEXING_BATCH = 500
 # Of a longer block only the two ends are indexed, so that none can take up all of a hook's time.
 _MOST_INDEXED_CHARS = 3_000_000
-_BACKLOG_WORTH_WAITING_FOR = 2000
+BACKLOG_WORTH_WAITING_FOR = 2000
 _SECONDS_A_PASSAGE = 0.02
 _CHARS_WORTH_WAITING_FOR = 4_000_000
 _STARTING = threading.Lock()
@@ -82,7 +82,7 @@ class Index:
         self.catch_up()
         if self._model == "off" or self.patience == 0 or self._embedding.locked() or not self._encoder(wait=True):
             return
-        if len(backlog := self.unembedded()) <= _BACKLOG_WORTH_WAITING_FOR:
+        if len(backlog := self.unembedded()) <= BACKLOG_WORTH_WAITING_FOR:
             self.embed_pending()
             return
         said = sum(passage.rank < vectors.PRINTED for passage in backlog)

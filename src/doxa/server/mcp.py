@@ -5,6 +5,7 @@ import functools
 import json
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any
 
 import uvicorn
@@ -19,7 +20,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from doxa import __version__
 from doxa.clients.installation import HOOK_TOOL
 from doxa.errors import DoxaError
+from doxa.search.index import BACKLOG_WORTH_WAITING_FOR
 from doxa.server.access import Access, Denied, WrongHost
+from doxa.server.background import Background
 from doxa.settings import Settings
 from doxa.space import Space, opened
 from doxa.tools import TOOLS, Actions
@@ -60,10 +63,17 @@ def build(space: Space, tools: Sequence[str] = tuple(TOOLS), names_spaces: bool 
 
 
 def serve_stdio(settings: Settings, tools: Sequence[str], hook: Callable[[Json], Json] | None = None) -> None:
-    with opened(settings) as space:
+    with opened(settings) as space, closing(Background(_embed_a_backlog)) as background:
         server = build(space, tools, names_spaces=True)
         server.hook = hook
+        background.touch(space)
         server.run("stdio")
+
+
+def _embed_a_backlog(space: Space) -> None:
+    """After an import. A few passages wait for a search, so that most sessions never load the model."""
+    if len(space.index.unembedded()) > BACKLOG_WORTH_WAITING_FOR:
+        space.index.embed_pending()
 
 
 def serve_http(settings: Settings, announce: Callable[[str], None], tools: Sequence[str] = tuple(TOOLS)) -> None:
