@@ -48,10 +48,10 @@ def name(number: int) -> str:
 def grow(space: Space, stop: int) -> None:
     with space.db.read() as tx:
         start = spaces.last_seq(tx, space.name)
-    for first in range(start, stop, 10_000):
+    for first in range(start, stop, THREAD):
         made = [
             Block(f"#{n:08x}", 0, f"t{n // THREAD}", "text", "user", 1.7e9 + n * 10, text(n), author="user")
-            for n in range(first, min(stop, first + 10_000))
+            for n in range(first, min(stop, first + THREAD))
         ]
         with space.db.write(space.name, durable=False) as tx:
             blocks.insert(tx, space.name, [blocks.NewBlock(block, block.id.encode()) for block in made])

@@ -181,7 +181,7 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
         is_said = match.place.kind == "text" and match.place.author in ("user", "model", "agent")
         return not (is_said or match.second_hand or match.place.id in besides)
 
-    hits: dict[str, Hit] = {hit.id: hit for hit in space.index.search(query.words, 30, wanted=is_wanted, share=share)}
+    hits: dict[str, Hit] = {hit.id: hit for hit in space.index.search(query.words, 50, wanted=is_wanted, share=share)}
     found = space.read(blocks.get, hits)
     for block in _admitted(space, query, [found[name] for name in hits if name in found]):
         hit = hits[block.id]

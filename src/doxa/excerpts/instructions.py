@@ -23,7 +23,7 @@ def _stems(words: str) -> frozenset[str]:
 # Words that carry a request, and say nothing of it.
 _LIGHT = _stems(
     "please pls ok okay yes yeah yep let lets like want need give put make get sure try maybe also now thanks "
-    "take look start continue going one thing things stuff something bit really super next us im cool great good"
+    "take look start continue one thing things stuff something bit really super next us im cool great good"
 )
 # The everyday acts of an agent, and what it does them to. A request made only of these says whether, and not how.
 _PLAIN = _stems(

@@ -132,7 +132,9 @@ class Index:
 
         With a `share`, it goes by words alone, and a block must hold that much of the query's weight.
         """
-        ranking = self.rank(query, max(100, limit * 4) * (5 if wanted else 1), words_only=share > 0, thread=thread)
+        ranking = self.rank(
+            query, max(100, limit * 4) * (5 if wanted and not share else 1), words_only=share > 0, thread=thread
+        )
         matches = [match for match in ranking.matches if match.direct and (wanted is None or wanted(match))]
         matches = [match for match in matches if ranking.weights.share(match.matched) >= share][: limit * 3 + 20]
         with self.db.read() as tx:
