@@ -179,7 +179,9 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
 
     def is_wanted(match: Match) -> bool:
         is_said = match.place.kind == "text" and match.place.author in ("user", "model", "agent")
-        return not (is_said or match.second_hand or match.place.id in besides)
+        # An output stands for its call.
+        is_answered = match.place.kind == "call" and match.place.action in ("run", "read")
+        return not (is_said or is_answered or match.second_hand or match.place.id in besides)
 
     hits: dict[str, Hit] = {hit.id: hit for hit in space.index.search(query.words, 50, wanted=is_wanted, share=share)}
     found = space.read(blocks.get, hits)

@@ -129,12 +129,12 @@ def passages(tx: Transaction, space: str, numbers: Iterable[int]) -> dict[int, P
 
 
 def turns_of(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Turn]:
-    """The turn that each of these blocks belongs to."""
+    """The turn that each of these blocks belongs to. In this form, SQLite finds each block by its key."""
     sql = (
-        "SELECT b.seq, t.thread, t.seq, t.last, t.outcome, t.at, t.branch FROM blocks b JOIN turns t"
-        " ON t.space = b.space AND t.thread = b.thread AND t.seq ="
+        "SELECT b.seq, t.thread, t.seq, t.last, t.outcome, t.at, t.branch FROM blocks b CROSS JOIN turns t"
+        " WHERE t.space = b.space AND t.thread = b.thread AND t.seq ="
         " (SELECT MAX(u.seq) FROM turns u WHERE u.space = b.space AND u.thread = b.thread AND u.seq <= b.seq)"
-        " WHERE b.space = ? AND b.seq IN (*)"
+        " AND b.space = ? AND b.digest IS NOT NULL AND b.seq IN (*)"
     )
     return {seq: Turn(*turn) for seq, *turn in tx.among(sql, [space], seqs)}
 
