@@ -55,6 +55,7 @@ _SOURCES: dict[str, tuple[tuple[Source, float], ...]] = {
         (_beliefs, 0.4),
         (threads.last_stop, 0.55),
         (threads.recent, 0.5),
+        (threads.last_stop, 1),
     ),
     "resume": ((instructions.pinned, 1), (_beliefs, 0.6), (instructions.noticed, 0.5), (threads.recent, 0.4)),
     "subagent": ((instructions.pinned, 0.6), (_beliefs, 0.4), (instructions.noticed, 0.6)),

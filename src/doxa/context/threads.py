@@ -24,6 +24,8 @@ _STALE_SECONDS = 14 * 86_400
 # A conversation that was closed this shortly before another began was cleared, in the same tab.
 _CLEARED_SECONDS = 20
 _FINAL_TURNS, _COMMITS, _FILES, _COMMANDS = 4, 4, 8, 8
+# Where a start has room left, it tells of up to this many turns.
+_MORE_TURNS = 12
 _REQUEST_CHARS, _OUTCOME_CHARS, _QUESTION_CHARS, _FINDING_CHARS = 240, 450, 500, 300
 # After a compaction, a message up to the first length comes whole, and a longer one by its ends.
 _WHOLE_CHARS, _END_CHARS = 2000, 200
@@ -41,6 +43,7 @@ def last_stop(quoter: Quoter, room: int) -> Iterator[Item]:
     lines += [*own.state(), *own.findings(3, only_of_causes=True)]
     lines += [line for turn in reversed(said[-_FINAL_TURNS:-1]) for line in own.exchange(turn)]
     lines += own.findings(10, only_of_causes=True)
+    lines += [line for turn in reversed(said[-_MORE_TURNS:-_FINAL_TURNS]) for line in own.exchange(turn)]
     shown: list[str] = []
     for order, source, text in lines if said else ():
         # An outcome may hold a finding, or its correction.
