@@ -19,7 +19,7 @@ from doxa.errors import DoxaError, StoreError
 from doxa.excerpts.signatures import errors_in, without_particulars
 from doxa.records import BLOCK_ID, Block, Hit, Thread, Turn
 from doxa.search import own_words, queries
-from doxa.search.hits import describe
+from doxa.search.hits import describe, notices
 from doxa.search.queries import Query
 from doxa.search.recall import named, nothing_found
 from doxa.search.recall import recall as find_blocks
@@ -183,7 +183,8 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
         is_answered = match.place.kind == "call" and match.place.action in ("run", "read")
         return not (is_said or is_answered or match.second_hand or match.place.id in besides)
 
-    hits: dict[str, Hit] = {hit.id: hit for hit in space.index.search(query.words, 50, wanted=is_wanted, share=share)}
+    best = space.index.search(query.words, 50, wanted=is_wanted, share=share, with_notices=False)
+    hits = {hit.id: hit for hit in best}
     found = space.read(blocks.get, hits)
     for block in _admitted(space, query, [found[name] for name in hits if name in found]):
         hit = hits[block.id]
@@ -194,7 +195,8 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
             turn = space.read(index.turns_of, [block.seq]).get(block.seq)
             where = digest.written(quoter, turn, ()) if turn else f"{day(block.at)}:"
             ending = pages.outcome(quoter, turn) if turn and block.action == "run" else ""
-            source = f"{block.id}, {quoter.clean(describe(block), 100)}. {hit.notice}".strip()
+            notice = space.read(notices, [block]).get(block.id, "")
+            source = f"{block.id}, {quoter.clean(describe(block), 100)}. {notice}".strip()
             yield Entry("\n".join(filter(None, (where, source, without_colours(hit.passage), ending))), block.id)
             seen |= keys
             if len(seen) >= 2 * _OUTPUTS:

@@ -14,9 +14,9 @@ PASSAGE_CHARS = 600
 _PIECE = re.compile(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
 
 
-def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]]) -> list[Hit]:
-    """Hits from blocks and their passages."""
-    warnings = notices(tx, space, [block for block, _ in found])
+def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]], with_notices: bool = True) -> list[Hit]:
+    """Hits from blocks and their passages. A notice costs the more, the longer its file's history is."""
+    warnings = notices(tx, space, [block for block, _ in found]) if with_notices else {}
     return [
         Hit(
             id=block.id,

@@ -127,6 +127,7 @@ class Index:
         wanted: Callable[[Match], bool] | None = None,
         thread: str | None = None,
         share: float = 0,
+        with_notices: bool = True,
     ) -> list[Hit]:
         """The best blocks, each text once. A block that holds the query letter for letter comes first.
 
@@ -156,7 +157,7 @@ class Index:
                 (found[m.place.seq], excerpt(texts[m.place.seq][m.start : m.stop], ranking.weights.idf))
                 for m in list(distinct.values())[:limit]
             ]
-            return to_hits(tx, self.space, shown)
+            return to_hits(tx, self.space, shown, with_notices)
 
     def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
         """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""

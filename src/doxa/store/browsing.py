@@ -48,8 +48,9 @@ def stamp(tx: Transaction, space: str, thread: str | None = None) -> Stamp:
     where, values = ("space = ?", [space]) if thread is None else ("space = ? AND thread = ?", [space, label(thread)])
     queries = [
         f"SELECT MAX(seq) FROM blocks WHERE {where}",
-        f"SELECT COUNT(*) FROM nodes WHERE {where}",
         f"SELECT COUNT(*), COUNT(counted), COUNT(status) FROM requests WHERE {where}",
         f"SELECT COUNT(*) FROM told WHERE {where}",
     ]
+    # A path may grow by messages that are archived already. Counting those of a whole space would be slow.
+    queries += [] if thread is None else [f"SELECT COUNT(*) FROM nodes WHERE {where}"]
     return tuple(figure for sql in queries for figure in tx.all(sql, values)[0])

@@ -1,6 +1,6 @@
 """The list of conversations, and its filters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct, structs
 
@@ -35,7 +35,8 @@ class Row(Struct, frozen=True, kw_only=True):
 def listing(given: Given) -> object:
     """The latest first, each followed by its subagents. It reaches at least as far as the thread that is `open`."""
     everything, quoter = inventory.nested_threads(given.space), given.quoter()
-    found = [(thread, parent) for thread, parent in everything if _is_wanted(given, quoter, thread)]
+    is_wanted = _filter(given, quoter)
+    found = [(thread, parent) for thread, parent in everything if is_wanted(thread)]
     reach = next((place + 1 for place, (thread, _) in enumerate(found) if thread.id == given.text("open")), 0)
     count = max(given.number("count", _LISTED), reach)
     with given.space.db.read() as tx:
@@ -43,8 +44,8 @@ def listing(given: Given) -> object:
     return {
         "entries": rows,
         "more": len(found[count:]),
-        "clients": sorted({one_line(thread.client) for thread, _ in everything} - {""}),
-        "git_branches": sorted({one_line(thread.branch) for thread, _ in everything} - {""}),
+        "clients": sorted(map(one_line, {thread.client for thread, _ in everything} - {""})),
+        "git_branches": sorted(map(one_line, {thread.branch for thread, _ in everything} - {""})),
     }
 
 
@@ -59,13 +60,14 @@ def row_of(quoter: Quoter, thread: Thread) -> Row:
     )
 
 
-def _is_wanted(given: Given, quoter: Quoter, thread: Thread) -> bool:
-    return (
-        given.text("client") in ("", one_line(thread.client))
-        and given.text("git_branch") in ("", one_line(thread.branch))
-        and given.number("since") <= max(thread.at, 0)
-        and thread.started < given.number("until", 10**10)
-        and all(word in fold(quoter.title(thread)) for word in fold(given.text("words")).split())
+def _filter(given: Given, quoter: Quoter) -> Callable[[Thread], bool]:
+    client, branch, words = given.text("client"), given.text("git_branch"), fold(given.text("words")).split()
+    since, until = given.number("since"), given.number("until")
+    return lambda thread: (
+        (not client or client == one_line(thread.client))
+        and (not branch or branch == one_line(thread.branch))
+        and (not until or (since <= thread.at and thread.started < until))
+        and all(word in fold(quoter.title(thread)) for word in words)
     )
 
 
