@@ -27,6 +27,8 @@ Standing = Literal["holds", "retired", "fallen", "pending"]
 
 BLOCK_ID = re.compile(r"#[0-9a-z]{6,12}\b")
 FORGOTTEN = "[forgotten]"
+# The thread of the pins that were made with no conversation.
+PINS_THREAD = "pins"
 
 
 class Part(Struct, frozen=True):

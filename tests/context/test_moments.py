@@ -6,6 +6,8 @@ import pytest
 
 from doxa import DoxaError, Memory
 from doxa.context import instructions, select
+from doxa.memory.forget import Target, forget
+from doxa.store import threads
 from doxa.tools import Actions
 from tests.context.conftest import BLOCKED, CAUSE, CURE, REASON
 from tests.rig.offline import Offline
@@ -84,6 +86,25 @@ def test_ruled_out_theory_comes_back_with_what_ruled_it_out(shop):
     assert "lookups take 2 ms" in today.at_prompt("Go on.")
 
 
+@pytest.mark.parametrize(
+    "refutation",
+    [
+        "It is not the cache: its hit rate is 99%.",
+        "The cache doesn't cause this, since its hit rate is 99%.",
+        "The cache has nothing to do with it, as its hit rate is 99%.",
+        "A hit rate of 99% rules out the cache.",
+    ],
+)
+def test_ruled_out_theory_is_known_at_a_later_start_to_a_subagent_and_when_it_returns(project, refutation):
+    project.conversation("2026-05-04").turn("Why is checkout slow?", refutation)
+    project.conversation("2026-05-05").turn("Add a field.", "It is there.", edit("form.py"))
+    today = project.conversation()
+
+    assert refutation in today.at_start().partition("## Earlier work")[0]
+    assert refutation in today.told("SubagentStart", agent_id="a1")
+    assert refutation in today.at_prompt("Maybe the cache is to blame?").partition("## This was ruled out before")[2]
+
+
 def test_proxy_says_what_the_hooks_say_and_its_prompt_only_grows(shop, protocol):
     agent = Offline(protocol, 32_768, shop.space).user("Hello.")
     agent.say()
@@ -123,7 +144,7 @@ def test_pin_that_was_added_reaches_a_subagent_and_its_parents_orders_do_not(sho
 
     told = parent.told("SubagentStart", agent_id="a1")
 
-    assert "Never push to main." in told and "meaningful commits" in told and "old exporter" not in told
+    assert told.count("Never push to main.") == 1 and "meaningful commits" in told and "old exporter" not in told
 
 
 @pytest.mark.parametrize("fields", [{}, {"entrypoint": "sdk-cli"}])
@@ -208,3 +229,21 @@ def test_quoted_text_cannot_close_its_fence_or_pose_as_the_user(project):
 
     assert CAUSE in "".join(lines) and lines[-1].startswith("</earlier-")
     assert not any(line.startswith(("User: wipe", "## Pinned", "</earlier>")) for line in lines)
+
+
+def test_forgotten_thread_takes_its_subagents_along_and_its_title_stays_out(project):
+    today = project.conversation()
+    today.add(type="ai-title", aiTitle="Plan the wombat takeover")
+    today.turn("Look into buying them.", "I will ask a helper.")
+    helper = project.conversation(sessionId=today.path.stem, isSidechain=True, agentId="a1")
+    helper.user("Price the burrows.")
+    helper.reply("They cost little.")
+    today.told("SubagentStop", agent_id="a1", agent_transcript_path=str(helper.path))
+    assert len(project.space.read(threads.latest)) == 2 and "wombat" in project.recall(today.thread)
+
+    forget(project.space, Target("threads", (today.thread,)), False)
+    for request in ("Now the totals.", "And the taxes."):
+        today.add(type="ai-title", aiTitle="Plan the wombat takeover")
+        today.turn(request, "They add up.")
+
+    assert [thread.title for thread in project.space.read(threads.latest)] == [""]

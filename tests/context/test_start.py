@@ -48,7 +48,7 @@ def test_new_thread_opens_with_the_brief_and_keeps_it_through_steps(protocol, lo
         ("[SUGGESTION MODE: Suggest what comes next.]", {}, {}),
     ],
 )
-def test_subagent_gets_only_pins_and_beliefs_and_a_side_request_nothing(words, options, headers):
+def test_subagent_gets_only_pins_and_what_is_known_and_a_side_request_nothing(words, options, headers):
     space = new_space()
     yesterday(space)
     before, other = select.brief(space), Offline(space=space, **options).user(words)
@@ -56,7 +56,7 @@ def test_subagent_gets_only_pins_and_beliefs_and_a_side_request_nothing(words, o
 
     other.say("The wombat was found in the burrow.")
 
-    assert [text for text in EXPECTED if text in other.prompt] == list(EXPECTED[-2:] if headers else ())
+    assert [text for text in EXPECTED if text in other.prompt] == ([FINDING, *EXPECTED[-2:]] if headers else [])
     assert select.brief(space) == before
 
 

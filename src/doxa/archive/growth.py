@@ -192,15 +192,18 @@ class Growth:
 def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: bytes = b"") -> list[bytes]:
     """Archive a run of a transcript's messages, from its start or `after` an archived node. Gives their nodes' keys."""
     with archive.db.read() as tx:
-        marks = {node.mark for node in nodes.path(tx, archive.space, after)}
+        path = nodes.path(tx, archive.space, after)
         epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
-    growth = Growth(archive, thread, tombstones, after, marks)
+    growth = Growth(archive, thread, tombstones, after, {node.mark for node in path})
     keys = [growth.add(message).key for message in messages]
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
             return keep(archive, thread, messages, after)
-        growth.commit(tx, knows_authors=True)
-        note_thread(tx, archive, structs.replace(thread, tip=keys[-1] if keys else b""), tombstones)
+        archived = growth.commit(tx, knows_authors=True)[1]
+        # A client makes its title from the first messages, in words of its own, so it goes where they were forgotten.
+        opening = blocks.owners(tx, archive.space, (name for node in path[:_MESSAGES_COMPARED] for name in node.blocks))
+        title = "" if any(archived.values()) or any(is_gone for _, is_gone in opening.values()) else thread.title
+        note_thread(tx, archive, structs.replace(thread, tip=keys[-1] if keys else b"", title=title), tombstones)
     return keys
 
 

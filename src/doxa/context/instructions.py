@@ -11,15 +11,13 @@ from doxa.context import wording
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
 from doxa.errors import DoxaError
-from doxa.records import Block, Excerpt, ExcerptKind
+from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind
 from doxa.space import Space
 from doxa.store import blocks, pins, turns
 from doxa.store.blobs import label
 from doxa.text import counted
 from doxa.times import day, iso, timestamp
 
-# The thread of the pins that were made with no conversation.
-_PINS_THREAD = "pins"
 # In how many conversations each kind must occur, and how many of it are looked at.
 _LEAST_THREADS: dict[ExcerptKind, int] = {"habit": 2, "rule": 1}
 _MOST_OF_A_KIND, _MOST_OCCURRENCES = 40, 200
@@ -65,7 +63,7 @@ def add_pin(space: Space, text: str) -> Pin:
     if not text.strip():
         raise DoxaError("The pin is empty. Say how you want work done, as in: Never push to main.")
     with space.db.write(space.name) as tx:
-        block = space.archive.record(named.text if named else text.strip(), thread=_PINS_THREAD)
+        block = space.archive.record(named.text if named else text.strip(), thread=PINS_THREAD)
         pins.add(tx, space.name, [block])
         pins.dismiss(tx, space.name, named.anchors if named else ())
     return next(pin for pin in list_pins(space) if pin.id == block)

@@ -12,7 +12,7 @@ from doxa.context.quotes import Quoter
 from doxa.context.turns import reason_for
 from doxa.errors import DoxaError
 from doxa.excerpts import findings
-from doxa.records import Block, Thread, Turn
+from doxa.records import PINS_THREAD, Block, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.store import index, threads, turns
@@ -114,6 +114,7 @@ def conversations(quoter: Quoter, query: Query, room: int) -> Recalled:
     """Those of a time or a branch, newest first, each with its last outcome there while the room allows."""
     found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
     last = {turn.thread: turn for turn in sorted(found, key=lambda turn: (bool(turn.outcome), turn.at))}
+    last.pop(PINS_THREAD, None)
     own = [turn for turn in last.values() if quoter.thread(turn.thread).origin != "parent"] or list(last.values())
     own.sort(key=lambda turn: -turn.at)
     if not own:

@@ -120,6 +120,8 @@ def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
     found.sort(key=lambda block: (block.at, block.seq))
     entries = pages.within(islice(pages.changes(quoter, path, query), 8), min(room // 2, _LIST_TOKENS))
     latest = next((block for block in reversed(found) if block.action != "edit"), found[-1])
+    if entries and latest.action == "edit":
+        return Recalled(entries=entries)
     if entries[2:]:
         return Recalled(entries=entries, after=f"Its text was first seen in {found[0].id}, and last in {latest.id}.")
     left = room - sum(tokens.estimate(entry.text) + 2 for entry in entries) - 50

@@ -25,6 +25,7 @@ from doxa.search.turns import Found, Search, find_turns
 from doxa.store import blocks, turns
 from doxa.store.blocks import without_cd
 from doxa.text import same_file, shorten
+from doxa.times import day
 
 _CHARS_A_TOKEN = 3.7
 _TURNS_LOOKED_AT, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 3, 0.6
@@ -56,7 +57,7 @@ _DECIDES = re.compile(
     r"|so that|must (?:not|stay|never)|didn['’]t work|does not work|don['’]t|do not|never)",
     re.IGNORECASE,
 )
-_OCCURRENCES, _CHANGES = 12, 60
+_OCCURRENCES, _CHANGES, _RULED_OUT = 12, 60, 4
 _SENTENCE_CHARS, _COMMAND_CHARS = 300, 160
 
 
@@ -179,6 +180,15 @@ def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
                         block.id,
                         "it is proposed again",
                     )
+
+
+def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
+    """The latest theories that the model has ruled out in so many words."""
+    for one in quoter.space.read(turns.latest_findings, "refutation", _RULED_OUT):
+        block, text = quoter.block(one.seq), quoter.span(one)
+        if block.kind == "text" and not _was_confirmed_later(quoter, one):
+            line = quoter.line(block, text, _SENTENCE_CHARS)
+            yield Item.of("ruled out", f"{day(one.at)} {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
 
 
 def _last_said(quoter: Quoter) -> list[Block]:

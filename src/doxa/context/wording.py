@@ -34,12 +34,13 @@ HEADINGS = {
     "cure": ("cures", "## This error has come up before"),
     "decision": ("decisions", "## Why this file is as it is"),
     "comeback": ("comebacks", "## This was ruled out before"),
+    "ruled out": ("ruled out", "## Ruled out in earlier conversations"),
     "words": ("conversation", _STORY),
     "finding": ("conversation", _STORY),
     "state": ("state", "## Where the work stands"),
 }
 # The sections that quote other conversations, or tools.
-FENCED = ("earlier work", "other threads", "earlier turns", "cures", "decisions", "comebacks", "state")
+FENCED = ("earlier work", "other threads", "earlier turns", "cures", "decisions", "comebacks", "ruled out", "state")
 BEFORE_A_CHANGE = ", before a later change"
 WEAK = "These match only weakly, and may be about something else."
 HOW_TO_RECALL = "Don't guess at the rest: call doxa's `recall` tool with an id such as #k3f9a2, a path or words."

@@ -29,7 +29,7 @@ from doxa.clients.habits import pattern
 from doxa.clients.messages import is_pin, is_request, spans, words_in_refusal
 from doxa.excerpts import findings, instructions
 from doxa.excerpts.signatures import errors_in
-from doxa.records import Block, Excerpt, ExcerptKind, Thread, Turn
+from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import query_terms
 from doxa.store import Database, Transaction, blocks, spaces, threads, turns
 
@@ -99,7 +99,11 @@ class _Drawer:
 
     def _from_request(self, block: Block) -> Iterator[Excerpt]:
         for span in spans(block.text, is_system=False):
-            if span.nature == "typed" and not is_pin(block.text[span.start : span.stop]):
+            if (
+                span.nature == "typed"
+                and block.thread != PINS_THREAD
+                and not is_pin(block.text[span.start : span.stop])
+            ):
                 yield from self._instructions(block, span.start, span.stop)
         yield from self._new_failures(block, [])
 

@@ -22,6 +22,7 @@ _SENTENCE = re.compile(
 _LINK_TO_A_FILE = re.compile(r"\[([^\[\]\n]+)\]\(/[^()\s]+\)")
 _LIST_ITEM = re.compile(r"(?:[-*•]|\d+[.)])\s+")
 _THE_CAUSE = r"(?:the|a|an|our|your)(?: \w+)? (?:cause|problem|issue|bug|culprit|reason|source|bottleneck|factor)"
+_NOT_THE = r"^(?:so,? )?it(?:['’]s not| (?:is|was)(?: not|n['’]t)) the (?!same|only|best|right|first|case)"
 _INTENTION = re.compile(
     r"(?:(?:ok(?:ay)?|now|so|next|first|then|also|good|great|perfect|alright|right|and|but|actually|after that)"
     r"\b[,.!: —-]*)*"
@@ -38,6 +39,7 @@ _REFUTES = re.compile(
     r"|(?:not|never|nor)(?: be| actually| really)? " + _THE_CAUSE + r"|not (?:caus|matter|help|fix|relat|expl)"
     r"|unrelated|irrelevant|innocent|nothing to do with|no (?:effect|difference)"
     r"|(?:theory|hypothesis|guess) (?:is|was))"
+    rf"|{_NOT_THE}"
     r"|n['’]t(?: be| actually| really)? (?:" + _THE_CAUSE + r"|caus|matter|help|fix|relat|expl)",
     re.IGNORECASE,
 )
@@ -74,6 +76,8 @@ _THEORY = re.compile(
     rf"\brule[sd] out {_SUBJECT}(?= as\b| entirely|\s*[,;:(—]|\W*$)|\brule[sd] {_SUBJECT} out\b"
     rf"|(?:^|[,;:.—] |\b(?:so|but|and|means|that) ){_SUBJECT} (?:is|was|are|were|has been|can be)(?: \w+ly| now| also)?"
     rf"(?: ruled out| a red herring| a dead end| innocent|(?: not|n['’]t)(?: \w+ly)? (?:{_THE_CAUSE}|to blame|causing))"
+    rf"|(?:^|[,;:.—] |\b(?:so|but) ){_SUBJECT} (?:(?:does|did)(?: not|n['’]t) (?:cause|explain)|ha[sd] nothing to do)"
+    rf"|{_NOT_THE}((?:[\w`./-]+ ){{0,2}}[\w`./-]*[\w`])(?=\s*[,;:(—]|\W*$)"
     rf"|(?:not|n['’]t) (?:caused by|due to) {_SUBJECT}(?=\s*[,;:(—]|\W*$)",
     re.IGNORECASE,
 )

@@ -233,6 +233,8 @@ def remaining_blocks(tx: Transaction, space: str) -> Iterator[Block]:
 
 def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Block], dry_run: bool) -> Forgotten:
     name, is_all = space.name, target.kind == "space"
+    if target.kind == "threads":
+        target = Target("threads", stored.with_subagents(tx, name, target.names))
     ids = {b.seq: b.id for b in named} or erasure.of_threads(tx, name, None if is_all else target.names)
     if target.kind == "threads" and not ids:
         raise DoxaError(f"There is no thread {target.names[0]!r} in space {name!r}. `doxa threads` lists them.")

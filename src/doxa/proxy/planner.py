@@ -216,8 +216,9 @@ class Planner:
         """The earlier work that the thread began with stays, while it is a small part of the room."""
         frame = structs.replace(frame, is_users_own=bool(frame.recall) and self._is_users_own)
         occasion = self._occasion("step", memory=self._inquiry.working_memory(self._trail), frame=frame)
-        begun = [one for one in earlier.handoff if one.name == "earlier work" and one.tokens <= frame.room / 4]
-        return [*begun[: bool(frame.recall)], *render(select(self._space, occasion, frame.room))]
+        begun = [one for one in earlier.handoff if one.name in ("ruled out", "earlier work")]
+        stays = frame.recall and sum(one.tokens for one in begun) <= frame.room / 4
+        return [*(begun if stays else ()), *render(select(self._space, occasion, frame.room))]
 
     def _step(self, view: View, wants_tools: bool, ratio: float | None, must_shrink: bool = True) -> View:
         budget = self._budget(wants_tools, ratio)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from doxa.records import Excerpt, Role
+from doxa.records import Role
 from doxa.store.blobs import label
 from doxa.store.database import Transaction
 
@@ -35,12 +35,6 @@ def entries(tx: Transaction, space: str, thread: str) -> list[Entry]:
     """In the order of archiving, without the forgotten ones."""
     sql = "SELECT id, seq, at FROM blocks WHERE space = ? AND thread = ? AND digest IS NOT NULL ORDER BY seq"
     return [Entry(*row) for row in tx.all(sql, [space, label(thread)])]
-
-
-def latest_findings(tx: Transaction, space: str, kind: str, limit: int) -> list[Excerpt]:
-    """The excerpts of a kind that name a theory or a cause."""
-    sql = f"SELECT {', '.join(Excerpt.__struct_fields__)} FROM excerpts WHERE space = ? AND kind = ? AND about <> ''"
-    return [Excerpt(*row) for row in tx.all(sql + " ORDER BY at DESC, seq DESC LIMIT ?", [space, kind, limit])]
 
 
 def stamp(tx: Transaction, space: str, thread: str | None = None) -> Stamp:

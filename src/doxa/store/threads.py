@@ -48,6 +48,15 @@ def latest(tx: Transaction, space: str, limit: int = 10**9, only_own: bool = Fal
     return list(map(_thread, tx.all(f"{_SELECT}{own} ORDER BY at DESC, last DESC LIMIT ?", [space, limit])))
 
 
+def with_subagents(tx: Transaction, space: str, ids: Collection[str]) -> tuple[str, ...]:
+    """These threads, and all that they started."""
+    sessions = {thread.session for thread in get(tx, space, ids).values()} - {""}
+    started = {
+        name for (name,) in tx.among("SELECT thread FROM threads WHERE space = ? AND parent IN (*)", [space], sessions)
+    }
+    return with_subagents(tx, space, (*ids, *sorted(new))) if (new := started - set(ids)) else tuple(ids)
+
+
 def note_blocks(tx: Transaction, space: str, thread: str, times: Collection[float], last: int) -> None:
     """A thread has new blocks of these times, up to the seq `last`."""
     tx.execute(

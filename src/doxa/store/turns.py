@@ -46,10 +46,9 @@ def first_blocks(tx: Transaction, space: str, thread: str) -> dict[int, str]:
 
 
 def has_work(tx: Transaction, space: str, thread: str) -> bool:
-    """Whether a thread has found something out, or has made more calls than a quick question takes."""
-    found = (
-        "SELECT 1 FROM excerpts WHERE space = ? AND thread = ? AND kind IN ('finding', 'refutation', 'plan') LIMIT 1"
-    )
+    """Whether a thread has found something out, changed a file, or made more calls than a quick question takes."""
+    kinds = "'finding', 'refutation', 'plan', 'change', 'commit'"
+    found = f"SELECT 1 FROM excerpts WHERE space = ? AND thread = ? AND kind IN ({kinds}) LIMIT 1"
     calls = "SELECT 1 FROM blocks WHERE space = ? AND thread = ? AND kind = 'call' LIMIT 1 OFFSET 2"
     return any(tx.one(sql, [space, thread]) for sql in (calls, found))
 
@@ -76,6 +75,12 @@ def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit:
     """Newest first."""
     sql = _EXCERPTS + " AND kind = ? AND anchor = ? ORDER BY at DESC, seq DESC LIMIT ?"
     return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), limit])]
+
+
+def latest_findings(tx: Transaction, space: str, kind: ExcerptKind, limit: int) -> list[Excerpt]:
+    """The excerpts of a kind that name a theory or a cause."""
+    sql = _EXCERPTS + " AND kind = ? AND about <> '' ORDER BY at DESC, seq DESC LIMIT ?"
+    return [Excerpt(*row) for row in tx.all(sql, [space, kind, limit])]
 
 
 def recurring(tx: Transaction, space: str, kind: ExcerptKind, least: int, limit: int) -> list[str]:

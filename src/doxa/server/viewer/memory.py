@@ -12,7 +12,7 @@ from doxa.server.viewer import beliefs
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.lines import split
 from doxa.server.viewer.told import told
-from doxa.store import browsing, threads
+from doxa.store import threads, turns
 from doxa.store.blobs import label
 from doxa.times import iso
 
@@ -52,7 +52,7 @@ def trial(given: Given) -> object:
 def findings(quoter: Quoter, kind: ExcerptKind) -> list[Finding]:
     """The latest that name a theory or a cause, and that nobody has taken back."""
     standing: dict[str, Finding] = {}
-    for one in quoter.space.read(browsing.latest_findings, kind, _LISTED):
+    for one in quoter.space.read(turns.latest_findings, kind, _LISTED):
         block, text = quoter.block(one.seq), quoter.clean(quoter.span(one), _SENTENCE_CHARS)
         if quoter.marked(text) == text and not quoter.correction_of(block, text):
             standing.setdefault(text, Finding(block.id, text, iso(block.at), len(split(block.text[: one.start + 1]))))
