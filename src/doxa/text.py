@@ -36,7 +36,9 @@ def without_colours(text: str) -> str:
 
 def one_line(text: str) -> str:
     """Safe to print in a terminal, whoever wrote it."""
-    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
+    if not text.isprintable():
+        text = "".join(character if character.isprintable() else " " for character in text)
+    return " ".join(text.split())
 
 
 def fence(name: str, text: str, label: str = "") -> str:

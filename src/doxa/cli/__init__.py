@@ -1,5 +1,6 @@
 """The `doxa` command. A command's module is imported only when that command runs."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -110,6 +111,8 @@ def main() -> None:
         status = 0
     except OSError as error:
         status = _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    # Otherwise the interpreter's last collections visit every object, only to end.
+    gc.freeze()
     sys.exit(status if isinstance(status, int) else 0)
 
 

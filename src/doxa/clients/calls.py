@@ -11,12 +11,13 @@ from msgspec import structs
 
 from doxa.clients import habits, shell
 from doxa.clients.actions import Call, FileChange, FileRead, Purpose, Replacement, first_of
+from doxa.patterns import deferred
 
 PATCH_START = "*** Begin Patch"
-_FILE = re.compile(r"^\*\*\* (Update|Add|Delete) File: (.+)\n?", re.MULTILINE)
-_MOVE = re.compile(r"\*\*\* Move to: (.+)\n")
-_HUNK = re.compile(r"^@@ ?(.*)\n", re.MULTILINE)
-_END = re.compile(r"^\*\*\* End ", re.MULTILINE)
+_FILE = deferred(r"^\*\*\* (Update|Add|Delete) File: (.+)\n?", re.MULTILINE)
+_MOVE = deferred(r"\*\*\* Move to: (.+)\n")
+_HUNK = deferred(r"^@@ ?(.*)\n", re.MULTILINE)
+_END = deferred(r"^\*\*\* End ", re.MULTILINE)
 
 
 def _patch_changes(patch: str, folder: str) -> tuple[FileChange, ...]:
@@ -58,10 +59,10 @@ def _lines(text: str) -> list[str]:
 
 MAX_SUBJECT_CHARS = 500
 # In Codex's code mode the model's one tool runs JavaScript, which calls the other tools.
-_NESTED_COMMAND = re.compile(r'\bcmd"?: ?("(?:[^"\\\n]|\\.)*+")')
-_NESTED_PATCH = re.compile(r'"\*\*\* Begin Patch\\n(?:[^"\\\n]|\\.)*+"')
+_NESTED_COMMAND = deferred(r'\bcmd"?: ?("(?:[^"\\\n]|\\.)*+")')
+_NESTED_PATCH = deferred(r'"\*\*\* Begin Patch\\n(?:[^"\\\n]|\\.)*+"')
 # An agent with no tools, such as mini-swe-agent, writes its command as a fenced block.
-_FENCED_COMMAND = re.compile(r"```(?:bash|sh|mswea_bash_command)\n(.*?)\n```\s*\Z", re.DOTALL)
+_FENCED_COMMAND = deferred(r"```(?:bash|sh|mswea_bash_command)\n(.*?)\n```\s*\Z", re.DOTALL)
 
 
 # A call is read when its reply is archived, when the client sends it back, and for the working memory.

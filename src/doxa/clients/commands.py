@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from doxa.patterns import deferred
 
 _WORD = r"""(?:[^\s'"\\;&|<>()$`]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+"|\$\([^()]*\)|`[^`]*`|\$)++"""
-_TOKEN = re.compile(
+_TOKEN = deferred(
     rf"(?P<skip>[ \t]+|\\\n|#[^\n]*)|(?P<redirection>[0-9&]?(?:<<<|<<-?|>>|>&|>\|?|<))[ \t]*(?P<target>{_WORD})?"
     rf"|(?P<operator>&&|\|\||[;&|()\n])|(?P<word>{_WORD})|.",
     re.DOTALL,
 )
-_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
-_ESCAPE_IN_QUOTES = re.compile(r'\\(["\\$`])')
+_QUOTED = deferred(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
+_ESCAPE_IN_QUOTES = deferred(r'\\(["\\$`])')
 # Words that only lead up to the program that does the work.
-_LEADING = re.compile(
+_LEADING = deferred(
     r"\w+=.*|sudo|time|env|nice|command|exec|npx|bunx|uvx|if|elif|while|until|do|then|else|!", re.DOTALL
 )
 _RUNNERS = (["uv", "run"], ["poetry", "run"], ["pnpm", "exec"], ["bundle", "exec"], ["python", "-m"], ["python3", "-m"])
@@ -24,8 +28,7 @@ _BRANCHES, _ENDS = ("if", "for", "while", "until", "case", "function"), ("fi", "
 _DEPENDABLE = ("cd", "mkdir", "cat", "tee", "sed", "echo", "printf", "cp", "mv", "rm", "touch", "chmod", "export", "nl")
 
 
-@dataclass
-class Command:
+class Command(Struct):
     words: list[str] = field(default_factory=list)
     # The files that its output goes to, each with whether it is appended.
     outputs: list[tuple[str, bool]] = field(default_factory=list)

@@ -8,14 +8,13 @@ import json
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from hashlib import blake2b
-from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from doxa.clients.documents import Document, Unreadable, edited, parsed
 
@@ -36,12 +35,11 @@ class UsersOwn(Exception):
     """The user has written or changed this component, so it stays as it is."""
 
 
-@dataclass(frozen=True)
-class Hooks:
+class Hooks(Struct, frozen=True):
     path: Path
     # The entry for each event: a handler, or a group with its handlers under "hooks".
     entries: dict[str, Document]
-    empty: Document = field(default_factory=dict)
+    empty: Document = {}
     # The client's other files whose hooks run beside these.
     beside: tuple[Path, ...] = ()
     name = "hooks"
@@ -68,13 +66,12 @@ class Hooks:
                 _put(settings, "hooks", events)
 
 
-@dataclass(frozen=True)
-class McpEntry:
+class McpEntry(Struct, frozen=True):
     path: Path
     # The keys under which the client lists its MCP servers.
     keys: tuple[str, ...]
-    entry: Document = field(default_factory=dict)
-    empty: Document = field(default_factory=dict)
+    entry: Document = {}
+    empty: Document = {}
     name = "the MCP server"
 
     def added(self, text: str | None) -> str | None:
@@ -98,8 +95,7 @@ class McpEntry:
         return edited(self.path, text, lambda settings: _at(self.path, settings, self.keys, dict, checked), self.empty)
 
 
-@dataclass(frozen=True)
-class Permission:
+class Permission(Struct, frozen=True):
     """A rule in Claude Code's settings."""
 
     path: Path
@@ -116,8 +112,7 @@ class Permission:
         return edited(self.path, text, lambda settings: _at(self.path, settings, keys, list, edit), {})
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     """A key that the user has not set. An odd value marks it as doxa's."""
 
     path: Path
@@ -133,8 +128,7 @@ class Setting:
         return edited(self.path, text, lambda settings: settings.pop(self.key), {}) if is_own else text
 
 
-@dataclass(frozen=True)
-class Exclusion:
+class Exclusion(Struct, frozen=True):
     """Lines in the file of ignored paths that git keeps to one machine."""
 
     path: Path
@@ -149,8 +143,7 @@ class Exclusion:
         return (text or "").replace(self.lines, "") or None
 
 
-@dataclass(frozen=True)
-class WholeFile:
+class WholeFile(Struct, frozen=True):
     """Its last line is a comment with a digest of the rest, which shows whether the user has edited it."""
 
     path: Path
@@ -161,7 +154,7 @@ class WholeFile:
 
     def added(self, text: str | None) -> str | None:
         self._check(text)
-        texts = ((resources.files("doxa") / part).read_text("utf-8") for part in self.parts)
+        texts = ((Path(__file__).parents[1] / part).read_text("utf-8") for part in self.parts)
         return self._sealed(self.opening + "\n".join(texts))
 
     def removed(self, text: str | None) -> str | None:
@@ -248,6 +241,8 @@ def shell_line(words: list[str], by_powershell: bool = True) -> str:
     """On Windows a client gives it to PowerShell, which takes a quoted program for a mere text, or else to cmd.exe."""
     if sys.platform != "win32":
         return shlex.join(words)
+    import subprocess
+
     line = subprocess.list2cmdline(words)
     return f"& {line}" if by_powershell and line.startswith('"') else line
 

@@ -12,20 +12,21 @@ from doxa.clients import habits
 from doxa.clients.actions import FileRead
 from doxa.clients.habits import group, pattern
 from doxa.clients.messages import split_off_reminders
+from doxa.patterns import deferred
 from doxa.records import Action
 from doxa.text import without_colours
 
-_LINE_NUMBER = re.compile(habits.LINE_NUMBER)
-_UNCHANGED = re.compile(r"file (?:is |has |was )?(?:unchanged|not (?:been )?(?:changed|modified)) since", re.IGNORECASE)
+_LINE_NUMBER = deferred(habits.LINE_NUMBER)
+_UNCHANGED = deferred(r"file (?:is |has |was )?(?:unchanged|not (?:been )?(?:changed|modified)) since", re.IGNORECASE)
 # A call that was refused or stopped says nothing of its command. A shell gives 128 and the signal's number.
-_STOPPED = re.compile(
+_STOPPED = deferred(
     r"\[Request interrupted|\A\s*(?:<tool_use_error>|The user (?:doesn't want|rejected)|Permission (?:to use|for this))"
     r"|(?:Tool execution|Command|command) (?:was )?(?:aborted|cancell?ed|interrupted|timed out)"
     r"|(?:aborted|rejected) by (?:the )?user|^KeyboardInterrupt|^Interrupted by user",
     re.MULTILINE,
 )
 _STOPPED_STATUSES = (-1, 124, 130, 137, 143)
-_COMPLAINT = re.compile(
+_COMPLAINT = deferred(
     r"^(?:/\S*/)?(?:sed|cd|cat|nl|head|tail|tee|cp|mv|rm|mkdir|(?:ba|z|da)?sh|\(eval\)):(?:\w+:)* .", re.MULTILINE
 )
 _EDGE_CHARS = 300
@@ -33,13 +34,13 @@ _EDGE_CHARS = 300
 _MOST_LINES_READ = 2000
 
 # The forms in which compilers and test runners report a failure, and then mere words of trouble.
-_REPORTS = re.compile(
+_REPORTS = deferred(
     r"FAIL(?:ED|URE|URES)?\b|\b(?:ERROR|FATAL|CRITICAL)\b|(?:Error|Exception)(?::|$)"
     r"|\b(?:error|fatal|panic)(?::|\[| TS)"
     r"|panicked at|^Traceback|^E  |^not ok|[✗✘✖×] |npm ERR!|\b[1-9]\d* (?:failed|failing|failures?|errors?)\b"
     r"|Segmentation fault|^\*\* \(|^ +\d+\) test |^\S+\.\w+:\d+:\d+: |undefined reference"
 )
-_TROUBLE = re.compile(
+_TROUBLE = deferred(
     r"(?<!\b0 )(?<!\bno )\b(?:errors?|fail(?:ed|ure|s)?|exception|assert(?:ion)?|denied|refused|not found|timed out"
     r"|no such|cannot|unable to|warn(?:ing)?)\b",
     re.IGNORECASE,
@@ -49,8 +50,8 @@ _HINTS = (
     "fail", "err", "fatal", "critical", "exception", "panic", "traceback", "\ne  ", "not ", "✗", "✘", "✖", "×",
     "fault", "** (", ") test", "undefined", "assert", "denied", "refused", "timed out", "no such", "unable", "warn",
 )  # fmt: skip
-_LOCATION = re.compile(r"(?<![\w./~@-])([\w./~@-]*\w\.[A-Za-z]\w{0,7})(?::|\(|\", line )(\d{1,7})\b")
-_LISTED_PATH = re.compile(r"^(?:\./)?(/?(?:[\w.@-]++/)++[\w.@-]*\.[A-Za-z]\w{0,7})(?=:|$)", re.MULTILINE)
+_LOCATION = deferred(r"(?<![\w./~@-])([\w./~@-]*\w\.[A-Za-z]\w{0,7})(?::|\(|\", line )(\d{1,7})\b")
+_LISTED_PATH = deferred(r"^(?:\./)?(/?(?:[\w.@-]++/)++[\w.@-]*\.[A-Za-z]\w{0,7})(?=:|$)", re.MULTILINE)
 _MOST_HINTS = 2000
 
 

@@ -9,17 +9,18 @@ from msgspec import structs
 
 from doxa.clients.actions import ANY_FILE, Call, FileChange, FileRead, Replacement
 from doxa.clients.commands import SHELLS, Command, split
+from doxa.patterns import deferred
 
 # A command's words.
 Check = tuple[str, ...]
 
-_PRINTED = re.compile(r"(\d{1,9})(?:,(\d{1,9}))?p")
-_IN_PLACE = re.compile(r"-[Ern]*i.*|--in-place.*")
-_SUBSTITUTION = re.compile(r"s([/|#,:])((?:(?!\1)[^\\\n]|\\.)+)\1((?:(?!\1)[^\\\n]|\\.)*)\1(g?)")
+_PRINTED = deferred(r"(\d{1,9})(?:,(\d{1,9}))?p")
+_IN_PLACE = deferred(r"-[Ern]*i.*|--in-place.*")
+_SUBSTITUTION = deferred(r"s([/|#,:])((?:(?!\1)[^\\\n]|\\.)+)\1((?:(?!\1)[^\\\n]|\\.)*)\1(g?)")
 # What means the same to every sed and to Python: plain characters, a dot, and escaped marks.
-_PLAIN_PATTERN = re.compile(r"(?:[^\\*\[\]^$]|\\[./\[\]*^$])+")
-_PLAIN_REPLACEMENT = re.compile(r"(?:[^\\&$`]|\\[./&])*")
-_ESCAPE = re.compile(r"\\(.)")
+_PLAIN_PATTERN = deferred(r"(?:[^\\*\[\]^$]|\\[./\[\]*^$])+")
+_PLAIN_REPLACEMENT = deferred(r"(?:[^\\&$`]|\\[./&])*")
+_ESCAPE = deferred(r"\\(.)")
 
 
 def _printed_lines(command: Command) -> range | None:
@@ -63,19 +64,19 @@ _FORMATS = _names("format fmt")
 _REWRITES = _names("--write --fix --in-place --inplace")
 _REWRITES_WITH = {"-w": _names("gofmt goimports gofumpt prettier shfmt"), "-i": _names("clang-format")}
 _ONLY_CHECKS = _names("--check --diff --dry-run --check-formatted")
-_INTERPRETERS = re.compile(r"python[\d.]*|node|ruby|perl|php|deno|bun")
-_WRITES_A_FILE = re.compile(r"write_text|write_bytes|writeFile|File\.write|open\([^)\n]*['\"][wa]b?\+?['\"]|inplace")
-_PATH_IN_CODE = re.compile(r"""['"]([\w./-]*\w\.[A-Za-z]\w{0,7})['"]""")
-_DIFF_TARGET = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
-_LINE_COUNT = re.compile(r"(?:-n ?|-|--lines=)(\+?\d{1,9}) ?(.*)")
-_EXPANDS = re.compile(r"[$`{]")
+_INTERPRETERS = deferred(r"python[\d.]*|node|ruby|perl|php|deno|bun")
+_WRITES_A_FILE = deferred(r"write_text|write_bytes|writeFile|File\.write|open\([^)\n]*['\"][wa]b?\+?['\"]|inplace")
+_PATH_IN_CODE = deferred(r"""['"]([\w./-]*\w\.[A-Za-z]\w{0,7})['"]""")
+_DIFF_TARGET = deferred(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
+_LINE_COUNT = deferred(r"(?:-n ?|-|--lines=)(\+?\d{1,9}) ?(.*)")
+_EXPANDS = deferred(r"[$`{]")
 _UNKNOWN_FOLDER = "/$OLDPWD"
 _TASK_RUNNERS = _names("make just mise task npm pnpm yarn")
 _RUNS_ANYTHING = SHELLS | _names("eval source . xargs tar unzip rsync ed ex vi vim nvim tsx ts-node")
 _LEAVES_FILES = _LOOKUPS | _names("git gh mkdir touch chmod rm mv cp")
-_CHECK = re.compile(r"test|spec|check|lint|build|compile|verify|vet|tsc|mypy|ruff|clippy|tox|gradle|mvn|\bci\b")
+_CHECK = deferred(r"test|spec|check|lint|build|compile|verify|vet|tsc|mypy|ruff|clippy|tox|gradle|mvn|\bci\b")
 # Flags that choose some of the tests, and those whose value says only how to run them.
-_NARROWS = re.compile(
+_NARROWS = deferred(
     r"-(?:run|skip|k|m|t|g|p|short|-(?:grep|filter|test\w*|lf|last-failed|deselect|ignore|package))(?:=|$)"
 )
 _TAKES_A_VALUE = _names("-count -timeout -n -j --timeout --tb --maxfail --reporter")

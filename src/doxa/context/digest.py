@@ -11,33 +11,34 @@ from doxa.context import wording
 from doxa.context.items import cost_of
 from doxa.context.quotes import Quoter
 from doxa.excerpts import findings
+from doxa.patterns import deferred
 from doxa.records import Block, Turn
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, terms
 from doxa.search.turns import Found, Search, find_turns
 
 # A sentence that leads in to a command or a short listing comes with it.
-_SENTENCE = re.compile(
+_SENTENCE = deferred(
     r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?]*[*_\"')]*(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
 )
 # What says little, or the wrong thing, away from its place: a short item of a list, a lead-in, a shell's syntax.
-_SCRAP = re.compile(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:command|cmd|description): |\\n")
-_UNDOES = re.compile(
+_SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:command|cmd|description): |\\n")
+_UNDOES = deferred(
     r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
     r"|no longer|(?:is|are) gone|went back|gave up)\b",
     re.IGNORECASE,
 )
-_REVISES = re.compile(
+_REVISES = deferred(
     r"\b(?:(?:actual|real|true) (?:root )?(?:cause|culprit|reason|problem)|turn(?:s|ed) out"
     r"|I was wrong|was a red herring)\b",
     re.IGNORECASE,
 )
 # Its group is what was given up for something else.
-_REPLACES = re.compile(
+_REPLACES = deferred(
     r"\A\W*(?:I |We )?(?:switch|convert|replace|rename|migrate)(?:e?d)? ((?:\S+ ){1,7}?)(?:to|with|by) ", re.IGNORECASE
 )
 # A name in code: in backticks, or with an underscore or a hump.
-_NAME = re.compile(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
+_NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
 _LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 80
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
@@ -168,14 +169,18 @@ def _reversal(quoter: Quoter, search: Search, chosen: list[_Sentence]) -> _Sente
             continue
         for passage in found.passages[:_PASSAGES_READ]:
             block = quoter.block(passage.place.seq)
-            for match in _SENTENCE.finditer(block.readable, passage.start, passage.stop):
+            text = block.readable[passage.start : passage.stop]
+            has_cue = any(name in text for name in named_at) or (block.kind == "text" and _UNDOES.search(text))
+            for match in _SENTENCE.finditer(text) if has_cue else ():
                 said = match[0]
                 shared = asked.intersection(terms(said)) if block.kind == "text" and _UNDOES.search(said) else set()
                 is_of_the_subject = subject in shared and weights.of(shared) >= _OF_THE_QUERY * weights.of(asked)
                 replaced = _NAME.findall(" ".join(_REPLACES.findall(said)))
                 is_of_a_name = any(named_at.get(name, math.inf) < found.turn.at for name in replaced)
                 if (is_of_the_subject or is_of_a_name) and not said.endswith("?"):
-                    return _Sentence(found, block, match.start(), quoter.clean(match[0], _MOST_CHARS), math.inf)
+                    return _Sentence(
+                        found, block, passage.start + match.start(), quoter.clean(said, _MOST_CHARS), math.inf
+                    )
     return None
 
 

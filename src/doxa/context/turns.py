@@ -18,6 +18,7 @@ from doxa.context.quotes import Quoter
 from doxa.context.render import frame_tokens
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
+from doxa.patterns import deferred
 from doxa.records import Block, Excerpt, Part, Thread, Turn
 from doxa.search.index import bounded
 from doxa.search.terms import EVERYDAY, query_terms, terms
@@ -34,25 +35,25 @@ _LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.5, 0.33, 2.5, 0.75
 # A turn gains up to this share for the terms that it has in common with what the thread has just been about.
 _OF_THE_CONTEXT, _CONTEXT_CHARS = 0.5, 600
 # Words with which people point at the past, and at what the conversation has before it.
-_POINTS_BACK = re.compile(
+_POINTS_BACK = deferred(
     r"\b(?:again|earlier|previous(?:ly)?|last (?:time|week|month)|ago|yesterday|remember|remind|recall|used? to"
     r"|(?:i|we) thought|deci(?:ded?|sion)|(?:did|didn['’]t|have|had|were) we|why (?:do|don['’]t|did|was|were) we"
     r"|how come|any reason|what (?:was|happened|made|caused))\b",
     re.IGNORECASE,
 )
-_POINTS_HERE = re.compile(
+_POINTS_HERE = deferred(
     r"\b(?:option \w|(?:point|step|item|finding) \d|your (?:plan|list|suggestion|proposal))\b", re.IGNORECASE
 )
-_EXPLAINS = re.compile(
+_EXPLAINS = deferred(
     r"\b(?:because|caused?|due to|block(?:s|ed|ing)|sandbox|instead|needs?|requires?|missing|isn['’]t|cannot|can['’]t"
     r"|the fix|fixed|workaround|means|so)\b",
     re.IGNORECASE,
 )
-_OF_A_RUN = re.compile(
+_OF_A_RUN = deferred(
     r"\b(?:fail|tests?\b|build|command|sandbox|re-?run|retry|lint|compil|permission|shell|install)", re.IGNORECASE
 )
 _OF_ANY_ERROR = {*terms("error failed fatal panic"), *EVERYDAY}
-_DECIDES = re.compile(
+_DECIDES = deferred(
     r"\b(?:because|instead of|rather than|on purpose|deliberate|intentional|by design|decided|chose|revert|reject"
     r"|so that|must (?:not|stay|never)|didn['’]t work|does not work|don['’]t|do not|never)",
     re.IGNORECASE,

@@ -10,20 +10,21 @@ from functools import lru_cache
 from msgspec import Struct, structs
 
 from doxa import tokens
+from doxa.patterns import deferred
 from doxa.search.terms import telling_words
 from doxa.text import SENTENCE_END, fold
 
-_NO_PROSE = re.compile(
+_NO_PROSE = deferred(
     r"^[ \t]*```.*?(?:^[ \t]*```[ \t]*$|\Z)|<proposed_plan>.*?</proposed_plan>", re.DOTALL | re.MULTILINE
 )
-_SENTENCE = re.compile(
+_SENTENCE = deferred(
     r"(?:`[^`\n]*`|\b(?:e\.g|i\.e|vs|etc)\.|[^.!?。！？]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?。！？]*[*_\"')]*"
 )
-_LINK_TO_A_FILE = re.compile(r"\[([^\[\]\n]+)\]\(/[^()\s]+\)")
-_LIST_ITEM = re.compile(r"(?:[-*•]|\d+[.)])\s+")
+_LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(/[^()\s]+\)")
+_LIST_ITEM = deferred(r"(?:[-*•]|\d+[.)])\s+")
 _THE_CAUSE = r"(?:the|a|an|our|your)(?: \w+)? (?:cause|problem|issue|bug|culprit|reason|source|bottleneck|factor)"
 _NOT_THE = r"^(?:so,? )?it(?:['’]s not| (?:is|was)(?: not|n['’]t)) the (?!same|only|best|right|first|case)"
-_INTENTION = re.compile(
+_INTENTION = deferred(
     r"(?:(?:ok(?:ay)?|now|so|next|first|then|also|good|great|perfect|alright|right|and|but|actually|after that)"
     r"\b[,.!: —-]*)*"
     r"(?:let me|let['’]s|i(?:['’]ll| will| need to| should| want to| can also|['’]m (?:going to|now |\w+ing))"
@@ -34,7 +35,7 @@ _INTENTION = re.compile(
     r"(?!.* (?:is|was|shows?|fixed)\b))",
     re.IGNORECASE,
 )
-_REFUTES = re.compile(
+_REFUTES = deferred(
     r"\b(?:rul(?:es|ed|e|ing)\b[^.]{0,40}\bout|red herring|dead end|refut|disprov|eliminates|i was wrong|my mistake"
     r"|(?:not|never|nor)(?: be| actually| really)? " + _THE_CAUSE + r"|not (?:caus|matter|help|fix|relat|expl)"
     r"|unrelated|irrelevant|innocent|nothing to do with|no (?:effect|difference)"
@@ -43,28 +44,28 @@ _REFUTES = re.compile(
     r"|n['’]t(?: be| actually| really)? (?:" + _THE_CAUSE + r"|caus|matter|help|fix|relat|expl)",
     re.IGNORECASE,
 )
-_RULES_OUT = re.compile(r"\brule[sd]\b[^.]{0,40}\bout\b")
-_CONCLUDES = re.compile(
+_RULES_OUT = deferred(r"\brule[sd]\b[^.]{0,40}\bout\b")
+_CONCLUDES = deferred(
     r"\b(?:root cause|culprit|bottleneck|found (?:it|the)|confirm(?:s|ed)|turns out|caused by|proves?\b|smoking gun"
     r"|(?:the|real|actual) (?:cause|problem|issue|bug|reason|fix|difference|failure|error)\b|(?:that|this|which) "
     r"(?:means|explains|shows)|(?:that|this)(?:['’]s| is) (?:why|the|what|where|because)|conclu|decided)",
     re.IGNORECASE,
 )
-_NAMES_A_CAUSE = re.compile(
+_NAMES_A_CAUSE = deferred(
     r"\b(?:cause[sd]?|culprit|bottleneck|turns out|the (?:\w+ )?(?:bug|problem|issue) (?:is|was))\b", re.I
 )
-_REASONS = re.compile(
+_REASONS = deferred(
     r"\b(?:because|so|therefore|since|due to|means?|only|never|always|already|actually|instead|but|not|no)\b|n['’]t\b",
     re.IGNORECASE,
 )
-_HEDGES = re.compile(r"\b(?:maybe|perhaps|might|could|would|possibly|if|whether|wonder)\b", re.IGNORECASE)
-_SPECIFIC = re.compile(r"[`\d]|\w[_/]\w|[a-z][A-Z]")
-_SAYS_NOTHING = re.compile(
+_HEDGES = deferred(r"\b(?:maybe|perhaps|might|could|would|possibly|if|whether|wonder)\b", re.IGNORECASE)
+_SPECIFIC = deferred(r"[`\d]|\w[_/]\w|[a-z][A-Z]")
+_SAYS_NOTHING = deferred(
     r"\W*(?:(?:(?:now|ok(?:ay)?|good|great|perfect|i|we|have|got|found|see|understand|it|the|all|full|complete|enough"
     r"|context|picture|issue|problem|bug|cause)\b\W*)+)",
     re.IGNORECASE,
 )
-_TAKES_BACK = re.compile(
+_TAKES_BACK = deferred(
     r"\b(?:you(?:['’]re| are| were) (?:absolutely |completely )?right|i was (?:wrong|mistaken)|my (?:mistake|bad|error)"
     r"|i (?:mis(?:read|took|spoke|judged|diagnosed|understood)|take (?:that|it) back|got (?:that|it|this) wrong)"
     r"|correction:|scratch that|(?:earlier|previous|my) (?:\w+ )?(?:claim|theory|hypothesis|diagnosis|answer|guess) "
@@ -72,7 +73,7 @@ _TAKES_BACK = re.compile(
     re.IGNORECASE,
 )
 _SUBJECT = r"((?:[\w`./'-]+ ){0,4}?[\w`./'-]*[\w`])"
-_THEORY = re.compile(
+_THEORY = deferred(
     rf"\brule[sd] out {_SUBJECT}(?= as\b| entirely|\s*[,;:(—]|\W*$)|\brule[sd] {_SUBJECT} out\b"
     rf"|(?:^|[,;:.—] |\b(?:so|but|and|means|that) ){_SUBJECT} (?:is|was|are|were|has been|can be)(?: \w+ly| now| also)?"
     rf"(?: ruled out| a red herring| a dead end| innocent|(?: not|n['’]t)(?: \w+ly)? (?:{_THE_CAUSE}|to blame|causing))"
@@ -81,12 +82,12 @@ _THEORY = re.compile(
     rf"|(?:not|n['’]t) (?:caused by|due to) {_SUBJECT}(?=\s*[,;:(—]|\W*$)",
     re.IGNORECASE,
 )
-_PROPOSES = re.compile(
+_PROPOSES = deferred(
     r"\b(?:maybe|perhaps|probably|likely|suspect|bet|guess|might be|could (?:it |this |that )?be|must be|culprit"
     r"|caused by|the cause|because of|due to|to blame|is it the|i think it)\b",
     re.IGNORECASE,
 )
-_LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_LINE = deferred(r"\S(?:[^\n]*\S)?")
 _LEAST_CHARS, _SHORT_CHARS, _MOST_CHARS = 30, 120, 500
 _READ_CHARS = 20_000
 

@@ -12,6 +12,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from doxa.patterns import deferred
 from doxa.search.terms import telling_words
 from doxa.text import stem
 
@@ -36,8 +37,8 @@ _PLAIN = _stems(
 _GRAVE = _stems(
     "push merge deploy delete drop release publish force reset wipe erase sudo rm destroy ship approve skip"
 )
-_CLAUSE = re.compile(r"(?:[^\n,;.!?]|[.,](?=\w))+?(?=[\n,;!?]|\.(?!\w)| (?:and|then|but) |\Z)")
-_SENTENCE = re.compile(r"(?:[^\n.!?]|\.(?=\w))+[.!?]*")
+_CLAUSE = deferred(r"(?:[^\n,;.!?]|[.,](?=\w))+?(?=[\n,;!?]|\.(?!\w)| (?:and|then|but) |\Z)")
+_SENTENCE = deferred(r"(?:[^\n.!?]|\.(?=\w))+[.!?]*")
 _LEAD = r"(?:(?:ok(?:ay)?|yes|yeah|no|and|then|but|also|so|now|just|please|maybe|oh|btw)\b[,: ]*)*"
 _ASKS = r"(?:(?:can|could|would|will) (?:you|we)|let['’]?s|i(?:['’]d like| want| need) (?:you )?to|(?:you|we) should)\b"
 _VERBS = (
@@ -45,8 +46,8 @@ _VERBS = (
     r"|format|sort|commit|test|review|update|spawn|only|stop|be|reply|answer|explain|document|squash|sign|include"
     r"|don['’]?t|never|always|without|with|in)\b"
 )
-_IS_AN_ORDER = re.compile(rf"\s*{_LEAD}(?:{_ASKS}|{_VERBS}(?! (?:you|we|i|they|does|is)\b))", re.IGNORECASE)
-_STATES_A_RULE = re.compile(
+_IS_AN_ORDER = deferred(rf"\s*{_LEAD}(?:{_ASKS}|{_VERBS}(?! (?:you|we|i|they|does|is)\b))", re.IGNORECASE)
+_STATES_A_RULE = deferred(
     rf"(?:^|[,:;] ){_LEAD}(?:(?:you|we) (?:should |must )?)?(?:always|never)\b(?! mind| \w+ed\b)"
     r"|\b(?:from now on|going forward|in (?:the )?future,|as a rule|in general,|whenever you|(?:every|each) time you"
     r"|(?:don['’]?t|do not) ever|in this (?:repo|project|codebase)\b,? (?:we|use)|our convention|remember (?:to|that)"
@@ -56,12 +57,12 @@ _STATES_A_RULE = re.compile(
     re.IGNORECASE,
 )
 # What ties a sentence to its moment.
-_OF_THE_MOMENT = re.compile(
+_OF_THE_MOMENT = deferred(
     r"\b(?:for now|this (?:time|one|pr|branch|case|change|file)|right now|yet|today|here|option \w|it|that one)\b|://|#\d",
     re.IGNORECASE,
 )
-_DENIES = re.compile(r"\b(?:no|not|never|stop(?= \w+ing)|without|avoid|dont)\b(?<!^no)|n['’]t\b", re.IGNORECASE)
-_PASTED = re.compile(r"```.*?(?:```|\Z)|^(?:[ \t]{2}|[>|$❯#\[]).*?$", re.DOTALL | re.MULTILINE)
+_DENIES = deferred(r"\b(?:no|not|never|stop(?= \w+ing)|without|avoid|dont)\b(?<!^no)|n['’]t\b", re.IGNORECASE)
+_PASTED = deferred(r"```.*?(?:```|\Z)|^(?:[ \t]{2}|[>|$❯#\[]).*?$", re.DOTALL | re.MULTILINE)
 _MOST_MESSAGE_CHARS, _MOST_RULE_CHARS, _MOST_HABIT_WORDS = 1500, 240, 5
 
 

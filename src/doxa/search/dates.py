@@ -4,6 +4,7 @@ import re
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from doxa.patterns import deferred
 from doxa.times import from_timestamp
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -14,7 +15,7 @@ _MONTH = (
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
 _SPELLINGS = [
-    re.compile(pattern, re.I)
+    deferred(pattern, re.I)
     for pattern in (
         rf"\b{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b",
         rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
@@ -30,10 +31,10 @@ _NUMBERS = {"a": 1, "a couple of": 2, "a few": 3} | {word: number for number, wo
 # A unit's days, and by how many days people miss when they count in it.
 _UNITS = {"day": (1, 0), "week": (7, 3), "month": (30, 12), "year": (365, 90)}
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
-_AGO = re.compile(rf"\b{_COUNT} (?P<unit>{'|'.join(_UNITS)})s? ago\b")
-_PAST = re.compile(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UNITS)})s?\b(?! of)")
+_AGO = deferred(rf"\b{_COUNT} (?P<unit>{'|'.join(_UNITS)})s? ago\b")
+_PAST = deferred(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UNITS)})s?\b(?! of)")
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_LAST = re.compile(rf"\b(?:last|past) (?P<day>{'|'.join(_WEEKDAYS)}|weekend)\b")
+_LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(_WEEKDAYS)}|weekend)\b")
 # People tell of an event in the days after it.
 _LAG_DAYS = 7
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from doxa.records import Block, Hit
 from doxa.search.terms import terms
@@ -91,8 +92,7 @@ def _around(pieces: list[str], centre: int, size: int) -> tuple[int, int, int]:
             return first, last, centre
 
 
-@dataclass(frozen=True, kw_only=True)
-class Occurrences:
+class Occurrences(Struct, frozen=True, kw_only=True):
     # Each as "line 12: its text".
     lines: list[str]
     # A sentence that gives the counts.

@@ -8,8 +8,9 @@ The best candidates are then scored in full, from their bags of terms.
 import heapq
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from doxa.search import bags
 from doxa.search.terms import EVERYDAY
@@ -25,8 +26,7 @@ _K1, _B = 1.2, 0.5
 _ASSUMED_PASSAGES, _EVERYDAY_SHARE, _MEAN_SAID = 100, 0.15, 110
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(Struct, frozen=True, dict=True):
     """A query's terms with their inverse document frequencies. `unknown` terms occur nowhere."""
 
     idf: dict[str, float]

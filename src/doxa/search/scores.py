@@ -4,8 +4,10 @@ import heapq
 import math
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa.search import dates, lexical
 from doxa.search.terms import ROLES, query_terms, terms
@@ -34,8 +36,7 @@ _SECOND_HAND = 0.3
 Compare = Callable[[str], "Similarities | None"]
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(Struct, frozen=True):
     """A block and its best passage. One that is not `direct` is only near a match, or only vaguely like the query."""
 
     place: stored.Place
@@ -51,8 +52,7 @@ class Match:
         return self.place.kind == "handoff" or self.place.action == "memory"
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(Struct, frozen=True):
     matches: list[Match]
     weights: lexical.Weights
 

@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 
 from doxa.clients.calls import is_clients_own, purpose_of
 from doxa.clients.outputs import was_turned_down
+from doxa.patterns import deferred
 from doxa.records import Block
 from doxa.text import stem, without_colours
 
@@ -49,14 +50,14 @@ _IRREGULAR = {
 # Scripts that are written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul with its glued particles.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
-_WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:[./:@-]{_LETTER}+)*")
-_ASCII_WORD = re.compile(r"\w+(?:[./:@-]\w+)*", re.ASCII)
+_WORD = deferred(rf"[{_UNSPACED}]+|{_LETTER}+(?:[./:@-]{_LETTER}+)*")
+_ASCII_WORD = deferred(r"\w+(?:[./:@-]\w+)*", re.ASCII)
 _BETWEEN_WORDS = {code: " " for code in range(128) if not re.match(r"[\w./:@-]", chr(code))}
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_NAMES, _FOLDERS = re.compile("[./:@-]"), re.compile("[/:]")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_PUBLISHES = re.compile(r"\bgit (?:-\S+ \S+ )?commit\b|\b(?:gh|glab) (?:pr|mr|issue) (?:create|comment|edit)\b")
+_IS_UNSPACED = deferred(f"[{_UNSPACED}]")
+_HUMP = deferred(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_NAMES, _FOLDERS = deferred("[./:@-]"), deferred("[/:]")
+_ACCENTS = deferred("[\u0300-\u036f]")
+_PUBLISHES = deferred(r"\bgit (?:-\S+ \S+ )?commit\b|\b(?:gh|glab) (?:pr|mr|issue) (?:create|comment|edit)\b")
 _MAX_TERM = 80
 _MIN_SENTENCE_CHARS, _MAX_SENTENCES = 20, 10
 PASSAGE_CHARS = 1000

@@ -5,7 +5,6 @@ A migration is the files `migrations/NNNN_*.sql` of one number, in the order of 
 The format version is the number of the last one.
 """
 
-from importlib import resources
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -34,7 +33,7 @@ def open_database(location: str | PathLike[str] = "") -> Database:
 
 
 def migrations(dialect: Dialect) -> list[tuple[int, str]]:
-    files = sorted((resources.files("doxa.store") / "migrations").iterdir(), key=lambda file: file.name)
+    files = sorted(Path(__file__).with_name("migrations").iterdir())
     return [
         (int(file.name[:4]), file.read_text("utf-8"))
         for file in files
