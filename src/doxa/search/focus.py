@@ -6,7 +6,8 @@ This is a guess from the question's wording. It only shifts which quotations get
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from doxa.search.scores import Match, day_of
 
