@@ -159,6 +159,8 @@ def snippet(output: str) -> tuple[int, list[str]] | None:
     return (first, lines) if first else None
 
 
+# A hook asks how a run ended, and twice for its errors.
+@lru_cache(maxsize=4)
 def telling_lines(text: str) -> list[tuple[int, int, bool]]:
     """The span of each line that tells of trouble, in order, with whether it has the form of a failure's report."""
     lowered = text.lower() if text.isascii() else "".join(c if len(c.lower()) > 1 else c.lower() for c in text)

@@ -15,7 +15,7 @@ from doxa.patterns import deferred
 from doxa.records import Block, Turn
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, terms
-from doxa.search.turns import Found, Search, find_turns
+from doxa.search.turns import Found, Passage, Search, find_turns
 
 # A sentence that leads in to a command or a short listing comes with it.
 _SENTENCE = deferred(
@@ -37,6 +37,7 @@ _REVISES = deferred(
 _REPLACES = deferred(
     r"\A\W*(?:I |We )?(?:switch|convert|replace|rename|migrate)(?:e?d)? ((?:\S+ ){1,7}?)(?:to|with|by) ", re.IGNORECASE
 )
+_REPLACING = "switch convert replace rename migrate"
 # A name in code: in backticks, or with an underscore or a hump.
 _NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
 _LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 80
@@ -158,30 +159,29 @@ def _reversal(quoter: Quoter, search: Search, chosen: list[_Sentence]) -> _Sente
     subject = max(chosen[0].found.matched & asked, key=lambda term: (weights.idf[term], term), default="")
     answers = [one for one in chosen if one.block.author == "model" and not asked.isdisjoint(terms(one.text))]
     named_at = {name: one.found.turn.at for one in answers for name in _NAME.findall(one.text)}
-    wider = (
-        find_turns(quoter.space.index, " ".join([*named_at, "switch convert replace rename migrate"])).found
-        if named_at
-        else []
-    )
+    least, verbs = _OF_THE_QUERY * weights.of(asked), set(terms(_REPLACING))
+    wider = find_turns(quoter.space.index, " ".join([*named_at, _REPLACING])).found if named_at else []
+    # Only the passages are read whose terms allow for such a sentence.
+    likely = [(found, one) for found, one in _best_passages(search.found) if weights.of(one.matched & asked) >= least]
+    likely += [(found, one) for found, one in _best_passages(wider) if one.matched & verbs and one.matched - verbs]
     first_at = min(one.found.turn.at for one in chosen)
-    for found in sorted([*search.found[:_TURNS_READ], *wider[:_TURNS_READ]], key=lambda one: -one.turn.at):
+    for found, passage in sorted(likely, key=lambda pair: -pair[0].turn.at):
         if found.turn.at <= first_at or found.turn.thread == quoter.occasion.thread.id:
             continue
-        for passage in found.passages[:_PASSAGES_READ]:
-            block = quoter.block(passage.place.seq)
-            text = block.readable[passage.start : passage.stop]
-            has_cue = any(name in text for name in named_at) or (block.kind == "text" and _UNDOES.search(text))
-            for match in _SENTENCE.finditer(text) if has_cue else ():
-                said = match[0]
-                shared = asked.intersection(terms(said)) if block.kind == "text" and _UNDOES.search(said) else set()
-                is_of_the_subject = subject in shared and weights.of(shared) >= _OF_THE_QUERY * weights.of(asked)
-                replaced = _NAME.findall(" ".join(_REPLACES.findall(said)))
-                is_of_a_name = any(named_at.get(name, math.inf) < found.turn.at for name in replaced)
-                if (is_of_the_subject or is_of_a_name) and not said.endswith("?"):
-                    return _Sentence(
-                        found, block, passage.start + match.start(), quoter.clean(said, _MOST_CHARS), math.inf
-                    )
+        block = quoter.block(passage.place.seq)
+        for match in _SENTENCE.finditer(block.readable, passage.start, passage.stop):
+            said = match[0]
+            shared = asked.intersection(terms(said)) if block.kind == "text" and _UNDOES.search(said) else set()
+            is_of_the_subject = subject in shared and weights.of(shared) >= least
+            replaced = _NAME.findall(" ".join(_REPLACES.findall(said)))
+            is_of_a_name = any(named_at.get(name, math.inf) < found.turn.at for name in replaced)
+            if (is_of_the_subject or is_of_a_name) and not said.endswith("?"):
+                return _Sentence(found, block, match.start(), quoter.clean(said, _MOST_CHARS), math.inf)
     return None
+
+
+def _best_passages(turns: list[Found]) -> Iterator[tuple[Found, Passage]]:
+    return ((found, passage) for found in turns[:_TURNS_READ] for passage in found.passages[:_PASSAGES_READ])
 
 
 def _digest(sentences: list[_Sentence]) -> Digest:
