@@ -18,7 +18,7 @@ from doxa.settings import Settings
 @click.option("--port", type=int, default=0, help="The port to listen on. The default is a free one.")
 @click.option("--open/--no-open", "opens", default=None, help="Open a browser. The default is yes, on a terminal.")
 def view_command(settings: Settings, port: int, opens: bool | None) -> None:
-    """Browse the memory: threads, search and beliefs. It needs no upstream."""
+    """See what the agent is told, and browse threads and beliefs. It needs no upstream."""
     asyncio.run(_view(replace(settings, port=port), sys.stdout.isatty() if opens is None else opens))
 
 

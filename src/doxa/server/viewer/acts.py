@@ -127,8 +127,8 @@ def _restore(given: Given, dry_run: bool) -> Outcome:
 def _retract_finding(given: Given, dry_run: bool) -> Outcome:
     quoter = given.quoter()
     text = _as_shown(given, [*memory.findings(quoter, "finding"), *memory.findings(quoter, "refutation")])
-    change = given.space.beliefs.retract(text, given.text("reason"), dry_run=dry_run)
-    return Outcome(_effects({"Will be marked as ruled out wherever it is quoted": [text]}), str(change))
+    given.space.beliefs.retract(text, given.text("reason"), dry_run=dry_run)
+    return Outcome(_effects({"Will be marked as ruled out wherever it is quoted": [text]}), "It is retracted.")
 
 
 def _pin(given: Given, dry_run: bool) -> Outcome:

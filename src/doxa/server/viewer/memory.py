@@ -16,7 +16,7 @@ from doxa.store import threads, turns
 from doxa.store.blobs import label
 from doxa.times import iso
 
-_LISTED = 12
+_LISTED, _LOOKED_AT = 12, 30
 _SENTENCE_CHARS = 600
 
 
@@ -52,11 +52,11 @@ def trial(given: Given) -> object:
 def findings(quoter: Quoter, kind: ExcerptKind) -> list[Finding]:
     """The latest that name a theory or a cause, and that nobody has taken back."""
     standing: dict[str, Finding] = {}
-    for one in quoter.space.read(turns.latest_findings, kind, _LISTED):
+    for one in quoter.space.read(turns.latest_findings, kind, _LOOKED_AT):
         block, text = quoter.block(one.seq), quoter.clean(quoter.span(one), _SENTENCE_CHARS)
         if quoter.marked(text) == text and not quoter.correction_of(block, text):
             standing.setdefault(text, Finding(block.id, text, iso(block.at), len(split(block.text[: one.start + 1]))))
-    return list(standing.values())
+    return list(standing.values())[:_LISTED]
 
 
 def _tried(quoter: Quoter, kind: OccasionKind, text: str = "") -> object:
