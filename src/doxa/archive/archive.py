@@ -6,7 +6,7 @@ from doxa.archive import ids
 from doxa.archive.redaction import Redactor
 from doxa.errors import DoxaError
 from doxa.records import Author, Block, Kind
-from doxa.store import Database, blocks
+from doxa.store import Database, Transaction, blocks, nodes
 from doxa.times import Time, timestamp
 
 MAX_RECORD_CHARS = 128_000_000
@@ -19,6 +19,14 @@ class Archive:
         self.db = db
         self.space = space
         self.redact = db.redactors[space] = redact
+        self._last_path: list[nodes.StoredNode] = []
+
+    def path(self, tx: Transaction, key: bytes) -> list[nodes.StoredNode]:
+        """A node's path never changes. So of a growing conversation, only the new nodes are read."""
+        known = self._last_path
+        run = nodes.path(tx, self.space, key, since=known[-1].key if known else b"")
+        self._last_path = path = known[:-1] + run if known and run and run[0].key == known[-1].key else run
+        return path
 
     def record(self, text: str, speaker: str = "user", at: Time = None, thread: str = "default") -> str:
         """Archive one message, and return its block's id."""

@@ -192,7 +192,7 @@ class Growth:
 def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: bytes = b"") -> list[bytes]:
     """Archive a run of a transcript's messages, from its start or `after` an archived node. Gives their nodes' keys."""
     with archive.db.read() as tx:
-        path = nodes.path(tx, archive.space, after)
+        path = archive.path(tx, after)
         epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
     growth = Growth(archive, thread, tombstones, after, {node.mark for node in path})
     keys = [growth.add(message).key for message in messages]

@@ -130,10 +130,10 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
             # The later word wins: what was asked for before it was forbidden counts no longer.
             groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
     taken: set[tuple[int, int]] = set()
-    for said in sorted(groups, key=_weight, reverse=True):
-        places, latest = {(one.seq, one.start) for one in said}, said[0]
-        is_new, taken = taken.isdisjoint(places), taken | places
-        anchors = [other[0].anchor for other in groups if any((one.seq, one.start) in places for one in other)]
+    placed = [(said, {(one.seq, one.start) for one in said}) for said in groups]
+    for said, places in sorted(placed, key=lambda pair: _weight(pair[0]), reverse=True):
+        is_new, taken, latest = taken.isdisjoint(places), taken | places, said[0]
+        anchors = [other[0].anchor for other, its_places in placed if not places.isdisjoint(its_places)]
         # Of the latest wordings, the shortest has least that belongs to its moment.
         shown, weight = min(said[:3], key=lambda one: one.stop - one.start), _weight(said)[0]
         # Users ask two agents the same thing in one sitting, so twice is a habit only if it stands on its own.

@@ -111,11 +111,14 @@ def tell(space: Space, occasion: Occasion, budget: int | None = None, shown: str
     The proxy knows what is still `shown` of all that doxa has added, and only that counts as told.
     """
     earlier, epoch = list[Item](), space.read(spaces.epoch)
+    budget = BUDGETS[occasion.kind] if budget is None else budget
+    # A call's result seldom brings anything, and finding that out is quicker than reading the records.
+    if occasion.kind == "result" and not select(space, occasion, budget):
+        return []
     for record in () if occasion.kind in _FRESH else records(space, occasion.thread.id):
         earlier = ([] if record.occasion in _FRESH else earlier) + record.items
     known = {item.key for item in earlier if item.key and (shown is None or item.text in shown)}
-    occasion = structs.replace(occasion, known=occasion.known | known)
-    items = select(space, occasion, BUDGETS[occasion.kind] if budget is None else budget)
+    items = select(space, structs.replace(occasion, known=occasion.known | known), budget)
     if items and occasion.thread.id:
         with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
             told = stored.Told(time.time(), occasion.kind, msgspec.json.encode(items))

@@ -57,10 +57,9 @@ def recent(quoter: Quoter, room: int) -> Iterator[Item]:
     """A resumed thread is told only of those that have gone on since. One-line and scripted runs come last."""
     own, is_resumed = quoter.occasion.thread, quoter.occasion.kind == "resume"
     others = [one for one in _others(quoter) if not is_resumed or 0 < own.at < one.at]
-    for number, thread in enumerate(
-        sorted(others, key=lambda one: _substance(quoter, one), reverse=True)[:_THREADS_LISTED]
-    ):
-        if (last := quoter.space.read(turns.holding, thread.id, 2**62)) and _substance(quoter, thread) >= 0:
+    substance = {thread: _substance(quoter, thread) for thread in others}
+    for number, thread in enumerate(sorted(others, key=substance.__getitem__, reverse=True)[:_THREADS_LISTED]):
+        if substance[thread] >= 0 and (last := quoter.space.read(turns.holding, thread.id, 2**62)):
             text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
             outcome = findings.gist(quoter.block(last.outcome).text, _LINE_OUTCOME_CHARS) if last.outcome else ""
             # An outcome that was taken back would need its correction, which a line has no room for.
@@ -236,21 +235,22 @@ def _others(quoter: Quoter) -> list[Thread]:
 
 def _last_thread(quoter: Quoter) -> Thread | None:
     others, own, branch = _others(quoter), quoter.occasion.thread, quoter.checkout.branch
+    substance = {thread: _substance(quoter, thread) for thread in others}
 
     def right(thread: Thread) -> tuple[object, ...]:
         is_here = own.folder in (thread.folder, "") or not thread.folder
         last = quoter.space.read(turns.holding, thread.id, 2**62)
         is_on_branch = bool(branch and last and last.branch == branch) and others[0].at - thread.at < _STALE_SECONDS
         was_cleared = is_here and time.time() - thread.closed < _CLEARED_SECONDS
-        return was_cleared, _substance(quoter, thread), is_on_branch, is_here, thread.at
+        return was_cleared, substance[thread], is_on_branch, is_here, thread.at
 
-    return max((thread for thread in others if _substance(quoter, thread) >= 0), key=right, default=None)
+    return max((thread for thread in others if substance[thread] >= 0), key=right, default=None)
 
 
 def _substance(quoter: Quoter, thread: Thread) -> int:
     """3 for the user's real work, 2 for a script's, 1 and 0 for their one-line runs, and -1 for pins alone."""
     first = quoter.space.read(turns.of_thread, thread.id, 3)
-    if all(_is_only_a_pin(quoter, turn) for turn in first) and len(first) < 3:
+    if len(first) < 3 and all(_is_only_a_pin(quoter, turn) for turn in first):
         return -1
     is_work = len(first) == 3 or quoter.space.read(turns.has_work, thread.id)
     return 2 * is_work + (thread.origin != "script")

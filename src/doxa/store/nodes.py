@@ -33,16 +33,16 @@ def put_nodes(tx: Transaction, space: str, thread: str, parent: bytes, run: Iter
     tx.many("INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
 
-def path(tx: Transaction, space: str, key: bytes) -> list[StoredNode]:
-    """The nodes from the root down to this one."""
+def path(tx: Transaction, space: str, key: bytes, since: bytes = b"") -> list[StoredNode]:
+    """The nodes down to this one: from the node `since` if that is above it, and otherwise from the root."""
     rows = tx.all(
         """WITH RECURSIVE up (key, parent, mark, role, blocks, depth) AS (
             SELECT key, parent, mark, role, blocks, 0 FROM nodes WHERE space = ? AND key = ?
             UNION ALL
             SELECT n.key, n.parent, n.mark, n.role, n.blocks, up.depth + 1
-            FROM up JOIN nodes n ON n.space = ? AND n.key = up.parent
+            FROM up JOIN nodes n ON n.space = ? AND n.key = up.parent WHERE up.key <> ?
         ) SELECT key, mark, role, blocks FROM up ORDER BY depth DESC""",
-        [space, key, space],
+        [space, key, space, since],
     )
     return [StoredNode(key, mark, role, tuple(ids.split())) for key, mark, role, ids in rows]
 
