@@ -43,7 +43,7 @@ def pack_codes(once: bytes, repeated: bytes) -> bytes:
 
 
 def codes_of(terms: Iterable[str]) -> bytes:
-    return b"".join(code(term).to_bytes(2, "little") for term in terms if term.isalpha() and term not in STOP_WORDS)
+    return b"".join([code(term).to_bytes(2, "little") for term in filter(str.isalpha, terms) if term not in STOP_WORDS])
 
 
 def counts(bag: bytes, codes: Mapping[str, int]) -> dict[str, float]:

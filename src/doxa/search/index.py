@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
-from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from doxa.errors import DoxaError
@@ -162,8 +161,8 @@ class Index:
     def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
         """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""
         stored.remove(tx, self.space, seqs)
-        for clear in (terms.clear_cache, _chunk_terms.cache_clear, _chunk_codes.cache_clear):
-            clear()
+        terms.clear_cache()
+        _analysed.cache_clear()
         if self._vectors:
             self._vectors.clear()
 
@@ -248,20 +247,19 @@ def _said_passage(seq: int, start: int, stop: int, text: str, shared: list[str])
 def _printed_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:
     """Tools print ten times what is said. So their text is counted by chunks, each of which is analysed only once."""
     counts = Counter(terms.chunks(text))
-    in_order = sorted(counts)
-    repeated = [chunk for chunk in in_order if counts[chunk] > 1]
-    once = bags.codes_of(shared) + b"".join(map(_chunk_codes, filterfalse(set(repeated).__contains__, in_order)))
-    found = " ".join(filter(None, [*map(_chunk_terms, in_order), *shared]))
-    length = (found.count(" ") + 1) * counts.total() // max(len(counts), 1)
-    bag = bags.pack_codes(once, b"".join(map(_chunk_codes, repeated)))
-    return stored.NewPassage(stored.Passage(seq, start, stop, length, bag), found)
+    found, once, repeated = [], [bags.codes_of(shared)], list[bytes]()
+    for chunk in sorted(counts):
+        its_terms, its_codes = _analysed(chunk)
+        found.append(its_terms)
+        (once if counts[chunk] == 1 else repeated).append(its_codes)
+    listed = " ".join(filter(None, [*found, *shared]))
+    length = (listed.count(" ") + 1) * counts.total() // max(len(counts), 1)
+    bag = bags.pack_codes(b"".join(once), b"".join(repeated))
+    return stored.NewPassage(stored.Passage(seq, start, stop, length, bag), listed)
 
 
 @functools.lru_cache(maxsize=200_000)
-def _chunk_terms(chunk: str) -> str:
-    return " ".join(terms.terms(chunk))
-
-
-@functools.lru_cache(maxsize=200_000)
-def _chunk_codes(chunk: str) -> bytes:
-    return bags.codes_of(_chunk_terms(chunk).split())
+def _analysed(chunk: str) -> tuple[str, bytes]:
+    """Its terms, and their codes for a bag."""
+    found = terms.terms(chunk)
+    return " ".join(found), bags.codes_of(found)

@@ -10,6 +10,7 @@ from doxa.clients.calls import is_clients_own, purpose_of
 from doxa.clients.outputs import was_turned_down
 from doxa.patterns import deferred
 from doxa.records import Block
+from doxa.store.blobs import to_bytes, to_text
 from doxa.text import stem, without_colours
 
 STOP_WORDS = frozenset(
@@ -52,7 +53,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
 _WORD = deferred(rf"[{_UNSPACED}]+|{_LETTER}+(?:[./:@-]{_LETTER}+)*")
 _ASCII_WORD = deferred(r"\w+(?:[./:@-]\w+)*", re.ASCII)
-_BETWEEN_WORDS = {code: " " for code in range(128) if not re.match(r"[\w./:@-]", chr(code))}
+_BETWEEN_WORDS = re.sub(rb"[^\w./:@\x80-\xff-]", b" ", bytes(range(256)))
 _IS_UNSPACED = deferred(f"[{_UNSPACED}]")
 _HUMP = deferred(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _NAMES, _FOLDERS = deferred("[./:@-]"), deferred("[/:]")
@@ -72,7 +73,7 @@ def terms(text: str) -> list[str]:
 
 def chunks(text: str) -> list[str]:
     """Stretches that hold whole words. The same ones recur all the time, so their terms are worth caching."""
-    return without_colours(text).translate(_BETWEEN_WORDS).split()
+    return to_text(to_bytes(without_colours(text)).translate(_BETWEEN_WORDS)).split()
 
 
 def query_terms(text: str) -> list[str]:
@@ -146,9 +147,10 @@ def _expand_short(word: str) -> tuple[str, ...]:
     if word.isdecimal() and word.isascii():
         return (word[:_MAX_TERM],)
     names = _NAMES.split(word)
-    parts = [part for name in names for part in _HUMP.split(name) if part]
+    parts = filter(None, chain.from_iterable(map(_HUMP.split, names)))
+    spans = dict.fromkeys((word, *_FOLDERS.split(word), *names))
     # Stemming a whole name too lets `websocket` meet `WebSocket`.
-    wholes = [_stem(name) if name.isalpha() else _plain_term(name) for name in (word, *_FOLDERS.split(word), *names)]
+    wholes = [_stem(name) if name.isalpha() else _plain_term(name) for name in spans]
     return tuple(filter(None, dict.fromkeys([*wholes, *map(_stem, parts)])))
 
 
