@@ -28,7 +28,6 @@ from doxa.store.blocks import without_cd
 from doxa.text import same_file, shorten
 from doxa.times import day
 
-_CHARS_A_TOKEN = 3.7
 _TURNS_LOOKED_AT, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 3, 0.6
 # A turn is told if it matches this strongly, and has this share of the prompt's terms or else ample strength.
 _LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.5, 0.33, 2.5, 0.75
