@@ -53,7 +53,7 @@ class Machine:
         environment = {"HOME": str(home), "PATH": os.environ["PATH"], "DOXA_EMBEDDINGS": "off"}
         self._options = {"cwd": self.project, "env": environment, "text": True}
         self.project.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["git", "init", "-q", "-b", "main"], check=True, **self._options)
+        subprocess.run(["git", "init", "-q", "-b", "main"], capture_output=True, check=True, **self._options)
 
     def run(self, *words, given=""):
         """The CPU time of a whole process and its children, and what it printed."""
