@@ -20,7 +20,7 @@ from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
 
 _REQUEST_CHARS, _OUTCOME_CHARS, _SUMMARY_TOKENS = 140, 220, 50
-_MOST_TURNS, _MOST_CHANGES = 20_000, 2000
+_MOST_TURNS, _MOST_CHANGES = 20_000, 500
 
 
 class Entry(Struct, frozen=True):

@@ -39,8 +39,11 @@ _FRAME_TOKENS = 110
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
 _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
+_VERSIONS, _THREAD_ID_CHARS = 40, range(8, 13)
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
+# Among fewer passages than this, the likest is less often like a query by chance, so this much less will do.
+_YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
 # Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
 _DOUBT, _AMPLE_SHARE = 0.15, 0.65
 # What a tool printed must have this share. It is shown for a short query, or where it has so much more than was said.
@@ -72,7 +75,8 @@ def recall(
         raise DoxaError(
             f"There is no block {query.words} in space {space.name!r}. {_nearest_blocks(space, query.words)}"
         )
-    if not found.entries and (near := get_close_matches(query.words[:99], space.read(queries.thread_ids), 3, 0.8)):
+    may_be_an_id = not found.entries and query.words.isalnum() and len(query.words) in _THREAD_ID_CHARS
+    if may_be_an_id and (near := get_close_matches(query.words, space.read(queries.thread_ids), 3, 0.8)):
         return Recalled(before=f"{found.before} The nearest thread: {one_line(', '.join(near))}.")
     return found
 
@@ -108,11 +112,12 @@ def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
 
 def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
     """A command's latest output, or a file's changes and then its latest text."""
-    found = _admitted(quoter.space, query, quoter.space.read(named, query.words, 10**5))
+    limit = _HITS_NARROWED if query.is_narrowed else _VERSIONS
+    found = _admitted(quoter.space, query, quoter.space.read(named, query.words, limit))
     path = query.words.strip("\"'`")
     if not found:
         return None
-    if not quoter.space.read(subjects.of_path, path):
+    if not quoter.space.read(subjects.of_path, path, 1):
         latest, *others = sorted(found, key=lambda block: (block.at, block.seq), reverse=True)
         listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[: min(room // 100, 6)])
         page = pages.block_page(quoter, latest, 0, room - tokens.estimate(listed))
@@ -142,7 +147,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     search = find_turns(quoter.space.index, words, is_wanted, query.is_narrowed, by_meaning=True, period=query.period)
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
     share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)
-    likeness = max((one.likeness for one in best), default=0.0)
+    is_young = quoter.space.read(index.progress).said < _YOUNG_PASSAGES
+    likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
     cures = (
         [Entry(item.text, item.source) for item in turns.cures(quoter, room)]
         if is_error and not query.is_narrowed

@@ -241,7 +241,7 @@ def _passages(block: Block) -> list[stored.NewPassage]:
 def _said_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:
     counts = Counter([*terms.terms(text), *shared])
     passage = stored.Passage(seq, start, stop, counts.total(), bags.pack(counts))
-    return stored.NewPassage(passage, " ".join([*counts, stored.SAID]))
+    return stored.NewPassage(passage, " ".join([*counts, *(stored.SAID + term for term in counts), stored.SAID]))
 
 
 def _printed_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:

@@ -67,11 +67,11 @@ def candidates(
     tx: Transaction, space: str, terms: Sequence[str], dates: Sequence[str], count: int, only_said: bool = False
 ) -> tuple[list[int], Weights]:
     """The numbers of the passages that are worth scoring."""
-    progress, facets = stored.progress(tx, space), [stored.SAID] * only_said
+    progress, prefix = stored.progress(tx, space), stored.SAID * only_said
     total = min(progress.said, progress.passages) + _ASSUMED_PASSAGES if only_said else progress.passages
 
     def holding(group: Sequence[str], limit: int) -> list[int]:
-        return stored.holding(tx, space, progress.space_number, [*group, *facets], limit)
+        return stored.holding(tx, space, progress.space_number, [prefix + term for term in group], limit)
 
     if len(terms) > _MAX_TERMS:
         terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]  # long terms are the rare ones

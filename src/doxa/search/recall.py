@@ -83,9 +83,7 @@ def named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
         return outputs
     if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit)):
         return found
-    versions = subjects.of_path(tx, space, bare)
-    # The first version and the latest changes matter more than those in between.
-    return versions if len(versions) <= limit else versions[:1] + versions[len(versions) - limit + 1 :]
+    return subjects.of_path(tx, space, bare, limit)
 
 
 def _within(tx: Transaction, space: str, query: str) -> list[Hit]:

@@ -7,8 +7,8 @@ from doxa.records import Turn
 from doxa.store.database import Transaction
 
 _SPACE_BITS = 40
-# The term that marks the passages which were said, and not printed by a tool.
-SAID = "@said"
+# A passage that was said, and not printed by a tool, has each term once more with this before it. It ends in this too.
+SAID = "@@"
 
 
 class Progress(NamedTuple):

@@ -15,9 +15,13 @@ _SHOWING = re.compile(r"\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
 _RUNS_SEARCHED = 5000
 
 
-def of_path(tx: Transaction, space: str, path: str) -> list[Block]:
-    """A file's versions, oldest first: the output of each read, and the call of each change."""
+def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9) -> list[Block]:
+    """A file's versions, oldest first: the output of each read, and the call of each change.
+
+    Past the limit, the first and the latest, which matter more than those in between.
+    """
     seqs = [seq for seq, *_ in _versions(tx, space, path)]
+    seqs = seqs if len(seqs) <= limit else seqs[:1] + seqs[len(seqs) - limit + 1 :]
     return [block for _, block in sorted(blocks.by_seq(tx, space, seqs).items())]
 
 

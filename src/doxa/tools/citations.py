@@ -31,7 +31,7 @@ class Citations:
         """The latest output of the file or the command that a premise is, or the one output that it quotes."""
         name = premise.strip().strip("`\"'")
         found = [
-            *self._space.read(subjects.of_path, name),
+            *self._space.read(subjects.of_path, name, _RUNS_SEARCHED),
             *self._space.read(subjects.of_command, name, _RUNS_SEARCHED),
         ]
         seen = [block for block in found if block.kind == "output" and self._thread in ("", block.thread)]
