@@ -25,7 +25,8 @@ _SENTENCE = deferred(
 _SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:command|cmd|description): |\\n")
 _UNDOES = deferred(
     r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
-    r"|no longer|(?:is|are) gone|went back|gave up)\b",
+    r"|no longer|(?:is|are) gone|went back|gave up"
+    r"|(?<=\w )now (?:lives?|uses?|goes|go|runs?|is|are)|(?:is|are) now)\b",
     re.IGNORECASE,
 )
 _REVISES = deferred(
@@ -70,7 +71,7 @@ class _Sentence(Struct, frozen=True):
 def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> list[tuple[Digest, str]]:
     """The best turns with their texts, within `room` tokens. A later turn that undid what they say comes first."""
     ranked = [one for found in near for one in _sentences(quoter, found, near[0], search.weights)]
-    ranked.sort(key=lambda one: -one.worth)
+    ranked = sorted((one for one in ranked if one.block.id not in quoter.told), key=lambda one: -one.worth)
     # Of one thread, the later word comes first.
     threads = [found.turn.thread for found in near]
     order = sorted((found.turn for found in near), key=lambda turn: (threads.index(turn.thread), -turn.seq))

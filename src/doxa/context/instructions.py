@@ -24,6 +24,7 @@ _MOST_OF_A_KIND, _MOST_OCCURRENCES = 40, 200
 _INSTRUCTION_CHARS = 240
 _SITTING_SECONDS = 12 * 3600
 _POINTS_AT_SOMETHING = re.compile(r"\b(?:this|that|these|those|them|it|me)\b", re.IGNORECASE)
+_IN_PLACE_OF = re.compile(r"(?:, not|instead of|rather than) (?!the |an? |to )([\w-]+)", re.IGNORECASE)
 _HEADING_AND_NOTICE_TOKENS = 75
 
 
@@ -129,6 +130,7 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
             ]
             # The later word wins: what was asked for before it was forbidden counts no longer.
             groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
+    groups = [said for said in groups if not any(_overrules(quoter, other[0], said[0]) for other in groups)]
     taken: set[tuple[int, int]] = set()
     placed = [(said, {(one.seq, one.start) for one in said}) for said in groups]
     for said, places in sorted(placed, key=lambda pair: _weight(pair[0]), reverse=True):
@@ -148,6 +150,15 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
                 threads=sorted({one.thread for one in said}),
                 anchors=anchors,
             )
+
+
+def _overrules(quoter: Quoter, later: Excerpt, earlier: Excerpt) -> bool:
+    """As "use pnpm, not yarn" does "always use yarn"."""
+    if later.kind != "rule" or later.at <= earlier.at or not (given_up := _IN_PLACE_OF.search(quoter.span(later))):
+        return False
+    kept = _IN_PLACE_OF.sub("", quoter.span(earlier)).lower().split()
+    is_asked_for = not earlier.about or _IN_PLACE_OF.search(quoter.span(earlier))
+    return bool(is_asked_for) and given_up[1].lower() in (word.strip(".,") for word in kept)
 
 
 def _weight(said: list[Excerpt]) -> tuple[float, float]:

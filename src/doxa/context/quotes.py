@@ -27,6 +27,8 @@ class Quoter:
     def __init__(self, space: Space, occasion: Occasion) -> None:
         self.space, self.occasion = space, occasion
         self.checkout = Checkout(occasion.thread.folder)
+        # The blocks that this occasion has quoted so far.
+        self.told: set[str] = set()
         self._blocks: dict[int, Block] = {}
         self._threads: dict[str, Thread] = {}
 
@@ -73,8 +75,10 @@ class Quoter:
         author = "model" if block.kind == "call" else block.author
         line = f"{wording.speaker(author)} {block.id}: {self.marked(text)}"
         if author == "model" and (later := self.correction_of(block, text)):
-            said = self.clean(self.span(later), _CORRECTION_CHARS)
-            return f"{line}\n{wording.speaker('model', 'later')} {self.block(later.seq).id}: {said}"
+            source, said = self.block(later.seq), self.clean(self.span(later), _CORRECTION_CHARS)
+            if source.id in self.told:
+                return line + wording.ruled_out_since(source.id)
+            return f"{line}\n{wording.speaker(source.author, 'later')} {source.id}: {said}"
         return line
 
     def marked(self, text: str) -> str:
@@ -83,7 +87,7 @@ class Quoter:
         return text + "".join(wording.ruled_out_since(why) for sentence, why in self._retracted if sentence in folded)
 
     def correction_of(self, block: Block, text: str) -> Excerpt | None:
-        """The model's taking back of this in the same turn or the next, or a later sentence that rules it out."""
+        """What took this back in the same turn or the next, or a later sentence that rules it out."""
         later = [one for one in self.excerpts(block.thread, ("correction", "refutation")) if one.seq > block.seq]
         if not later:
             return None

@@ -91,6 +91,7 @@ def select(space: Space, occasion: Occasion, budget: int) -> list[Item]:
                 room, left = room - cost, left - cost
                 chosen.append(item)
                 sections.add(section)
+                quoter.told.add(item.source)
                 known.update([item.key] if item.key else ())
             elif (misfits := misfits + 1) == _MISFITS_TRIED:
                 break

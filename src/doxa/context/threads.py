@@ -153,7 +153,7 @@ class _Conversation:
         """What was ruled out or taken back first, and of the rest what settles most, the newest first."""
         found = self.excerpts("finding", "refutation", "correction")
         # Any other finding means little without the work around it.
-        found = [one for one in found if one.about or not only_of_causes]
+        found = [one for one in found if (one.about or not only_of_causes) and one.seq != one.turn]
         best = sorted(found, key=lambda one: (one.kind != "finding", round(one.weight), one.seq), reverse=True)[:most]
         quoted = ((one, self._quoter.block(one.seq)) for one in best)
         return [

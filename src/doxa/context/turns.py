@@ -58,7 +58,7 @@ _DECIDES = deferred(
     re.IGNORECASE,
 )
 _OCCURRENCES, _CHANGES, _RULED_OUT = 12, 60, 4
-_SENTENCE_CHARS, _COMMAND_CHARS = 300, 160
+_SENTENCE_CHARS, _COMMAND_CHARS, _ERROR_CHARS = 300, 160, 120
 
 
 class _Remedy(Struct, frozen=True):
@@ -126,9 +126,12 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
         remedies = sorted((_remedy(quoter, failure, error) for failure in _spread(met)), key=lambda one: -one.worth)
         for number, remedy in enumerate(one for one in remedies[:2] if one.worth > 0):
             turn = quoter.space.read(turns.holding, remedy.failure.thread, remedy.failure.seq)
-            if turn and remedy.lines[0] not in said and (remedy.worth > 1 or not number):
-                said.add(remedy.lines[0])
-                lines = "\n".join([f"{quoter.where(turn)}:", *remedy.lines])
+            if turn and said.isdisjoint(remedy.lines) and (remedy.worth > 1 or not number):
+                said.update(remedy.lines)
+                # The model can then see for itself whether it is the same.
+                earlier = quoter.clean(quoter.span(remedy.failure), _ERROR_CHARS)
+                differs = not number and earlier != quoter.clean(text[start:stop], _ERROR_CHARS)
+                lines = "\n".join([f"{quoter.where(turn)}:" + f" {earlier}" * differs, *remedy.lines])
                 source = quoter.block(remedy.failure.seq).id
                 yield Item.of("cure", lines, f"cure {signature}" + " again" * number, source, "the same error")
 
@@ -144,9 +147,16 @@ def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
             one for one in quoter.space.read(turns.anchored, "change", name, _CHANGES) if same_file(one.about, path)
         ]
         earlier = list(dict.fromkeys((one.thread, one.turn) for one in changes if one.thread != own))
-        held = filter(None, (quoter.space.read(turns.holding, *place) for place in earlier[:_OCCURRENCES]))
+        held = list(filter(None, (quoter.space.read(turns.holding, *place) for place in earlier[:_OCCURRENCES])))
         if chosen := list(islice(((turn, why) for turn in held if (why := reason_for(quoter, path, turn))), 2)):
-            text = "\n".join(digest.written(quoter, turn, why) for turn, why in chosen)
+            # A later change that speaks of the same things may have undone a reason, without giving one.
+            (turn, ((_, reason),)), note = chosen[0], ""
+            for later in held[: held.index(turn)]:
+                said = findings.gist(quoter.block(later.outcome).text, _SENTENCE_CHARS) if later.outcome else ""
+                if len({*query_terms(said)} & {*query_terms(reason)} - EVERYDAY - {*terms(name)}) >= 2:
+                    chosen, note = [(later, [(quoter.block(later.outcome), said)]), chosen[0]], wording.BEFORE_A_CHANGE
+                    break
+            text = "\n".join(digest.written(quoter, *one, note * bool(place)) for place, one in enumerate(chosen))
             yield Item.of("decision", text, f"file {path}", chosen[0][1][0][0].id, f"it changed {name}")
 
 

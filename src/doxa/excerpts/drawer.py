@@ -38,6 +38,7 @@ _COMMIT = re.compile(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-
 _NEW_BRANCH = re.compile(r"^Switched to (?:a new )?branch '([^']+)'", re.MULTILINE)
 _PLANNING = ("to-do list", "add task", "update task", "submit plan")
 # What the model says later than this many replies after a failure is seldom about it.
+_OBJECTION_CHARS = 300
 _EXPLAINING_REPLIES = 3
 
 
@@ -105,6 +106,8 @@ class _Drawer:
                 and not is_pin(block.text[span.start : span.stop])
             ):
                 yield from self._instructions(block, span.start, span.stop)
+        if block.author == "user" and findings.objects(block.text):
+            yield self._excerpt(block, "correction", 0, min(len(block.text), _OBJECTION_CHARS))
         yield from self._new_failures(block, [])
 
     def _instructions(self, block: Block, start: int, stop: int) -> Iterator[Excerpt]:

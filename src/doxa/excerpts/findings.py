@@ -72,6 +72,12 @@ _TAKES_BACK = deferred(
     r"(?:is|was) (?:wrong|incorrect|off)|sorry\b|i apologi[sz]e)",
     re.IGNORECASE,
 )
+_OBJECTS = deferred(
+    r"\W*(?:(?:no(?:pe)?|nah|wrong)[,.!] (?:that|it|the|this|there)\b"
+    r"|(?:that|this|it)(?:['’]s| is| was)(?: not|n['’]t| wrong)"
+    r"|you(?:['’]re| are| were) wrong)",
+    re.IGNORECASE,
+)
 _SUBJECT = r"((?:[\w`./'-]+ ){0,4}?[\w`./'-]*[\w`])"
 _THEORY = deferred(
     rf"\brule[sd] out {_SUBJECT}(?= as\b| entirely|\s*[,;:(—]|\W*$)|\brule[sd] {_SUBJECT} out\b"
@@ -207,6 +213,11 @@ def corrections(reply: str) -> Iterator[tuple[int, int]]:
             following = spans[number + 1 : number + 2] if stop - start < _SHORT_CHARS else []
             is_near = following and following[0][0] - stop < 5 and not _INTENTION.match(reply, following[0][0])
             yield start, following[0][1] if is_near else stop
+
+
+def objects(message: str) -> bool:
+    """Whether a user's message opens by saying that the last reply was wrong."""
+    return bool(_OBJECTS.match(message))
 
 
 def theory_in(refutation: str) -> str:

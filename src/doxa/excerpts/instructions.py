@@ -24,6 +24,7 @@ def _stems(words: str) -> frozenset[str]:
 # Words that carry a request, and say nothing of it.
 _LIGHT = _stems(
     "please pls ok okay yes yeah yep let lets like want need give put make get sure try maybe also now thanks "
+    "anymore longer ever always "
     "take look start continue one thing things stuff something bit really super next us im cool great good"
 )
 # The everyday acts of an agent, and what it does them to. A request made only of these says whether, and not how.
@@ -35,34 +36,52 @@ _PLAIN = _stems(
 )
 # Asking for one of these is leave for that one time.
 _GRAVE = _stems(
-    "push merge deploy delete drop release publish force reset wipe erase sudo rm destroy ship approve skip"
+    "push merge deploy delete drop release publish force reset wipe erase sudo rm destroy ship approve skip "
+    "prod production live migration migrate bypass disable ignore overwrite straight directly"
+)
+# So is the lifting of a safeguard, though it is worded as a denial.
+_LIFTS_A_GUARD = deferred(
+    r"(?:n['’]?t|not|without|no need to|stop) (?:forget|ask|wait|bother|check|confirm|review|test|worry)"
+    r"|--(?:no-|force|yes)",
+    re.IGNORECASE,
 )
 _CLAUSE = deferred(r"(?:[^\n,;.!?]|[.,](?=\w))+?(?=[\n,;!?]|\.(?!\w)| (?:and|then|but) |\Z)")
 _SENTENCE = deferred(r"(?:[^\n.!?]|\.(?=\w))+[.!?]*")
-_LEAD = r"(?:(?:ok(?:ay)?|yes|yeah|no|and|then|but|also|so|now|just|please|maybe|oh|btw)\b[,: ]*)*"
+_LEAD = r"(?:(?:ok(?:ay)?|yes|yeah|no(?=,)|and|then|but|also|so|now|just|please|maybe|oh|btw)\b[,: ]*)*"
 _ASKS = r"(?:(?:can|could|would|will) (?:you|we)|let['’]?s|i(?:['’]d like| want| need) (?:you )?to|(?:you|we) should)\b"
 _VERBS = (
     r"(?:do|make|use|keep|run|add|write|put|give|start|split|create|follow|avoid|leave|stick|prefer|work|ask|check|name"
     r"|format|sort|commit|test|review|update|spawn|only|stop|be|reply|answer|explain|document|squash|sign|include"
-    r"|don['’]?t|never|always|without|with|in)\b"
+    r"|don['’]?t|without|with|in)\b"
 )
 _IS_AN_ORDER = deferred(rf"\s*{_LEAD}(?:{_ASKS}|{_VERBS}(?! (?:you|we|i|they|does|is)\b))", re.IGNORECASE)
 _STATES_A_RULE = deferred(
-    rf"(?:^|[,:;] ){_LEAD}(?:(?:you|we) (?:should |must )?)?(?:always|never)\b(?! mind| \w+ed\b)"
+    rf"(?:^|[,:;] ){_LEAD}(?:(?:you|we) (?:should |must )?)?(?:always|never)\b"
+    r"(?! (?:mind|seen|been|had|got|gets?|the|a|an|\w{2,}(?<!br)ing|\w+[^e]ed)\b)"
+    r"|^no(?= [^,]+, ever\b)|\b(?:anymore|any more)\W*$"
     r"|\b(?:from now on|going forward|in (?:the )?future,|as a rule|in general,|whenever you|(?:every|each) time you"
     r"|(?:don['’]?t|do not) ever|in this (?:repo|project|codebase)\b,? (?:we|use)|our convention|remember (?:to|that)"
     r"|(?:i|we) (?:generally |usually |really )?(?:prefer|dislike|hate)\b|(?:i|we) (?:don['’]?t|do not) like"
-    r"|(?:you|we) (?:should|must)(?: not|n['’]t| never)|(?:should|must) always|i(?:['’]ll| will)? handle|i told you"
+    r"|(?:you|we) (?:should|must)(?: not|n['’]t| never)|(?:should|must) always|i(?:['’]ll| will)? handle"
+    r"|i told you (?:to|not|never)"
     rf")|^{_LEAD}(?:stop \w+ing|we (?:use|keep|only|don['’]?t use|do not use))\b",
     re.IGNORECASE,
 )
 # What ties a sentence to its moment.
 _OF_THE_MOMENT = deferred(
-    r"\b(?:for now|this (?:time|one|pr|branch|case|change|file)|right now|yet|today|here|option \w|it|that one)\b|://|#\d",
+    r"\b(?:for now|this (?:time|one|pr|branch|case|change|file)|right now|yet|today|option \w|it|that one)\b|://|#\d",
     re.IGNORECASE,
 )
+_REPORTS_A_FAULT = deferred(
+    r"\b(?:the|a|our) (?:bug|problem|issue)\b|\b(?:work|start|load|run)s? any ?more", re.IGNORECASE
+)
 _DENIES = deferred(r"\b(?:no|not|never|stop(?= \w+ing)|without|avoid|dont)\b(?<!^no)|n['’]t\b", re.IGNORECASE)
-_PASTED = deferred(r"```.*?(?:```|\Z)|^(?:[ \t]{2}|[>|$❯#\[]).*?$", re.DOTALL | re.MULTILINE)
+# Code, quoted lines, a quoted sentence, and all that follows a line which says that something else wrote it.
+_PASTED = deferred(
+    r"```.*?(?:```|\Z)|^(?:[ \t]{2}|[>|$❯#\[]).*?$|[\"“](?:[^\"”\s]+ ){3}[^\"”]{1,600}[\"”]"
+    r"|\b(?:print(?:s|ed)|says|said|wrote|writes|output|logs?|(?:got|getting|get) this|shows)\b[^\n]{0,60}[:?][ ]*\n.*",
+    re.DOTALL | re.MULTILINE | re.IGNORECASE,
+)
 _MOST_MESSAGE_CHARS, _MOST_RULE_CHARS, _MOST_HABIT_WORDS = 1500, 240, 5
 
 
@@ -99,12 +118,16 @@ def notice(message: str) -> Iterator[Noticed]:
 
 
 def _is_rule(sentence: str) -> bool:
-    is_general = not (sentence.endswith("?") or _OF_THE_MOMENT.search(sentence)) and len(sentence) <= _MOST_RULE_CHARS
-    return is_general and bool(_STATES_A_RULE.search(sentence) and _words(_STATES_A_RULE.sub(" ", sentence)))
+    """A reason after the rule may well speak of the moment."""
+    cue = _STATES_A_RULE.search(sentence)
+    rule = sentence[: cue.end()] + sentence[cue.end() :].lstrip(", ").partition(",")[0] if cue else sentence
+    is_of_now = sentence.endswith("?") or _OF_THE_MOMENT.search(rule) or _REPORTS_A_FAULT.search(sentence)
+    is_general = not is_of_now and len(sentence) <= _MOST_RULE_CHARS
+    return is_general and bool(cue and _words(_STATES_A_RULE.sub(" ", sentence)))
 
 
 def _gives_leave(clause: str) -> bool:
-    return not _GRAVE.isdisjoint(_words(clause)) and not _DENIES.search(clause)
+    return bool(_LIFTS_A_GUARD.search(clause)) or not (_GRAVE.isdisjoint(_words(clause)) or _DENIES.search(clause))
 
 
 def _words(text: str) -> list[str]:

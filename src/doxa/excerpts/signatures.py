@@ -20,6 +20,13 @@ _OF_ANY_FAILURE = frozenset(
         warning npm make found""",
     )
 )
+# A tool ends every failure with such advice.
+_ADVICE = re.compile(r"complete log|more (?:info|detail)|--help|re-?run with|full (?:log|output|trace)", re.IGNORECASE)
+# Where a thing is missing, its name is the cause, and where a value is missing, the file that used it tells most.
+_MISSING = re.compile(r"cannot find|not found|no such|no module|resolve|keyerror", re.IGNORECASE)
+_NO_VALUE = re.compile(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range", re.IGNORECASE)
+_QUOTED_NAME = re.compile(r"""['"`](?:[^'"`\s]*[/\\])?([^'"`\s/\\]+)['"`]""")
+_FRAME = re.compile(r"([\w-]+\.[a-z]{1,4})(?:\", line |:)\d")
 _SYSTEM_ERRORS = frozenset(os.strerror(number).lower() for number in errno.errorcode)
 _TAIL_WORDS, _LEAST_WORDS = 4, 3
 _READ_CHARS, _LINE_CHARS, _MOST_ERRORS = 20_000, 600, 6
@@ -35,7 +42,7 @@ def errors_in(text: str) -> dict[str, tuple[int, int]]:
     ]
     found: dict[str, tuple[int, int]] = {}
     for _, start, stop in sorted(lines):
-        if len(found) < _MOST_ERRORS and (signature := _signature(text[start:stop])):
+        if len(found) < _MOST_ERRORS and (signature := _signature(text[start:stop], _culprit(text, start, stop))):
             found.setdefault(signature, (start, stop))
     return found
 
@@ -44,7 +51,18 @@ def without_particulars(error: str) -> str:
     return _PARTICULARS.sub(" ", error)
 
 
-def _signature(line: str) -> str:
+def _culprit(text: str, start: int, stop: int) -> str:
+    if _NO_VALUE.search(text, start, stop):
+        # Python puts the innermost frame just before the error, and others just after it.
+        frames = _FRAME.findall(text, max(start - _LINE_CHARS, 0), start)[-1:] or _FRAME.findall(
+            text, start, stop + _LINE_CHARS
+        )
+        return str(frames[0]) if frames else ""
+    names = _QUOTED_NAME.findall(text, start, stop) if _MISSING.search(text, start, stop) else []
+    return re.sub(r"\w*\d\w*", "", names[0]) if names else ""
+
+
+def _signature(line: str, culprit: str) -> str:
     """Programs wrap an error as "outer: inner", and the innermost says what went wrong."""
     words: list[str] = []
     for part in reversed(re.split(r":\s", without_colours(line).lower())):
@@ -54,4 +72,6 @@ def _signature(line: str) -> str:
             break
     said = " ".join(words)
     is_telling = len(words) >= _LEAST_WORDS and not _OF_ANY_FAILURE.issuperset(words) and said not in _SYSTEM_ERRORS
-    return blake2b(said.encode("utf-8", "replace"), digest_size=8).hexdigest() if is_telling else ""
+    if not (is_telling or culprit) or _ADVICE.search(line):
+        return ""
+    return blake2b(f"{said} {culprit}".encode("utf-8", "replace"), digest_size=8).hexdigest()

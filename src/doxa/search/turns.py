@@ -19,6 +19,8 @@ _CANDIDATES, _CANDIDATES_IF_NARROWED = 160, 3000
 _OF_ALL_TERMS, _BEST_PASSAGES = 0.3, 6
 # What a subagent or a script said counts for less than what the user was told.
 _OF_AN_AGENT = 0.7
+# So does a request that got no reply.
+_UNANSWERED = 0.6
 # A turn of this moment gains this share, and half of that when it is this old.
 _RECENCY, _HALF_AGE_SECONDS = 0.15, 7 * 86_400
 # Talk stays on a subject, so a turn gains this share of the score of one beside it.
@@ -95,6 +97,7 @@ def find_turns(
         score = (1 - _OF_ALL_TERMS) * best[0].score + _OF_ALL_TERMS * weights.of(matched)
         score *= _OF_AN_AGENT if turn.thread in known and known[turn.thread].origin in ("parent", "script") else 1
         score *= 1 + _RECENCY * 0.5 ** ((newest - turn.at) / _HALF_AGE_SECONDS)
+        score *= 1 if turn.outcome else _UNANSWERED
         score *= 1 + period.nearness(turn.at) if period else 1
         found.append(Found(turn=turn, passages=best, score=score, matched=matched, likeness=max(c for _, c in own)))
     found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
