@@ -2,6 +2,7 @@
 
 import http.client
 import random
+import re
 import sqlite3
 import sys
 import tempfile
@@ -23,7 +24,8 @@ from tests.rig.stories import prose
 def answer(seen):
     """Each reply remembers the name of its request in a hidden round, and then repeats it."""
     last = seen.body["messages"][-1]
-    name = seen.text.rpartition("Request ")[2].split()[0]
+    # Memory may quote other requests after this one.
+    name = re.findall(r"^Request (\w+)", seen.text, re.MULTILINE)[-1]
     return (
         Reply(f"Reply {name}")
         if last["role"] == "tool"

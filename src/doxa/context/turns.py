@@ -128,9 +128,10 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
             turn = quoter.space.read(turns.holding, remedy.failure.thread, remedy.failure.seq)
             if turn and said.isdisjoint(remedy.lines) and (remedy.worth > 1 or not number):
                 said.update(remedy.lines)
-                # The model can then see for itself whether it is the same.
+                # The model can then see for itself whether it is the same. `recall` shows the whole output anyway.
                 earlier = quoter.clean(quoter.span(remedy.failure), _ERROR_CHARS)
-                differs = not number and earlier != quoter.clean(text[start:stop], _ERROR_CHARS)
+                is_shown = bool(number) or quoter.occasion.kind == "recall"
+                differs = not is_shown and earlier != quoter.clean(text[start:stop], _ERROR_CHARS)
                 lines = "\n".join([f"{quoter.where(turn)}:" + f" {earlier}" * differs, *remedy.lines])
                 source = quoter.block(remedy.failure.seq).id
                 yield Item.of("cure", lines, f"cure {signature}" + " again" * number, source, "the same error")
