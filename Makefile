@@ -4,17 +4,19 @@ MARKS := not slow
 # Container images often set this. Each of the many processes that the tests start would then compile all its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-all lint
+.PHONY: run test test-all lint pytest
 .DEFAULT_GOAL := run
 
 # Starts the proxy before UPSTREAM, or plays the demo where none is named. FLAGS go to `doxa serve`.
 run: .venv/.run
 	$(BIN)/doxa $(if $(UPSTREAM),serve --upstream '$(UPSTREAM)' $(FLAGS),demo)
 
-# The services are installed while the linters run. Tests often wait, so three workers keep two cores busy.
 test:
-	$(MAKE) --no-print-directory -j 2 lint .venv/.services
-	$(BIN)/pytest -q -n 3 --dist worksteal -m '$(MARKS)' $(FLAGS)
+	$(MAKE) --no-print-directory -j 3 lint pytest
+
+# Tests often wait, so four workers keep two cores busy.
+pytest: .venv/.test .venv/.services
+	$(BIN)/pytest -q -n 4 --dist worksteal -m '$(MARKS)' $(FLAGS)
 
 test-all:
 	$(MAKE) --no-print-directory test MARKS=

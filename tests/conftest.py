@@ -1,4 +1,6 @@
+import gc
 import os
+from collections import defaultdict
 from contextlib import ExitStack
 
 import pytest
@@ -6,6 +8,33 @@ import pytest
 from tests.rig.agent import PROTOCOLS
 from tests.rig.provider import Provider
 from tests.rig.proxies import in_process
+
+CROSSED = ("protocol", "stream", "location")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that crosses its cases with protocols, streaming or databases, `make test` runs each case and each of
+    those at least once. The other combinations are marked as slow."""
+    runs = defaultdict(list)
+    for item in items:
+        if hasattr(item, "callspec") and not item.get_closest_marker("slow"):
+            runs[item.path, item.originalname].append(item)
+    for combinations in runs.values():
+        wanted = set().union(*map(choices, combinations))
+        while wanted:
+            fullest = max(combinations, key=lambda item: len(choices(item) & wanted))
+            wanted -= choices(fullest)
+            combinations.remove(fullest)
+        for item in combinations:
+            item.add_marker(pytest.mark.slow)
+    # The collector need not walk all that was imported, again and again.
+    gc.freeze()
+
+
+def choices(item):
+    given = {name: repr(value) for name, value in item.callspec.params.items()}
+    return {(name, given.pop(name)) for name in CROSSED if name in given} | {tuple(given.items())}
 
 
 @pytest.fixture(autouse=True)

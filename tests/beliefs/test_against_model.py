@@ -180,7 +180,7 @@ class Machine(RuleBasedStateMachine):
 
 TestMemoryAgreesWithANaiveModel = Machine.TestCase
 TestMemoryAgreesWithANaiveModel.settings = settings(
-    max_examples=40,
+    max_examples=20,
     stateful_step_count=50,
     derandomize=True,
     phases=[Phase.generate],

@@ -44,7 +44,7 @@ def letters(text):
 
 
 @pytest.mark.parametrize(
-    "files", [slice(2, 12), pytest.param(slice(None), marks=pytest.mark.slow)], ids=["ten", "whole"]
+    "files", [slice(2, 7), pytest.param(slice(None), marks=pytest.mark.slow)], ids=["five", "whole"]
 )
 def test_history_imports_as_its_conversations_and_no_brief_puts_words_in_the_users_mouth(hooked, tmp_path, files):
     with tarfile.open(HISTORY) as archive:

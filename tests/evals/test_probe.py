@@ -32,6 +32,7 @@ def test_misses_are_sorted_by_kind_and_distance():
     assert [absent.mark(reply)[0] for reply in ("Not found.", held[0])] == ["right", "other_key"]
 
 
+@pytest.mark.slow
 def test_probe_runs_both_arms_skips_what_does_not_fit_and_resumes(tmp_path):
     pytest.importorskip("matplotlib")
     with Provider(window=4096) as provider:

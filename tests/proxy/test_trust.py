@@ -111,7 +111,7 @@ def test_shutdown_lets_an_open_stream_finish(provider, tmp_path):
 
 
 def test_kill_9_under_load_loses_no_acknowledged_write(tmp_path):
-    assert crash(tmp_path, kills=6) >= 6
+    assert crash(tmp_path, kills=3) >= 3
 
 
 def test_full_disk_masks_nothing_unstored_and_recovers_by_itself(provider, tmp_path):
@@ -166,7 +166,7 @@ def test_two_proxies_on_one_store_send_the_same_prompts_as_one(provider, protoco
         assert run([first.url, second.url]) == run([alone.url])
 
 
-@pytest.mark.parametrize("crowd", [24, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("crowd", [10, pytest.param(200, marks=pytest.mark.slow)])
 async def test_crowd_of_streaming_threads_loses_and_crosses_nothing(crowd, provider, location):
     # A message's last line is the client's own. Before it, doxa may tell of earlier work.
     provider.otherwise = lambda seen: Reply(

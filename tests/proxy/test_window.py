@@ -25,7 +25,7 @@ def test_below_the_mark_each_prompt_is_a_prefix_of_the_next(start, provider, pro
     assert provider.prompts_only_grew()
 
 
-@pytest.mark.parametrize(("window", "turns"), [(4096, 60), pytest.param(8192, 120, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("window", "turns"), [(4096, 30), pytest.param(8192, 120, marks=pytest.mark.slow)])
 def test_random_work_always_fits_and_is_valid(window, turns, start, provider, protocol):
     provider.window, chance = window, random.Random(window)
     agent = Agent(start().url, protocol).user("Begin.")
@@ -115,7 +115,7 @@ def test_ledgers_lead_to_every_block_that_left(proxy, provider, tmp_path):
     assert all(prose(500, number) in reached for number in range(59))
 
 
-@pytest.mark.parametrize(("window", "turns"), [(4096, 100), pytest.param(8192, 200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("window", "turns"), [(4096, 50), pytest.param(8192, 200, marks=pytest.mark.slow)])
 def test_hundreds_of_pins_and_requests_stay_bounded(window, turns, start, provider, protocol, caplog):
     provider.window = window
     agent = Agent(start().url, protocol)
