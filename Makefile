@@ -14,9 +14,10 @@ run: .venv/.run
 test:
 	$(MAKE) --no-print-directory -j 3 lint pytest
 
-# Tests often wait, so four workers keep two cores busy.
+# Collecting compiles the tests once for all workers. Tests often wait, so three workers keep two cores busy.
 pytest: .venv/.test .venv/.services
-	$(BIN)/pytest -q -n 4 --dist worksteal -m '$(MARKS)' $(FLAGS)
+	$(BIN)/pytest -qqq --collect-only >/dev/null || true
+	$(BIN)/pytest -q -n 3 --dist worksteal -m '$(MARKS)' $(FLAGS)
 
 test-all:
 	$(MAKE) --no-print-directory test MARKS=

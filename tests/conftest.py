@@ -21,7 +21,8 @@ def pytest_collection_modifyitems(items):
         if hasattr(item, "callspec") and not item.get_closest_marker("slow"):
             runs[item.path, item.originalname].append(item)
     for combinations in runs.values():
-        wanted = set().union(*map(choices, combinations))
+        is_costly = combinations[0].get_closest_marker("costly")
+        wanted = set().union(*map(choices, combinations[:1] if is_costly else combinations))
         while wanted:
             fullest = max(combinations, key=lambda item: len(choices(item) & wanted))
             wanted -= choices(fullest)

@@ -124,6 +124,7 @@ def test_following_a_transcript_at_any_byte_stores_what_one_import_does(hook, se
 
 @pytest.mark.skipif(not TRANSCRIPTS.exists(), reason="the public transcripts are absent")
 @pytest.mark.parametrize("name", ["claude-debug-index", "claude-subtasks", "codex-smoke-test"])
+@pytest.mark.costly
 def test_following_a_real_transcript_loses_nothing(hook, command, project, name):
     lines, growing = (TRANSCRIPTS / f"{name}.jsonl").read_bytes().splitlines(True)[:300], Session(project / "t.jsonl")
 

@@ -79,6 +79,7 @@ def test_ten_conversations_with_locks_and_kills_have_every_typed_message_archive
 
 
 @pytest.mark.parametrize("line", ["x", "ab,cd ", '{"k": "v"}, '], ids=["one word", "words", "json"])
+@pytest.mark.costly
 def test_pin_after_a_result_of_five_megabytes_on_one_line_arrives(hooked, line):
     session = hooked.session("monday")
     session.user("Dump it.")

@@ -136,6 +136,7 @@ def test_blocks_id_gives_readable_pages_and_its_neighbours(project):
 
 
 @pytest.mark.parametrize("budget", [200, 400, 1000])
+@pytest.mark.costly
 def test_no_answer_passes_its_budget(shop, budget):
     wordy = shop.conversation("2026-06-03")
     for number in range(20):

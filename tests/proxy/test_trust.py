@@ -147,6 +147,7 @@ def test_database_that_is_away_gives_a_clear_error_and_is_found_again(provider, 
 
 
 @each_protocol_and_database
+@pytest.mark.costly
 def test_two_proxies_on_one_store_send_the_same_prompts_as_one(provider, protocol, location, tmp_path):
     def run(urls):
         provider.seen.clear()
@@ -167,6 +168,7 @@ def test_two_proxies_on_one_store_send_the_same_prompts_as_one(provider, protoco
 
 
 @pytest.mark.parametrize("crowd", [10, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.costly
 async def test_crowd_of_streaming_threads_loses_and_crosses_nothing(crowd, provider, location):
     # A message's last line is the client's own. Before it, doxa may tell of earlier work.
     provider.otherwise = lambda seen: Reply(

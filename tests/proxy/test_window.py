@@ -16,6 +16,7 @@ from tests.rig.replies import Call, Reply
 from tests.rig.stories import finish, prose, use, work
 
 
+@pytest.mark.costly
 def test_below_the_mark_each_prompt_is_a_prefix_of_the_next(start, provider, protocol):
     provider.window = 32_768
     agent = Agent(start().url, protocol).user("Go.")
@@ -26,6 +27,7 @@ def test_below_the_mark_each_prompt_is_a_prefix_of_the_next(start, provider, pro
 
 
 @pytest.mark.parametrize(("window", "turns"), [(4096, 30), pytest.param(8192, 120, marks=pytest.mark.slow)])
+@pytest.mark.costly
 def test_random_work_always_fits_and_is_valid(window, turns, start, provider, protocol):
     provider.window, chance = window, random.Random(window)
     agent = Agent(start().url, protocol).user("Begin.")
@@ -116,6 +118,7 @@ def test_ledgers_lead_to_every_block_that_left(proxy, provider, tmp_path):
 
 
 @pytest.mark.parametrize(("window", "turns"), [(4096, 50), pytest.param(8192, 200, marks=pytest.mark.slow)])
+@pytest.mark.costly
 def test_hundreds_of_pins_and_requests_stay_bounded(window, turns, start, provider, protocol, caplog):
     provider.window = window
     agent = Agent(start().url, protocol)
@@ -166,6 +169,7 @@ def test_window_too_small_for_the_system_prompt_says_so_with_numbers(proxy, prov
     assert provider.seen == []
 
 
+@pytest.mark.costly
 def test_history_full_of_screenshots_fits_and_the_newest_is_shown(proxy, provider, protocol):
     agent = Agent(proxy.url, protocol)
     for turn in range(15):
@@ -282,6 +286,7 @@ def test_tools_sent_as_an_item_count_as_tools_and_stay_first(proxy, provider):
     assert [tool["name"] for tool in body["input"][0]["tools"]][:2] == ["bash", "recall"]
 
 
+@pytest.mark.costly
 def test_after_kill_9_the_prompts_have_the_same_bytes(provider, protocol, tmp_path):
     def run(folder, stretches):
         provider.seen.clear()

@@ -192,6 +192,7 @@ def test_output_that_comes_as_a_users_message_is_not_embedded_sentence_by_senten
     assert typed == 6 * output
 
 
+@pytest.mark.costly
 def test_of_a_huge_log_only_the_ends_are_embedded_and_all_is_found_by_its_words(hybrid):
     log = "".join(f"worker {n} finished the job_{n} in time\n" for n in range(50_000))
     hybrid.archive.keep(b"log", "output", log, "tool", "t", 0)
