@@ -11,6 +11,8 @@ from doxa.errors import DoxaError
 T = TypeVar("T")
 # `doxa run` sets this variable for its client, so that hooks do not repeat the proxy's work.
 BEHIND_PROXY = "DOXA_BEHIND_PROXY"
+# The variables that the two official SDKs read a key from, and whose key that is.
+KEY_OWNERS = {"ANTHROPIC_AUTH_TOKEN": "anthropic", "ANTHROPIC_API_KEY": "anthropic", "OPENAI_API_KEY": "openai"}
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 _KINDS = {
     bool: "true or false",

@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from doxa.clients import CLIENTS, transcripts
+from doxa.clients import CLIENTS, GENERIC, transcripts
 from doxa.clients.launch import Target
 from doxa.errors import DoxaError
 from doxa.projects import project_of
+from doxa.server.launch import _look
+from doxa.settings import KEY_OWNERS, Settings
 from doxa.upstream.diagnosis import Survey
 from doxa.upstream.windows import Window
 from tests.rig.provider import Provider
@@ -64,7 +66,7 @@ def run(provider, tmp_path):
 def set_up(client, folder, arguments=(), provider="", models=("local",), key="", environment=None):
     found = Survey(list(models), models[0] if len(models) == 1 else "", Window(32_768, "a test"))
     target = Target("http://127.0.0.1:1", provider, found, key, 900, environment or {}, folder)
-    setup = CLIENTS[client].launch(target, arguments)
+    setup = CLIENTS.get(client, GENERIC).launch(target, arguments)
     for path, text in setup.files.items():
         path.write_text(text)
     return setup
@@ -95,7 +97,7 @@ def test_bad_input_gives_one_line_with_the_cure(run, provider, fault):
         "client": (["--", "./absent/codex"], {}, "npm install -g @openai/codex"),
         "port": (["--port", provider.url.rpartition(":")[2], "claude"], {}, "--port"),
         "url": (["--upstream", provider.url + "/nowhere", "claude"], {}, "--upstream"),
-        "key": (["claude"], {"*": refuse}, "ANTHROPIC_API_KEY"),
+        "key": (["claude"], {"*": refuse}, "DOXA_MODEL_KEY"),
         "model": (["claude"], {"/v1/models": {"data": [{"id": "a"}, {"id": "b"}]}}, "--model"),
     }[fault]
     provider.routes |= routes
@@ -174,6 +176,28 @@ def test_key_is_in_no_command_line(client, tmp_path):
 
     assert "sk-secret" in setup.environment.values()
     assert "sk-secret" not in " ".join(setup.arguments)
+
+
+async def test_providers_key_is_chosen_only_for_an_upstream_that_the_user_gave_it_for(provider, monkeypatch):
+    for name in KEY_OWNERS:
+        monkeypatch.setenv(name, name.lower())
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
+        monkeypatch.setenv(name, provider.url[:-1])
+    keys = [(await _look(Settings(upstream=provider.url), ""))[2]]
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "DOXA_MODEL_KEY"):
+        monkeypatch.setenv(name, f"{provider.url}/v1" if "URL" in name else "given")
+        keys.append((await _look(Settings(upstream=provider.url), ""))[2])
+
+    assert keys == ["", "openai_api_key", "anthropic_auth_token", "given"]
+
+
+@pytest.mark.parametrize("upstream", ["", "openai", "anthropic"])
+def test_program_keeps_no_key_of_another_provider(upstream, tmp_path):
+    users = dict(KEY_OWNERS)
+
+    given = users | set_up("any", tmp_path, provider=upstream, key=upstream, environment=users).environment
+
+    assert {given[name] for name in users} == {upstream or "none"}
 
 
 def test_records_that_current_clients_save_are_all_known():

@@ -67,3 +67,13 @@ def test_command_exits_1_on_a_fault_and_2_on_a_wrong_url(provider):
     assert (faulty.returncode, [f["verdict"] for f in json.loads(faulty.stdout)]) == (1, ["fault"])
     assert (wrong.returncode, wrong.stderr.count("\n")) == (2, 1)
     assert "--upstream" in wrong.stderr
+
+
+async def test_providers_key_is_not_sent_to_another_upstream(provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")
+    for base_url in ("", provider.url):
+        monkeypatch.setenv("OPENAI_BASE_URL", base_url)
+        provider.will(web.json_response({"error": "No such model."}, status=404))
+        await findings(provider)
+
+    assert ["sk-mine" in str(seen.headers) for seen in provider.seen] == [False, True]

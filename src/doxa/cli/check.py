@@ -17,7 +17,8 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
 def check_command(settings: Settings, as_json: bool) -> int:
     """Diagnose an upstream, and give the cure for each fault. Exits 1 if there is one.
 
-    The key comes from DOXA_MODEL_KEY, or else from OPENAI_API_KEY (for Anthropic: ANTHROPIC_API_KEY).
+    The key comes from DOXA_MODEL_KEY. OPENAI_API_KEY and ANTHROPIC_API_KEY go only to their own provider, or to the
+    server that OPENAI_BASE_URL or ANTHROPIC_BASE_URL names.
     """
 
     async def collect() -> list[Result]:

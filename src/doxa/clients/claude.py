@@ -46,7 +46,7 @@ _SERVED = {
 
 class Claude(Client):
     name, package, has_hooks = "claude", "@anthropic-ai/claude-code", True
-    model_flags, key_variables = ("--model",), ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
+    model_flags = ("--model",)
     transcripts = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
 
     tools = {

@@ -14,6 +14,7 @@ from doxa.clients.installation import Layout, Scope
 from doxa.clients.launch import NO_KEY, Setup, Target
 from doxa.errors import DoxaError
 from doxa.records import Author, Message, Thread
+from doxa.settings import KEY_OWNERS
 from doxa.times import timestamp
 from doxa.wire import Json, Protocol
 
@@ -128,9 +129,8 @@ class Client:
 
     # The proxy.
 
-    # Its flags that name a model, and the variables that it reads its key from.
+    # Its flags that name a model.
     model_flags: tuple[str, ...] = ()
-    key_variables: tuple[str, ...] = ("OPENAI_API_KEY",)
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
         """What a request says of its conversation. None if the request is not this client's."""
@@ -145,10 +145,13 @@ class Client:
         return None
 
     def launch(self, target: Target, arguments: Sequence[str]) -> Setup:
-        """Any program gets the variables that the two official SDKs read."""
+        """Any program gets the variables that the two official SDKs read. Both now lead to the upstream."""
         urls = {"ANTHROPIC_BASE_URL": target.url, "OPENAI_BASE_URL": f"{target.url}/v1"}
         variable = "ANTHROPIC_API_KEY" if target.provider == "anthropic" else "OPENAI_API_KEY"
-        return Setup(list(arguments), urls | {variable: target.key or NO_KEY})
+        others = (
+            name for name, owner in KEY_OWNERS.items() if owner != target.provider and target.environment.get(name)
+        )
+        return Setup(list(arguments), urls | dict.fromkeys((variable, *others), target.key or NO_KEY))
 
 
 def message_of(protocol: Protocol, item: Json) -> Message:

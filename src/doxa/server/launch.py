@@ -17,14 +17,14 @@ import platformdirs
 
 from doxa.clients import CLIENTS, GENERIC
 from doxa.clients.client import Client
-from doxa.clients.launch import Target, take_option
+from doxa.clients.launch import KEY_VARIABLE, Target, take_option
 from doxa.errors import DoxaError
 from doxa.server import monitoring
 from doxa.server.app import Server
 from doxa.settings import BEHIND_PROXY, Settings, variable
 from doxa.text import counted
 from doxa.upstream import Upstream
-from doxa.upstream.diagnosis import Survey, key_headers, survey
+from doxa.upstream.diagnosis import KEY_CURE, Survey, key_headers, key_variables, survey
 from doxa.upstream.providers import ANTHROPIC, OPENAI
 
 _GRACE_SECONDS = 3
@@ -89,7 +89,7 @@ async def launch(
     """The client's exit status. `chosen` names the settings that the user gave; the others suit the occasion."""
     program, client = _find(command)
     named, arguments = take_option(command[1:], client.model_flags)
-    provider, found, key = await _look(settings, client, named)
+    provider, found, key = await _look(settings, named)
     settings = replace(
         settings,
         host="127.0.0.1",
@@ -132,15 +132,14 @@ def _find(command: Sequence[str]) -> tuple[str, Client]:
     raise DoxaError(f"There is no program {command[0]!r} on your PATH. {cure}.")
 
 
-async def _look(settings: Settings, client: Client, named: str) -> tuple[str, Survey, str]:
+async def _look(settings: Settings, named: str) -> tuple[str, Survey, str]:
     async with Upstream(settings.upstream, settings.timeout) as upstream:
         provider = upstream.provider.name if upstream.provider in (ANTHROPIC, OPENAI) else ""
-        variables = {"anthropic": CLIENTS["claude"], "openai": CLIENTS["codex"]}.get(provider, client).key_variables
-        source = next((name for name in ("DOXA_MODEL_KEY", *variables) if os.environ.get(name)), "")
+        source = next((name for name in (KEY_VARIABLE, *key_variables(upstream)) if os.environ.get(name)), "")
         key = os.environ[source] if source else ""
         # With its own provider, a client may have a login that doxa never sees.
         has_login = provider and source in ("", "ANTHROPIC_AUTH_TOKEN")
-        cure = "" if has_login else f"Set {source or variables[-1]} to a key that it takes."
+        cure = "" if has_login else KEY_CURE
         model = named.removeprefix(f"{provider or 'doxa'}/") or settings.model
         return provider, await survey(upstream, key_headers(upstream, key), model, settings.window, cure), key
 

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from doxa.errors import DoxaError, UpstreamError
-from doxa.settings import Settings
+from doxa.settings import KEY_OWNERS, Settings
 from doxa.upstream.client import NoReply, Upstream, bearer, reply_to
 from doxa.upstream.providers import ANTHROPIC
 from doxa.upstream.refusals import diagnose, lacks_route
@@ -32,7 +32,7 @@ _CALL_CAP = 1024
 _WORDS = ("the", "and", "for", "with", "that", "from", "this", "have")
 _TOOL = "read_file"
 _SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
-_KEY_CURE = "Set DOXA_MODEL_KEY to a key that it takes."
+KEY_CURE = "Set DOXA_MODEL_KEY to a key that it takes."
 
 
 class Survey(Struct, frozen=True):
@@ -46,6 +46,17 @@ class Survey(Struct, frozen=True):
             return self.model or "default"
         names = ", ".join(self.models[:_NAMED_MODELS]) + (", …" if self.models[_NAMED_MODELS:] else "")
         raise DoxaError(f"The upstream has {len(self.models)} models ({names}). Choose one with --model.")
+
+
+def key_variables(upstream: Upstream) -> list[str]:
+    """Those whose key is meant for this upstream: it is their provider, or the user's base URL for them names it."""
+    server = upstream.address.shown.lower().split("/")[:3]
+
+    def is_meant(owner: str) -> bool:
+        named = os.environ.get(f"{owner.upper()}_BASE_URL", "")
+        return owner == upstream.provider.name or named.lower().split("/")[:3] == server
+
+    return [name for name, owner in KEY_OWNERS.items() if os.environ.get(name) and is_meant(owner)]
 
 
 def key_headers(upstream: Upstream, key: str) -> dict[str, str]:
@@ -107,9 +118,10 @@ class Result(Struct, frozen=True):
 async def examine(settings: Settings) -> AsyncIterator[Result]:
     """Each result as soon as it is known. An upstream that is not there, or refuses the key, is an error."""
     async with Upstream(settings.upstream, settings.timeout) as upstream:
-        variable = "ANTHROPIC_API_KEY" if upstream.provider is ANTHROPIC else "OPENAI_API_KEY"
-        headers = key_headers(upstream, settings.model_key or os.environ.get(variable, ""))
-        found = await survey(upstream, headers, settings.model, settings.window, _KEY_CURE)
+        # A token comes last, as it may be a login that only its client can use.
+        keys = (os.environ[name] for name in reversed(key_variables(upstream)))
+        headers = key_headers(upstream, settings.model_key or next(keys, ""))
+        found = await survey(upstream, headers, settings.model, settings.window, KEY_CURE)
         async for result in _Diagnosis(upstream, headers, found).results():
             yield result
 
@@ -125,7 +137,7 @@ class _Diagnosis:
             await self._ask("Say hello.", 16)
         except DoxaError as error:
             is_key = isinstance(error, NoReply) and error.status in (401, 403)
-            cure = _KEY_CURE if is_key else "Check --model, and the engine's log."
+            cure = KEY_CURE if is_key else "Check --model, and the engine's log."
             yield Result("reachable", "fault", f"{self._model} gives no reply. {error}", cure)
             return
         yield Result("reachable", "ok", f"{self._model} replies at {self._upstream.address.shown}.")
