@@ -33,6 +33,30 @@ def test_prompt_gets_the_earlier_turn_with_its_day_and_outcome_once(shop):
     assert record.occasion == "prompt" and "invoic" in record.items[0].reason
 
 
+def test_no_sentence_is_told_again_on_another_occasion(shop):
+    today = shop.conversation().turn("Hello.", "Hello.")
+
+    assert REASON in today.at_prompt(QUESTION)
+    assert at_edit(today, f"{shop.folder}/src/export.py") == ""
+
+
+def test_turn_that_was_told_of_still_gives_the_sentences_that_a_new_prompt_needs(project):
+    notes = " ".join(f"Step {n} of the monthly export checks the short invoices of region {n}." for n in range(40))
+    mail = "The courier webhook signs its payload with a rotating nonce."
+    project.conversation("2026-05-04").turn("Describe the system.", f"{notes}\n\n{mail}")
+    today = project.conversation().turn("Hello.", "Hello.")
+
+    assert mail not in (first := today.at_prompt(QUESTION)) and "Step" in first
+    assert mail in today.at_prompt("How did we sign the courier webhook payload?")
+
+
+def test_wrapped_sentence_is_quoted_whole(project):
+    wrapped = "The monthly export gives short invoices whenever the number of rows\nis a multiple of the page size."
+    project.conversation("2026-05-04").turn("Describe the change.", wrapped)
+
+    assert " ".join(wrapped.split()) in project.conversation().at_prompt(QUESTION)
+
+
 @pytest.mark.parametrize(
     "prompt",
     ["yes", "go on", "Commit and push.", "Add a dark mode to the settings page.", "为什么这么慢", "", "x " * 500_000],
@@ -112,10 +136,13 @@ def test_proxy_says_what_the_hooks_say_and_its_prompt_only_grows(shop, protocol)
 
     agent.user(QUESTION).use("bash", BLOCKED.format(9), command="go test ./...")
     agent.use("bash", BLOCKED.format(10), command="go test ./...")
-    agent.use("edit", "ok", path=f"{shop.folder}/src/export.py", old="a", new="b").say()
+    other = Offline(protocol, 32_768, shop.space).user("Tidy up.")
+    for one in (agent, other):
+        one.use("edit", "ok", path=f"{shop.folder}/src/export.py", old="a", new="b").say()
 
     added = agent.prompt.removeprefix(before)
-    assert added != agent.prompt and CAUSE in added and added.count(CURE) == 1 and "## Why this file" in added
+    assert added != agent.prompt and added.count(CAUSE) == added.count(CURE) == 1
+    assert "## Why this file" in other.prompt
 
 
 def test_what_the_user_repeats_is_quoted_with_count_and_date_until_it_is_dismissed(shop):
@@ -197,8 +224,8 @@ def test_retracted_finding_is_marked_wherever_it_is_shown_and_what_rested_on_it_
     change = str(memory.retract(WRONG, "amcheck found nothing"))
 
     assert "never observed" not in change and "Rebuilding will end the timeouts" in change
-    today = project.conversation()
-    for told in (today.at_start(), today.at_prompt("Why does the orders query time out?"), project.recall("orders")):
+    at_prompt = project.conversation().at_prompt("Why does the orders query time out?")
+    for told in (project.conversation().at_start(), at_prompt, project.recall("orders")):
         quoted = [line for line in told.split("\n") if "corrupt index" in line and "Rebuilding" not in line]
         assert quoted and all("amcheck found nothing" in line for line in quoted)
 

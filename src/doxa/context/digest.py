@@ -17,12 +17,16 @@ from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, terms
 from doxa.search.turns import Found, Passage, Search, find_turns
 
-# A sentence that leads in to a command or a short listing comes with it.
+# A sentence goes on past the end of a wrapped line. One that leads in to a command or a short listing comes with it.
 _SENTENCE = deferred(
-    r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?]*[*_\"')]*(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
+    r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$))|(?<=[^\n]{50}[\w,`])\n(?= {0,4}[a-z`(]))+[.!?]*[*_\"')]*"
+    r"(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
 )
-# What says little, or the wrong thing, away from its place: a short item of a list, a lead-in, a shell's syntax.
-_SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:command|cmd|description): |\\n")
+# What says little, or the wrong thing, away from its place: a short item of a list, a lead-in, a shell's syntax,
+# an offer.
+_SCRAP = deferred(
+    r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:command|cmd|description): |\\n|\A(?:If you (?:want|like)|Want me to)\b"
+)
 _UNDOES = deferred(
     r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
     r"|no longer|(?:is|are) gone|went back|gave up"
@@ -41,7 +45,7 @@ _REPLACES = deferred(
 _REPLACING = "switch convert replace rename migrate"
 # A name in code: in backticks, or with an underscore or a hump.
 _NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
-_LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 80
+_LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 160
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
 _TURNS_READ, _PASSAGES_READ, _OUTCOME_CHARS = 30, 5, 3000
@@ -87,7 +91,8 @@ def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> li
 
     # Corrections and notes come on top of the quotations.
     for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):
-        chosen = _within(quoter, ranked, budget)
+        # What the thread was told already leaves no room to lesser sentences.
+        chosen = [one for one in _within(quoter, ranked, budget) if not quoter.was_told(one.text)]
         by_turn = ([one for one in chosen if one.found.turn == turn] for turn in dict.fromkeys(order))
         texts = [(digest, text_of(digest)) for digest in map(_digest, filter(None, by_turn))]
         if sum(cost_of(text) for _, text in texts) <= room:

@@ -90,8 +90,9 @@ class Occasion(Struct, frozen=True, kw_only=True):
     # What was typed, or what a call printed; and that call's command, or the files that it changes.
     text: str = ""
     subjects: tuple[str, ...] = ()
-    # The keys of the items that the model has already.
+    # The keys of the items that the model has already, and their text.
     known: frozenset[str] = frozenset()
+    known_text: str = ""
     # At a step: the working memory, and the prompt that it is written for.
     memory: "WorkingMemory | None" = None
     frame: "Frame | None" = None

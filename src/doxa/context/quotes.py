@@ -69,6 +69,10 @@ class Quoter:
         """On one line, so that it cannot pass for a line of doxa's."""
         return label(shorten(one_line(findings.plain(text[: 4 * chars].replace("\\`", "`"))), chars))
 
+    def was_told(self, text: str) -> bool:
+        """On an earlier occasion of this thread."""
+        return self.clean(text, len(text)) in self.occasion.known_text
+
     def line(self, block: Block, text: str, chars: int) -> str:
         """A quotation of a block. What has since taken it back comes with it, since the later word wins."""
         text = self.clean(text, chars)

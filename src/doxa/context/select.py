@@ -118,8 +118,9 @@ def tell(space: Space, occasion: Occasion, budget: int | None = None, shown: str
         return []
     for record in () if occasion.kind in _FRESH else records(space, occasion.thread.id):
         earlier = ([] if record.occasion in _FRESH else earlier) + record.items
-    known = {item.key for item in earlier if item.key and (shown is None or item.text in shown)}
-    items = select(space, structs.replace(occasion, known=occasion.known | known), budget)
+    earlier = [item for item in earlier if shown is None or item.text in shown]
+    known, text = occasion.known | {item.key for item in earlier if item.key}, "\n".join(one.text for one in earlier)
+    items = select(space, structs.replace(occasion, known=known, known_text=text), budget)
     if items and occasion.thread.id:
         with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
             told = stored.Told(time.time(), occasion.kind, msgspec.json.encode(items))

@@ -28,9 +28,9 @@ from doxa.store.blocks import without_cd
 from doxa.text import same_file, shorten
 from doxa.times import day
 
-_TURNS_LOOKED_AT, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 3, 0.6
+_TURNS_LOOKED_AT, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 3, 0.75
 # A turn is told if it matches this strongly, and has this share of the prompt's terms or else ample strength.
-_LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.5, 0.33, 2.5, 0.75
+_LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.8, 0.33, 2.5, 0.75
 # A turn gains up to this share for the terms that it has in common with what the thread has just been about.
 _OF_THE_CONTEXT, _CONTEXT_CHARS = 0.5, 600
 # Words with which people point at the past, and at what the conversation has before it.
@@ -98,17 +98,13 @@ def related(quoter: Quoter, room: int) -> Iterator[Item]:
     search = structs.replace(search, found=[one for one in search.found if one.turn.thread != own])
     # A first prompt has nothing before it to narrow it down.
     near = [one for one in others[: _TURNS_AT_A_PROMPT + (not context)] if one.score >= _OF_THE_BEST * others[0].score]
-    # If the best was told already, the rest is not worth a word.
-    fresh = [one for one in near if _key(quoter, one.turn) not in quoter.occasion.known]
-    if fresh[:1] != near[:1]:
-        return
-    for chosen, text in digest.of_turns(quoter, search, fresh, room - frame_tokens(*wording.HEADINGS["turn"])):
+    for chosen, text in digest.of_turns(quoter, search, near, room - frame_tokens(*wording.HEADINGS["turn"])):
         turn, shared = (
             chosen.found.turn,
             sorted(sorted(chosen.found.matched), key=lambda term: -search.weights.of([term])),
         )
         reason = f"it shares the terms {', '.join(shared[:5])}"
-        yield Item.of("turn", text, _key(quoter, turn), chosen.quotes[0][0].id, reason, -turn.at)
+        yield Item.of("turn", text, source=chosen.quotes[0][0].id, reason=reason, order=-turn.at)
 
 
 def cures(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -157,8 +153,9 @@ def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
                 if len({*query_terms(said)} & {*query_terms(reason)} - EVERYDAY - {*terms(name)}) >= 2:
                     chosen, note = [(later, [(quoter.block(later.outcome), said)]), chosen[0]], wording.BEFORE_A_CHANGE
                     break
-            text = "\n".join(digest.written(quoter, *one, note * bool(place)) for place, one in enumerate(chosen))
-            yield Item.of("decision", text, f"file {path}", chosen[0][1][0][0].id, f"it changed {name}")
+            if not all(quoter.was_told(said) for _, ((_, said),) in chosen):
+                text = "\n".join(digest.written(quoter, *one, note * bool(place)) for place, one in enumerate(chosen))
+                yield Item.of("decision", text, f"file {path}", chosen[0][1][0][0].id, f"it changed {name}")
 
 
 def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -296,7 +293,3 @@ def _was_confirmed_later(quoter: Quoter, refutation: Excerpt) -> bool:
     """The later word wins, also over a refutation."""
     later = (one for one in quoter.excerpts(refutation.thread, ["finding", "correction"]) if one.seq > refutation.seq)
     return any(set(query_terms(quoter.span(one))).issuperset(refutation.about.split()) for one in later)
-
-
-def _key(quoter: Quoter, turn: Turn) -> str:
-    return f"turn {quoter.block(turn.seq).id}"

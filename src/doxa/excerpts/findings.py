@@ -20,7 +20,7 @@ _NO_PROSE = deferred(
 _SENTENCE = deferred(
     r"(?:`[^`\n]*`|\b(?:e\.g|i\.e|vs|etc)\.|[^.!?。！？]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?。！？]*[*_\"')]*"
 )
-_LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(/[^()\s]+\)")
+_LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(\[?/[^()\s]+\)")
 _LIST_ITEM = deferred(r"(?:[-*•]|\d+[.)])\s+")
 _THE_CAUSE = r"(?:the|a|an|our|your)(?: \w+)? (?:cause|problem|issue|bug|culprit|reason|source|bottleneck|factor)"
 _NOT_THE = r"^(?:so,? )?it(?:['’]s not| (?:is|was)(?: not|n['’]t)) the (?!same|only|best|right|first|case)"
