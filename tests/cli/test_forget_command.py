@@ -270,3 +270,18 @@ def test_forgotten_text_is_nowhere_and_all_else_reads_as_before(hooked, provider
         else:
             assert after[name] == block
     assert all(f"Work on {session.path.stem}." in text for session, text in zip(sessions, told, strict=False))
+
+
+def test_hooks_let_threads_expire_and_pins_stay_as_no_conversation(hooked, monkeypatch):
+    session = hooked.talk("old", "pin: Use tabs.", "Noted.", "Mend the burrow.", "Mended.")
+    hooked.run("pins", "--add", "Never push.")
+    assert len(hooked.threads()) == json.loads(hooked.run("status", "--json"))["space"]["threads"] == 1
+
+    with monkeypatch.context() as patch:
+        patch.setenv("DOXA_KEEP_DAYS", "1e-9")
+        told = hooked.start()
+
+    assert "Use tabs." in told and "Never push." in told and "burrow" not in told
+    assert (hooked.threads(), hooked.texts()) == ([], ["pin: Use tabs.", "Never push."])
+    hooked.hook(session.event("Stop"))
+    assert (len(hooked.threads()), hooked.pins()) == (1, ["pin: Use tabs.", "Never push."])

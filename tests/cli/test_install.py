@@ -16,6 +16,9 @@ from doxa import DoxaError, Memory
 from doxa.clients import HOOKED
 from doxa.clients.installation import Scope
 from doxa.hooks.installer import apply, plan_install
+from doxa.memory.forget import expire
+from doxa.settings import Settings
+from doxa.space import opened
 from doxa.tools import SMALL_SET, TOOLS
 from tests.rig.sessions import Session
 
@@ -268,6 +271,21 @@ def test_with_no_client_named_it_sets_up_those_it_finds_and_takes_in_only_this_p
     assert "Setting up claude, codex." in result.stdout and "torn.jsonl: line 3" in result.stderr
     assert set(re.findall(r"Mend the (\w+)", result.stdout.partition("will be told")[2])) == {*places, "torn"}
     assert "nothing to change" in command("install").stdout
+
+
+def test_install_neither_counts_nor_brings_back_what_was_forgotten_or_has_expired(hooked, project):
+    old = saved("old", project, "Mend the burrow.")
+    hooked.run("import", old.path)
+    with opened(Settings(space=hooked.space, embeddings="off", keep_days=1e-9)) as space:
+        assert expire(space)
+    os.utime(old.path, (1e9, 1e9))
+    hooked.hook(saved("secret", project, "Feed the quokka.").event("Stop"))
+    hooked.run("forget", "--thread", hooked.threads()[0]["thread"], "--yes")
+    saved("new", project, "Paint the fence.")
+
+    assert "Take in 1 saved conversation " in hooked.run("install", "claude", "--yes")
+    assert [thread["title"] for thread in hooked.threads()] == ["Paint the fence."]
+    assert "nothing to change" in hooked.run("install", "claude", "--yes")
 
 
 def test_users_hook_takes_in_a_projects_past_when_it_is_first_opened(command, project):

@@ -229,10 +229,17 @@ def find_thread(tx: Transaction, space: str, said: Thread, messages: Sequence[Me
     # A request's opening cannot tell one conversation from another, so they share a thread. A new one is begun where
     # that thread has a session, or has lost its opening to a forget, or where a transcript shows other replies.
     latest = opened[-1] if opened and opened[-1] not in named else ""
-    is_forgotten = any(ids.assign(tx, space, _origins(latest, first[:2], "user"))[1].values())
-    shared = "" if is_forgotten or (not protocol and any(m.role == "assistant" for m in first)) else latest
+    is_lost = any(ids.assign(tx, space, _origins(latest, first[:2], "user"))[1].values())
+    shared = "" if is_lost or (not protocol and any(m.role == "assistant" for m in first)) else latest
     found = most_alike(opened) or shared or next(iter(by_calls), unused)
     return stored.get(found, Thread(id=found)).updated(said)
+
+
+def is_forgotten(tx: Transaction, space: str, said: Thread, messages: Sequence[Message]) -> bool:
+    """Whether the conversation that starts with these messages was archived, and nothing is left of it."""
+    thread = find_thread(tx, space, said, messages).id
+    was_archived = ids.assign(tx, space, _origins(thread, messages[:_MESSAGES_COMPARED]))[1]
+    return bool(was_archived) and not threads.get(tx, space, [thread])
 
 
 def note_thread(tx: Transaction, archive: Archive, thread: Thread, tombstones: Tombstones) -> None:

@@ -17,7 +17,7 @@ from doxa.context.select import brief
 from doxa.errors import DoxaError
 from doxa.hooks import installer, past
 from doxa.hooks.installer import FileChange
-from doxa.memory.imports import is_imported
+from doxa.memory.imports import is_imported, was_forgotten
 from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import Space, opened
@@ -51,8 +51,8 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
         changes = installer.plan_install(clients, scope)
         click.echo(f"Setting up {', '.join(client.name for client in clients)}.")
         _show(changes, scope)
-        saved = past.find(folder) if is_in_a_project else []
-        if new := [path for path in saved if not is_imported(space, path)]:
+        saved = past.find(space, folder) if is_in_a_project else []
+        if new := [path for path in saved if not (is_imported(space, path) or was_forgotten(space, path))]:
             click.echo(f"Take in {counted(len(new), 'saved conversation')} of this project.")
         elif not any(change.is_needed for change in changes):
             click.echo("There is nothing to change.")

@@ -60,9 +60,20 @@ def _catch_up(space: Space, event: Event, wants_past: bool, deadline: float) -> 
     if past.is_under_way() and event.moment in ("prompt", "result", ""):
         return False
     soon = min(deadline, time.monotonic() + _SECONDS_FOR_THE_PAST)
-    is_whole = event.moment not in ("start", "") or past.take_in(space, Path(event.thread.folder), wants_past, soon)
+    is_whole = True
+    if event.moment in ("start", ""):
+        _expire(space, soon)
+        is_whole = past.take_in(space, Path(event.thread.folder), wants_past, soon)
     space.catch_up(deadline if is_whole else soon)
     return is_whole
+
+
+def _expire(space: Space, deadline: float) -> None:
+    if space.settings.keep_days or space.settings.keep_mb:
+        from doxa.memory.forget import expire
+
+        while expire(space, most=1) and time.monotonic() < deadline:
+            pass
 
 
 def _occasion_of(space: Space, event: Event, thread: Thread) -> Occasion | None:

@@ -19,15 +19,18 @@ from doxa.memory import backlog
 from doxa.projects import project_of
 from doxa.records import Thread
 from doxa.space import Space
+from doxa.store import threads
 
 # A transcript names its folder within so many lines.
 _OPENING_LINES = 200
 _taking_in = threading.Lock()
 
 
-def find(folder: Path, deadline: float = math.inf) -> list[Path]:
-    """The transcripts of this folder's project, oldest first. Raises TimeoutError at the deadline."""
-    found = (one for client in CLIENTS.values() for one in saved_by(client, folder, deadline=deadline))
+def find(space: Space, folder: Path, deadline: float = math.inf) -> list[Path]:
+    """The project's transcripts that have not expired, oldest first. Raises TimeoutError at the deadline."""
+    days = space.settings.keep_days
+    since = max(space.read(threads.expired_until), time.time() - days * 86_400 if days else 0)
+    found = (one for client in CLIENTS.values() for one in saved_by(client, folder, since, deadline))
     return [path for _, path in sorted(found)]
 
 
@@ -57,7 +60,7 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
         return False
     try:
         if is_wanted and not listed.exists():
-            note(space, folder, find(folder, deadline))
+            note(space, folder, find(space, folder, deadline))
         left = list(map(Path, json.loads(listed.read_bytes()))) if listed.exists() else []
         while left and time.monotonic() < deadline:
             if _archive(space, left[-1], deadline):

@@ -20,9 +20,9 @@ from doxa.memory import backlog, derived
 from doxa.memory.derived import Traces
 from doxa.memory.inventory import spaces_beside
 from doxa.memory.losses import UNFINISHED, Forgotten, Passage, instructions_lost
-from doxa.records import BLOCK_ID, FORGOTTEN, Block, Thread
+from doxa.records import BLOCK_ID, FORGOTTEN, PINS_THREAD, Block, Thread
 from doxa.space import Space
-from doxa.store import Database, Transaction, blocks, erasure, inventory, spaces, tables
+from doxa.store import Database, Transaction, blocks, erasure, inventory, pins, spaces, tables
 from doxa.store import threads as stored
 from doxa.store.blobs import pack, unpack
 from doxa.text import clip
@@ -33,6 +33,8 @@ _MARKER = re.compile(r"\[redacted [^\]]*\]")
 _CLAIM_CHARS = 80
 _OTHER_CASES = "A copy in another letter case stays."
 _LEAST_TRACED_CHARS = 10
+# A client may write to a transcript for this long after its last message.
+_CLOSING_SECONDS = 600
 _THREAD_TABLES = ("nodes", "threads", "turns", "excerpts", "told", "bookmarks", "requests", "responses")
 
 
@@ -108,18 +110,27 @@ def expire_all(db: Database, space_of: Callable[[str], Space]) -> dict[str, Forg
     return expired
 
 
-def expire(space: Space) -> Forgotten | None:
-    """Forget the threads that are past the settings' age or size. The newest thread is never too large."""
+def expire(space: Space, most: int | None = None) -> Forgotten | None:
+    """Forget the threads that are past the settings' age or size, but for their pins. The newest is never too large."""
     days, megabytes = space.settings.keep_days, space.settings.keep_mb
-    with space.db.read() as tx:
-        newest_first = inventory.thread_sizes(tx, space.name)
+    newest_first = [size for size in space.read(inventory.thread_sizes) if size.thread != PINS_THREAD]
     excess = sum(size.chars for size in newest_first) - megabytes * 2**20 if megabytes else 0
-    expired = []
-    for size in reversed(newest_first):
-        if (days and size.last_at < time.time() - days * 86_400) or (excess > 0 and size is not newest_first[0]):
-            expired.append(size.thread)
+    expired, until = [], time.time() - days * 86_400 if days else 0
+    for size in newest_first[::-1][:most]:
+        if (days and size.last_at < until) or (excess > 0 and size is not newest_first[0]):
+            expired.append(size)
             excess -= size.chars
-    return _remove(space, Target("expired", tuple(expired)), False) if expired else None
+    if not expired:
+        return None
+    names = tuple(size.thread for size in expired)
+    with space.db.write(space.name) as tx:
+        pinned = blocks.get(tx, space.name, pins.standing(tx, space.name)).values()
+        kept = {block.seq: block for block in pinned if block.thread in names and block.author == "user"}
+        for block in kept.values():
+            erasure.rewrite(tx, space.name, structs.replace(block, thread=PINS_THREAD))
+        space.index.reindex(tx, kept)
+        stored.note_expiry(tx, space.name, min(max(until, expired[-1].last_at + _CLOSING_SECONDS), time.time()))
+        return _remove(space, Target("expired", names), False)
 
 
 def _texts(space: Space) -> Iterator[str]:

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from doxa.archive import ids
-from doxa.archive.growth import find_thread, keep
+from doxa.archive.growth import find_thread, is_forgotten, keep
 from doxa.clients import GENERIC, transcripts
 from doxa.clients.client import Saved
 from doxa.clients.events import Records
@@ -57,6 +58,15 @@ def import_file(space: Space, path: Path) -> Report:
 
 def is_imported(space: Space, path: Path) -> bool:
     return any(mark.fingerprint == _state_of(path) for mark in space.read(threads.bookmarks, _source_of(path)))
+
+
+def was_forgotten(space: Space, path: Path) -> bool:
+    # Only a forget raises the epoch, so most spaces are spared the reading.
+    with suppress(DoxaError, OSError):
+        if space.read(spaces.epoch):
+            transcript = read_file(path)[0]
+            return space.read(is_forgotten, transcript.thread, [saved.message for saved in transcript.branches[-1]])
+    return False
 
 
 def _import_transcript(space: Space, path: Path) -> list[str]:

@@ -9,7 +9,7 @@ from doxa.context.instructions import list_pins
 from doxa.context.items import Occasion
 from doxa.context.quotes import Quoter
 from doxa.excerpts import drawer
-from doxa.records import Thread
+from doxa.records import PINS_THREAD, Thread
 from doxa.space import Space
 from doxa.store import Database, inventory, log, tables
 from doxa.store.threads import latest
@@ -59,7 +59,7 @@ def summary(space: Space) -> SpaceSummary:
     times = [thread.last_at for thread in threads[:1]] + ([believed_at] if believed_at else [])
     return SpaceSummary(
         name=space.name,
-        threads=len(threads),
+        threads=sum(one.thread != PINS_THREAD for one in threads),
         blocks=sum(thread.blocks for thread in threads),
         claims=len(space.beliefs.claims()) if believed_at else 0,
         pins=len(list_pins(space)),
@@ -70,7 +70,7 @@ def summary(space: Space) -> SpaceSummary:
 
 def nested_threads(space: Space) -> list[tuple[Thread, str]]:
     """The latest first, each followed by those that it started, and each with its parent's id."""
-    found = space.read(latest)
+    found = [thread for thread in space.read(latest) if thread.id != PINS_THREAD]
     by_session = {thread.session: thread.id for thread in found if thread.session}
     children: defaultdict[str, list[Thread]] = defaultdict(list)
     for thread in found:

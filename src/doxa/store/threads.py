@@ -11,6 +11,8 @@ from doxa.store.database import Row, Transaction
 _TEXTS = ("client", "session", "parent", "origin", "folder", "branch", "title")
 _SELECT = f"SELECT thread, {', '.join(_TEXTS)}, tip, started, at, closed FROM threads WHERE space = ?"
 _BOOKMARKS_KEPT = 64
+# The source of one bookmark across all transcripts. Its position is a time.
+_EXPIRY = b"expiry"
 
 
 class Bookmark(Struct, frozen=True, kw_only=True):
@@ -130,6 +132,16 @@ def set_bookmarks(tx: Transaction, space: str, source: bytes, kept: list[Bookmar
     tx.execute("DELETE FROM bookmarks WHERE space = ? AND source = ?", [space, source])
     rows = [(space, source, *structs.astuple(bookmark)) for bookmark in kept[-_BOOKMARKS_KEPT:]]
     tx.many("INSERT INTO bookmarks VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+
+def expired_until(tx: Transaction, space: str) -> int:
+    """Threads that have been idle since before this time have expired."""
+    return max((bookmark.position for bookmark in bookmarks(tx, space, _EXPIRY)), default=0)
+
+
+def note_expiry(tx: Transaction, space: str, until: float) -> None:
+    position = max(int(until), expired_until(tx, space))
+    set_bookmarks(tx, space, _EXPIRY, [Bookmark(position=position, thread="", node=b"")])
 
 
 def told(tx: Transaction, space: str, thread: str) -> list[Told]:
