@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 
@@ -11,6 +12,8 @@ import Stemmer
 _local = threading.local()
 # As ECMA-48 has them: a colour or a move, a link or a title, and a choice of character set.
 _COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~])")
+# The same inside JSON, as in a call's arguments.
+_ESCAPED_COLOUR = re.compile(r"(?<!\\)\\+u001[bB](?:\[[0-?]*[@-Z^-~]|\(B)")
 SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
 
 
@@ -32,6 +35,17 @@ def stem(word: str) -> str:
 def without_colours(text: str) -> str:
     """Without a terminal's escape sequences."""
     return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def uncoloured(text: str) -> str:
+    """Also without those that are escaped."""
+    return without_colours(_ESCAPED_COLOUR.sub("", text) if "u001" in text else text)
+
+
+def through_colours(remove: Callable[[str], str], text: str) -> str:
+    """`grep --color` puts its codes inside a word. A text in which they hide what is to be removed loses them too."""
+    plain = uncoloured(text := remove(text))
+    return rest if plain != text and (rest := remove(plain)) != plain else text
 
 
 def one_line(text: str) -> str:

@@ -285,3 +285,19 @@ def test_hooks_let_threads_expire_and_pins_stay_as_no_conversation(hooked, monke
     assert (hooked.threads(), hooked.texts()) == ([], ["pin: Use tabs.", "Never push."])
     hooked.hook(session.event("Stop"))
     assert (len(hooked.threads()), hooked.pins()) == (1, ["pin: Use tabs.", "Never push."])
+
+
+def test_copy_with_colour_codes_inside_is_forgotten_and_stays_out(hooked):
+    def grep(name):
+        coloured = "code: zanzi\x1b[01;31m\x1b[Kbar\x1b[m\x1b[K77 ok"
+        (session := hooked.session(name)).user("Find it.")
+        session.call("Bash", coloured, command=f"echo {coloured}")
+        hooked.hook(session.event("Stop"))
+
+    grep("before")
+    hooked.run("observe", "door --code--> zanzi\x1b[31mbar77")
+    assert hooked.run("forget", "zanzibar77", "--dry-run").count("code: zanzibar77 ok") == 2
+    assert "in claims: 1." in hooked.run("forget", "zanzibar77", "--yes")
+    grep("after")
+
+    assert [text.count("code: [forgotten] ok") for text in hooked.texts() if "code" in text] == [1, 1, 1, 1]

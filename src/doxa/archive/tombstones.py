@@ -12,6 +12,7 @@ from hashlib import blake2b, shake_128
 from doxa.records import FORGOTTEN
 from doxa.store.blobs import to_bytes, to_text
 from doxa.store.erasure import Tombstone
+from doxa.text import through_colours
 
 _HINT_BYTES = 24
 
@@ -41,8 +42,9 @@ class Tombstones:
         return bool(self._stones)
 
     def scrub(self, text: str) -> str:
-        if not self._stones:
-            return text
+        return through_colours(self._scrub, text) if self._stones else text
+
+    def _scrub(self, text: str) -> str:
         data = to_bytes(text)
         for stone, bits in self._stones:
             data = _remove(data, stone, bits)

@@ -17,7 +17,7 @@ from doxa.datalog.values import Row, Value
 from doxa.errors import DoxaError, StoreError
 from doxa.records import BLOCK_ID, FORGOTTEN
 from doxa.store import Transaction, log, spaces
-from doxa.text import fold
+from doxa.text import fold, uncoloured
 
 # A checkpoint is written once the log has grown by this many records, or by a quarter of the state if that is more.
 _LEAST_BETWEEN_CHECKPOINTS = 1000
@@ -238,7 +238,7 @@ class Eraser:
         return any(self._is_in(str(value)) for value in row)
 
     def _is_in(self, text: str) -> bool:
-        return any(spelling in text for spelling in self._spellings)
+        return any(spelling in form for form in {text, uncoloured(text)} for spelling in self._spellings)
 
     def _without(self, text: str, mark: str) -> str:
         for spelling in self._spellings:

@@ -25,7 +25,7 @@ from doxa.space import Space
 from doxa.store import Database, Transaction, blocks, erasure, inventory, pins, spaces, tables
 from doxa.store import threads as stored
 from doxa.store.blobs import pack, unpack
-from doxa.text import clip
+from doxa.text import clip, through_colours, uncoloured
 
 LEAST_CHARS = 3
 _BATCH = 200
@@ -137,7 +137,7 @@ def _texts(space: Space) -> Iterator[str]:
     yield from (some.text for some in space.beliefs.claims())
     yield from (some.text for some in space.beliefs.rules())
     with space.db.read() as tx:
-        yield from (block.text for block in remaining_blocks(tx, space.name))
+        yield from (uncoloured(block.text) for block in remaining_blocks(tx, space.name))
 
 
 def _stored_forms(space: Space, text: str) -> list[str]:
@@ -149,11 +149,12 @@ def _stored_forms(space: Space, text: str) -> list[str]:
 def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> Forgotten:
     forms, redacted = _stored_forms(space, text), space.archive.redact(text)
 
-    def scrub(old: str) -> str:
+    def replace(old: str) -> str:
         for form in forms:
             old = old.replace(form, FORGOTTEN)
         return old
 
+    scrub = partial(through_colours, replace)
     changed: dict[int, Block] = {}
     passages, traces = [], Traces()
     other_cases = {one for claim in space.beliefs.claims() for one in _in_any_case(text, scrub(claim.text))}
@@ -164,7 +165,7 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
         elif _MARKER.fullmatch(redacted) and redacted in block.text:
             # The store never held the secret, but this thread's prompts may have.
             traces.block_ids.add(block.id)
-        other_cases.update(_in_any_case(text, new.readable))
+        other_cases.update(_in_any_case(text, uncoloured(new.readable)))
     renamed = [clean for old in stored.latest(tx, space.name) if (clean := _renamed(old, scrub)) != old]
     ids = [passage.block for passage in passages]
     losses = space.beliefs.forget(tx, text, set(ids), dry_run)

@@ -8,7 +8,7 @@ from doxa.beliefs import Loss
 from doxa.context.instructions import list_instructions, list_pins
 from doxa.records import Block
 from doxa.space import Space
-from doxa.text import clip, one_line
+from doxa.text import clip, one_line, uncoloured
 
 UNFINISHED = (
     "Nothing can recall what was forgotten, but the store's files hold it until a later command or hook can clear them."
@@ -25,7 +25,8 @@ class Passage(Struct, frozen=True):
     @classmethod
     def of(cls, block: Block, redact: Callable[[str], str], forms: Collection[str] = ()) -> "Passage":
         """An older block may hold other secrets than the one that is looked for."""
-        places = (redact(block.text), block.text, f"{block.thread} {block.subject} {block.branch}")
+        plain = uncoloured(block.text)
+        places = (redact(plain), plain, f"{block.thread} {block.subject} {block.branch}")
         text = next((place for place in places if any(form in place for form in forms)), places[0])
         start, form = min(((text.find(form), form) for form in forms if form in text), default=(0, ""))
         around = text[max(0, start - _CONTEXT_CHARS) : start + len(form) + _CONTEXT_CHARS]
