@@ -357,6 +357,27 @@ def test_status_says_when_hooks_ran_and_what_is_wrong(command, project, monkeypa
     assert "another installation" in health(command)["claude"]["problem"]
 
 
+def test_every_name_of_one_interpreter_is_the_same_installation(command, project, monkeypatch, tmp_path):
+    names = [tmp_path / name for name in ("python3.11", "python", "python3")]
+    for name in names:
+        name.symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(names[0]))
+    command("install", "claude", "--yes")
+    command("hook", "claude", input=json.dumps({"hook_event_name": "SessionStart"}))
+
+    for name in names[1:]:
+        monkeypatch.setattr(sys, "executable", str(name))
+        assert health(command)["claude"]["problem"] == ""
+
+
+def test_codex_tells_its_server_of_every_clients_moved_home(command, project):
+    command("install", "codex", "--yes")
+
+    passed = tomllib.loads((project / ".codex/config.toml").read_text())["mcp_servers"]["doxa"]["env_vars"]
+
+    assert {"CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "COPILOT_HOME"} <= {*passed}
+
+
 def test_on_windows_a_hook_needs_no_posix_shell(project, monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     monkeypatch.setattr(sys, "executable", r"C:\My Tools\python.exe")

@@ -46,6 +46,7 @@ _SERVED = {
 
 class Claude(Client):
     name, package, has_hooks = "claude", "@anthropic-ai/claude-code", True
+    home_variable = "CLAUDE_CONFIG_DIR"
     model_flags = ("--model",)
     transcripts = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
 
@@ -112,9 +113,6 @@ class Claude(Client):
         "changed on disk": r"Note: (\S.*?) (?:was modified|changed on disk)",
     }
 
-    def home(self) -> Path:
-        return folder_in("CLAUDE_CONFIG_DIR", ".claude")
-
     def wrote(self, record: Json) -> bool:
         is_message = record.get("type") in ("user", "assistant") and "message" in record
         is_named = "uuid" in record or {"sessionId", "type"} <= record.keys()
@@ -175,7 +173,7 @@ class Claude(Client):
         entries |= server_hooks(self.name, scope, _SERVED)
         # With `alwaysLoad`, the first request waits for the tools, and has them with no search.
         entry = {"type": "stdio", **command_and_args(scope.server()), "alwaysLoad": True}
-        state = folder_in("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        state = folder_in(self.home_variable, "") / ".claude.json"
         if scope.project:
             folder, root = scope.project / ".claude", scope.main_checkout or scope.project
             # These name a path on this machine, so they stay out of the files that a team shares.

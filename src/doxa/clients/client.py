@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from doxa.clients.actions import Purpose
 from doxa.clients.events import Answer, Event, HookFields, Records, fields_as
-from doxa.clients.installation import Layout, Scope
+from doxa.clients.installation import Layout, Scope, folder_in
 from doxa.clients.launch import NO_KEY, Setup, Target
 from doxa.errors import DoxaError
 from doxa.records import Author, Message, Thread
@@ -69,10 +69,12 @@ class Client:
     name = ""
     # The npm package that installs it, if `doxa run` can start it.
     package = ""
+    # The variable that moves its home.
+    home_variable = ""
 
     def home(self) -> Path:
         """The folder of the user's own settings and conversations."""
-        return Path.home() / f".{self.name}"
+        return folder_in(self.home_variable, f".{self.name}")
 
     tools: ClassVar[Tools] = {}
     habits: ClassVar[Habits] = {}

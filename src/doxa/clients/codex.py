@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields as fields_of
-from pathlib import Path
 
 from doxa.clients.client import Client, Saved, by_author, message_of, time_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
@@ -17,7 +16,6 @@ from doxa.clients.installation import (
     Setting,
     command_and_args,
     command_hooks,
-    folder_in,
     server_hooks,
     shell_line,
 )
@@ -42,7 +40,7 @@ _SERVED = {
 _END_SECONDS = 3
 # It gives a server only the variables that are listed. These say where files lie, and how a model is downloaded.
 _VARIABLES = (
-    "CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME",
+    "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME",
     "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_ENDPOINT", "SSL_CERT_FILE",
     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
 )  # fmt: skip
@@ -52,6 +50,7 @@ _COPYING_SECONDS = 1
 
 class Codex(Client):
     name, package, has_hooks, model_flags = "codex", "@openai/codex", True, ("--model", "-m")
+    home_variable = "CODEX_HOME"
     transcripts = ("sessions/**/rollout-*.jsonl", "archived_sessions/**/rollout-*.jsonl")
     skips_untrusted_hooks = True
 
@@ -91,9 +90,6 @@ class Codex(Client):
         "proposed plan": r"(?s:<proposed_plan>\s*(.*?)\s*</proposed_plan>)",
         "working folder": r"<cwd>(/[^\n<]*)",
     }
-
-    def home(self) -> Path:
-        return folder_in("CODEX_HOME", ".codex")
 
     def wrote(self, record: Json) -> bool:
         return record.get("type") in _KINDS or ("payload" in record and "timestamp" in record)
@@ -170,7 +166,8 @@ class Codex(Client):
         folder = scope.project / ".codex" if scope.project else self.home()
         command = {"command": shell_line(scope.hook(self.name))}
         entries = command_hooks(_SERVED, command) | command_hooks(["SessionEnd"], command, _END_SECONDS)
-        passed = [BEHIND_PROXY, *(variable(setting.name) for setting in fields_of(Settings)), *_VARIABLES]
+        settings = (variable(setting.name) for setting in fields_of(Settings))
+        passed = list(dict.fromkeys((BEHIND_PROXY, *settings, *scope.home_variables, *_VARIABLES)))
         entry = command_and_args(scope.server()) | {"env_vars": passed, "default_tools_approval_mode": "approve"}
         # It waits one second for a server. `required` would wait too, but then a broken doxa would stop Codex.
         patience = Setting(folder / "config.toml", "a wait for its tools", "mcp_optional_startup_grace_ms", 5001)

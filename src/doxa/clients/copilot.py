@@ -1,20 +1,16 @@
 """GitHub Copilot CLI. doxa only reads its transcripts."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from doxa.clients.client import Client, Saved
 from doxa.clients.events import Records, text_of
-from doxa.clients.installation import folder_in
 from doxa.records import Author, Message, Part, Thread
 from doxa.wire import Json
 
 
 class Copilot(Client):
     name, transcripts = "copilot", ("session-state/*/events.jsonl", "session-state/*.jsonl")
-
-    def home(self) -> Path:
-        return folder_in("COPILOT_HOME", ".copilot")
+    home_variable = "COPILOT_HOME"
 
     def wrote(self, record: Json) -> bool:
         return "data" in record and "." in str(record.get("type"))

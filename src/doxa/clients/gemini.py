@@ -28,6 +28,7 @@ _KINDS = ("user", "gemini", "info", "warning", "error")
 
 class Gemini(Client):
     name, has_hooks, skips_untrusted_hooks = "gemini", True, True
+    home_variable = "GEMINI_CLI_HOME"
     # Its event for a compaction comes before every request, whether or not one follows.
     compacts_unannounced = True
     transcripts = ("tmp/*/chats/session-*.jsonl",)
@@ -40,7 +41,7 @@ class Gemini(Client):
     }
 
     def home(self) -> Path:
-        return folder_in("GEMINI_CLI_HOME", "") / ".gemini"
+        return folder_in(self.home_variable, "") / ".gemini"
 
     def wrote(self, record: Json) -> bool:
         is_message = record.get("type") in _KINDS and {"id", "timestamp", "content"} <= record.keys()

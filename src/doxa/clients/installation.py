@@ -184,6 +184,10 @@ class Scope(NamedTuple):
     main_checkout: Path | None = None
     # False where the user has set up a server named doxa by hand. It may answer no hooks, and have tools that erase.
     has_server: bool = True
+    # The interpreter that runs doxa, if not by the name that this process has for it.
+    python: str = ""
+    # The variables that move the clients' homes, where the server looks for past conversations.
+    home_variables: tuple[str, ...] = ()
 
     @property
     def shared_skills(self) -> Path:
@@ -197,7 +201,7 @@ class Scope(NamedTuple):
         return self._doxa("mcp", "--tools", "small", "--project", folder)
 
     def _doxa(self, *words: str) -> list[str]:
-        return [sys.executable, *RUN_DOXA, *words, *([] if self.project else ["--user"]), *self.flags]
+        return [self.python or sys.executable, *RUN_DOXA, *words, *([] if self.project else ["--user"]), *self.flags]
 
 
 class Layout(NamedTuple):

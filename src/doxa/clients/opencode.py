@@ -34,6 +34,7 @@ class _Fields(HookFields, frozen=True, kw_only=True):
 
 class Opencode(Client):
     name, package, has_hooks, model_flags = "opencode", "opencode-ai", True, ("--model", "-m")
+    home_variable = "XDG_CONFIG_HOME"
 
     tools = {"edit": "patch", "submit plan": "planexit", "question": "question"}
     setup = {
@@ -57,7 +58,7 @@ class Opencode(Client):
     }
 
     def home(self) -> Path:
-        return folder_in("XDG_CONFIG_HOME", ".config") / "opencode"
+        return folder_in(self.home_variable, ".config") / "opencode"
 
     def wrote(self, record: Json) -> bool:
         return "info" in record and ("parts" in record or "messages" in record)

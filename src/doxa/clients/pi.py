@@ -25,6 +25,7 @@ _BOOKKEEPING = (
 
 class Pi(Client):
     name, package, model_flags = "pi", "@earendil-works/pi-coding-agent", ("--model",)
+    home_variable = "PI_CODING_AGENT_DIR"
     transcripts, has_hooks, skips_untrusted_hooks = ("sessions/*/*.jsonl",), True, True
 
     habits = {
@@ -35,7 +36,7 @@ class Pi(Client):
     }
 
     def home(self) -> Path:
-        return folder_in("PI_CODING_AGENT_DIR", ".pi/agent")
+        return folder_in(self.home_variable, ".pi/agent")
 
     def wrote(self, record: Json) -> bool:
         kind = record.get("type")

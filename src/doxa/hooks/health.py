@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 from msgspec import Struct
@@ -68,7 +67,7 @@ def _fault_in_settings(client: Client, scope: Scope, is_installed: bool) -> str:
     cure = f"Run `doxa install {client.name}{'' if scope.project else ' --user'}`."
     if not is_installed:
         return ""
-    if json.dumps(sys.executable, ensure_ascii=False)[1:-1] not in texts:
+    if json.dumps(scope.python, ensure_ascii=False)[1:-1] not in texts:
         return f"They are set to run another installation of doxa, which may be gone. {cure}"
     if re.search(r'"disableAllHooks": *true', texts):
         return "The client's settings turn all hooks off. Remove `disableAllHooks`."

@@ -1,7 +1,9 @@
 """Works out every change to a client's files first, so that a file which cannot be read stops them all."""
 
+import filecmp
 import os
 import shutil
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import NamedTuple
 from platformdirs import user_state_path
 
 from doxa.archive import ids
-from doxa.clients import HOOKED
+from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
 from doxa.clients.documents import Unreadable
 from doxa.clients.installation import Component, Exclusion, Hooks, Layout, Scope, UsersOwn, hook_commands
@@ -35,7 +37,14 @@ class FileChange(NamedTuple):
 
 def scope_of(folder: Path, is_users: bool, flags: tuple[str, ...] = ()) -> Scope:
     project = project_of(folder)
-    return Scope(None if is_users else project.checkout, flags, project.root)
+    homes = tuple(client.home_variable for client in CLIENTS.values() if client.home_variable)
+    return Scope(None if is_users else project.checkout, flags, project.root, python=_python(), home_variables=homes)
+
+
+def _python() -> str:
+    """One installation has several names for its interpreter. All of them give the same here."""
+    names = (Path(sys.executable).parent.resolve() / name for name in ("python", "python3"))
+    return str(next((one for one in names if one.is_file() and filecmp.cmp(one, sys.executable)), sys.executable))
 
 
 def plan_install(clients: Iterable[Client], scope: Scope) -> list[FileChange]:

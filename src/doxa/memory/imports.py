@@ -61,7 +61,7 @@ def is_imported(space: Space, path: Path) -> bool:
 
 
 def was_forgotten(space: Space, path: Path) -> bool:
-    # Only a forget raises the epoch, so most spaces are spared the reading.
+    # A forget raises the epoch, so a space that has had none is spared the reading.
     with suppress(DoxaError, OSError):
         if space.read(spaces.epoch):
             transcript = read_file(path)[0]
