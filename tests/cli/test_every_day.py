@@ -16,6 +16,8 @@ from mcp import Client, StdioServerParameters
 from doxa import DoxaError, Memory
 from doxa.cli.config import read_config, settings_for, user_file
 from doxa.projects import project_of
+from doxa.search import dates
+from doxa.times import timestamp
 from doxa.tools import SMALL_SET
 
 
@@ -158,6 +160,10 @@ def test_dates_are_in_the_users_time_zone_and_name_it(command, project, monkeypa
             time.tzset()
             for arguments in (["recall", "parcel"], ["threads"], ["spaces"], ["status"]):
                 assert "2026-02-28 18:30 PST" in command(*arguments).stdout
+            evening = timestamp("2026-03-01T02:30")
+            today = dates.period("today", evening)
+            assert (str(today.first), today.nearness(evening)) == ("2026-02-28", 1)
+            assert dates.date_terms(evening)[1] in today.terms()
     finally:
         time.tzset()
 

@@ -4,8 +4,8 @@ import re
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from doxa import times
 from doxa.patterns import deferred
-from doxa.times import from_timestamp
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -44,7 +44,7 @@ class Period(NamedTuple):
     last: date
 
     def nearness(self, at: float) -> float:
-        day = _day(at)
+        day = times.day(at)
         if day < self.first:
             return 0.5 if (self.first - day).days == 1 else 0.0
         late = (day - self.last).days
@@ -52,17 +52,20 @@ class Period(NamedTuple):
 
     def terms(self) -> list[str]:
         days = [self.first + timedelta(n) for n in range((self.last - self.first).days + 1)]
-        return sorted({f"@{day:%Y-%m}" if len(days) > 3 else f"@{day}" for day in days})
+        # The index has the days of UTC, and one of the user's may lie in two of those.
+        beside = (times.timestamp(self.first) - 1, times.timestamp(self.last) + 86_401)
+        ends = [times.from_timestamp(at).date() for at in beside if self.nearness(at) == 1]
+        return sorted({f"@{day:%Y-%m}" if len(days) > 3 else f"@{day}" for day in (*days, *ends)})
 
 
 def date_terms(at: float) -> list[str]:
-    day = _day(at).isoformat()
+    day = times.from_timestamp(at).date().isoformat()
     return ["@" + day[:7], "@" + day]
 
 
 def period(query: str, now: float) -> Period | None:
     """A date without a year is the latest such date up to `now`."""
-    today = _day(now)
+    today = times.day(now)
     try:
         for spelling in _SPELLINGS:
             if match := spelling.search(query):
@@ -106,7 +109,3 @@ def _named(parts: dict[str, str], today: date) -> Period:
     year = int(parts.get("year") or today.year - ((month, day) > (today.month, today.day)))
     first = date(year, month, day)
     return Period(first, first if parts.get("day") else (first + timedelta(31)).replace(day=1) - timedelta(1))
-
-
-def _day(at: float) -> date:
-    return from_timestamp(at).date()
