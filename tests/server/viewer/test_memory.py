@@ -20,7 +20,7 @@ def test_opening_page_has_the_brief_and_each_thing_behind_it_leads_to_its_moment
     page.goto(proxy.url)
 
     expect(page.locator(".exact pre")).to_have_text(brief(shop.space, folder=str(Path.cwd())))
-    for title, words in {"Instructions": "meaningful commits", "Ruled out": THEORY, "Causes": CAUSE}.items():
+    for title, words in {"Instructions": "meaningful commits", "Ruled out": THEORY, "Remarks on causes": CAUSE}.items():
         region(page, title).get_by_role("link", name=words).click()
         expect(page.locator("mark")).to_contain_text(words)
         page.go_back()
@@ -57,7 +57,7 @@ def test_retracted_finding_and_claim_are_told_as_ruled_out(page, proxy, shop):
     shop.space.beliefs.observe("db --host--> alpha")
     page.goto(proxy.url)
 
-    for title, reason in {"Causes": "a tax was missing", "Beliefs that hold": "it has moved"}.items():
+    for title, reason in {"Remarks on causes": "a tax was missing", "Beliefs that hold": "it has moved"}.items():
         region(page, title).get_by_role("button", name="Retract…").click()
         page.get_by_label("Reason").fill(reason)
         press(page, "Retract")

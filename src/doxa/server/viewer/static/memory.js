@@ -21,8 +21,8 @@ export function memoryPage(main, session) {
     drawBehind([
       ["pins", pins, () => panel("Pins", "In every later conversation.", pins.map(pin), newPin())],
       ["instructions", instructions, () => panel("Instructions", "Rules that you have stated, and wishes that you repeat.", instructions.map(instruction))],
-      ["out", [theories, out], () => panel("Ruled out", "The model is reminded when one of these is proposed again.", theories.map(finding), claims(out, "out"))],
-      causes.length > 0 && ["causes", causes, () => panel("Causes that were found", "What the model has concluded.", causes.map(finding))],
+      ["out", [theories, out], () => panel("Ruled out", "Retired claims, and sentences that read as ruling something out. The model is reminded when one is proposed again.", theories.map(finding), claims(out, "out"))],
+      causes.length > 0 && ["causes", causes, () => panel("Remarks on causes", "The model’s latest sentences with words such as “cause”. Not every one names a cause.", causes.map(finding))],
       holds.items.length > 0 && ["holds", holds, () => panel("Beliefs that hold", "", claims(holds, "holds"))],
     ]);
   });
