@@ -42,6 +42,12 @@ def uncoloured(text: str) -> str:
     return without_colours(_ESCAPED_COLOUR.sub("", text) if "u001" in text else text)
 
 
+def colour_spans(text: str) -> list[tuple[int, int]]:
+    """Where `uncoloured` takes something out, in order."""
+    patterns = [_COLOUR] * ("\x1b" in text) + [_ESCAPED_COLOUR] * ("u001" in text)
+    return sorted(code.span() for pattern in patterns for code in pattern.finditer(text))
+
+
 def through_colours(remove: Callable[[str], str], text: str) -> str:
     """`grep --color` puts its codes inside a word. A text in which they hide what is to be removed loses them too."""
     plain = uncoloured(text := remove(text))

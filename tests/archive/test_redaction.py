@@ -20,6 +20,16 @@ def test_text_that_only_names_a_secret_stays_verbatim(wrap):
     assert [text for text in map(wrap, NO_SECRETS) if Redactor()(text) != text] == []
 
 
+@pytest.mark.parametrize("wrap", [str, as_arguments])
+@pytest.mark.parametrize("line", ["DB_<PASSWORD>=§", "db_<pass>word: §\nport: 1", "<API_TOKEN>=<§>", "x://u:§<@>host"])
+def test_colour_codes_do_not_hide_a_secret(line, wrap):
+    coloured = line.replace("<", "\x1b[01;31m\x1b[K").replace(">", "\x1b[m\x1b[K")
+
+    redacted = Redactor()(wrap(coloured.replace("§", "Xk29vLq7Tz")))
+
+    assert "Xk29vLq7Tz" not in redacted and redacted.count("[redacted ") == 1 and Redactor()(redacted) == redacted
+
+
 def test_redacting_again_changes_nothing():
     redact = Redactor(True, [r"pin=(?P<secret>\S+)", "secret"])
     once = [redact(f"pin=12 {form.replace('§', secret)}") for form, secret in SECRETS]

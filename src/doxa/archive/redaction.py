@@ -7,15 +7,17 @@ cue stands, and its pattern is compiled only then. Redacting a text again change
 import json
 import re
 import time
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import accumulate
 from math import prod
 from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from doxa.errors import DoxaError
+from doxa.text import colour_spans, uncoloured
 
 # A secret's start, end and kind.
 Span = tuple[int, int, str]
@@ -156,11 +158,22 @@ class Redactor:
         self.warning = ""
 
     def __call__(self, text: str) -> str:
-        spans = [*(_known_spans(text) if self._well_known else ()), *self._users_spans(text)]
+        spans = [*self._spans(text), *self._spans_behind_colours(text)]
         if not spans:
             return text
         redacted = _marked(text, spans := _joined(spans))
         return _marked_in_strings(text, spans) if not is_json(redacted) and is_json(text) else redacted
+
+    def _spans(self, text: str) -> list[Span]:
+        return [*(_known_spans(text) if self._well_known else ()), *self._users_spans(text)]
+
+    def _spans_behind_colours(self, text: str) -> Iterator[Span]:
+        """`grep --color` puts its codes between a secret and its name."""
+        codes = colour_spans(text)
+        removed = [0, *accumulate(end - start for start, end in codes)]
+        places = [start - before for (start, _), before in zip(codes, removed, strict=False)]
+        for start, end, kind in self._spans(uncoloured(text)) if codes else ():
+            yield start + removed[bisect_right(places, start)], end + removed[bisect_left(places, end)], kind
 
     def _users_spans(self, text: str) -> Iterator[Span]:
         """A text on which a pattern does not end may hold anything, so all of it goes."""
