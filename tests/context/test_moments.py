@@ -80,6 +80,33 @@ def test_failure_gets_its_cure_whatever_its_port_and_only_once(shop):
     assert today.at_failure("go test ./cart", BLOCKED.format(7)) == ""
 
 
+def test_answer_to_why_an_error_comes_outranks_what_was_done_in_passing(project):
+    error, cause = "Exit code 1\nerror: cannot bind the socket, address already in use", "I start the daemon twice."
+    earlier = project.conversation("2026-05-04")
+    earlier.turn("Start it.", "The socket is stale, so I delete it to bind again.", run("make serve", error))
+    earlier.turn("Why is the address of that socket in use all the time?", cause)
+
+    told = project.conversation().at_failure("make serve", error)
+
+    assert cause in told and "stale" not in told
+
+
+def test_turn_that_was_conceded_without_saying_what_was_wrong_is_not_quoted(project):
+    earlier = project.conversation("2026-05-04").turn("Why does the orders query time out?", WRONG)
+    earlier.turn("Are you sure?", "You're right to doubt me. Let me look.")
+
+    assert "corrupt" not in project.conversation().at_prompt("The orders query times out again.")
+
+
+def test_lines_that_two_pastes_share_are_not_quoted_back(project):
+    paste = "".join(f"uploading shard {name} to the glacier vault\n" * 3 for name in ("alpha", "beta", "gamma", "pi"))
+    project.conversation("2026-05-04").turn(f"So slow:\n{paste}", "The glacier vault throttles each shard upload.")
+
+    told = project.conversation().at_prompt(f"Again:\n{paste}")
+
+    assert "throttles" in told and "shard gamma" not in told
+
+
 def test_failure_of_a_job_in_the_background_counts_too(project):
     polled = ("BashOutput", "Exit code 127\nzsh: command not found: bazel", {"bash_id": "1"})
     project.conversation("2026-05-04").turn("Build it.", "This shell lacks it, so I go through the wrapper.", polled)

@@ -22,10 +22,11 @@ _SENTENCE = deferred(
     r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$))|(?<=[^\n]{50}[\w,`])\n(?= {0,4}[a-z`(]))+[.!?]*[*_\"')]*"
     r"(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
 )
-# What says little, or the wrong thing, away from its place: a short item of a list, a lead-in, a shell's syntax,
-# an offer.
+# What says little, or the wrong thing, away from its place: a short item of a list, a lead-in, a heading,
+# a shell's syntax, an offer.
 _SCRAP = deferred(
-    r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:command|cmd|description): |\\n|\A(?:If you (?:want|like)|Want me to)\b"
+    r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd|description): )|\\n"
+    r"|\A(?:If you (?:want|like)|Want me to)\b"
 )
 _UNDOES = deferred(
     r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
@@ -125,6 +126,8 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
         block = quoter.block(seq)
         text = typed(block.text) if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
         matches = [one for one in _SENTENCE.finditer(text) if len(one[0].strip()) >= min(_LEAST_CHARS, len(text))]
+        if block.author == "user" and block.text[_MOST_CHARS:]:
+            matches = [one for one in matches if not _is_in_query(one[0], weights)]
         own = [min(weights.of(set(terms(one[0]))) / most_terms, 1) for one in matches]
         settled = list(findings.ranked(text)) if block.author == "model" else []
         of_passage = _TURN * found.score / (best.score or 1) + _PASSAGE * score / top_passage
@@ -137,6 +140,12 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
             scored.append((worth, block, start + match.start(), quoter.clean(match[0], _MOST_CHARS)))
     for place, (worth, block, start, text) in enumerate(sorted(scored, key=lambda one: -one[0])):
         yield _Sentence(found, block, start, text, worth - _REPETITION * place)
+
+
+def _is_in_query(sentence: str, weights: Weights) -> bool:
+    """One paste of a terminal is much like the next, and its lines tell the model nothing."""
+    own = {term for term in terms(sentence) if term.isalpha()}
+    return len(own & weights.idf.keys()) > len(own) / 2
 
 
 def _within(quoter: Quoter, ranked: list[_Sentence], budget: int) -> list[_Sentence]:

@@ -110,6 +110,16 @@ class Quoter:
                 return one
         return None
 
+    def is_withdrawn(self, turn: Turn) -> bool:
+        """Whether the next turn concedes it in too few words to show what was wrong. It is then better not quoted."""
+        first = next((one for one in self.excerpts(turn.thread, ["correction"]) if one.seq > turn.last), None)
+        return (
+            first is not None
+            and self.block(first.seq).author == "model"
+            and self.space.read(turns.count_between, turn.thread, turn.seq, first.seq) == 1
+            and len(set(query_terms(self.span(first))) - EVERYDAY) <= _SHARED_TERMS
+        )
+
     def where(self, turn: Turn) -> str:
         """Its day, and its branch unless the checkout has that branch's work. Who asks may want more of it."""
         if self.occasion.kind == "recall":

@@ -10,7 +10,8 @@ from itertools import islice
 from msgspec import structs
 
 from doxa import tokens
-from doxa.context import digest, pages, turns, wording
+from doxa.context import digest, pages, wording
+from doxa.context.cures import cures
 from doxa.context.instructions import list_instructions, list_pins
 from doxa.context.items import Occasion
 from doxa.context.pages import Entry, Recalled
@@ -149,10 +150,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)
     is_young = quoter.space.read(index.progress).said < _YOUNG_PASSAGES
     likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
-    cures = (
-        [Entry(item.text, item.source) for item in turns.cures(quoter, room)]
-        if is_error and not query.is_narrowed
-        else []
+    cured = (
+        [Entry(item.text, item.source) for item in cures(quoter, room)] if is_error and not query.is_narrowed else []
     )
     needed = _PRINTED_SHARE if is_error or len(telling_words(words)) <= _SHORT_WORDS else share + _PRINTED_LEAD
     printed = (
@@ -164,7 +163,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     is_said = is_good or (
         not printed and (share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS)
     )
-    first = pages.within(cures, room // 2)
+    first = pages.within(cured, room // 2)
     outputs = pages.within(printed, (room if not is_said else room // 2 if is_error else room // 3) - _size(first))
     room = room - _size(first + outputs) if is_good else room * 2 // 3
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
@@ -174,7 +173,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     absent = f" Nobody has said: {', '.join(dict.fromkeys(unknown))[:200]}." if unknown else ""
     if not entries:
         return Recalled(before=nothing_found(quoter.space.index, words) + absent * bool(search.found))
-    return Recalled(before="" if is_good or printed or cures else f"{wording.WEAK}{absent}", entries=entries[:limit])
+    return Recalled(before="" if is_good or printed or cured else f"{wording.WEAK}{absent}", entries=entries[:limit])
 
 
 def _said(quoter: Quoter, search: Search, near: list[Found], room: int) -> list[Entry]:

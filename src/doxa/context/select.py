@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from doxa.context import instructions, threads, turns
+from doxa.context.cures import cures
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
 from doxa.context.render import frame_tokens, section_of, text_of
@@ -60,8 +61,8 @@ _SOURCES: dict[str, tuple[tuple[Source, float], ...]] = {
     ),
     "resume": ((instructions.pinned, 1), (_beliefs, 0.6), (instructions.noticed, 0.5), (threads.recent, 0.4)),
     "subagent": ((instructions.pinned, 0.6), (_beliefs, 0.4), (instructions.noticed, 0.6), (turns.ruled_out, 0.5)),
-    "prompt": ((turns.comebacks, 0.5), (turns.cures, 0.5), (turns.related, 1)),
-    "failure": ((turns.cures, 1), (turns.comebacks, 1)),
+    "prompt": ((turns.comebacks, 0.5), (cures, 0.5), (turns.related, 1)),
+    "failure": ((cures, 1), (turns.comebacks, 1)),
     "edit": ((turns.comebacks, 1), (turns.decisions, 1)),
     "result": ((turns.comebacks, 1),),
     "compaction": (

@@ -1,4 +1,4 @@
-"""Single turns at the moment of need: at a prompt, at a failure, at a file's first edit, and when a theory returns."""
+"""Single turns at the moment of need: at a prompt, at a file's first edit, and when a theory returns."""
 
 import math
 import posixpath
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from doxa.clients import outputs, shell
 from doxa.clients.actions import ANY_FILE
@@ -23,8 +23,7 @@ from doxa.records import Block, Excerpt, Part, Thread, Turn
 from doxa.search.index import bounded
 from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.search.turns import Found, Search, find_turns
-from doxa.store import blocks, turns
-from doxa.store.blocks import without_cd
+from doxa.store import turns
 from doxa.text import same_file, shorten
 from doxa.times import day
 
@@ -43,30 +42,13 @@ _POINTS_BACK = deferred(
 _POINTS_HERE = deferred(
     r"\b(?:option \w|(?:point|step|item|finding) \d|your (?:plan|list|suggestion|proposal))\b", re.IGNORECASE
 )
-_EXPLAINS = deferred(
-    r"\b(?:because|caused?|due to|block(?:s|ed|ing)|sandbox|instead|needs?|requires?|missing|isn['’]t|cannot|can['’]t"
-    r"|the fix|fixed|workaround|means|so)\b",
-    re.IGNORECASE,
-)
-_OF_A_RUN = deferred(
-    r"\b(?:fail|tests?\b|build|command|sandbox|re-?run|retry|lint|compil|permission|shell|install)", re.IGNORECASE
-)
-_OF_ANY_ERROR = {*terms("error failed fatal panic"), *EVERYDAY}
 _DECIDES = deferred(
     r"\b(?:because|instead of|rather than|on purpose|deliberate|intentional|by design|decided|chose|revert|reject"
     r"|so that|must (?:not|stay|never)|didn['’]t work|does not work|don['’]t|do not|never)",
     re.IGNORECASE,
 )
 _OCCURRENCES, _CHANGES, _RULED_OUT = 12, 60, 4
-_SENTENCE_CHARS, _COMMAND_CHARS, _ERROR_CHARS = 300, 160, 120
-
-
-class _Remedy(Struct, frozen=True):
-    """What one occurrence of an error teaches."""
-
-    worth: float
-    failure: Excerpt
-    lines: list[str]
+_SENTENCE_CHARS = 300
 
 
 def occasion_of_result(thread: Thread, call: Part, output: Part | None) -> Occasion:
@@ -90,7 +72,8 @@ def related(quoter: Quoter, room: int) -> Iterator[Item]:
     others = [
         one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.thread != own and quoter.thread(one.turn.thread).tip
     ]
-    others = sorted((_in_context(quoter, one, context) for one in others[:12]), key=lambda one: -one.score)
+    others = [_in_context(quoter, one, context) for one in others[:12] if not quoter.is_withdrawn(one.turn)]
+    others.sort(key=lambda one: -one.score)
     if not others or not _is_needed(
         quoter, prompt, search, max(others[:_TURNS_AT_A_PROMPT], key=lambda one: one.passages[0].score)
     ):
@@ -105,32 +88,6 @@ def related(quoter: Quoter, room: int) -> Iterator[Item]:
         )
         reason = f"it shares the terms {', '.join(shared[:5])}"
         yield Item.of("turn", text, source=chosen.quotes[0][0].id, reason=reason, order=-turn.at)
-
-
-def cures(quoter: Quoter, room: int) -> Iterator[Item]:
-    """What explained or cured an error of a failure, or of a pasted text, when other threads met it."""
-    text, own, said = quoter.occasion.text, quoter.occasion.thread.id, set[str]()
-    for signature, (start, stop) in errors_in(text).items():
-        met = [
-            one
-            for one in quoter.space.read(turns.anchored, "failure", signature, 4 * _OCCURRENCES)
-            if one.thread != own
-        ]
-        if not met or f"cure {signature}" in quoter.occasion.known:
-            continue
-        error = set(query_terms(text[start:stop]))
-        remedies = sorted((_remedy(quoter, failure, error) for failure in _spread(met)), key=lambda one: -one.worth)
-        for number, remedy in enumerate(one for one in remedies[:2] if one.worth > 0):
-            turn = quoter.space.read(turns.holding, remedy.failure.thread, remedy.failure.seq)
-            if turn and said.isdisjoint(remedy.lines) and (remedy.worth > 1 or not number):
-                said.update(remedy.lines)
-                # The model can then see for itself whether it is the same. `recall` shows the whole output anyway.
-                earlier = quoter.clean(quoter.span(remedy.failure), _ERROR_CHARS)
-                is_shown = bool(number) or quoter.occasion.kind == "recall"
-                differs = not is_shown and earlier != quoter.clean(text[start:stop], _ERROR_CHARS)
-                lines = "\n".join([f"{quoter.where(turn)}:" + f" {earlier}" * differs, *remedy.lines])
-                source = quoter.block(remedy.failure.seq).id
-                yield Item.of("cure", lines, f"cure {signature}" + " again" * number, source, "the same error")
 
 
 def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -227,52 +184,6 @@ def _is_needed(quoter: Quoter, prompt: str, search: Search, best: Found) -> bool
     is_strong = passage.score >= lenience * max([_LEAST_STRENGTH * weights.rarest, *own])
     is_ample = weights.of(passage.matched) >= lenience * _AMPLE_STRENGTH * weights.rarest
     return is_strong and (is_ample or weights.share(best.matched) >= lenience * _LEAST_SHARE)
-
-
-def _spread(failures: list[Excerpt]) -> list[Excerpt]:
-    """Of each thread the first, which was worked out, and the last, which had all that was learned."""
-    ends = ({one.thread: one for one in order}.values() for order in (failures, reversed(failures)))
-    return sorted({one for some in ends for one in some}, key=lambda one: (-one.at, one.seq))[:_OCCURRENCES]
-
-
-def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
-    of_its_turn = range(failure.turn, failure.turn + 1)
-    found = quoter.space.read(turns.excerpts, failure.thread, ["explanation", "cure", "change"], of_its_turn)
-    sequel = [one for one in found if (one.anchor, one.about) == (failure.anchor, str(failure.seq))]
-    replies = [quoter.block(one.seq) for one in sequel if one.kind == "explanation"]
-    sentences = [
-        (_how_well_it_explains(text, error) - number, block, start, text)
-        for number, block in enumerate(replies)
-        for start, stop, _ in findings.sentences(block.text[:3000])
-        if not (text := block.text[start:stop]).endswith(":")
-    ]
-    worth, lines = 0.0, []
-    if sentences and (best := max(sentences, key=lambda one: one[0]))[0] >= 1.5:
-        worth, block, start, _ = best
-        following = [text for _, other, at, text in sentences if other is block and at >= start][:2]
-        lines.append(quoter.line(block, " ".join(following), _SENTENCE_CHARS))
-    for cure in (one for one in sequel if one.kind == "cure"):
-        failed, passed = quoter.block(failure.seq), quoter.block(cure.seq)
-        runs = quoter.space.read(blocks.runs, failure.thread, range(failure.seq + 1, cure.seq), 4)
-        steps = [f"ran {_command(quoter, run)}" for _, run in reversed(runs) if shell.checks_of(run)]
-        changed = {one.about for one in found if one.kind == "change" and failure.seq < one.seq < cure.seq}
-        steps += [f"changed {quoter.clean(', '.join(sorted(changed)), _COMMAND_CHARS)}"] if changed else []
-        # Where much happened in between, or nothing, there is no telling what helped.
-        if len(steps) + len(changed) <= 3 and (steps or passed.subject != failed.subject):
-            before = f"you {' and '.join(steps)}, and " if steps else ""
-            lines.append(f"Then {before}{_command(quoter, passed.subject)} passed ({passed.id}).")
-            worth += 1
-    return _Remedy(worth, failure, lines)
-
-
-def _how_well_it_explains(sentence: str, error: set[str]) -> float:
-    """The reply after a failure may be about something else."""
-    shared = len(error.intersection(terms(sentence)) - _OF_ANY_ERROR)
-    return min(shared, 3) + 1.5 * bool(_EXPLAINS.search(sentence) and (shared or _OF_A_RUN.search(sentence)))
-
-
-def _command(quoter: Quoter, command: str) -> str:
-    return f"`{quoter.clean(quoter.space.archive.redact(without_cd(command)), _COMMAND_CHARS)}`"
 
 
 def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:

@@ -31,7 +31,7 @@ HEADINGS = {
     ),
     "thread": ("other threads", "## Other recent conversations, which you can recall by id"),
     "turn": ("earlier turns", "## From earlier conversations, in case it bears on this"),
-    "cure": ("cures", "## This error has come up before"),
+    "cure": ("cures", "## This error has come up before, perhaps for another reason"),
     "decision": ("decisions", "## Why this file is as it is"),
     "comeback": ("comebacks", "## This was ruled out before"),
     "ruled out": ("ruled out", "## Ruled out in earlier conversations"),
@@ -70,7 +70,7 @@ def receipt(piece: Piece, recall: str, cut_at: int | None = None, has_spans: boo
     if cut_at is None:
         return f"[doxa: {what} is absent. Don't guess it: {call_for(recall, piece.block)}{row}.]"
     query = f"{piece.block} from {cut_at}" if recall else piece.block
-    absent = "is absent, but for the telling lines below" if has_spans else "is absent"
+    absent = "is absent, but for the main lines below" if has_spans else "is absent"
     return f"[doxa: the middle of {what} {absent}. Don't guess it: {call_for(recall, query)}{row}.]"
 
 

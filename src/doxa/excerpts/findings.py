@@ -209,7 +209,7 @@ def corrections(reply: str) -> Iterator[tuple[int, int]]:
     """The spans in which the model takes back what it said before, each with the sentence after it."""
     spans = list(sentences(reply)) if _TAKES_BACK.search(reply[:_READ_CHARS]) else []
     for number, (start, stop, _) in enumerate(spans):
-        if _TAKES_BACK.search(reply, start, stop):
+        if _TAKES_BACK.search(reply, start, stop) and not reply.startswith("If ", start):
             following = spans[number + 1 : number + 2] if stop - start < _SHORT_CHARS else []
             is_near = following and following[0][0] - stop < 5 and not _INTENTION.match(reply, following[0][0])
             yield start, following[0][1] if is_near else stop

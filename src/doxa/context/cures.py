@@ -1,0 +1,134 @@
+"""What explained or cured an error when other conversations met it."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from doxa.clients import shell
+from doxa.clients.messages import typed
+from doxa.context import digest
+from doxa.context.items import Item
+from doxa.context.quotes import Quoter
+from doxa.excerpts import findings
+from doxa.excerpts.signatures import errors_in
+from doxa.patterns import deferred
+from doxa.records import Block, Excerpt, Turn
+from doxa.search.terms import EVERYDAY, query_terms, terms
+from doxa.search.turns import find_turns
+from doxa.store import blocks, turns
+from doxa.store.blocks import without_cd
+
+_EXPLAINS = deferred(
+    r"\b(?:because|caused?|due to|block(?:s|ed|ing)|sandbox|instead|needs?|requires?|missing|isn['’]t|cannot|can['’]t"
+    r"|the fix|fixed|workaround|means|so)\b",
+    re.IGNORECASE,
+)
+_OF_A_RUN = deferred(
+    r"\b(?:fail|tests?\b|build|command|sandbox|re-?run|retry|lint|compil|permission|shell|install)", re.IGNORECASE
+)
+_OF_ANY_ERROR = {*terms("error failed fatal panic"), *EVERYDAY}
+_ASKS_WHY = deferred(r"\b(?:why|how come|what caus)", re.IGNORECASE)
+_OCCURRENCES, _TURNS_LOOKED_AT, _SHARED_TERMS = 12, 30, 2
+_SENTENCE_CHARS, _COMMAND_CHARS, _ERROR_CHARS = 300, 160, 120
+
+
+class _Remedy(Struct, frozen=True):
+    """What one occurrence of an error teaches."""
+
+    worth: float
+    failure: Excerpt
+    lines: list[str]
+
+
+def cures(quoter: Quoter, room: int) -> Iterator[Item]:
+    """For the errors of a failure, or of a pasted text."""
+    text, own, said = quoter.occasion.text, quoter.occasion.thread.id, set[str]()
+    for signature, (start, stop) in errors_in(text).items():
+        met = [
+            one
+            for one in quoter.space.read(turns.anchored, "failure", signature, 4 * _OCCURRENCES)
+            if one.thread != own
+        ]
+        if not met:
+            continue
+        if diagnosis := _diagnosis(quoter, text[start:stop], met):
+            asked, answer = diagnosis
+            lines = digest.written(quoter, asked, [(answer, quoter.clean(answer.text, _SENTENCE_CHARS))])
+            yield Item.of("cure", lines, f"cure {signature}", answer.id, "the same error, and a question why")
+            return
+        if f"cure {signature}" in quoter.occasion.known:
+            continue
+        error = set(query_terms(text[start:stop]))
+        remedies = sorted((_remedy(quoter, failure, error) for failure in _spread(met)), key=lambda one: -one.worth)
+        for number, remedy in enumerate(one for one in remedies[:2] if one.worth > 0):
+            turn = quoter.space.read(turns.holding, remedy.failure.thread, remedy.failure.seq)
+            if turn and said.isdisjoint(remedy.lines) and (remedy.worth > 1 or not number):
+                said.update(remedy.lines)
+                # The model can then see for itself whether it is the same. `recall` shows the whole output anyway.
+                earlier = quoter.clean(quoter.span(remedy.failure), _ERROR_CHARS)
+                is_shown = bool(number) or quoter.occasion.kind == "recall"
+                differs = not is_shown and earlier != quoter.clean(text[start:stop], _ERROR_CHARS)
+                lines = "\n".join([f"{quoter.where(turn)}:" + f" {earlier}" * differs, *remedy.lines])
+                source = quoter.block(remedy.failure.seq).id
+                yield Item.of("cure", lines, f"cure {signature}" + " again" * number, source, "the same error")
+
+
+def _diagnosis(quoter: Quoter, error: str, met: list[Excerpt]) -> tuple[Turn, Block] | None:
+    """Where the user asked why the error comes, the answer is worth more than what the model said in passing."""
+    first_met = {one.thread: one.seq for one in sorted(met, key=lambda one: -one.seq)}
+    for found in find_turns(quoter.space.index, error).found[:_TURNS_LOOKED_AT]:
+        turn = found.turn
+        if turn.outcome and turn.seq > first_met.get(turn.thread, math.inf) and (request := quoter.request(turn)):
+            asked = typed(request.text)[:_SENTENCE_CHARS]
+            shared = {*query_terms(error)} & {*query_terms(asked)} - _OF_ANY_ERROR
+            if _ASKS_WHY.search(asked) and len(shared) >= _SHARED_TERMS:
+                return turn, quoter.block(turn.outcome)
+    return None
+
+
+def _spread(failures: list[Excerpt]) -> list[Excerpt]:
+    """Of each thread the first, which was worked out, and the last, which had all that was learned."""
+    ends = ({one.thread: one for one in order}.values() for order in (failures, reversed(failures)))
+    return sorted({one for some in ends for one in some}, key=lambda one: (-one.at, one.seq))[:_OCCURRENCES]
+
+
+def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
+    of_its_turn = range(failure.turn, failure.turn + 1)
+    found = quoter.space.read(turns.excerpts, failure.thread, ["explanation", "cure", "change"], of_its_turn)
+    sequel = [one for one in found if (one.anchor, one.about) == (failure.anchor, str(failure.seq))]
+    replies = [quoter.block(one.seq) for one in sequel if one.kind == "explanation"]
+    sentences = [
+        (_how_well_it_explains(text, error) - number, block, start, text)
+        for number, block in enumerate(replies)
+        for start, stop, _ in findings.sentences(block.text[:3000])
+        if not (text := block.text[start:stop]).endswith(":")
+    ]
+    worth, lines = 0.0, []
+    if sentences and (best := max(sentences, key=lambda one: one[0]))[0] >= 1.5:
+        worth, block, start, _ = best
+        following = [text for _, other, at, text in sentences if other is block and at >= start][:2]
+        lines.append(quoter.line(block, " ".join(following), _SENTENCE_CHARS))
+    for cure in (one for one in sequel if one.kind == "cure"):
+        failed, passed = quoter.block(failure.seq), quoter.block(cure.seq)
+        runs = quoter.space.read(blocks.runs, failure.thread, range(failure.seq + 1, cure.seq), 4)
+        steps = [f"ran {_command(quoter, run)}" for _, run in reversed(runs) if shell.checks_of(run)]
+        changed = {one.about for one in found if one.kind == "change" and failure.seq < one.seq < cure.seq}
+        steps += [f"changed {quoter.clean(', '.join(sorted(changed)), _COMMAND_CHARS)}"] if changed else []
+        # Where much happened in between, or nothing, there is no telling what helped.
+        if len(steps) + len(changed) <= 3 and (steps or passed.subject != failed.subject):
+            before = f"you {' and '.join(steps)}, and " if steps else ""
+            lines.append(f"Then {before}{_command(quoter, passed.subject)} passed ({passed.id}).")
+            worth += 1
+    return _Remedy(worth, failure, lines)
+
+
+def _how_well_it_explains(sentence: str, error: set[str]) -> float:
+    """The reply after a failure may be about something else."""
+    shared = len(error.intersection(terms(sentence)) - _OF_ANY_ERROR)
+    return min(shared, 3) + 1.5 * bool(_EXPLAINS.search(sentence) and (shared or _OF_A_RUN.search(sentence)))
+
+
+def _command(quoter: Quoter, command: str) -> str:
+    return f"`{quoter.clean(quoter.space.archive.redact(without_cd(command)), _COMMAND_CHARS)}`"
