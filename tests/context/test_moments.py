@@ -17,9 +17,9 @@ QUESTION = "The monthly export has short invoices again, why?"
 WRONG = "The root cause is a corrupt index on the orders table."
 
 
-def at_edit(conversation, path):
+def at_edit(conversation, path, **changed):
     tool, _, arguments = edit(path)
-    return conversation.told("PreToolUse", tool_name=tool, tool_input=arguments)
+    return conversation.told("PreToolUse", tool_name=tool, tool_input=arguments | changed)
 
 
 def test_prompt_gets_the_earlier_turn_with_its_day_and_outcome_once(shop):
@@ -127,6 +127,30 @@ def test_first_edit_of_a_file_gets_its_reasons(shop):
     assert at_edit(today, f"{shop.folder}/docs/export.py") == ""
     assert REASON in at_edit(today, f"{shop.folder}/src/export.py")
     assert at_edit(today, f"{shop.folder}/src/export.py") == ""
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The handlers do not log the body, and I added that.",
+        "The export now streams instead of buffering.",
+        "I changed three things, because of the review:",
+        "I kept `paging.py` small on purpose.",
+    ],
+)
+def test_description_a_lead_in_and_another_files_reason_are_no_reasons(project, reply):
+    project.conversation("2026-05-04").turn("Tidy up.", reply, edit("/shop/export.py"), edit("/shop/paging.py"))
+
+    assert at_edit(project.conversation(), "/shop/export.py") == ""
+
+
+def test_much_changed_file_gives_only_the_reasons_that_bear_on_the_edit(project):
+    project.conversation("2026-05-01").turn("Fix the export.", REASON, edit("/shop/export.py"))
+    for day in range(2, 8):
+        project.conversation(f"2026-05-0{day}").turn(f"Rename column {day}.", "Renamed.", edit("/shop/export.py"))
+
+    assert at_edit(project.conversation(), "/shop/export.py", new_string="delimiter = ';'") == ""
+    assert REASON in at_edit(project.conversation(), "/shop/export.py", new_string="billing_api.page_size = 500")
 
 
 def test_ruled_out_theory_comes_back_with_what_ruled_it_out(shop):

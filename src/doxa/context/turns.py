@@ -43,12 +43,16 @@ _POINTS_HERE = deferred(
     r"\b(?:option \w|(?:point|step|item|finding) \d|your (?:plan|list|suggestion|proposal))\b", re.IGNORECASE
 )
 _DECIDES = deferred(
-    r"\b(?:because|instead of|rather than|on purpose|deliberate|intentional|by design|decided|chose|revert|reject"
-    r"|so that|must (?:not|stay|never)|didn['’]t work|does not work|don['’]t|do not|never)",
+    r"\b(?:because|on purpose|deliberate|intentionally|by design|decided|chose\b|(?:I|we) (?:rejected|reverted)"
+    r"|so that|must (?:not|stay|never)|didn['’]t work|does not work)"
+    r"|(?:^\W*|[;:] |\b(?:so|but|please) )(?:don['’]t|do not|never)",
     re.IGNORECASE,
 )
+# The user decides in these words. A model describes nearly every change in them.
+_CONTRASTS = deferred(r"\b(?:instead of|rather than|revert)", re.IGNORECASE)
 _OCCURRENCES, _CHANGES, _RULED_OUT = 12, 60, 4
-_SENTENCE_CHARS = 300
+_FEW_CHANGES, _SHARED_TERMS = 5, 3
+_SENTENCE_CHARS, _EDIT_CHARS, _PASTE_CHARS = 300, 4000, 1000
 
 
 def occasion_of_result(thread: Thread, call: Part, output: Part | None) -> Occasion:
@@ -60,7 +64,7 @@ def occasion_of_result(thread: Thread, call: Part, output: Part | None) -> Occas
         if outputs.ending_of(done.subject, output.text, output.failed) == "failed" or errors_in(text):
             return Occasion(kind="failure", thread=thread, text=text, subjects=(done.subject,))
     paths = tuple(change.path for change in done.changes if change.path != ANY_FILE)
-    return Occasion(kind="edit" if paths else "result", thread=thread, subjects=paths)
+    return Occasion(kind="edit" if paths else "result", thread=thread, text=call.text, subjects=paths)
 
 
 def related(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -92,27 +96,49 @@ def related(quoter: Quoter, room: int) -> Iterator[Item]:
 
 def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
     """The reasons that were given in the turns which changed a file, where they name it or it was all they changed."""
-    own = quoter.occasion.thread.id
     for path in quoter.occasion.subjects[:3]:
-        name = posixpath.basename(path)
         if f"file {path}" in quoter.occasion.known:
             continue
-        changes = [
-            one for one in quoter.space.read(turns.anchored, "change", name, _CHANGES) if same_file(one.about, path)
-        ]
-        earlier = list(dict.fromkeys((one.thread, one.turn) for one in changes if one.thread != own))
-        held = list(filter(None, (quoter.space.read(turns.holding, *place) for place in earlier[:_OCCURRENCES])))
-        if chosen := list(islice(((turn, why) for turn in held if (why := reason_for(quoter, path, turn))), 2)):
-            # A later change that speaks of the same things may have undone a reason, without giving one.
-            (turn, ((_, reason),)), note = chosen[0], ""
-            for later in held[: held.index(turn)]:
-                said = findings.gist(quoter.block(later.outcome).text, _SENTENCE_CHARS) if later.outcome else ""
-                if len({*query_terms(said)} & {*query_terms(reason)} - EVERYDAY - {*terms(name)}) >= 2:
-                    chosen, note = [(later, [(quoter.block(later.outcome), said)]), chosen[0]], wording.BEFORE_A_CHANGE
-                    break
-            if not all(quoter.was_told(said) for _, ((_, said),) in chosen):
-                text = "\n".join(digest.written(quoter, *one, note * bool(place)) for place, one in enumerate(chosen))
-                yield Item.of("decision", text, f"file {path}", chosen[0][1][0][0].id, f"it changed {name}")
+        held = _turns_that_changed(quoter, path)
+        reasons = (
+            (turn, why)
+            for turn in held
+            if (why := reason_for(quoter, path, turn)) and _bears_on_the_edit(quoter, path, *why[0], len(held))
+        )
+        if not (chosen := list(islice(reasons, 2))):
+            continue
+        # A later change that speaks of the same things may have undone a reason, without giving one.
+        (turn, ((_, reason),)), note = chosen[0], ""
+        for later in held[: held.index(turn)]:
+            said = findings.gist(quoter.block(later.outcome).text, _SENTENCE_CHARS) if later.outcome else ""
+            if len(_subject(said, path) & _subject(reason, path)) >= max(2, len(_subject(reason, path)) // 3):
+                chosen, note = [(later, [(quoter.block(later.outcome), said)]), chosen[0]], wording.BEFORE_A_CHANGE
+                break
+        if not all(quoter.was_told(said) for _, ((_, said),) in chosen):
+            text = "\n".join(digest.written(quoter, *one, note * bool(place)) for place, one in enumerate(chosen))
+            yield Item.of("decision", text, f"file {path}", chosen[0][1][0][0].id, f"it changed {path}")
+
+
+def _turns_that_changed(quoter: Quoter, path: str) -> list[Turn]:
+    """In other threads, newest first."""
+    changes = quoter.space.read(turns.anchored, "change", posixpath.basename(path), _CHANGES)
+    places = dict.fromkeys((one.thread, one.turn) for one in changes if same_file(one.about, path))
+    earlier = [place for place in places if place[0] != quoter.occasion.thread.id]
+    return list(filter(None, (quoter.space.read(turns.holding, *place) for place in earlier[:_OCCURRENCES])))
+
+
+def _bears_on_the_edit(quoter: Quoter, path: str, block: Block, reason: str, changes: int) -> bool:
+    """A decision belongs to all of a file that has changed little. Any other reason must be of the part at hand."""
+    if changes <= _FEW_CHANGES and (block.author == "user" or _DECIDES.search(reason)):
+        return True
+    subject = _subject(reason, path)
+    shared = subject & _subject(quoter.occasion.text[:_EDIT_CHARS], path)
+    return len(shared) >= max(_SHARED_TERMS, len(subject) // 3)
+
+
+def _subject(text: str, path: str) -> set[str]:
+    """What a text speaks of, beside the file."""
+    return set(query_terms(text)) - EVERYDAY - set(terms(path))
 
 
 def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -188,16 +214,21 @@ def _is_needed(quoter: Quoter, prompt: str, search: Search, best: Found) -> bool
 
 def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:
     """The last quotation, if there is one, in which a turn gave a reason for its change of a file."""
-    thread = turn.thread
-    name, changes = posixpath.basename(path), quoter.excerpts(thread, ["change"], turn)
-    is_alone = len({one.about for one in changes}) <= 2
-    replies = {turn.outcome, *(one.seq for one in quoter.excerpts(thread, ["finding", "refutation"], turn))} - {0}
-    quotes = []
-    for block in map(quoter.block, sorted({turn.seq, *replies})):
+    name = posixpath.basename(path)
+    others = {posixpath.basename(one.about) for one in quoter.excerpts(turn.thread, ["change"], turn)} - {name}
+
+    def is_a_reason(text: str) -> bool:
+        is_of_the_file = name in text or (len(others) <= 1 and not any(other in text for other in others))
+        return is_of_the_file and bool(_DECIDES.search(text) or _CONTRASTS.search(text)) and not text.endswith(":")
+
+    replies = {turn.outcome, *(one.seq for one in quoter.excerpts(turn.thread, ["finding", "refutation"], turn))} - {0}
+    for block in map(quoter.block, sorted({turn.seq, *replies}, reverse=True)):
+        is_a_paste = block.author != "model" and block.text[_PASTE_CHARS:]
         said = (block.text[start:stop] for start, stop, _ in findings.sentences(block.text[:6000]))
-        if reasons := [text for text in said if _DECIDES.search(text) and (is_alone or name in text)]:
-            quotes.append((block, shorten(" ".join(reasons[:2]), _SENTENCE_CHARS)))
-    return quotes[-1:]
+        if not is_a_paste and (reasons := list(islice(filter(is_a_reason, said), 2))):
+            joint = " " if " ".join(reasons) in block.text else " … "
+            return [(block, shorten(joint.join(reasons), _SENTENCE_CHARS))]
+    return []
 
 
 def _was_confirmed_later(quoter: Quoter, refutation: Excerpt) -> bool:
