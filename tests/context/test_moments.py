@@ -411,6 +411,26 @@ def test_cause_that_the_user_refuted_comes_with_their_words(project):
         assert "corrupt index" in told and "User, later" in told and "it was the serializer" in told
 
 
+@pytest.mark.parametrize(
+    ("request_after", "reply", "is_undone"),
+    [
+        ("hm, get rid of the spinner please", "I removed the spinner and its styles.", True),
+        ("Drop the spinner again.", "Done. The spinner is gone.", True),
+        ("Remove the old logo too.", "I removed the logo.", False),
+        ("Should we remove the spinner?", "I would keep the spinner.", False),
+    ],
+)
+def test_fix_that_the_next_request_took_out_comes_after_that(project, request_after, reply, is_undone):
+    fix = "The invoice preview looks frozen while it renders, so I added a spinner."
+    project.conversation("2026-05-04").turn("The invoice preview looks frozen.", fix).turn(request_after, reply)
+    question = "Why does the invoice preview look frozen?"
+
+    for told in (project.conversation().at_prompt(question), project.recall(question)):
+        later, mark, earlier = told.partition("before a later change")
+        assert bool(mark) == is_undone
+        assert (request_after in later and fix in earlier) if is_undone else fix in told
+
+
 def test_decision_that_a_later_change_undid_comes_after_that(project):
     decided = "I put login sessions in Redis, because they must expire. Do not store them in Postgres."
     project.conversation("2026-05-04").turn("Add sessions.", decided, edit("/shop/sessions.py"))

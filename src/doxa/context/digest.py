@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from doxa.clients.messages import typed
 from doxa.context import wording
@@ -14,8 +14,9 @@ from doxa.excerpts import findings
 from doxa.patterns import deferred
 from doxa.records import Block, Turn
 from doxa.search.lexical import Weights
-from doxa.search.terms import EVERYDAY, terms
+from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.search.turns import Found, Passage, Search, find_turns
+from doxa.store.turns import following
 
 # A sentence goes on past the end of a wrapped line. One that leads in to a command or a short listing comes with it.
 _SENTENCE = deferred(
@@ -34,6 +35,8 @@ _UNDOES = deferred(
     r"|(?<=\w )now (?:lives?|uses?|goes|go|runs?|is|are)|(?:is|are) now)\b",
     re.IGNORECASE,
 )
+# Its group is what the user wants gone.
+_REJECTS = deferred(r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)((?: \S+){1,4})", re.IGNORECASE)
 _REVISES = deferred(
     r"\b(?:(?:actual|real|true) (?:root )?(?:cause|culprit|reason|problem)|turn(?:s|ed) out"
     r"|I was wrong|was a red herring)\b",
@@ -84,6 +87,10 @@ def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> li
     if reversal := _reversal(quoter, search, chosen):
         ranked, order, undone_at = [reversal, *ranked], [reversal.found.turn, *order], reversal.found.turn.at
     revising = [one.found.turn for one in chosen if one.block.author == "model" and _REVISES.search(one.text)]
+    for undoing in _undoings(quoter, chosen):
+        ranked, revising = [undoing, *ranked], [undoing.found.turn, *revising]
+        threads_first = next(place for place, turn in enumerate(order) if turn.thread == undoing.found.turn.thread)
+        order.insert(threads_first, undoing.found.turn)
 
     def text_of(digest: Digest) -> str:
         turn = digest.found.turn
@@ -193,6 +200,23 @@ def _reversal(quoter: Quoter, search: Search, chosen: list[_Sentence]) -> _Sente
             if (is_of_the_subject or is_of_a_name) and not said.endswith("?"):
                 return _Sentence(found, block, match.start(), quoter.clean(said, _MOST_CHARS), math.inf)
     return None
+
+
+def _undoings(quoter: Quoter, chosen: list[_Sentence]) -> Iterator[_Sentence]:
+    """Where the next request had something of a quotation taken out again, the sentence which says that it was."""
+    for turn, found in {one.found.turn: one.found for one in chosen}.items():
+        later = quoter.space.read(following, turn)
+        if not (later and later.outcome and (request := quoter.request(later))):
+            continue
+        quoted = terms(" ".join(one.text for one in chosen if one.found.turn == turn and one.block.author == "model"))
+        unwanted = " ".join(_REJECTS.findall(request.text[:_MOST_CHARS]))
+        rejected = set(query_terms(unwanted)).intersection(quoted) - EVERYDAY
+        reply = quoter.block(later.outcome)
+        for match in _SENTENCE.finditer(reply.readable, 0, _OUTCOME_CHARS) if rejected else ():
+            if _UNDOES.search(match[0]) and not rejected.isdisjoint(terms(match[0])):
+                text = quoter.clean(match[0], _MOST_CHARS)
+                yield _Sentence(structs.replace(found, turn=later), reply, match.start(), text, math.inf)
+                break
 
 
 def _best_passages(turns: list[Found]) -> Iterator[tuple[Found, Passage]]:

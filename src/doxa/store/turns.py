@@ -39,6 +39,11 @@ def holding(tx: Transaction, space: str, thread: str, seq: int) -> Turn | None:
     return Turn(*row) if row else None
 
 
+def following(tx: Transaction, space: str, turn: Turn) -> Turn | None:
+    row = tx.one(_TURNS + " AND thread = ? AND seq > ? ORDER BY seq LIMIT 1", [space, turn.thread, turn.seq])
+    return Turn(*row) if row else None
+
+
 def first_blocks(tx: Transaction, space: str, thread: str) -> dict[int, str]:
     """The id of each turn's first block, by its seq."""
     sql = "SELECT t.seq, b.id FROM turns t JOIN blocks b ON b.space = t.space AND b.seq = t.seq"
