@@ -431,6 +431,16 @@ def test_fix_that_the_next_request_took_out_comes_after_that(project, request_af
         assert (request_after in later and fix in earlier) if is_undone else fix in told
 
 
+def test_directive_to_the_client_is_not_quoted_as_what_the_model_said(project):
+    said = "I pushed the coupon migration to its own branch."
+    reply = f'{said}\n\n::git-push{{cwd="/shop" branch="coupon-migration"}}'
+    project.conversation("2026-05-04").turn("Push the coupon migration.", reply, edit("/shop/coupons.py"))
+    today = project.conversation()
+
+    for told in (today.at_prompt("Where did we push the coupon migration?"), project.conversation().at_start()):
+        assert said in told and "::git-push" not in told
+
+
 def test_decision_that_a_later_change_undid_comes_after_that(project):
     decided = "I put login sessions in Redis, because they must expire. Do not store them in Postgres."
     project.conversation("2026-05-04").turn("Add sessions.", decided, edit("/shop/sessions.py"))

@@ -133,6 +133,7 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
         block = quoter.block(seq)
         text = typed(block.text) if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
         matches = [one for one in _SENTENCE.finditer(text) if len(one[0].strip()) >= min(_LEAST_CHARS, len(text))]
+        matches = [one for one in matches if not one[0].startswith(findings.DIRECTIVE)]
         if block.author == "user" and block.text[_MOST_CHARS:]:
             matches = [one for one in matches if not _is_in_query(one[0], weights)]
         own = [min(weights.of(set(terms(one[0]))) / most_terms, 1) for one in matches]

@@ -21,6 +21,8 @@ _SENTENCE = deferred(
     r"(?:`[^`\n]*`|\b(?:e\.g|i\.e|vs|etc)\.|[^.!?。！？]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?。！？]*[*_\"')]*"
 )
 _LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(\[?/[^()\s]+\)")
+# A line of Markdown that starts so tells the client to draw something, and is no part of the reply's prose.
+DIRECTIVE = "::"
 _LIST_ITEM = deferred(r"(?:[-*•]|\d+[.)])\s+")
 _THE_CAUSE = r"(?:the|a|an|our|your)(?: \w+)? (?:cause|problem|issue|bug|culprit|reason|source|bottleneck|factor)"
 _NOT_THE = r"^(?:so,? )?it(?:['’]s not| (?:is|was)(?: not|n['’]t)) the (?!same|only|best|right|first|case)"
@@ -148,7 +150,7 @@ def sentences(reply: str) -> Iterator[tuple[int, int, bool]]:
     """The span of each, with whether it is an item of a list. A very short one, such as "Found it.", joins the next."""
     prose = _NO_PROSE.sub(lambda code: "\n" * len(code[0]), reply[:_READ_CHARS])
     for line in _LINE.finditer(prose):
-        if line[0].startswith(("|", "#", ">", "---")):
+        if line[0].startswith(("|", "#", ">", "---", DIRECTIVE)):
             continue
         item, start = _LIST_ITEM.match(prose, *line.span()), None
         stop = item.end() if item else line.start()
