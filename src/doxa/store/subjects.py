@@ -81,12 +81,14 @@ def _versions(tx: Transaction, space: str, path: str) -> list[tuple[int, str, bo
 def _uses(tx: Transaction, space: str, name: str) -> list[tuple[int, str, bool, str]]:
     """A patch that was refused has changed nothing. A script that failed may have."""
     rows = tx.all(
-        "SELECT b.seq, b.id, u.is_change, u.path FROM file_uses u JOIN blocks b ON b.space = u.space AND b.seq = u.seq"
-        " WHERE u.space = ? AND u.leaf = ? AND NOT (b.action = 'edit' AND EXISTS (SELECT 1 FROM blocks o WHERE"
-        " o.space = b.space AND o.leaf = b.leaf AND o.leaf <> '' AND o.call_block = b.id AND o.failed = 1))",
+        "SELECT b.seq, b.id, u.is_change, u.path, b.action, b.leaf FROM file_uses u"
+        " JOIN blocks b ON b.space = u.space AND b.seq = u.seq WHERE u.space = ? AND u.leaf = ?",
         [space, name],
     )
-    return [(seq, block, bool(is_change), path) for seq, block, is_change, path in rows]
+    patched = {first_file for *_, action, first_file in rows if action == "edit"}
+    failures = "SELECT call_block FROM blocks WHERE space = ? AND failed = 1 AND leaf <> '' AND leaf IN (*)"
+    refused = {call for (call,) in tx.among(failures, [space], patched)}
+    return [(seq, block, bool(is_change), path) for seq, block, is_change, path, *_ in rows if block not in refused]
 
 
 def _runs(tx: Transaction, space: str, command: str, after: int) -> list[tuple[int, str, str, str]]:
