@@ -46,6 +46,15 @@ def test_patch_that_was_refused_outdates_nothing():
     assert [hit.notice for hit in recall(agent.space.index, "a.py")] == [""]
 
 
+def test_command_that_failed_outdates_a_read_though_a_patched_file_has_its_name():
+    agent = Offline().user("Go.").use("apply_patch", "Success.", input=PATCH.replace("b.py", "tools/sed"))
+    agent.use("read", "x = 1", path="src/a.py")
+    agent.use("bash", "Exit code: 2\nOutput:\nsed: can't read c.py", command="sed -i 's/x/y/' src/a.py c.py").say()
+
+    read = next(hit for hit in recall(agent.space.index, "a.py") if hit.text == "x = 1")
+    assert read.notice.startswith("Recheck:")
+
+
 def test_command_is_recalled_with_its_later_run_through_a_filter():
     agent = Offline().user("Go.").use("bash", "1 failed", command="pytest -q")
     agent.use("bash", "2 passed", command="pytest -q 2>&1 | tail -4").say()

@@ -85,9 +85,9 @@ def _uses(tx: Transaction, space: str, name: str) -> list[tuple[int, str, bool, 
         " JOIN blocks b ON b.space = u.space AND b.seq = u.seq WHERE u.space = ? AND u.leaf = ?",
         [space, name],
     )
-    patched = {first_file for *_, action, first_file in rows if action == "edit"}
+    patches = {block: first_file for _, block, _, _, action, first_file in rows if action == "edit"}
     failures = "SELECT call_block FROM blocks WHERE space = ? AND failed = 1 AND leaf <> '' AND leaf IN (*)"
-    refused = {call for (call,) in tx.among(failures, [space], patched)}
+    refused = {call for (call,) in tx.among(failures, [space], set(patches.values())) if call in patches}
     return [(seq, block, bool(is_change), path) for seq, block, is_change, path, *_ in rows if block not in refused]
 
 
