@@ -80,17 +80,17 @@ def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> li
     """The best turns with their texts, within `room` tokens. A later turn that undid what they say comes first."""
     ranked = [one for found in near for one in _sentences(quoter, found, near[0], search.weights)]
     ranked = sorted((one for one in ranked if one.block.id not in quoter.told), key=lambda one: -one.worth)
+    undone_at, chosen = -math.inf, _within(quoter, ranked, room)
+    undoings = list(_undoings(quoter, chosen))
     # Of one thread, the later word comes first.
     threads = [found.turn.thread for found in near]
-    order = sorted((found.turn for found in near), key=lambda turn: (threads.index(turn.thread), -turn.seq))
-    undone_at, chosen = -math.inf, _within(quoter, ranked, room)
+    order = [*(found.turn for found in near), *(one.found.turn for one in undoings)]
+    order.sort(key=lambda turn: (threads.index(turn.thread), -turn.seq))
     if reversal := _reversal(quoter, search, chosen):
         ranked, order, undone_at = [reversal, *ranked], [reversal.found.turn, *order], reversal.found.turn.at
+    ranked = [*undoings, *ranked]
     revising = [one.found.turn for one in chosen if one.block.author == "model" and _REVISES.search(one.text)]
-    for undoing in _undoings(quoter, chosen):
-        ranked, revising = [undoing, *ranked], [undoing.found.turn, *revising]
-        threads_first = next(place for place, turn in enumerate(order) if turn.thread == undoing.found.turn.thread)
-        order.insert(threads_first, undoing.found.turn)
+    revising += [one.found.turn for one in undoings]
 
     def text_of(digest: Digest) -> str:
         turn = digest.found.turn
@@ -211,9 +211,10 @@ def _undoings(quoter: Quoter, chosen: list[_Sentence]) -> Iterator[_Sentence]:
             continue
         quoted = terms(" ".join(one.text for one in chosen if one.found.turn == turn and one.block.author == "model"))
         unwanted = " ".join(_REJECTS.findall(request.text[:_MOST_CHARS]))
-        rejected = set(query_terms(unwanted)).intersection(quoted) - EVERYDAY
+        if not (rejected := set(query_terms(unwanted)).intersection(quoted) - EVERYDAY):
+            continue
         reply = quoter.block(later.outcome)
-        for match in _SENTENCE.finditer(reply.readable, 0, _OUTCOME_CHARS) if rejected else ():
+        for match in _SENTENCE.finditer(reply.readable, 0, _OUTCOME_CHARS):
             if _UNDOES.search(match[0]) and not rejected.isdisjoint(terms(match[0])):
                 text = quoter.clean(match[0], _MOST_CHARS)
                 yield _Sentence(structs.replace(found, turn=later), reply, match.start(), text, math.inf)
