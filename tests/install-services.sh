@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the programs that tests start: PostgreSQL with pgvector, and Chromium.
+# Installs the programs that tests start: PostgreSQL with pgvector, Chromium and Node.js.
 set -eu
 
 apt_install() {
@@ -16,3 +16,4 @@ if [ ! -x .tools/postgres/bin/initdb ]; then
 fi
 
 command -v chromium >/dev/null || apt_install chromium fonts-dejavu-core || echo "Install Chromium to run the viewer's tests." >&2
+command -v node >/dev/null || apt_install nodejs || echo "Install Node.js to run the plugins' tests." >&2
