@@ -278,15 +278,10 @@ class Trial:
 
     def with_doxa(self, scopes):
         checks, name, status = self.checks, self.client.removesuffix("2"), ["git", "status", "--porcelain"]
-        # opencode keeps its past in a database, which doxa does not read.
-        if name != "opencode":
-            self.meet_the_failure()
+        self.meet_the_failure()
         untracked = self.start(*status)
         said = "".join(self.start(*self.doxa, "install", name, f"--{scope}", "--yes") for scope in scopes)
-        if name == "opencode":
-            self.meet_the_failure()
-        else:
-            checks["the install shows the past"] = FIRST_TASK in said
+        checks["the install shows the past"] = FIRST_TASK in said
         opening = self.work_until_it_compacts()[0]
         checks["the first request has the tools"] = any(str(tool).endswith("recall") for tool in tools_of(opening))
         checks["and the skill"] = b"Keep findings in doxa" in opening.raw or b"doxa/SKILL.md" in opening.raw

@@ -273,6 +273,18 @@ def test_with_no_client_named_it_sets_up_those_it_finds_and_takes_in_only_this_p
     assert "nothing to change" in command("install").stdout
 
 
+def test_deleted_worktree_counts_while_git_lists_it_and_nothing_has_taken_its_place(hooked, project):
+    for name in ("deleted", "replaced"):
+        write(project / f".git/worktrees/{name}/gitdir", f"{project.parent / name}/.git\n")
+    (project.parent / "replaced/.git").mkdir(parents=True)
+    for name in ("deleted", "replaced", "pruned"):
+        saved(name, project.parent / name / "src", f"Mend the {name} burrow.")
+
+    hooked.run("install", "claude", "--yes")
+
+    assert hooked.texts("user") == ["Mend the deleted burrow."]
+
+
 def test_install_neither_counts_nor_brings_back_what_was_forgotten_or_has_expired(hooked, project):
     old = saved("old", project, "Mend the burrow.")
     hooked.run("import", old.path)

@@ -23,7 +23,7 @@ def import_command(settings: Settings, files: tuple[Path, ...], as_json: bool) -
     """Archive a client's transcripts, JSON message lists, or a file from `doxa export`.
 
     It reads Claude Code, Codex, opencode, Gemini CLI, pi and Copilot CLI. A folder stands for the .jsonl files under
-    it. Importing a file again adds only what is new in it.
+    it, and opencode.db for all its conversations. Importing a file again adds only what is new in it.
     """
     with opened(settings) as space:
         reports = import_files(space, list_files(files))

@@ -73,7 +73,7 @@ class Client:
     home_variable = ""
 
     def home(self) -> Path:
-        """The folder of the user's own settings and conversations."""
+        """The folder of the user's own settings."""
         return folder_in(self.home_variable, f".{self.name}")
 
     tools: ClassVar[Tools] = {}
@@ -83,8 +83,11 @@ class Client:
 
     # Transcripts.
 
-    # Where they lie under its home.
+    # Where they lie under its data folder.
     transcripts: tuple[str, ...] = ()
+
+    def data_folder(self) -> Path:
+        return self.home()
 
     def wrote(self, record: Json) -> bool:
         return False

@@ -96,15 +96,8 @@ async function server({ client, directory }) {
 }
 
 function asInVersion1({ id, time, type, text, content }) {
-  if (type === "user") return [{ info: { id, time, role: type }, parts: [{ type: "text", text }] }];
-  if (type !== "assistant") return [];
-  const parts = content.map((part) => {
-    if (part.type !== "tool") return part;
-    const { status, input, content, error } = part.state;
-    const state = { status, input, output: textOf(content ?? []), error: error?.message };
-    return { type: "tool", callID: part.id, tool: part.name, state };
-  });
-  return [{ info: { id, time, role: type }, parts }];
+  const parts = type === "user" ? [{ type: "text", text }] : content;
+  return type === "user" || type === "assistant" ? [{ info: { id, time, role: type }, parts }] : [];
 }
 
 // opencode 2 would send its first request without them.

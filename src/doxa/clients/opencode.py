@@ -35,6 +35,7 @@ class _Fields(HookFields, frozen=True, kw_only=True):
 class Opencode(Client):
     name, package, has_hooks, model_flags = "opencode", "opencode-ai", True, ("--model", "-m")
     home_variable = "XDG_CONFIG_HOME"
+    transcripts = ("opencode*.db",)
 
     tools = {"edit": "patch", "submit plan": "planexit", "question": "question"}
     setup = {
@@ -60,11 +61,14 @@ class Opencode(Client):
     def home(self) -> Path:
         return folder_in(self.home_variable, ".config") / "opencode"
 
+    def data_folder(self) -> Path:
+        return folder_in("XDG_DATA_HOME", ".local/share") / "opencode"
+
     def wrote(self, record: Json) -> bool:
         return "info" in record and ("parts" in record or "messages" in record)
 
     def read(self, record: Json) -> Iterator[Saved]:
-        """One part holds both a call and its result."""
+        """One part holds both a call and its result. Versions 1 and 2 name its fields differently."""
         if "parts" not in record:
             return
         roles: dict[str, Role] = {"user": "user", "assistant": "assistant"}
@@ -74,11 +78,12 @@ class Opencode(Client):
                 is_clients = part.get("synthetic") or info.get("summary") is True
                 parts.append(Part(part["type"], part["text"] + "", author="client" if is_clients else None))
             elif part["type"] == "tool":
-                state, call_id = part["state"], part["callID"] + ""
-                parts.append(Part("call", dump(state.get("input", {})), call_id, part["tool"] + ""))
+                state, call_id = part["state"], (part.get("callID") or part["id"]) + ""
+                parts.append(
+                    Part("call", dump(state.get("input", {})), call_id, (part.get("tool") or part["name"]) + "")
+                )
                 if state["status"] in ("completed", "error"):
-                    failed = state["status"] == "error"
-                    results.append(Part("output", state["error" if failed else "output"] + "", call_id, failed=failed))
+                    results.append(Part("output", _output(state) + "", call_id, failed=state["status"] == "error"))
         at = info["time"]["created"] / 1000
         yield Saved(Message(roles[info["role"]], tuple(parts), at), info.get("summary") is True)
         yield Saved(Message("tool", tuple(results), at))
@@ -147,3 +152,9 @@ class Opencode(Client):
 
     def _thread(self, session: str, parent: str) -> Thread:
         return Thread(client=self.name, session=session, parent=parent, origin="parent" if parent else None)
+
+
+def _output(state: Json) -> Any:
+    if state["status"] == "error":
+        return state["error"]["message"] if isinstance(state["error"], dict) else state["error"]
+    return state.get("output", "\n".join(part["text"] for part in state.get("content", ()) if part["type"] == "text"))

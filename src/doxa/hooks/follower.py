@@ -5,9 +5,11 @@ the next look starts there. Ids follow from content, so reading a record twice a
 """
 
 import json
+import math
 import os
 import time
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,7 +23,7 @@ from doxa.clients.events import Event, Records
 from doxa.memory import imports
 from doxa.records import Thread
 from doxa.space import Space
-from doxa.store import threads
+from doxa.store import blocks, nodes, threads
 from doxa.store.threads import Bookmark
 
 # A long backlog is archived in slices, so that other writers get their turn, and a hook that ends early has got on.
@@ -84,18 +86,21 @@ def _follow_records(space: Space, event: Event, records: Records) -> Progress:
     )
     if start and not (known and known[-1].position == start):
         return Progress(thread=said, position=None)
-    after = known[-1] if known else _joint(space, said, event.since)
+    after = known[-1] if known else _joint(space, said, event.since, records)
     thread, new = _keep(space, said, records, (), after, event.is_at_rest)
     if new:
         _save(space, source, [*known, new])
     return Progress(thread=thread, position=new.position if new else start)
 
 
-def _joint(space: Space, said: Thread, compaction: str) -> Bookmark | None:
-    """The records after a compaction go on from where their thread ended when they were first seen."""
+def _joint(space: Space, said: Thread, compaction: str, records: Records) -> Bookmark | None:
+    """The records after a compaction go on from the last older message. An import may have brought them already."""
     source, thread = ids.digest("joint", compaction), compaction and imports.thread_for(space, said, ())
-    if thread and thread.tip and not space.read(threads.bookmarks, source):
-        _save(space, source, [Bookmark(position=0, thread=thread.id, node=thread.tip)])
+    if thread and not space.read(threads.bookmarks, source):
+        times = (saved.message.at or math.inf for branch in transcripts.read(records).branches for saved in branch)
+        newer = space.read(blocks.ids_since, thread.id, min(times, default=math.inf))
+        if older := list(takewhile(lambda node: newer.isdisjoint(node.blocks), space.read(nodes.path, thread.tip))):
+            _save(space, source, [Bookmark(position=0, thread=thread.id, node=older[-1].key)])
     return next(iter(space.read(threads.bookmarks, source)), None)
 
 

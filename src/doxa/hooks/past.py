@@ -14,12 +14,13 @@ from pathlib import Path
 from doxa.archive import ids
 from doxa.clients import CLIENTS, transcripts
 from doxa.clients.client import Client
+from doxa.errors import DoxaError, StoreError
 from doxa.hooks import follower
-from doxa.memory import backlog
+from doxa.memory import backlog, imports
 from doxa.projects import project_of
 from doxa.records import Thread
 from doxa.space import Space
-from doxa.store import threads
+from doxa.store import opencode, threads
 
 # A transcript names its folder within so many lines.
 _OPENING_LINES = 200
@@ -38,13 +39,23 @@ def saved_by(
     client: Client, folder: Path, since: float = 0, deadline: float = math.inf
 ) -> Iterator[tuple[float, Path]]:
     """With the time of each one's last change. Worktrees and subfolders count, but no project inside this one."""
-    root_of = cache(lambda name: project_of(Path(name)).root)
-    for path in (path for pattern in client.transcripts for path in client.home().glob(pattern)):
+    project = project_of(folder)
+    deleted = project.deleted_worktrees()
+
+    @cache
+    def is_own(place: Path) -> bool:
+        return place.is_absolute() and (
+            project_of(place).root == project.root or any(map(place.is_relative_to, deleted))
+        )
+
+    for path in (path for pattern in client.transcripts for path in client.data_folder().glob(pattern)):
         if time.monotonic() > deadline:
             raise TimeoutError
-        with suppress(OSError, ValueError):
-            place = _folder_of(client, path) if (changed := path.stat().st_mtime) > since else ""
-            if Path(place).is_absolute() and root_of(place) == root_of(folder):
+        with suppress(OSError, ValueError, DoxaError):
+            if opencode.is_database(path):
+                sessions = (one for one in opencode.sessions(path) if one.changed > since)
+                yield from ((one.changed, one.path) for one in sessions if is_own(Path(one.info["directory"])))
+            elif (changed := path.stat().st_mtime) > since and is_own(Path(_folder_of(client, path))):
                 yield changed, path
 
 
@@ -81,9 +92,14 @@ def is_under_way() -> bool:
 def _archive(space: Space, path: Path, deadline: float) -> bool:
     """Whether nothing is left of it to read."""
     try:
+        if opencode.is_database(path.parent):
+            imports.import_transcript(space, path)
+            return True
         size = path.stat().st_size
         return follower.follow_file(space, path, Thread(), True, deadline)[1] >= size
-    except OSError:
+    except StoreError:
+        raise
+    except (OSError, DoxaError):
         return True
 
 

@@ -17,7 +17,7 @@ from doxa.errors import DoxaError, StoreError
 from doxa.memory import transfer
 from doxa.records import Thread
 from doxa.space import Space
-from doxa.store import spaces, threads
+from doxa.store import opencode, spaces, threads
 
 MAX_FILE_BYTES = 2**30
 _LONGEST_CHAIN = 100
@@ -37,17 +37,21 @@ def list_files(paths: Sequence[Path]) -> list[Path]:
     files = [file for path in paths for file in (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path])]
     if not files:
         raise DoxaError(f"There is no .jsonl file under {paths[0]}. Name a transcript, or a folder of them.")
-    return files
+    return [one for file in files for one in _conversations_in(file)]
+
+
+def _conversations_in(file: Path) -> list[Path]:
+    return [session.path for session in opencode.sessions(file)] if opencode.is_database(file) else [file]
 
 
 def import_file(space: Space, path: Path) -> Report:
     """A transcript that was imported as it now is, is not read again. So an import that was stopped goes on."""
     before, skipped = space.read(spaces.last_seq), list[str]()
     try:
-        if transfer.is_export(path):
+        if not opencode.is_database(path.parent) and transfer.is_export(path):
             transfer.restore(space, path)
         elif not is_imported(space, path):
-            skipped = _import_transcript(space, path)
+            skipped = import_transcript(space, path)
     except StoreError:
         raise
     except (DoxaError, OSError) as error:
@@ -57,7 +61,7 @@ def import_file(space: Space, path: Path) -> Report:
 
 
 def is_imported(space: Space, path: Path) -> bool:
-    return any(mark.fingerprint == _state_of(path) for mark in space.read(threads.bookmarks, _source_of(path)))
+    return any(mark.fingerprint == _state_of(path)[0] for mark in space.read(threads.bookmarks, _source_of(path)))
 
 
 def was_forgotten(space: Space, path: Path) -> bool:
@@ -69,8 +73,9 @@ def was_forgotten(space: Space, path: Path) -> bool:
     return False
 
 
-def _import_transcript(space: Space, path: Path) -> list[str]:
-    state, saved_at = _state_of(path), path.stat().st_mtime
+def import_transcript(space: Space, path: Path) -> list[str]:
+    """Archives it, and gives a line for each record that was skipped."""
+    state, saved_at = _state_of(path)
     transcript, skipped = read_file(path)
     timed = [[_timed(saved, saved_at) for saved in branch] for branch in transcript.branches]
     thread = thread_for(space, transcript.thread, timed[-1])
@@ -85,19 +90,18 @@ def _source_of(path: Path) -> bytes:
     return ids.digest("import", os.fsencode(path.resolve()))
 
 
-def _state_of(path: Path) -> str:
+def _state_of(path: Path) -> tuple[str, float]:
+    """A text that changes with the transcript, and the time of its last change."""
+    if opencode.is_database(path.parent):
+        changed = opencode.session_at(path).changed
+        return str(changed), changed
     status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
+    return f"{status.st_size} {status.st_mtime_ns}", status.st_mtime
 
 
 def read_file(path: Path) -> tuple[Transcript, list[str]]:
     """With a line for each record that was skipped."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise DoxaError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Split it.")
-    try:
-        records, broken = transcripts.split(path.read_bytes())
-    except DoxaError as error:
-        raise DoxaError(f"{path}: {error}") from None
+    records, broken = (opencode.records(path), []) if opencode.is_database(path.parent) else _split(path)
     transcript = transcripts.read(records, base_records(path, records))
     unknown = [(number, f"an unknown record ({kind!r})") for number, kind in transcript.unknown]
     problems = [f"line {number}: skipped {what}" for number, what in sorted([*broken, *unknown])]
@@ -108,6 +112,15 @@ def read_file(path: Path) -> tuple[Transcript, list[str]]:
         cure = "doxa reads Claude Code, Codex, opencode, Gemini CLI, pi, Copilot CLI, and JSON message lists."
         raise DoxaError(f"{path}: {fault}{cause}. {cure}")
     return transcript, problems
+
+
+def _split(path: Path) -> tuple[Records, list[tuple[int, str]]]:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise DoxaError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Split it.")
+    try:
+        return transcripts.split(path.read_bytes())
+    except DoxaError as error:
+        raise DoxaError(f"{path}: {error}") from None
 
 
 def base_records(path: Path, records: Records) -> Records:

@@ -106,6 +106,11 @@ def has_time(tx: Transaction, space: str, thread: str, at: float) -> bool:
     return bool(tx.one("SELECT 1 FROM blocks WHERE space = ? AND thread = ? AND at = ? LIMIT 1", [space, thread, at]))
 
 
+def ids_since(tx: Transaction, space: str, thread: str, at: float) -> set[str]:
+    sql = "SELECT id FROM blocks WHERE space = ? AND thread = ? AND at >= ?"
+    return {block_id for (block_id,) in tx.all(sql, [space, thread, at])}
+
+
 def runs(tx: Transaction, space: str, thread: str, seqs: range, limit: int) -> list[tuple[str, str]]:
     """The id of each output of a thread's commands, with that command. Newest first."""
     sql = "SELECT id, subject FROM blocks WHERE space = ? AND thread = ? AND seq >= ? AND seq < ? AND action = 'run'"

@@ -1,0 +1,123 @@
+"""opencode's conversations come in from its database. The rows have the form that 1.19.5 and 2.2.5 write."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from doxa import DoxaError
+
+each_version = pytest.mark.parametrize("version", [1, 2])
+SCHEMA = """
+    CREATE TABLE IF NOT EXISTS session (id, parent_id, directory, title, time_updated);
+    CREATE TABLE IF NOT EXISTS message (id, session_id, time_created, data);
+    CREATE TABLE IF NOT EXISTS part (id, message_id, session_id, data);
+    CREATE TABLE IF NOT EXISTS session_message (id, session_id, type, seq, data);
+"""
+TIME, TASK = {"created": 1772359200000}, "Find the wombat."
+PRINTED = {"type": "text", "text": "burrow.txt"}
+CALLS = {
+    1: [
+        {"tool": "bash", "callID": "c1", "state": {"status": "completed", "output": "burrow.txt"}},
+        {"tool": "read", "callID": "c2", "state": {"status": "error", "error": "No such file"}},
+    ],
+    2: [
+        {"name": "shell", "id": "c1", "state": {"status": "completed", "content": [PRINTED]}},
+        {"name": "read", "id": "c2", "state": {"status": "error", "error": {"message": "No such file"}}},
+    ],
+}
+
+
+def database():
+    return Path.home() / ".local/share/opencode/opencode.db"
+
+
+def save(version, name, folder, said=TASK, parent=None, later=0):
+    database().parent.mkdir(parents=True, exist_ok=True)
+    reply = [{"type": "text", "text": "Looking."}, *(call | {"type": "tool"} for call in CALLS[version])]
+    with closing(sqlite3.connect(database(), isolation_level=None)) as db:
+
+        def insert(table, *row):
+            values = [json.dumps(value) if isinstance(value, dict) else value for value in row]
+            db.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})", values)
+
+        db.executescript(SCHEMA)
+        table = "session" if version == 1 else "session_v2"
+        db.execute(f"CREATE TABLE IF NOT EXISTS {table} AS SELECT * FROM session WHERE 0")
+        insert(table, name, parent, str(folder), f"About {name}", TIME["created"] + later)
+        if version == 2:
+            insert("session_message", "m1", name, "user", 1, {"time": TIME, "text": said})
+            insert("session_message", "m2", name, "assistant", 2, {"time": TIME, "content": reply})
+            insert("session_message", "m3", name, "idle", 3, {"time": TIME})
+            return
+        for number, (role, parts) in enumerate([("user", [{"type": "text", "text": said}]), ("assistant", reply)]):
+            insert("message", f"m{number}", name, number, {"role": role, "time": TIME})
+            for place, part in enumerate(parts):
+                insert("part", f"p{number}{place}", f"m{number}", name, part)
+
+
+@each_version
+def test_install_takes_in_this_projects_sessions_once(hooked, project, version):
+    save(version, "monday", project)
+    save(version, "child", project / "src", "Count the parts.", parent="monday", later=1)
+    save(version, "other", project.parent, "Feed the quokka.")
+    before = database().read_bytes()
+
+    assert "Take in 2 saved conversations" in hooked.run("install", "opencode", "--yes")
+
+    found = {thread["session"]: thread for thread in hooked.threads()}
+    assert found["child"]["parent"] == found["monday"]["thread"] and found["monday"]["title"] == "About monday"
+    assert hooked.texts("user") == [TASK] and hooked.texts("tool") == ["burrow.txt", "No such file"] * 2
+    assert "nothing to change" in hooked.run("install", "opencode", "--yes") and database().read_bytes() == before
+
+
+def test_session_that_version_2_has_copied_and_gone_on_with_is_taken_from_there(hooked, project):
+    save(1, "monday", project, "An earlier form.")
+    save(2, "monday", project, later=1)
+    save(1, "tuesday", project.parent, "Feed the quokka.", later=2)
+
+    hooked.run("import", database())
+
+    assert hooked.texts("user") == [TASK, "Feed the quokka."]
+
+
+def test_imported_session_that_was_compacted_goes_on_with_nothing_stored_twice(hooked, project):
+    save(2, "monday", project)
+    later = {"created": TIME["created"] + 1000}
+    with closing(sqlite3.connect(database(), isolation_level=None)) as db:
+        said = json.dumps({"time": later, "text": "Go on."})
+        db.execute("INSERT INTO session_message VALUES ('m5', 'monday', 'user', 5, ?)", [said])
+    hooked.run("import", database())
+
+    messages = [
+        {"info": {"role": role, "time": later}, "parts": [{"type": "text", "text": text}]}
+        for role, text in (("user", "Go on."), ("assistant", "Done."))
+    ]
+    event = {"cwd": str(project), "session_id": "monday", "is_subagent": False, "is_at_rest": True}
+    hooked.hook(event | {"since": "m4", "messages": messages}, "opencode")
+
+    assert hooked.texts("user") == [TASK, "Go on."] and hooked.texts("model")[-1] == "Done."
+
+
+def test_users_hook_takes_them_in_past_a_broken_one(hooked, project):
+    save(2, "monday", project)
+    save(2, "broken", project, later=1)
+    with closing(sqlite3.connect(database(), isolation_level=None)) as db:
+        db.execute("UPDATE session_message SET data = '{' WHERE session_id = 'broken'")
+
+    for event in ("SessionStart", "Stop"):
+        hooked.run("hook", "claude", "--user", input=json.dumps({"hook_event_name": event}))
+
+    assert hooked.texts("user") == [TASK]
+    assert "broken holds broken JSON" in hooked.run("import", database(), "--json")
+
+
+def test_file_that_is_no_database_is_named_by_import_and_stops_no_install(hooked):
+    database().parent.mkdir(parents=True)
+    database().write_text("not a database")
+
+    with pytest.raises(DoxaError, match="cannot be read as opencode's database"):
+        hooked.run("import", database())
+    assert "Done." in hooked.run("install", "opencode", "--yes")
