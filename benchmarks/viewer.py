@@ -20,8 +20,8 @@ from playwright.sync_api import sync_playwright
 from benchmarks.proxy import Offline
 from doxa.memory.imports import import_file, list_files
 from doxa.proxy import Caches
-from doxa.proxy.prompts import plan, read
-from doxa.proxy.records import Terms
+from doxa.proxy.prompts import plan_round, read
+from doxa.upstream import Terms
 from doxa.wire import CHAT
 from tests.rig import replies, stories
 from tests.rig.offline import new_space
@@ -69,7 +69,7 @@ def fill(space, requests):
     agent, caches = Offline("", "chat").user("Go."), Caches()
     for number in range(requests):
         inquiry = read(space, caches, CHAT, msgspec.json.encode(agent.body()), {})
-        plan(inquiry, Terms(window=32_768), rounds=None, demand=None)
+        plan_round(inquiry, Terms(window=32_768), rounds=None, demand=None)
         agent.expect(replies.call("bash", f"call_{number}", command=f"job {number}"))
         agent.ask()
         agent.result(f"call_{number}", stories.prose(60, number))

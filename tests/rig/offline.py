@@ -7,11 +7,10 @@ import msgspec
 
 from doxa.memory import Space
 from doxa.proxy import Caches, replies
-from doxa.proxy.prompts import read
-from doxa.proxy.records import Terms
-from doxa.proxy.refusals import plan_round
+from doxa.proxy.prompts import plan_round, read
 from doxa.settings import Settings
 from doxa.store import open_database
+from doxa.upstream import Terms
 from doxa.wire import PROTOCOLS
 from tests.rig import strictness
 from tests.rig.agent import Agent

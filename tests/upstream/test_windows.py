@@ -32,7 +32,7 @@ async def windows(provider):
 
 
 async def tokens(windows, model="b", headers=None):
-    return (await windows.of(model, headers or {})).tokens
+    return (await windows.of(model, headers or {})).window
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -41,7 +41,7 @@ async def test_window_is_read_from_each_engine_for_the_asked_model(provider, win
 
     room = await windows.of("b", {})
 
-    assert (room.tokens, room.most, room.provider.name) == (6000, 6000, engine.removesuffix(" (old)"))
+    assert (room.window, room.most, room.provider.name) == (6000, 6000, engine.removesuffix(" (old)"))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ async def test_model_is_loaded_once_so_that_its_window_can_be_read(provider, win
 async def test_model_that_would_not_load_is_asked_about_again_at_the_next_request(provider, windows):
     provider.routes["/api/ps"] = {"models": []}
     room = await windows.of("b", {})
-    assert room.tokens < room.most
+    assert room.window < room.most
 
     provider.routes |= ENGINES["Ollama"]
     assert await tokens(windows) == 6000
@@ -119,7 +119,7 @@ async def test_nonsense_on_every_route_gives_a_guess(provider, windows, body):
 
     room = await windows.of("b", {})
 
-    assert room.tokens < room.most
+    assert room.window < room.most
 
 
 async def test_lowered_window_rises_again_and_waits_longer_each_time_that_it_was_right(provider, windows):

@@ -190,7 +190,7 @@ async def run(settings: Settings, plan: Plan, path: Path, progress: Callable[[in
     ]
     async with AsyncExitStack() as stack:
         bare = await stack.enter_async_context(Upstream(settings.upstream, settings.timeout))
-        window = settings.window or (await Windows(bare, 0).of(settings.model, headers)).tokens
+        window = settings.window or (await Windows(bare, 0).of(settings.model, headers)).window
         name = (
             f"{settings.model or 'default'} at {bare.address.shown}, window {window}, seed {plan.seed}, cap {plan.cap}"
         )

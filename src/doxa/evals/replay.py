@@ -10,13 +10,12 @@ from msgspec import Raw, Struct, structs
 from doxa import tokens
 from doxa.clients.client import Saved
 from doxa.proxy import Caches, replies
-from doxa.proxy.prompts import read
-from doxa.proxy.records import Terms
-from doxa.proxy.refusals import plan_round
+from doxa.proxy.prompts import plan_round, read
 from doxa.proxy.window.layout import MESSAGE_TOKENS
 from doxa.records import Message, Part, readable_arguments
 from doxa.settings import Settings
 from doxa.space import opened
+from doxa.upstream import Terms
 from doxa.wire import CHAT
 
 # Past the first share of the window, halving drops the oldest messages down to the second.

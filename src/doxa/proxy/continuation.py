@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Raw
 
 from doxa.archive import ids
-from doxa.archive.trails import Trail, Trails, rewrite_strings
+from doxa.archive.trails import Trail, rewrite_strings
 from doxa.memory import Space
+from doxa.proxy.records import Plan
 from doxa.records import FORGOTTEN
 from doxa.store import Transaction, nodes
 from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol, Request
@@ -24,24 +25,15 @@ def resolve(space: Space, protocol: Protocol, request: Request) -> Request | Non
     previous = protocol.continues(request)
     if not previous:
         return request
-    with space.db.read() as tx:
-        chain = nodes.response_chain(tx, space.name, previous)
-    return (
-        None if chain is None else protocol.resume(request, [bytes(i) for link in chain for i in _ITEMS.decode(link)])
-    )
+    if (chain := space.read(nodes.response_chain, previous)) is None:
+        return None
+    return protocol.resume(request, [item for link in chain for item in _ITEMS.decode(link)])
 
 
-def keep(
-    tx: Transaction,
-    space: Space,
-    archive: Trails,
-    trail: Trail,
-    protocol: Protocol,
-    asked: Request,
-    reply: Json,
-    shown: list[Json],
-) -> None:
+def keep(tx: Transaction, plan: Plan, reply: Json, shown: list[Json]) -> None:
     """Store what a request and its reply added to the history."""
+    space, protocol, asked = plan.inquiry.space, plan.inquiry.protocol, plan.inquiry.as_sent
+    archive, trail = plan.inquiry.trails(plan.preamble), plan.rounds.asked
     if not isinstance(reply_id := reply.get("id"), str):
         return
     if previous := protocol.continues(asked):
@@ -78,8 +70,7 @@ _EXTRAS = "call:"
 
 
 def load_extras(space: Space, call_ids: Collection[str]) -> dict[str, Json]:
-    with space.db.read() as tx:
-        found = nodes.response_data(tx, space.name, [_EXTRAS + call_id for call_id in call_ids])
+    found = space.read(nodes.response_data, [_EXTRAS + call_id for call_id in call_ids])
     return {name.removeprefix(_EXTRAS): msgspec.json.decode(data)[0] for name, data in found.items()}
 
 

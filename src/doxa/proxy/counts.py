@@ -7,7 +7,8 @@ from msgspec.json import encode
 from xxhash import xxh3_64_intdigest
 
 from doxa.proxy.gauge import Amounts, Counted, Forecast, Gauge, Profile, Sample, Tally
-from doxa.proxy.records import Inquiry, Plan
+from doxa.proxy.preamble import Preamble
+from doxa.proxy.records import Decided, Inquiry, Plan
 from doxa.store import Transaction, decisions
 from doxa.store.decisions import Sent
 from doxa.wire import Json
@@ -35,21 +36,21 @@ def gauge_of(inquiry: Inquiry) -> Gauge:
     return inquiry.caches.gauges.get_or_make(inquiry.request.model, Gauge)
 
 
-def forecast(plan: Plan) -> Forecast:
+def forecast(inquiry: Inquiry, preamble: Preamble, decided: Decided, body: Json) -> Forecast:
     """Of the prompt as it is sent. Only messages that the thread's last prompt lacked are read."""
-    inquiry, protocol, body, preamble = plan.inquiry, plan.inquiry.protocol, plan.prompt.body, plan.preamble
-    tally, profiles, messages = _tally(plan), dict[object, Profile](), []
+    protocol, lane = inquiry.protocol, _lane(inquiry, decided.sent)
+    tally, profiles, messages = inquiry.caches.tallies.get_or_make(lane, Tally), dict[object, Profile](), []
     for item in body[protocol.history_field][len(inquiry.request.head) :]:
         data = item if isinstance(item, Raw) else encode(item)
         name = xxh3_64_intdigest(memoryview(data))
         profiles[name] = tally.profiles.get(name) or Profile.of_message(protocol.read(data))
         messages.append(profiles[name])
-    tools = encode([preamble.tools(plan.layout.view.tools) or preamble.client_tools, protocol.choice_of_tools(body)])
+    tools = encode([preamble.tools(decided.layout.view.tools) or preamble.client_tools, protocol.choice_of_tools(body)])
     opening = (preamble.digest, xxh3_64_intdigest(tools))
     profiles[opening] = tally.profiles.get(opening) or Profile.of_text(preamble.system)
     total = Profile.sum([profiles[opening], Profile(most=len(tools) + _LEAST_FOR_CALIBRATION), *messages])
     amounts = Amounts(
-        estimate=plan.sent.prompt,
+        estimate=decided.sent.prompt,
         blanks=total.blanks,
         digits=total.digits,
         foreign=total.foreign,
@@ -57,7 +58,7 @@ def forecast(plan: Plan) -> Forecast:
         media=total.media,
         tools=min(len(tools) // 4, preamble.size + preamble.own_size),
     )
-    _keep(plan, structs.replace(tally, profiles=profiles))
+    inquiry.caches.tallies.put(lane, structs.replace(tally, profiles=profiles))
     sample = Sample(preamble=opening, messages=tuple(messages), total=total, amounts=amounts)
     return gauge_of(inquiry).forecast(sample, tally)
 
@@ -65,7 +66,7 @@ def forecast(plan: Plan) -> Forecast:
 def window_if_cut(plan: Plan, reply: Json) -> int | None:
     """If the reply's count shows that the engine has cut the prompt: its window, as far as that is known."""
     expected, gauge = plan.forecast, gauge_of(plan.inquiry)
-    if not (counted := plan.inquiry.protocol.usage(reply).prompt) or expected is None:
+    if not (counted := plan.inquiry.protocol.usage(reply).prompt):
         return None
     if expected.fresh is not None:
         gauge.omits_cached = expected.is_fresh_part(counted)
@@ -78,22 +79,23 @@ def window_if_cut(plan: Plan, reply: Json) -> int | None:
 def may_be_cut(plan: Plan) -> bool:
     """Whether the prompt is larger than any that this engine, which is known to cut, has read."""
     gauge = gauge_of(plan.inquiry)
-    return gauge.has_cut and plan.forecast is not None and plan.forecast.high > gauge.largest_read
+    return gauge.has_cut and plan.forecast.high > gauge.largest_read
 
 
 def learn_from_reply(tx: Transaction, plan: Plan, reply: Json) -> None:
     """Learn from a sound count, and log it."""
     inquiry, expected, sent = plan.inquiry, plan.forecast, plan.sent
     usage, gauge = inquiry.protocol.usage(reply), gauge_of(inquiry)
-    if not usage.prompt or expected is None:
+    if not usage.prompt:
         return
     is_sound = expected.is_sound(usage.prompt) and not gauge.omits_cached
+    tally = inquiry.caches.tallies.get_or_make(_lane(inquiry, sent), Tally)
     # After an upstream has trimmed a prompt as it was asked to, the next count does not follow from an earlier one.
-    last = Counted(expected.sample, usage.prompt) if is_sound else _tally(plan).last if _may_cut(plan) else None
-    _keep(plan, structs.replace(_tally(plan), last=last, previous=expected.sample))
+    last = Counted(expected.sample, usage.prompt) if is_sound else tally.last if _may_cut(plan) else None
+    inquiry.caches.tallies.put(_lane(inquiry, sent), structs.replace(tally, last=last, previous=expected.sample))
     if is_sound:
         gauge.learn(expected, usage.prompt)
-        gauge.note_read(usage.prompt)
+        gauge.largest_read = max(gauge.largest_read, usage.prompt)
         decisions.log_usage(tx, inquiry.space.name, sent.thread, sent.number, usage.prompt, usage.cached)
 
 
@@ -104,20 +106,12 @@ def _may_cut(plan: Plan) -> bool:
 def learn_from_excess(plan: Plan, counted: int, is_exact: bool) -> float:
     """Log the size of a prompt that is too long. Gives that size over the estimate."""
     space, sent, expected = plan.inquiry.space, plan.sent, plan.forecast
-    if is_exact and expected and expected.is_sound(counted):
+    if is_exact and expected.is_sound(counted):
         gauge_of(plan.inquiry).learn(expected, counted)
         with space.db.write(space.name, durable=False) as tx:
             decisions.log_usage(tx, space.name, sent.thread, sent.number, counted, None)
     return min(max(counted / sent.prompt, 0.25), 16)
 
 
-def _tally(plan: Plan) -> Tally:
-    return plan.inquiry.caches.tallies.get(_lane(plan)) or Tally()
-
-
-def _keep(plan: Plan, tally: Tally) -> None:
-    plan.inquiry.caches.tallies.put(_lane(plan), tally)
-
-
-def _lane(plan: Plan) -> tuple[str, ...]:
-    return plan.inquiry.space.name, plan.sent.thread, plan.sent.protocol, plan.sent.model
+def _lane(inquiry: Inquiry, sent: Sent) -> tuple[str, ...]:
+    return inquiry.space.name, sent.thread, sent.protocol, sent.model

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from doxa.caches import Cache
 from doxa.records import Message
 from doxa.tokens import byte_classes
 
@@ -33,7 +32,6 @@ _WORDS = byte_classes({"w": b"w0uc"}, rest=" ")
 # No tokenizer needs fewer tokens than this for a word, or for a Chinese character.
 _LEAST_A_WORD, _LEAST_A_CHARACTER = 0.8, 0.3
 _BYTES_A_TOKEN = 4
-_CACHED_PROFILES = 50_000
 # How far a count strays from the best weights: as a share of the text that is new, of a whole prompt, and at least.
 _NOISE_OF_NEW, _NOISE_OF_WHOLE, _LEAST_NOISE = 0.08, 0.04, 20
 # How far the estimate's weight may drift between two counts, as the work moves from one kind of text to another.
@@ -145,9 +143,8 @@ class Tally(Struct, frozen=True):
     last: Counted | None = None
     previous: Sample | None = None
 
-
-def tally_cache() -> Cache[Tally]:
-    return Cache(_CACHED_PROFILES, lambda tally: len(tally.profiles) + 1)
+    def size(self) -> int:
+        return len(self.profiles) + 1
 
 
 class Forecast(Struct, frozen=True, kw_only=True):
@@ -236,9 +233,6 @@ class Gauge:
                 [cell - across * down / variance for cell, across in zip(row, spread, strict=True)]
                 for row, down in zip(self._covariance, spread, strict=True)
             ]
-
-    def note_read(self, tokens: int) -> None:
-        self.largest_read = max(self.largest_read, tokens)
 
     def window_below(self, failed: int, kept: int) -> int:
         """The window, given that a prompt of about `failed` tokens did not fit, and that one of `kept` does."""

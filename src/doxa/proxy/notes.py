@@ -1,5 +1,6 @@
 """Notes for the newest message: what the model should know now, and would not ask for."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -8,16 +9,19 @@ from msgspec import structs
 
 from doxa import tokens
 from doxa.archive.trails import Trail
+from doxa.clients import habits
 from doxa.clients.messages import typed
 from doxa.clients.outputs import is_unchanged_stub
 from doxa.context.items import Item, Occasion
 from doxa.context.render import text_of
 from doxa.context.select import BUDGETS, tell
 from doxa.context.turns import occasion_of_result
+from doxa.context.working import files_in_use
+from doxa.context.working.memory import Reader
 from doxa.context.working.pastes import bearing_on_its_question
+from doxa.context.working.records import Frame
 from doxa.excerpts.findings import proposals
 from doxa.proxy import wording
-from doxa.proxy.paging import page_in
 from doxa.proxy.records import Inquiry
 from doxa.proxy.table_notes import ThreadTables
 from doxa.proxy.window import Budget, Layout, View
@@ -34,6 +38,13 @@ _NOTE_TOKENS = 160
 CATCHING_UP_SECONDS = 1
 # After so many notes in a row that brought no write, the next waits for so many steps.
 _PATIENCE, _PAUSE_STEPS = 2, 20
+
+# Shares of the room.
+_NOTE = 0.08
+_UNCHANGED_FILE = 0.45
+_LEAST_NOTE, _MOST_NOTE = 220, 900
+_PAGED, _LEAST_PAGED, _MOST_PAGED = 0.12, 150, 4000
+_LINE_NUMBER = re.compile(f"^{habits.LINE_NUMBER}", re.MULTILINE)
 
 
 def _is_time_to_ask(layout: Layout, budget: Budget, version: int) -> bool:
@@ -55,12 +66,6 @@ def _having_asked(view: View, version: int) -> View:
 
 def _unanswered(asked: Asked, version: int) -> int:
     return 0 if version > asked.version else asked.unanswered + 1
-
-
-# Shares of the room.
-_NOTE = 0.08
-_UNCHANGED_FILE = 0.45
-_LEAST_NOTE, _MOST_NOTE = 220, 900
 
 
 class Notes:
@@ -119,18 +124,21 @@ class Notes:
 
     def _text(self, pieces: list[Piece]) -> str:
         """From the store, so a note never repeats a secret."""
-        if not pieces:
-            return ""
-        with self._space.db.read() as tx:
-            found = blocks.get(tx, self._space.name, [piece.block for piece in pieces])
+        found = self._space.read(blocks.get, [piece.block for piece in pieces]) if pieces else {}
         return "\n".join(found[piece.block].text for piece in pieces if piece.block in found)
 
     def _files(self, view: View) -> str:
+        """Pages in the parts of files that the newest messages name. Only into free room: it is never worth a step."""
         if not view.gone:
             return ""
-        layout, inquiry = self._layout.with_view(view), self._inquiry
-        memory, read = inquiry.working_memory(self._trail), partial(inquiry.texts, self._trail)
-        return page_in(layout, self._budget, memory, read, self._space.archive.redact)
+        layout, budget = self._layout.with_view(view), self._budget
+        free = (budget.room - layout.weighted_size(budget.fresh_weight)) / budget.fresh_weight
+        size = int(min(budget.room * _PAGED, _MOST_PAGED, free - _LEAST_PAGED))
+        if size < _LEAST_PAGED or not (wanted := files_in_use.wanted_now(self._inquiry.working_memory(self._trail))):
+            return ""
+        frame = Frame(start=layout.start, masked=view.masks, recall="", redact=self._space.archive.redact)
+        shown = _shown_lines(layout, partial(self._inquiry.texts, self._trail))
+        return files_in_use.paged_in(wanted, frame, shown, size)
 
     def _news(self, seen: int, version: int) -> str:
         text = self._space.beliefs.news(seen, self._share) if version > seen else ""
@@ -230,10 +238,7 @@ class Notes:
         )
 
     def _last_version(self, path: str) -> Block | None:
-        with self._space.db.read() as tx:
-            versions = [
-                block for block in subjects.of_path(tx, self._space.name, path) if block.action in ("read", "write")
-            ]
+        versions = [block for block in self._space.read(subjects.of_path, path) if block.action in ("read", "write")]
         return next(
             (b for b in reversed(versions) if b.thread == self._trail.thread.id), versions[-1] if versions else None
         )
@@ -251,3 +256,14 @@ class Notes:
 
 def _takes_notes(piece: Piece) -> bool:
     return piece.kind in ("text", "output")
+
+
+def _shown_lines(layout: Layout, read: Reader) -> set[str]:
+    """What the prompt shows beside its whole messages: the handoff, the notes, and what is left of cuts."""
+    view = layout.view
+    texts = list(view.notes.values())
+    for place in range(layout.start, len(layout.nodes)):
+        for number, piece in enumerate(layout.nodes[place].pieces):
+            if (mask := view.masks.get(piece.block)) and mask.head:
+                texts.append(_LINE_NUMBER.sub("", mask.apply(read(place)[number])))
+    return set("\n".join(texts).split("\n")).union(*(section.lines for section in view.handoff))

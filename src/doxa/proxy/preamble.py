@@ -1,19 +1,24 @@
 """What stands before a history: the system text and the tools. It seldom changes, so it is worked out once."""
 
+from collections.abc import Sequence
+
+import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import encode
-from xxhash import xxh3_128_digest
 
 from doxa import tokens, tools
 from doxa.archive import ids
-from doxa.caches import Cache
 from doxa.clients.messages import without_nonce
-from doxa.proxy.window.tool_lists import page_tools, tool_tokens
-from doxa.wire import Protocol, Request
+from doxa.context import wording
+from doxa.wire import Json, Protocol, Request, Tool
 
 # What a chat template spends on its own, and on explaining tools.
 _TEMPLATE_TOKENS = 16
 _TOOL_TEMPLATE_TOKENS = 60
+
+# Shares of the window, for the definitions of the client's tools.
+_PAGE_ABOVE = 0.25
+_PAGE_DOWN_TO = 0.2
 
 
 class Preamble(Struct, frozen=True):
@@ -47,12 +52,7 @@ class Preamble(Struct, frozen=True):
         return self.client_tools if self.is_paged else None
 
 
-def read_preamble(cache: Cache[Preamble], protocol: Protocol, request: Request, window: int) -> Preamble:
-    key = (protocol.name, window, xxh3_128_digest(protocol.preamble(request)))
-    return cache.get_or_make(key, lambda: _read(protocol, request, window))
-
-
-def _read(protocol: Protocol, request: Request, window: int) -> Preamble:
+def read_preamble(protocol: Protocol, request: Request, window: int) -> Preamble:
     system, given = protocol.system_text(request), protocol.tools(request)
     taken = {tool.name for tool in given}
     names = {}
@@ -65,7 +65,7 @@ def _read(protocol: Protocol, request: Request, window: int) -> Preamble:
         protocol.define_tool(shown, tool.description, tool.schema)
         for shown, tool in zip(names, tools.FLAT_TOOLS.values(), strict=True)
     ]
-    paged = page_tools(protocol, given, window, next(iter(names)))
+    paged = _paged(protocol, given, window, next(iter(names)))
     definitions = paged or [tool.definition for tool in given]
     counted = [definition for definition, tool in zip(definitions, given, strict=True) if not tool.deferred]
     size = _TEMPLATE_TOKENS + tokens.estimate(system) + tool_tokens(counted) + (_TOOL_TEMPLATE_TOKENS if given else 0)
@@ -81,3 +81,33 @@ def _read(protocol: Protocol, request: Request, window: int) -> Preamble:
         size=size,
         own_size=tool_tokens(own),
     )
+
+
+def tool_tokens(definitions: Sequence[Json]) -> int:
+    return sum(tokens.estimate(msgspec.json.encode(definition).decode()) for definition in definitions)
+
+
+def _paged(protocol: Protocol, tools: Sequence[Tool], window: int, recall: str) -> list[Json] | None:
+    """The definitions to send, or None where they fit as they are. Every tool stays callable by its name.
+
+    The largest lose their prose first. If that is not enough, those that come last lose their schemas as well:
+    clients list their own tools before those of plug-ins. The result follows from the tools and the window alone, so
+    it is the same in every prompt of a thread.
+    """
+    definitions = [tool.definition for tool in tools]
+    sizes = {n: tool_tokens([tool.definition]) for n, tool in enumerate(tools) if not tool.deferred}
+    total = sum(sizes.values())
+    if total <= window * _PAGE_ABOVE:
+        return None
+    stages = [(n, 120, True) for n in sorted(sizes, key=lambda n: -sizes[n])]
+    stages += [(n, 50, False) for n in reversed(sizes)]
+    for number, chars, keep_schema in stages:
+        # A tool without its schema is hard to call, so that stage starts at a higher mark.
+        if total <= window * (_PAGE_DOWN_TO if keep_schema else 2 * _PAGE_DOWN_TO):
+            continue
+        tool = tools[number]
+        small = protocol.shrink_tool(tool, wording.paged(tool.summary(chars), recall, tool.name), keep_schema)
+        if (size := tool_tokens([small])) < sizes[number]:
+            total -= sizes[number] - size
+            definitions[number], sizes[number] = small, size
+    return definitions

@@ -1,4 +1,7 @@
-"""From a request to a round's prompt: trace the history, decide on a view, and write the body. All of it blocks."""
+"""From a request to a round's prompt: trace the history, decide on a view, write the body, and mend it if need be.
+
+All of it blocks.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -7,15 +10,20 @@ import msgspec
 from msgspec import Raw, structs
 
 from doxa.archive.trails import Stale, Trail, rewrite_strings
+from doxa.errors import WindowError
 from doxa.memory import Space
-from doxa.proxy import continuation
+from doxa.proxy import continuation, counts
 from doxa.proxy.planner import Demand, Outrun, Planner
 from doxa.proxy.preamble import Preamble
-from doxa.proxy.records import Caches, Decided, Inquiry, Plan, Prompt, Rounds, Terms
+from doxa.proxy.records import Caches, Decided, Inquiry, Plan, Prompt, Rounds
 from doxa.proxy.window import render
+from doxa.upstream import Complaint, Terms
 from doxa.wire import Protocol, Remedy, Request
 
 _WORTH_COUNTING = 2000
+
+# A refusal that names no size is taken to be of a prompt that passes the window by this much.
+_UNNAMED_EXCESS = 1.3
 
 
 def read(
@@ -30,7 +38,21 @@ def read(
     )
 
 
-def plan(inquiry: Inquiry, terms: Terms, rounds: Rounds | None, demand: Demand | None) -> Plan:
+def plan_round(inquiry: Inquiry, terms: Terms, rounds: Rounds | None = None, demand: Demand | None = None) -> Plan:
+    """Neither a guessed window nor an uncertain estimate makes doxa refuse a request."""
+    while True:
+        try:
+            return _plan(inquiry, terms, rounds, demand)
+        except WindowError:
+            if terms.window < terms.most:
+                terms = structs.replace(terms, window=min(2 * terms.window, terms.most))
+            elif demand is None:
+                demand = Demand(Remedy.DROP, counts.hopeful_ratio(inquiry, terms.window))
+            else:
+                raise
+
+
+def _plan(inquiry: Inquiry, terms: Terms, rounds: Rounds | None, demand: Demand | None) -> Plan:
     """The one place where work is done again because another writer changed the store meanwhile."""
     preamble, must_trace = inquiry.preamble(terms.window), False
     while True:
@@ -38,22 +60,21 @@ def plan(inquiry: Inquiry, terms: Terms, rounds: Rounds | None, demand: Demand |
             if rounds is None or must_trace:
                 rounds, must_trace = _traced(inquiry, preamble, rounds), False
             decided = Planner(inquiry, preamble, terms.window, rounds).decide(demand)
+            break
         except Stale:
             must_trace = True
         except Outrun:
             demand = None
-        else:
-            return Plan(
-                inquiry=inquiry,
-                terms=terms,
-                rounds=rounds,
-                preamble=preamble,
-                layout=decided.layout,
-                budget=decided.budget,
-                reply_room=decided.reply_room,
-                sent=decided.sent,
-                prompt=_prompt(inquiry, terms, rounds, preamble, decided),
-            )
+    prompt = _prompt(inquiry, terms, rounds, preamble, decided)
+    return Plan(
+        **structs.asdict(decided),
+        inquiry=inquiry,
+        terms=terms,
+        rounds=rounds,
+        preamble=preamble,
+        prompt=prompt,
+        forecast=counts.forecast(inquiry, preamble, decided, prompt.body),
+    )
 
 
 def _traced(inquiry: Inquiry, preamble: Preamble, earlier: Rounds | None) -> Rounds:
@@ -96,3 +117,50 @@ def _scrubbed(inquiry: Inquiry, preamble: Preamble, trail: Trail) -> Request:
     cleaned = rewrite_strings(msgspec.json.encode([request.fields.get(name), request.head]), scrub)
     system, head = msgspec.json.decode(cleaned, type=tuple[Raw, list[Raw]])
     return Request(request.fields | ({name: system} if name in request.fields else {}), head, request.items)
+
+
+def with_room_for_reply(plan: Plan, size: int) -> Plan:
+    """Some engines refuse a prompt whose size and cap pass the window together."""
+    inquiry, window = plan.inquiry, plan.terms.window
+    # An old tokenizer spends a token on each blank, and no count may have shown that yet.
+    blanks = plan.forecast.sample.messages[-1].blanks
+    wary = max(plan.reply_room - max(blanks - plan.sent.prompt // 5, 0), plan.budget.reserve)
+    room = min(window - size, wary)
+    if room >= plan.reply_room or room < inquiry.protocol.least_reply(inquiry.request):
+        return plan
+    body = inquiry.protocol.capped(plan.prompt.body, room)
+    return structs.replace(plan, prompt=structs.replace(plan.prompt, body=body))
+
+
+def shorten(plan: Plan, size: int, is_exact: bool) -> Plan | None:
+    """For a prompt that is too long at this size. None if nothing would change."""
+    demand = Demand(plan.layout.view.remedy, counts.learn_from_excess(plan, size, is_exact))
+    return _again(plan, demand, is_sure=is_exact)
+
+
+def mend(plan: Plan, complaint: Complaint) -> Plan | None:
+    """A prompt to which the upstream's complaint does not apply. None if nothing would change."""
+    view = plan.layout.view
+    if complaint.cause == "length":
+        size = complaint.counted or plan.forecast.high
+        if not complaint.counted and size < plan.terms.window:
+            size = round(plan.terms.window * _UNNAMED_EXCESS)
+        demand = Demand(view.remedy, counts.learn_from_excess(plan, size, is_exact=bool(complaint.counted)))
+    elif complaint.cause == "signature":
+        demand = Demand(Remedy.KEEP_UNBOUND if view.remedy == Remedy.KEEP else Remedy.DROP)
+    elif view.reasoning_gone and view.remedy == Remedy.DROP:
+        demand = Demand(Remedy.KEEP)
+    else:
+        return None
+    return _again(plan, demand, is_sure=bool(complaint.counted or complaint.limit))
+
+
+def _again(plan: Plan, demand: Demand, is_sure: bool) -> Plan | None:
+    """Only the upstream's own numbers show that the window is too small. Without them, its own answer stands."""
+    try:
+        mended = plan_round(plan.inquiry, plan.terms, plan.rounds, demand)
+    except WindowError:
+        if is_sure:
+            raise
+        return None
+    return None if mended.prompt.body == plan.prompt.body else mended

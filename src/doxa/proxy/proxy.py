@@ -10,10 +10,10 @@ from msgspec import structs
 
 from doxa.clients import under_ceiling
 from doxa.errors import UpstreamError, WindowError
-from doxa.proxy import counts, refusals, replies, streams, wording
-from doxa.proxy.records import Inquiry, Plan, Terms
+from doxa.proxy import counts, prompts, replies, streams, wording
+from doxa.proxy.records import Inquiry, Plan
 from doxa.proxy.streams import Client, Cut, Refusal, Work
-from doxa.upstream import Complaint, Upstream, Windows, count_prompt, diagnose
+from doxa.upstream import Complaint, Terms, Upstream, Windows, count_prompt, diagnose
 from doxa.upstream.windows import LEAST, NEAR_PATIENCE, ROUGH_PATIENCE, STATED_PATIENCE
 from doxa.wire import Json
 
@@ -38,7 +38,7 @@ class Proxy:
             raise
 
     async def _serve(self, inquiry: Inquiry, client: Client) -> Json:
-        plan: Plan = await self._work(refusals.plan_round, inquiry, await self._terms(inquiry))
+        plan: Plan = await self._work(prompts.plan_round, inquiry, await self._terms(inquiry))
         async with self._hold(plan) as slot:
             while True:
                 plan, reply = await self._ask_until_accepted(plan, client, slot)
@@ -46,11 +46,11 @@ class Proxy:
                 await client.send(client.relay.release(rounds.hidden[-1]))
                 if rounds.reply is not None:
                     return dict(rounds.reply)
-                plan = await self._work(refusals.plan_round, inquiry, plan.terms, rounds)
+                plan = await self._work(prompts.plan_round, inquiry, plan.terms, rounds)
 
     async def _terms(self, inquiry: Inquiry) -> Terms:
-        room = await self._windows.of(inquiry.request.model, inquiry.headers)
-        return Terms(window=under_ceiling(room.tokens, inquiry.headers), most=room.most, provider=room.provider)
+        terms = await self._windows.of(inquiry.request.model, inquiry.headers)
+        return structs.replace(terms, window=under_ceiling(terms.window, inquiry.headers))
 
     async def _ask_until_accepted(self, plan: Plan, client: Client, slot: int | None) -> tuple[Plan, Json]:
         """Each kind of complaint that doxa can mend gets one more try, and length a few while the window is unknown."""
@@ -70,7 +70,7 @@ class Proxy:
                 # A reply that the client has begun to read ends in this error, and the client's next try fits.
                 if client.relay.round_has_content or tries["cut"] > _TRIES_FOR_LENGTH:
                     raise
-                if (shorter := await self._work(refusals.mend, plan, Complaint("length"))) is None:
+                if (shorter := await self._work(prompts.mend, plan, Complaint("length"))) is None:
                     raise WindowError(wording.cut_for_good(cut.window)) from None
                 plan = shorter
             except UpstreamError as error:
@@ -85,21 +85,20 @@ class Proxy:
                 if tries[complaint.cause] >= (_TRIES_FOR_LENGTH if is_searching else 1):
                     raise
                 tries[complaint.cause] += 1
-                if (plan := await self._work(refusals.mend, self._taught(plan, complaint), complaint)) is None:
+                if (plan := await self._work(prompts.mend, self._taught(plan, complaint), complaint)) is None:
                     raise
 
     async def _checked(self, plan: Plan) -> Plan:
         """Shortened, if the engine's own count or else the forecast shows that the planner was too hopeful."""
         for _ in range(_TRIES_FOR_LENGTH):
             inquiry, expected, counted = plan.inquiry, plan.forecast, None
-            assert expected is not None
             if expected.most + plan.budget.reserve > plan.terms.window and not expected.sample.total.media:
                 body, provider = plan.prompt.body, plan.terms.provider
                 counted = await count_prompt(self._upstream, provider, inquiry.protocol, body, inquiry.headers)
             size = counted or expected.high
-            if not refusals.overflows(plan, size):
-                return refusals.with_room_for_reply(plan, size)
-            if (shorter := await self._work(refusals.shorten, plan, size, bool(counted))) is None:
+            if not plan.overflows(size):
+                return prompts.with_room_for_reply(plan, size)
+            if (shorter := await self._work(prompts.shorten, plan, size, bool(counted))) is None:
                 break
             plan = shorter
         return plan
@@ -108,7 +107,7 @@ class Proxy:
         """With the window that a refusal for length shows."""
         if complaint.limit:
             return self._lowered(plan, complaint.limit, is_stated=True)
-        if complaint.cause != "length" or plan.terms.window >= plan.terms.most or plan.forecast is None:
+        if complaint.cause != "length" or plan.terms.window >= plan.terms.most:
             return plan
         size = complaint.counted or plan.forecast.likely
         known = counts.gauge_of(plan.inquiry).window_below(size, kept=0)
@@ -118,7 +117,7 @@ class Proxy:
         terms = plan.terms
         if not LEAST <= window < terms.window:
             return plan
-        is_near = plan.forecast is not None and 1.5 * window > plan.forecast.likely
+        is_near = 1.5 * window > plan.forecast.likely
         patience = STATED_PATIENCE if is_stated else NEAR_PATIENCE if is_near else ROUGH_PATIENCE
         self._windows.lower(plan.inquiry.request.model, window, patience)
         terms = structs.replace(terms, window=window, most=window if is_stated else terms.most)

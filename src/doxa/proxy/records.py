@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec import Raw, Struct
+from xxhash import xxh3_128_digest
 
 from doxa.archive.trails import Trail, TrailCache, Trails, trail_cache
 from doxa.caches import Cache
@@ -12,13 +13,13 @@ from doxa.clients import thread_of_request
 from doxa.clients.habits import pattern
 from doxa.context.working.memory import WorkingMemory
 from doxa.memory import Space
-from doxa.proxy.gauge import Forecast, Gauge, Tally, tally_cache
+from doxa.proxy.gauge import Forecast, Gauge, Tally
 from doxa.proxy.preamble import Preamble, read_preamble
-from doxa.proxy.table_notes import TableCache, table_cache
+from doxa.proxy.table_notes import TableCache
 from doxa.proxy.window import Budget, Layout, View
 from doxa.records import Thread
 from doxa.store.decisions import Sent
-from doxa.upstream.providers import UNKNOWN, Provider
+from doxa.upstream import Terms
 from doxa.wire import Json, Protocol, Request
 from doxa.wire.bodies import Splitter
 
@@ -27,6 +28,7 @@ _CHORE_MESSAGES = 4
 _CACHED_PREAMBLES = 64
 _CACHED_GAUGES = 1000
 _CACHED_THREADS = 32
+_CACHED_PROFILES = 50_000
 # A thread's requests may fork near its end, for a retry or a side request, so a few working memories are kept.
 _MEMORIES_A_THREAD = 4
 
@@ -40,10 +42,10 @@ class Caches:
     preambles: Cache[Preamble] = field(default_factory=lambda: Cache(_CACHED_PREAMBLES))
     memories: Cache[tuple[WorkingMemory, ...]] = field(default_factory=lambda: Cache(_CACHED_THREADS))
     views: Cache[View] = field(default_factory=lambda: Cache(_CACHED_THREADS))
-    tables: TableCache = field(default_factory=table_cache)
+    tables: TableCache = field(default_factory=TableCache)
     # By model, and by thread.
     gauges: Cache[Gauge] = field(default_factory=lambda: Cache(_CACHED_GAUGES))
-    tallies: Cache[Tally] = field(default_factory=tally_cache)
+    tallies: Cache[Tally] = field(default_factory=lambda: Cache(_CACHED_PROFILES, Tally.size))
 
 
 class Inquiry(Struct, frozen=True, kw_only=True):
@@ -59,7 +61,8 @@ class Inquiry(Struct, frozen=True, kw_only=True):
     query: str = ""
 
     def preamble(self, window: int) -> Preamble:
-        return read_preamble(self.caches.preambles, self.protocol, self.request, window)
+        key = (self.protocol.name, window, xxh3_128_digest(self.protocol.preamble(self.request)))
+        return self.caches.preambles.get_or_make(key, lambda: read_preamble(self.protocol, self.request, window))
 
     def trails(self, preamble: Preamble) -> Trails:
         return Trails(self.space.archive, self.caches.trails, preamble.own_names)
@@ -98,15 +101,6 @@ class Inquiry(Struct, frozen=True, kw_only=True):
         if memory is not earlier:
             self.caches.memories.put(key, (memory, *cached)[:_MEMORIES_A_THREAD])
         return memory
-
-
-class Terms(Struct, frozen=True, kw_only=True):
-    """What the upstream accepts, as far as this request knows."""
-
-    window: int
-    # Where the window is a guess, or less than the upstream has: how large it may be.
-    most: int = 0
-    provider: Provider = UNKNOWN
 
 
 class Rounds(Struct, frozen=True, kw_only=True):
@@ -161,4 +155,8 @@ class Plan(Decided, frozen=True, kw_only=True):
     rounds: Rounds
     preamble: Preamble
     prompt: Prompt
-    forecast: Forecast | None = None
+    forecast: Forecast
+
+    def overflows(self, size: int) -> bool:
+        """Whether a prompt of this size leaves too little for the reply."""
+        return size + self.budget.reserve // 2 > self.terms.window

@@ -1,24 +1,27 @@
-"""Sends one prompt, and passes its reply on to the client as it comes."""
+"""Sends one prompt, and passes its reply on to the client as it comes, without doxa's own business."""
 
+import re
 import typing
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from doxa.errors import DoxaError, UpstreamError
 from doxa.proxy import continuation, counts, wording
-from doxa.proxy.leaks import may_leak, without_leaks
 from doxa.proxy.records import Plan
 from doxa.store.decisions import Sent
 from doxa.upstream import Answer, Upstream
 from doxa.wire import Event, Json, Relay, StreamError
-from doxa.wire.streams import text_in
+from doxa.wire.streams import retexted, text_in
 
 T = TypeVar("T")
 _NOTE_OPENING = f"<{wording.NOTE_TAG}"
 # Runs a function that blocks in a worker thread.
 Work = Callable[..., Awaitable[Any]]
+
+_NOTE = re.compile(rf"\s*<({wording.NOTE_TAG}-\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
+_CALL_OPENING = r"(?:<\|?tool_call\|?>|\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json)?)?\s*\[?\s*"
 
 
 class Client(typing.Protocol):
@@ -63,7 +66,7 @@ class Cut(UpstreamError):
 async def ask(upstream: Upstream, plan: Plan, client: Client, slot: int | None, work: Work) -> Json:
     """The round's reply, in the form of an unstreamed one."""
     inquiry, prompt = plan.inquiry, plan.prompt
-    client.note_prompt(plan.sent, plan.forecast.likely if plan.forecast else plan.sent.prompt)
+    client.note_prompt(plan.sent, plan.forecast.likely)
     client.relay.begin_round(prompt.own, prompt.is_guarded, prompt.hides_usage)
     find_extras = partial(work, continuation.load_extras, inquiry.space)
     async with upstream.ask(inquiry.protocol, prompt.body, prompt.headers, inquiry.query, slot, find_extras) as answer:
@@ -71,13 +74,13 @@ async def ask(upstream: Upstream, plan: Plan, client: Client, slot: int | None, 
         if answer.status >= 300:
             raise Refusal(answer.status, await answer.read())
         if answer.is_stream:
-            is_checked = may_leak(plan) or counts.may_be_cut(plan)
+            is_checked = _may_leak(plan) or counts.may_be_cut(plan)
             reply = await _relayed(_checked(plan, answer) if is_checked else answer.events(), client)
         else:
             reply = _whole_reply(plan, client, await answer.read())
     _refuse_if_cut(plan, reply)
     counted = inquiry.protocol.usage(reply).prompt
-    if counted and plan.forecast and plan.forecast.is_sound(counted):
+    if counted and plan.forecast.is_sound(counted):
         client.note_count(counted)
     if answer.extras:
         await work(continuation.keep_extras, inquiry.space, plan.sent.thread, answer.extras)
@@ -115,7 +118,7 @@ async def _checked(plan: Plan, answer: Answer) -> AsyncIterator[list[Event]]:
     reply = trial.reply()
     if reply is not None:
         _refuse_if_cut(plan, reply)
-    yield (without_leaks(plan, events, reply) if reply is not None and may_leak(plan) else events)[passed:]
+    yield (_without_leaks(plan, events, reply) if reply is not None and _may_leak(plan) else events)[passed:]
 
 
 def _may_be_a_note(opening: str) -> bool:
@@ -151,11 +154,39 @@ def blaming_the_upstream(action: Callable[..., T], *arguments: object) -> T:
 def _whole_reply(plan: Plan, client: Client, body: bytes) -> Json:
     protocol, reply = plan.inquiry.protocol, Event("", body).payload()
     if reply is not None and protocol.is_reply(reply) and not client.has_begun:
-        checked = without_leaks(plan, [Event("", body)], reply)[0].payload() if may_leak(plan) else None
+        checked = _without_leaks(plan, [Event("", body)], reply)[0].payload() if _may_leak(plan) else None
         return checked or reply
     if reply is not None and reply.get("error"):
         raise Refusal(502, body)
     raise UpstreamError(
         f"The upstream's answer is not a reply of {protocol.route}: {body[:120]!r}. "
         "Check --upstream, or try --translate."
+    )
+
+
+def _may_leak(plan: Plan) -> bool:
+    """Told to call no tool, a small model may write a call or its result as text, which its engine passes on unread.
+
+    Asked to write to memory, it may repeat the note instead.
+    """
+    view = plan.layout.view
+    return plan.rounds.are_spent or (view.asked is not None and view.asked.step == view.steps)
+
+
+def _without_leaks(plan: Plan, events: list[Event], reply: Json) -> list[Event]:
+    """`events` are a stream's, or one that holds the whole reply."""
+    protocol, request = plan.inquiry.protocol, plan.inquiry.request
+    parts = protocol.parts_of(protocol.reply_items(request, reply))
+    text = "".join(part.text for part in parts if part.kind == "text")
+    if note := _NOTE.match(text):
+        return retexted(events, text, text[note.end() :].strip() or wording.REPEATED_THE_NOTE)
+    found = _raw_call(plan.prompt.own).search(text) if plan.prompt.own and plan.rounds.are_spent else None
+    return retexted(events, text, text[: found.start()].strip() or wording.GAVE_NO_ANSWER) if found else events
+
+
+def _raw_call(tools: Collection[str]) -> re.Pattern[str]:
+    name = "(?:" + "|".join(map(re.escape, sorted(tools))) + ")"
+    as_json, as_code = rf'\{{[^\n]*?"name":\s*"{name}"', rf"^{name}\([{{\"'\w]"
+    return re.compile(
+        rf"{_CALL_OPENING}(?:{as_json}|<function={name}>|<\|?tool_(?:call|response)\b|{as_code})", re.MULTILINE
     )

@@ -24,10 +24,6 @@ class TableCache:
         self.outlines = Cache[tables.Outline](_CACHED_KEYS, lambda outline: len(outline) + _LEAST_KEYS)
 
 
-def table_cache() -> TableCache:
-    return TableCache()
-
-
 class ThreadTables:
     def __init__(self, space: Space, trail: Trail, cache: TableCache) -> None:
         self._space, self._trail, self._cache = space, trail, cache

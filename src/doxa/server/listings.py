@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from aiohttp import web
 
 from doxa import tokens
+from doxa.proxy.preamble import tool_tokens
 from doxa.proxy.window.layout import MESSAGE_TOKENS
-from doxa.proxy.window.tool_lists import tool_tokens
 from doxa.server.downstream import json_response
 from doxa.upstream import Upstream
 from doxa.upstream.refusals import lacks_route

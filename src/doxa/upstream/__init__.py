@@ -3,6 +3,6 @@
 from doxa.upstream.client import Answer, Upstream, complete, passable
 from doxa.upstream.engines import count_prompt
 from doxa.upstream.refusals import Complaint, diagnose
-from doxa.upstream.windows import Windows
+from doxa.upstream.windows import Terms, Windows
 
-__all__ = ["Answer", "Complaint", "Upstream", "Windows", "complete", "count_prompt", "diagnose", "passable"]
+__all__ = ["Answer", "Complaint", "Terms", "Upstream", "Windows", "complete", "count_prompt", "diagnose", "passable"]

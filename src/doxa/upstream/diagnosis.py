@@ -195,7 +195,7 @@ class _Diagnosis:
         tool = CHAT.define_tool(_TOOL, "Read a file.", _SCHEMA)
         prompt = f"Call the {_TOOL} tool for the path notes.txt."
         reply = await self._ask(prompt, min(_CALL_CAP, self._window // 8), tool)
-        parts = CHAT.read(encode(CHAT.reply_items(Request({}), reply)[0])).parts
+        parts = CHAT.parts_of(CHAT.reply_items(Request({}), reply))
         call = next((part for part in parts if part.kind == "call"), None)
         if call is None:
             return "fault", "The model was told to call a tool, and made no call."

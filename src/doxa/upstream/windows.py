@@ -180,12 +180,13 @@ def _objects(entries: object) -> list[Json]:
     return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
 
-class Room(Struct, frozen=True, kw_only=True):
-    """The window to fit a prompt to. Where that is a guess, `most` is larger: it is all that is known for sure."""
+class Terms(Struct, frozen=True, kw_only=True):
+    """What the upstream accepts, as far as one request knows."""
 
-    tokens: int
-    most: int
-    provider: Provider
+    window: int
+    # Where the window is a guess, or less than the upstream has: how large it may be.
+    most: int = 0
+    provider: Provider = UNKNOWN
 
 
 class _Limit(Struct):
@@ -217,7 +218,7 @@ class Windows:
         self._upstream, self._given = upstream, given
         self._models = Cache[_Model](_MOST_MODELS)
 
-    async def of(self, model: str, headers: Mapping[str, str]) -> Room:
+    async def of(self, model: str, headers: Mapping[str, str]) -> Terms:
         """For one request."""
         known = self._models.get_or_make(model, _Model)
         async with known.asking:
@@ -233,7 +234,7 @@ class Windows:
         if limit := known.limit:
             limit.count_request()
             tokens, most = min(tokens, limit.tokens), min(most, limit.tokens) if limit.is_stated else most
-        return Room(tokens=tokens, most=most, provider=window.provider)
+        return Terms(window=tokens, most=most, provider=window.provider)
 
     def lower(self, model: str, tokens: int, patience: int) -> None:
         """The upstream has refused or cut a prompt, and takes `tokens`. A limit that is found again lasts longer."""

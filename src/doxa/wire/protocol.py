@@ -1,7 +1,7 @@
 """What the three protocols have in common, and what each must say for itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from doxa.errors import DoxaError
-from doxa.records import Message, Role
+from doxa.records import Message, Part, Role
 from doxa.text import SENTENCE_END
 from doxa.wire.bodies import History, Splitter, split
 from doxa.wire.parts import Handle, Json, at, content_handles, count, decode, encode, text_of
@@ -107,6 +107,9 @@ class Protocol(ABC):
             start = bytes(raw)[:80].decode("utf-8", "replace")
             raise DoxaError(f"The message that starts {start!r} is not in the form that {self.route} takes.") from None
 
+    def parts_of(self, items: Iterable[Json]) -> list[Part]:
+        return [part for item in items for part in self.read(encode(item)).parts]
+
     def preamble(self, request: Request) -> bytes:
         """The bytes of all that stands before the history: equal bytes mean an equal system text and tools."""
         return encode([request.fields.get("tools"), request.fields.get(self.system_field), request.head])
@@ -142,10 +145,10 @@ class Protocol(ABC):
         """The id of a stored reply whose history this request continues."""
         return ""
 
-    def resume(self, request: Request, history: Sequence[bytes]) -> Request:
+    def resume(self, request: Request, history: Sequence[Raw]) -> Request:
         """The request with the history that it continues written out."""
         fields = {name: value for name, value in request.fields.items() if name != self.link_field}
-        return self.parse(encode(fields | {self.history_field: [*map(Raw, history), *request.head, *request.items]}))
+        return self.parse(encode(fields | {self.history_field: [*history, *request.head, *request.items]}))
 
     def is_stored(self, request: Request) -> bool:
         """Whether the client may continue the reply to this request by its id."""

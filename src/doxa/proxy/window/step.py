@@ -18,8 +18,7 @@ from doxa.context.working.memory import Reader, WorkingMemory, is_carried
 from doxa.context.working.records import Frame, within
 from doxa.errors import WindowError
 from doxa.proxy.window import cuts
-from doxa.proxy.window.budget import Budget
-from doxa.proxy.window.layout import Layout
+from doxa.proxy.window.layout import Budget, Layout
 from doxa.proxy.window.view import Mask, View
 from doxa.records import Node
 from doxa.text import quote
