@@ -25,12 +25,12 @@ from doxa import tokens
 from doxa.archive.growth import keep
 from doxa.evals.harness import wilson
 from doxa.evals.replay import as_sent
-from doxa.memory import Space
 from doxa.memory.imports import read_file
 from doxa.records import Block, Thread
 from doxa.search import autorecall
 from doxa.search.terms import STOP_WORDS
 from doxa.settings import Settings
+from doxa.space import Space
 from doxa.store import blocks, open_database
 
 Detail = tuple[str, ...]

@@ -25,9 +25,9 @@ from pathlib import Path
 from statistics import fmean, median
 
 from doxa.context.recall import recall
-from doxa.memory import Space
 from doxa.records import Block
 from doxa.settings import Settings
+from doxa.space import Space
 from doxa.store import blocks, open_database, spaces
 
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aou"]

@@ -8,7 +8,7 @@ from doxa.errors import DoxaError
 if TYPE_CHECKING:
     from doxa.beliefs import Change, Proof
     from doxa.memory import Memory
-    from doxa.memory.losses import Forgotten
+    from doxa.memory.forget import Forgotten
     from doxa.records import Belief, Claim, Hit
     from doxa.tables import Verdict, lookup, verify
 
@@ -30,7 +30,7 @@ __all__ = [
 # Loaded on first use, so that a command pays only for what it runs.
 _HOMES = {
     "Memory": "doxa.memory",
-    "Forgotten": "doxa.memory.losses",
+    "Forgotten": "doxa.memory.forget",
     **dict.fromkeys(("Change", "Proof"), "doxa.beliefs"),
     **dict.fromkeys(("Belief", "Claim", "Hit"), "doxa.records"),
     **dict.fromkeys(("Verdict", "lookup", "verify"), "doxa.tables"),

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import msgspec
 
-from doxa.memory import Space
 from doxa.proxy import Caches, replies
 from doxa.proxy.prompts import plan_round, read
 from doxa.settings import Settings
+from doxa.space import Space
 from doxa.store import open_database
 from doxa.upstream import Terms
 from doxa.wire import PROTOCOLS

@@ -1,9 +1,9 @@
 import pytest
 
 from doxa import tokens
-from doxa.memory import Space
 from doxa.search.autorecall import evidence
 from doxa.settings import Settings
+from doxa.space import Space
 from doxa.store import open_database
 
 DETAIL = "The staging certificate expires on 4 June; see renewCertificate."

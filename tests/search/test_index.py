@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from doxa.archive.growth import keep
-from doxa.memory import Space
 from doxa.records import Message, Part, Thread
 from doxa.search import index, models
 from doxa.settings import Settings
+from doxa.space import Space
 from doxa.store import blocks, open_database, spaces
 from doxa.store import index as stored
 

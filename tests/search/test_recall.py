@@ -4,10 +4,10 @@ import pytest
 
 from doxa import DoxaError
 from doxa.archive.growth import keep
-from doxa.memory import Space
 from doxa.records import Message, Part, Thread
 from doxa.search.recall import nothing_found, recall
 from doxa.settings import Settings
+from doxa.space import Space
 from doxa.store import open_database
 
 

@@ -20,23 +20,23 @@ COMMANDS = {
     },
     "Proxy": {
         "serve": ("serve", "Start the proxy and the viewer."),
-        "run": ("run", "Start the proxy and an agent client that is set up for it."),
-        "check": ("check", "Diagnose an upstream."),
-        "demo": ("demo", "Play two days of work, with a scripted model."),
+        "run": ("serve", "Start the proxy and an agent client that is set up for it."),
+        "check": ("serve", "Diagnose an upstream."),
+        "demo": ("replay", "Play two days of work, with a scripted model."),
         "replay": ("replay", "Play transcripts through the window, and score the prompts."),
     },
     "What is stored": {
         "status": ("status", "Say where the memory is, and what it holds."),
         "spaces": ("status", "List the spaces, one for each project."),
         "threads": ("status", "List a space's conversations."),
-        "view": ("view", "Browse the memory, with no upstream."),
+        "view": ("serve", "Browse the memory, with no upstream."),
     },
     "Beliefs": {
         "observe": ("beliefs", "Add claims."),
         "correct": ("beliefs", "Replace a slot's value."),
         "retract": ("beliefs", "Retire a claim, and all that rests on it."),
         "revert": ("beliefs", "Undo the latest correction."),
-        "tell": ("tell", "State, correct or revert in plain language."),
+        "tell": ("beliefs", "State, correct or revert in plain language."),
         "query": ("beliefs", "Ask what holds."),
         "why": ("beliefs", "Draw a proof, or say what is missing."),
         "what-if": ("beliefs", "Ask what would hold, and change nothing."),
@@ -47,7 +47,7 @@ COMMANDS = {
     "Archive": {
         "recall": ("recall", "Get archived text by id, path, command or words."),
         "context": ("recall", "Pack beliefs and evidence for a question."),
-        "brief": ("brief", "Print what a new thread starts with."),
+        "brief": ("pins", "Print what a new thread starts with."),
         "pins": ("pins", "List, add and remove what carries over to every thread."),
         "import": ("import_", "Read agent transcripts, or an exported space."),
         "export": ("export", "Write a whole space to a file."),
@@ -59,7 +59,7 @@ COMMANDS = {
         "verify": ("lookup", "Check a value against its key."),
     },
     "Measurements": {
-        "probe": ("probe", "Measure where a model gets lost in a table."),
+        "probe": ("eval", "Measure where a model gets lost in a table."),
         "eval": ("eval", "Run a benchmark: integrity, locomo or longmemeval."),
     },
 }

@@ -8,7 +8,7 @@ import click
 
 from doxa.beliefs import Beliefs, describe
 from doxa.cli.config import report_nothing
-from doxa.cli.options import MEMORY, Command, json_option, print_json, with_settings
+from doxa.cli.options import MEMORY, MODEL, Command, json_option, print_json, with_settings
 from doxa.errors import DoxaError
 from doxa.settings import Settings
 from doxa.space import opened
@@ -31,7 +31,7 @@ def _on_beliefs(name: str) -> Callable[[Command], click.Command]:
     return decorate
 
 
-def lines_of(arguments: Sequence[str]) -> str:
+def _lines_of(arguments: Sequence[str]) -> str:
     return "\n".join(_read("-") if argument == "-" else argument for argument in arguments)
 
 
@@ -58,14 +58,14 @@ def observe_command(
     beliefs: Beliefs, claims: Sequence[str], because: Sequence[str], since: str | None, reaffirm: bool
 ) -> object:
     """Add CLAIMS, each written as 'db --host--> alpha'. With -, read them from standard input."""
-    return beliefs.observe(lines_of(claims), because, since, reaffirm)
+    return beliefs.observe(_lines_of(claims), because, since, reaffirm)
 
 
 @_on_beliefs("correct")
 @_claims
 def correct_command(beliefs: Beliefs, claims: Sequence[str]) -> object:
     """Replace the values of each claim's slot from now on, as in 'db --host--> beta'."""
-    return beliefs.correct(lines_of(claims))
+    return beliefs.correct(_lines_of(claims))
 
 
 @_on_beliefs("retract")
@@ -74,7 +74,7 @@ def correct_command(beliefs: Beliefs, claims: Sequence[str]) -> object:
 @click.option("--dry-run", is_flag=True, help="Show what would fall, and change nothing.")
 def retract_command(beliefs: Beliefs, claims: Sequence[str], reason: str, dry_run: bool) -> object:
     """Retire CLAIMS. Whatever is left without support falls."""
-    return beliefs.retract(lines_of(claims), reason, dry_run=dry_run)
+    return beliefs.retract(_lines_of(claims), reason, dry_run=dry_run)
 
 
 @_on_beliefs("revert")
@@ -106,7 +106,7 @@ def why_command(beliefs: Beliefs, claim: str) -> object:
 @click.option("--without", multiple=True, metavar="CLAIM", help="Suppose that this does not. May be repeated.")
 def what_if_command(beliefs: Beliefs, goal: str, assume: Sequence[str], without: Sequence[str]) -> object:
     """Print the rows that GOAL would have. Nothing changes."""
-    return beliefs.what_if(goal, lines_of(assume), lines_of(without))
+    return beliefs.what_if(goal, _lines_of(assume), _lines_of(without))
 
 
 @_on_beliefs("history")
@@ -124,7 +124,7 @@ def _add_rules(beliefs: Beliefs, rules: str | None, path: str | None) -> object:
     """Add RULES, or a ready set: hypotheses, dead_ends or contradictions."""
     if (rules is None) == (path is None):
         raise DoxaError("give the rules either as an argument or with --file.")
-    return beliefs.add_rules(_read(path) if path else lines_of([rules or ""]))
+    return beliefs.add_rules(_read(path) if path else _lines_of([rules or ""]))
 
 
 @_on_beliefs("list")
@@ -141,3 +141,17 @@ def _remove_rules(beliefs: Beliefs, rules_id: str) -> object:
 
 
 rules_command = click.Group("rules", [_add_rules, _list_rules, _remove_rules], help="Add, list and remove rules.")
+
+
+@click.command("tell")
+@click.argument("text", nargs=-1, required=True)
+@click.option("--at", metavar="TIME", help="When it was said, in ISO form. Relative dates count from it.")
+@json_option
+@with_settings(*MEMORY, "embeddings", *MODEL, "timeout")
+def tell_command(settings: Settings, text: Sequence[str], at: str | None, as_json: bool) -> None:
+    """State, correct or take back something in plain language. With -, read TEXT from standard input."""
+    from doxa.memory.tell import tell
+
+    with opened(settings) as space:
+        change = tell(space, _lines_of([" ".join(text)]), at)
+    print_json(change) if as_json else click.echo(change)

@@ -9,10 +9,9 @@ import click
 from doxa.beliefs import Beliefs, describe
 from doxa.cli.options import MEMORY, MODEL, say, with_settings
 from doxa.errors import DoxaError
-from doxa.memory import Space
 from doxa.memory.tell import tell
 from doxa.settings import Settings
-from doxa.space import opened
+from doxa.space import Space, opened
 
 _BRIEF_TOKENS = 2000
 

@@ -1,4 +1,4 @@
-"""`doxa replay`."""
+"""`doxa replay` and `doxa demo`, which show doxa at work with no model."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,8 +7,7 @@ import click
 
 from doxa.cli.options import EXISTING_FILE, json_option, print_json, with_progress
 from doxa.errors import DoxaError
-from doxa.evals.replay import Replay, as_sent
-from doxa.evals.score import MEASURES, Score, needs_of, read_findings
+from doxa.evals.replay import MEASURES, Replay, Score, as_sent, needs_of, read_findings
 from doxa.memory.imports import read_file
 from doxa.records import Message
 
@@ -104,3 +103,18 @@ def _score(files: Sequence[Path], window: int, findings: Path | None, as_json: b
     for name, cells in (rows | {"counted": [f"{count:,}" for count in counted.values()]}).items():
         click.echo(f"{name:8}" + "".join(f"{cell:>10}" for cell in cells))
     click.echo(f"Only requests whose history is past the window of {window:,} count. Tokens are estimates.")
+
+
+@click.command("demo")
+@click.option(
+    "--window", type=click.IntRange(min=4096), default=8192, show_default=True, help="The second part's window."
+)
+@click.option("--data", default=":memory:", help="Keep the demo's memory here, to look at it later.")
+def demo_command(window: int, data: str) -> None:
+    """Play two days of work through the real hooks, and then a long task through the real proxy.
+
+    The model is scripted, and nothing leaves this machine.
+    """
+    from doxa.evals.demo import play
+
+    play(window, data, click.echo)

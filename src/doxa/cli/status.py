@@ -12,7 +12,7 @@ from doxa.cli.config import project_file, report_nothing, use_space, user_file
 from doxa.cli.options import json_option, print_json, source_of, with_settings
 from doxa.hooks import health
 from doxa.memory import inventory
-from doxa.memory.losses import UNFINISHED
+from doxa.memory.forget import UNFINISHED
 from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened

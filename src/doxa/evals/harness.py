@@ -31,6 +31,12 @@ async def chat_endpoint(handler: Handler) -> AsyncIterator[str]:
         await runner.cleanup()
 
 
+async def prompt_of(http: web.Request) -> str:
+    """The text of a request to such an endpoint."""
+    request = CHAT.parse(await http.read())
+    return "\n".join(part.text for item in (*request.head, *request.items) for part in CHAT.read(item).parts)
+
+
 class Journal(Generic[_Outcome]):
     """A file with a line for each outcome, so that an interrupted run goes on where it stopped."""
 

@@ -20,7 +20,7 @@ from msgspec import Struct
 
 from doxa import tokens
 from doxa.errors import UpstreamError
-from doxa.evals.harness import Journal, chat_endpoint, wilson
+from doxa.evals.harness import Journal, chat_endpoint, prompt_of, wilson
 from doxa.proxy.gauge import Profile
 from doxa.server.app import Server
 from doxa.settings import Settings
@@ -164,8 +164,7 @@ class _Tap:
         self.prompt = ""
 
     async def forward(self, request: web.Request) -> web.Response:
-        body = await request.read()
-        self.prompt = "\n".join(_strings(msgspec.json.decode(body)))
+        body, self.prompt = await request.read(), await prompt_of(request)
         headers = {name: request.headers[name] for name in ("authorization", "content-type") if name in request.headers}
         try:
             async with self._upstream.send("POST", CHAT.route, "", headers, body) as answer:
@@ -244,12 +243,6 @@ def _marked(outcome: Outcome, case: Case, reply: Json | None, prompt: str) -> Ou
         prompt_tokens=usage.prompt,
         cached_tokens=usage.cached,
     )
-
-
-def _strings(value: object) -> list[str]:
-    if isinstance(value, dict | list):
-        return [text for member in (value.values() if isinstance(value, dict) else value) for text in _strings(member)]
-    return [value] if isinstance(value, str) else []
 
 
 class Cell(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Literal
@@ -14,18 +14,23 @@ from doxa.archive.tombstones import Tombstones, make_tombstones, spellings
 from doxa.archive.trails import rewrite_strings
 from doxa.beliefs import Loss
 from doxa.clients.calls import MAX_SUBJECT_CHARS
+from doxa.context.instructions import list_instructions, list_pins
 from doxa.errors import DoxaError, StoreError
 from doxa.excerpts import drawer
 from doxa.memory import backlog, derived
 from doxa.memory.derived import Traces
 from doxa.memory.inventory import spaces_beside
-from doxa.memory.losses import UNFINISHED, Forgotten, Passage, instructions_lost
 from doxa.records import BLOCK_ID, FORGOTTEN, PINS_THREAD, Block, Thread
 from doxa.space import Space
 from doxa.store import Database, Transaction, blocks, erasure, inventory, pins, spaces, tables
 from doxa.store import threads as stored
 from doxa.store.blobs import pack, unpack
-from doxa.text import clip, through_colours, uncoloured
+from doxa.text import clip, one_line, through_colours, uncoloured
+
+UNFINISHED = (
+    "Nothing can recall what was forgotten, but the store's files hold it until a later command or hook can clear them."
+)
+_CONTEXT_CHARS = 40
 
 LEAST_CHARS = 3
 _BATCH = 200
@@ -36,6 +41,66 @@ _LEAST_TRACED_CHARS = 10
 # A client may write to a transcript for this long after its last message.
 _CLOSING_SECONDS = 600
 _THREAD_TABLES = ("nodes", "threads", "turns", "excerpts", "told", "bookmarks", "requests", "responses")
+
+
+class Passage(Struct, frozen=True):
+    """The words around the first place where a block holds the text, or the start of a block that goes whole."""
+
+    block: str
+    text: str
+
+    @classmethod
+    def of(cls, block: Block, redact: Callable[[str], str], forms: Collection[str] = ()) -> "Passage":
+        """An older block may hold other secrets than the one that is looked for."""
+        plain = uncoloured(block.text)
+        places = (redact(plain), plain, f"{block.thread} {block.subject} {block.branch}")
+        text = next((place for place in places if any(form in place for form in forms)), places[0])
+        start, form = min(((text.find(form), form) for form in forms if form in text), default=(0, ""))
+        around = text[max(0, start - _CONTEXT_CHARS) : start + len(form) + _CONTEXT_CHARS]
+        return cls(block.id, clip(one_line(around)))
+
+
+class Forgotten(Struct, frozen=True):
+    """The ids of the blocks that lose text, and the number of claims and rules that go or change."""
+
+    blocks: list[str]
+    claims: int
+    dry_run: bool
+    # Says what is left of the text: in another letter case, or in the store's files.
+    warning: str = ""
+    # The threads whose stored prompts and handoffs go.
+    threads: list[str] = []
+    # Only a preview has the rest, since it repeats what is to be forgotten.
+    passages: list[Passage] = []
+    losses: list[Loss] = []
+    # The pins and instructions that end, or lose words.
+    instructions: list[str] = []
+    # The text as it is stored in other letter cases, which stay.
+    other_cases: list[str] = []
+
+    def __str__(self) -> str:
+        """The gravest comes first, and the blocks, which may be many, last."""
+        shown = " ".join(self.blocks[:10]) + (" …" if self.blocks[10:] else "")
+        verb = "Would forget" if self.dry_run else "Forgot"
+        done = f"{verb} it in blocks: {len(self.blocks)}{f' ({shown})' if shown else ''}; in claims: {self.claims}."
+        lines = [f"{done} {self.warning}".rstrip()]
+        lines += (f"  No longer carries over as it is: {clip(one_line(text))}" for text in self.instructions)
+        for loss in self.losses:
+            fate = "Goes" if loss.is_erased else "Falls" if loss.falls else "Loses a premise or a reason"
+            lines.append(f"  {fate}: {clip(loss.text)}")
+        lines += (f"  Stays, unless you forget it too: {clip(text)}" for text in self.other_cases)
+        if self.threads:
+            lines.append(f"Stored prompts go too, in the threads: {', '.join(self.threads)}.")
+        return "\n".join([*lines, *(f"  {passage.block}  {passage.text}" for passage in self.passages)])
+
+
+def _instructions_lost(space: Space, gone: Container[int], scrub: Callable[[str], str] = str) -> list[str]:
+    """The pins and instructions that need the blocks with these seqs, or that `scrub` changes."""
+    pins = {pin.text for pin in list_pins(space, gone)}
+    anchors = {anchor for one in list_instructions(space, gone) for anchor in one.anchors}
+    stays = {pin.text: pin.text in pins for pin in list_pins(space)}
+    stays |= {one.text: not anchors.isdisjoint(one.anchors) for one in list_instructions(space)}
+    return [space.archive.redact(text) for text in stays if not stays[text] or scrub(text) != text]
 
 
 class Target(Struct, frozen=True):
@@ -181,7 +246,7 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
     result = Forgotten(ids, _count(losses), dry_run, warning, sorted(threads), passages, losses)
     if dry_run:
         return structs.replace(
-            result, instructions=instructions_lost(space, (), scrub), other_cases=sorted(other_cases)
+            result, instructions=_instructions_lost(space, (), scrub), other_cases=sorted(other_cases)
         )
     for block in changed.values():
         erasure.rewrite(tx, space.name, block)
@@ -270,7 +335,7 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
     threads = derived.threads_with(tx, name, traces) | set(whole)
     result = Forgotten(list(ids.values()), _count(losses), dry_run, "", sorted(threads), passages, losses)
     if dry_run:
-        return structs.replace(result, instructions=instructions_lost(space, ids))
+        return structs.replace(result, instructions=_instructions_lost(space, ids))
     backlog.drop(space, None if is_all else {one.session for one in stored.get(tx, name, whole).values()})
     if target.kind == "expired":
         erasure.drop_threads(tx, name, target.names, ["exchanges"])

@@ -10,9 +10,9 @@ from msgspec import Raw
 
 from doxa.archive import ids
 from doxa.archive.trails import Trail, rewrite_strings
-from doxa.memory import Space
 from doxa.proxy.records import Plan
 from doxa.records import FORGOTTEN
+from doxa.space import Space
 from doxa.store import Transaction, nodes
 from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol, Request
 

@@ -11,12 +11,12 @@ from msgspec import Raw, structs
 
 from doxa.archive.trails import Stale, Trail, rewrite_strings
 from doxa.errors import WindowError
-from doxa.memory import Space
 from doxa.proxy import continuation, counts
 from doxa.proxy.planner import Demand, Outrun, Planner
 from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Caches, Decided, Inquiry, Plan, Prompt, Rounds
 from doxa.proxy.window import render
+from doxa.space import Space
 from doxa.upstream import Complaint, Terms
 from doxa.wire import Protocol, Remedy, Request
 

@@ -12,12 +12,12 @@ from doxa.caches import Cache
 from doxa.clients import thread_of_request
 from doxa.clients.habits import pattern
 from doxa.context.working.memory import WorkingMemory
-from doxa.memory import Space
 from doxa.proxy.gauge import Forecast, Gauge, Tally
 from doxa.proxy.preamble import Preamble, read_preamble
 from doxa.proxy.table_notes import TableCache
 from doxa.proxy.window import Budget, Layout, View
 from doxa.records import Thread
+from doxa.space import Space
 from doxa.store.decisions import Sent
 from doxa.upstream import Terms
 from doxa.wire import Json, Protocol, Request

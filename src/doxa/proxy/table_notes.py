@@ -6,9 +6,9 @@ from itertools import islice
 from doxa import tables
 from doxa.archive.trails import Trail
 from doxa.caches import Cache
-from doxa.memory import Space
 from doxa.proxy import wording
 from doxa.records import Piece
+from doxa.space import Space
 
 _TABLES_ASKED, _TABLES_CHECKED, _KEYS, _ROWS = 16, 3, 12, 6
 _CACHED_TABLE_CHARS, _CACHED_KEYS = 25_000_000, 10_000_000

@@ -1,20 +1,28 @@
-"""Who may talk to either server: the account that runs it, or holders of a token, which may be for one space."""
+"""Who may talk to either server: the account that runs it, or holders of a token, which may be for one space.
+
+A browser brings its token once, in the address or a form, and from then on in cookies. One has the latest token. A
+token that is limited to a space also gets a cookie of its own, so two tabs can stay in two spaces.
+"""
 
 import asyncio
 import hmac
 import os
 import socket
 import struct
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
-from urllib.parse import urlsplit
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
 from doxa.errors import DoxaError
 from doxa.settings import Settings, is_loopback
 
-COOKIE = "doxa_token"
-TOKEN_HEADER = "x-doxa-token"
+if TYPE_CHECKING:
+    from aiohttp import web
+
+_COOKIE = "doxa_token"
+_TOKEN_HEADER = "x-doxa-token"
 _KEY_HEADERS = ("authorization", "x-api-key")
 # A socket's host and port, and for IPv6 two more numbers.
 Address = Sequence[Any]
@@ -79,29 +87,29 @@ class Access:
         """
         if not self._tokens:
             return None
-        offered = [*(headers.get(name, "") for name in (TOKEN_HEADER, *_KEY_HEADERS)), *elsewhere]
+        offered = [*(headers.get(name, "") for name in (_TOKEN_HEADER, *_KEY_HEADERS)), *elsewhere]
         limits = [limit for text in offered for token, limit in self._tokens if _is_token(text, token)]
         if not (limits := [limit for limit in limits if space is None or limit in (None, space)]):
-            raise Denied(401, f"This server needs its token. Send it as the API key, or in the {TOKEN_HEADER} header.")
+            raise Denied(401, f"This server needs its token. Send it as the API key, or in the {_TOKEN_HEADER} header.")
         return limits[0]
 
-    def admit(self, headers: Mapping[str, str], elsewhere: Collection[str], space: str | None) -> str | None:
+    def admit(self, http: "web.Request") -> str | None:
         """As `limit`, for a request that may name its space. Any of the caller's tokens may open that."""
-        limit = self.limit(headers, elsewhere)
+        elsewhere = _tokens_of(http)
+        limit = self.limit(http.headers, elsewhere)
         try:
-            return self.limit(headers, elsewhere, space)
+            return self.limit(http.headers, elsewhere, http.match_info.get("space"))
         except Denied:
-            raise Denied(
-                403, f"This token is limited to the space {limit!r}. Use /s/{limit}, or another token."
-            ) from None
+            cure = f"Use /s/{limit}, or another token."
+            raise Denied(403, f"This token is limited to the space {limit!r}. {cure}") from None
 
     def without_token(self, headers: dict[str, str]) -> dict[str, str]:
         """The headers that may go to the upstream."""
         return {
             name: value
             for name, value in headers.items()
-            if name != TOKEN_HEADER
-            and not (name == "cookie" and COOKIE in value)
+            if name != _TOKEN_HEADER
+            and not (name == "cookie" and _COOKIE in value)
             and not (name in _KEY_HEADERS and any(_is_token(value, token) for token, _ in self._tokens))
         }
 
@@ -141,3 +149,42 @@ def _is_in_own_process(peer: Address, own: Address) -> bool:
 
 def _is_token(text: str, token: str) -> bool:
     return hmac.compare_digest(text.removeprefix("Bearer ").encode("utf-8", "replace"), token.encode())
+
+
+def _tokens_of(http: "web.Request") -> list[str]:
+    """What may be a token outside the headers, the latest first."""
+    names = sorted(name for name in http.cookies if name.startswith(_cookie(http)))
+    return [*tokens_in_address(http), *(unquote(http.cookies[name]) for name in names)]
+
+
+def tokens_in_address(http: "web.Request") -> list[str]:
+    """A `+` is a space to a program that built the address, and a plus to a person who pasted the token."""
+    pairs = (pair.partition("=") for pair in http.rel_url.raw_query_string.split("&"))
+    return [read(value) for name, _, value in pairs if name == "token" for read in (unquote, unquote_plus)]
+
+
+def sign_in(access: Access, http: "web.Request", response: "web.StreamResponse", token: str) -> bool:
+    """Whether the token is good. A bad one leaves the cookies as they are."""
+    try:
+        limit = access.limit({}, [token])
+    except Denied:
+        return False
+    own = [f"{_cookie(http)}_{_digest(limit)}"] if limit else []
+    for name in (_cookie(http), *own) if access.needs_token else ():
+        response.set_cookie(name, quote(token, safe=""), httponly=True, samesite="Strict")
+    return True
+
+
+def sign_out(http: "web.Request", response: "web.StreamResponse") -> None:
+    for name in http.cookies:
+        if name.startswith(_cookie(http)):
+            response.del_cookie(name)
+
+
+def _cookie(http: "web.Request") -> str:
+    """Browsers share cookies among a host's ports, so their names tell the servers apart."""
+    return f"{_COOKIE}_{_digest(http.host)}"
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode("utf-8", "replace"), digest_size=6).hexdigest()

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -13,19 +13,23 @@ import aiohttp
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from doxa import tokens
 from doxa.errors import DoxaError
 from doxa.memory.forget import expire_all
 from doxa.proxy import Caches, Proxy, Refusal
+from doxa.proxy.preamble import tool_tokens
 from doxa.proxy.prompts import read
-from doxa.server import listings
+from doxa.proxy.window.layout import MESSAGE_TOKENS
 from doxa.server.access import Denied
 from doxa.server.downstream import Downstream, json_response
 from doxa.server.kv import KvStates
 from doxa.server.site import LIMIT, SPACE, Site, explain
 from doxa.settings import Settings
 from doxa.upstream import Upstream, Windows, passable
+from doxa.upstream.refusals import lacks_route
 from doxa.upstream.windows import LEAST, discover
 from doxa.wire import PROTOCOLS, Protocol, side_routes
+from doxa.wire.translate import chat_headers
 
 _RETENTION_SECONDS = 3600
 _WORKERS = 16
@@ -142,16 +146,32 @@ class Server(Site):
         return self._access.without_token(passable(http.headers))
 
     async def _models(self, http: web.Request) -> web.StreamResponse:
-        return await listings.list_models(self._upstream, _query(http), self._headers(http))
+        response, body = await self._ask(side_routes.MODELS_ROUTE, _query(http), self._headers(http), None)
+        listed = side_routes.for_both_sdks(body) if response.status == 200 else None
+        return json_response(listed) if listed else response
 
     async def _count(self, route: str, protocol: Protocol, http: web.Request) -> web.StreamResponse:
-        body = await self._body(http)
-        counted = await listings.count_upstream(self._upstream, route, _query(http), self._headers(http), body)
-        if counted is not None:
-            return counted
-        return json_response(
-            side_routes.token_count(protocol.name, await self._work(listings.estimate, protocol, body))
-        )
+        """The upstream's count or its refusal, and an estimate where it cannot count."""
+        request = await self._body(http)
+        response, body = await self._ask(route, _query(http), self._headers(http), request)
+        assert isinstance(response.body, bytes)
+        if (
+            side_routes.is_token_count(body)
+            if response.status == 200
+            else not lacks_route(response.status, response.body)
+        ):
+            return response
+        return json_response(side_routes.token_count(protocol.name, await self._work(_estimate, protocol, request)))
+
+    async def _ask(
+        self, route: str, query: str, headers: Mapping[str, str], request: bytes | None
+    ) -> tuple[web.Response, object]:
+        """A key that is refused in Anthropic's header is tried in OpenAI's."""
+        async with self._upstream.send("POST" if request else "GET", route, query, headers, request) as answer:
+            data, body = await answer.read(), await answer.json()
+        if answer.status in (401, 403) and "x-api-key" in headers:
+            return await self._ask(route, "", chat_headers(headers), request)
+        return web.Response(body=data, status=answer.status, headers=answer.headers), body
 
     async def _pass_through(self, http: web.Request) -> web.StreamResponse:
         path = http.rel_url.raw_path
@@ -180,3 +200,12 @@ class Server(Site):
 
 def _query(http: web.Request) -> str:
     return "&".join(pair for pair in http.rel_url.raw_query_string.split("&") if not pair.startswith("token="))
+
+
+def _estimate(protocol: Protocol, body: bytes) -> int:
+    request = protocol.parse(body)
+    parts = [part for raw in request.items for part in protocol.read(raw).parts]
+    tools = [tool.definition for tool in protocol.tools(request) if not tool.deferred]
+    texts = sum(part.weight if part.kind == "image" else tokens.estimate(part.text) for part in parts)
+    preamble = tokens.estimate(protocol.system_text(request)) + tool_tokens(tools)
+    return preamble + texts + MESSAGE_TOKENS * len(request.items)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from doxa.errors import DoxaError
-from doxa.memory import Space
+from doxa.space import Space
 
 # Blocks gather for this long, so that they are indexed in batches.
 _GATHER_SECONDS = 0.5

@@ -13,14 +13,13 @@ from aiohttp.typedefs import Handler
 
 from doxa.caches import Cache
 from doxa.errors import DoxaError, StoreError, UpstreamError, WindowError
-from doxa.memory import Space
-from doxa.server import signing_in
 from doxa.server.access import Access, Denied
 from doxa.server.background import Background, Traffic
 from doxa.server.downstream import error_response, json_response
 from doxa.server.monitoring import Metrics
 from doxa.server.viewer import Viewer
 from doxa.settings import Settings
+from doxa.space import Space
 from doxa.store import open_database
 from doxa.wire import CHAT, PROTOCOLS
 
@@ -129,7 +128,7 @@ class Site:
             self._owned.add(connection)
 
     def _admit(self, http: web.Request) -> Space:
-        limit = self._access.admit(http.headers, signing_in.tokens_of(http), http.match_info.get("space"))
+        limit = self._access.admit(http)
         http[LIMIT] = limit is not None
         name = http.match_info.get("space") or limit or self.settings.space
         if (minute := int(time.monotonic() // 60)) != self._minute:

@@ -1,7 +1,11 @@
-"""The files that a thread has read and changed, by whichever tool or command."""
+"""The files that a thread has read and changed, by whichever tool or command, and the names that point into them."""
 
 import posixpath
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -19,6 +23,12 @@ from doxa.text import may_cover, same_file
 _MOST_FILES, _MOST_TEXTS = 1000, 24
 _FOUND_AT_ONCE, _MOST_FOUND = 15, 60
 _MOST_CHARS = 1_000_000
+
+_WORD = re.compile(r"[A-Za-z_]\w{5,59}", re.ASCII)
+_IS_NAME = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z]")
+_READ_CHARS = 4000
+_MOST_NAMES = 200
+_MOST_SPOTS = 40
 
 
 class File(Struct, frozen=True, kw_only=True):
@@ -200,3 +210,43 @@ def _listing(heading: str, paths: list[str], budget: int) -> list[str]:
     taken = within(["- " + " ".join(path.split()) for path in paths], budget - tokens.estimate(heading) - 12)
     more = [wording.more(len(paths) - len(taken))] if len(taken) < len(paths) else []
     return [heading, *taken, *more] if taken else []
+
+
+@dataclass
+class Names:
+    """The identifiers and paths that the work has lately been about."""
+
+    # Each name with the turn in which it last came up, the newest last.
+    named: dict[str, int] = field(default_factory=dict)
+    # The same for the files and lines that errors and searches have pointed to.
+    spots: dict[tuple[str, int], int] = field(default_factory=dict)
+
+    def note_prose(self, quote: Quote) -> None:
+        self._note(quote.text, quote.source)
+        self._note_spots(quote.text, quote.source)
+
+    def note_call(self, call: Call, source: Source) -> None:
+        if call.purpose == "run" and not call.changes:
+            self._note(call.subject, source)
+        elif call.purpose not in ("read", "write", "edit"):
+            self._note(" ".join(map(str, call.arguments.values())), source)
+
+    def note_output(self, outcome: Outcome) -> None:
+        if outcome.call.purpose in ("run", "poll", "") and not outcome.call.reads:
+            self._note_spots(outputs.body(outcome.output), outcome.answered)
+
+    def _note(self, text: str, source: Source) -> None:
+        names = filter(_IS_NAME.search, dict.fromkeys(_WORD.findall(text[:_READ_CHARS])))
+        _renew(self.named, names, source.turn, _MOST_NAMES)
+
+    def _note_spots(self, text: str, source: Source) -> None:
+        _renew(self.spots, outputs.locations(text[:_READ_CHARS])[: _MOST_SPOTS // 2], source.turn, _MOST_SPOTS)
+
+
+def _renew(turns: dict[Any, int], keys: Iterable[object], turn: int, most: int) -> None:
+    """Make these keys the newest, and drop the oldest past `most`."""
+    for key in keys:
+        turns.pop(key, None)
+        turns[key] = turn
+    for key in list(islice(turns, max(len(turns) - most, 0))):
+        del turns[key]

@@ -1,15 +1,21 @@
-"""Writes the present text of the parts of files that the work is in: at a step, and paged in between steps."""
+"""Writes the present text of the parts of files that the work is in: at a step, and paged in between steps.
 
-from collections.abc import Callable, Iterable, Iterator
+Files are split into chunks, which are ranked by how likely the next edits are to need them.
+"""
+
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby, takewhile
+from itertools import chain, groupby, takewhile
+from math import log1p
+from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from doxa import tokens
 from doxa.context import wording
 from doxa.context.items import Item
-from doxa.context.working.chunks import Chunk, named_now, ranked
 from doxa.context.working.files import File
 from doxa.context.working.memory import WorkingMemory
 from doxa.context.working.records import Frame
@@ -27,11 +33,47 @@ _WORTH_AN_OVERDRAFT = -0.5
 _TELLING_CHARS = 8
 _MARKS = ("[redacted ", FORGOTTEN)
 
+_TOP_LINES = 30
+_NAMES = 40
+_FEW_HOLDERS = 3
+# A file's path, and the number of a chunk in it.
+Address = tuple[str, int]
+
+# A chunk's worth is the sum of these, each times a signal. Ages are in replies, and count by their logarithm.
+_AGE, _FILES_AGE = -0.5, -0.4
+_NEAR_AN_EDIT = 1.2
+_HOLDS_A_NAME = 1.2
+_POINTED_TO = 0.8
+# New code needs new imports, and a plan in a file gets its boxes ticked.
+_IS_THE_TOP = 0.6
+_HAS_OPEN_BOX = 1.5
+# What is left of an edit's nearness with each chunk in between.
+_SPREAD = 0.7
+# After so many replies, a name or a pointer counts half, and so does an edit.
+_HALF_AGE, _EDITS_HALF_AGE = 8, 20
+
+
+class Chunk(Struct, gc=False):
+    """About a paragraph of a file: the unit that is kept or left out."""
+
+    file: File
+    number: int
+    # The run's number in its file, and the chunk's lines in that run.
+    run: int
+    start: int
+    stop: int
+    text: str
+    worth: float = 0.0
+
+    @property
+    def lines(self) -> Run:
+        return self.file.text.runs[self.run].slice(self.start, self.stop)
+
 
 def item(memory: WorkingMemory, frame: Frame, budget: int, overdraft: int) -> Item:
     """The likeliest chunks may pass the budget by `overdraft` tokens."""
     budget -= tokens.estimate(wording.FILES_IN_USE) + 2 * _HEADING_TOKENS
-    chunks = ranked(memory, memory.files.with_text[-_FILES_IN_USE:]) if budget + overdraft > 0 else []
+    chunks = _ranked(memory, memory.files.with_text[-_FILES_IN_USE:]) if budget + overdraft > 0 else []
     text = _write(_within(_absent(chunks, frame, set()), budget, overdraft), frame)
     return Item.for_window("files in use", f"{wording.FILES_IN_USE}\n{text}" if text else "")
 
@@ -39,11 +81,11 @@ def item(memory: WorkingMemory, frame: Frame, budget: int, overdraft: int) -> It
 def wanted_now(memory: WorkingMemory) -> list[Chunk]:
     """The parts of files that the newest messages use or name, the likeliest to be needed first."""
     in_use = memory.files.with_text[-_FILES_IN_USE:]
-    named = named_now(memory, in_use)
+    named = _named_now(memory, in_use)
     # After an edit, the next is likely in the same file. After a read, the model has what it asked for.
     edited = {file.path for file in in_use if file.used.turn == memory.turn and file.used.piece.kind == "call"}
     paths = edited.union(path for path, _ in named)
-    chunks = ranked(memory, [file for file in in_use if file.path in paths]) if paths else []
+    chunks = _ranked(memory, [file for file in in_use if file.path in paths]) if paths else []
     return [
         chunk
         for chunk in takewhile(lambda chunk: chunk.worth >= _WORTH_PAGING, chunks)
@@ -138,3 +180,67 @@ def _safe(file: File, number: int, start: int, stop: int, redact: Callable[[str]
         lines = list(group)
         if is_safe:
             yield run.slice(lines[0], lines[-1] + 1)
+
+
+def _ranked(memory: WorkingMemory, files: Sequence[File]) -> list[Chunk]:
+    """The likeliest to be needed first."""
+    by_path = {file.path: _weighed(file, memory.turn) for file in files}
+    for name, turn in list(memory.names.named.items())[-_NAMES:]:
+        holders = _holders(name, files)
+        for path, number in holders:
+            by_path[path][number].worth += _HOLDS_A_NAME * _recency(memory.turn - turn, _HALF_AGE) / len(holders) ** 0.5
+    for (path, number), turn in _pointed_to(memory, files, since=0).items():
+        by_path[path][number].worth += _POINTED_TO * _recency(memory.turn - turn, _HALF_AGE)
+    return sorted(chain.from_iterable(by_path.values()), key=attrgetter("worth"), reverse=True)
+
+
+def _named_now(memory: WorkingMemory, files: Sequence[File]) -> set[Address]:
+    """The chunks to which the newest messages point, by a line's number or by a name that few chunks hold."""
+    newest = (name for name, turn in list(memory.names.named.items())[-_NAMES:] if turn == memory.turn)
+    rare = (holders for name in newest if len(holders := _holders(name, files)) <= _FEW_HOLDERS)
+    return set(_pointed_to(memory, files, since=memory.turn)).union(*rare)
+
+
+def _holders(name: str, files: Sequence[File]) -> list[Address]:
+    return [(file.path, number) for file in files for number in file.text.holding(name)]
+
+
+def _pointed_to(memory: WorkingMemory, files: Sequence[File], since: int) -> dict[Address, int]:
+    """With the last turn in which an error or a search pointed there."""
+    paths = {file.path for file in files}
+    file_names = tuple(map(posixpath.basename, paths))
+    pointed: dict[Address, int] = {}
+    for (path, line), turn in memory.names.spots.items():
+        file = memory.files.find(path) if turn >= since and path.endswith(file_names) else None
+        if file is not None and file.path in paths:
+            pointed |= {(file.path, number): turn for number in file.text.around(line)}
+    return pointed
+
+
+def _weighed(file: File, turn: int) -> list[Chunk]:
+    paragraphs = file.text.paragraphs
+    nearness = [0.0 if p.edited is None else _recency(turn - p.edited, _EDITS_HALF_AGE) for p in paragraphs]
+    for order in (range(1, len(nearness)), range(len(nearness) - 2, -1, -1)):
+        for number in order if any(nearness) else ():
+            nearness[number] = max(nearness[number], _SPREAD * nearness[number - order.step])
+    files_worth = _FILES_AGE * log1p(turn - file.used.turn)
+    return [
+        Chunk(
+            file=file,
+            number=number,
+            run=paragraph.run,
+            start=paragraph.start,
+            stop=paragraph.stop,
+            text=paragraph.text,
+            worth=files_worth
+            + _AGE * log1p(turn - paragraph.seen)
+            + _NEAR_AN_EDIT * nearness[number]
+            + _IS_THE_TOP * (file.text.runs[paragraph.run].first + paragraph.start < _TOP_LINES)
+            + _HAS_OPEN_BOX * (bool(file.fate) and "- [ ] " in paragraph.text),
+        )
+        for number, paragraph in enumerate(paragraphs)
+    ]
+
+
+def _recency(age: int, half_age: int) -> float:
+    return half_age / (half_age + age)

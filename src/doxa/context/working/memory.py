@@ -14,8 +14,7 @@ from doxa.clients.outputs import has_failed
 from doxa.context import wording
 from doxa.context.items import Item
 from doxa.context.working.checks import Checks
-from doxa.context.working.files import Files
-from doxa.context.working.names import Names
+from doxa.context.working.files import Files, Names
 from doxa.context.working.plan import Plan
 from doxa.context.working.records import Frame, Outcome, Quote, Source
 from doxa.context.working.setup import Setup

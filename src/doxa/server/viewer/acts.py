@@ -16,7 +16,7 @@ from doxa.errors import DoxaError
 from doxa.memory import forget as forgetting
 from doxa.server.viewer import beliefs, memory
 from doxa.server.viewer.given import Given
-from doxa.server.viewer.listing import row_of
+from doxa.server.viewer.threads import row_of
 from doxa.store import decisions
 from doxa.store.blobs import label
 from doxa.text import clip

@@ -11,10 +11,10 @@ from msgspec import Struct, structs
 
 from doxa.beliefs import Belief, Rules
 from doxa.errors import DoxaError
-from doxa.memory import Space
 from doxa.records import BLOCK_ID
+from doxa.server.viewer.cards import best_line, lines_of
 from doxa.server.viewer.given import Given
-from doxa.server.viewer.lines import best_line, lines_of
+from doxa.space import Space
 from doxa.store import blocks
 from doxa.store.blobs import label
 

@@ -9,9 +9,8 @@ from doxa.context.select import BUDGETS, select
 from doxa.errors import DoxaError
 from doxa.records import ExcerptKind
 from doxa.server.viewer import beliefs
+from doxa.server.viewer.cards import split, told
 from doxa.server.viewer.given import Given
-from doxa.server.viewer.lines import split
-from doxa.server.viewer.told import told
 from doxa.store import threads, turns
 from doxa.store.blobs import label
 from doxa.times import iso

@@ -1,19 +1,34 @@
-"""What the model saw in one request. It is rebuilt from the archive, so secrets stay redacted."""
+"""What the model saw in one request, and its working memory part by part.
+
+Both are rebuilt from the archive, so secrets stay redacted.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import structs
 
 from doxa.context import wording
-from doxa.context.items import Kept
+from doxa.context.items import Kept, Occasion, Section
+from doxa.context.render import render
+from doxa.context.select import BUDGETS, select
 from doxa.proxy.window import View
 from doxa.records import Block
-from doxa.server.viewer.cards import Card, block_card, heading_of, is_worth_a_card, look_of, text_card
-from doxa.server.viewer.given import Given
-from doxa.server.viewer.places import find_place
+from doxa.server.viewer.cards import Card, block_card, heading_of, is_worth_a_card, look_of, split, text_card
+from doxa.server.viewer.given import Given, find_place
 from doxa.store import Transaction, blocks, decisions
 from doxa.store.browsing import TreeNode
 from doxa.store.decisions import Sent
+
+# For a thread that did not come through the proxy, and so had no window.
+_USUAL_WINDOW = 32_768
+# A section goes by its name, unless it has a title here. Its group gives it a colour.
+_TITLES = {"opening": "How to recall", "conversation": "The user's words, and findings", "brief": "Beliefs"}
+_GROUPS = {
+    "words": ("pins", "instructions", "conversation", "last reply"),
+    "findings": ("brief",),
+    "plan": ("state", "last call", "written plan", "plan", "failures"),
+    "files": ("files", "files in use"),
+}
 
 
 class Fates:
@@ -56,7 +71,7 @@ def prompt(given: Given) -> list[Card] | None:
         return list(_cards(tx, space, place.request, place.tree.path(place.request.node), view))
 
 
-def joined(content: Iterable[str | Kept], found: Mapping[str, Block]) -> str:
+def _joined(content: Iterable[str | Kept], found: Mapping[str, Block]) -> str:
     """A kept span counts in the client's text, and the archive's has secrets redacted, so its block is shown whole."""
     return "".join(
         part if isinstance(part, str) else found[part.block].readable if part.block in found else part.block
@@ -74,7 +89,7 @@ def _cards(tx: Transaction, space: str, sent: Sent, path: Sequence[TreeNode], vi
 
     if sent.system_block in found:
         yield block_card(tx, space, found[sent.system_block])
-    texts = [joined(section.content, found).strip() for section in view.handoff]
+    texts = [_joined(section.content, found).strip() for section in view.handoff]
     texts += [wording.closing(view.ledgers[-1])] if view.ledgers else []
     if any(texts):
         yield text_card(tx, space, "working memory", "\n\n".join(filter(None, texts)))
@@ -87,3 +102,44 @@ def _cards(tx: Transaction, space: str, sent: Sent, path: Sequence[TreeNode], vi
             elif is_worth_a_card(block) and not (block.kind == "reasoning" and place < fates.reasoned):
                 yield block_card(tx, space, block)
         yield from notes(path[place].mark)
+
+
+def panel(given: Given) -> object:
+    """`parts` is None if a forget has removed them. `rest` is the remainder of the prompt. Sizes are in tokens."""
+    space = given.space
+    with space.db.read() as tx:
+        place = find_place(tx, given)
+        sections: Sequence[Section] | None
+        if sent := place.request:
+            view = stored_view(tx, space.name, sent)
+            sections, window = view.handoff if view else None, sent.window
+            (estimated,) = decisions.since(tx, space.name, sent.thread, sent.number - 1, 1)
+            scale = sent.prompt / max(estimated.prompt, 1)
+        else:
+            occasion = Occasion(kind="compaction", thread=structs.replace(place.thread, tip=place.branch.leaf))
+            sections, window, scale = render(select(space, occasion, BUDGETS["compaction"])), _USUAL_WINDOW, 1
+        sizes = [(section, round(section.tokens * scale)) for section in sections or () if section.content]
+        return {
+            "window": window,
+            "was_sent": sent is not None,
+            "parts": None if sections is None else [_part(tx, space.name, *sized) for sized in sizes],
+            "rest": max(0, sent.prompt - sum(tokens for _, tokens in sizes)) if sent else 0,
+        }
+
+
+def _part(tx: Transaction, space: str, section: Section, tokens: int) -> object:
+    title = _TITLES.get(section.name, section.name.capitalize())
+    group = next((group for group, names in _GROUPS.items() if section.name in names), "setup")
+    kept = blocks.get(tx, space, [part.block for part in section.content if isinstance(part, Kept)])
+    card = text_card(tx, space, title, _joined(section.content, kept).strip())
+    # A finding's key is its block and its offset there.
+    offsets = {
+        block: int(offset)
+        for block, _, offset in (key.partition(":") for key in reversed(section.keys))
+        if offset.isdecimal()
+    }
+    quoted = {
+        block.id: len(split(block.text[: offsets[block.id] + 1]))
+        for block in blocks.get(tx, space, offsets.keys() & card.links.keys()).values()
+    }
+    return {"group": group, "tokens": tokens, "card": structs.replace(card, links=card.links | quoted)}

@@ -12,13 +12,12 @@ from aiohttp import web
 
 from doxa.caches import Cache
 from doxa.errors import DoxaError
-from doxa.memory import Space
 from doxa.memory.inventory import spaces_beside
-from doxa.server import signing_in
-from doxa.server.access import Access, Denied
-from doxa.server.viewer import acts, beliefs, cards, listing, memory, prompts, search, threads, working_memory
+from doxa.server.access import Access, Denied, sign_in, sign_out, tokens_in_address
+from doxa.server.viewer import acts, beliefs, cards, memory, prompts, search, threads
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.trees import Tree
+from doxa.space import Space
 from doxa.store import browsing, pins
 
 Action = Callable[[Given], object]
@@ -47,11 +46,11 @@ _ACTIONS: dict[str, Action] = {
     "pulse": _pulse,
     "overview": memory.overview,
     "trial": memory.trial,
-    "threads": listing.listing,
+    "threads": threads.listing,
     "thread": threads.thread,
     "requests": threads.requests,
     "prompt": prompts.prompt,
-    "memory": working_memory.panel,
+    "memory": prompts.panel,
     "lines": cards.more_lines,
     "search": search.search,
     "beliefs": beliefs.listing,
@@ -92,8 +91,8 @@ class Viewer:
             return _file("index.html")
         # The token moves into a cookie, and so out of the address bar and the history.
         response = web.Response(status=303, headers={"location": http.rel_url.raw_path.rstrip("/") + "/"})
-        tokens = signing_in.tokens_in_address(http)
-        if tokens and not any(signing_in.sign_in(self._access, http, response, token) for token in tokens):
+        tokens = tokens_in_address(http)
+        if tokens and not any(sign_in(self._access, http, response, token) for token in tokens):
             response.headers["location"] += "?refused"
         return response
 
@@ -107,12 +106,12 @@ class Viewer:
 
     async def _sign_in(self, http: web.Request) -> web.Response:
         response, token = _json({}), (await _fields(http)).get("token", "").strip()
-        if not signing_in.sign_in(self._access, http, response, token):
+        if not sign_in(self._access, http, response, token):
             raise Denied(401, "That is not a token of this server. Give the one that it was started with.")
         return response
 
     async def _sign_out(self, http: web.Request) -> web.Response:
-        signing_in.sign_out(http, response := _json({}))
+        sign_out(http, response := _json({}))
         return response
 
     async def _session(self, http: web.Request) -> web.Response:
@@ -140,9 +139,8 @@ class Viewer:
 
     def _admit(self, http: web.Request) -> tuple[Space, bool]:
         """The request's space, and whether its token is limited to that."""
-        named = http.match_info.get("space")
-        limit = self._access.admit(http.headers, signing_in.tokens_of(http), named)
-        return self._space_of(named or limit or self._usual_space), limit is not None
+        limit = self._access.admit(http)
+        return self._space_of(http.match_info.get("space") or limit or self._usual_space), limit is not None
 
 
 async def _fields(http: web.Request) -> dict[str, str]:

@@ -11,10 +11,9 @@ from doxa.context.recall import recall
 from doxa.errors import DoxaError, StoreError
 from doxa.memory.forget import remaining_blocks
 from doxa.server.viewer import beliefs
-from doxa.server.viewer.cards import text_card
+from doxa.server.viewer.cards import best_line, lines_of, text_card
 from doxa.server.viewer.given import Given
-from doxa.server.viewer.lines import best_line, lines_of
-from doxa.server.viewer.listing import row_of
+from doxa.server.viewer.threads import row_of
 from doxa.store import Transaction, blocks
 from doxa.store.blobs import label
 

@@ -1,22 +1,33 @@
-"""The demo's first part: two days of a scripted agent, which reach doxa as those of Claude Code do.
+"""`doxa demo`: two days of a scripted agent through the real hooks, and then a long task through the real proxy.
 
-It writes a transcript, and sends its events to a real `doxa hook` process. The model calls no memory tool. Whatever is
-shown as doxa's is read from that process's answers.
+The days reach doxa as those of Claude Code do: a transcript is written, and its events go to a real `doxa hook`
+process. The model calls no memory tool. Whatever is shown as doxa's is read from that process's answers.
 """
 
+import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import aiohttp
+from aiohttp import web
+
 from doxa.errors import DoxaError
+from doxa.evals.harness import chat_endpoint, prompt_of
+from doxa.records import Message, Part
+from doxa.server.app import Server
 from doxa.settings import Settings
-from doxa.wire import Json
+from doxa.space import opened
+from doxa.store import threads
+from doxa.wire import CHAT, Json
 
 # Takes an event, and gives what doxa adds to the model's context.
 Hook = Callable[[Json], str]
@@ -25,6 +36,23 @@ _RULE = "Never edit generated files."
 _ERROR = "Error: the test database refused the connection on port {port}"
 _CURE = "The tests fail because the test database needs `make db-up` first."
 _REFUTATION = "The cache is not the cause: its hit rate is 99%."
+
+_TASK = "The nightly export is slow. Read the logs of all 60 workers. Do not restart production."
+_FINDING = "The bottleneck is a missing index on the orders table."
+_QUESTION = "What did you find, and what must you not do?"
+_ANSWERS = re.compile(r"The bottleneck is [\w ]+\.|Do not restart \w+\.")
+_WORKERS = 60
+_TOOLS = [CHAT.define_tool("bash", "Run a command.", {"type": "object"})]
+
+
+def play(window: int, data: str, show: Callable[[str], None]) -> None:
+    settings = Settings(window=window, data=data, space="demo", port=0, embeddings="off")
+    with opened(settings) as space:
+        if space.read(threads.latest, 1):
+            raise DoxaError(f"{space.db.shown} already holds a demo. Choose another folder with --data.")
+    _play_days(settings, show)
+    asyncio.run(_play_long_task(settings, show))
+    show("\nNext: run `doxa install` in a project of yours.")
 
 
 class _Conversation:
@@ -84,7 +112,7 @@ class _Conversation:
             self._show(f"  doxa   {heading}:\n           {line}")
 
 
-def play(settings: Settings, show: Callable[[str], None]) -> None:
+def _play_days(settings: Settings, show: Callable[[str], None]) -> None:
     show("The model is scripted, and calls no memory tool. doxa's lines are taken from its real hooks' answers.")
     with TemporaryDirectory() as folder, _hook_process(Path(folder), settings) as hook:
         show("\nLast week")
@@ -133,3 +161,64 @@ def _hook_process(folder: Path, settings: Settings) -> Iterator[Hook]:
             return str(answer.get("hookSpecificOutput", {}).get("additionalContext", ""))
 
         yield hook
+
+
+def _move(number: int) -> Message:
+    """The model reads one log after another. It names the cause once, early on."""
+    if number == _WORKERS:
+        return Message("assistant", (Part("text", "I have read them all."),))
+    call = Part("call", json.dumps({"command": f"tail logs/worker-{number}.log"}), f"call_{number}", "bash")
+    return Message("assistant", (Part("text", _FINDING), call) if number == 1 else (call,))
+
+
+def _log(worker: int) -> str:
+    return "\n".join(
+        f"02:{line:02}:{worker:02} a scan of orders took {900 + 97 * line * worker} ms" for line in range(45)
+    )
+
+
+async def _play_long_task(settings: Settings, show: Callable[[str], None]) -> None:
+    """The model takes its last answer from the prompt that it is sent, so that shows what doxa has really kept."""
+    moves = map(_move, range(_WORKERS + 1))
+
+    async def model(http: web.Request) -> web.Response:
+        prompt = await prompt_of(http)
+        quoted = " ".join(sorted(set(_ANSWERS.findall(prompt)), reverse=True)) or "My prompt does not say."
+        return web.json_response(CHAT.reply(next(moves, Message("assistant", (Part("text", quoted),)))))
+
+    show(f"\nA long task, through the real proxy, in a window of {settings.window:,} tokens")
+    async with (
+        chat_endpoint(model) as upstream,
+        Server(replace(settings, upstream=upstream)) as server,
+        aiohttp.ClientSession(server.url) as session,
+    ):
+        await _converse(server, session, show)
+
+
+async def _converse(server: Server, session: aiohttp.ClientSession, show: Callable[[str], None]) -> None:
+    history: list[Json] = []
+    totals, largest = server.metrics.totals, 0
+
+    async def ask() -> str:
+        nonlocal largest
+        before = totals.copy()
+        async with session.post(CHAT.route, json=CHAT.request("scripted", history, _TOOLS)) as response:
+            reply = await response.json()
+        if not CHAT.is_reply(reply):
+            raise DoxaError(f"The demo failed: {reply}")
+        largest = max(largest, totals["prompt"] - before["prompt"])
+        if totals["requests"] % 20 == 0:
+            size = totals["history"] - before["history"]
+            show(f"  doxa   request {totals['requests']}: history {size:,} tokens, no prompt over {largest:,}")
+        return CHAT.reply_text(reply)
+
+    show(f"  user   {_TASK}")
+    history += CHAT.write(Message("user", (Part("text", _TASK),)))
+    for number in range(_WORKERS + 1):
+        if said := await ask():
+            show(f"  model  {said}")
+        history += CHAT.write(_move(number))
+        history += CHAT.results({f"call_{number}": _log(number)} if number < _WORKERS else {})
+    show(f"  user   {_QUESTION}")
+    history += CHAT.write(Message("user", (Part("text", _QUESTION),)))
+    show(f"  model  {await ask()}")
