@@ -13,7 +13,7 @@ import click
 import pytest
 
 from doxa import Memory
-from doxa.cli import doxa
+from doxa.cli.commands import doxa
 from doxa.settings import Settings, flag
 
 ROOT = Path(__file__).parents[1]

@@ -15,7 +15,7 @@ from doxa.store import Database, Transaction, open_database
 
 if TYPE_CHECKING:
     from doxa.beliefs import Beliefs
-    from doxa.search import Index
+    from doxa.search.index import Index
 
 MAX_NAME_CHARS = 100
 P = ParamSpec("P")
@@ -58,7 +58,7 @@ class Space:
 
     @cached_property
     def index(self) -> "Index":
-        from doxa.search import Index
+        from doxa.search.index import Index
 
         return Index(self.db, self.name, self.settings)
 

@@ -1,6 +1,5 @@
 """Folds, stems, quotes and fences text, and compares paths."""
 
-import re
 import threading
 import unicodedata
 from collections.abc import Callable
@@ -9,12 +8,14 @@ from hashlib import blake2b
 
 import Stemmer
 
+from doxa.patterns import deferred
+
 _local = threading.local()
 # As ECMA-48 has them: a colour or a move, a link or a title, and a choice of character set.
-_COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~])")
+_COLOUR = deferred(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~])")
 # The same inside JSON, as in a call's arguments.
-_ESCAPED_COLOUR = re.compile(r"(?<!\\)\\+u001[bB](?:\[[0-?]*[@-Z^-~]|\(B)")
-SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
+_ESCAPED_COLOUR = deferred(r"(?<!\\)\\+u001[bB](?:\[[0-?]*[@-Z^-~]|\(B)")
+SENTENCE_END = deferred(r"(?<=[.!?。])\s+|\n")
 
 
 def fold(text: str) -> str:

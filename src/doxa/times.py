@@ -1,16 +1,16 @@
 """Reads the times that users give, and writes the times that they read."""
 
-import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 from doxa.errors import DoxaError
+from doxa.patterns import deferred
 
 Time = str | date | datetime | None
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST, _LATEST = (limit.replace(tzinfo=UTC) for limit in (datetime.min, datetime.max.replace(microsecond=0)))
-_DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?([0-9]{4})")
+_DAY_AND_MONTH = deferred(r"([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?([0-9]{4})")
 
 
 def read(given: Time) -> datetime:

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from doxa.cli import doxa
+from doxa.cli.commands import doxa
 from tests.rig.hooked import Hooked
 
 

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from doxa import Memory
-from doxa.cli import hook as hook_module
+from doxa.cli import responder
 from doxa.hooks import past
 from doxa.settings import Settings
 from doxa.space import opened
@@ -150,7 +150,7 @@ def test_forget_that_is_killed_before_it_has_cleared_the_files_is_finished_by_th
 
 @pytest.mark.parametrize("what", ["text", "thread", "space"])
 def test_forget_reaches_messages_that_wait_in_the_backlog(hooked, monkeypatch, what):
-    monkeypatch.setattr(hook_module, "_STORE_PATIENCE", 0.01)
+    monkeypatch.setattr(responder, "_STORE_PATIENCE", 0.01)
     hooked.cursor("beforeSubmitPrompt", "monday", prompt="Open the door.")
     with held(hooked, "BEGIN IMMEDIATE"):
         hooked.cursor("afterAgentResponse", "monday", text="The code is zanzibar.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from doxa import Memory
-from doxa.cli import hook as hook_module
+from doxa.cli import responder
 from doxa.clients import transcripts
 from doxa.clients.messages import FROM_A_HOOK
 from doxa.projects import project_of
@@ -219,8 +219,8 @@ def test_codex_may_skip_the_projects_hooks_so_both_run_and_one_answers(hook, ses
 
 def test_start_that_runs_out_of_time_tells_the_user(hook, session, monkeypatch):
     stuck = threading.Event()
-    monkeypatch.setattr(hook_module, "_MOST_SECONDS", 0.5)
-    monkeypatch.setattr(hook_module, "settings_for", lambda *_, **__: stuck.wait())
+    monkeypatch.setattr(responder, "_MOST_SECONDS", 0.5)
+    monkeypatch.setattr(responder, "settings_for", lambda *_, **__: stuck.wait())
 
     assert "ran out of its" in hook(session.event("SessionStart", source="startup"))["systemMessage"]
 
@@ -290,7 +290,7 @@ def test_broken_config_is_told_at_the_start_and_nothing_is_lost(hook, session, p
 
 
 def test_locked_store_still_gives_the_memory_and_is_caught_up_later(hook, session, monkeypatch):
-    monkeypatch.setattr(hook_module, "_STORE_PATIENCE", 0.05)
+    monkeypatch.setattr(responder, "_STORE_PATIENCE", 0.05)
     hook(session.event("Stop"))
     session.user("Mind the totals.")
     session.reply("I will.")

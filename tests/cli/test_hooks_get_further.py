@@ -18,7 +18,7 @@ from tests.rig.proxies import doxa
 # A hook that waits for no lock, and that kills itself at its writing statement with this number.
 HOOK = """
 import itertools, os, signal, sqlite3, sys
-from doxa.cli import hook, main
+from doxa.cli import main, responder
 
 last, writes = int(sys.argv.pop()), itertools.count(1)
 
@@ -31,7 +31,7 @@ def connect(*arguments, connect=sqlite3.connect, **options):
     connection.set_trace_callback(trace)
     return connection
 
-sqlite3.connect, hook._STORE_PATIENCE = connect, 0.05
+sqlite3.connect, responder._STORE_PATIENCE = connect, 0.05
 main()
 """
 

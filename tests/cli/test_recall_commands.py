@@ -3,7 +3,7 @@ import json
 from click.testing import CliRunner
 
 from doxa import Memory
-from doxa.cli import doxa
+from doxa.cli.commands import doxa
 
 
 def test_recall_and_context_print_what_was_recorded(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from doxa import DoxaError
-from doxa.cli import doxa
+from doxa.cli.commands import doxa
 
 
 def run(*arguments):

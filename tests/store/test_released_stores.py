@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from doxa.cli import doxa
+from doxa.cli.commands import doxa
 from doxa.memory.forget import remaining_blocks
 from doxa.settings import Settings
 from doxa.space import opened

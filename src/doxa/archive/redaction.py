@@ -31,7 +31,7 @@ _JUDGED_CHARS = 300
 # The time that the user's patterns have for one text, and for each of its characters. Once they have overrun it,
 # they get less, so that many texts cannot add up to a stall.
 _SECONDS, _SECONDS_ONCE_SLOW, _SECONDS_A_CHAR = 0.5, 0.01, 3e-7
-_MOST_REPEATS = 100_000
+_MOST_REPEATS, _MOST_REMEMBERED = 100_000, 20_000
 _TOO_SLOW = "text: a redact_pattern took too long on it"
 
 # Keys that are a prefix and then a random run.
@@ -154,12 +154,19 @@ class Redactor:
         self._well_known = well_known
         self._patterns = [_users_pattern(text) for text in patterns]
         self._seconds = _SECONDS
+        # The hashes of texts that hold no secret. A block comes here when it is archived, and whenever it is read.
+        self._clean: set[int] = set()
         # Set when a pattern first overruns its time, for whoever can show it to the user.
         self.warning = ""
 
     def __call__(self, text: str) -> str:
+        if hash(text) in self._clean:
+            return text
         spans = [*self._spans(text), *self._spans_behind_colours(text)]
         if not spans:
+            if len(self._clean) >= _MOST_REMEMBERED:
+                self._clean.clear()
+            self._clean.add(hash(text))
             return text
         redacted = _marked(text, spans := _joined(spans))
         return _marked_in_strings(text, spans) if not is_json(redacted) and is_json(text) else redacted
@@ -169,10 +176,11 @@ class Redactor:
 
     def _spans_behind_colours(self, text: str) -> Iterator[Span]:
         """`grep --color` puts its codes between a secret and its name."""
-        codes = colour_spans(text)
+        if not (codes := colour_spans(text)):
+            return
         removed = [0, *accumulate(end - start for start, end in codes)]
         places = [start - before for (start, _), before in zip(codes, removed, strict=False)]
-        for start, end, kind in self._spans(uncoloured(text)) if codes else ():
+        for start, end, kind in self._spans(uncoloured(text)):
             yield start + removed[bisect_right(places, start)], end + removed[bisect_left(places, end)], kind
 
     def _users_spans(self, text: str) -> Iterator[Span]:

@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from doxa.beliefs import Beliefs, describe
-from doxa.cli.config import report_nothing
-from doxa.cli.options import MEMORY, MODEL, Command, json_option, print_json, with_settings
+from doxa.cli.options import MEMORY, MODEL, Command, json_option, print_json, report_nothing, with_settings
 from doxa.errors import DoxaError
 from doxa.settings import Settings
 from doxa.space import opened

@@ -4,18 +4,14 @@ import os
 import shlex
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import click
 import platformdirs
 
 from doxa.errors import DoxaError
 from doxa.projects import project_of
 from doxa.settings import Settings, checked
 from doxa.text import one_line
-
-if TYPE_CHECKING:
-    from doxa.space import Space
 
 PROJECT_FILE = ".doxa.toml"
 _NAMES = [setting.name for setting in fields(Settings)]
@@ -101,12 +97,3 @@ def _read(path: Path) -> dict[str, Any]:
         if (text := values.get(name)) and "://" not in text and text != ":memory:":
             values[name] = str(path.parent / os.path.expanduser(text))  # noqa: PTH111 (it never raises)
     return values
-
-
-def report_nothing(space: "Space", message: str = "") -> None:
-    """For an empty result: the space that was searched, and the others."""
-    from doxa.memory.inventory import other_spaces
-
-    message = message or f"Nothing was found in space {space.name!r}."
-    others = other_spaces(space, first=Settings.space)
-    click.echo(f"{message} {others} Choose one with --space." if others else message, err=True)

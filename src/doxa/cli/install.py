@@ -1,4 +1,4 @@
-"""`doxa install` and `doxa uninstall`."""
+"""`doxa install`, `doxa uninstall` and `doxa hook`."""
 
 import subprocess
 import sys
@@ -11,6 +11,7 @@ import click
 from doxa.cli.config import use_space, user_file
 from doxa.cli.import_ import import_files, print_problems
 from doxa.cli.options import source_of, with_settings
+from doxa.cli.responder import respond
 from doxa.clients import HOOKED
 from doxa.clients.installation import Scope
 from doxa.context.select import brief
@@ -82,6 +83,22 @@ def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None
         return
     _carry_out(changes, scope, yes)
     click.echo("Done. What doxa has stored stays: `doxa status` says where.")
+
+
+@click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+@click.argument("client", default="claude")
+@click.option("--data", help="The store, if not the usual one.")
+@click.option("--space", help="The space, if not the project's.")
+@click.option("--user", "is_users", is_flag=True, help="Take in a new project's past, and give way to its own hooks.")
+@click.option("--lines", is_flag=True, help="Answer an event on each line, until the input ends.")
+def hook_command(client: str, data: str | None, space: str | None, is_users: bool, lines: bool) -> None:
+    """Answer an event of CLIENT's hooks, read from standard input. `doxa install` sets clients up to call it.
+
+    It archives what is new, and prints what the model needs at that moment, which is often nothing. It always exits 0.
+    """
+    if sys.stdin.isatty():
+        raise DoxaError("`doxa hook` is for a client to call. To set that up, run `doxa install`.")
+    respond(client, data, space, is_users, lines)
 
 
 def _flags(settings: Settings) -> tuple[str, ...]:

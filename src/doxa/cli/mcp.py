@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from doxa.cli.hook import Responder
 from doxa.cli.options import MEMORY, MODEL, source_of, with_settings
+from doxa.cli.responder import Responder
 from doxa.errors import DoxaError
 from doxa.hooks import past
 from doxa.settings import BEHIND_PROXY, Settings, flag

@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from doxa.cli.config import read_config
 from doxa.projects import project_of
 from doxa.settings import Settings, flag, from_environment, variable
+
+if TYPE_CHECKING:
+    from doxa.space import Space
 
 Command = Callable[..., Any]
 T = TypeVar("T")
@@ -87,6 +90,15 @@ def _usual_space(settings: Settings, own: str) -> str:
 def say(line: str) -> None:
     """To the person, and not into a pipe."""
     click.echo(f"doxa: {line}", err=True)
+
+
+def report_nothing(space: "Space", message: str = "") -> None:
+    """For an empty result: the space that was searched, and the others."""
+    from doxa.memory.inventory import other_spaces
+
+    message = message or f"Nothing was found in space {space.name!r}."
+    others = other_spaces(space, first=Settings.space)
+    click.echo(f"{message} {others} Choose one with --space." if others else message, err=True)
 
 
 def print_json(value: object) -> None:

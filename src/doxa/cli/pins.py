@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from doxa.cli.config import report_nothing
-from doxa.cli.options import MEMORY, json_option, print_json, with_settings
+from doxa.cli.options import MEMORY, json_option, print_json, report_nothing, with_settings
 from doxa.context import instructions
 from doxa.context.select import brief
 from doxa.settings import Settings

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from doxa import __version__
-from doxa.cli.config import project_file, report_nothing, use_space, user_file
-from doxa.cli.options import json_option, print_json, source_of, with_settings
+from doxa.cli.config import project_file, use_space, user_file
+from doxa.cli.options import json_option, print_json, report_nothing, source_of, with_settings
 from doxa.hooks import health
 from doxa.memory import inventory
 from doxa.memory.forget import UNFINISHED

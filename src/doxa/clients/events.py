@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from doxa.errors import DoxaError
+from doxa.patterns import deferred
 from doxa.records import Message, Part, Thread
 from doxa.wire import Json
 from doxa.wire.parts import dump
@@ -38,7 +39,7 @@ _AT_REST = (
 )  # fmt: skip
 # Gemini CLI and doxa's plugins put a hook's text around a prompt or after an output, in these tags.
 _ADDED = r"<hook_context>\[doxa: (?:(?!</hook_context>).)*+</hook_context>"
-_ADDED_AT_AN_END = re.compile(rf"\A{_ADDED}\s*|\n?\n?{_ADDED}\Z", re.DOTALL)
+_ADDED_AT_AN_END = deferred(rf"\A{_ADDED}\s*|\n?\n?{_ADDED}\Z", re.DOTALL)
 
 
 class Event(Struct, frozen=True, kw_only=True):

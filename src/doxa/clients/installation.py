@@ -6,7 +6,6 @@ and leaves all others alone.
 
 import json
 import os
-import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from doxa.clients.documents import Document, Unreadable, edited, parsed
+from doxa.patterns import deferred
 
 # With -P, a file of the project's cannot stand in for one of Python's or doxa's.
 RUN_DOXA = ("-P", "-m", "doxa")
@@ -27,7 +27,7 @@ HOOK_TOOL = "hook"
 _OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
 _OWN_SERVER = f"{' '.join(RUN_DOXA)} mcp"
 _RULE = "mcp__doxa__*"
-_ANY_HOOK = re.compile(r"\bdoxa['\"]? hook\b")
+_ANY_HOOK = deferred(r"\bdoxa['\"]? hook\b")
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
 
 

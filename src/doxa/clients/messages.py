@@ -9,13 +9,14 @@ from msgspec import Struct
 
 from doxa.clients.client import Habit
 from doxa.clients.habits import SETUP_KINDS, group, pattern, setup_pattern
+from doxa.patterns import deferred
 from doxa.records import Author, Block, Message, Origin
 
 # How the text starts that doxa's own hooks add.
 FROM_A_HOOK = "[doxa: this is your memory of this project."
 _OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
 # opencode puts a message from its command line in quotation marks.
-_PIN = re.compile(r'"?(?:!!(?![!=*#-])|📌|pin:)', re.IGNORECASE)
+_PIN = deferred(r'"?(?:!!(?![!=*#-])|📌|pin:)', re.IGNORECASE)
 # Outside a reminder, a user could well start a message with any other of the setup's openings.
 _IS_MARKED_UP = ("<", "# AGENTS.md instructions", "Base directory for this skill:")
 _COMMAND = ("<command-message>", "<command-name>")

@@ -29,13 +29,14 @@ from doxa.clients.habits import pattern
 from doxa.clients.messages import is_pin, is_request, spans, words_in_refusal
 from doxa.excerpts import findings, instructions
 from doxa.excerpts.signatures import errors_in
+from doxa.patterns import deferred
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import query_terms
 from doxa.store import Database, Transaction, blocks, spaces, threads, turns
 
 _BATCH = 1000
-_COMMIT = re.compile(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
-_NEW_BRANCH = re.compile(r"^Switched to (?:a new )?branch '([^']+)'", re.MULTILINE)
+_COMMIT = deferred(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
+_NEW_BRANCH = deferred(r"^Switched to (?:a new )?branch '([^']+)'", re.MULTILINE)
 _PLANNING = ("to-do list", "add task", "update task", "submit plan")
 # What the model says later than this many replies after a failure is seldom about it.
 _OBJECTION_CHARS = 300

@@ -53,6 +53,8 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
 _WORD = deferred(rf"[{_UNSPACED}]+|{_LETTER}+(?:[./:@-]{_LETTER}+)*")
 _ASCII_WORD = deferred(r"\w+(?:[./:@-]\w+)*", re.ASCII)
+# `_WORD` is slow to compile and to run, and English text does not need it for its dashes, quotes, arrows and ticks.
+_MAY_BE_A_LETTER = deferred("[^\0-\x7f\u2010-\u2015\u2018-\u2023\u2190-\u21ff\u2500-\u2775]")
 _BETWEEN_WORDS = re.sub(rb"[^\w./:@\x80-\xff-]", b" ", bytes(range(256)))
 _IS_UNSPACED = deferred(f"[{_UNSPACED}]")
 _HUMP = deferred(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -107,7 +109,9 @@ def is_said(block: Block) -> bool:
 
 def words(text: str) -> list[str]:
     text = without_colours(text)
-    return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(unicodedata.normalize("NFKC", text))
+    if text.isascii() or not _MAY_BE_A_LETTER.search(text):
+        return _ASCII_WORD.findall(text)
+    return _WORD.findall(unicodedata.normalize("NFKC", text))
 
 
 def passages(text: str) -> Iterator[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""`doxa hook`, and the same answers for a process that stays."""
+"""Answers hooks, for `doxa hook` and for the MCP server."""
 
 import json
 import os
@@ -10,7 +10,6 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import click
 from msgspec import structs
 
 from doxa.cli.config import settings_for
@@ -27,26 +26,14 @@ from doxa.wire import Json
 _MOST_SECONDS, _STORE_PATIENCE = 9, 2
 
 
-@click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
-@click.argument("client", default="claude")
-@click.option("--data", help="The store, if not the usual one.")
-@click.option("--space", help="The space, if not the project's.")
-@click.option("--user", "is_users", is_flag=True, help="Take in a new project's past, and give way to its own hooks.")
-@click.option("--lines", is_flag=True, help="Answer an event on each line, until the input ends.")
-def hook_command(client: str, data: str | None, space: str | None, is_users: bool, lines: bool) -> None:
-    """Answer an event of CLIENT's hooks, read from standard input. `doxa install` sets clients up to call it.
-
-    It archives what is new, and prints what the model needs at that moment, which is often nothing. It always exits 0.
-    """
-    if sys.stdin.isatty():
-        raise DoxaError("`doxa hook` is for a client to call. To set that up, run `doxa install`.")
-    with closing(Responder(data, space)) as responder:
+def respond(client: str, data: str | None, space: str | None, is_users: bool, lines: bool) -> None:
+    with closing(Responder(data, space)) as responder, suppress(BrokenPipeError):
         for text in sys.stdin.buffer if lines else [_whole_input()]:
             event = None
             with suppress(ValueError, RecursionError):
                 event = json.loads(text)
             if (reply := responder.reply(client, event, is_users)) or lines:
-                click.echo(json.dumps(reply))
+                print(json.dumps(reply), flush=True)
 
 
 def _whole_input() -> bytes:
@@ -128,7 +115,7 @@ class Responder:
 def _failure(client: str, event: Any, cause: str) -> Json:
     """A start shows it to the user, and so does `doxa status`."""
     fields, message = event if isinstance(event, dict) else {}, f"doxa's hook gave no memory. {cause}"
-    click.echo(message, err=True)
+    print(message, file=sys.stderr)
     with suppress(ValueError):
         runs.note(client, Path(str(fields.get("cwd") or ".")), cause)
     return {"systemMessage": message} if fields.get("hook_event_name") == "SessionStart" else {}
