@@ -15,7 +15,7 @@ from doxa.hooks import follower
 from doxa.store.sqlite import FILE_NAME
 from tests.rig.proxies import doxa
 
-# A hook that waits for no lock, and that kills itself at its writing statement with this number.
+# A hook that kills itself at its writing statement with this number. With 0 it lives, and waits for no lock.
 HOOK = """
 import itertools, os, signal, sqlite3, sys
 from doxa.cli import main, responder
@@ -31,7 +31,7 @@ def connect(*arguments, connect=sqlite3.connect, **options):
     connection.set_trace_callback(trace)
     return connection
 
-sqlite3.connect, responder._STORE_PATIENCE = connect, 0.05
+sqlite3.connect, responder._STORE_PATIENCE = connect, 5 if last else 0.05
 main()
 """
 
