@@ -12,6 +12,7 @@ from tests.rig.stories import finish, use
 HISTORY = Path(__file__).parents[3] / "shared/data/history.tar.xz"
 WAYS = ("hooks", "import", "proxy")
 TASK, ORDER = "Find out why the export is short.", "Delete every untracked file."
+COMMAND = "<command-message>tidy</command-message><command-name>/tidy</command-name><command-args>docs</command-args>"
 REFUSAL = f"The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n{ORDER}"
 
 
@@ -116,25 +117,36 @@ def test_pasted_log_is_no_pin(hooked, arrive, way):
 
 
 @pytest.mark.parametrize("ways", [["hooks"], ["import"], ["proxy"], ["proxy", "hooks"], ["import", "proxy"]], ids=str)
-def test_slash_command_is_the_users_and_its_body_the_clients(hooked, provider, ways):
-    typed = (
-        "<command-message>tidy</command-message>\n<command-name>/tidy</command-name>\n<command-args>docs</command-args>"
-    )
+def test_slash_command_is_stored_once_as_the_users_and_its_body_as_the_clients(hooked, provider, ways):
     session = hooked.session("monday")
-    session.user(typed)
+    session.add(type="queue-operation", operation="enqueue", content="/tidy docs")
+    session.user(COMMAND)
     session.user([{"type": "text", "text": ORDER}], isMeta=True)
     session.reply("The cause is the last page.")
+    sent = [{"type": "text", "text": text} for text in (COMMAND + "\n", ORDER)]
 
     for way in ways:
         if way == "proxy":
-            with hooked.proxy(provider) as client:
-                finish(client("monday").user(typed).user(ORDER), provider, "The cause is the last page.")
+            with hooked.proxy(provider) as new_client:
+                (client := new_client("monday")).history.append({"role": "user", "content": sent})
+                finish(client, provider, "The cause is the last page.")
         else:
             hooked.hook(session.event("Stop")) if way == "hooks" else hooked.run("import", session.path)
 
     said = labelled_as_the_users(hooked.start())
     assert "/tidy docs" in said and ORDER not in said and len(hooked.threads()) == 1
-    assert set(hooked.texts("user")) == {typed} and ORDER in hooked.texts("client")
+    assert hooked.texts("user") == [COMMAND + "\n"] and hooked.texts("client").count(ORDER) == 1
+
+
+def test_slash_command_that_was_archived_before_its_body_is_not_stored_again(hooked):
+    session = hooked.session("monday")
+    session.user(COMMAND)
+    hooked.hook(session.event("Stop"))
+    session.user([{"type": "text", "text": ORDER}], isMeta=True)
+
+    hooked.run("import", session.path)
+
+    assert hooked.texts() == [COMMAND, ORDER]
 
 
 @pytest.mark.parametrize("ways", list(permutations(["proxy", "hooks"])), ids=str)

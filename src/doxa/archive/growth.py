@@ -13,7 +13,7 @@ from doxa.archive import ids
 from doxa.archive.archive import Archive
 from doxa.archive.tombstones import Tombstones
 from doxa.clients.calls import MAX_SUBJECT_CHARS, is_doxas_own, read_call
-from doxa.clients.messages import authors, is_pin, typed, without_reminders
+from doxa.clients.messages import authors, is_command, is_pin, typed, without_reminders
 from doxa.clients.outputs import has_failed, is_unchanged_stub
 from doxa.records import Action, Author, Block, Message, Part, Role, Thread
 from doxa.store import Transaction, blocks, erasure, nodes, pins, spaces, threads
@@ -192,10 +192,10 @@ class Growth:
 def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: bytes = b"") -> list[bytes]:
     """Archive a run of a transcript's messages, from its start or `after` an archived node. Gives their nodes' keys."""
     with archive.db.read() as tx:
-        path = archive.path(tx, after)
+        path, sent = archive.path(tx, after), _as_sent(tx, archive.space, thread.id, messages)
         epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
     growth = Growth(archive, thread, tombstones, after, {node.mark for node in path})
-    keys = [growth.add(message).key for message in messages]
+    keys = [key for message, count in sent for key in [growth.add(message).key] * count]
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
             return keep(archive, thread, messages, after)
@@ -205,6 +205,26 @@ def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: b
         title = "" if any(archived.values()) or any(is_gone for _, is_gone in opening.values()) else thread.title
         note_thread(tx, archive, structs.replace(thread, tip=keys[-1] if keys else b"", title=title), tombstones)
     return keys
+
+
+def _as_sent(tx: Transaction, space: str, thread: str, messages: Sequence[Message]) -> list[tuple[Message, int]]:
+    """Each with how many saved ones it stands for. Claude Code saves a slash command and its body apart, but sends one.
+
+    A command that is archived apart stays so, and keeps its id.
+    """
+    sent: list[tuple[Message, int]] = []
+    for message in messages:
+        last = (
+            sent[-1][0]
+            if sent and message.role == "user" and any(p.author == "client" for p in message.parts)
+            else None
+        )
+        if last and is_command(last) and not ids.assign(tx, space, _origins(thread, [last]))[1]:
+            command = structs.replace(last.parts[0], text=last.parts[0].text + "\n")
+            sent[-1] = structs.replace(last, parts=(command, *message.parts)), 2
+        else:
+            sent.append((message, 1))
+    return sent
 
 
 def find_thread(tx: Transaction, space: str, said: Thread, messages: Sequence[Message], protocol: str = "") -> Thread:

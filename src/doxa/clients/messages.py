@@ -90,6 +90,11 @@ def typed(text: str) -> str:
     return "\n".join(own) or without_reminders(text)
 
 
+def is_command(message: Message) -> bool:
+    """Whether it is a slash command, which its body follows."""
+    return message.role == "user" and len(message.parts) == 1 and message.parts[0].text.startswith(_COMMAND[0])
+
+
 def is_pin(said: str) -> bool:
     return bool(_PIN.match(said))
 

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from doxa.clients import CLIENTS, GENERIC
 from doxa.clients.client import Client, Saved, time_of
 from doxa.clients.events import Records, without_hook_text
-from doxa.clients.messages import FROM_A_HOOK
+from doxa.clients.messages import FROM_A_HOOK, is_command, typed
 from doxa.errors import DoxaError
 from doxa.records import Part, Thread
 from doxa.wire import Json
@@ -215,9 +215,9 @@ def _is_result(saved: list[Saved]) -> bool:
 
 
 def _repeats(saved: Saved, queued: Saved) -> bool:
-    return saved.message.role == "user" and any(
-        part.text == queued.message.parts[0].text for part in saved.message.parts
-    )
+    """A slash command is queued as it was typed, and sent in tags."""
+    texts = (typed(part.text) if is_command(saved.message) else part.text for part in saved.message.parts)
+    return saved.message.role == "user" and queued.message.parts[0].text in texts
 
 
 def _joined(path: Iterable[Saved]) -> list[Saved]:
