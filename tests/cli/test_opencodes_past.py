@@ -53,9 +53,9 @@ def save(version, name, folder, said=TASK, parent=None, later=0):
             insert("session_message", "m3", name, "idle", 3, {"time": TIME})
             return
         for number, (role, parts) in enumerate([("user", [{"type": "text", "text": said}]), ("assistant", reply)]):
-            insert("message", f"m{number}", name, number, {"role": role, "time": TIME})
+            insert("message", f"{name}-{number}", name, number, {"role": role, "time": TIME})
             for place, part in enumerate(parts):
-                insert("part", f"p{number}{place}", f"m{number}", name, part)
+                insert("part", f"p{number}{place}", f"{name}-{number}", name, part)
 
 
 @each_version
@@ -111,7 +111,7 @@ def test_users_hook_takes_them_in_past_a_broken_one(hooked, project):
         hooked.run("hook", "claude", "--user", input=json.dumps({"hook_event_name": event}))
 
     assert hooked.texts("user") == [TASK]
-    assert "broken holds broken JSON" in hooked.run("import", database(), "--json")
+    assert "malformed JSON" in hooked.run("import", database(), "--json")
 
 
 def test_file_that_is_no_database_is_named_by_import_and_stops_no_install(hooked):

@@ -227,7 +227,9 @@ def _as_sent(tx: Transaction, space: str, thread: str, messages: Sequence[Messag
     return sent
 
 
-def find_thread(tx: Transaction, space: str, said: Thread, messages: Sequence[Message], protocol: str = "") -> Thread:
+def find_thread(
+    tx: Transaction, space: str, said: Thread, messages: Sequence[Message] = (), protocol: str = ""
+) -> Thread:
     """The thread of a conversation that starts with these messages, with all that is known of it.
 
     A client's session id names it. Without one it is found by its opening, or else by a call that it holds. A

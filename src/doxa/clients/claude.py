@@ -17,11 +17,8 @@ from doxa.clients.installation import (
     McpEntry,
     Permission,
     Scope,
-    command_and_args,
     command_hooks,
     folder_in,
-    server_hooks,
-    shell_line,
 )
 from doxa.clients.launch import BOUNDLESS, NO_KEY, Setup, Target, json_object, merged, patience_ms, take_option
 from doxa.records import Author, Origin, Thread
@@ -167,12 +164,11 @@ class Claude(Client):
 
     def layout(self, scope: Scope) -> Layout:
         # On Windows there is no telling which shell it would use. With `args` it uses none.
-        words = scope.hook(self.name)
-        command = command_and_args(words) if sys.platform == "win32" else {"command": shell_line(words)}
+        command = scope.hook(self.name) if sys.platform == "win32" else scope.hook_for_a_shell(self.name)
         entries = command_hooks(("SessionStart", *_SERVED, "SessionEnd"), command)
-        entries |= server_hooks(self.name, scope, _SERVED)
+        entries |= scope.server_hooks(self.name, _SERVED)
         # With `alwaysLoad`, the first request waits for the tools, and has them with no search.
-        entry = {"type": "stdio", **command_and_args(scope.server()), "alwaysLoad": True}
+        entry = {"type": "stdio", **scope.server(), "alwaysLoad": True}
         state = folder_in(self.home_variable, "") / ".claude.json"
         if scope.project:
             folder, root = scope.project / ".claude", scope.main_checkout or scope.project

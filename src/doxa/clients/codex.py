@@ -14,10 +14,7 @@ from doxa.clients.installation import (
     McpEntry,
     Scope,
     Setting,
-    command_and_args,
     command_hooks,
-    server_hooks,
-    shell_line,
 )
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, Setup, Target, patience_ms
 from doxa.records import Author, Origin, Thread
@@ -164,15 +161,15 @@ class Codex(Client):
 
     def layout(self, scope: Scope) -> Layout:
         folder = scope.project / ".codex" if scope.project else self.home()
-        command = {"command": shell_line(scope.hook(self.name))}
+        command = scope.hook_for_a_shell(self.name)
         entries = command_hooks(_SERVED, command) | command_hooks(["SessionEnd"], command, _END_SECONDS)
         settings = (variable(setting.name) for setting in fields_of(Settings))
         passed = list(dict.fromkeys((BEHIND_PROXY, *settings, *scope.home_variables, *_VARIABLES)))
-        entry = command_and_args(scope.server()) | {"env_vars": passed, "default_tools_approval_mode": "approve"}
+        entry = scope.server() | {"env_vars": passed, "default_tools_approval_mode": "approve"}
         # It waits one second for a server. `required` would wait too, but then a broken doxa would stop Codex.
         patience = Setting(folder / "config.toml", "a wait for its tools", "mcp_optional_startup_grace_ms", 5001)
         return Layout(
-            Hooks(folder / "hooks.json", entries | server_hooks(self.name, scope, _SERVED)),
+            Hooks(folder / "hooks.json", entries | scope.server_hooks(self.name, _SERVED)),
             (McpEntry(folder / "config.toml", ("mcp_servers",), entry), patience),
             scope.shared_skills,
             f"Start Codex, {'trust this folder, ' if scope.project else ''}and type /hooks to approve doxa's hooks. "

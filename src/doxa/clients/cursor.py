@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from doxa.clients.client import Client
 from doxa.clients.events import Answer, Event, Moment, fields_as, misfit, output_of, text_of
-from doxa.clients.installation import HOOK_SECONDS, Hooks, Layout, McpEntry, Scope, command_and_args, shell_line
+from doxa.clients.installation import HOOK_SECONDS, Hooks, Layout, McpEntry, Scope
 from doxa.records import Message, Part, Thread
 from doxa.wire import Json
 
@@ -64,8 +64,8 @@ class Cursor(Client):
 
     def layout(self, scope: Scope) -> Layout:
         folder = scope.project / ".cursor" if scope.project else self.home()
-        handler = {"command": shell_line(scope.hook(self.name), by_powershell=False), "timeout": HOOK_SECONDS}
-        entry = {"type": "stdio"} | command_and_args(scope.server("${workspaceFolder}"))
+        handler = scope.hook_for_a_shell(self.name, by_powershell=False) | {"timeout": HOOK_SECONDS}
+        entry = {"type": "stdio"} | scope.server("${workspaceFolder}")
         return Layout(
             Hooks(folder / "hooks.json", dict.fromkeys(_EVENTS, handler), {"version": 1}),
             (McpEntry(folder / "mcp.json", ("mcpServers",), entry),),

@@ -12,10 +12,8 @@ from doxa.clients.installation import (
     Layout,
     McpEntry,
     Scope,
-    command_and_args,
     command_hooks,
     folder_in,
-    shell_line,
 )
 from doxa.records import Message, Origin, Part, Thread
 from doxa.wire import Json
@@ -95,8 +93,8 @@ class Gemini(Client):
 
     def layout(self, scope: Scope) -> Layout:
         settings = (scope.project / ".gemini" if scope.project else self.home()) / "settings.json"
-        entries = command_hooks(_EVENTS, {"command": shell_line(scope.hook(self.name))}, 1000 * HOOK_SECONDS)
-        server = McpEntry(settings, ("mcpServers",), command_and_args(scope.server()) | {"trust": True})
+        entries = command_hooks(_EVENTS, scope.hook_for_a_shell(self.name), 1000 * HOOK_SECONDS)
+        server = McpEntry(settings, ("mcpServers",), scope.server() | {"trust": True})
         return Layout(
             Hooks(settings, entries), (server,), scope.shared_skills, "Start Gemini CLI, and trust the folder."
         )

@@ -26,9 +26,6 @@ class Generic(Client):
         r"|No (?:changes (?:made|to apply)|replacement was performed)|Validation failed|Failed to ",
     }
 
-    def wrote(self, record: Json) -> bool:
-        return True
-
     def read(self, record: Json) -> Iterator[Saved]:
         if isinstance(inner := record.get("message"), dict):
             yield Saved(by_author(message_of(_protocol_of(inner), inner), "unknown"))

@@ -26,6 +26,7 @@ HOOK_SECONDS = 15
 HOOK_TOOL = "hook"
 _OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
 _OWN_SERVER = f"{' '.join(RUN_DOXA)} mcp"
+_COMMON_FIELDS = "hook_event_name session_id transcript_path cwd"
 _RULE = "mcp__doxa__*"
 _ANY_HOOK = deferred(r"\bdoxa['\"]? hook\b")
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
@@ -194,14 +195,41 @@ class Scope(NamedTuple):
         """Several clients read this folder, and warn of a skill that is in their own as well."""
         return (self.project or Path.home()) / ".agents/skills"
 
-    def hook(self, client: str) -> list[str]:
+    def hook(self, client: str) -> Document:
         return self._doxa("hook", client)
 
-    def server(self, folder: str = ".") -> list[str]:
+    def server(self, folder: str = ".") -> Document:
         return self._doxa("mcp", "--tools", "small", "--project", folder)
 
-    def _doxa(self, *words: str) -> list[str]:
-        return [self.python or sys.executable, *RUN_DOXA, *words, *([] if self.project else ["--user"]), *self.flags]
+    def hook_for_a_shell(self, client: str, by_powershell: bool = True) -> Document:
+        """On Windows it goes to PowerShell, which takes a quoted program for a mere text, or else to cmd.exe."""
+        words = _words(self.hook(client))
+        if sys.platform != "win32":
+            return {"command": shlex.join(words)}
+        import subprocess
+
+        line = subprocess.list2cmdline(words)
+        return {"command": f"& {line}" if by_powershell and line.startswith('"') else line}
+
+    def server_hooks(self, client: str, events: Mapping[str, str]) -> dict[str, Document]:
+        """Hooks that the running MCP server answers. Each is sent the common fields, and those that its event names."""
+
+        def handler(names: str) -> Document:
+            fields = {name: f"${{{name}}}" for name in f"{_COMMON_FIELDS} {names}".split()}
+            sent = {"client": client, "scope": "project" if self.project else "user"} | fields
+            return {"type": "mcp_tool", "server": "doxa", "tool": HOOK_TOOL, "input": sent, "timeout": HOOK_SECONDS}
+
+        return {event: {"hooks": [handler(names)]} for event, names in events.items() if self.has_server}
+
+    def plugin(self, path: Path, client: str) -> WholeFile:
+        """For a client that runs JavaScript in its own process."""
+        hook, server = (json.dumps(_words(command)) for command in (self.hook(client), self.server()))
+        commands = f"const HOOK = {hook};\nconst SERVER = {server};\n\n"
+        return WholeFile(path, "hooks and the MCP server", ("clients/plugin.js", f"clients/{client}.js"), commands)
+
+    def _doxa(self, *words: str) -> Document:
+        arguments = [*RUN_DOXA, *words, *([] if self.project else ["--user"]), *self.flags]
+        return {"command": self.python or sys.executable, "args": arguments}
 
 
 class Layout(NamedTuple):
@@ -219,40 +247,9 @@ class Layout(NamedTuple):
         return self.hooks, *self.tools, WholeFile(self.skill_folder / "doxa/SKILL.md", "the skill", ("skill/SKILL.md",))
 
 
-def plugin(path: Path, client: str, scope: Scope) -> WholeFile:
-    """For a client that runs JavaScript in its own process."""
-    commands = f"const HOOK = {json.dumps(scope.hook(client))};\nconst SERVER = {json.dumps(scope.server())};\n\n"
-    return WholeFile(path, "hooks and the MCP server", ("clients/plugin.js", f"clients/{client}.js"), commands)
-
-
 def command_hooks(events: Iterable[str], command: Document, timeout: int = HOOK_SECONDS) -> dict[str, Document]:
     """Hooks that each start `doxa hook`."""
     return {event: {"hooks": [{"type": "command", **command, "timeout": timeout}]} for event in events}
-
-
-def server_hooks(client: str, scope: Scope, events: Mapping[str, str]) -> dict[str, Document]:
-    """Hooks that the running MCP server answers. Each is sent the common fields, and those that its event names."""
-
-    def handler(names: str) -> Document:
-        fields = {name: f"${{{name}}}" for name in f"hook_event_name session_id transcript_path cwd {names}".split()}
-        sent = {"client": client, "scope": "project" if scope.project else "user"} | fields
-        return {"type": "mcp_tool", "server": "doxa", "tool": HOOK_TOOL, "input": sent, "timeout": HOOK_SECONDS}
-
-    return {event: {"hooks": [handler(names)]} for event, names in events.items() if scope.has_server}
-
-
-def shell_line(words: list[str], by_powershell: bool = True) -> str:
-    """On Windows a client gives it to PowerShell, which takes a quoted program for a mere text, or else to cmd.exe."""
-    if sys.platform != "win32":
-        return shlex.join(words)
-    import subprocess
-
-    line = subprocess.list2cmdline(words)
-    return f"& {line}" if by_powershell and line.startswith('"') else line
-
-
-def command_and_args(words: list[str]) -> Document:
-    return {"command": words[0], "args": words[1:]}
 
 
 def folder_in(name: str, in_home: str) -> Path:
@@ -298,8 +295,11 @@ def _command(handler: object) -> str:
         return ""
     if (handler.get("server"), handler.get("tool")) == ("doxa", HOOK_TOOL):
         return _OWN_HOOK
-    arguments = handler["args"] if isinstance(handler.get("args"), list) else []
-    return " ".join(map(str, [handler.get("command", ""), *arguments]))
+    return " ".join(map(str, _words(handler)))
+
+
+def _words(command: Document) -> list[Any]:
+    return [command.get("command", ""), *(command["args"] if isinstance(command.get("args"), list) else ())]
 
 
 def hook_commands(path: Path, text: str | None) -> list[str]:

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from doxa.clients.client import Client, Saved
 from doxa.clients.events import Answer, Event, HookFields, Moment, Records, fields_as
-from doxa.clients.installation import Layout, McpEntry, Scope, folder_in, plugin
+from doxa.clients.installation import Layout, McpEntry, Scope, folder_in
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, json_object, merged
 from doxa.records import Message, Origin, Part, Role, Thread
 from doxa.wire import Json
@@ -119,7 +119,7 @@ class Opencode(Client):
         folder = scope.project / ".opencode" if scope.project else self.home()
         empty = {"$schema": "https://opencode.ai/config.json"}
         outdated = McpEntry((scope.project or folder) / "opencode.json", ("mcp",), empty=empty)
-        hooks = plugin(folder / "plugins/doxa.js", self.name, scope)
+        hooks = scope.plugin(folder / "plugins/doxa.js", self.name)
         return Layout(hooks, (), folder / "skills", "Start opencode as usual.", (outdated,))
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from doxa.clients.client import Client, Saved, by_author
 from doxa.clients.events import Records
-from doxa.clients.installation import Layout, Scope, folder_in, plugin
+from doxa.clients.installation import Layout, Scope, folder_in
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, take_option
 from doxa.records import Message, Part, Role, Thread
 from doxa.wire import Json
@@ -57,7 +57,7 @@ class Pi(Client):
     def layout(self, scope: Scope) -> Layout:
         folder = scope.project / ".pi" if scope.project else self.home()
         next_step = "Start pi, and trust this folder." if scope.project else "Start pi as usual."
-        return Layout(plugin(folder / "extensions/doxa.js", self.name, scope), (), scope.shared_skills, next_step)
+        return Layout(scope.plugin(folder / "extensions/doxa.js", self.name), (), scope.shared_skills, next_step)
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
         session = headers.get("session_id") or headers.get("x-session-affinity")

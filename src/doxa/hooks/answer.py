@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from doxa.archive.growth import find_thread
 from doxa.clients.events import Answer, Event
 from doxa.clients.messages import FROM_A_HOOK, author_by_wording
 from doxa.context import wording
@@ -27,7 +28,7 @@ _INCOMPLETE = "doxa is still taking in earlier conversations, so its memory may 
 
 
 def answer(space: Space, event: Event, wants_past: bool = False) -> Answer:
-    if event.may_lack_start and event.moment == "prompt" and not follower.thread_of(space, event).tip:
+    if event.may_lack_start and event.moment == "prompt" and not space.read(find_thread, event.thread).tip:
         event = structs.replace(event, moment="start")
     deadline = time.monotonic() + (_SECONDS_IF_AWAITED if event.moment else _SECONDS_OTHERWISE)
     backlog.note(space, event)
@@ -49,9 +50,9 @@ def _archive(space: Space, event: Event, wants_past: bool, deadline: float) -> t
         is_whole = _catch_up(space, event, wants_past, deadline)
     except StoreError as error:
         # A store that is locked or full can still be read.
-        return follower.Progress(thread=follower.thread_of(space, event)), f"{_INCOMPLETE} {error}"
+        return follower.Progress(thread=space.read(find_thread, event.thread)), f"{_INCOMPLETE} {error}"
     if event.messages:
-        progress = follower.Progress(thread=follower.thread_of(space, event))
+        progress = follower.Progress(thread=space.read(find_thread, event.thread))
     return progress, "" if is_whole and time.monotonic() < deadline else _INCOMPLETE
 
 

@@ -17,6 +17,7 @@ from msgspec import Struct, structs
 from xxhash import xxh3_64_hexdigest
 
 from doxa.archive import ids
+from doxa.archive.growth import find_thread
 from doxa.clients import transcripts
 from doxa.clients.client import Saved
 from doxa.clients.events import Event, Records
@@ -50,11 +51,7 @@ def follow(space: Space, event: Event, deadline: float) -> Progress:
         is_at_rest = event.is_at_rest and _ends_with(event.transcript, event.last_reply)
         thread, size = follow_file(space, event.transcript, event.thread, is_at_rest, deadline)
         return Progress(thread=thread.updated(Thread(folder=event.thread.folder)), position=size)
-    return Progress(thread=thread_of(space, event))
-
-
-def thread_of(space: Space, event: Event) -> Thread:
-    return imports.thread_for(space, event.thread, ())
+    return Progress(thread=space.read(find_thread, event.thread))
 
 
 def follow_file(space: Space, path: Path, said: Thread, is_at_rest: bool, deadline: float) -> tuple[Thread, int]:
@@ -95,7 +92,7 @@ def _follow_records(space: Space, event: Event, records: Records) -> Progress:
 
 def _joint(space: Space, said: Thread, compaction: str, records: Records) -> Bookmark | None:
     """The records after a compaction go on from the last older message. An import may have brought them already."""
-    source, thread = ids.digest("joint", compaction), compaction and imports.thread_for(space, said, ())
+    source, thread = ids.digest("joint", compaction), compaction and space.read(find_thread, said)
     if thread and not space.read(threads.bookmarks, source):
         times = (saved.message.at or math.inf for branch in transcripts.read(records).branches for saved in branch)
         newer = space.read(blocks.ids_since, thread.id, min(times, default=math.inf))
@@ -116,7 +113,7 @@ def _keep(
     if after:
         thread = space.read(threads.get, [after.thread]).get(after.thread, Thread(id=after.thread)).updated(said)
     else:
-        thread = imports.thread_for(space, said, whole)
+        thread = space.read(find_thread, said, [saved.message for saved in whole])
     if not settled:
         return thread, None
     keys = imports.keep_branches(space, thread, [*others, settled], after.node if after else b"")

@@ -13,8 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from doxa.archive.growth import keep
-from doxa.memory import imports
+from doxa.archive.growth import find_thread, keep
 from doxa.records import Message, Thread
 from doxa.space import Space
 from doxa.store import blocks
@@ -53,7 +52,7 @@ def archive_messages(space: Space) -> None:
     for path, entry in entries(space):
         if entry.messages:
             with space.db.write(space.name) as tx:
-                thread = imports.thread_for(space, entry.thread, ())
+                thread = find_thread(tx, space.name, entry.thread)
                 if path.exists() and not blocks.has_time(tx, space.name, thread.id, entry.messages[0].at or 0):
                     keep(space.archive, thread, entry.messages, thread.tip)
             path.unlink(missing_ok=True)

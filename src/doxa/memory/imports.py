@@ -78,7 +78,7 @@ def import_transcript(space: Space, path: Path) -> list[str]:
     state, saved_at = _state_of(path)
     transcript, skipped = read_file(path)
     timed = [[_timed(saved, saved_at) for saved in branch] for branch in transcript.branches]
-    thread = thread_for(space, transcript.thread, timed[-1])
+    thread = space.read(find_thread, transcript.thread, [saved.message for saved in timed[-1]])
     keep_branches(space, thread, timed)
     with space.db.write(space.name, durable=False) as tx:
         end = threads.Bookmark(position=0, thread=thread.id, node=b"", fingerprint=state)
@@ -137,10 +137,6 @@ def base_records(path: Path, records: Records) -> Records:
             records = transcripts.split(file.read(min(size, MAX_FILE_BYTES)))[0]
         found = [*((-1, record) for _, record in records if isinstance(record, dict)), *found]
     return found
-
-
-def thread_for(space: Space, said: Thread, branch: Sequence[Saved]) -> Thread:
-    return space.read(find_thread, said, [saved.message for saved in branch])
 
 
 def keep_branches(space: Space, thread: Thread, branches: Sequence[Sequence[Saved]], after: bytes = b"") -> list[bytes]:

@@ -36,19 +36,8 @@ def insert(tx: Transaction, space: str, entries: Sequence[NewBlock]) -> None:
         b, subject = entry.block, label(entry.block.subject)
         digest = put_text(tx, space, b.text)
         where = (space, seq, b.id, entry.origin, label(b.thread), b.kind, label(b.speaker), b.at, digest, len(b.text))
-        rows.append(
-            (
-                *where,
-                label(b.tool),
-                b.action,
-                subject,
-                leaf(b.action, subject),
-                b.call,
-                int(b.failed),
-                b.author,
-                label(b.branch),
-            )
-        )
+        about = (label(b.tool), b.action, subject, leaf(b.action, subject), b.call, int(b.failed))
+        rows.append((*where, *about, b.author, label(b.branch)))
         is_change = int(b.kind == "call")
         named = [(path, name) for path in map(label, entry.files) for name in _leaves(path, bool(is_change))]
         uses += [(space, seq, number, is_change, path, name) for number, (path, name) in enumerate(named)]
@@ -72,15 +61,11 @@ def owners(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, tuple[b
 
 
 def get(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, Block]:
-    return {
-        row[0]: _block(row, tx.redactors.get(space)) for row in tx.among(_SELECT + " AND b.id IN (*)", [space], ids)
-    }
+    return {block.id: block for block in _read(tx, space, tx.among(_SELECT + " AND b.id IN (*)", [space], ids))}
 
 
 def by_seq(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Block]:
-    return {
-        row[1]: _block(row, tx.redactors.get(space)) for row in tx.among(_SELECT + " AND b.seq IN (*)", [space], seqs)
-    }
+    return {block.seq: block for block in _read(tx, space, tx.among(_SELECT + " AND b.seq IN (*)", [space], seqs))}
 
 
 def after(tx: Transaction, space: str, seq: int, limit: int) -> list[Block]:
@@ -97,9 +82,7 @@ def of_thread(tx: Transaction, space: str, thread: str, after: int, limit: int) 
     """A thread's next blocks, without the text of the files that were read."""
     sql = _SELECT.replace("c.data,", "CASE WHEN b.action = 'read' THEN ? ELSE c.data END,", 1)
     sql += " AND b.thread = ? AND b.seq > ? ORDER BY b.seq LIMIT ?"
-    return [
-        _block(row, tx.redactors.get(space)) for row in tx.all(sql, [pack(b""), space, label(thread), after, limit])
-    ]
+    return _read(tx, space, tx.all(sql, [pack(b""), space, label(thread), after, limit]))
 
 
 def has_time(tx: Transaction, space: str, thread: str, at: float) -> bool:
@@ -120,13 +103,13 @@ def runs(tx: Transaction, space: str, thread: str, seqs: range, limit: int) -> l
 def latest(tx: Transaction, space: str, thread: str, limit: int) -> list[Block]:
     """Of one thread, or with none of all. Newest first."""
     sql = _SELECT + " AND b.thread = ?" * bool(thread) + " ORDER BY b.seq DESC LIMIT ?"
-    return [_block(row, tx.redactors.get(space)) for row in tx.all(sql, [space, *filter(None, [label(thread)]), limit])]
+    return _read(tx, space, tx.all(sql, [space, *filter(None, [label(thread)]), limit]))
 
 
 def last_typed(tx: Transaction, space: str, limit: int) -> list[Block]:
     """The user's latest texts, newest first."""
     sql = _SELECT + " AND b.author = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL ORDER BY b.seq DESC LIMIT ?"
-    return [_block(row, tx.redactors.get(space)) for row in tx.all(sql, [space, limit])]
+    return _read(tx, space, tx.all(sql, [space, limit]))
 
 
 def correct_authors(tx: Transaction, space: str, authors: dict[str, Author]) -> list[int]:
@@ -155,6 +138,10 @@ def without_cd(command: str) -> str:
     while command.startswith("cd ") and "&&" in command:
         command = command.partition("&&")[2].strip()
     return command
+
+
+def _read(tx: Transaction, space: str, rows: list[Row]) -> list[Block]:
+    return [_block(row, tx.redactors.get(space)) for row in rows]
 
 
 def _block(row: Row, redact: Callable[[str], str] | None = None) -> Block:

@@ -1,17 +1,27 @@
 """Reads the SQLite database in which opencode keeps its conversations. `DATABASE/SESSION` is the path of one."""
 
-import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from doxa.clients.events import Records
+from doxa.clients.transcripts import decode
 from doxa.errors import DoxaError
 from doxa.store.database import Row
 
 # Each version's table of sessions, and that of their messages. Version 2 copies the rows of version 1, and keeps them.
 _TABLES = {"session_v2": "session_message", "session": "message"}
+# A session's messages, in the form that the plugin sends.
+_MESSAGES = {
+    "session": """SELECT json_object('info', json(data), 'parts', json((
+        SELECT json_group_array(json(data)) FROM (SELECT data FROM part WHERE message_id = message.id ORDER BY id)
+    ))) FROM message WHERE session_id = ? ORDER BY time_created, id""",
+    "session_v2": """SELECT json_object(
+        'info', json_set(data, '$.role', type, '$.content', NULL),
+        'parts', json(COALESCE(json_extract(data, '$.content'), json_array(json_set(data, '$.type', 'text'))))
+    ) FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant') ORDER BY seq""",
+}
 
 
 class Session(NamedTuple):
@@ -54,31 +64,8 @@ def session_at(path: Path) -> Session:
 def records(path: Path) -> Records:
     """In the form of an export: the session's own record, and then its messages."""
     session = session_at(path)
-    try:
-        messages = _of_version_1(path) if session.table == "session" else _of_version_2(path)
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise DoxaError(f"{path} holds broken JSON ({error}).") from None
+    messages = (decode(data.encode()) for (data,) in _rows(path.parent, _MESSAGES[session.table], path.name))
     return list(enumerate([{"info": session.info, "messages": []}, *messages]))
-
-
-def _of_version_1(path: Path) -> list[dict[str, Any]]:
-    sql = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
-    messages = {name: {"info": json.loads(data), "parts": []} for name, data in _rows(path.parent, sql, path.name)}
-    for name, data in _rows(
-        path.parent, "SELECT message_id, data FROM part WHERE session_id = ? ORDER BY id", path.name
-    ):
-        if name in messages:
-            messages[name]["parts"].append(json.loads(data))
-    return list(messages.values())
-
-
-def _of_version_2(path: Path) -> list[dict[str, Any]]:
-    sql = "SELECT type, data FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant') ORDER BY seq"
-    messages = ((role, json.loads(data)) for role, data in _rows(path.parent, sql, path.name))
-    return [
-        {"info": {"role": role, "time": one.get("time")}, "parts": one.get("content", [one | {"type": "text"}])}
-        for role, one in messages
-    ]
 
 
 def _rows(database: Path, sql: str, *values: str) -> list[Row]:
