@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -223,6 +225,16 @@ def test_start_that_runs_out_of_time_tells_the_user(hook, session, monkeypatch):
     monkeypatch.setattr(responder, "settings_for", lambda *_, **__: stuck.wait())
 
     assert "ran out of its" in hook(session.event("SessionStart", source="startup"))["systemMessage"]
+
+
+@pytest.mark.parametrize(("flags", "loads_click"), [(["--user", "--space", "shop"], False), (["--space=shop"], True)])
+def test_installed_hook_is_answered_without_loading_click(session, flags, loads_click):
+    command = [sys.executable, "-X", "importtime", "-m", "doxa", "hook", "claude", *flags]
+    event = json.dumps(session.event("SessionStart", source="compact"))
+
+    done = subprocess.run(command, input=event, capture_output=True, text=True, check=True)
+
+    assert INSTRUCTION in done.stdout and (" click.core" in done.stderr) == loads_click
 
 
 def test_one_process_answers_a_plugins_events_a_line_for_each(command, session):

@@ -1,32 +1,52 @@
 """The `doxa` command. `commands.py` lists what it can do."""
 
 import gc
+import os
 import sys
 
 from doxa.cli.tuning import collect_seldom
+from doxa.errors import DoxaError
 
 
 def main() -> None:
-    """A client waits for its hook, so one in the form that `doxa install` writes is answered without loading click."""
+    """Run a command. Bad input exits 2 with one line, never a traceback."""
     collect_seldom()
-    match sys.argv[1:]:
-        case ["hook", client, *flags] if (options := _hook_options(flags)) is not None and client.isalpha():
-            from doxa.cli.responder import respond
-
-            respond(client, options.get("--data"), options.get("--space"), "--user" in options, "--lines" in options)
-            status = 0
-        case _:
-            from doxa.cli.commands import run
-
-            status = run()
+    try:
+        status = _run()
+    except DoxaError as error:
+        status = _refuse(str(error))
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    except OSError as error:
+        status = _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     # Otherwise the interpreter's last collections visit every object, only to end.
     gc.freeze()
     sys.exit(status)
 
 
+def _run() -> int:
+    """A client waits for its hook, so one in the form that `doxa install` writes is answered without loading click."""
+    match sys.argv[1:]:
+        case ["hook", client, *flags] if (options := _hook_options(flags)) is not None and client.isalpha():
+            from doxa.cli.responder import respond
+
+            respond(client, options.get("--data"), options.get("--space"), "--user" in options, "--lines" in options)
+            return 0
+    from doxa.cli.commands import run
+
+    return run()
+
+
 def _hook_options(flags: list[str]) -> dict[str, str] | None:
-    """None where click is needed: for any other flag, or for a person at a terminal."""
+    """None for any that `doxa install` does not write."""
     words = iter(flags)
     options = {flag: next(words, "") if flag in ("--data", "--space") else flag for flag in words}
-    is_usual = options.keys() <= {"--data", "--space", "--user", "--lines"} and all(options.values())
-    return options if is_usual and not sys.stdin.isatty() else None
+    return options if options.keys() <= {"--data", "--space", "--user", "--lines"} and all(options.values()) else None
+
+
+def _refuse(message: str) -> int:
+    print("doxa: " + " ".join(line.lstrip("\t") for line in message.splitlines()), file=sys.stderr)
+    return 2

@@ -1,7 +1,5 @@
 """The list of commands. A command's module is imported only when that command runs."""
 
-import os
-import sys
 from importlib import import_module
 
 import click
@@ -88,29 +86,16 @@ def doxa() -> None:
 
 
 def run() -> int:
-    """Run a command. Bad input exits 2 with one line, never a traceback."""
     try:
         status = doxa.main(prog_name="doxa", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
-        status = 0
+        return 0
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "doxa"
-        status = _refuse(f"{error.format_message()} See `{path} --help`.")
+        raise DoxaError(f"{error.format_message()} See `{path} --help`.") from None
     except click.ClickException as error:
-        status = _refuse(error.format_message())
-    except DoxaError as error:
-        status = _refuse(str(error))
+        raise DoxaError(error.format_message()) from None
     except click.Abort:
-        status = 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
-    except OSError as error:
-        status = _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        raise KeyboardInterrupt from None
     return status if isinstance(status, int) else 0
-
-
-def _refuse(message: str) -> int:
-    click.echo("doxa: " + " ".join(line.lstrip("\t") for line in message.splitlines()), err=True)
-    return 2

@@ -96,8 +96,6 @@ def hook_command(client: str, data: str | None, space: str | None, is_users: boo
 
     It archives what is new, and prints what the model needs at that moment, which is often nothing. It always exits 0.
     """
-    if sys.stdin.isatty():
-        raise DoxaError("`doxa hook` is for a client to call. To set that up, run `doxa install`.")
     respond(client, data, space, is_users, lines)
 
 

@@ -27,7 +27,9 @@ _MOST_SECONDS, _STORE_PATIENCE = 9, 2
 
 
 def respond(client: str, data: str | None, space: str | None, is_users: bool, lines: bool) -> None:
-    with closing(Responder(data, space)) as responder, suppress(BrokenPipeError):
+    if sys.stdin.isatty():
+        raise DoxaError("`doxa hook` is for a client to call. To set that up, run `doxa install`.")
+    with closing(Responder(data, space)) as responder:
         for text in sys.stdin.buffer if lines else [_whole_input()]:
             event = None
             with suppress(ValueError, RecursionError):
