@@ -240,6 +240,8 @@ class Trial:
             FIRST_TASK, runs(CHECK), runs("true", CAUSE), writes(self.project / "rates.txt", "4"), says(REASON)
         )
         (self.project / "rates.txt").unlink()
+        # A start quotes a conversation's last reply, and the reason would then not be said again.
+        self.converse("Thank you.", flags=RESUMING.get(self.client, ["--continue"]))
 
     def work_until_it_compacts(self):
         full = WINDOW - 5000

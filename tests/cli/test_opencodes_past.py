@@ -73,6 +73,14 @@ def test_install_takes_in_this_projects_sessions_once(hooked, project, version):
     assert "nothing to change" in hooked.run("install", "opencode", "--yes") and database().read_bytes() == before
 
 
+def test_instruction_counts_in_the_quotation_marks_that_opencode_run_adds(hooked, project):
+    save(1, "monday", project, '"Mend the export. Always leave the folder ledgers/ alone."')
+
+    hooked.run("import", database())
+
+    assert '- "Always leave the folder ledgers/ alone."' in hooked.start()
+
+
 def test_session_that_version_2_has_copied_and_gone_on_with_is_taken_from_there(hooked, project):
     save(1, "monday", project, "An earlier form.")
     save(2, "monday", project, later=1)

@@ -113,6 +113,9 @@ class _Drawer:
 
     def _instructions(self, block: Block, start: int, stop: int) -> Iterator[Excerpt]:
         """A script repeats itself, and a parent's orders are not the user's."""
+        # `opencode run` puts the message in quotation marks, which would make a paste of it.
+        if self._thread.client == "opencode" and block.text[start] == block.text[stop - 1] == '"':
+            start, stop = start + 1, stop - 1
         for said in instructions.notice(block.text[start:stop]) if self._thread.origin != "parent" else ():
             if said.kind == "rule" or self._thread.origin != "script":
                 about = "denial" * said.is_denial
