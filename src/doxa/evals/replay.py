@@ -102,9 +102,7 @@ class Replay:
         with opened(Settings(data=":memory:", space="replay", embeddings="off")) as space:
             for number, place, history in self._requests():
                 body = msgspec.json.encode(CHAT.request("replay", history, self._tools))
-                inquiry = read(space, caches, CHAT, body, {})
-                assert inquiry is not None
-                plan = plan_round(inquiry, terms)
+                plan = plan_round(read(space, caches, CHAT, body, {}), terms)
                 prompt = CHAT.parse(msgspec.json.encode(plan.prompt.body))
                 tools = plan.preamble.tools(plan.layout.view.tools) or self._tools
                 replayed = self._replayed(number, place, history, tools, [*prompt.head, *prompt.items], plan.sent.step)

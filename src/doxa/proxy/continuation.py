@@ -6,28 +6,27 @@ doxa writes the history out, so the upstream needs to keep none.
 from collections.abc import Collection, Mapping
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, structs
 
 from doxa.archive import ids
 from doxa.archive.trails import Trail, rewrite_strings
-from doxa.proxy.records import Plan
+from doxa.proxy.records import Inquiry, Plan
 from doxa.records import FORGOTTEN
 from doxa.space import Space
 from doxa.store import Transaction, nodes
-from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol, Request
+from doxa.wire import FORGOTTEN_ARGUMENTS, Json
 
 _NEARBY = 32
 _ITEMS = msgspec.json.Decoder(list[Raw])
 
 
-def resolve(space: Space, protocol: Protocol, request: Request) -> Request | None:
-    """The request with its whole history; None if doxa never saw the response that it continues."""
-    previous = protocol.continues(request)
-    if not previous:
-        return request
-    if (chain := space.read(nodes.response_chain, previous)) is None:
+def resolve(inquiry: Inquiry) -> Inquiry | None:
+    """With its whole history; None if doxa never saw the response that it continues."""
+    protocol, request = inquiry.protocol, inquiry.as_sent
+    if (chain := inquiry.space.read(nodes.response_chain, protocol.continues(request))) is None:
         return None
-    return protocol.resume(request, [item for link in chain for item in _ITEMS.decode(link)])
+    history = [item for link in chain for item in _ITEMS.decode(link)]
+    return structs.replace(inquiry, request=protocol.resume(request, history))
 
 
 def keep(tx: Transaction, plan: Plan, reply: Json, shown: list[Json]) -> None:

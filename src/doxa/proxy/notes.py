@@ -94,9 +94,11 @@ class Notes:
         if not open_places:
             return view
         notes: dict[int, list[str]] = {place: list(self._unchanged_files(place)) for place in open_places}
-        reply, question = self._text(self._reply), typed(self._text(self._asked))
         version = self._space.beliefs.version() if view.tools else view.beliefs
-        rows, ruled_out = self._exact_rows(question), self._ruled_out(reply) if version or not view.tools else ""
+        may_be_ruled_out = bool(version) or not view.tools
+        reply = self._text(self._reply) if may_be_ruled_out or self._trail.tables else ""
+        question = typed(self._text(self._asked))
+        rows, ruled_out = self._exact_rows(question), self._ruled_out(reply) if may_be_ruled_out else ""
         earlier = self._earlier(question, ruled_out) if view.tools and not rows else ""
         notes[open_places[-1]] += [
             self._news(max(view.beliefs, told), version),

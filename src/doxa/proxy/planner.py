@@ -274,7 +274,7 @@ class Planner:
                 window=self._window,
                 node=tip.key,
                 view=decision.view,
-                system_block=self._keep_system(),
+                system_block=self._keep_system(tx),
                 step=int(is_step),
                 history=self._preamble.size + trail.totals[-1] + MESSAGE_TOKENS * len(trail.nodes),
                 prompt=size,
@@ -283,9 +283,14 @@ class Planner:
             sent = structs.replace(sent, number=decisions.log(tx, name, sent))
         return Decided(layout=layout, budget=budget, reply_room=decision.reply_room, sent=sent)
 
-    def _keep_system(self) -> str:
+    def _keep_system(self, tx: Transaction) -> str:
+        """It comes with every request, and is redacted only the first time."""
         if not self._preamble.system:
             return ""
-        thread, text = self._trail.thread.id, self._trail.tombstones.scrub(self._preamble.system)
+        thread = self._trail.thread.id
         origin = ids.digest(thread, self._preamble.digest)
+        assigned, archived = ids.assign(tx, self._space.name, [origin])
+        if origin in archived:
+            return assigned[origin]
+        text = self._trail.tombstones.scrub(self._preamble.system)
         return self._space.archive.keep(origin, "text", text, "system", thread, time.time())

@@ -1,7 +1,4 @@
-"""From a request to a round's prompt: trace the history, decide on a view, write the body, and mend it if need be.
-
-All of it blocks.
-"""
+"""From a request to a round's prompt: trace the history, decide on a view, write the body, and mend it."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -11,7 +8,7 @@ from msgspec import Raw, structs
 
 from doxa.archive.trails import Stale, Trail, rewrite_strings
 from doxa.errors import WindowError
-from doxa.proxy import continuation, counts
+from doxa.proxy import counts
 from doxa.proxy.planner import Demand, Outrun, Planner
 from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Caches, Decided, Inquiry, Plan, Prompt, Rounds
@@ -28,13 +25,11 @@ _UNNAMED_EXCESS = 1.3
 
 def read(
     space: Space, caches: Caches, protocol: Protocol, body: bytes, headers: Mapping[str, str], query: str = ""
-) -> Inquiry | None:
-    """None if the request continues a history that only the upstream has."""
-    as_sent = protocol.parse(body, caches.splitter)
-    if (request := continuation.resolve(space, protocol, as_sent)) is None:
-        return None
+) -> Inquiry:
+    """A request that continues a stored response then needs `continuation.resolve`."""
+    request = protocol.parse(body, caches.splitter)
     return Inquiry(
-        space=space, caches=caches, protocol=protocol, as_sent=as_sent, request=request, headers=headers, query=query
+        space=space, caches=caches, protocol=protocol, as_sent=request, request=request, headers=headers, query=query
     )
 
 

@@ -16,7 +16,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 from doxa import tokens
 from doxa.errors import DoxaError
 from doxa.memory.forget import expire_all
-from doxa.proxy import Caches, Proxy, Refusal
+from doxa.proxy import Caches, Proxy, Refusal, continuation
 from doxa.proxy.preamble import tool_tokens
 from doxa.proxy.prompts import read
 from doxa.proxy.window.layout import MESSAGE_TOKENS
@@ -122,8 +122,9 @@ class Server(Site):
     async def _converse(self, protocol: Protocol, http: web.Request) -> web.StreamResponse:
         space, body = http[SPACE], await self._body(http)
         started = time.perf_counter()
-        inquiry = await self._work(read, space, self._caches, protocol, body, self._headers(http), _query(http))
-        if inquiry is None:
+        # Parsing holds the interpreter's lock, so a worker thread would not free the loop.
+        inquiry = read(space, self._caches, protocol, body, self._headers(http), _query(http))
+        if protocol.continues(inquiry.as_sent) and not (inquiry := await self._work(continuation.resolve, inquiry)):
             if self._upstream.translates(protocol):
                 raise DoxaError("The response to continue is not in this space. Send the whole history instead.")
             return await self._forward(http, protocol.route, body)

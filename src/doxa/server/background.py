@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from doxa.errors import DoxaError
 from doxa.space import Space
 
-# Blocks gather for this long, so that they are indexed in batches.
-_GATHER_SECONDS = 0.5
+# Blocks gather for this long, so that they are indexed in batches. A search takes in the newest by itself.
+_GATHER_SECONDS = 2
 # Where requests never cease, embedding still does a small batch this often.
 _LONGEST_PAUSE_SECONDS = 2.0
 log = logging.getLogger("doxa")

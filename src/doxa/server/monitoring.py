@@ -24,7 +24,8 @@ class Metrics:
             "doxa_planning_seconds", "Time to archive and fit.", buckets=_BUCKETS, registry=registry
         )
         self._steps = Counter("doxa_steps", "Steps taken.", registry=registry)
-        self._tokens = Counter("doxa_tokens", "Tokens: history, prompt, reused.", ["kind"], registry=registry)
+        tokens = Counter("doxa_tokens", "Tokens: history, prompt, reused.", ["kind"], registry=registry)
+        self._tokens = {kind: tokens.labels(kind) for kind in ("history", "prompt", "reused")}
         self.totals = {"requests": 0, "history": 0, "prompt": 0, "reused": 0, "again": 0}
 
     def report(self, space: str, prompts: Sequence[Sent], status: int, started: float, asked_at: float) -> None:
@@ -34,9 +35,9 @@ class Metrics:
         self._planning.observe(asked_at - started)
         self._steps.inc(steps)
         self.totals["requests"] += 1
-        for kind in ("history", "prompt", "reused"):
+        for kind, counter in self._tokens.items():
             self.totals[kind] += getattr(first, kind)
-            self._tokens.labels(kind).inc(getattr(first, kind))
+            counter.inc(getattr(first, kind))
         # A client without doxa would not have sent the further prompts.
         self.totals["again"] += sum(sent.prompt for sent in prompts[1:])
         fields = {"space": space, "thread": first.thread, "protocol": first.protocol, "status": status}

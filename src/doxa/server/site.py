@@ -55,7 +55,7 @@ class Site:
     async def __aenter__(self) -> Self:
         # Embedding has a thread to itself, so that loading its model never holds up the lexical index.
         self._background = [
-            Background(lambda space: space.catch_up()),
+            Background(Space.catch_up),
             Background(lambda space: space.index.embed_pending(self._traffic.wait_for_a_pause)),
         ]
         self._runner = web.AppRunner(

@@ -29,7 +29,10 @@ _NEXT = re.compile(rf"{_GAP},?\s*+(?=\{{)")
 def read_json(source: Source, at: int, stop: int) -> Region | None:
     """The JSON values that begin on the line at `at`, perhaps after some words."""
     text, end = source.text, source.line_end(at)
-    start = at + len(text[at : min(end, at + 200)]) - len(text[at : min(end, at + 200)].lstrip())
+    line = text[at:end]
+    if "{" not in line and "[" not in line:
+        return None
+    start = at + len(line[:200]) - len(line[:200].lstrip())
     if not _JSON.match(text, start, stop):
         inner = _IN_PROSE.search(text, at, min(stop, end + 200))
         if not inner or inner.start() >= end or not _JSON.match(text, inner.start(), stop):

@@ -6,6 +6,7 @@ tool's line numbers.
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -135,13 +136,13 @@ def _is_regular(region: Region) -> bool:
 
 def _may_be_table(text: str) -> bool:
     """A look at a few evenly spaced lines, so that the usual answer costs the same at any size."""
-    lines = {}
+    lines = Counter[str]()
     for offset in range(0, len(text), len(text) // _SNIFFED_LINES + 1):
         start = text.rfind("\n", max(0, offset - 300), offset) + 1 or max(0, offset - 300)
-        lines[offset] = text[start : start + 400].partition("\n")[0].rstrip("\r")
-    rows = sum(bool(_ROW_LIKE.search(line)) for line in lines.values())
-    code = sum(bool(_CODE_OR_LOG.match(line)) for line in lines.values())
-    return (rows * 2 >= len(lines) or len(text) < 1500) and code * 5 < len(lines)
+        lines[text[start : start + 400].partition("\n")[0].rstrip("\r")] += 1
+    if len(text) >= 1500 and sum(lines[line] for line in filter(_ROW_LIKE.search, lines)) * 2 < lines.total():
+        return False
+    return sum(lines[line] for line in filter(_CODE_OR_LOG.match, lines)) * 5 < lines.total()
 
 
 def _read_numbered(text: str) -> Found:

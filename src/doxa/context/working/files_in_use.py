@@ -6,9 +6,9 @@ Files are split into chunks, which are ranked by how likely the next edits are t
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, groupby, takewhile
+from itertools import groupby, takewhile
 from math import log1p
-from operator import attrgetter
+from operator import itemgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -63,7 +63,7 @@ class Chunk(Struct, gc=False):
     start: int
     stop: int
     text: str
-    worth: float = 0.0
+    worth: float
 
     @property
     def lines(self) -> Run:
@@ -73,7 +73,7 @@ class Chunk(Struct, gc=False):
 def item(memory: WorkingMemory, frame: Frame, budget: int, overdraft: int) -> Item:
     """The likeliest chunks may pass the budget by `overdraft` tokens."""
     budget -= tokens.estimate(wording.FILES_IN_USE) + 2 * _HEADING_TOKENS
-    chunks = _ranked(memory, memory.files.with_text[-_FILES_IN_USE:]) if budget + overdraft > 0 else []
+    chunks = _ranked(memory, memory.files.with_text[-_FILES_IN_USE:]) if budget + overdraft > 0 else ()
     text = _write(_within(_absent(chunks, frame, set()), budget, overdraft), frame)
     return Item.for_window("files in use", f"{wording.FILES_IN_USE}\n{text}" if text else "")
 
@@ -85,7 +85,7 @@ def wanted_now(memory: WorkingMemory) -> list[Chunk]:
     # After an edit, the next is likely in the same file. After a read, the model has what it asked for.
     edited = {file.path for file in in_use if file.used.turn == memory.turn and file.used.piece.kind == "call"}
     paths = edited.union(path for path, _ in named)
-    chunks = _ranked(memory, [file for file in in_use if file.path in paths]) if paths else []
+    chunks = _ranked(memory, [file for file in in_use if file.path in paths]) if paths else ()
     return [
         chunk
         for chunk in takewhile(lambda chunk: chunk.worth >= _WORTH_PAGING, chunks)
@@ -182,16 +182,19 @@ def _safe(file: File, number: int, start: int, stop: int, redact: Callable[[str]
             yield run.slice(lines[0], lines[-1] + 1)
 
 
-def _ranked(memory: WorkingMemory, files: Sequence[File]) -> list[Chunk]:
-    """The likeliest to be needed first."""
-    by_path = {file.path: _weighed(file, memory.turn) for file in files}
+def _ranked(memory: WorkingMemory, files: Sequence[File]) -> Iterator[Chunk]:
+    """The likeliest to be needed first. Most are never asked for."""
+    worths = {file.path: _worths(file, memory.turn) for file in files}
     for name, turn in list(memory.names.named.items())[-_NAMES:]:
         holders = _holders(name, files)
         for path, number in holders:
-            by_path[path][number].worth += _HOLDS_A_NAME * _recency(memory.turn - turn, _HALF_AGE) / len(holders) ** 0.5
+            worths[path][number] += _HOLDS_A_NAME * _recency(memory.turn - turn, _HALF_AGE) / len(holders) ** 0.5
     for (path, number), turn in _pointed_to(memory, files, since=0).items():
-        by_path[path][number].worth += _POINTED_TO * _recency(memory.turn - turn, _HALF_AGE)
-    return sorted(chain.from_iterable(by_path.values()), key=attrgetter("worth"), reverse=True)
+        worths[path][number] += _POINTED_TO * _recency(memory.turn - turn, _HALF_AGE)
+    weighed = [(worth, file, number) for file in files for number, worth in enumerate(worths[file.path])]
+    for worth, file, number in sorted(weighed, key=itemgetter(0), reverse=True):
+        paragraph = file.text.paragraphs[number]
+        yield Chunk(file, number, paragraph.run, paragraph.start, paragraph.stop, paragraph.text, worth)
 
 
 def _named_now(memory: WorkingMemory, files: Sequence[File]) -> set[Address]:
@@ -208,16 +211,16 @@ def _holders(name: str, files: Sequence[File]) -> list[Address]:
 def _pointed_to(memory: WorkingMemory, files: Sequence[File], since: int) -> dict[Address, int]:
     """With the last turn in which an error or a search pointed there."""
     paths = {file.path for file in files}
-    file_names = tuple(map(posixpath.basename, paths))
+    file_names, find = tuple(map(posixpath.basename, paths)), cache(memory.files.find)
     pointed: dict[Address, int] = {}
     for (path, line), turn in memory.names.spots.items():
-        file = memory.files.find(path) if turn >= since and path.endswith(file_names) else None
+        file = find(path) if turn >= since and path.endswith(file_names) else None
         if file is not None and file.path in paths:
             pointed |= {(file.path, number): turn for number in file.text.around(line)}
     return pointed
 
 
-def _weighed(file: File, turn: int) -> list[Chunk]:
+def _worths(file: File, turn: int) -> list[float]:
     paragraphs = file.text.paragraphs
     nearness = [0.0 if p.edited is None else _recency(turn - p.edited, _EDITS_HALF_AGE) for p in paragraphs]
     for order in (range(1, len(nearness)), range(len(nearness) - 2, -1, -1)):
@@ -225,20 +228,12 @@ def _weighed(file: File, turn: int) -> list[Chunk]:
             nearness[number] = max(nearness[number], _SPREAD * nearness[number - order.step])
     files_worth = _FILES_AGE * log1p(turn - file.used.turn)
     return [
-        Chunk(
-            file=file,
-            number=number,
-            run=paragraph.run,
-            start=paragraph.start,
-            stop=paragraph.stop,
-            text=paragraph.text,
-            worth=files_worth
-            + _AGE * log1p(turn - paragraph.seen)
-            + _NEAR_AN_EDIT * nearness[number]
-            + _IS_THE_TOP * (file.text.runs[paragraph.run].first + paragraph.start < _TOP_LINES)
-            + _HAS_OPEN_BOX * (bool(file.fate) and "- [ ] " in paragraph.text),
-        )
-        for number, paragraph in enumerate(paragraphs)
+        files_worth
+        + _AGE * log1p(turn - paragraph.seen)
+        + _NEAR_AN_EDIT * near
+        + _IS_THE_TOP * (file.text.runs[paragraph.run].first + paragraph.start < _TOP_LINES)
+        + _HAS_OPEN_BOX * (bool(file.fate) and "- [ ] " in paragraph.text)
+        for paragraph, near in zip(paragraphs, nearness, strict=True)
     ]
 
 

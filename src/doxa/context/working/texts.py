@@ -78,22 +78,28 @@ class Text(Struct, frozen=True, dict=True):
         return "\n".join(["\n".join(run.lines) for run in self.runs if run.lines])
 
     def holding(self, name: str) -> list[int]:
-        """The numbers of the paragraphs that hold a name. The same names are looked for request after request."""
-        if name not in self._holders:
-            found = (bisect_right(self._paragraph_ends, at) for at in _occurrences(name, self.joined))
-            self._holders[name] = list(dict.fromkeys(found))
-        return self._holders[name]
+        """The numbers of the paragraphs that hold a name."""
+        if name not in self._found:
+            numbers, ends, at = [], self._paragraph_ends, 0
+            while (at := self.joined.find(name, at)) >= 0:
+                numbers.append(bisect_right(ends, at))
+                at = ends[numbers[-1]]
+            self._found[name] = numbers
+        return self._found[name]
 
     def around(self, line: int) -> list[int]:
         """The numbers of the paragraphs that hold a line, or nearly do."""
-        return [
-            number
-            for number, paragraph in enumerate(self.paragraphs)
-            if paragraph.start - _NEAR_LINES <= line - self.runs[paragraph.run].first < paragraph.stop + _NEAR_LINES
-        ]
+        if line not in self._found:
+            self._found[line] = [
+                number
+                for number, paragraph in enumerate(self.paragraphs)
+                if paragraph.start - _NEAR_LINES <= line - self.runs[paragraph.run].first < paragraph.stop + _NEAR_LINES
+            ]
+        return self._found[line]
 
     @cached_property
-    def _holders(self) -> dict[str, list[int]]:
+    def _found(self) -> dict[str | int, list[int]]:
+        """The same names and lines are looked for request after request."""
         return {}
 
     @cached_property

@@ -55,15 +55,15 @@ def _last_results(nodes: Sequence[Node], budget: int) -> str:
 _RECEIPT_TOKENS = 80
 
 
-def carried_places(nodes: Sequence[Node], start: int, budget: int) -> list[int]:
-    """The messages before `start` that change the provider's tools or settings, and so stay.
+def _carried_places(nodes: Sequence[Node], lasting: list[int], start: int, budget: int) -> list[int]:
+    """The messages before `start` that stay, since those at `lasting` change the provider's tools or settings.
 
     Past the budget the oldest go, and of equal ones the last stays.
     """
     places: set[int] = set()
     seen = set()
-    for place in range(start - 1, -1, -1):
-        if place in places or not is_carried(nodes[place]):
+    for place in reversed(lasting):
+        if place in places or place >= start:
             continue
         change = tuple((piece.gist, piece.chars) for piece in nodes[place].pieces if piece.lasts)
         group = [place] if nodes[place].role == "system" else _reply_with_results(nodes, place, start)
@@ -167,6 +167,7 @@ class _Step:
         self.boundaries = list(layout.boundaries()) or [layout.start]
         self.fresh = self.boundaries[0]
         self.masks = dict(layout.view.masks)
+        self.lasting = [place for place, node in enumerate(self.nodes) if is_carried(node)]
 
     def run(self, must_shrink: bool) -> View:
         if not must_shrink and not self.before.start and (whole := self._draft(0, 1)).size() <= self._target():
@@ -250,7 +251,7 @@ class _Step:
 
     def _laid_out(self, start: int, handoff: tuple[Section, ...]) -> Layout:
         old, nodes = self.before.view, self.nodes
-        carried = carried_places(nodes, start, int(self.room * _CARRIED))
+        carried = _carried_places(nodes, self.lasting, start, int(self.room * _CARRIED))
         masks = dict(self.masks)
         for piece in (piece for place in carried for piece in nodes[place].pieces if piece.kind == "output"):
             masks |= {piece.block: mask} if (mask := cuts.receipt_for(piece, self.context.recall)) else {}
