@@ -236,12 +236,10 @@ class Trial:
         return len({passage["id"] for passage in found if text in passage["text"] and passage["speaker"] != "client"})
 
     def meet_the_failure(self):
-        self.converse(
-            FIRST_TASK, runs(CHECK), runs("true", CAUSE), writes(self.project / "rates.txt", "4"), says(REASON)
-        )
+        """The edit has a turn of its own, so that neither a start nor the question gives its reason away."""
+        self.converse("Set the precision.", writes(self.project / "rates.txt", "4"), says(REASON))
         (self.project / "rates.txt").unlink()
-        # A start quotes a conversation's last reply, and the reason would then not be said again.
-        self.converse("Thank you.", flags=RESUMING.get(self.client, ["--continue"]))
+        self.converse(FIRST_TASK, runs(CHECK), runs("true", CAUSE), flags=RESUMING.get(self.client, ["--continue"]))
 
     def work_until_it_compacts(self):
         full = WINDOW - 5000

@@ -138,4 +138,5 @@ async function setup({ location, mcp, session, tool }) {
   return doxa.close;
 }
 
-export default { id: "doxa", server, setup };
+// opencode 2 sets up one plugin of an id. That would be the user's, which gives way to the project's.
+export default { id: HOOK.includes("--user") ? "doxa-user" : "doxa", server, setup };
