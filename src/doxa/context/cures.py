@@ -8,13 +8,14 @@ from msgspec import Struct
 
 from doxa.clients import shell
 from doxa.clients.messages import typed
-from doxa.context import digest
+from doxa.context import digest, wording
 from doxa.context.items import Item
 from doxa.context.quotes import Quoter
+from doxa.context.render import frame_tokens
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
-from doxa.records import Block, Excerpt, Turn
+from doxa.records import Excerpt, Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.search.turns import find_turns
 from doxa.store import blocks, turns
@@ -30,7 +31,7 @@ _OF_A_RUN = deferred(
 )
 _OF_ANY_ERROR = {*terms("error failed fatal panic"), *EVERYDAY}
 _ASKS_WHY = deferred(r"\b(?:why|how come|what caus)", re.IGNORECASE)
-_OCCURRENCES, _TURNS_LOOKED_AT, _SHARED_TERMS = 12, 30, 2
+_OCCURRENCES, _TURNS_LOOKED_AT, _TURNS_QUOTED, _SHARED_TERMS = 12, 30, 2, 2
 _SENTENCE_CHARS, _COMMAND_CHARS, _ERROR_CHARS = 300, 160, 120
 
 
@@ -53,10 +54,9 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
         ]
         if not met:
             continue
-        if diagnosis := _diagnosis(quoter, text[start:stop], met):
-            asked, answer = diagnosis
-            lines = digest.written(quoter, asked, [(answer, quoter.clean(answer.text, _SENTENCE_CHARS))])
-            yield Item.of("cure", lines, f"cure {signature}", answer.id, "the same error, and a question why")
+        if diagnoses := _diagnoses(quoter, text[start:stop], met, room - frame_tokens(*wording.HEADINGS["cure"])):
+            lines = "\n".join(one.text for one in diagnoses)
+            yield Item.of("cure", lines, f"cure {signature}", diagnoses[0].source, "a turn was about the same error")
             return
         if f"cure {signature}" in quoter.occasion.known:
             continue
@@ -75,17 +75,23 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
                 yield Item.of("cure", lines, f"cure {signature}" + " again" * number, source, "the same error")
 
 
-def _diagnosis(quoter: Quoter, error: str, met: list[Excerpt]) -> tuple[Turn, Block] | None:
-    """Where the user asked why the error comes, the answer is worth more than what the model said in passing."""
+def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], room: int) -> list[digest.Digest]:
+    """Where the user pasted the error, or asked why it comes, the answer is worth more than a remark in passing."""
     first_met = {one.thread: one.seq for one in sorted(met, key=lambda one: -one.seq)}
-    for found in find_turns(quoter.space.index, error).found[:_TURNS_LOOKED_AT]:
-        turn = found.turn
-        if turn.outcome and turn.seq > first_met.get(turn.thread, math.inf) and (request := quoter.request(turn)):
-            asked = typed(request.text)[:_SENTENCE_CHARS]
-            shared = {*query_terms(error)} & {*query_terms(asked)} - _OF_ANY_ERROR
-            if _ASKS_WHY.search(asked) and len(shared) >= _SHARED_TERMS:
-                return turn, quoter.block(turn.outcome)
-    return None
+    # A thread that met the error again had not cured it the time before.
+    last_met = {one.thread: one for one in sorted(met, key=lambda one: one.seq)}
+    pasted = {one.turn for one in last_met.values() if quoter.block(one.seq).author == "user"}
+
+    def asks_why(turn: Turn) -> bool:
+        request = quoter.request(turn) if turn.seq > first_met.get(turn.thread, math.inf) else None
+        asked = typed(request.text)[:_SENTENCE_CHARS] if request else ""
+        shared = {*query_terms(error)} & {*query_terms(asked)} - _OF_ANY_ERROR
+        return bool(_ASKS_WHY.search(asked)) and len(shared) >= _SHARED_TERMS
+
+    search = find_turns(quoter.space.index, error)
+    answered = [one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.outcome]
+    about_it = [one for one in answered if one.turn.seq in pasted or asks_why(one.turn)]
+    return digest.of_turns(quoter, search, about_it[:_TURNS_QUOTED], room)
 
 
 def _spread(failures: list[Excerpt]) -> list[Excerpt]:

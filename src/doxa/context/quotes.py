@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from msgspec import Struct
+
 from doxa.clients.messages import is_pin, is_request, typed
 from doxa.context import wording
 from doxa.context.checkout import Checkout
@@ -19,6 +21,15 @@ from doxa.times import day, from_timestamp, local
 _TITLE_CHARS, _CORRECTION_CHARS = 70, 260
 # A later correction is about a quotation that has half of its terms, and at least this many.
 _SHARED_TERMS = 3
+
+
+class Quote(Struct, frozen=True):
+    """A sentence, and where it was said."""
+
+    turn: Turn
+    block: Block
+    start: int
+    text: str
 
 
 class Quoter:

@@ -20,26 +20,25 @@ from doxa.errors import DoxaError, StoreError
 from doxa.excerpts.signatures import errors_in, without_particulars
 from doxa.records import BLOCK_ID, Block, Hit, Thread, Turn
 from doxa.search import own_words, queries
-from doxa.search.hits import describe, notices
+from doxa.search.hits import describe, excerpt, notices
 from doxa.search.queries import Query
 from doxa.search.recall import named, nothing_found
 from doxa.search.recall import recall as find_blocks
 from doxa.search.scores import Match
-from doxa.search.terms import query_terms, telling_words, terms
-from doxa.search.turns import Found, Search, find_turns
+from doxa.search.terms import STOP_WORDS, query_terms, telling_words, terms
+from doxa.search.turns import CANDIDATES, find_turns
 from doxa.space import Space
 from doxa.store import blocks, index, subjects, threads
 from doxa.text import one_line, without_colours
 from doxa.times import day
 
-# An answer's usual size in tokens, and that of a list. A search gets more for each word.
-PAGE_TOKENS, _LIST_TOKENS = 2400, 700
-_SEARCH_TOKENS, _TOKENS_A_WORD = range(550, 1250), 200
+# An answer's size in tokens: for a page, a list, a question or an error, and for keywords, which are soon tried anew.
+PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 300
 # What the fence and doxa's own words take.
 _FRAME_TOKENS = 110
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
 _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
-_TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
+_TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED, _CANDIDATES_NARROWED = 5, 0.55, 3, 1000, 3000
 _VERSIONS, _THREAD_ID_CHARS = 40, range(8, 13)
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
@@ -48,7 +47,7 @@ _YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
 # Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
 _DOUBT, _AMPLE_SHARE = 0.15, 0.65
 # What a tool printed must have this share. It is shown for a short query, or where it has so much more than was said.
-_PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD = 0.6, 4, 0.3
+_PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS = 0.6, 4, 0.3, 300
 
 
 def recall(
@@ -69,8 +68,7 @@ def recall(
         return by_name
     if query.author == "user" and not own_words.has_a_subject(query.words):
         return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
-    usual = max(_TOKENS_A_WORD * len(telling_words(query.words)), _SEARCH_TOKENS.start)
-    found = _by_words(quoter, query, min(room, usual, _SEARCH_TOKENS.stop), besides, limit)
+    found = _by_words(quoter, query, room, besides, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
     if BLOCK_ID.fullmatch(query.words) and not any(query.words[1:] in entry.text for entry in found.entries):
         raise DoxaError(
@@ -143,9 +141,11 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
         return place.id not in besides and query.admits(place, turn)
 
     is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
+    room = min(room, _QUESTION_TOKENS if is_error or _is_a_question(query.words) else _KEYWORDS_TOKENS)
     words = without_particulars(query.words) if is_error else own_words.subject_of(query.words)
     quoter.space.index.prepare()
-    search = find_turns(quoter.space.index, words, is_wanted, query.is_narrowed, by_meaning=True, period=query.period)
+    depth = _CANDIDATES_NARROWED if query.is_narrowed else CANDIDATES
+    search = find_turns(quoter.space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
     share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)
     is_young = quoter.space.read(index.progress).said < _YOUNG_PASSAGES
@@ -164,10 +164,12 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
         not printed and (share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS)
     )
     first = pages.within(cured, room // 2)
-    outputs = pages.within(printed, (room if not is_said else room // 2 if is_error else room // 3) - _size(first))
+    for_outputs = (room if not is_said else room // 2 if is_error else room // 3) - _size(first)
+    # Beside what was said, an output is not worth the room if it would have to be cut.
+    outputs = pages.within((one for one in printed if not is_said or _size([one]) <= for_outputs), for_outputs)
     room = room - _size(first + outputs) if is_good else room * 2 // 3
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
-    said = _said(quoter, search, near, room)
+    said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room)]
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
     unknown = [word for word in telling_words(words) if set(query_terms(word)[:1]) <= set(weights.unknown)]
     absent = f" Nobody has said: {', '.join(dict.fromkeys(unknown))[:200]}." if unknown else ""
@@ -176,8 +178,9 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     return Recalled(before="" if is_good or printed or cured else f"{wording.WEAK}{absent}", entries=entries[:limit])
 
 
-def _said(quoter: Quoter, search: Search, near: list[Found], room: int) -> list[Entry]:
-    return [Entry(text, one.quotes[0][0].id) for one, text in digest.of_turns(quoter, search, near, room)]
+def _is_a_question(query: str) -> bool:
+    """In a shell, people leave the question mark out."""
+    return query.endswith(("?", "？")) or sum(word in STOP_WORDS for word in query.lower().split()) > 1
 
 
 def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> Iterator[Entry]:
@@ -204,7 +207,8 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
             ending = pages.outcome(quoter, turn) if turn and block.action == "run" else ""
             notice = space.read(notices, [block]).get(block.id, "")
             source = f"{block.id}, {quoter.clean(describe(block), 100)}. {notice}".strip()
-            yield Entry("\n".join(filter(None, (where, source, without_colours(hit.passage), ending))), block.id)
+            lines = excerpt(without_colours(hit.passage), dict.fromkeys(asked, 1.0), _PRINTED_CHARS)
+            yield Entry("\n".join(filter(None, (where, source, lines, ending))), block.id)
             seen |= keys
             if len(seen) >= 2 * _OUTPUTS:
                 return

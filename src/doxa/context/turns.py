@@ -85,13 +85,11 @@ def related(quoter: Quoter, room: int) -> Iterator[Item]:
     search = structs.replace(search, found=[one for one in search.found if one.turn.thread != own])
     # A first prompt has nothing before it to narrow it down.
     near = [one for one in others[: _TURNS_AT_A_PROMPT + (not context)] if one.score >= _OF_THE_BEST * others[0].score]
-    for chosen, text in digest.of_turns(quoter, search, near, room - frame_tokens(*wording.HEADINGS["turn"])):
-        turn, shared = (
-            chosen.found.turn,
-            sorted(sorted(chosen.found.matched), key=lambda term: -search.weights.of([term])),
-        )
-        reason = f"it shares the terms {', '.join(shared[:5])}"
-        yield Item.of("turn", text, source=chosen.quotes[0][0].id, reason=reason, order=-turn.at)
+    matched = {one.turn: sorted(one.matched, key=lambda term: (-search.weights.of([term]), term)) for one in near}
+    for one in digest.of_turns(quoter, search, near, room - frame_tokens(*wording.HEADINGS["turn"])):
+        shared = ", ".join(matched.get(one.turn, ())[:5])
+        reason = f"it shares the terms {shared}" if shared else "it overrules an earlier turn"
+        yield Item.of("turn", one.text, source=one.source, reason=reason, order=-one.turn.at)
 
 
 def decisions(quoter: Quoter, room: int) -> Iterator[Item]:

@@ -20,9 +20,14 @@ _NO_PROSE = deferred(
 _SENTENCE = deferred(
     r"(?:`[^`\n]*`|\b(?:e\.g|i\.e|vs|etc)\.|[^.!?。！？]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?。！？]*[*_\"')]*"
 )
+# A sentence goes on past the end of a wrapped line. One that leads in to a command or a short listing comes with it.
+_QUOTABLE = deferred(
+    r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$))|(?<=[^\n]{50}[\w,`])\n(?= {0,4}[a-z`(]))+[.!?]*[*_\"')]*"
+    r"(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
+)
 _LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(\[?/[^()\s]+\)")
 # A line of Markdown that starts so tells the client to draw something, and is no part of the reply's prose.
-DIRECTIVE = "::"
+_DIRECTIVE = "::"
 _LIST_ITEM = deferred(r"(?:[-*•]|\d+[.)])\s+")
 _THE_CAUSE = r"(?:the|a|an|our|your)(?: \w+)? (?:cause|problem|issue|bug|culprit|reason|source|bottleneck|factor)"
 _NOT_THE = r"^(?:so,? )?it(?:['’]s not| (?:is|was)(?: not|n['’]t)) the (?!same|only|best|right|first|case)"
@@ -150,7 +155,7 @@ def sentences(reply: str) -> Iterator[tuple[int, int, bool]]:
     """The span of each, with whether it is an item of a list. A very short one, such as "Found it.", joins the next."""
     prose = _NO_PROSE.sub(lambda code: "\n" * len(code[0]), reply[:_READ_CHARS])
     for line in _LINE.finditer(prose):
-        if line[0].startswith(("|", "#", ">", "---", DIRECTIVE)):
+        if line[0].startswith(("|", "#", ">", "---", _DIRECTIVE)):
             continue
         item, start = _LIST_ITEM.match(prose, *line.span()), None
         stop = item.end() if item else line.start()
@@ -165,6 +170,11 @@ def sentences(reply: str) -> Iterator[tuple[int, int, bool]]:
                 start = None
         if start is not None:
             yield start, stop, bool(item)
+
+
+def quotable(text: str, start: int, stop: int) -> Iterator[re.Match[str]]:
+    """Unlike `sentences`, these take in code and tables, where the answer to a question may stand too."""
+    return (one for one in _QUOTABLE.finditer(text, start, stop) if not one[0].startswith(_DIRECTIVE))
 
 
 def has_sentence(reply: str, sentence: str) -> bool:

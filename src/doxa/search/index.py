@@ -118,6 +118,13 @@ class Index:
         encoder = self._encoder(wait=False) if terms.words(query) else None
         return self._loaded().compare(tx, encoder.encode(query)) if encoder else None
 
+    def likeness_to(self, query: str) -> Callable[[str], float] | None:
+        """Compares any short text with the query. None while there is no model."""
+        if (encoder := self._encoder(wait=False)) is None:
+            return None
+        asked = encoder.encode(query)
+        return lambda text: float(encoder.encode(text) @ asked)
+
     def search(
         self,
         query: str,

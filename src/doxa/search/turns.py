@@ -14,7 +14,7 @@ from doxa.search.terms import query_terms
 from doxa.store import index as stored
 from doxa.store import threads
 
-_CANDIDATES, _CANDIDATES_IF_NARROWED = 160, 3000
+CANDIDATES = 160
 # A turn's score is that of its best passage, and for this share the weight of the terms in its best few.
 _OF_ALL_TERMS, _BEST_PASSAGES = 0.3, 6
 # What a subagent or a script said counts for less than what the user was told.
@@ -52,23 +52,24 @@ class Search(Struct, frozen=True):
     # Best first.
     found: list[Found]
     weights: lexical.Weights
+    # A text's likeness in meaning to the query, where the search went by meaning too.
+    likeness_of: Callable[[str], float] | None = None
 
 
 def find_turns(
     index: Index,
     query: str,
     wanted: Callable[[stored.Place, Turn], bool] | None = None,
-    is_narrow: bool = False,
+    depth: int = CANDIDATES,
     by_meaning: bool = False,
     period: Period | None = None,
 ) -> Search:
-    """Only the passages count that are `wanted`. It never waits for a model, nor for the index to catch up."""
+    """Of the `depth` best passages, those count that are `wanted`. It waits for no model, nor for the index."""
     asked, space = query_terms(query := bounded(query)), index.space
     with index.db.read() as tx:
-        depth = _CANDIDATES_IF_NARROWED if is_narrow else _CANDIDATES
         numbers, weights = lexical.candidates(tx, space, asked, [], depth, only_said=True)
         likeness = index.compare(tx, query) if by_meaning else None
-        passages = stored.passages(tx, space, {*numbers, *(likeness.best(2 * _CANDIDATES) if likeness else ())})
+        passages = stored.passages(tx, space, {*numbers, *(likeness.best(2 * CANDIDATES) if likeness else ())})
         cosines = likeness.of(tx, list(passages)) if likeness else {}
         seqs = {passage.seq for passage in passages.values()}
         places, turns = stored.places(tx, space, seqs), stored.turns_of(tx, space, seqs)
@@ -101,7 +102,8 @@ def find_turns(
         score *= 1 + period.nearness(turn.at) if period else 1
         found.append(Found(turn=turn, passages=best, score=score, matched=matched, likeness=max(c for _, c in own)))
     found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
-    return Search(sorted(found, key=lambda one: (one.score, one.turn.seq), reverse=True), weights)
+    found.sort(key=lambda one: (one.score, one.turn.seq), reverse=True)
+    return Search(found, weights, index.likeness_to(query) if by_meaning else None)
 
 
 def _with_neighbours(found: list[Found]) -> Iterator[tuple[Found, float]]:

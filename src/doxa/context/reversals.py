@@ -1,0 +1,131 @@
+"""Finds the later sentences that overrule what is about to be quoted, since the later word wins."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from doxa.context.quotes import Quote, Quoter
+from doxa.excerpts import findings
+from doxa.patterns import deferred
+from doxa.records import Turn
+from doxa.search.terms import EVERYDAY, query_terms, terms, words
+from doxa.search.turns import Found, Passage, Search, find_turns
+from doxa.store.turns import following
+
+_UNDOES = deferred(
+    r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
+    r"|no longer|(?:is|are) gone|went back|gave up"
+    r"|(?<=\w )now (?:lives?|uses?|goes|go|runs?|is|are)|(?:is|are) now)\b",
+    re.IGNORECASE,
+)
+# Its group is what the user wants gone.
+_REJECTS = deferred(r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)((?: \S+){1,4})", re.IGNORECASE)
+_REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
+# Its group is what was given up for something else.
+_REPLACES = deferred(
+    r"\A\W*(?:I |We )?(?:switch|convert|replace|rename|migrate)(?:e?d)? ((?:\S+ ){1,7}?)(?:to|with|by) ", re.IGNORECASE
+)
+_REPLACING = "switch convert replace rename migrate"
+# A name in code: in backticks, or with an underscore or a hump.
+_NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
+_TURNS_READ, _PASSAGES_READ, _PASSAGES_OF_NAMES, _REQUEST_CHARS, _OUTCOME_CHARS = 30, 5, 30, 400, 3000
+# What was undone is named within so many words of the verb.
+_REACH = 3
+# A sentence is about a query's subject if it has this share of the query's weight, and a turn if it has this share of
+# the best turn's score.
+_OF_THE_QUERY, _OF_THE_BEST = 0.6, 0.5
+
+
+class Reversal(Struct, frozen=True):
+    quote: Quote
+    # The best first.
+    overruled: list[Turn]
+
+
+def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """`quoted` has the best turn first, each with what is quoted of the model in it."""
+    for find in (_subject_given_up, _name_replaced, _cause_revised, _taken_out_on_request):
+        yield from (one for one in find(quoter, search, quoted) if one.overruled)
+
+
+def _subject_given_up(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """The latest sentence which says that the query's subject is gone."""
+    weights, asked = search.weights, search.weights.idf.keys() - EVERYDAY
+    matched = {found.turn: found.matched for found in search.found if found.turn in quoted}
+    subject = max(matched[next(iter(quoted))] & asked, key=lambda term: (weights.idf[term], term), default="")
+    least = _OF_THE_QUERY * weights.of(asked)
+    likely = [(turn, one) for turn, one in _best_passages(search.found) if weights.of(one.matched & asked) >= least]
+    for later in _latest_first(quoter, likely, quoted):
+        if _undoes(later.text, {subject}) and weights.of(asked.intersection(terms(later.text))) >= least:
+            yield Reversal(later, [turn for turn in quoted if turn.at < later.turn.at and subject in matched[turn]])
+            return
+
+
+def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """The latest sentence which says that a name in a quotation gave way to another. It need not match the query."""
+    names, verbs = {turn: set(_NAME.findall(text)) for turn, text in quoted.items()}, set(terms(_REPLACING))
+    if not any(names.values()):
+        return
+    query = " ".join([*sorted(set[str]().union(*names.values())), _REPLACING])
+    passages = _best_passages(find_turns(quoter.space.index, query, depth=_PASSAGES_OF_NAMES).found)
+    likely = [(turn, one) for turn, one in passages if one.matched & verbs and one.matched - verbs]
+    for later in _latest_first(quoter, likely, quoted):
+        replaced = set(_NAME.findall(" ".join(_REPLACES.findall(later.text))))
+        if overruled := [turn for turn in quoted if turn.at < later.turn.at and names[turn] & replaced]:
+            yield Reversal(later, overruled)
+            return
+
+
+def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """A hunt for a bug goes through several theories. Its thread's last word on the real cause overrules them."""
+    related = {one.turn.seq: one.turn for one in search.found if one.score >= _OF_THE_BEST * search.found[0].score}
+    asked = search.weights.idf.keys() - EVERYDAY - set(terms("cause problem"))
+    for thread in dict.fromkeys(turn.thread for turn in quoted):
+        for one in reversed(quoter.excerpts(thread, ["finding"])):
+            if one.about != "cause" or one.turn not in related:
+                continue
+            if _REVISES.search(said := quoter.span(one)) and not asked.isdisjoint(terms(said)):
+                later = Quote(related[one.turn], quoter.block(one.seq), one.start, said)
+                yield Reversal(later, [turn for turn in quoted if turn.thread == thread and turn.seq < one.turn])
+                break
+
+
+def _taken_out_on_request(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """Where the next request had something of a quotation taken out again, the sentence which says that it was."""
+    for turn, text in quoted.items():
+        later = quoter.space.read(following, turn) if text else None
+        if not (later and later.outcome and (request := quoter.request(later))):
+            continue
+        unwanted = " ".join(_REJECTS.findall(request.text[:_REQUEST_CHARS]))
+        if rejected := set(query_terms(unwanted)).intersection(terms(text)) - EVERYDAY:
+            reply = _sentences(quoter, later, later.outcome, 0, _OUTCOME_CHARS)
+            if said := next((one for one in reply if _undoes(one.text, rejected)), None):
+                yield Reversal(said, [turn])
+
+
+def _undoes(sentence: str, subject: set[str]) -> bool:
+    """A part of a longer name does not count: to remove `force_push` is not to remove force."""
+    for verb in _UNDOES.finditer(sentence):
+        near = words(sentence[: verb.start()])[-_REACH:] + words(sentence[verb.end() :])[:_REACH]
+        if any(subject.intersection(terms(word)[:1]) for word in near):
+            return True
+    return False
+
+
+def _best_passages(found: list[Found]) -> Iterator[tuple[Turn, Passage]]:
+    return ((one.turn, passage) for one in found[:_TURNS_READ] for passage in one.passages[:_PASSAGES_READ])
+
+
+def _latest_first(quoter: Quoter, passages: list[tuple[Turn, Passage]], quoted: Mapping[Turn, str]) -> Iterator[Quote]:
+    """The statements that other threads made after the earliest quotation."""
+    since = min(turn.at for turn in quoted)
+    for turn, passage in sorted(passages, key=lambda pair: -pair[0].at):
+        if turn.at > since and turn.thread != quoter.occasion.thread.id:
+            yield from _sentences(quoter, turn, passage.place.seq, passage.start, passage.stop)
+
+
+def _sentences(quoter: Quoter, turn: Turn, seq: int, start: int, stop: int) -> Iterator[Quote]:
+    block = quoter.block(seq)
+    found = findings.quotable(block.readable, start, stop)
+    return (Quote(turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?"))
