@@ -403,6 +403,18 @@ def test_cure_comes_for_the_same_cause_and_not_for_the_same_wording(project, ear
     assert explanation in project.conversation().at_failure("make", same)
 
 
+def test_error_that_the_user_pasted_comes_with_how_its_last_turn_ended(project):
+    error = "error: push to the mirror: pack header has an unknown checksum"
+    hunt = project.conversation("2026-05-04").turn(
+        f"$ make mirror\n{error}", "I raised the buffer, which should fix it."
+    )
+    hunt.turn(f"$ make mirror\n{error}", "The mirror wants SHA-256, so I set the object format.")
+
+    told = project.conversation().at_failure("make mirror", f"Exit code 1\n{error}")
+
+    assert "set the object format" in told and "raised the buffer" not in told
+
+
 def test_cause_that_the_user_refuted_comes_with_their_words(project):
     earlier = project.conversation("2026-05-04").turn("Why does the orders query time out?", WRONG)
     earlier.turn("nope, that index is fine. it was the serializer", "Thanks.")

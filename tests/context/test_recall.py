@@ -59,6 +59,56 @@ def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(proj
         assert final in later and "before a later change" in earlier
 
 
+def test_last_word_on_a_cause_comes_with_the_theories_that_it_ended(project):
+    hunt = project.conversation("2026-06-01")
+    hunt.turn(
+        "Why do the nightly uploads hang at the gateway?", "The nightly uploads hang at the gateway by their size."
+    )
+    hunt.turn("Try it.", "I made them smaller.")
+    hunt.turn("No change.", "Then I will trace the nightly uploads. The real cause is the gateway's idle timeout.")
+
+    later, earlier = project.recall("Why do nightly uploads hang at the gateway?").split("before a later change")
+
+    assert "idle timeout" in later and "by their size" in earlier
+
+
+def test_only_the_turn_that_a_later_word_overrules_is_marked(project):
+    project.conversation("2026-05-01").turn("How are reports paged?", "Reports are paged by `page_token`.")
+    project.conversation("2026-05-02").turn("Are reports paged lazily?", "Reports are paged lazily, on scrolling.")
+    project.conversation("2026-05-09").turn("Shorter names.", "Renamed `page_token` to `cursor` everywhere.")
+
+    entries = project.recall("How are reports paged?").split("\n\n")
+
+    assert ["`page_token`." in entry for entry in entries if "before a later change" in entry] == [True]
+    assert any("on scrolling" in entry for entry in entries) and any("`cursor`" in entry for entry in entries)
+
+
+def test_removal_of_something_else_overrules_nothing(project):
+    project.conversation("2026-05-01").turn("Add a coupon banner.", "The coupon banner shows above the basket.")
+    project.conversation("2026-05-09").turn("Tidy up.", "I removed `coupon_banner_test.tmp` and two stale logs.")
+
+    assert "before a later change" not in project.recall("Where is the coupon banner?")
+
+
+def test_keywords_get_a_short_answer_and_a_question_a_longer_one(project):
+    for day in range(1, 10):
+        reply = f"The ledger export of region {day} is split by month, and each part is signed before it is sent."
+        project.conversation(f"2026-05-0{day}").turn(f"Look at the ledger export, part {day}.", reply)
+
+    assert 0 < project.recall("ledger export").count("region") < 6
+    assert project.recall("how is the ledger export split").count("region") == 9
+
+
+def test_start_of_a_reply_is_quoted_before_its_asides(project):
+    result = "Nothing is wrong with the code: the disk of the build machine was full."
+    asides = " ".join(
+        f"Step {number} of the pipeline took {number} minutes, as on any other day." for number in range(40)
+    )
+    project.conversation("2026-05-01").turn("Why did the release pipeline fail?", f"{result} {asides}")
+
+    assert result in project.recall("release pipeline")
+
+
 def test_error_matches_without_its_numbers_and_comes_with_its_cure(shop):
     found = shop.recall("listen tcp 10.0.0.7:8080: bind: operation not permitted")
 

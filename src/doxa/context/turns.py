@@ -27,7 +27,7 @@ from doxa.store import turns
 from doxa.text import same_file, shorten
 from doxa.times import day
 
-_TURNS_LOOKED_AT, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 3, 0.75
+_TURNS_LOOKED_AT, _TURNS_READ, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 12, 3, 0.75
 # A turn is told if it matches this strongly, and has this share of the prompt's terms or else ample strength.
 _LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.8, 0.33, 2.5, 0.75
 # A turn gains up to this share for the terms that it has in common with what the thread has just been about.
@@ -72,15 +72,17 @@ def related(quoter: Quoter, room: int) -> Iterator[Item]:
     prompt, own = bounded(typed(quoter.occasion.text)), quoter.occasion.thread.id
     if is_pin(prompt) or not (search := find_turns(quoter.space.index, prompt)).found:
         return
-    context = set(query_terms(" ".join(block.text[:_CONTEXT_CHARS] for block in _last_said(quoter))))
+    last = _last_said(quoter)
     others = [
         one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.thread != own and quoter.thread(one.turn.thread).tip
-    ]
-    others = [_in_context(quoter, one, context) for one in others[:12] if not quoter.is_withdrawn(one.turn)]
+    ][:_TURNS_READ]
+    # Most prompts end here, before any turn is read.
+    if not (needed := _needed(quoter, prompt, search, others, is_first=not last)):
+        return
+    context = set(query_terms(" ".join(block.text[:_CONTEXT_CHARS] for block in last)))
+    others = [_in_context(quoter, one, context) for one in others if not quoter.is_withdrawn(one.turn)]
     others.sort(key=lambda one: -one.score)
-    if not others or not _is_needed(
-        quoter, prompt, search, max(others[:_TURNS_AT_A_PROMPT], key=lambda one: one.passages[0].score)
-    ):
+    if not others or max(others[:_TURNS_AT_A_PROMPT], key=lambda one: one.passages[0].score).turn not in needed:
         return
     search = structs.replace(search, found=[one for one in search.found if one.turn.thread != own])
     # A first prompt has nothing before it to narrow it down.
@@ -197,17 +199,21 @@ def _in_context(quoter: Quoter, found: Found, context: set[str]) -> Found:
     return structs.replace(found, score=found.score * (1 + _OF_THE_CONTEXT * len(shared) / len(context)))
 
 
-def _is_needed(quoter: Quoter, prompt: str, search: Search, best: Found) -> bool:
+def _needed(quoter: Quoter, prompt: str, search: Search, others: list[Found], is_first: bool) -> set[Turn]:
     """Strength is in units of a term that occurs once. A first prompt needs less, as does one that points back."""
-    weights, passage, last = search.weights, best.passages[0], _last_said(quoter)
-    is_open = not last or bool(_POINTS_BACK.search(prompt))
+    weights, is_open = search.weights, is_first or bool(_POINTS_BACK.search(prompt))
     if not is_open and _POINTS_HERE.search(prompt[:_CONTEXT_CHARS]):
-        return False
+        return set()
     own = [one.passages[0].score for one in search.found if one.turn.thread == quoter.occasion.thread.id]
     lenience = _LENIENCE if is_open else 1
-    is_strong = passage.score >= lenience * max([_LEAST_STRENGTH * weights.rarest, *own])
-    is_ample = weights.of(passage.matched) >= lenience * _AMPLE_STRENGTH * weights.rarest
-    return is_strong and (is_ample or weights.share(best.matched) >= lenience * _LEAST_SHARE)
+
+    def is_needed(found: Found) -> bool:
+        passage = found.passages[0]
+        is_strong = passage.score >= lenience * max([_LEAST_STRENGTH * weights.rarest, *own])
+        is_ample = weights.of(passage.matched) >= lenience * _AMPLE_STRENGTH * weights.rarest
+        return is_strong and (is_ample or weights.share(found.matched) >= lenience * _LEAST_SHARE)
+
+    return {one.turn for one in others if is_needed(one)}
 
 
 def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:
