@@ -415,6 +415,16 @@ def test_error_that_the_user_pasted_comes_with_how_its_last_turn_ended(project):
     assert "set the object format" in told and "raised the buffer" not in told
 
 
+def test_prompt_gets_the_row_that_it_asks_for_until_the_table_is_edited(project):
+    prices = "sku,price\n" + "".join(f"sku-{number:04},{number * 7}\n" for number in range(400))
+    today = project.conversation().turn("Look at the prices.", "Seen.", ("Read", prices, {"file_path": "/shop/p.csv"}))
+
+    assert 'The value of the key "sku-0311" is "2177".' in today.at_prompt("What is the price of sku-0311?")
+    assert "Exact row" not in project.conversation().at_prompt("What is the price of sku-0311?")
+    today.turn("Raise them.", "Raised.", edit("/shop/p.csv"))
+    assert "Exact row" not in today.at_prompt("What is the price of sku-0312?")
+
+
 def test_cause_that_the_user_refuted_comes_with_their_words(project):
     earlier = project.conversation("2026-05-04").turn("Why does the orders query time out?", WRONG)
     earlier.turn("nope, that index is fine. it was the serializer", "Thanks.")

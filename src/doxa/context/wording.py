@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from doxa.records import Author, Piece
 from doxa.text import quote
+
+if TYPE_CHECKING:
+    from doxa.tables import Row
 
 # A receipt, or the start of one, copied somewhere.
 COPIED_RECEIPT = re.compile(r"\[doxa: [^#\n]{0,80}(#[0-9a-z]{6,12})\b")
@@ -33,6 +37,7 @@ HEADINGS = {
     "turn": ("earlier turns", "## From earlier conversations, in case it bears on this"),
     "cure": ("cures", "## This error has come up before, perhaps for another reason"),
     "decision": ("decisions", "## Why this file is as it is"),
+    "row": ("rows", "## Looked up by its key, in a table of this conversation"),
     "comeback": ("comebacks", "## This was ruled out before"),
     "ruled out": ("ruled out", "## Ruled out in earlier conversations"),
     "words": ("conversation", _STORY),
@@ -40,7 +45,9 @@ HEADINGS = {
     "state": ("state", "## Where the work stands"),
 }
 # The sections that quote other conversations, or tools.
-FENCED = ("earlier work", "other threads", "earlier turns", "cures", "decisions", "comebacks", "ruled out", "state")
+FENCED = (
+    "earlier work", "other threads", "earlier turns", "cures", "decisions", "rows", "comebacks", "ruled out", "state",
+)  # fmt: skip
 BEFORE_A_CHANGE = ", before a later change"
 WEAK = "These match only weakly, and may be about something else."
 HOW_TO_RECALL = "Don't guess at the rest: call doxa's `recall` tool with an id such as #k3f9a2, a path or words."
@@ -151,6 +158,18 @@ def lines(first: int, last: int, is_numbered: bool, is_sure: bool) -> str:
 
 def paged(summary: str, recall: str, name: str) -> str:
     return f'{summary} Manual: {recall}("tool {name}")'.strip() if recall else summary
+
+
+def exact_row(found: "Row", block: str) -> str:
+    """Worded as an answer, since a small model copies the last sentence that looks like one."""
+    source, text = f"Exact row, line {found.line} of {block}:", found.text.strip()
+    if found.value.strip() == text or "\n" in found.value:
+        return f"{source} {text}"
+    return f'{source}\nThe value of the key "{found.key}" is "{found.value}".'
+
+
+def several(key: str, count: int) -> str:
+    return f'The key "{key}" has {count} rows.'
 
 
 def ruled_out_since(reason: str) -> str:

@@ -6,6 +6,7 @@ from itertools import islice
 from doxa import tables
 from doxa.archive.trails import Trail
 from doxa.caches import Cache
+from doxa.context.wording import exact_row, several
 from doxa.proxy import wording
 from doxa.records import Piece
 from doxa.space import Space
@@ -38,8 +39,8 @@ class ThreadTables:
         for key in islice(keys, _KEYS):
             rows = [(block, row) for block, table in known for row in table.rows(key)]
             if len(rows) > 1:
-                lines.append(wording.several(key, len(rows)))
-            lines += [wording.row(row, block) for block, row in rows[:_ROWS]]
+                lines.append(several(key, len(rows)))
+            lines += [exact_row(row, block) for block, row in rows[:_ROWS]]
             if not rows:
                 lines.append(wording.absent(key, any(table.mentions(key) for _, table in known)))
         return lines
@@ -61,7 +62,7 @@ class ThreadTables:
             if k not in rows and table.rows(k)
         }
         return [
-            wording.row(row, block)
+            exact_row(row, block)
             for (block, _), rows in zip(known, wrong, strict=True)
             for row in rows.values()
             if row.key not in right

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from doxa.context.wording import call_for
-from doxa.tables import Row
 from doxa.text import fence
 
 NO_MORE_CALLS = "No more memory calls in this reply. Answer with what you have."
@@ -64,18 +63,6 @@ def unchanged(block: str, text: str, is_cut: bool) -> str:
 
 def exact_rows(lines: Sequence[str]) -> str:
     return fence("lookup", "\n".join(lines))
-
-
-def row(found: Row, block: str) -> str:
-    """Worded as an answer, since a small model copies the last sentence that looks like one."""
-    source, text = f"Exact row, line {found.line} of {block}:", found.text.strip()
-    if found.value.strip() == text or "\n" in found.value:
-        return f"{source} {text}"
-    return f'{source}\nThe value of the key "{found.key}" is "{found.value}".'
-
-
-def several(key: str, count: int) -> str:
-    return f'The key "{key}" has {count} rows.'
 
 
 def absent(key: str, occurs: bool) -> str:

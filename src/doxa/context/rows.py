@@ -1,0 +1,49 @@
+"""The rows that a prompt asks for, of the long tables in its own thread. A model misreads those even in its window."""
+
+from collections.abc import Iterator
+
+from doxa.clients.messages import typed
+from doxa.context import wording
+from doxa.context.items import Item
+from doxa.context.quotes import Quoter
+from doxa.patterns import deferred
+from doxa.records import Block
+from doxa.search.terms import query_terms
+from doxa.store import index, subjects
+
+# A word in quotation marks, or one with a digit or an underscore.
+_MAY_BE_A_KEY = deferred(r"(?<=[\"`])[^\"`\n]{2,60}(?=[\"`])|\b(?=[\w.-]*[\d_])\w[\w.-]{2,}\b")
+_LONG_CHARS, _QUESTION_CHARS = 2000, 500
+_KEYS, _PASSAGES_A_KEY, _TABLES, _ROWS = 6, 50, 3, 6
+
+
+def exact_rows(quoter: Quoter, room: int) -> Iterator[Item]:
+    prompt = typed(quoter.occasion.text)
+    for block in _holding_a_key(quoter, prompt[-_QUESTION_CHARS:]):
+        from doxa import tables
+
+        if (table := tables.parse(block.text)) is None:
+            continue
+        for key in table.asked(prompt)[:_KEYS]:
+            if rows := table.rows(key):
+                lines = [wording.several(key, len(rows))] * (len(rows) > 1)
+                lines += [wording.exact_row(row, block.id) for row in rows[:_ROWS]]
+                yield Item.of("row", "\n".join(lines), f"row {block.id} {key}", block.id, f"it asks for the key {key}")
+
+
+def _holding_a_key(quoter: Quoter, question: str) -> list[Block]:
+    """The thread's long outputs and pastes, newest first. Of a file or command the last counts, if not stale."""
+    space, numbers = quoter.space, list[int]()
+    for key in _MAY_BE_A_KEY.findall(question)[-_KEYS:]:
+        if asked := query_terms(key):
+            numbers += space.read(index.holding, space.read(index.progress).space_number, asked, _PASSAGES_A_KEY)
+    places = space.read(index.places, {passage.seq for passage in space.read(index.passages, numbers).values()})
+    own = sorted(
+        seq
+        for seq, place in places.items()
+        if place.thread == quoter.occasion.thread.id
+        and (place.author == "user" or (place.kind == "output" and place.action not in ("memory", "edit", "write")))
+    )
+    latest = {block.subject or block.id: block for block in map(quoter.block, own) if len(block.text) >= _LONG_CHARS}
+    stale = space.read(subjects.outdated, [block.id for block in latest.values()])
+    return sorted((block for block in latest.values() if block.id not in stale), key=lambda one: -one.seq)[:_TABLES]
