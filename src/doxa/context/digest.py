@@ -18,12 +18,10 @@ from doxa.search.lexical import Weights
 from doxa.search.terms import terms
 from doxa.search.turns import Found, Search
 
-# What says little, or the wrong thing, away from its place: a short item of a list, a lead-in, a heading,
-# a shell's syntax, an offer.
-_SCRAP = deferred(
-    r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd|description): )|\\n"
-    r"|\A(?:If you (?:want|like)|Want me to)\b"
-)
+# What says little away from its place: a short item of a list, a lead-in, a heading, a shell's syntax.
+_SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd|description): )|\\n")
+# What says nothing there: a short lead-in, or one line of a longer command.
+_STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 120
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
@@ -35,8 +33,9 @@ _TURN, _PASSAGE, _OWN_TERMS, _LENGTH, _SETTLES, _MEANING = 4.0, 1.5, 2.5, 1.0, 0
 _OUTCOME, _LEAD = 2.0, 2.5
 # A sentence of this length has all of that signal. So far into a reply, half of the lead's is left.
 _FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
-# Each further sentence of one turn says less that is new. A scrap loses more, and an overruled sentence most.
-_REPETITION, _OF_A_SCRAP, _OVERRULED = 0.05, 1.0, 4.0
+# Each further sentence of one turn says less that is new. A scrap loses more, then a guess or an intention, and an
+# overruled sentence most.
+_REPETITION, _OF_A_SCRAP, _UNSETTLED, _OVERRULED = 0.05, 1.0, 1.5, 4.0
 
 
 class Digest(Struct, frozen=True):
@@ -119,7 +118,8 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
         of_passage = _TURN * found.score / (best.score or 1) + _PASSAGE * score / top_passage
         for match in findings.quotable(text, 0, len(text)):
             said, place = match[0].strip(), start + match.start()
-            if len(said) < min(_LEAST_CHARS, len(text)) or (is_long_request and _is_in_query(said, weights)):
+            is_stub = block.author != "user" and _STUB.search(said)
+            if len(said) < min(_LEAST_CHARS, len(text)) or is_stub or (is_long_request and _is_in_query(said, weights)):
                 continue
             weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
             worth = of_passage + _OWN_TERMS * min(weights.of(set(terms(said))) / most_terms, 1)
@@ -127,6 +127,7 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
             worth += _SETTLES * min(weight, 3) / 3 * (block.author == "model")
             worth += (_OUTCOME + _LEAD / (1 + place / _HALF_LEAD_CHARS)) * (seq == found.turn.outcome)
             worth -= _OF_A_SCRAP * bool(_SCRAP.search(said))
+            worth -= _UNSETTLED * (block.author == "model" and findings.is_unsettled(said))
             yield Quote(found.turn, block, place, quoter.clean(said, _MOST_CHARS)), worth
 
 

@@ -22,7 +22,7 @@ _SENTENCE = deferred(
 )
 # A sentence goes on past the end of a wrapped line. One that leads in to a command or a short listing comes with it.
 _QUOTABLE = deferred(
-    r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$))|(?<=[^\n]{50}[\w,`])\n(?= {0,4}[a-z`(]))+[.!?]*[*_\"')]*"
+    r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$))|(?<=e\.g|i\.e)\.|(?<=[^\n]{50}[\w,`])\n(?= {0,4}[a-z`(]))+[.!?]*[*_\"')]*"
     r"(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
 )
 _LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(\[?/[^()\s]+\)")
@@ -73,7 +73,8 @@ _SAYS_NOTHING = deferred(
     re.IGNORECASE,
 )
 _TAKES_BACK = deferred(
-    r"\b(?:you(?:['’]re| are| were) (?:absolutely |completely )?right|i was (?:wrong|mistaken)|my (?:mistake|bad|error)"
+    r"\b(?:you(?:['’]re| are| were) (?:absolutely |completely )?right|i was (?:wrong|mistaken|sloppy|imprecise)"
+    r"|my (?:mistake|bad|error)"
     r"|i (?:mis(?:read|took|spoke|judged|diagnosed|understood)|take (?:that|it) back|got (?:that|it|this) wrong)"
     r"|correction:|scratch that|(?:earlier|previous|my) (?:\w+ )?(?:claim|theory|hypothesis|diagnosis|answer|guess) "
     r"(?:is|was) (?:wrong|incorrect|off)|sorry\b|i apologi[sz]e)",
@@ -98,6 +99,11 @@ _THEORY = deferred(
 _PROPOSES = deferred(
     r"\b(?:maybe|perhaps|probably|likely|suspect|bet|guess|might be|could (?:it |this |that )?be|must be|culprit"
     r"|caused by|the cause|because of|due to|to blame|is it the|i think it)\b",
+    re.IGNORECASE,
+)
+_GUESSES = deferred(
+    r"\b(?:maybe|perhaps|possibly|probably|(?:most )?likely (?:\w+ )?(?:cause|culprit|explanation)|suspect|my guess"
+    r"|hypothes[ie]s|(?:might|may|could) be)\b",
     re.IGNORECASE,
 )
 _LINE = deferred(r"\S(?:[^\n]*\S)?")
@@ -143,6 +149,11 @@ def ranked(reply: str) -> Sequence[Sentence]:
 
 def refutes(sentence: str) -> bool:
     return bool(_REFUTES.search(sentence))
+
+
+def is_unsettled(sentence: str) -> bool:
+    """A guess, an intention or an offer. Read out of its place, it passes for what was so."""
+    return bool(_GUESSES.search(sentence) or _INTENTION.match(sentence))
 
 
 def _is_fragment(text: str) -> bool:
