@@ -33,9 +33,8 @@ _TURN, _PASSAGE, _OWN_TERMS, _LENGTH, _SETTLES, _MEANING = 4.0, 1.5, 2.5, 1.0, 0
 _OUTCOME, _LEAD = 2.0, 2.5
 # A sentence of this length has all of that signal. So far into a reply, half of the lead's is left.
 _FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
-# Each further sentence of one turn says less that is new. A scrap loses more, then a guess or an intention, and an
-# overruled sentence most.
-_REPETITION, _OF_A_SCRAP, _UNSETTLED, _OVERRULED = 0.05, 1.0, 1.5, 4.0
+# Each further sentence of one turn says less that is new. A scrap loses more, and a guess or an intention most.
+_REPETITION, _OF_A_SCRAP, _UNSETTLED = 0.05, 1.0, 1.5
 
 
 class Digest(Struct, frozen=True):
@@ -57,14 +56,16 @@ def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> li
     # Of one thread, the later word comes first.
     threads = [turn.thread for turn in said]
     order = sorted(said, key=lambda turn: (threads.index(turn.thread), -turn.seq))
-    overruled = set[Turn]()
+    overruled, overruling = set[Turn](), set[Turn]()
     for reversal in reversals(quoter, search, said):
         later = structs.replace(reversal.quote, text=quoter.clean(reversal.quote.text, _MOST_CHARS))
         worths[later] = math.inf
         order.insert(min(map(order.index, reversal.overruled)), later.turn)
         overruled.update(reversal.overruled)
-    # Past the best turn, what was given up only gets the room that is left.
-    worths = {one: worth - _OVERRULED * (one.turn in overruled - {near[0].turn}) for one, worth in worths.items()}
+        overruling.add(later.turn)
+    # The best answer shows what was given up. More of that would only bring it back.
+    best = next((turn for turn in said if turn not in overruling), None)
+    worths = {one: worth for one, worth in worths.items() if one.turn not in overruled - overruling - {best}}
 
     # Corrections and notes come on top of the quotations.
     for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):

@@ -10,7 +10,7 @@ from doxa.excerpts import findings
 from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
-from doxa.search.turns import Found, Passage, Search, find_turns
+from doxa.search.turns import Search, Span, said_together
 from doxa.store.turns import following
 
 _UNDOES = deferred(
@@ -19,7 +19,7 @@ _UNDOES = deferred(
     r"|(?<=\w )now (?:lives?|uses?|goes|go|runs?|is|are)|(?:is|are) now)\b",
     re.IGNORECASE,
 )
-# Its group is what the user wants gone.
+# Its group is what is to go.
 _REJECTS = deferred(r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)((?: \S+){1,4})", re.IGNORECASE)
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
 # Its group is what was given up for something else.
@@ -29,7 +29,7 @@ _REPLACES = deferred(
 _REPLACING = "switch convert replace rename migrate"
 # A name in code: in backticks, or with an underscore or a hump.
 _NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
-_TURNS_READ, _PASSAGES_READ, _PASSAGES_OF_NAMES, _REQUEST_CHARS, _OUTCOME_CHARS = 30, 5, 30, 400, 3000
+_TURNS_READ, _PASSAGES_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS, _OUTCOME_CHARS = 30, 5, 4, 400, 3000
 # What was undone is named within so many words of the verb.
 _REACH = 3
 # A sentence is about a query's subject if it has this share of the query's weight, and a turn if it has this share of
@@ -55,21 +55,25 @@ def _subject_given_up(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]
     matched = {found.turn: found.matched for found in search.found if found.turn in quoted}
     subject = max(matched[next(iter(quoted))] & asked, key=lambda term: (weights.idf[term], term), default="")
     least = _OF_THE_QUERY * weights.of(asked)
-    likely = [(turn, one) for turn, one in _best_passages(search.found) if weights.of(one.matched & asked) >= least]
+    likely = [
+        Span(found.turn, one.place.seq, one.start, one.stop)
+        for found in search.found[:_TURNS_READ]
+        for one in found.passages[:_PASSAGES_READ]
+        if weights.of(one.matched & asked) >= least
+    ]
     for later in _latest_first(quoter, likely, quoted):
         if _undoes(later.text, {subject}) and weights.of(asked.intersection(terms(later.text))) >= least:
-            yield Reversal(later, [turn for turn in quoted if turn.at < later.turn.at and subject in matched[turn]])
+            earlier = [turn for turn in quoted if turn.at < later.turn.at and subject in matched[turn]]
+            # A turn that speaks of the removal itself is not overruled by a later mention of it.
+            yield Reversal(later, [turn for turn in earlier if subject not in _unwanted(quoted[turn])])
             return
 
 
 def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """The latest sentence which says that a name in a quotation gave way to another. It need not match the query."""
-    names, verbs = {turn: set(_NAME.findall(text)) for turn, text in quoted.items()}, set(terms(_REPLACING))
-    if not any(names.values()):
-        return
-    query = " ".join([*sorted(set[str]().union(*names.values())), _REPLACING])
-    passages = _best_passages(find_turns(quoter.space.index, query, depth=_PASSAGES_OF_NAMES).found)
-    likely = [(turn, one) for turn, one in passages if one.matched & verbs and one.matched - verbs]
+    names = {turn: set(_NAME.findall(text)) for turn, text in quoted.items()}
+    whole_names = {term for own in names.values() for name in own for term in terms(name)[:1]}
+    likely = said_together(quoter.space.index, whole_names, terms(_REPLACING), _PASSAGES_OF_A_NAME)
     for later in _latest_first(quoter, likely, quoted):
         replaced = set(_NAME.findall(" ".join(_REPLACES.findall(later.text))))
         if overruled := [turn for turn in quoted if turn.at < later.turn.at and names[turn] & replaced]:
@@ -97,11 +101,14 @@ def _taken_out_on_request(quoter: Quoter, search: Search, quoted: Mapping[Turn, 
         later = quoter.space.read(following, turn) if text else None
         if not (later and later.outcome and (request := quoter.request(later))):
             continue
-        unwanted = " ".join(_REJECTS.findall(request.text[:_REQUEST_CHARS]))
-        if rejected := set(query_terms(unwanted)).intersection(terms(text)) - EVERYDAY:
-            reply = _sentences(quoter, later, later.outcome, 0, _OUTCOME_CHARS)
+        if rejected := _unwanted(request.text[:_REQUEST_CHARS]).intersection(terms(text)):
+            reply = _sentences(quoter, Span(later, later.outcome, 0, _OUTCOME_CHARS))
             if said := next((one for one in reply if _undoes(one.text, rejected)), None):
                 yield Reversal(said, [turn])
+
+
+def _unwanted(text: str) -> set[str]:
+    return set(query_terms(" ".join(_REJECTS.findall(text)))) - EVERYDAY
 
 
 def _undoes(sentence: str, subject: set[str]) -> bool:
@@ -113,19 +120,15 @@ def _undoes(sentence: str, subject: set[str]) -> bool:
     return False
 
 
-def _best_passages(found: list[Found]) -> Iterator[tuple[Turn, Passage]]:
-    return ((one.turn, passage) for one in found[:_TURNS_READ] for passage in one.passages[:_PASSAGES_READ])
-
-
-def _latest_first(quoter: Quoter, passages: list[tuple[Turn, Passage]], quoted: Mapping[Turn, str]) -> Iterator[Quote]:
+def _latest_first(quoter: Quoter, spans: list[Span], quoted: Mapping[Turn, str]) -> Iterator[Quote]:
     """The statements that other threads made after the earliest quotation."""
     since = min(turn.at for turn in quoted)
-    for turn, passage in sorted(passages, key=lambda pair: -pair[0].at):
-        if turn.at > since and turn.thread != quoter.occasion.thread.id:
-            yield from _sentences(quoter, turn, passage.place.seq, passage.start, passage.stop)
+    for span in sorted(spans, key=lambda span: -span.turn.at):
+        if span.turn.at > since and span.turn.thread != quoter.occasion.thread.id:
+            yield from _sentences(quoter, span)
 
 
-def _sentences(quoter: Quoter, turn: Turn, seq: int, start: int, stop: int) -> Iterator[Quote]:
-    block = quoter.block(seq)
-    found = findings.quotable(block.readable, start, stop)
-    return (Quote(turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?"))
+def _sentences(quoter: Quoter, span: Span) -> Iterator[Quote]:
+    block = quoter.block(span.seq)
+    found = findings.quotable(block.readable, span.start, span.stop)
+    return (Quote(span.turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?"))

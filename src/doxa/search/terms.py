@@ -31,7 +31,8 @@ EVERYDAY = frozenset(
         """actually add ago already anything back better change check code come commit continue earlier else ever file
         find fine fix get give go good great happen help issue keep know last let like look make maybe mean need new
         next now ok okay one please previous problem put real really reason remember right run say see show something
-        start still sure take tell test thank thing think time try update use want way well work wrong yeah yes yet""",
+        start still sure take tell test thank thing think time try update use want way well work wrong yeah yes yet
+        across against around behind between within without""",
     )
 )
 # English verbs and nouns whose forms no suffix rule connects.

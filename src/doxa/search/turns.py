@@ -1,7 +1,7 @@
 """Finds the turns in which people and models spoke of a query's subject."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from doxa.search.terms import query_terms
 from doxa.store import index as stored
 from doxa.store import threads
 
-CANDIDATES = 160
+CANDIDATES, _POSTINGS = 160, 500
 # A turn's score is that of its best passage, and for this share the weight of the terms in its best few.
 _OF_ALL_TERMS, _BEST_PASSAGES = 0.3, 6
 # What a subagent or a script said counts for less than what the user was told.
@@ -36,6 +36,15 @@ class Passage(Struct, frozen=True):
     stop: int
     score: float
     matched: frozenset[str]
+
+
+class Span(Struct, frozen=True):
+    """A stretch of a block of a turn."""
+
+    turn: Turn
+    seq: int
+    start: int
+    stop: int
 
 
 class Found(Struct, frozen=True, kw_only=True):
@@ -104,6 +113,21 @@ def find_turns(
     found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
     found.sort(key=lambda one: (one.score, one.turn.seq), reverse=True)
     return Search(found, weights, index.likeness_to(query) if by_meaning else None)
+
+
+def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Span]:
+    """For each name, the newest passages of what was said that have it and one of the verbs. All are terms."""
+    with index.db.read() as tx:
+        space_number = stored.progress(tx, index.space).space_number
+
+        def holding(term: str) -> list[int]:
+            return stored.holding(tx, index.space, space_number, [stored.SAID + term], _POSTINGS)
+
+        with_a_verb = {number for verb in verbs for number in holding(verb)} if names else set()
+        numbers = [number for name in names for number in sorted(with_a_verb.intersection(holding(name)))[-limit:]]
+        passages = stored.passages(tx, index.space, numbers).values()
+        turns = stored.turns_of(tx, index.space, {one.seq for one in passages})
+    return [Span(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]
 
 
 def _with_neighbours(found: list[Found]) -> Iterator[tuple[Found, float]]:
