@@ -7,6 +7,7 @@ from typing import BinaryIO
 import click
 
 from doxa import tables
+from doxa.cli.options import json_option
 from doxa.errors import DoxaError
 from doxa.tables.source import MAX_CHARS
 
@@ -14,14 +15,13 @@ from doxa.tables.source import MAX_CHARS
 _SETTINGS = {"ignore_unknown_options": True}
 _file = click.argument("file", type=click.File("rb"))
 _column = click.option("--column", metavar="NAME", help="Narrow a row to this column.")
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.command("lookup", context_settings=_SETTINGS)
 @_file
 @click.argument("key")
 @_column
-@_json
+@json_option
 def lookup_command(file: BinaryIO, key: str, column: str | None, as_json: bool) -> int:
     """Print every value under KEY in FILE (- for standard input). Exits 1 if the key is absent."""
     table = _read(file)
@@ -42,7 +42,7 @@ def lookup_command(file: BinaryIO, key: str, column: str | None, as_json: bool) 
 @click.argument("key")
 @click.argument("value")
 @_column
-@_json
+@json_option
 def verify_command(file: BinaryIO, key: str, value: str, column: str | None, as_json: bool) -> int:
     """Check that FILE holds VALUE under KEY. Exits 0 for ok, and 1 for absent_key, other_key or wrong_value."""
     verdict = _read(file).verify(key, value, column)

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import click
 
@@ -27,56 +28,56 @@ def _split(text: str, *keywords: str) -> tuple[str, dict[str, str]]:
     return text[: ends[0]], {keyword: "\n".join(found) for keyword, found in parts.items()}
 
 
-def _observe(beliefs: Beliefs, text: str, reaffirm: bool = False) -> object:
+def _observe(space: Space, text: str, reaffirm: bool = False) -> object:
     claim, parts = _split(text, "because", "since")
-    return beliefs.observe(claim, parts["because"], parts["since"] or None, reaffirm)
+    return space.beliefs.observe(claim, parts["because"], parts["since"] or None, reaffirm)
 
 
-def _retract(beliefs: Beliefs, text: str) -> object:
+def _retract(space: Space, text: str) -> object:
     claim, parts = _split(text, "because")
-    return beliefs.retract(claim, parts["because"].replace("\n", " because "))
+    return space.beliefs.retract(claim, parts["because"].replace("\n", " because "))
 
 
-def _query(beliefs: Beliefs, text: str) -> object:
+def _query(space: Space, text: str) -> object:
     goal, parts = _split(text, "at", "known_at")
-    return beliefs.query(goal, parts["at"] or None, parts["known_at"] or None)
+    return space.beliefs.query(goal, parts["at"] or None, parts["known_at"] or None)
 
 
-def _what_if(beliefs: Beliefs, text: str) -> object:
+def _what_if(space: Space, text: str) -> object:
     goal, parts = _split(text, "assume", "without")
-    return beliefs.what_if(goal, parts["assume"], parts["without"])
+    return space.beliefs.what_if(goal, parts["assume"], parts["without"])
 
 
-def _history(beliefs: Beliefs, text: str) -> object:
+def _history(space: Space, text: str) -> object:
     subject, _, relation = text.rpartition(" ")
     if not subject:
         raise DoxaError("history needs a subject and a relation, as in: history db host")
-    return beliefs.history(subject, relation)
+    return space.beliefs.history(subject, relation)
 
 
-def _help(beliefs: Beliefs, text: str) -> object:
+def _help(space: Space, text: str) -> object:
     lines = [f"  {f'{name} {usage}':<52}{meaning}" for name, (usage, meaning, _) in _COMMANDS.items()]
-    lines.insert(0, f"  {'tell TEXT':<52}State, correct or revert in plain language.")
     return "\n".join(
         ["A claim, a rule or a query may also be typed on its own. Tab completes, and quit leaves.", *lines]
     )
 
 
-_COMMANDS: dict[str, tuple[str, str, Callable[[Beliefs, str], object]]] = {
+_COMMANDS: dict[str, tuple[str, str, Callable[[Space, str], object]]] = {
+    "tell": ("TEXT", "State, correct or revert in plain language.", tell),
     "observe": ("CLAIM [because PREMISE]... [since TIME]", "Add a claim: db --host--> alpha", _observe),
-    "reaffirm": ("CLAIM", "Bring back a claim that was ruled out.", lambda b, text: _observe(b, text, reaffirm=True)),
-    "correct": ("CLAIM", "Replace a slot's value.", lambda b, text: b.correct(text)),
+    "reaffirm": ("CLAIM", "Bring back a claim that was ruled out.", partial(_observe, reaffirm=True)),
+    "correct": ("CLAIM", "Replace a slot's value.", lambda s, text: s.beliefs.correct(text)),
     "retract": ("CLAIM [because REASON]", "Retire a claim.", _retract),
-    "revert": ("[TARGET]", "Undo the latest correction.", lambda b, text: b.revert(text)),
+    "revert": ("[TARGET]", "Undo the latest correction.", lambda s, text: s.beliefs.revert(text)),
     "query": ("GOAL [at TIME] [known_at TIME]", "Ask what holds: current(db, host, H)", _query),
-    "why": ("CLAIM", "Draw a proof, or say what is missing.", lambda b, text: b.why(text)),
+    "why": ("CLAIM", "Draw a proof, or say what is missing.", lambda s, text: s.beliefs.why(text)),
     "what-if": ("GOAL [assume CLAIM]... [without CLAIM]...", "Ask what would hold.", _what_if),
     "history": ("SUBJECT RELATION", "List a slot's values.", _history),
-    "rule": ("RULES", "Add rules, or a ready set by name.", lambda b, text: b.add_rules(text)),
-    "rules": ("", "List the rules.", lambda b, _: b.rules()),
-    "unrule": ("ID", "Remove rules.", lambda b, text: b.remove_rules(text)),
-    "claims": ("", "List every claim.", lambda b, _: b.claims()),
-    "brief": ("", "Show what a model is told.", lambda b, _: b.brief(_BRIEF_TOKENS) or "No beliefs yet."),
+    "rule": ("RULES", "Add rules, or a ready set by name.", lambda s, text: s.beliefs.add_rules(text)),
+    "rules": ("", "List the rules.", lambda s, _: s.beliefs.rules()),
+    "unrule": ("ID", "Remove rules.", lambda s, text: s.beliefs.remove_rules(text)),
+    "claims": ("", "List every claim.", lambda s, _: s.beliefs.claims()),
+    "brief": ("", "Show what a model is told.", lambda s, _: s.beliefs.brief(_BRIEF_TOKENS) or "No beliefs yet."),
     "help": ("", "Show this list.", _help),
 }
 
@@ -100,15 +101,13 @@ def repl_command(settings: Settings) -> int:
 
 
 def _run(space: Space, line: str) -> object:
-    beliefs, (name, _, rest) = space.beliefs, line.partition(" ")
-    if name == "tell" and not rest.lstrip().startswith("--"):
-        return tell(space, rest.strip())
+    name, _, rest = line.partition(" ")
     # In `rule --owner--> ann`, the first word is a subject.
     if name in _COMMANDS and not rest.lstrip().startswith("--"):
-        return _COMMANDS[name][2](beliefs, rest.strip())
+        return _COMMANDS[name][2](space, rest.strip())
     for sign, command in ((":-", "rule"), ("-->", "observe"), ("(", "query")):
         if sign in line:
-            return _COMMANDS[command][2](beliefs, line)
+            return _COMMANDS[command][2](space, line)
     raise DoxaError(f"{name!r:.40} is not a command. Type help for the list.")
 
 
@@ -117,7 +116,7 @@ def _prompts(beliefs: Beliefs) -> Iterator[str]:
     from prompt_toolkit.completion import WordCompleter
 
     def words() -> list[str]:
-        return [*_COMMANDS, "tell", "because", "quit", *beliefs.vocabulary()]
+        return [*_COMMANDS, "because", "quit", *beliefs.vocabulary()]
 
     # The history is not written to a file, where neither redaction nor `forget` would reach it.
     session: PromptSession[str] = PromptSession(

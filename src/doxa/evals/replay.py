@@ -6,7 +6,7 @@ A policy is scored by whether each prompt holds what the recorded model went on 
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from doxa.clients.plans import to_do_list
 from doxa.errors import DoxaError
 from doxa.proxy import Caches, replies
 from doxa.proxy.prompts import plan_round, read
-from doxa.proxy.window.layout import MESSAGE_TOKENS
+from doxa.proxy.window.view import MESSAGE_TOKENS
 from doxa.records import Message, Part, readable_arguments
 from doxa.settings import Settings
 from doxa.space import opened
@@ -30,7 +30,6 @@ from doxa.wire import CHAT
 
 # Past the first share of the window, halving drops the oldest messages down to the second.
 _HALVING_AT, _HALVING_TO = 0.88, 0.44
-Count = Callable[[str], int]
 
 MEASURES = ("edits", "names", "said", "plan", "findings")
 FINDINGS_FILE = "findings.json"
@@ -88,10 +87,10 @@ class _Sent(Struct, frozen=True):
 
 
 class Replay:
-    """For one pass of one policy. `count` stands for the engine's tokenizer."""
+    """For one pass of one policy."""
 
-    def __init__(self, messages: Sequence[Message], window: int, count: Count = tokens.estimate) -> None:
-        self._messages, self._window, self._count = messages, window, count
+    def __init__(self, messages: Sequence[Message], window: int) -> None:
+        self._messages, self._window = messages, window
         self.bare, self.fitted = Reuse(), Reuse()
         names = dict.fromkeys(part.tool for message in messages for part in message.parts if part.kind == "call")
         self._tools = [CHAT.define_tool(name, "", {"type": "object"}) for name in names]
@@ -153,13 +152,13 @@ class Replay:
         )
 
     def _size(self, tools: Sequence[object], messages: list[_Sent]) -> int:
-        return self._count(msgspec.json.encode(tools).decode()) + sum(message.size for message in messages)
+        return tokens.estimate(msgspec.json.encode(tools).decode()) + sum(message.size for message in messages)
 
     def _read(self, raw: Raw) -> _Sent:
         data = bytes(raw)
         if data not in self._known:
             message = CHAT.read(data)
-            size = MESSAGE_TOKENS + sum(self._count(part.call_id + part.tool + part.text) for part in message.parts)
+            size = MESSAGE_TOKENS + sum(tokens.estimate(part.call_id + part.tool + part.text) for part in message.parts)
             self._known[data] = _Sent(message.role, text_of(message), size)
         return self._known[data]
 

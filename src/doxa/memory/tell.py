@@ -64,9 +64,8 @@ def _ask_model(space: Space, text: str, today: date) -> str:
 
     settings = space.settings
     question = json.dumps([settings.model_url, settings.model, INSTRUCTIONS, text])
-    with space.db.read() as tx:
-        if cached := log.extraction(tx, space.name, question):
-            return cached
+    if cached := space.read(log.extraction, question):
+        return cached
     answer = complete(settings, text, INSTRUCTIONS, SCHEMA, _REPLY_TOKENS, _MODEL_SECONDS)
     if not is_extraction(answer):
         raise UpstreamError("its answer is not the JSON that was asked for. Check --model-url and --model.")

@@ -20,8 +20,8 @@ from doxa.proxy import counts, wording
 from doxa.proxy.notes import CATCHING_UP_SECONDS, Notes
 from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Decided, Inquiry, Rounds
-from doxa.proxy.window import Budget, Context, Layout, View, needs_step, step
-from doxa.proxy.window.layout import MESSAGE_TOKENS
+from doxa.proxy.window import Budget, Context, Layout, Step, View, ledger, needs_step
+from doxa.proxy.window.view import MESSAGE_TOKENS
 from doxa.records import Node
 from doxa.store import Transaction, decisions
 from doxa.store.decisions import Decision, Sent
@@ -231,11 +231,14 @@ class Planner:
             read=partial(self._inquiry.texts, self._trail),
             redact=self._space.archive.redact,
         )
-        taken = step(self._layout(view), context, must_shrink)
-        if taken.lost_pins:
-            log.warning(f"Pins take more than their share of the window: {taken.lost_pins} are cut or left out.")
-        ledgers = (self._keep_ledger(taken.ledger),) if taken.ledger else ()
-        return structs.replace(taken.view, ledgers=taken.view.ledgers + ledgers, beliefs=version)
+        before = self._layout(view)
+        after = before.with_view(Step(before, context).run(must_shrink))
+        if lost := context.memory.story.count_lost_pins(after.view.keys, after.start):
+            log.warning(f"Pins take more than their share of the window: {lost} are cut or left out.")
+        ledgers = after.view.ledgers
+        if (left := before.nodes[before.start : after.start]) and (text := ledger(left, ledgers)):
+            ledgers += (self._keep_ledger(text),)
+        return structs.replace(after.view, ledgers=ledgers, beliefs=version)
 
     def _keep_ledger(self, text: str) -> str:
         thread = self._trail.thread.id

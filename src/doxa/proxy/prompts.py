@@ -86,7 +86,7 @@ def _prompt(inquiry: Inquiry, terms: Terms, rounds: Rounds, preamble: Preamble, 
     body = protocol.build(_scrubbed(inquiry, preamble, trail), items, preamble.tools(view.tools), decided.reply_room)
     headers = dict(inquiry.headers)
     if view.remedy == Remedy.KEEP_UNBOUND:
-        protocol.unbind_reasoning(request, body, headers)
+        protocol.unbind_reasoning(body, headers)
     if rounds.are_spent:
         protocol.forbid_calls(body)
     if rounds.replies:

@@ -19,7 +19,7 @@ from doxa.memory.forget import expire_all
 from doxa.proxy import Caches, Proxy, Refusal, continuation
 from doxa.proxy.preamble import tool_tokens
 from doxa.proxy.prompts import read
-from doxa.proxy.window.layout import MESSAGE_TOKENS
+from doxa.proxy.window.view import MESSAGE_TOKENS
 from doxa.server.access import Denied
 from doxa.server.downstream import Downstream, json_response
 from doxa.server.kv import KvStates

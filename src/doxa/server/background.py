@@ -24,20 +24,18 @@ class Traffic:
 
     @contextmanager
     def request(self) -> Iterator[None]:
-        self._count(1)
+        with self._changed:
+            self._requests += 1
         try:
             yield
         finally:
-            self._count(-1)
+            with self._changed:
+                self._requests -= 1
+                self._changed.notify_all()
 
     def wait_for_a_pause(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._requests, _LONGEST_PAUSE_SECONDS)
-
-    def _count(self, change: int) -> None:
-        with self._changed:
-            self._requests += change
-            self._changed.notify_all()
 
 
 class Background:

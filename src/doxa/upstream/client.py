@@ -211,16 +211,13 @@ class Upstream:
         translation = TRANSLATIONS[protocol.name](body)
         if find_extras and translation.call_ids:
             translation.restore(await find_extras(translation.call_ids))
-        async with self._post(
-            CHAT, "", chat_headers(headers), translation.request(self._dialect(model)) | pin
-        ) as answer:
+        translated = translation.request(self._dialect(model)) | pin
+        async with self._post(CHAT, "", chat_headers(headers), translated) as answer:
             if answer.status == 200 and not await _is_missing(answer):
                 self._translated.add(protocol.name)
             yield answer.through(translation)
-        if translation.reasoning_field and not self._dialect(model).reasoning_field:
-            self._dialects.put(
-                model, structs.replace(self._dialect(model), reasoning_field=translation.reasoning_field)
-            )
+        if translation.reasoning_field and not (known := self._dialect(model)).reasoning_field:
+            self._dialects.put(model, structs.replace(known, reasoning_field=translation.reasoning_field))
 
     def _learn(self, model: str, dialect: Dialect) -> None:
         left_out = sorted({*dialect.refused_fields, *dialect.refused_media, *dict(dialect.refused_values)})

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from doxa.records import Message, Part, Role
-from doxa.wire.parts import Handle, Json, content_handles, count, dump, encode, field_handle, frozen_handle, text_of
+from doxa.wire.parts import Handle, Json, count, dump, encode, text_of
 from doxa.wire.protocol import Protocol, Request, Usage, add_up
 from doxa.wire.streams import Event, Relay
 
@@ -43,18 +43,18 @@ class Chat(Protocol):
 
     def handles(self, item: Json) -> Iterator[Handle]:
         if self.role(item) == "tool":
-            yield from content_handles(item, "content", "text", "output", text_of(item.get("tool_call_id")))
+            yield from Handle.of_content(item, "content", "text", "output", text_of(item.get("tool_call_id")))
             return
         present = [name for name in _ALL_REASONING if item.get(name)]
         if present:
-            yield frozen_handle(Part("reasoning", text_of(item[present[0]])))
-        yield from content_handles(item, "content", "text")
+            yield Handle.frozen(Part("reasoning", text_of(item[present[0]])))
+        yield from Handle.of_content(item, "content", "text")
         legacy = [{"function": item["function_call"]}] if item.get("function_call") else []
         for call in item.get("tool_calls") or legacy:
             inner = call.get("function") or call["custom"]
             field = "input" if "custom" in call else "arguments"
             part = Part("call", text_of(inner.get(field)), text_of(call.get("id")), text_of(inner.get("name")))
-            yield field_handle(inner, field, part)
+            yield Handle.of_field(inner, field, part)
 
     def drop_reasoning(self, item: Json) -> Json | None:
         bare = {name: value for name, value in item.items() if name not in _ALL_REASONING}

@@ -5,20 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec import Raw
 
 from doxa.records import Part, Role
-from doxa.wire.parts import (
-    Handle,
-    Json,
-    at,
-    content_handles,
-    count,
-    decode,
-    dump,
-    encode,
-    frozen_handle,
-    json_object,
-    leaf_handle,
-    text_of,
-)
+from doxa.wire.parts import Handle, Json, at, count, decode, dump, encode, json_object, text_of
 from doxa.wire.protocol import Protocol, Request, Usage
 from doxa.wire.streams import Event, Relay
 
@@ -84,20 +71,20 @@ class Messages(Protocol):
     def handles(self, item: Json) -> Iterator[Handle]:
         # A system message may hold only settings.
         if not isinstance(item.get("content") if item["role"] == "system" else item["content"], list):
-            yield from content_handles(item, "content", "text")
+            yield from Handle.of_content(item, "content", "text")
         for block in _blocks(item):
             match block.get("type"):
                 case "thinking":
-                    yield frozen_handle(Part("reasoning", text_of(block.get("thinking"))))
+                    yield Handle.frozen(Part("reasoning", text_of(block.get("thinking"))))
                 case "redacted_thinking":
-                    yield frozen_handle(Part("reasoning", "", weight=len(text_of(block.get("data"))) // 4))
+                    yield Handle.frozen(Part("reasoning", "", weight=len(text_of(block.get("data"))) // 4))
                 case "tool_use":
                     yield _call_handle(block)
                 case "tool_result":
                     call_id, failed = text_of(block.get("tool_use_id")), block.get("is_error") is True
-                    yield from content_handles(block, "content", "text", "output", call_id, failed)
+                    yield from Handle.of_content(block, "content", "text", "output", call_id, failed)
                 case _:
-                    yield leaf_handle(block, "text")
+                    yield Handle.of_leaf(block, "text")
 
     def drop_reasoning(self, item: Json) -> Json | None:
         if not isinstance(item["content"], list):
@@ -139,7 +126,7 @@ class Messages(Protocol):
             del marked[0][_MARK]
         body["messages"] = messages
 
-    def unbind_reasoning(self, request: Request, body: Json, headers: dict[str, str]) -> None:
+    def unbind_reasoning(self, body: Json, headers: dict[str, str]) -> None:
         binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
         body["thinking"] = (body.get("thinking") or {"type": "adaptive"}) | binding
         headers["anthropic-beta"] = ",".join(filter(None, [headers.get("anthropic-beta"), _BINDING_BETA]))

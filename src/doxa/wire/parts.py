@@ -1,7 +1,7 @@
 """Reads JSON of any form, and a message's parts, each with a handle that rewrites it in place."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from msgspec import Raw, Struct
@@ -28,6 +28,61 @@ class Handle(Struct, frozen=True):
     put: Callable[[str], None]
     # The part as a piece of content, where it is not text.
     leaf: Json | None = None
+
+    @classmethod
+    def of_field(cls, holder: Json, field: str, part: Part) -> Self:
+        return cls(part, lambda text: holder.__setitem__(field, text))
+
+    @classmethod
+    def frozen(cls, part: Part) -> Self:
+        return cls(part, lambda text: None)
+
+    @classmethod
+    def of_object(cls, data: Json, part: Part) -> Self:
+        """A part that is the JSON of an object whose form the provider checks. Only its strings can change."""
+
+        def put(text: str) -> None:
+            given = json_object(text) or {}
+            changed = given if given.keys() == data.keys() else _blanked(data)
+            data.update({name: value for name, value in changed.items() if name not in _FRAME})
+
+        return cls(part, put)
+
+    @classmethod
+    def of_content(
+        cls, holder: Json, field: str, text_type: str, kind: Kind = "text", call_id: str = "", failed: bool = False
+    ) -> Iterator[Self]:
+        """The parts of a field that holds either a string or a list of content."""
+        content = holder.get(field)
+        if isinstance(content, list) and content:
+            for leaf in content:
+                yield cls.of_leaf(leaf, text_type, kind, call_id, failed)
+        elif isinstance(content, dict) and content.get("type") in _MEDIA:
+            yield cls.of_field(holder, field, Part(kind, "", call_id))
+            yield cls.frozen(Part("image", dump(content), call_id, weight=IMAGE_TOKENS, fixed=True))
+        elif content or kind == "output":
+            yield cls.of_field(holder, field, Part(kind, text_of(content or ""), call_id, failed=failed))
+
+    @classmethod
+    def of_leaf(cls, leaf: Json, text_type: str, kind: Kind = "text", call_id: str = "", failed: bool = False) -> Self:
+        leaf_type = leaf.get("type", "text")
+        if leaf_type in _TEXT_FIELDS:
+            field = _TEXT_FIELDS[leaf_type]
+            return cls.of_field(leaf, field, Part(kind, text_of(leaf.get(field)), call_id, failed=failed))
+
+        def put(text: str) -> None:
+            mark = {"cache_control": leaf["cache_control"]} if "cache_control" in leaf else {}
+            leaf.clear()
+            leaf.update(type=text_type, text=text, **mark)
+
+        bare = {name: value for name, value in leaf.items() if name != "cache_control"}
+        source = leaf.get("source")
+        if leaf_type in _MEDIA and not (isinstance(source, dict) and source.get("type") in ("text", "content")):
+            text = dump(bare)
+            weight = IMAGE_TOKENS if "image" in leaf_type else max(IMAGE_TOKENS, len(text) // 60)
+            return cls(Part("image", text, call_id, weight=weight), put, bare)
+        lasts = leaf_type in _LASTING
+        return cls(Part("other", dump(bare), call_id, fixed=lasts, lasts=lasts), put, bare)
 
 
 def decode(data: bytes | Raw) -> Any:
@@ -70,64 +125,9 @@ def left_out(kind: object) -> str:
     return f"[Content of type {kind} is left out: this model cannot take it.]"
 
 
-def field_handle(holder: Json, field: str, part: Part) -> Handle:
-    return Handle(part, lambda text: holder.__setitem__(field, text))
-
-
-def frozen_handle(part: Part) -> Handle:
-    return Handle(part, lambda text: None)
-
-
-def shaped_handle(data: Json, part: Part) -> Handle:
-    """A part that is the JSON of an object whose form the provider checks. Only its strings can change."""
-
-    def put(text: str) -> None:
-        given = json_object(text) or {}
-        changed = given if given.keys() == data.keys() else _blanked(data)
-        data.update({name: value for name, value in changed.items() if name not in _FRAME})
-
-    return Handle(part, put)
-
-
 def _blanked(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: member if name in _FRAME else _blanked(member) for name, member in value.items()}
     if isinstance(value, list):
         return [_blanked(member) for member in value]
     return FORGOTTEN if isinstance(value, str) else value
-
-
-def content_handles(
-    holder: Json, field: str, text_type: str, kind: Kind = "text", call_id: str = "", failed: bool = False
-) -> Iterator[Handle]:
-    """The parts of a field that holds either a string or a list of content."""
-    content = holder.get(field)
-    if isinstance(content, list) and content:
-        for leaf in content:
-            yield leaf_handle(leaf, text_type, kind, call_id, failed)
-    elif isinstance(content, dict) and content.get("type") in _MEDIA:
-        yield field_handle(holder, field, Part(kind, "", call_id))
-        yield frozen_handle(Part("image", dump(content), call_id, weight=IMAGE_TOKENS, fixed=True))
-    elif content or kind == "output":
-        yield field_handle(holder, field, Part(kind, text_of(content or ""), call_id, failed=failed))
-
-
-def leaf_handle(leaf: Json, text_type: str, kind: Kind = "text", call_id: str = "", failed: bool = False) -> Handle:
-    leaf_type = leaf.get("type", "text")
-    if leaf_type in _TEXT_FIELDS:
-        field = _TEXT_FIELDS[leaf_type]
-        return field_handle(leaf, field, Part(kind, text_of(leaf.get(field)), call_id, failed=failed))
-
-    def put(text: str) -> None:
-        mark = {"cache_control": leaf["cache_control"]} if "cache_control" in leaf else {}
-        leaf.clear()
-        leaf.update(type=text_type, text=text, **mark)
-
-    bare = {name: value for name, value in leaf.items() if name != "cache_control"}
-    source = leaf.get("source")
-    if leaf_type in _MEDIA and not (isinstance(source, dict) and source.get("type") in ("text", "content")):
-        text = dump(bare)
-        weight = IMAGE_TOKENS if "image" in leaf_type else max(IMAGE_TOKENS, len(text) // 60)
-        return Handle(Part("image", text, call_id, weight=weight), put, bare)
-    lasts = leaf_type in _LASTING
-    return Handle(Part("other", dump(bare), call_id, fixed=lasts, lasts=lasts), put, bare)

@@ -12,7 +12,7 @@ from doxa.errors import DoxaError
 from doxa.records import Message, Part, Role
 from doxa.text import SENTENCE_END
 from doxa.wire.bodies import History, Splitter, split
-from doxa.wire.parts import Handle, Json, at, content_handles, count, decode, encode, text_of
+from doxa.wire.parts import Handle, Json, at, count, decode, encode, text_of
 from doxa.wire.streams import Relay
 
 
@@ -117,7 +117,7 @@ class Protocol(ABC):
     def system_text(self, request: Request) -> str:
         holder = {"system": request.get(self.system_field)}
         try:
-            parts = [handle.part for handle in content_handles(holder, "system", "text")]
+            parts = [handle.part for handle in Handle.of_content(holder, "system", "text")]
         except (AttributeError, TypeError):
             raise DoxaError(f"The request's `{self.system_field}` is neither text nor a list of blocks.") from None
         parts += [part for raw in request.head for part in self.read(raw).parts if not part.fixed]
@@ -223,7 +223,7 @@ class Protocol(ABC):
         """Ask for token counts that the client has not asked for. True if the request changed."""
         return False
 
-    def unbind_reasoning(self, request: Request, body: Json, headers: dict[str, str]) -> None:
+    def unbind_reasoning(self, body: Json, headers: dict[str, str]) -> None:
         """Ask the provider to drop reasoning whose prefix has changed, where it would refuse it."""
         return
 

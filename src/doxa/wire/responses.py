@@ -6,20 +6,7 @@ from typing import Any
 from msgspec import Raw
 
 from doxa.records import Part, Role
-from doxa.wire.parts import (
-    Handle,
-    Json,
-    at,
-    content_handles,
-    count,
-    decode,
-    dump,
-    encode,
-    field_handle,
-    frozen_handle,
-    shaped_handle,
-    text_of,
-)
+from doxa.wire.parts import Handle, Json, at, count, decode, dump, encode, text_of
 from doxa.wire.protocol import Protocol, Request, Usage
 from doxa.wire.streams import Event, Relay
 
@@ -64,22 +51,26 @@ class Responses(Protocol):
     def handles(self, item: Json) -> Iterator[Handle]:
         kind, call_id = kind_of(item), text_of(item.get("call_id"))
         if kind == "message":
-            yield from content_handles(item, "content", "output_text" if item["role"] == "assistant" else "input_text")
+            yield from Handle.of_content(
+                item, "content", "output_text" if item["role"] == "assistant" else "input_text"
+            )
         elif kind == "reasoning":
             texts = [text_of(leaf.get("text")) for leaf in item.get("content") or item.get("summary") or ()]
             hidden = len(text_of(item.get("encrypted_content"))) // 5
-            yield frozen_handle(Part("reasoning", "\n\n".join(texts), weight=hidden))
+            yield Handle.frozen(Part("reasoning", "\n\n".join(texts), weight=hidden))
         elif field := _CALL_FIELDS.get(kind):
-            yield field_handle(item, field, Part("call", text_of(item.get(field)), call_id, text_of(item.get("name"))))
+            yield Handle.of_field(
+                item, field, Part("call", text_of(item.get(field)), call_id, text_of(item.get("name")))
+            )
         elif kind.endswith("_output") and isinstance(item.get("output"), str | list | dict):
-            yield from content_handles(item, "output", "input_text", "output", call_id)
+            yield from Handle.of_content(item, "output", "input_text", "output", call_id)
         elif kind.endswith("_call") and call_id:
             action = item.get("action") or item.get("operation") or item
             part = Part("call", dump(action), call_id, kind)
-            yield shaped_handle(action, part) if isinstance(action, dict) else frozen_handle(part)
+            yield Handle.of_object(action, part) if isinstance(action, dict) else Handle.frozen(part)
         else:
             lasts = kind in (*_DIRECTIVES, "tool_search_output", "mcp_list_tools")
-            yield shaped_handle(item, Part("other", dump(item), call_id, fixed=True, lasts=lasts))
+            yield Handle.of_object(item, Part("other", dump(item), call_id, fixed=True, lasts=lasts))
 
     def drop_reasoning(self, item: Json) -> Json | None:
         kind = kind_of(item)

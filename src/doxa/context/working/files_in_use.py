@@ -65,10 +65,6 @@ class Chunk(Struct, gc=False):
     text: str
     worth: float
 
-    @property
-    def lines(self) -> Run:
-        return self.file.text.runs[self.run].slice(self.start, self.stop)
-
 
 def item(memory: WorkingMemory, frame: Frame, budget: int, overdraft: int) -> Item:
     """The likeliest chunks may pass the budget by `overdraft` tokens."""

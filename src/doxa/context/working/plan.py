@@ -63,10 +63,8 @@ class Plan:
             return
         given = outcome.call.arguments.get("plan")
         source, text = (outcome.called, given) if isinstance(given, str) else (outcome.answered, outcome.output)
-        self.written, self.is_approved = (
-            Quote(source=source, text=text),
-            bool(pattern("plan approved").search(outcome.output)),
-        )
+        self.written = Quote(source=source, text=text)
+        self.is_approved = bool(pattern("plan approved").search(outcome.output))
 
     def item(self, frame: Frame, budget: int) -> Item:
         """The to-do list and the jobs. These are short, so they stand here even while their calls are in the prompt."""

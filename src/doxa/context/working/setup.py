@@ -54,11 +54,9 @@ class Setup:
                 written[number], size = _written(text, frame, share)
                 left -= size
         content = [part for _, parts in sorted(written.items()) for part in ("\n\n", *parts)]
-        return (
-            Item(kind="setup", content=(wording.SETUP, *content), tokens=budget - left)
-            if content
-            else Item.for_window("setup", "")
-        )
+        if not content:
+            return Item.for_window("setup", "")
+        return Item(kind="setup", content=(wording.SETUP, *content), tokens=budget - left)
 
 
 def _written(text: _Text, frame: Frame, budget: int) -> tuple[list[str | Kept], int]:

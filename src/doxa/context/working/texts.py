@@ -144,11 +144,8 @@ class Text(Struct, frozen=True, dict=True):
         return text
 
     def _substituted(self, replacement: Replacement) -> "Text":
-        pattern, new, count = (
-            re.compile(replacement.old),
-            replacement.new.replace("\\", "\\\\"),
-            1 - replacement.everywhere,
-        )
+        pattern, new = re.compile(replacement.old), replacement.new.replace("\\", "\\\\")
+        count = 0 if replacement.everywhere else 1
         runs = (structs.replace(r, lines=tuple(pattern.sub(new, line, count) for line in r.lines)) for r in self.runs)
         return Text(tuple(runs), self.is_whole)
 

@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from doxa.context import wording
 from doxa.context.items import Kept
-from doxa.proxy.window.layout import Layout
+from doxa.proxy.window.view import Layout
 from doxa.records import FORGOTTEN
 from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol
 

@@ -18,8 +18,7 @@ from doxa.context.working.memory import Reader, WorkingMemory, is_carried
 from doxa.context.working.records import Frame, within
 from doxa.errors import WindowError
 from doxa.proxy.window import cuts
-from doxa.proxy.window.layout import Budget, Layout
-from doxa.proxy.window.view import Mask, View
+from doxa.proxy.window.view import Budget, Layout, Mask, View
 from doxa.records import Node
 from doxa.text import quote
 from doxa.wire import Remedy
@@ -27,18 +26,13 @@ from doxa.wire import Remedy
 _EARLIER_LEDGERS = 30
 
 
-def _ledger(nodes: Sequence[Node], earlier: Sequence[str]) -> str:
+def ledger(nodes: Sequence[Node], earlier: Sequence[str]) -> str:
     """One line for every block of a segment. It is archived, and leads on to the ledgers before it."""
     lines = [f"Earlier ledgers, oldest first: {' '.join(earlier[-_EARLIER_LEDGERS:])}"] if earlier else []
     for node in nodes:
         for piece in node.pieces:
-            who = (
-                "user"
-                if piece.is_request
-                else node.role
-                if piece.kind == "text"
-                else f"{piece.kind} {piece.tool}".strip()
-            )
+            kind = node.role if piece.kind == "text" else f"{piece.kind} {piece.tool}".strip()
+            who = "user" if piece.is_request else kind
             about = piece.subject if piece.kind == "call" and piece.subject else piece.gist
             lines.append(f"{piece.block} {who}{' (failed)' if piece.failed else ''}: {quote(about, 80)}")
     return "\n".join(lines)
@@ -130,15 +124,6 @@ class Context(Struct, frozen=True, kw_only=True):
     redact: Callable[[str], str]
 
 
-class Step(Struct, frozen=True, kw_only=True):
-    """What is to be stored. If blocks have left, their ledger is archived, and its id joins the view's `ledgers`."""
-
-    view: View
-    ledger: str
-    # How many of the user's pins found no room to stay whole.
-    lost_pins: int
-
-
 def needs_step(layout: Layout, budget: Budget) -> bool:
     size = layout.weighted_size(budget.fresh_weight)
     if size > budget.room:
@@ -148,19 +133,7 @@ def needs_step(layout: Layout, budget: Budget) -> bool:
     return layout.cost(0, next(layout.boundaries(), 0)) > budget.room * (1 - _AFTER_A_STEP) / 2
 
 
-def step(layout: Layout, context: Context, must_shrink: bool = True) -> Step:
-    """Without `must_shrink`, a prompt that is small enough keeps its messages, and only loses their reasoning."""
-    view = _Step(layout, context).run(must_shrink)
-    start = Layout(layout.nodes, layout.places, view).start
-    left = layout.nodes[layout.start : start]
-    return Step(
-        view=view,
-        ledger=_ledger(left, view.ledgers) if left else "",
-        lost_pins=context.memory.story.count_lost_pins(view.keys, start),
-    )
-
-
-class _Step:
+class Step:
     def __init__(self, layout: Layout, context: Context) -> None:
         self.before, self.context = layout, context
         self.nodes, self.room = layout.nodes, context.budget.room
@@ -170,6 +143,7 @@ class _Step:
         self.lasting = [place for place, node in enumerate(self.nodes) if is_carried(node)]
 
     def run(self, must_shrink: bool) -> View:
+        """Without `must_shrink`, a prompt that is small enough keeps its messages, and only loses their reasoning."""
         if not must_shrink and not self.before.start and (whole := self._draft(0, 1)).size() <= self._target():
             return whole.view
         for start, share, may_cut in self._attempts():
@@ -299,7 +273,7 @@ class _Step:
                 masks[piece.block] = cuts.cut(piece, text, size, self.context.recall, self.context.redact)
             elif cost > level and (mask := cuts.receipt_for(piece, self.context.recall)):
                 masks[piece.block] = mask
-        return Layout(self.nodes, layout.places, structs.replace(layout.view, masks=layout.view.masks | masks))
+        return layout.with_view(structs.replace(layout.view, masks=layout.view.masks | masks))
 
     def _with_files(self, layout: Layout, must_shrink: bool) -> View:
         """Files fill the prompt up to its target. The likeliest parts may pass it, while two exchanges still fit."""

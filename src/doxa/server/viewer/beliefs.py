@@ -104,8 +104,7 @@ def _proof(space: Space, statement: str) -> Mapping[str, object]:
     derived = (line.text for line in lines if line.kind == "fact" and not line.text.startswith(("edge(", "now(")))
     items |= {fact: _item(fact).id for fact in derived}
     conclusions = {place: line.text for line in lines for place in line.premises}
-    with space.db.read() as tx:
-        cited = blocks.get(tx, space.name, [line.text for line in lines if BLOCK_ID.fullmatch(line.text)])
+    cited = space.read(blocks.get, [line.text for line in lines if BLOCK_ID.fullmatch(line.text)])
     shown = []
     for place, line in enumerate(lines):
         block = cited[line.text] if line.text in cited and not cited[line.text].forgotten else None

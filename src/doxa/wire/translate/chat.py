@@ -70,10 +70,7 @@ class ChatHistory:
                 self._add("user", [leaf])
 
     def assistant(self, text: str = "", reasoning: str = "") -> Json:
-        if self._attachments:
-            self._open_user_turn()
-        if self._role in (None, "system"):
-            self._add("user", [_OPENING])
+        self._close_user_turn()
         if self._role != "assistant":
             self._messages.append({"role": "assistant", "content": []})
         message = self._messages[-1]
@@ -93,10 +90,7 @@ class ChatHistory:
         self._messages.append({"role": "tool", "tool_call_id": call_id, "content": texts})
 
     def finish(self) -> list[Json]:
-        if self._attachments:
-            self._open_user_turn()
-        if self._role in (None, "system"):
-            self._add("user", [_OPENING])
+        self._close_user_turn()
         return [message | {"content": _content(message["content"])} for message in self._messages]
 
     @property
@@ -108,6 +102,13 @@ class ChatHistory:
             self._add("assistant", [_AFTER_RESULTS])
         attachments, self._attachments = self._attachments, []
         self._add("user", attachments)
+
+    def _close_user_turn(self) -> None:
+        """Before a reply, no attachment is left waiting and the user has spoken."""
+        if self._attachments:
+            self._open_user_turn()
+        if self._role in (None, "system"):
+            self._add("user", [_OPENING])
 
     def _add(self, role: str, leaves: Sequence[Leaf]) -> None:
         if kept := [leaf for leaf in leaves if leaf]:
@@ -305,5 +306,5 @@ class Translation(ABC):
     @abstractmethod
     def _end(self, finish: str, counts: Counts) -> Iterator[Json]: ...
 
-    @abstractmethod
-    def _error_event(self, error: Json) -> Json: ...
+    def _error_event(self, error: Json) -> Json:
+        return error

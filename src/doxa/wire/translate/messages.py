@@ -134,9 +134,6 @@ class MessagesTranslation(Translation):
         yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}
 
-    def _error_event(self, error: Json) -> Json:
-        return error
-
     def _event(self, stage: str, **fields: object) -> Json:
         return {"type": f"content_block_{stage}", "index": len(self._blocks), **fields}
 
