@@ -26,7 +26,7 @@ from doxa.search.recall import named, nothing_found
 from doxa.search.recall import recall as find_blocks
 from doxa.search.scores import Match
 from doxa.search.terms import STOP_WORDS, query_terms, telling_words, terms
-from doxa.search.turns import CANDIDATES, find_turns
+from doxa.search.turns import find_turns
 from doxa.space import Space
 from doxa.store import blocks, index, subjects, threads
 from doxa.text import one_line, without_colours
@@ -38,7 +38,9 @@ PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250,
 _FRAME_TOKENS = 110
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
 _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
-_TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED, _CANDIDATES_NARROWED = 5, 0.55, 3, 1000, 3000
+_TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
+# The passages that a search scores: more than at a prompt, which must be quick.
+_CANDIDATES, _CANDIDATES_NARROWED = 160, 3000
 _VERSIONS, _THREAD_ID_CHARS = 40, range(8, 13)
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
@@ -144,7 +146,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     room = min(room, _QUESTION_TOKENS if is_error or _is_a_question(query.words) else _KEYWORDS_TOKENS)
     words = without_particulars(query.words) if is_error else own_words.subject_of(query.words)
     quoter.space.index.prepare()
-    depth = _CANDIDATES_NARROWED if query.is_narrowed else CANDIDATES
+    depth = _CANDIDATES_NARROWED if query.is_narrowed else _CANDIDATES
     search = find_turns(quoter.space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
     share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)

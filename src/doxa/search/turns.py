@@ -14,7 +14,7 @@ from doxa.search.terms import query_terms
 from doxa.store import index as stored
 from doxa.store import threads
 
-CANDIDATES, _POSTINGS = 160, 500
+_CANDIDATES, _LIKEST, _POSTINGS = 100, 320, 500
 # A turn's score is that of its best passage, and for this share the weight of the terms in its best few.
 _OF_ALL_TERMS, _BEST_PASSAGES = 0.3, 6
 # What a subagent or a script said counts for less than what the user was told.
@@ -69,7 +69,7 @@ def find_turns(
     index: Index,
     query: str,
     wanted: Callable[[stored.Place, Turn], bool] | None = None,
-    depth: int = CANDIDATES,
+    depth: int = _CANDIDATES,
     by_meaning: bool = False,
     period: Period | None = None,
 ) -> Search:
@@ -78,7 +78,7 @@ def find_turns(
     with index.db.read() as tx:
         numbers, weights = lexical.candidates(tx, space, asked, [], depth, only_said=True)
         likeness = index.compare(tx, query) if by_meaning else None
-        passages = stored.passages(tx, space, {*numbers, *(likeness.best(2 * CANDIDATES) if likeness else ())})
+        passages = stored.passages(tx, space, {*numbers, *(likeness.best(_LIKEST) if likeness else ())})
         cosines = likeness.of(tx, list(passages)) if likeness else {}
         seqs = {passage.seq for passage in passages.values()}
         places, turns = stored.places(tx, space, seqs), stored.turns_of(tx, space, seqs)
