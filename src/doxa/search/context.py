@@ -9,14 +9,14 @@ from typing import Protocol
 
 from doxa.errors import DoxaError
 from doxa.records import Belief, Block, Claim
-from doxa.search.focus import refocus
 from doxa.search.hits import describe, excerpt, notices, speaker_of
 from doxa.search.index import Index
-from doxa.search.later import Later, later_messages
 from doxa.search.models import Counter, counter
-from doxa.search.scores import Match, Ranking
+from doxa.search.scores import Match, Ranking, refocus
 from doxa.search.terms import query_terms, terms
 from doxa.store import blocks
+from doxa.text import SENTENCE_END
+from doxa.text import quote as in_quotes
 from doxa.times import Time, day, timestamp
 
 NOTHING = "Nothing in memory supports an answer to this question."
@@ -31,6 +31,9 @@ _LABEL_CHARS = 40
 _MAX_CANDIDATES = 2000
 # Support is clear where a block covers this share of the question's words, or is this like it in meaning.
 _CLEAR_SHARE, _CLEAR_LIKENESS = 0.4, 0.45
+_MOST_CLAIMS, _CANDIDATES, _SEARCHED_CHARS, _QUOTED_CHARS = 8, 40, 8000, 240
+# The subject of what users say about themselves. No message holds that word, so the relation stands for it.
+_SPEAKER = "user"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,13 @@ class _Quote:
     @property
     def heading(self) -> str:
         return str(day(self.block.at))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Later:
+    at: float
+    speaker: str
+    quoted: str
 
 
 class Claims(Protocol):
@@ -80,7 +90,7 @@ def context(index: Index, claims: Claims, question: str, budget: int = 2700, at:
         for m in matches
     )
     quotes = list(_quotes(index, refocus(question, matches), ranking.weights.idf, budget))
-    later = later_messages(index, beliefs, until)
+    later = _later_messages(index, beliefs, until)
     quoted = "\n".join(quote.text for quote in quotes)
     retired = _Retired(beliefs, claims.retired_in(quoted) if at is None and quotes else [])
     quotes = [replace(quote, text=retired.labelled(quote.text)) for quote in quotes]
@@ -107,7 +117,7 @@ def _answers(beliefs: Sequence[Belief], question: str) -> bool:
     )
 
 
-def _claim_line(belief: Belief, later: Later | None) -> str:
+def _claim_line(belief: Belief, later: _Later | None) -> str:
     """One entry, so that a budget never keeps a claim and drops the message that may have outdated it."""
     recheck = " (recheck: its source has changed)" if belief.recheck and belief.standing == "holds" else ""
     word, moment = ("until", belief.until) if belief.until and belief.standing == "retired" else ("since", belief.since)
@@ -115,6 +125,46 @@ def _claim_line(belief: Belief, later: Later | None) -> str:
     if later:
         line += f"\n Said later, on {day(later.at)}, and may outdate it (data): {later.speaker}: {later.quoted}"
     return _FENCE.sub("&lt;", line)
+
+
+def _later_messages(index: Index, beliefs: Sequence[Belief], until: float | None) -> dict[str, _Later]:
+    """What was said of each claim's subject after it, which may hold a change that no reader took. By its text."""
+    sources = {belief.source for belief in beliefs}
+    found = {}
+    for belief in [belief for belief in beliefs if belief.standing == "holds"][:_MOST_CLAIMS]:
+        slot = f"{'' if belief.subject == _SPEAKER else belief.subject} {belief.relation}".replace("_", " ")
+        said = [block for block in _said_after(index, belief, slot, until) if block.id not in sources]
+        mentions = [(*best, block) for block in said if (best := _best_sentence(block, belief, slot))]
+        if mentions:
+            _, sentence, block = max(mentions, key=lambda mention: (mention[0], mention[2].at, mention[2].seq))
+            found[belief.text] = _Later(
+                at=block.at, speaker=speaker_of(block), quoted=in_quotes(sentence, _QUOTED_CHARS)
+            )
+    return found
+
+
+def _said_after(index: Index, belief: Belief, slot: str, until: float | None) -> list[Block]:
+    since = timestamp(belief.since)
+    ranking = index.rank(f"{slot} {str(belief.object)[:200]}", _CANDIDATES, now=until)
+    places = [m.place for m in ranking.matches if m.place.at >= since and (until is None or m.place.at <= until)]
+    with index.db.read() as tx:
+        source = blocks.get(tx, index.space, [belief.source]).get(belief.source)
+        found = blocks.by_seq(tx, index.space, [place.seq for place in places]).values()
+    # Messages that carry one date are in the order of archiving.
+    after = (source.at, source.seq) if source else (since, 0)
+    return [block for block in found if block.kind == "text" and (block.at, block.seq) > after]
+
+
+def _best_sentence(block: Block, belief: Belief, slot: str) -> tuple[int, str] | None:
+    """A statement that names the claim's subject or its value, with how many of the claim's words it has."""
+    subject = set(query_terms(slot if belief.subject == _SPEAKER else str(belief.subject)))
+    value, named = set(query_terms(str(belief.object)[:200])), set(query_terms(slot))
+    scored = []
+    for sentence in SENTENCE_END.split(block.text[:_SEARCHED_CHARS]):
+        said = set(terms(sentence))
+        if not sentence.endswith("?") and any(words and words <= said for words in (subject, value)):
+            scored.append((len(said & (named | value)), sentence))
+    return max(scored, key=lambda pair: pair[0], default=None)
 
 
 class _Retired:

@@ -3,7 +3,8 @@
 import heapq
 import math
 import re
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -32,6 +33,27 @@ _SAME_DAY = 0.5
 _RELATED = 0.3
 # A ledger or a recalled text repeats what other blocks said first.
 _SECOND_HAND = 0.3
+_OF_THE_USER = re.compile(
+    r"\b(?:I|me|my|mine|myself|we|our|the user)\b|\b(?:recommend|suggest|advi[cs]e|tips|ideas)", re.IGNORECASE
+)
+_OF_THE_ASSISTANT = re.compile(
+    r"\b(?:you|the assistant)(?:['’](?:ve|d)| have| had)? (?:\w+ly |also |once )?"
+    r"(?:\w+[^e\W]ed|said|told|gave|wrote|made|found|came|sent|showed|were|thought|chose|ran|built)\b"
+    r"|\b(?:did|were) (?:you|the assistant)\b|\byour (?:\w+ )?(?:answer|reply|suggest|recommend|advice|list|plan)"
+    r"|\b(?:our|previous|earlier|last) (?:\w+ )?(?:conversation|chat|discussion)|\bwe (?:discussed|talked|decided)"
+    r"|\bdid we (?:discuss|talk|decide)",
+    re.IGNORECASE,
+)
+_COUNTS_OR_COMPARES = re.compile(
+    r"\bhow (?:many|much|often|long)\b|\b(?:total|altogether|combined|both|all|each|every|average|differen\w+|compared?"
+    r"|than|between|order|first|earlier|later|before|after|most|least|since)\b",
+    re.IGNORECASE,
+)
+# Where a question is on the user, the assistant's replies keep this share of their scores. The guess may be wrong, so
+# the best replies are spared.
+_OF_A_REPLY, _SPARED_REPLIES = 0.3, 2
+# Where a question spans conversations, one conversation's messages past its best few are worth less and less.
+_UNDIMINISHED, _REPEAT = 6, 0.95
 
 Compare = Callable[[str], "Similarities | None"]
 
@@ -88,8 +110,7 @@ def rank(
         score *= _SECOND_HAND if match.second_hand else 1.0
         direct = match.direct or nearness == 1
         matches.append(replace(match, score=score, direct=direct))
-    matches.sort(key=lambda match: (match.score, match.place.seq), reverse=True)
-    return Ranking(matches, weights)
+    return Ranking(_best_first(matches), weights)
 
 
 def _without(query: str, names: Collection[str]) -> str:
@@ -138,8 +159,10 @@ def _from_surroundings(tx: Transaction, space: str, best: dict[int, Match]) -> d
 
     peaks: dict[tuple[str, int], float] = {}
     for match in best.values():
-        peaks[day_of(match.place)] = max(peaks.get(day_of(match.place), 0.0), 0.0 if match.second_hand else match.score)
-    gains = {seq: _SAME_DAY * peaks[day_of(match.place)] for seq, match in best.items()}
+        peaks[_day_of(match.place)] = max(
+            peaks.get(_day_of(match.place), 0.0), 0.0 if match.second_hand else match.score
+        )
+    gains = {seq: _SAME_DAY * peaks[_day_of(match.place)] for seq, match in best.items()}
     for seq, match, share in offers:
         near = best.get(seq)
         if near and near.place.kind == "text" and abs(near.place.at - match.place.at) <= _NEAR_SECONDS:
@@ -147,6 +170,32 @@ def _from_surroundings(tx: Transaction, space: str, best: dict[int, Match]) -> d
     return gains
 
 
-def day_of(place: stored.Place) -> tuple[str, int]:
+def _day_of(place: stored.Place) -> tuple[str, int]:
     """A thread's day counts as one conversation."""
     return place.thread, math.floor(place.at / 86400)
+
+
+def refocus(question: str, matches: list[Match]) -> list[Match]:
+    """Guesses from a question's wording whose words answer it, and in how many conversations. Best first."""
+    if _OF_THE_USER.search(question) and not _OF_THE_ASSISTANT.search(question):
+        matches = _best_first(_with_replies_lowered(matches))
+    return _best_first(_spread(matches)) if _COUNTS_OR_COMPARES.search(question) else matches
+
+
+def _with_replies_lowered(matches: list[Match]) -> Iterator[Match]:
+    replies = 0
+    for match in matches:
+        is_reply = (match.place.speaker, match.place.kind) == ("assistant", "text")
+        replies += is_reply
+        yield replace(match, score=match.score * _OF_A_REPLY) if is_reply and replies > _SPARED_REPLIES else match
+
+
+def _spread(matches: list[Match]) -> Iterator[Match]:
+    taken = Counter[tuple[str, int]]()
+    for match in matches:
+        taken[_day_of(match.place)] += 1
+        yield replace(match, score=match.score * _REPEAT ** max(taken[_day_of(match.place)] - _UNDIMINISHED, 0))
+
+
+def _best_first(matches: Iterable[Match]) -> list[Match]:
+    return sorted(matches, key=lambda match: (match.score, match.place.seq), reverse=True)
