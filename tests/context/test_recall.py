@@ -109,6 +109,27 @@ def test_start_of_a_reply_is_quoted_before_its_asides(project):
     assert result in project.recall("release pipeline")
 
 
+def test_words_that_end_in_a_path_are_searched_for(project):
+    moved = ("Bash", "", {"command": "git mv lib/ledger ledger"})
+    project.conversation("2026-05-01").turn("Move it.", "Moved.", moved)
+    project.conversation("2026-05-02").turn("Where do temp refs go?", "Temp refs are kept under refs/ledger for a day.")
+
+    assert "for a day" in project.recall("temp refs refs/ledger")
+
+
+def test_lead_in_comes_with_its_short_items(project):
+    reply = "The transport stats now have three phases:\n- discover\n- fetch\n- push"
+    project.conversation("2026-05-01").turn("Split the stats.", reply)
+
+    assert "three phases: - discover - fetch - push" in project.recall("transport stats phases")
+
+
+def test_id_without_its_hash_mark_can_be_searched_in(shop):
+    block = re.search(r"You #(\w+)", shop.recall("invoices short"))[1]
+
+    assert shop.recall(f"{block} export") == shop.recall(f"#{block} export")
+
+
 def test_error_matches_without_its_numbers_and_comes_with_its_cure(shop):
     found = shop.recall("listen tcp 10.0.0.7:8080: bind: operation not permitted")
 

@@ -25,19 +25,21 @@ from doxa.search.queries import Query
 from doxa.search.recall import named, nothing_found
 from doxa.search.recall import recall as find_blocks
 from doxa.search.scores import Match
-from doxa.search.terms import STOP_WORDS, query_terms, telling_words, terms
+from doxa.search.terms import query_terms, telling_words, terms
 from doxa.search.turns import find_turns
 from doxa.space import Space
 from doxa.store import blocks, index, subjects, threads
 from doxa.text import one_line, without_colours
 from doxa.times import day
 
-# An answer's size in tokens: for a page, a list, a question or an error, and for keywords, which are soon tried anew.
-PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 300
+# An answer's size in tokens: for a page, a list, a question, an error, and keywords, which are soon tried anew.
+PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 550, 300
 # What the fence and doxa's own words take.
 _FRAME_TOKENS = 110
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
 _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
+# In a shell, people leave the question mark out.
+_A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|is|are|was|were|ha(?:s|ve)|can) ", re.I)
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
 # The passages that a search scores: more than at a prompt, which must be quick.
 _CANDIDATES, _CANDIDATES_NARROWED = 160, 3000
@@ -97,7 +99,7 @@ def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
     """`ID`, `ID from NUMBER` or `ID WORDS`."""
     asked = _BY_ID.fullmatch(query.words.strip("\"'`") or query.words)
     name, start, words = asked.groups("") if asked else ("", "", "")
-    block_id = name if words else "#" + name.removeprefix("#")
+    block_id = "#" + name.removeprefix("#")
     if BLOCK_ID.fullmatch(block_id) and (block := quoter.space.archive.get(block_id)):
         return (
             pages.block_lines(quoter, block, words, room)
@@ -143,7 +145,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
         return place.id not in besides and query.admits(place, turn)
 
     is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
-    room = min(room, _QUESTION_TOKENS if is_error or _is_a_question(query.words) else _KEYWORDS_TOKENS)
+    usual = _ERROR_TOKENS if is_error else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
+    room = min(room, usual)
     words = without_particulars(query.words) if is_error else own_words.subject_of(query.words)
     quoter.space.index.prepare()
     depth = _CANDIDATES_NARROWED if query.is_narrowed else _CANDIDATES
@@ -177,12 +180,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     absent = f" Nobody has said: {', '.join(dict.fromkeys(unknown))[:200]}." if unknown else ""
     if not entries:
         return Recalled(before=nothing_found(quoter.space.index, words) + absent * bool(search.found))
-    return Recalled(before="" if is_good or printed or cured else f"{wording.WEAK}{absent}", entries=entries[:limit])
-
-
-def _is_a_question(query: str) -> bool:
-    """In a shell, people leave the question mark out."""
-    return query.endswith(("?", "？")) or sum(word in STOP_WORDS for word in query.lower().split()) > 1
+    doubt = "" if is_good or cured else absent.strip() if printed else f"{wording.WEAK}{absent}"
+    return Recalled(before=doubt, entries=entries[:limit])
 
 
 def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> Iterator[Entry]:

@@ -20,10 +20,10 @@ _NO_PROSE = deferred(
 _SENTENCE = deferred(
     r"(?:`[^`\n]*`|\b(?:e\.g|i\.e|vs|etc)\.|[^.!?。！？]|[.!?](?![*_\"')]*(?:\s|$)))+[.!?。！？]*[*_\"')]*"
 )
-# A sentence goes on past the end of a wrapped line. One that leads in to a command or a short listing comes with it.
+# A sentence goes on past the end of a wrapped line. One that leads in to a command or to short items comes with it.
 _QUOTABLE = deferred(
     r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$))|(?<=e\.g|i\.e)\.|(?<=[^\n]{50}[\w,`])\n(?= {0,4}[a-z`(]))+[.!?]*[*_\"')]*"
-    r"(?:(?<=[:*])\s{1,9}```\w*\n[^`]{1,250}```)?"
+    r"(?:(?<=[:*])(?:\s{1,9}```\w*\n[^`]{1,250}```|(?:\n{1,2} *(?:[-*]|\d\.) [^\n]{1,80}(?=\n|\Z)){1,5}))?"
 )
 _LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(\[?/[^()\s]+\)")
 # A line of Markdown that starts so tells the client to draw something, and is no part of the reply's prose.

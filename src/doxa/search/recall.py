@@ -83,7 +83,10 @@ def named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
         return outputs
     if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit)):
         return found
-    return subjects.of_path(tx, space, bare, limit)
+    versions = subjects.of_path(tx, space, bare, limit)
+    # Words that merely end in a path are no path, though a path may have spaces.
+    is_a_path = " " not in bare or bare.startswith("/") or any(bare in block.subject for block in versions)
+    return versions if is_a_path else []
 
 
 def _within(tx: Transaction, space: str, query: str) -> list[Hit]:
