@@ -425,6 +425,31 @@ def test_prompt_gets_the_row_that_it_asks_for_until_the_table_is_edited(project)
     assert "Exact row" not in today.at_prompt("What is the price of sku-0312?")
 
 
+@pytest.mark.parametrize("goes_on", [True, False])
+def test_open_point_is_not_told_once_its_conversation_went_on_to_change_files(project, goes_on):
+    done, gap = "The invoice importer reads CSV.", "One remaining gap is that the invoice importer rejects XML."
+    earlier = project.conversation("2026-05-04").turn("Write the invoice importer.", f"{done} {gap}")
+    earlier.turn("Go on.", "All there.", *[edit("/shop/formats.py")] * goes_on)
+
+    told = project.conversation().at_prompt("Which formats does the invoice importer read?")
+
+    assert done in told and (gap in told) != goes_on
+    assert gap in project.recall("What did the invoice importer reject?")
+
+
+def test_quotation_says_that_a_later_turn_changed_a_file_which_it_only_names(project):
+    project.conversation("2026-05-04").turn("Review the coupon logic.", "All coupon logic lives in src/basket.py.")
+    question = "Where does the coupon logic live?"
+    assert "changed since" not in project.conversation().at_prompt(question)
+
+    project.conversation("2026-05-09").turn("Split it up.", "Done.", edit("/shop/src/basket.py"))
+
+    assert "(basket.py has changed since)" in project.conversation().at_prompt(question)
+    for day in range(10, 14):
+        project.conversation(f"2026-05-{day}").turn("Split it further.", "Done.", edit("/shop/src/basket.py"))
+    assert "lives in src/basket.py" not in project.conversation().at_prompt(question)
+
+
 def test_cause_that_the_user_refuted_comes_with_their_words(project):
     earlier = project.conversation("2026-05-04").turn("Why does the orders query time out?", WRONG)
     earlier.turn("nope, that index is fine. it was the serializer", "Thanks.")

@@ -81,8 +81,9 @@ def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> li
 def written(quoter: Quoter, turn: Turn, quotes: Sequence[tuple[Block, str]], note: str = "") -> str:
     """When and where, who asked what, and the quotations. It says so if a file that they name has changed since."""
     changes = quoter.excerpts(turn.thread, ["change"], turn)
-    named = [one.about for one in changes if any(one.anchor in text for _, text in quotes)]
-    heading = f"{quoter.where(turn)}{note}{quoter.changed_since(turn, named)}:"
+    quoted = " ".join(text for _, text in quotes)
+    changed = quoter.changed_since(turn, [one.about for one in changes if one.anchor in quoted], quoted)
+    heading = f"{quoter.where(turn)}{note}{changed}:"
     request = "" if any(block.seq == turn.seq for block, _ in quotes) else _request_line(quoter, turn)
     return "\n".join(filter(None, [heading, request, *(quoter.line(block, text, len(text)) for block, text in quotes)]))
 
@@ -114,13 +115,13 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
     for (seq, start, stop), score in spans.items():
         block = quoter.block(seq)
         text = typed(block.text) if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
-        is_long_request = block.author == "user" and len(block.text) > _MOST_CHARS
         settled = findings.ranked(text) if block.author == "model" else ()
         of_passage = _TURN * found.score / (best.score or 1) + _PASSAGE * score / top_passage
         for match in findings.quotable(text, 0, len(text)):
             said, place = match[0].strip(), start + match.start()
-            is_stub = block.author != "user" and _STUB.search(said)
-            if len(said) < min(_LEAST_CHARS, len(text)) or is_stub or (is_long_request and _is_in_query(said, weights)):
+            if len(said) < min(_LEAST_CHARS, len(text)) or not _is_fit_to_quote(
+                quoter, found.turn, block, said, weights
+            ):
                 continue
             weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
             worth = of_passage + _OWN_TERMS * min(weights.of(set(terms(said))) / most_terms, 1)
@@ -132,10 +133,15 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
             yield Quote(found.turn, block, place, quoter.clean(said, _MOST_CHARS)), worth
 
 
-def _is_in_query(sentence: str, weights: Weights) -> bool:
-    """One paste of a terminal is much like the next, and its lines tell the model nothing."""
-    own = {term for term in terms(sentence) if term.isalpha()}
-    return len(own & weights.idf.keys()) > len(own) / 2
+def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, weights: Weights) -> bool:
+    if block.author == "user":
+        # One paste of a terminal is much like the next, and its lines tell the model nothing.
+        own = {term for term in terms(sentence) if term.isalpha()}
+        return len(block.text) <= _MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
+    # Who asks may want to know how things stood. Unasked, that passes for how they stand.
+    return not _STUB.search(sentence) and (
+        quoter.occasion.kind == "recall" or not quoter.is_stale(turn, block, sentence)
+    )
 
 
 def _within(quoter: Quoter, worths: dict[Quote, float], budget: int) -> list[Quote]:

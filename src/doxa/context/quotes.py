@@ -1,7 +1,7 @@
 """Quotes the archive: who said it, when and where, and whether it still stands."""
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from doxa.context import wording
 from doxa.context.checkout import Checkout
 from doxa.context.items import Occasion
 from doxa.excerpts import findings
+from doxa.patterns import deferred
 from doxa.records import FORGOTTEN, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import EVERYDAY, query_terms
 from doxa.space import Space
@@ -18,9 +19,12 @@ from doxa.store.blobs import label
 from doxa.text import one_line, shorten
 from doxa.times import day, from_timestamp, local
 
+_FILE_NAME = deferred(r"[\w-][\w.-]{0,80}\.[a-z]{1,5}\b")
 _TITLE_CHARS, _CORRECTION_CHARS = 70, 260
 # A later correction is about a quotation that has half of its terms, and at least this many.
 _SHARED_TERMS = 3
+# A file counts as rewritten once so many turns have changed it.
+_REWRITES, _CHANGES_READ = 5, 60
 
 
 class Quote(Struct, frozen=True):
@@ -42,6 +46,8 @@ class Quoter:
         self.told: set[str] = set()
         self._blocks: dict[int, Block] = {}
         self._threads: dict[str, Thread] = {}
+        self._changes_of = cache(lambda name: space.read(turns.anchored, "change", name, _CHANGES_READ))
+        self._last_change = cache(lambda thread: max((0, *(one.seq for one in self.excerpts(thread, ["change"])))))
 
     @cached_property
     def beliefs_version(self) -> int:
@@ -142,9 +148,25 @@ class Quoter:
             return ""
         return wording.on_branch(self.clean(branch, 60), is_unmerged=is_merged is False)
 
-    def changed_since(self, turn: Turn, paths: Iterable[str]) -> str:
+    def changed_since(self, turn: Turn, paths: Iterable[str], quoted: str = "") -> str:
+        """Git is asked about the `paths`, and the archive about any file that is named in what is `quoted`."""
         changed = self.checkout.changed_since(paths, self.thread(turn.thread).at)
+        named = (name for name in dict.fromkeys(_FILE_NAME.findall(quoted)) if self._changes_since(turn, name))
+        changed += [name for name in named if not any(path.endswith(name) for path in changed)]
         return wording.changed_since([self.clean(path, 80) for path in changed])
+
+    def is_stale(self, turn: Turn, block: Block, sentence: str) -> bool:
+        """Whether it describes a file that has since been rewritten, or an open point that work has followed."""
+        is_rewritten = any(self._changes_since(turn, name) >= _REWRITES for name in _FILE_NAME.findall(sentence))
+        # A turn that changed files reports what was done, and that stays true.
+        if is_rewritten and not self.excerpts(turn.thread, ["change"], turn):
+            return True
+        is_open = findings.stands_open(sentence) or findings.is_a_review(block.text)
+        return is_open and self._last_change(turn.thread) > turn.last
+
+    def _changes_since(self, turn: Turn, name: str) -> int:
+        """The number of later turns that changed a file of this name."""
+        return len({one.turn for one in self._changes_of(name) if one.at > turn.at} - {turn.seq})
 
     def _is_answered_by(self, block: Block, correction: Excerpt) -> bool:
         """Whether the block is the reply that the user then objected to."""

@@ -106,6 +106,12 @@ _GUESSES = deferred(
     r"|hypothes[ie]s|(?:might|may|could) be)\b",
     re.IGNORECASE,
 )
+_STANDS_OPEN = deferred(
+    r"\b(?:remaining|gaps?|currently|not yet|for now|right now|so far|at the moment|next (?:\w+ )?step|stopping point"
+    r"|still (?:\w+ )?(?:open|missing|needs?|fails?|to do)|uncommitted)\b",
+    re.IGNORECASE,
+)
+_SEVERITY = deferred(r"^[-*#\d. ]*(?:critical|high|medium|low)\**:", re.IGNORECASE | re.MULTILINE)
 _LINE = deferred(r"\S(?:[^\n]*\S)?")
 _LEAST_CHARS, _SHORT_CHARS, _MOST_CHARS = 30, 120, 500
 _READ_CHARS = 20_000
@@ -154,6 +160,15 @@ def refutes(sentence: str) -> bool:
 def is_unsettled(sentence: str) -> bool:
     """A guess, an intention or an offer. Read out of its place, it passes for what was so."""
     return bool(_GUESSES.search(sentence) or _INTENTION.match(sentence))
+
+
+def stands_open(sentence: str) -> bool:
+    return bool(_STANDS_OPEN.search(sentence))
+
+
+@lru_cache(maxsize=4)
+def is_a_review(reply: str) -> bool:
+    return bool(_SEVERITY.search(reply, 0, _READ_CHARS))
 
 
 def _is_fragment(text: str) -> bool:
