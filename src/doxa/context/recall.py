@@ -176,7 +176,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
     said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room)]
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
-    unknown = [word for word in telling_words(words) if set(query_terms(word)[:1]) <= set(weights.unknown)]
+    # A path or a name whose parts are all known may have been said within a longer one.
+    unknown = [w for w in telling_words(words) if set(weights.unknown) & set(query_terms(w)[1:] or query_terms(w))]
     absent = f" Nobody has said: {', '.join(dict.fromkeys(unknown))[:200]}." if unknown else ""
     if not entries:
         return Recalled(before=nothing_found(quoter.space.index, words) + absent * bool(search.found))
