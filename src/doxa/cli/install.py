@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from doxa.cli.config import use_space, user_file
-from doxa.cli.import_ import import_files, print_problems
 from doxa.cli.options import source_of, with_settings
 from doxa.cli.responder import respond
+from doxa.cli.transfer import import_files, print_problems
 from doxa.clients import HOOKED
 from doxa.clients.installation import Scope
 from doxa.context.select import brief

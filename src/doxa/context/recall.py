@@ -19,10 +19,10 @@ from doxa.context.quotes import Quoter
 from doxa.errors import DoxaError, StoreError
 from doxa.excerpts.signatures import errors_in, without_particulars
 from doxa.records import BLOCK_ID, Block, Hit, Thread, Turn
-from doxa.search import own_words, queries
+from doxa.search import queries
 from doxa.search.hits import describe, excerpt, notices
 from doxa.search.queries import Query
-from doxa.search.recall import named, nothing_found
+from doxa.search.recall import named, nothing_found, own_words
 from doxa.search.recall import recall as find_blocks
 from doxa.search.scores import Match
 from doxa.search.terms import query_terms, telling_words, terms
@@ -70,7 +70,7 @@ def recall(
         return _own_words(quoter, query, room) if query.author == "user" else pages.conversations(quoter, query, room)
     if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room):
         return by_name
-    if query.author == "user" and not own_words.has_a_subject(query.words):
+    if query.author == "user" and not queries.has_a_subject(query.words):
         return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
     found = _by_words(quoter, query, room, besides, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
@@ -147,7 +147,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
     usual = _ERROR_TOKENS if is_error else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
     room = min(room, usual)
-    words = without_particulars(query.words) if is_error else own_words.subject_of(query.words)
+    words = without_particulars(query.words) if is_error else queries.subject_of(query.words)
     quoter.space.index.prepare()
     depth = _CANDIDATES_NARROWED if query.is_narrowed else _CANDIDATES
     search = find_turns(quoter.space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
@@ -220,8 +220,8 @@ def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str]
     """With no subject to go by: how the user wants work done, and then their latest messages."""
     space = quoter.space
     standing = [(pin.id, pin.text) for pin in list_pins(space)] + [(i.block, i.text) for i in list_instructions(space)]
-    typed = [(hit.id, hit.passage) for hit in own_words.find(space.index, query.words, 100)]
-    said = dict(reversed([one for one in standing if own_words.may_answer(query.words, one[1])] + typed))
+    typed = [(hit.id, hit.passage) for hit in own_words(space.index, query.words, 100)]
+    said = dict(reversed([one for one in standing if queries.may_answer(query.words, one[1])] + typed))
     found = space.read(blocks.get, said.keys() - set(besides))
     chosen = _admitted(space, query, [found[name] for name in reversed(said) if name in found])
     entries = pages.within((Entry(f"{day(b.at)} {quoter.line(b, said[b.id], 300)}", b.id) for b in chosen), room)

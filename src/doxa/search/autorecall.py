@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from doxa import tokens
 from doxa.records import BLOCK_ID, Block, Hit
-from doxa.search import own_words
+from doxa.search import queries
 from doxa.search.hits import excerpt, to_hits
 from doxa.search.index import Index
 from doxa.search.scores import Match, Ranking
@@ -132,7 +132,7 @@ def _by_words(
     """The passages that hold enough of the message, and more of it than anything that the prompt still shows."""
     weights = ranking.weights
     matches = [match for match in ranking.matches if not match.second_hand and match.place.speaker != "system"]
-    if own_words.is_about_them(message):
+    if queries.is_about_the_user(message):
         matches = [match for match in matches if match.place.author == "user"]
     # A name that the prompt no longer has anywhere is reason enough, unless it is one of many things pasted.
     said = weights.idf.keys() & {term for word in telling_words(message) for term in terms(word)[:1]}

@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from doxa import times
 from doxa.errors import DoxaError
 from doxa.records import Turn
-from doxa.search import dates, own_words
+from doxa.search import dates
 from doxa.search.terms import EVERYDAY, telling_words
 from doxa.store import Transaction, threads, turns
 from doxa.store.index import Place
@@ -25,6 +25,20 @@ _BRANCH_FORMS = re.compile(r"\bbranch [`\"']?([\w./-]*\w)"), re.compile(r"(?<![\
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
 # With these and everyday words alone, a question asks what went on, and not about any subject.
 _OF_THE_PAST = {stem(word) for word in ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk")}
+# A question about what the user said, which only their own messages answer.
+_VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
+_ABOUT_THE_USER = re.compile(
+    rf"\b(?:(?:did|have|had) (?:I|the user) (?:\w+ )?{_VERBS}|what (?:I|the user) (?:\w+ )?{_VERBS}"
+    r"|(?:my|the user['’]s) (?:\w+ )?(?:instructions?|rules?|constraints?)(?=\W*\Z))\b",
+    re.IGNORECASE,
+)
+_FORBIDS = re.compile(r"\b(?:not|never|avoid|no|stop|leave|forb[ia]d\w*)\b|n['’]t\b", re.IGNORECASE)
+_PROHIBITION = re.compile(
+    r"(?:^|[,.:;] |\b(?:and|but|please|you|we) )(?:never|do not|don['’]?t|avoid|should(?:n['’]t| not)|must not|stop)\b"
+    r"(?! (?:it|know|think|see|understand|get|have|need|care)\b)[^?\n]*?(?:[.!\n]|\Z)",
+    re.IGNORECASE,
+)
+_PASTE_CHARS = 600
 
 
 class Query(Struct, frozen=True, kw_only=True):
@@ -66,7 +80,7 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         thread=_known("thread", given["thread"], thread_ids(tx, space)) if "thread" in given else "",
         period=dates.period(words, time.time()),
     )
-    if own_words.is_about_them(words):
+    if is_about_the_user(words):
         return structs.replace(query, author="user")
     if query.period and not _has_a_subject(dates.without_dates(words)):
         since, until = _start_of(query.period.first), _start_of(query.period.last + timedelta(1))
@@ -105,3 +119,20 @@ def _span(value: str) -> tuple[float, float]:
 
 def _start_of(day: date) -> float:
     return datetime(day.year, day.month, day.day).timestamp()
+
+
+def is_about_the_user(question: str) -> bool:
+    return bool(_ABOUT_THE_USER.search(question))
+
+
+def subject_of(question: str) -> str:
+    return _ABOUT_THE_USER.sub(" ", question)
+
+
+def has_a_subject(question: str) -> bool:
+    return bool(telling_words(_FORBIDS.sub(" ", subject_of(question))))
+
+
+def may_answer(question: str, said: str) -> bool:
+    """A question on what not to do is answered only by what forbids something. A long text is a paste."""
+    return not _FORBIDS.search(question) or (len(said) <= _PASTE_CHARS and bool(_PROHIBITION.search(said)))

@@ -4,10 +4,11 @@ import re
 
 from msgspec.structs import replace
 
+from doxa.clients.messages import typed
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Block, Hit
-from doxa.search import own_words
-from doxa.search.hits import excerpt, occurrences, to_hits
+from doxa.search import queries
+from doxa.search.hits import PASSAGE_CHARS, excerpt, occurrences, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
 from doxa.store.blobs import label
@@ -20,7 +21,7 @@ _ABOUT = re.compile(
     re.IGNORECASE,
 )
 _MAX_SUBJECT_CHARS = 100_000
-_MOST_HITS = 100_000
+_MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
 
 
 def recall(index: Index, query: str, limit: int = 10) -> list[Hit]:
@@ -31,7 +32,7 @@ def recall(index: Index, query: str, limit: int = 10) -> list[Hit]:
         if hits := _within(tx, index.space, query):
             return hits
     index.prepare()
-    if own_words.is_about_them(query) and (hits := own_words.find(index, query, limit)):
+    if queries.is_about_the_user(query) and (hits := own_words(index, query, limit)):
         return hits
     hits = index.search(query, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
@@ -51,6 +52,17 @@ def in_thread(index: Index, query: str, limit: int, thread: str) -> list[Hit]:
             return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in by_name[:limit]])
     index.prepare()
     return index.search(query, limit, thread=thread)
+
+
+def own_words(index: Index, question: str, limit: int) -> list[Hit]:
+    """The user's messages on a question's subject. Where it has none, the latest, or those that forbid something."""
+    if queries.has_a_subject(question):
+        return index.search(queries.subject_of(question), limit, wanted=lambda match: match.place.author == "user")
+    with index.db.read() as tx:
+        said = blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED)
+        said = [block for block in said if not queries.is_about_the_user(block.text)]
+        said = [block for block in said if queries.may_answer(question, typed(block.text))] or said
+        return to_hits(tx, index.space, [(block, typed(block.text)[:PASSAGE_CHARS]) for block in said[:limit]])
 
 
 def nothing_found(index: Index, query: str) -> str:

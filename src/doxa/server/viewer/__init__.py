@@ -18,7 +18,7 @@ from doxa.server.viewer import acts, beliefs, cards, memory, prompts, search, th
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.trees import Tree
 from doxa.space import Space
-from doxa.store import browsing, pins
+from doxa.store import inventory, pins
 
 Action = Callable[[Given], object]
 Handler = Callable[[web.Request], Awaitable[web.Response]]
@@ -68,7 +68,7 @@ class Viewer:
     ) -> None:
         self._index_soon, self._folder = index_soon, str(Path.cwd())
         self._access, self._space_of, self._usual_space = access, space_of, usual_space
-        self._trees = Cache[tuple[browsing.Stamp, Tree]](_CACHED_NODES, lambda cached: len(cached[1].nodes) + 1)
+        self._trees = Cache[tuple[inventory.Stamp, Tree]](_CACHED_NODES, lambda cached: len(cached[1].nodes) + 1)
         self._handlers: dict[str, Handler] = {name: partial(self._answer, act) for name, act in _ACTIONS.items()}
         self._handlers |= {"session": self._session, "sign-in": self._sign_in, "sign-out": self._sign_out}
 

@@ -13,9 +13,9 @@ from doxa.errors import DoxaError, StoreError
 from doxa.records import Block, Thread
 from doxa.server.viewer.trees import Branch, Tree
 from doxa.space import Space
-from doxa.store import Transaction, blocks, browsing, spaces, threads
-from doxa.store.browsing import TreeNode
+from doxa.store import Transaction, blocks, inventory, spaces, threads
 from doxa.store.decisions import Sent
+from doxa.store.inventory import TreeNode
 
 _MOST_DIGITS = 11
 _CATCHING_UP_SECONDS = 2
@@ -29,7 +29,7 @@ class Given(Struct, frozen=True, kw_only=True):
     folder: str
     fields: Mapping[str, str]
     # By space and thread, each with the stamp under which it was read.
-    trees: Cache[tuple[browsing.Stamp, Tree]]
+    trees: Cache[tuple[inventory.Stamp, Tree]]
 
     def text(self, name: str) -> str:
         return self.fields.get(name, "")
@@ -51,8 +51,8 @@ class Given(Struct, frozen=True, kw_only=True):
             self.space.catch_up(time.monotonic() + _CATCHING_UP_SECONDS)
         return Quoter(self.space, Occasion(kind="start", thread=Thread(folder=self.folder)))
 
-    def stamp(self, tx: Transaction, thread: str | None = None) -> browsing.Stamp:
-        return spaces.epoch(tx, self.space.name), *browsing.stamp(tx, self.space.name, thread)
+    def stamp(self, tx: Transaction, thread: str | None = None) -> inventory.Stamp:
+        return spaces.epoch(tx, self.space.name), *inventory.stamp(tx, self.space.name, thread)
 
     def tree(self, tx: Transaction, thread: Thread) -> Tree:
         key, stamp = (self.space.name, thread.id), self.stamp(tx, thread.id)

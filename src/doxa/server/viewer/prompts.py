@@ -16,8 +16,8 @@ from doxa.records import Block
 from doxa.server.viewer.cards import Card, block_card, heading_of, is_worth_a_card, look_of, split, text_card
 from doxa.server.viewer.given import Given, find_place
 from doxa.store import Transaction, blocks, decisions
-from doxa.store.browsing import TreeNode
 from doxa.store.decisions import Sent
+from doxa.store.inventory import TreeNode
 
 # For a thread that did not come through the proxy, and so had no window.
 _USUAL_WINDOW = 32_768

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from doxa.records import Thread
-from doxa.store import Transaction, browsing, decisions
-from doxa.store.browsing import Entry, TreeNode
+from doxa.store import Transaction, decisions, inventory
 from doxa.store.decisions import Sent
+from doxa.store.inventory import Entry, TreeNode
 
 _ROOT = b""
 _ALL_REQUESTS = 10**9
@@ -35,8 +35,8 @@ class Tree:
     """It has no branch if there is no such thread. Sizes are in the upstream's tokens."""
 
     def __init__(self, tx: Transaction, space: str, thread: Thread) -> None:
-        entries = browsing.entries(tx, space, thread.id)
-        self.nodes = {node.key: node for node in browsing.nodes(tx, space, thread.id) or _in_a_row(entries)}
+        entries = inventory.entries(tx, space, thread.id)
+        self.nodes = {node.key: node for node in inventory.nodes(tx, space, thread.id) or _in_a_row(entries)}
         self.failures = decisions.failures(tx, space, thread.id)
         self.requests = decisions.calibrated(tx, space, decisions.since(tx, space, thread.id, 0, _ALL_REQUESTS))
         self._entries = {entry.id: entry for entry in entries}

@@ -1,5 +1,8 @@
-"""`doxa import`."""
+"""`doxa import` and `doxa export`."""
 
+import os
+import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +11,7 @@ import click
 from doxa.cli.options import MEMORY, json_option, print_json, with_progress, with_settings
 from doxa.errors import DoxaError
 from doxa.memory.imports import Report, import_file, list_files
+from doxa.memory.transfer import export
 from doxa.settings import Settings
 from doxa.space import Space, opened
 from doxa.text import counted
@@ -49,3 +53,25 @@ def print_problems(report: Report) -> None:
         click.echo(report.error, err=True)
     for problem in report.skipped[:_PROBLEMS_SHOWN]:
         click.echo(f"{report.file}: {problem}", err=True)
+
+
+@click.command("export")
+@click.argument("file", required=False, type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
+@with_settings("data", "space")
+def export_command(settings: Settings, file: Path | None) -> None:
+    """Write a whole space to FILE, or to standard output. `doxa import` reads it into either database."""
+    with opened(settings) as space:
+        if file is None or str(file) == "-":
+            export(space, sys.stdout.buffer)
+            return
+        if not file.parent.is_dir():
+            raise DoxaError(f"There is no folder {file.parent}. Make it, or choose another file.")
+        # An older export stays whole until the new one is complete.
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            draft = Path(folder) / "export"
+            draft.touch(0o600)
+            with draft.open("wb") as out:
+                export(space, out)
+                out.flush()
+                os.fsync(out.fileno())
+            draft.replace(file)
