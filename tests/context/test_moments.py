@@ -478,6 +478,32 @@ def test_fix_that_the_next_request_took_out_comes_after_that(project, request_af
         assert (request_after in later and fix in earlier) if is_undone else fix in told
 
 
+@pytest.mark.parametrize(
+    ("request_after", "reply"),
+    [
+        ("can you revert this change?", "Reverted cleanly. The invoice rounding bug is left unaddressed."),
+        ("There is no such helper.", "You're right. The invoice rounding helper does not exist anymore."),
+    ],
+)
+def test_fix_that_was_taken_back_a_few_turns_later_comes_after_that(project, request_after, reply):
+    fix = "I fixed the invoice rounding bug with the decimal helper."
+    earlier = project.conversation("2026-05-04").turn("The invoice rounding is off by a cent.", fix)
+    earlier.turn("Hm.", "Anything unclear?").turn(request_after, reply)
+
+    later, earlier = project.conversation().at_prompt("Is the invoice rounding still off by a cent?").split("before a")
+
+    assert reply.partition(". ")[2] in later and fix in earlier
+
+
+def test_fix_comes_with_the_next_turns_word_that_the_diagnosis_was_incomplete(project):
+    earlier = project.conversation("2026-05-04").turn(
+        "The mirror upload stalls.", "The fix: no pooling for the mirror."
+    )
+    earlier.turn("Same as before.", "So my diagnosis was **incomplete**, and something else closes the socket.")
+
+    assert "something else closes the socket" in project.conversation().at_prompt("The mirror upload stalls again.")
+
+
 def test_directive_to_the_client_is_not_quoted_as_what_the_model_said(project):
     said = "I pushed the coupon migration to its own branch."
     reply = f'{said}\n\n::git-push{{cwd="/shop" branch="coupon-migration"}}'

@@ -91,6 +91,7 @@ def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], room: int) -> lis
     search = find_turns(quoter.space.index, error)
     answered = [one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.outcome]
     about_it = [one for one in answered if one.turn.seq in pasted or asks_why(one.turn)]
+    about_it = [one for one in about_it if not quoter.is_withdrawn(one.turn)]
     return digest.of_turns(quoter, search, about_it[:_TURNS_QUOTED], room)
 
 

@@ -121,7 +121,8 @@ class Quoter:
                 shared = len(said & correction)
                 is_next = self.space.read(turns.count_between, block.thread, block.seq, one.seq) <= 1
                 # A wrong cause does the most harm, so there the least sign is enough.
-                is_its_cause = is_next and findings.names_a_cause(text) and (shared or self._is_answered_by(block, one))
+                is_a_diagnosis = findings.names_a_cause(text) or "the fix" in text.lower()
+                is_its_cause = is_next and is_a_diagnosis and (shared or self._is_answered_by(block, one))
                 is_about_it = bool(is_its_cause) or shared >= max(_SHARED_TERMS - is_next, len(correction) / 2)
             if is_about_it:
                 return one

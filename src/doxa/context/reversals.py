@@ -19,6 +19,10 @@ _UNDOES = deferred(
     r"|(?<=\w )now (?:lives?|uses?|goes|go|runs?|is|are)|(?:is|are) now)\b",
     re.IGNORECASE,
 )
+_DISOWNS = deferred(
+    r"\b(?:reverted|rolled back|backed out|any ?more|(?:is|was) (?:stale|outdated|wrong)|unaddressed)\b",
+    re.IGNORECASE,
+)
 # Its group is what is to go.
 _REJECTS = deferred(r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)((?: \S+){1,4})", re.IGNORECASE)
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
@@ -30,6 +34,8 @@ _REPLACING = "switch convert replace rename migrate"
 # A name in code: in backticks, or with an underscore or a hump.
 _NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
 _TURNS_READ, _PASSAGES_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS, _OUTCOME_CHARS = 30, 5, 4, 400, 3000
+# A turn is taken back within so many turns, by a sentence that has so many of its terms.
+_NEXT_TURNS, _SHARED_TERMS = 3, 3
 # What was undone is named within so many words of the verb.
 _REACH = 3
 # A sentence is about a query's subject if it has this share of the query's weight, and a turn if it has this share of
@@ -45,7 +51,7 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    for find in (_subject_given_up, _name_replaced, _cause_revised, _taken_out_on_request):
+    for find in (_subject_given_up, _name_replaced, _cause_revised, _taken_back_soon):
         yield from (one for one in find(quoter, search, quoted) if one.overruled)
 
 
@@ -95,16 +101,29 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
                 break
 
 
-def _taken_out_on_request(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """Where the next request had something of a quotation taken out again, the sentence which says that it was."""
+def _taken_back_soon(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """Where one of the next turns conceded or undid something of a quotation, the sentence that says most of it."""
     for turn, text in quoted.items():
-        later = quoter.space.read(following, turn) if text else None
-        if not (later and later.outcome and (request := quoter.request(later))):
-            continue
-        if rejected := _unwanted(request.text[:_REQUEST_CHARS]).intersection(terms(text)):
-            reply = _sentences(quoter, Span(later, later.outcome, 0, _OUTCOME_CHARS))
-            if said := next((one for one in reply if _undoes(one.text, rejected)), None):
+        subject, later = set(query_terms(text)) - EVERYDAY, turn
+        for _ in range(_NEXT_TURNS if subject else 0):
+            if not (found := quoter.space.read(following, later)):
+                break
+            if said := _taking_back(quoter, later := found, subject):
                 yield Reversal(said, [turn])
+                break
+
+
+def _taking_back(quoter: Quoter, turn: Turn, subject: set[str]) -> Quote | None:
+    request = quoter.request(turn)
+    asked = request.text[:_REQUEST_CHARS] if request else ""
+    if not (turn.outcome and (_REJECTS.search(asked) or quoter.excerpts(turn.thread, ["correction"], turn))):
+        return None
+    reply, rejected = list(_sentences(quoter, Span(turn, turn.outcome, 0, _OUTCOME_CHARS))), _unwanted(asked) & subject
+    shared = {one: len(subject.intersection(terms(one.text))) for one in reply if _DISOWNS.search(one.text)}
+    said = max(shared, key=shared.__getitem__, default=None)
+    if said and shared[said] >= _SHARED_TERMS:
+        return said
+    return next((one for one in reply if _undoes(one.text, rejected)), None) if rejected else None
 
 
 def _unwanted(text: str) -> set[str]:
@@ -115,7 +134,8 @@ def _undoes(sentence: str, subject: set[str]) -> bool:
     """A part of a longer name does not count: to remove `force_push` is not to remove force."""
     for verb in _UNDOES.finditer(sentence):
         near = words(sentence[: verb.start()])[-_REACH:] + words(sentence[verb.end() :])[:_REACH]
-        if any(subject.intersection(terms(word)[:1]) for word in near):
+        is_done = not sentence[: verb.start()].endswith(" be ")
+        if is_done and any(subject.intersection(terms(word)[:1]) for word in near):
             return True
     return False
 

@@ -77,7 +77,7 @@ _TAKES_BACK = deferred(
     r"|my (?:mistake|bad|error)"
     r"|i (?:mis(?:read|took|spoke|judged|diagnosed|understood)|take (?:that|it) back|got (?:that|it|this) wrong)"
     r"|correction:|scratch that|(?:earlier|previous|my) (?:\w+ )?(?:claim|theory|hypothesis|diagnosis|answer|guess) "
-    r"(?:is|was) (?:wrong|incorrect|off)|sorry\b|i apologi[sz]e)",
+    r"(?:is|was) \**(?:wrong|incorrect|incomplete|off)|sorry\b|i apologi[sz]e)",
     re.IGNORECASE,
 )
 _OBJECTS = deferred(
