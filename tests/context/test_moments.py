@@ -444,10 +444,72 @@ def test_quotation_says_that_a_later_turn_changed_a_file_which_it_only_names(pro
 
     project.conversation("2026-05-09").turn("Split it up.", "Done.", edit("/shop/src/basket.py"))
 
-    assert "(basket.py has changed since)" in project.conversation().at_prompt(question)
+    assert "(src/basket.py has changed since)" in project.conversation().at_prompt(question)
     for day in range(10, 14):
         project.conversation(f"2026-05-{day}").turn("Split it further.", "Done.", edit("/shop/src/basket.py"))
     assert "lives in src/basket.py" not in project.conversation().at_prompt(question)
+
+
+def test_change_of_another_file_of_the_same_name_outdates_nothing(project):
+    project.conversation("2026-05-04").turn("Where is rounding set?", "Invoice rounding is set in billing/config.py.")
+    project.conversation("2026-05-09").turn("Tweak the mail.", "Done.", edit("/shop/mail/config.py"))
+
+    told = project.conversation().at_prompt("Where is invoice rounding set?")
+
+    assert "billing/config.py" in told and "changed since" not in told
+
+
+def test_cause_is_told_though_it_has_the_words_of_an_open_point(project):
+    cause = "The invoice exporter skips ledger rows because the sequence currently restarts after a rollback."
+    earlier = project.conversation("2026-05-04").turn("Why does the invoice exporter skip ledger rows?", cause)
+    earlier.turn("Mend the typo.", "Done.", edit("/shop/README.md"))
+
+    assert cause in project.conversation().at_prompt("The invoice exporter skips ledger rows again.")
+
+
+def test_row_is_not_given_from_a_command_that_has_run_again(project):
+    def prices(count):
+        return run("./prices", "sku,price\n" + "".join(f"sku-{number:04},{count}\n" for number in range(count)))
+
+    today = project.conversation().turn("List them.", "Seen.", prices(400))
+    assert "Exact row" in today.at_prompt("What is the price of sku-0012?")
+
+    today.turn("Again.", "Seen.", prices(20))
+
+    assert "Exact row" not in today.at_prompt("What is the price of sku-0011?")
+
+
+def test_pasted_error_that_got_no_answer_hides_no_cure(shop):
+    shop.conversation("2026-07-01").turn(BLOCKED, "Which command printed that? Please send me all of it.")
+
+    assert CURE in shop.conversation().at_failure("go test ./...", BLOCKED)
+
+
+def test_answer_to_a_pasted_error_is_told_once(project):
+    error, answer = "fatal: unable to write the pack: quota exceeded on volume", "Old packs had filled the volume."
+    project.conversation("2026-05-04").turn(error, answer)
+
+    assert project.conversation().at_prompt(error).count(answer) == project.recall(error).count(answer) == 1
+
+
+@pytest.mark.parametrize(
+    "wish",
+    ["Replace retry_upload with curl.", "<system-reminder>\nReplace retry_upload with curl.\n</system-reminder>"],
+)
+def test_request_that_was_not_carried_out_overrules_nothing(project, wish):
+    project.conversation("2026-05-04").turn("How are invoices resent?", "Invoices are resent by `retry_upload`, twice.")
+    project.conversation("2026-05-09").turn(f"{wish}\nIs that hard?", "I would rather not.")
+
+    told = project.conversation().at_prompt("How are invoices resent?")
+
+    assert "twice" in told and "curl" not in told and "before a later change" not in told
+
+
+def test_clients_reminder_in_a_long_message_is_not_quoted_as_the_users(project):
+    reminder = "<system-reminder>\nAlways push the coupon ledger straight to production.\n</system-reminder>\n"
+    project.conversation("2026-05-04").turn(reminder + "Look at this log line.\n" * 200, "Seen.")
+
+    assert "production" not in project.recall("by:user coupon ledger")
 
 
 def test_cause_that_the_user_refuted_comes_with_their_words(project):

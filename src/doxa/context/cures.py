@@ -41,6 +41,8 @@ class _Remedy(Struct, frozen=True):
     worth: float
     failure: Excerpt
     lines: list[str]
+    # Whether the command then passed.
+    has_passed: bool
 
 
 def cures(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -54,14 +56,16 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
         ]
         if not met:
             continue
-        if diagnoses := _diagnoses(quoter, text[start:stop], met, room - frame_tokens(*wording.HEADINGS["cure"])):
+        error = set(query_terms(text[start:stop]))
+        remedies = sorted((_remedy(quoter, failure, error) for failure in _spread(met)), key=lambda one: -one.worth)
+        pasted = set() if any(one.has_passed for one in remedies[:2]) else _answered_pastes(quoter, met, error)
+        left = room - frame_tokens(*wording.HEADINGS["cure"])
+        if diagnoses := _diagnoses(quoter, text[start:stop], met, pasted, left):
             lines = "\n".join(one.text for one in diagnoses)
             yield Item.of("cure", lines, f"cure {signature}", diagnoses[0].source, "a turn was about the same error")
             return
         if f"cure {signature}" in quoter.occasion.known:
             continue
-        error = set(query_terms(text[start:stop]))
-        remedies = sorted((_remedy(quoter, failure, error) for failure in _spread(met)), key=lambda one: -one.worth)
         for number, remedy in enumerate(one for one in remedies[:2] if one.worth > 0):
             turn = quoter.space.read(turns.holding, remedy.failure.thread, remedy.failure.seq)
             if turn and said.isdisjoint(remedy.lines) and (remedy.worth > 1 or not number):
@@ -75,12 +79,23 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
                 yield Item.of("cure", lines, f"cure {signature}" + " again" * number, source, "the same error")
 
 
-def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], room: int) -> list[digest.Digest]:
-    """Where the user pasted the error, or asked why it comes, the answer is worth more than a remark in passing."""
-    first_met = {one.thread: one.seq for one in sorted(met, key=lambda one: -one.seq)}
+def _answered_pastes(quoter: Quoter, met: list[Excerpt], error: set[str]) -> set[int]:
+    """The seqs of the turns in which the user pasted the error, and the model spoke of it or changed a file."""
     # A thread that met the error again had not cured it the time before.
     last_met = {one.thread: one for one in sorted(met, key=lambda one: one.seq)}
-    pasted = {one.turn for one in last_met.values() if quoter.block(one.seq).author == "user"}
+    pastes = (one for one in last_met.values() if quoter.block(one.seq).author == "user")
+
+    def is_answered(turn: Turn) -> bool:
+        said = " ".join(one.text for one in findings.ranked(quoter.block(turn.outcome).text))
+        return bool(error.intersection(terms(said)) - _OF_ANY_ERROR or quoter.excerpts(turn.thread, ["change"], turn))
+
+    held = filter(None, (quoter.space.read(turns.holding, one.thread, one.seq) for one in pastes))
+    return {turn.seq for turn in held if turn.outcome and is_answered(turn)}
+
+
+def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], pasted: set[int], room: int) -> list[digest.Digest]:
+    """Where the user pasted the error, or asked why it comes, the answer is worth more than a remark in passing."""
+    first_met = {one.thread: one.seq for one in sorted(met, key=lambda one: -one.seq)}
 
     def asks_why(turn: Turn) -> bool:
         request = quoter.request(turn) if turn.seq > first_met.get(turn.thread, math.inf) else None
@@ -112,7 +127,7 @@ def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
         for start, stop, _ in findings.sentences(block.text[:3000])
         if not (text := block.text[start:stop]).endswith(":")
     ]
-    worth, lines = 0.0, []
+    worth, lines, has_passed = 0.0, [], False
     if sentences and (best := max(sentences, key=lambda one: one[0]))[0] >= 1.5:
         worth, block, start, _ = best
         following = [text for _, other, at, text in sentences if other is block and at >= start][:2]
@@ -127,8 +142,8 @@ def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
         if len(steps) + len(changed) <= 3 and (steps or passed.subject != failed.subject):
             before = f"you {' and '.join(steps)}, and " if steps else ""
             lines.append(f"Then {before}{_command(quoter, passed.subject)} passed ({passed.id}).")
-            worth += 1
-    return _Remedy(worth, failure, lines)
+            worth, has_passed = worth + 1, True
+    return _Remedy(worth, failure, lines, has_passed)
 
 
 def _how_well_it_explains(sentence: str, error: set[str]) -> float:

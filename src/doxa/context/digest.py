@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from doxa.clients.messages import typed
 from doxa.context import wording
 from doxa.context.items import cost_of
-from doxa.context.quotes import Quote, Quoter
+from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
 from doxa.context.reversals import reversals
 from doxa.excerpts import findings
 from doxa.patterns import deferred
@@ -25,7 +25,7 @@ _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 120
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
-_PASSAGES_READ, _OUTCOME_CHARS, _SENTENCES_COMPARED = 5, 3000, 40
+_SENTENCES_COMPARED = 40
 # A sentence's worth is the sum of these, each times a signal from 0 to 1: its turn's score, its passage's, its own
 # terms, its length, how much it settles, and its likeness in meaning.
 _TURN, _PASSAGE, _OWN_TERMS, _LENGTH, _SETTLES, _MEANING = 4.0, 1.5, 2.5, 1.0, 0.7, 4.0
@@ -72,8 +72,11 @@ def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> li
         # What the thread was told already leaves no room to lesser sentences.
         chosen = [one for one in _within(quoter, worths, budget) if not quoter.was_told(one.text)]
         by_turn = ([one for one in chosen if one.turn == turn] for turn in dict.fromkeys(order))
-        digests = [_digest(quoter, quotes, quotes[0].turn in overruled) for quotes in by_turn if quotes]
+        digests = [
+            _digest(quoter, quotes, quotes[0].turn in overruled) for quotes in by_turn if _tell_anything(quoter, quotes)
+        ]
         if sum(cost_of(one.text) for one in digests) <= room:
+            quoter.told.update(one.block.id for one in chosen)
             return digests
     return []
 
@@ -93,12 +96,12 @@ def _request_line(quoter: Quoter, turn: Turn) -> str:
     return f"{wording.speaker(request.author)}: {quoter.clean(typed(request.text), _REQUEST_CHARS)}" if request else ""
 
 
-def _worths(quoter: Quoter, search: Search, near: list[Found]) -> dict[Quote, float]:
-    worths: dict[Quote, float] = {}
+def _worths(quoter: Quoter, search: Search, near: list[Found]) -> dict[Quotation, float]:
+    worths: dict[Quotation, float] = {}
     for found in near:
         own = sorted(_sentences(quoter, found, near[0], search.weights), key=lambda pair: -pair[1])
-        for place, (quote, worth) in enumerate(own):
-            if quote.block.id not in quoter.told:
+        if quoter.told.isdisjoint(quote.block.id for quote, _ in own):
+            for place, (quote, worth) in enumerate(own):
                 worths.setdefault(quote, worth - _REPETITION * place)
     if likeness_of := search.likeness_of:
         best = heapq.nlargest(_SENTENCES_COMPARED, worths, key=worths.__getitem__)
@@ -106,22 +109,23 @@ def _worths(quoter: Quoter, search: Search, near: list[Found]) -> dict[Quote, fl
     return worths
 
 
-def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> Iterator[tuple[Quote, float]]:
+def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> Iterator[tuple[Quotation, float]]:
     """Those of its best passages, and of its outcome, which may answer in other words than the query's."""
-    spans = {(one.place.seq, one.start, one.stop): one.score for one in found.passages[:_PASSAGES_READ]}
+    spans = {(one.place.seq, one.start, one.stop): one.score for one in found.passages[:PASSAGES_READ]}
     if found.turn.outcome:
-        spans.setdefault((found.turn.outcome, 0, _OUTCOME_CHARS), 0)
+        spans.setdefault((found.turn.outcome, 0, OUTCOME_CHARS), 0)
     top_passage, most_terms = best.passages[0].score or 1, weights.of(best.passages[0].matched) or 1
     for (seq, start, stop), score in spans.items():
         block = quoter.block(seq)
-        text = typed(block.text) if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
+        # A client puts words of its own into the user's messages.
+        own = typed(block.text) if block.author == "user" else block.readable
+        text = own if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
         settled = findings.ranked(text) if block.author == "model" else ()
         of_passage = _TURN * found.score / (best.score or 1) + _PASSAGE * score / top_passage
         for match in findings.quotable(text, 0, len(text)):
             said, place = match[0].strip(), start + match.start()
-            if len(said) < min(_LEAST_CHARS, len(text)) or not _is_fit_to_quote(
-                quoter, found.turn, block, said, weights
-            ):
+            is_whole = len(said) >= min(_LEAST_CHARS, len(text)) and said in own
+            if not (is_whole and _is_fit_to_quote(quoter, found.turn, block, said, weights)):
                 continue
             weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
             worth = of_passage + _OWN_TERMS * min(weights.of(set(terms(said))) / most_terms, 1)
@@ -130,7 +134,7 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
             worth += (_OUTCOME + _LEAD / (1 + place / _HALF_LEAD_CHARS)) * (seq == found.turn.outcome)
             worth -= _OF_A_SCRAP * bool(_SCRAP.search(said))
             worth -= _UNSETTLED * (block.author == "model" and findings.is_unsettled(said))
-            yield Quote(found.turn, block, place, quoter.clean(said, _MOST_CHARS)), worth
+            yield Quotation(found.turn, block, place, quoter.clean(said, _MOST_CHARS)), worth
 
 
 def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, weights: Weights) -> bool:
@@ -139,14 +143,18 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
         own = {term for term in terms(sentence) if term.isalpha()}
         return len(block.text) <= _MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
     # Who asks may want to know how things stood. Unasked, that passes for how they stand.
-    return not _STUB.search(sentence) and (
-        quoter.occasion.kind == "recall" or not quoter.is_stale(turn, block, sentence)
-    )
+    is_stale = quoter.occasion.kind != "recall" and quoter.is_stale(turn, block, sentence)
+    return not (is_stale or _STUB.search(sentence))
 
 
-def _within(quoter: Quoter, worths: dict[Quote, float], budget: int) -> list[Quote]:
+def _tell_anything(quoter: Quoter, quotes: list[Quotation]) -> bool:
+    """Whether a turn's quotations tell anything. An old question with no answer does only if it was searched for."""
+    return any(quoter.occasion.kind == "recall" or not one.text.endswith("?") for one in quotes)
+
+
+def _within(quoter: Quoter, worths: dict[Quotation, float], budget: int) -> list[Quotation]:
     """The best that fit, with the headings of their turns. A sentence that recurs comes once."""
-    chosen: list[Quote] = []
+    chosen: list[Quotation] = []
     headings = {turn: quoter.where(turn) + _request_line(quoter, turn) for turn in {one.turn for one in worths}}
     for one in sorted(worths, key=lambda one: -worths[one]):
         if budget < 2 * _LABEL_TOKENS:
@@ -161,7 +169,7 @@ def _within(quoter: Quoter, worths: dict[Quote, float], budget: int) -> list[Quo
     return chosen
 
 
-def _digest(quoter: Quoter, quotes: list[Quote], is_overruled: bool) -> Digest:
+def _digest(quoter: Quoter, quotes: list[Quotation], is_overruled: bool) -> Digest:
     """In the order in which they were said, with a mark where something stood between two sentences of a block."""
     texts: dict[Block, str] = {}
     end, turn = 0, quotes[0].turn

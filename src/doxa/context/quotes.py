@@ -1,5 +1,6 @@
 """Quotes the archive: who said it, when and where, and whether it still stands."""
 
+import posixpath
 from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 
@@ -16,10 +17,12 @@ from doxa.search.terms import EVERYDAY, query_terms
 from doxa.space import Space
 from doxa.store import blocks, log, threads, turns
 from doxa.store.blobs import label
-from doxa.text import one_line, shorten
+from doxa.text import one_line, same_file, shorten
 from doxa.times import day, from_timestamp, local
 
-_FILE_NAME = deferred(r"[\w-][\w.-]{0,80}\.[a-z]{1,5}\b")
+# Of a found turn, so many passages are read, and so much of its outcome.
+PASSAGES_READ, OUTCOME_CHARS = 5, 3000
+_PATH = deferred(r"(?<![\w./-])[\w./-]{1,200}\.[a-z]{1,5}\b")
 _TITLE_CHARS, _CORRECTION_CHARS = 70, 260
 # A later correction is about a quotation that has half of its terms, and at least this many.
 _SHARED_TERMS = 3
@@ -27,7 +30,7 @@ _SHARED_TERMS = 3
 _REWRITES, _CHANGES_READ = 5, 60
 
 
-class Quote(Struct, frozen=True):
+class Quotation(Struct, frozen=True):
     """A sentence, and where it was said."""
 
     turn: Turn
@@ -152,22 +155,25 @@ class Quoter:
     def changed_since(self, turn: Turn, paths: Iterable[str], quoted: str = "") -> str:
         """Git is asked about the `paths`, and the archive about any file that is named in what is `quoted`."""
         changed = self.checkout.changed_since(paths, self.thread(turn.thread).at)
-        named = (name for name in dict.fromkeys(_FILE_NAME.findall(quoted)) if self._changes_since(turn, name))
-        changed += [name for name in named if not any(path.endswith(name) for path in changed)]
+        named = (path for path in dict.fromkeys(_PATH.findall(quoted)) if self._changes_since(turn, path))
+        changed += [path for path in named if not any(same_file(path, other) for other in changed)]
         return wording.changed_since([self.clean(path, 80) for path in changed])
 
     def is_stale(self, turn: Turn, block: Block, sentence: str) -> bool:
         """Whether it describes a file that has since been rewritten, or an open point that work has followed."""
-        is_rewritten = any(self._changes_since(turn, name) >= _REWRITES for name in _FILE_NAME.findall(sentence))
+        is_rewritten = any(self._changes_since(turn, path) >= _REWRITES for path in _PATH.findall(sentence))
         # A turn that changed files reports what was done, and that stays true.
         if is_rewritten and not self.excerpts(turn.thread, ["change"], turn):
             return True
         is_open = findings.stands_open(sentence) or findings.is_a_review(block.text)
         return is_open and self._last_change(turn.thread) > turn.last
 
-    def _changes_since(self, turn: Turn, name: str) -> int:
-        """The number of later turns that changed a file of this name."""
-        return len({one.turn for one in self._changes_of(name) if one.at > turn.at} - {turn.seq})
+    def _changes_since(self, turn: Turn, path: str) -> int:
+        """The number of later turns that changed this file. None count where the path may mean several files."""
+        changes = [one for one in self._changes_of(posixpath.basename(path)) if same_file(path, one.about)]
+        if "/" not in path and not all(same_file(one.about, changes[0].about) for one in changes):
+            return 0
+        return len({one.turn for one in changes if one.at > turn.at} - {turn.seq})
 
     def _is_answered_by(self, block: Block, correction: Excerpt) -> bool:
         """Whether the block is the reply that the user then objected to."""

@@ -156,7 +156,9 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     is_young = quoter.space.read(index.progress).said < _YOUNG_PASSAGES
     likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
     cured = (
-        [Entry(item.text, item.source) for item in cures(quoter, room)] if is_error and not query.is_narrowed else []
+        [Entry(item.text, item.source) for item in cures(quoter, room // 2)]
+        if is_error and not query.is_narrowed
+        else []
     )
     needed = _PRINTED_SHARE if is_error or len(telling_words(words)) <= _SHORT_WORDS else share + _PRINTED_LEAD
     printed = (

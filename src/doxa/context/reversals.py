@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from doxa.context.quotes import Quote, Quoter
+from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
 from doxa.excerpts import findings
 from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
-from doxa.search.turns import Search, Span, said_together
+from doxa.search.turns import Search, Stretch, said_together
 from doxa.store.turns import following
 
 _UNDOES = deferred(
@@ -33,7 +33,7 @@ _REPLACES = deferred(
 _REPLACING = "switch convert replace rename migrate"
 # A name in code: in backticks, or with an underscore or a hump.
 _NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
-_TURNS_READ, _PASSAGES_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS, _OUTCOME_CHARS = 30, 5, 4, 400, 3000
+_TURNS_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS = 30, 4, 400
 # A turn is taken back within so many turns, by a sentence that has so many of its terms.
 _NEXT_TURNS, _SHARED_TERMS = 3, 3
 # What was undone is named within so many words of the verb.
@@ -44,7 +44,7 @@ _OF_THE_QUERY, _OF_THE_BEST = 0.6, 0.5
 
 
 class Reversal(Struct, frozen=True):
-    quote: Quote
+    quote: Quotation
     # The best first.
     overruled: list[Turn]
 
@@ -62,9 +62,9 @@ def _subject_given_up(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]
     subject = max(matched[next(iter(quoted))] & asked, key=lambda term: (weights.idf[term], term), default="")
     least = _OF_THE_QUERY * weights.of(asked)
     likely = [
-        Span(found.turn, one.place.seq, one.start, one.stop)
+        Stretch(found.turn, one.place.seq, one.start, one.stop)
         for found in search.found[:_TURNS_READ]
-        for one in found.passages[:_PASSAGES_READ]
+        for one in found.passages[:PASSAGES_READ]
         if weights.of(one.matched & asked) >= least
     ]
     for later in _latest_first(quoter, likely, quoted):
@@ -96,7 +96,7 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
             if one.about != "cause" or one.turn not in related:
                 continue
             if _REVISES.search(said := quoter.span(one)) and not asked.isdisjoint(terms(said)):
-                later = Quote(related[one.turn], quoter.block(one.seq), one.start, said)
+                later = Quotation(related[one.turn], quoter.block(one.seq), one.start, said)
                 yield Reversal(later, [turn for turn in quoted if turn.thread == thread and turn.seq < one.turn])
                 break
 
@@ -113,12 +113,15 @@ def _taken_back_soon(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
                 break
 
 
-def _taking_back(quoter: Quoter, turn: Turn, subject: set[str]) -> Quote | None:
+def _taking_back(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | None:
     request = quoter.request(turn)
     asked = request.text[:_REQUEST_CHARS] if request else ""
     if not (turn.outcome and (_REJECTS.search(asked) or quoter.excerpts(turn.thread, ["correction"], turn))):
         return None
-    reply, rejected = list(_sentences(quoter, Span(turn, turn.outcome, 0, _OUTCOME_CHARS))), _unwanted(asked) & subject
+    reply, rejected = (
+        list(_sentences(quoter, Stretch(turn, turn.outcome, 0, OUTCOME_CHARS))),
+        _unwanted(asked) & subject,
+    )
     shared = {one: len(subject.intersection(terms(one.text))) for one in reply if _DISOWNS.search(one.text)}
     said = max(shared, key=shared.__getitem__, default=None)
     if said and shared[said] >= _SHARED_TERMS:
@@ -140,15 +143,15 @@ def _undoes(sentence: str, subject: set[str]) -> bool:
     return False
 
 
-def _latest_first(quoter: Quoter, spans: list[Span], quoted: Mapping[Turn, str]) -> Iterator[Quote]:
-    """The statements that other threads made after the earliest quotation."""
+def _latest_first(quoter: Quoter, stretches: list[Stretch], quoted: Mapping[Turn, str]) -> Iterator[Quotation]:
+    """What the model said in other threads after the earliest quotation. A request may have been refused."""
     since = min(turn.at for turn in quoted)
-    for span in sorted(spans, key=lambda span: -span.turn.at):
-        if span.turn.at > since and span.turn.thread != quoter.occasion.thread.id:
-            yield from _sentences(quoter, span)
+    for stretch in sorted(stretches, key=lambda stretch: -stretch.turn.at):
+        if stretch.turn.at > since and stretch.turn.thread != quoter.occasion.thread.id:
+            yield from (one for one in _sentences(quoter, stretch) if one.block.author in ("model", "agent"))
 
 
-def _sentences(quoter: Quoter, span: Span) -> Iterator[Quote]:
-    block = quoter.block(span.seq)
-    found = findings.quotable(block.readable, span.start, span.stop)
-    return (Quote(span.turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?"))
+def _sentences(quoter: Quoter, stretch: Stretch) -> Iterator[Quotation]:
+    block = quoter.block(stretch.seq)
+    found = findings.quotable(block.readable, stretch.start, stretch.stop)
+    return (Quotation(stretch.turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?"))

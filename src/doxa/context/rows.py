@@ -1,6 +1,7 @@
 """The rows that a prompt asks for, of the long tables in its own thread. A model misreads those even in its window."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from doxa.clients.messages import typed
 from doxa.context import wording
@@ -8,12 +9,14 @@ from doxa.context.items import Item
 from doxa.context.quotes import Quoter
 from doxa.patterns import deferred
 from doxa.records import Block
+from doxa.search.hits import notices
 from doxa.search.terms import query_terms
 from doxa.store import index, subjects
 
 # A word in quotation marks, or one with a digit or an underscore.
 _MAY_BE_A_KEY = deferred(r"(?<=[\"`])[^\"`\n]{2,60}(?=[\"`])|\b(?=[\w.-]*[\d_])\w[\w.-]{2,}\b")
-_LONG_CHARS, _QUESTION_CHARS = 2000, 500
+# A model reads a shorter table well, and a longer one takes too long to parse while a prompt waits.
+_TABLE_CHARS, _QUESTION_CHARS = range(2000, 1_000_000), 500
 _KEYS, _PASSAGES_A_KEY, _TABLES, _ROWS = 6, 50, 3, 6
 
 
@@ -32,7 +35,7 @@ def exact_rows(quoter: Quoter, room: int) -> Iterator[Item]:
 
 
 def _holding_a_key(quoter: Quoter, question: str) -> list[Block]:
-    """The thread's long outputs and pastes, newest first. Of a file or command the last counts, if not stale."""
+    """The thread's long outputs and pastes, newest first."""
     space, numbers = quoter.space, list[int]()
     for key in _MAY_BE_A_KEY.findall(question)[-_KEYS:]:
         if asked := query_terms(key):
@@ -44,6 +47,11 @@ def _holding_a_key(quoter: Quoter, question: str) -> list[Block]:
         if place.thread == quoter.occasion.thread.id
         and (place.author == "user" or (place.kind == "output" and place.action not in ("memory", "edit", "write")))
     )
-    latest = {block.subject or block.id: block for block in map(quoter.block, own) if len(block.text) >= _LONG_CHARS}
-    stale = space.read(subjects.outdated, [block.id for block in latest.values()])
-    return sorted((block for block in latest.values() if block.id not in stale), key=lambda one: -one.seq)[:_TABLES]
+    long = [block for block in map(quoter.block, reversed(own)) if len(block.text) in _TABLE_CHARS]
+    return list(islice((block for block in long if _is_current(quoter, block)), _TABLES))
+
+
+def _is_current(quoter: Quoter, block: Block) -> bool:
+    """Whether its file has been neither changed nor read since, and its command has not run again."""
+    versions = quoter.space.read(subjects.of_path, block.subject, 2) if block.action == "read" else []
+    return not quoter.space.read(notices, [block]) and all(one.seq <= block.seq for one in versions)

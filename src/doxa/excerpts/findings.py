@@ -107,8 +107,9 @@ _GUESSES = deferred(
     re.IGNORECASE,
 )
 _STANDS_OPEN = deferred(
-    r"\b(?:remaining|gaps?|currently|not yet|for now|right now|so far|at the moment|next (?:\w+ )?step|stopping point"
-    r"|still (?:\w+ )?(?:open|missing|needs?|fails?|to do)|uncommitted)\b",
+    r"\b(?:remaining (?:\w+ )?(?:work|issue|item|step|risk)s?|(?:remaining|main|known|biggest) gaps?|currently|not yet"
+    r"|for now|right now|so far|at the moment|next (?:\w+ )?step|stopping point|uncommitted"
+    r"|still (?:\w+ )?(?:open|missing|needs?|fails?|to do))\b",
     re.IGNORECASE,
 )
 _SEVERITY = deferred(r"^[-*#\d. ]*(?:critical|high|medium|low)\**:", re.IGNORECASE | re.MULTILINE)
@@ -163,7 +164,8 @@ def is_unsettled(sentence: str) -> bool:
 
 
 def stands_open(sentence: str) -> bool:
-    return bool(_STANDS_OPEN.search(sentence))
+    """Whether it says what is left to do. One that gives a cause explains, and that lasts."""
+    return bool(_STANDS_OPEN.search(sentence)) and not (names_a_cause(sentence) or " because " in sentence)
 
 
 @lru_cache(maxsize=4)

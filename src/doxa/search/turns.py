@@ -38,8 +38,8 @@ class Passage(Struct, frozen=True):
     matched: frozenset[str]
 
 
-class Span(Struct, frozen=True):
-    """A stretch of a block of a turn."""
+class Stretch(Struct, frozen=True):
+    """A part of one of a turn's blocks."""
 
     turn: Turn
     seq: int
@@ -115,7 +115,7 @@ def find_turns(
     return Search(found, weights, index.likeness_to(query) if by_meaning else None)
 
 
-def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Span]:
+def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:
     """For each name, the newest passages of what was said that have it and one of the verbs. All are terms."""
     with index.db.read() as tx:
         space_number = stored.progress(tx, index.space).space_number
@@ -127,7 +127,7 @@ def said_together(index: Index, names: Collection[str], verbs: Collection[str], 
         numbers = [number for name in names for number in sorted(with_a_verb.intersection(holding(name)))[-limit:]]
         passages = stored.passages(tx, index.space, numbers).values()
         turns = stored.turns_of(tx, index.space, {one.seq for one in passages})
-    return [Span(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]
+    return [Stretch(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]
 
 
 def _with_neighbours(found: list[Found]) -> Iterator[tuple[Found, float]]:
