@@ -105,3 +105,11 @@ def test_tombstone_finds_exactly_its_text(secret, around):
     text = secret.join(around)
 
     assert Tombstones(make_tombstones(secret)).scrub(text) == text.replace(secret, "[forgotten]")
+
+
+def test_secret_goes_though_a_clean_text_had_the_same_bytes():
+    redact, text = Redactor(), "GITHUB_TOKEN=ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5\n"
+
+    redact(text.encode().decode("utf-16-le"))
+
+    assert "aB3d" not in redact(text)

@@ -16,6 +16,7 @@ from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+from doxa.archive import ids
 from doxa.errors import DoxaError
 from doxa.text import colour_spans, uncoloured
 
@@ -154,19 +155,19 @@ class Redactor:
         self._well_known = well_known
         self._patterns = [_users_pattern(text) for text in patterns]
         self._seconds = _SECONDS
-        # The hashes of texts that hold no secret. A block comes here when it is archived, and whenever it is read.
-        self._clean: set[int] = set()
+        # The digests of texts that hold no secret. A block comes here when it is archived, and whenever it is read.
+        self._clean: set[bytes] = set()
         # Set when a pattern first overruns its time, for whoever can show it to the user.
         self.warning = ""
 
     def __call__(self, text: str) -> str:
-        if hash(text) in self._clean:
+        if (digest := ids.digest(text)) in self._clean:
             return text
         spans = [*self._spans(text), *self._spans_behind_colours(text)]
         if not spans:
             if len(self._clean) >= _MOST_REMEMBERED:
                 self._clean.clear()
-            self._clean.add(hash(text))
+            self._clean.add(digest)
             return text
         redacted = _marked(text, spans := _joined(spans))
         return _marked_in_strings(text, spans) if not is_json(redacted) and is_json(text) else redacted
