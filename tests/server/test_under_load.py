@@ -11,12 +11,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
+from urllib.request import urlopen
 
 import pytest
 from aiohttp import web
 
 from doxa import Memory
 from doxa.errors import DoxaError
+from doxa.proxy.prompts import read
 from doxa.search.models import has_extra
 from doxa.settings import Settings
 from doxa.store import open_database
@@ -196,3 +198,18 @@ def test_two_cookies_of_the_upstream_stay_two(proxy, provider, route, kind):
     with closing(http.client.HTTPConnection(proxy.url.removeprefix("http://"))) as connection:
         connection.request("POST", route, '{"model": "m", "messages": [{"role": "user", "content": "Hi."}]}')
         assert connection.getresponse().headers.get_all("set-cookie") == cookies
+
+
+def test_proxy_answers_others_while_it_reads_a_large_body(provider, monkeypatch):
+    meanwhile = []
+
+    def slow_read(*arguments):
+        with urlopen(proxy.url + "/health", timeout=5) as response:
+            meanwhile.append(response.status)
+        return read(*arguments)
+
+    monkeypatch.setattr("doxa.server.app.read", slow_read)
+    with in_process(provider.url, window=8192) as proxy:
+        Agent(proxy.url, "chat").user("word " * 220_000).post()
+
+    assert meanwhile == [200]

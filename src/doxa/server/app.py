@@ -33,6 +33,8 @@ from doxa.wire.translate import chat_headers
 
 _RETENTION_SECONDS = 3600
 _WORKERS = 16
+# A small body is read sooner than a worker takes it up. A large one would hold up every other request.
+_MOST_BYTES_ON_THE_LOOP = 2**20
 # Seconds that a request waits for a store that another process has locked. Clients try again after a 503.
 _STORE_PATIENCE = 10
 log = logging.getLogger("doxa")
@@ -122,8 +124,8 @@ class Server(Site):
     async def _converse(self, protocol: Protocol, http: web.Request) -> web.StreamResponse:
         space, body = http[SPACE], await self._body(http)
         started = time.perf_counter()
-        # Parsing holds the interpreter's lock, so a worker thread would not free the loop.
-        inquiry = read(space, self._caches, protocol, body, self._headers(http), _query(http))
+        reading = partial(read, space, self._caches, protocol, body, self._headers(http), _query(http))
+        inquiry = await self._work(reading) if len(body) > _MOST_BYTES_ON_THE_LOOP else reading()
         if protocol.continues(inquiry.as_sent) and not (inquiry := await self._work(continuation.resolve, inquiry)):
             if self._upstream.translates(protocol):
                 raise DoxaError("The response to continue is not in this space. Send the whole history instead.")
