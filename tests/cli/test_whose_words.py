@@ -149,6 +149,23 @@ def test_slash_command_that_was_archived_before_its_body_is_not_stored_again(hoo
     assert hooked.texts() == [COMMAND, ORDER]
 
 
+@pytest.mark.parametrize("seen_early", [(0,), (1,), (0, 2), (1, 2)], ids=str)
+def test_repeated_slash_command_is_stored_once_each_time_whenever_a_hook_saw_it(hooked, seen_early):
+    session = hooked.session("monday")
+    for number in range(3):
+        session.user(COMMAND)
+        if number in seen_early:
+            hooked.hook(session.event("UserPromptSubmit", prompt="/tidy docs"))
+        session.user([{"type": "text", "text": ORDER}], isMeta=True)
+        session.reply(f"Done {number}.")
+        hooked.hook(session.event("Stop"))
+    before = hooked.texts(), hooked.threads()
+
+    hooked.run("import", session.path)
+
+    assert (hooked.texts(), hooked.threads()) == before and len(hooked.texts()) == 9
+
+
 @pytest.mark.parametrize("ways", list(permutations(["proxy", "hooks"])), ids=str)
 def test_transcript_corrects_what_the_proxy_took_for_a_pin(hooked, arrive, ways):
     for way in ways:

@@ -85,11 +85,22 @@ class Growth:
         for part, author in zip(message.parts, authors(message, self._thread.origin), strict=True):
             parts.append(self._part(message, part, author, ids.origin(mark, part, message.role, repeats[part])))
             repeats[part] += 1
-        key = ids.digest(self.added[-1].key if self.added else self._parent or self._thread.id, meant)
-        self.added.append(NewNode(key, mark, message.role, parts))
+        self.added.append(NewNode(self._key(meant), mark, message.role, parts))
         self._marks.add(mark)
         self._anchors += filter(None, [ids.call_anchor(message)])
         return self.added[-1]
+
+    def has_apart(self, command: Message, joined: Message) -> bool:
+        """Whether the slash command that comes next was archived without its body. It then stays so, and keeps its id.
+
+        Where a thread has it in both forms, the nodes tell which occurrence has which.
+        """
+        space = self._archive.space
+        origins = [ids.origin(self._mark(ids.meaning(m)), m.parts[0], m.role, 0) for m in (command, joined)]
+        with self._archive.db.read() as tx:
+            archived = ids.assign(tx, space, origins)[1]
+            is_apart, is_joined = (origin in archived for origin in origins)
+            return is_apart and (not is_joined or bool(nodes.blocks_of(tx, space, [self._key(ids.meaning(command))])))
 
     def commit(self, tx: Transaction, knows_authors: bool = False) -> tuple[dict[bytes, str], dict[bytes, bool]]:
         """Each part's block id by its origin, and for those that were archived before, whether they are forgotten.
@@ -120,6 +131,9 @@ class Growth:
         nodes.put_nodes(tx, space, thread, self._parent, run)
         nodes.put_anchors(tx, space, thread, self._anchors)
         return assigned, archived
+
+    def _key(self, meant: bytes) -> bytes:
+        return ids.digest(self.added[-1].key if self.added else self._parent or self._thread.id, meant)
 
     def _mark(self, meant: bytes) -> bytes:
         """Equal messages on a path are numbered from 0, so the first free number is found by bisection."""
@@ -192,10 +206,15 @@ class Growth:
 def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: bytes = b"") -> list[bytes]:
     """Archive a run of a transcript's messages, from its start or `after` an archived node. Gives their nodes' keys."""
     with archive.db.read() as tx:
-        path, sent = archive.path(tx, after), _as_sent(tx, archive.space, thread.id, messages)
+        path = archive.path(tx, after)
         epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
     growth = Growth(archive, thread, tombstones, after, {node.mark for node in path})
-    keys = [key for message, count in sent for key in [growth.add(message).key] * count]
+    keys: list[bytes] = []
+    while pair := messages[len(keys) : len(keys) + 2]:
+        if pair[1:] and (joined := _as_sent(*pair)) and not growth.has_apart(pair[0], joined):
+            keys += [growth.add(joined).key] * 2
+        else:
+            keys.append(growth.add(pair[0]).key)
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
             return keep(archive, thread, messages, after)
@@ -207,24 +226,12 @@ def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: b
     return keys
 
 
-def _as_sent(tx: Transaction, space: str, thread: str, messages: Sequence[Message]) -> list[tuple[Message, int]]:
-    """Each with how many saved ones it stands for. Claude Code saves a slash command and its body apart, but sends one.
-
-    A command that is archived apart stays so, and keeps its id.
-    """
-    sent: list[tuple[Message, int]] = []
-    for message in messages:
-        last = (
-            sent[-1][0]
-            if sent and message.role == "user" and any(p.author == "client" for p in message.parts)
-            else None
-        )
-        if last and is_command(last) and not ids.assign(tx, space, _origins(thread, [last]))[1]:
-            command = structs.replace(last.parts[0], text=last.parts[0].text + "\n")
-            sent[-1] = structs.replace(last, parts=(command, *message.parts)), 2
-        else:
-            sent.append((message, 1))
-    return sent
+def _as_sent(first: Message, second: Message) -> Message | None:
+    """Claude Code saves a slash command and its body apart, but sends one message. None for any other pair."""
+    if not (second.role == "user" and any(part.author == "client" for part in second.parts) and is_command(first)):
+        return None
+    command = structs.replace(first.parts[0], text=first.parts[0].text + "\n")
+    return structs.replace(first, parts=(command, *second.parts))
 
 
 def find_thread(
