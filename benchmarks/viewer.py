@@ -36,7 +36,7 @@ def build(transcripts, store, copies):
     space = new_space(str(store))
     with tempfile.TemporaryDirectory() as folder:
         for copy in range(copies):
-            for path in list_files([transcripts]):
+            for path in list_files([transcripts])[0]:
                 (renamed := Path(folder, f"{copy}-{path.name}")).write_text(as_copy(path.read_text(), copy))
                 import_file(space, renamed)
                 renamed.unlink()

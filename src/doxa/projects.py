@@ -56,10 +56,9 @@ class Project(NamedTuple):
     def git_folder(self) -> Path:
         return _git_folder(self.checkout)
 
-    def deleted_worktrees(self) -> list[Path]:
-        """Git lists one whose folder is gone until `git worktree prune`. It then keeps no trace."""
-        links = (link.parent / _text(link).strip() for link in self.git_folder.glob("worktrees/*/gitdir"))
-        return [place for link in links if not (place := Path(os.path.normpath(link)).parent).exists()]
+    def owns(self, place: Path) -> bool:
+        """Its worktrees and subfolders count, but no project inside it."""
+        return place.is_absolute() and project_of(place).root == self.root
 
     def entry(self) -> Entry:
         """Made at the first sight of this project at this path. Processes that race to it make the same one."""

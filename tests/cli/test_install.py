@@ -273,16 +273,13 @@ def test_with_no_client_named_it_sets_up_those_it_finds_and_takes_in_only_this_p
     assert "nothing to change" in command("install").stdout
 
 
-def test_deleted_worktree_counts_while_git_lists_it_and_nothing_has_taken_its_place(hooked, project):
-    for name in ("deleted", "replaced"):
-        write(project / f".git/worktrees/{name}/gitdir", f"{project.parent / name}/.git\n")
-    (project.parent / "replaced/.git").mkdir(parents=True)
-    for name in ("deleted", "replaced", "pruned"):
-        saved(name, project.parent / name / "src", f"Mend the {name} burrow.")
+def test_copy_of_a_checkout_does_not_take_in_the_originals_deleted_worktree(hooked, project):
+    write(project / ".git/worktrees/fix/gitdir", f"{project.parent}/fix/.git\n")
+    saved("fix", project.parent / "fix", "Mend the burrow.")
 
     hooked.run("install", "claude", "--yes")
 
-    assert hooked.texts("user") == ["Mend the deleted burrow."]
+    assert hooked.texts("user") == []
 
 
 def test_install_neither_counts_nor_brings_back_what_was_forgotten_or_has_expired(hooked, project):

@@ -84,7 +84,7 @@ def test_instruction_counts_in_the_quotation_marks_that_opencode_run_adds(hooked
 def test_session_that_version_2_has_copied_and_gone_on_with_is_taken_from_there(hooked, project):
     save(1, "monday", project, "An earlier form.")
     save(2, "monday", project, later=1)
-    save(1, "tuesday", project.parent, "Feed the quokka.", later=2)
+    save(1, "tuesday", project, "Feed the quokka.", later=2)
 
     hooked.run("import", database())
 
@@ -129,3 +129,13 @@ def test_file_that_is_no_database_is_named_by_import_and_stops_no_install(hooked
     with pytest.raises(DoxaError, match="cannot be read as opencode's database"):
         hooked.run("import", database())
     assert "Done." in hooked.run("install", "opencode", "--yes")
+
+
+def test_import_leaves_out_other_projects_and_says_how_to_take_them_in(hooked, command, project):
+    save(1, "monday", project / "src")
+    save(1, "other", project.parent, "Feed the quokka.")
+
+    said = command("import", str(database())).stderr
+
+    assert hooked.texts("user") == [TASK]
+    assert "Left out 1 opencode conversation of other projects" in said and "in its folder" in said

@@ -27,10 +27,14 @@ def import_command(settings: Settings, files: tuple[Path, ...], as_json: bool) -
     """Archive a client's transcripts, JSON message lists, or a file from `doxa export`.
 
     It reads Claude Code, Codex, opencode, Gemini CLI, pi and Copilot CLI. A folder stands for the .jsonl files under
-    it, and opencode.db for all its conversations. Importing a file again adds only what is new in it.
+    it, and opencode.db for this project's conversations. Importing a file again adds only what is new in it.
     """
     with opened(settings) as space:
-        reports = import_files(space, list_files(files))
+        paths, others = list_files(files)
+        reports = import_files(space, paths)
+    if others:
+        left_out = f"Left out {counted(others, 'opencode conversation')} of other projects."
+        click.echo(f"{left_out} To take in a project's, run this in its folder.", err=True)
     refused = [report.error for report in reports if report.error and Path(report.file) in files]
     if refused and len(reports) == 1:
         raise DoxaError(refused[0])

@@ -38,16 +38,8 @@ def find(space: Space, folder: Path, deadline: float = math.inf) -> list[Path]:
 def saved_by(
     client: Client, folder: Path, since: float = 0, deadline: float = math.inf
 ) -> Iterator[tuple[float, Path]]:
-    """With the time of each one's last change. Worktrees and subfolders count, but no project inside this one."""
-    project = project_of(folder)
-    deleted = project.deleted_worktrees()
-
-    @cache
-    def is_own(place: Path) -> bool:
-        return place.is_absolute() and (
-            project_of(place).root == project.root or any(map(place.is_relative_to, deleted))
-        )
-
+    """The project's transcripts, with the time of each one's last change."""
+    is_own = cache(project_of(folder).owns)
     for path in (path for pattern in client.transcripts for path in client.data_folder().glob(pattern)):
         if time.monotonic() > deadline:
             raise TimeoutError

@@ -15,6 +15,7 @@ from doxa.clients.events import Records
 from doxa.clients.transcripts import Transcript
 from doxa.errors import DoxaError, StoreError
 from doxa.memory import transfer
+from doxa.projects import project_of
 from doxa.records import Thread
 from doxa.space import Space
 from doxa.store import opencode, spaces, threads
@@ -33,15 +34,20 @@ class Report(Struct, frozen=True):
     error: str = ""
 
 
-def list_files(paths: Sequence[Path]) -> list[Path]:
+def list_files(paths: Sequence[Path]) -> tuple[list[Path], int]:
+    """opencode's database stands for the current project's sessions. With the number of those of other projects."""
     files = [file for path in paths for file in (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path])]
     if not files:
         raise DoxaError(f"There is no .jsonl file under {paths[0]}. Name a transcript, or a folder of them.")
-    return [one for file in files for one in _conversations_in(file)]
-
-
-def _conversations_in(file: Path) -> list[Path]:
-    return [session.path for session in opencode.sessions(file)] if opencode.is_database(file) else [file]
+    found, others = list[Path](), 0
+    for file in files:
+        if opencode.is_database(file):
+            project, sessions = project_of(Path.cwd()), opencode.sessions(file)
+            own = [one.path for one in sessions if project.owns(Path(one.info["directory"]))]
+            found, others = found + own, others + len(sessions) - len(own)
+        else:
+            found.append(file)
+    return found, others
 
 
 def import_file(space: Space, path: Path) -> Report:
