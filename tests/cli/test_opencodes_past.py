@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 from doxa import DoxaError
+from doxa.hooks import past
+from doxa.settings import Settings
+from doxa.space import opened
 
 each_version = pytest.mark.parametrize("version", [1, 2])
 SCHEMA = """
@@ -16,7 +19,7 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS part (id, message_id, session_id, data);
     CREATE TABLE IF NOT EXISTS session_message (id, session_id, type, seq, data);
 """
-TIME, TASK = {"created": 1772359200000}, "Find the wombat."
+TIME, TASK = {"created": 1772359200000, "completed": 1772359200000}, "Find the wombat."
 PRINTED = {"type": "text", "text": "burrow.txt"}
 CALLS = {
     1: [
@@ -56,6 +59,15 @@ def save(version, name, folder, said=TASK, parent=None, later=0):
             insert("message", f"{name}-{number}", name, number, {"role": role, "time": TIME})
             for place, part in enumerate(parts):
                 insert("part", f"p{number}{place}", f"{name}-{number}", name, part)
+
+
+def change(script):
+    with closing(sqlite3.connect(database(), isolation_level=None)) as db:
+        db.executescript(script)
+
+
+def start(hooked):
+    return hooked.run("hook", "claude", "--user", input=json.dumps({"hook_event_name": "SessionStart"}))
 
 
 @each_version
@@ -119,7 +131,7 @@ def test_users_hook_takes_them_in_past_a_broken_one(hooked, project):
         hooked.run("hook", "claude", "--user", input=json.dumps({"hook_event_name": event}))
 
     assert hooked.texts("user") == [TASK]
-    assert "malformed JSON" in hooked.run("import", database(), "--json")
+    assert "broken JSON" in hooked.run("import", database(), "--json")
 
 
 def test_file_that_is_no_database_is_named_by_import_and_stops_no_install(hooked):
@@ -139,3 +151,80 @@ def test_import_leaves_out_other_projects_and_says_how_to_take_them_in(hooked, c
 
     assert hooked.texts("user") == [TASK]
     assert "Left out 1 opencode conversation of other projects" in said and "in its folder" in said
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_past_in_a_locked_database_is_taken_in_by_a_later_hook(hooked, project, is_listed):
+    save(1, "monday", project)
+    if is_listed:
+        with opened(Settings(data=str(hooked.store), space=hooked.space)) as space:
+            past.note(space, project, past.find(space, project))
+    with closing(sqlite3.connect(database(), isolation_level=None)) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        start(hooked)
+
+    start(hooked)
+
+    assert hooked.texts("user") == [TASK]
+
+
+@pytest.mark.parametrize(("version", "messages", "parts"), [(1, "message", "part"), (2, *["session_message"] * 2)])
+def test_half_written_reply_is_left_out_until_it_is_finished(hooked, project, version, messages, parts):
+    save(version, "monday", project)
+    change(f"UPDATE {messages} SET data = json_remove(data, '$.time.completed')")
+    hooked.run("import", database())
+    assert hooked.texts() == [TASK]
+
+    change(f"UPDATE {parts} SET data = replace(data, 'Looking.', 'Looking. Found.')")
+    change(f"UPDATE {messages} SET data = json_set(data, '$.time.completed', 1772359200001)")
+    hooked.run("import", database())
+
+    assert [text for text in hooked.texts() if "Looking" in text] == ["Looking. Found."]
+
+
+def test_part_that_was_added_alone_is_seen(hooked, project):
+    save(1, "monday", project)
+    hooked.run("import", database())
+
+    change("""INSERT INTO part VALUES ('p19', 'monday-1', 'monday', '{"type": "text", "text": "Found."}')""")
+    hooked.run("import", database())
+
+    assert "Found." in hooked.texts()
+
+
+@each_version
+def test_hook_leaves_a_large_session_for_later_and_takes_in_the_others(hooked, project, monkeypatch, version):
+    monkeypatch.setattr(past, "_MOST_CHARS_BY_A_DEADLINE", 2000)
+    save(version, "small", project)
+    save(version, "large", project, "Feed the quokka. " * 200, later=1)
+
+    assert "still taking in" in start(hooked) and hooked.texts("user") == [TASK]
+
+    hooked.run("import", database())
+    assert "still taking in" not in start(hooked) and len(hooked.texts("user")) == 2
+
+
+def test_sessions_without_a_folder_or_a_time_stop_nothing(hooked, project):
+    save(1, "monday", project)
+    save(1, "nowhere", project, "Feed the quokka.")
+    change("UPDATE session SET time_updated = NULL; UPDATE session SET directory = NULL WHERE id = 'nowhere'")
+
+    start(hooked)
+    assert hooked.texts("user") == [TASK]
+    assert "0 new blocks" in hooked.run("import", database())
+
+
+def test_broken_part_is_reported_and_the_rest_of_its_session_comes_in(hooked, project):
+    save(1, "monday", project)
+    change("UPDATE part SET data = '{' WHERE id = 'p10'")
+
+    assert "1 records skipped" in hooked.run("import", database())
+    assert hooked.texts("user") == [TASK] and hooked.texts("tool") == ["burrow.txt", "No such file"]
+
+
+def test_import_fails_where_no_session_can_be_read(hooked, project):
+    save(1, "monday", project)
+    change("UPDATE message SET data = '{'")
+
+    with pytest.raises(DoxaError, match="Nothing was taken in"):
+        hooked.run("import", database())

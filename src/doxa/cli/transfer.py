@@ -44,6 +44,8 @@ def import_command(settings: Settings, files: tuple[Path, ...], as_json: bool) -
         print_problems(report)
         skipped = f", {len(report.skipped)} records skipped" if report.skipped else ""
         click.echo(f"{report.file}: {report.added} new blocks{skipped}")
+    if reports and all(report.error for report in reports):
+        raise DoxaError("Nothing was taken in, as none of it could be read.")
     if refused:
         raise DoxaError(f"{counted(len(refused), 'file')} that you named could not be read. The others were taken in.")
 

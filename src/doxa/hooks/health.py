@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -55,8 +56,10 @@ def _health(client: Client, folder: Path) -> Health:
             problem = next_step
         elif run.fault:
             problem = f"The last one failed: {run.fault}"
-        elif any(past.saved_by(client, folder, since=run.at + _LAG_SECONDS)):
-            problem = f"A later conversation ran without them. {next_step}"
+        else:
+            with suppress(DoxaError):
+                if any(past.saved_by(client, folder, since=run.at + _LAG_SECONDS)):
+                    problem = f"A later conversation ran without them. {next_step}"
     return Health(client=client.name, installed=installed, last_run=iso(run.at) if run else None, problem=problem)
 
 

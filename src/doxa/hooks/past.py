@@ -24,6 +24,8 @@ from doxa.store import opencode, threads
 
 # A transcript names its folder within so many lines.
 _OPENING_LINES = 200
+# An opencode session is archived in one go. A larger one waits for a caller with no deadline.
+_MOST_CHARS_BY_A_DEADLINE = 2_000_000
 _taking_in = threading.Lock()
 
 
@@ -43,12 +45,16 @@ def saved_by(
     for path in (path for pattern in client.transcripts for path in client.data_folder().glob(pattern)):
         if time.monotonic() > deadline:
             raise TimeoutError
-        with suppress(OSError, ValueError, DoxaError):
+        try:
             if opencode.is_database(path):
                 sessions = (one for one in opencode.sessions(path) if one.changed > since)
                 yield from ((one.changed, one.path) for one in sessions if is_own(Path(one.info["directory"])))
             elif (changed := path.stat().st_mtime) > since and is_own(Path(_folder_of(client, path))):
                 yield changed, path
+        except opencode.LockedError:
+            raise
+        except (OSError, ValueError, DoxaError):
+            continue
 
 
 def note(space: Space, folder: Path, left: list[Path]) -> None:
@@ -65,12 +71,15 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
         if is_wanted and not listed.exists():
             note(space, folder, find(space, folder, deadline))
         left = list(map(Path, json.loads(listed.read_bytes()))) if listed.exists() else []
-        while left and time.monotonic() < deadline:
-            if _archive(space, left[-1], deadline):
-                note(space, folder, left := left[:-1])
+        for path in left[::-1]:
+            if time.monotonic() >= deadline:
+                break
+            if _archive(space, path, deadline):
+                left.remove(path)
+                note(space, folder, left)
             space.catch_up(deadline)
         return not left
-    except TimeoutError:
+    except (TimeoutError, opencode.LockedError):
         return False
     finally:
         _taking_in.release()
@@ -84,12 +93,14 @@ def is_under_way() -> bool:
 def _archive(space: Space, path: Path, deadline: float) -> bool:
     """Whether nothing is left of it to read."""
     try:
-        if opencode.is_database(path.parent):
+        if session := opencode.session_at(path):
+            if deadline < math.inf and session.size() > _MOST_CHARS_BY_A_DEADLINE:
+                return imports.is_imported(space, path)
             imports.import_transcript(space, path)
             return True
         size = path.stat().st_size
         return follower.follow_file(space, path, Thread(), True, deadline)[1] >= size
-    except StoreError:
+    except (StoreError, opencode.LockedError):
         raise
     except (OSError, DoxaError):
         return True

@@ -54,7 +54,7 @@ def import_file(space: Space, path: Path) -> Report:
     """A transcript that was imported as it now is, is not read again. So an import that was stopped goes on."""
     before, skipped = space.read(spaces.last_seq), list[str]()
     try:
-        if not opencode.is_database(path.parent) and transfer.is_export(path):
+        if path.is_file() and transfer.is_export(path):
             transfer.restore(space, path)
         elif not is_imported(space, path):
             skipped = import_transcript(space, path)
@@ -98,16 +98,15 @@ def _source_of(path: Path) -> bytes:
 
 def _state_of(path: Path) -> tuple[str, float]:
     """A text that changes with the transcript, and the time of its last change."""
-    if opencode.is_database(path.parent):
-        changed = opencode.session_at(path).changed
-        return str(changed), changed
+    if session := opencode.session_at(path):
+        return f"{session.size()} {session.changed}", session.changed
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}", status.st_mtime
 
 
 def read_file(path: Path) -> tuple[Transcript, list[str]]:
     """With a line for each record that was skipped."""
-    records, broken = (opencode.records(path), []) if opencode.is_database(path.parent) else _split(path)
+    records, broken = session.records() if (session := opencode.session_at(path)) else _split(path)
     transcript = transcripts.read(records, base_records(path, records))
     unknown = [(number, f"an unknown record ({kind!r})") for number, kind in transcript.unknown]
     problems = [f"line {number}: skipped {what}" for number, what in sorted([*broken, *unknown])]
