@@ -541,16 +541,18 @@ def test_fix_that_the_next_request_took_out_comes_after_that(project, request_af
 
 
 @pytest.mark.parametrize(
-    ("request_after", "reply"),
+    ("between", "request_after", "reply"),
     [
-        ("can you revert this change?", "Reverted cleanly. The invoice rounding bug is left unaddressed."),
-        ("There is no such helper.", "You're right. The invoice rounding helper does not exist anymore."),
+        (1, "can you revert this change?", "Reverted cleanly. The invoice rounding bug is left unaddressed."),
+        (9, "There is no such helper.", "You're right. The invoice rounding helper does not exist anymore."),
     ],
 )
-def test_fix_that_was_taken_back_a_few_turns_later_comes_after_that(project, request_after, reply):
+def test_fix_that_was_taken_back_a_few_turns_later_comes_after_that(project, between, request_after, reply):
     fix = "I fixed the invoice rounding bug with the decimal helper."
     earlier = project.conversation("2026-05-04").turn("The invoice rounding is off by a cent.", fix)
-    earlier.turn("Hm.", "Anything unclear?").turn(request_after, reply)
+    for number in range(between):
+        earlier.turn(f"And part {number}?", f"Part {number} is fine.")
+    earlier.turn(request_after, reply)
 
     later, earlier = project.conversation().at_prompt("Is the invoice rounding still off by a cent?").split("before a")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from msgspec import Struct
 
@@ -11,7 +12,7 @@ from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
 from doxa.search.turns import Search, Stretch, said_together
-from doxa.store.turns import following
+from doxa.store import turns
 
 _UNDOES = deferred(
     r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
@@ -34,8 +35,8 @@ _REPLACING = "switch convert replace rename migrate"
 # A name in code: in backticks, or with an underscore or a hump.
 _NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
 _TURNS_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS = 30, 4, 400
-# A turn is taken back within so many turns, by a sentence that has so many of its terms.
-_NEXT_TURNS, _SHARED_TERMS = 3, 3
+# A request to undo comes within so many turns. A sentence takes a quotation back if it has so many of its terms.
+_NEXT_TURNS, _CORRECTIONS_READ, _SHARED_TERMS = 3, 8, 3
 # What was undone is named within so many words of the verb.
 _REACH = 3
 # A sentence is about a query's subject if it has this share of the query's weight, and a turn if it has this share of
@@ -51,7 +52,7 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    for find in (_subject_given_up, _name_replaced, _cause_revised, _taken_back_soon):
+    for find in (_subject_given_up, _name_replaced, _cause_revised, _taken_back):
         yield from (one for one in find(quoter, search, quoted) if one.overruled)
 
 
@@ -101,31 +102,35 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
                 break
 
 
-def _taken_back_soon(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """Where one of the next turns conceded or undid something of a quotation, the sentence that says most of it."""
+def _taken_back(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """Where its own thread conceded or undid something of a quotation, the sentence that says most of it."""
     for turn, text in quoted.items():
-        subject, later = set(query_terms(text)) - EVERYDAY, turn
-        for _ in range(_NEXT_TURNS if subject else 0):
-            if not (found := quoter.space.read(following, later)):
-                break
-            if said := _taking_back(quoter, later := found, subject):
-                yield Reversal(said, [turn])
-                break
+        if subject := set(query_terms(text)) - EVERYDAY:
+            said = (_taking_back(quoter, later, subject) for later in _may_take_back(quoter, turn))
+            yield from (Reversal(one, [turn]) for one in islice(filter(None, said), 1))
+
+
+def _may_take_back(quoter: Quoter, turn: Turn) -> Iterator[Turn]:
+    """Those of the next few turns that ask to undo something, and any later one with a correction."""
+    following = quoter.space.read(turns.following, turn, _NEXT_TURNS)
+    yield from (one for one in following if _REJECTS.search(_asked(quoter, one)))
+    corrected = (one.turn for one in quoter.excerpts(turn.thread, ["correction"]) if one.turn > turn.seq)
+    for seq in islice(dict.fromkeys(corrected), _CORRECTIONS_READ):
+        yield from filter(None, [quoter.space.read(turns.holding, turn.thread, seq)])
+
+
+def _asked(quoter: Quoter, turn: Turn) -> str:
+    request = quoter.request(turn)
+    return request.text[:_REQUEST_CHARS] if request else ""
 
 
 def _taking_back(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | None:
-    request = quoter.request(turn)
-    asked = request.text[:_REQUEST_CHARS] if request else ""
-    if not (turn.outcome and (_REJECTS.search(asked) or quoter.excerpts(turn.thread, ["correction"], turn))):
-        return None
-    reply, rejected = (
-        list(_sentences(quoter, Stretch(turn, turn.outcome, 0, OUTCOME_CHARS))),
-        _unwanted(asked) & subject,
-    )
+    reply = list(_sentences(quoter, Stretch(turn, turn.outcome, 0, OUTCOME_CHARS)))
     shared = {one: len(subject.intersection(terms(one.text))) for one in reply if _DISOWNS.search(one.text)}
     said = max(shared, key=shared.__getitem__, default=None)
     if said and shared[said] >= _SHARED_TERMS:
         return said
+    rejected = _unwanted(_asked(quoter, turn)) & subject
     return next((one for one in reply if _undoes(one.text, rejected)), None) if rejected else None
 
 

@@ -39,9 +39,9 @@ def holding(tx: Transaction, space: str, thread: str, seq: int) -> Turn | None:
     return Turn(*row) if row else None
 
 
-def following(tx: Transaction, space: str, turn: Turn) -> Turn | None:
-    row = tx.one(_TURNS + " AND thread = ? AND seq > ? ORDER BY seq LIMIT 1", [space, turn.thread, turn.seq])
-    return Turn(*row) if row else None
+def following(tx: Transaction, space: str, turn: Turn, limit: int) -> list[Turn]:
+    rows = tx.all(_TURNS + " AND thread = ? AND seq > ? ORDER BY seq LIMIT ?", [space, turn.thread, turn.seq, limit])
+    return [Turn(*row) for row in rows]
 
 
 def first_blocks(tx: Transaction, space: str, thread: str) -> dict[int, str]:
