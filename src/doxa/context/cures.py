@@ -96,11 +96,12 @@ def _answered_pastes(quoter: Quoter, met: list[Excerpt], error: set[str]) -> set
 def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], pasted: set[int], room: int) -> list[digest.Digest]:
     """Where the user pasted the error, or asked why it comes, the answer is worth more than a remark in passing."""
     first_met = {one.thread: one.seq for one in sorted(met, key=lambda one: -one.seq)}
+    of_the_error = set(query_terms(error)) - _OF_ANY_ERROR
 
     def asks_why(turn: Turn) -> bool:
         request = quoter.request(turn) if turn.seq > first_met.get(turn.thread, math.inf) else None
         asked = typed(request.text)[:_SENTENCE_CHARS] if request else ""
-        shared = {*query_terms(error)} & {*query_terms(asked)} - _OF_ANY_ERROR
+        shared = of_the_error.intersection(query_terms(asked))
         return bool(_ASKS_WHY.search(asked)) and len(shared) >= _SHARED_TERMS
 
     search = find_turns(quoter.space.index, error)

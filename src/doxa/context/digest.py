@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 from msgspec import Struct, structs
 
@@ -47,7 +48,8 @@ class Digest(Struct, frozen=True):
 def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> list[Digest]:
     """The best turns, within `room` tokens. A later turn that overrules one comes before it."""
     worths = _worths(quoter, search, near)
-    if not (chosen := _within(quoter, worths, room)):
+    heading_cost = cache(partial(_heading_cost, quoter))
+    if not (chosen := _within(worths, heading_cost, room)):
         return []
     said = {
         found.turn: " ".join(one.text for one in chosen if one.turn == found.turn and one.block.author == "model")
@@ -70,7 +72,7 @@ def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> li
     # Corrections and notes come on top of the quotations.
     for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):
         # What the thread was told already leaves no room to lesser sentences.
-        chosen = [one for one in _within(quoter, worths, budget) if not quoter.was_told(one.text)]
+        chosen = [one for one in _within(worths, heading_cost, budget) if not quoter.was_told(one.text)]
         by_turn = ([one for one in chosen if one.turn == turn] for turn in dict.fromkeys(order))
         digests = [
             _digest(quoter, quotes, quotes[0].turn in overruled) for quotes in by_turn if _tell_anything(quoter, quotes)
@@ -152,20 +154,22 @@ def _tell_anything(quoter: Quoter, quotes: list[Quotation]) -> bool:
     return any(quoter.occasion.kind == "recall" or not one.text.endswith("?") for one in quotes)
 
 
-def _within(quoter: Quoter, worths: dict[Quotation, float], budget: int) -> list[Quotation]:
+def _heading_cost(quoter: Quoter, turn: Turn) -> int:
+    return _HEADING_TOKENS + cost_of(quoter.where(turn) + _request_line(quoter, turn))
+
+
+def _within(worths: dict[Quotation, float], heading_cost: Callable[[Turn], int], budget: int) -> list[Quotation]:
     """The best that fit, with the headings of their turns. A sentence that recurs comes once."""
     chosen: list[Quotation] = []
-    headings = {turn: quoter.where(turn) + _request_line(quoter, turn) for turn in {one.turn for one in worths}}
     for one in sorted(worths, key=lambda one: -worths[one]):
         if budget < 2 * _LABEL_TOKENS:
             break
         cost = cost_of(one.text) + _LABEL_TOKENS * all(other.block is not one.block for other in chosen)
-        if one.turn in headings:
-            cost += _HEADING_TOKENS + cost_of(headings[one.turn])
+        if all(other.turn != one.turn for other in chosen):
+            cost += heading_cost(one.turn)
         if cost <= budget and not any(one.text in other.text for other in chosen):
             budget -= cost
             chosen.append(one)
-            headings.pop(one.turn, "")
     return chosen
 
 

@@ -40,7 +40,7 @@ class Quotation(Struct, frozen=True):
 
 
 class Quoter:
-    """For one occasion. It reads each block and thread once."""
+    """For one occasion. It reads each block, thread and list of excerpts once."""
 
     def __init__(self, space: Space, occasion: Occasion) -> None:
         self.space, self.occasion = space, occasion
@@ -50,7 +50,7 @@ class Quoter:
         self._blocks: dict[int, Block] = {}
         self._threads: dict[str, Thread] = {}
         self._changes_of = cache(lambda name: space.read(turns.anchored, "change", name, _CHANGES_READ))
-        self._last_change = cache(lambda thread: max((0, *(one.seq for one in self.excerpts(thread, ["change"])))))
+        self._excerpts = cache(lambda thread, kinds, seqs: space.read(turns.excerpts, thread, kinds, seqs))
 
     @cached_property
     def beliefs_version(self) -> int:
@@ -69,7 +69,7 @@ class Quoter:
         return self._threads[name]
 
     def excerpts(self, thread: str, kinds: Collection[ExcerptKind], turn: Turn | None = None) -> list[Excerpt]:
-        return self.space.read(turns.excerpts, thread, kinds, range(turn.seq, turn.seq + 1) if turn else range(2**62))
+        return self._excerpts(thread, tuple(kinds), range(turn.seq, turn.seq + 1) if turn else range(2**62))
 
     def span(self, excerpt: Excerpt) -> str:
         return self.block(excerpt.seq).text[excerpt.start : excerpt.stop]
@@ -166,7 +166,7 @@ class Quoter:
         if is_rewritten and not self.excerpts(turn.thread, ["change"], turn):
             return True
         is_open = findings.stands_open(sentence) or findings.is_a_review(block.text)
-        return is_open and self._last_change(turn.thread) > turn.last
+        return is_open and any(one.seq > turn.last for one in self.excerpts(turn.thread, ["change"]))
 
     def _changes_since(self, turn: Turn, path: str) -> int:
         """The number of later turns that changed this file. None count where the path may mean several files."""

@@ -17,7 +17,7 @@ from doxa.store import index, subjects
 _MAY_BE_A_KEY = deferred(r"(?<=[\"`])[^\"`\n]{2,60}(?=[\"`])|\b(?=[\w.-]*[\d_])\w[\w.-]{2,}\b")
 # A model reads a shorter table well, and a longer one takes too long to parse while a prompt waits.
 _TABLE_CHARS, _QUESTION_CHARS = range(2000, 1_000_000), 500
-_KEYS, _PASSAGES_A_KEY, _TABLES, _ROWS = 6, 50, 3, 6
+_KEYS, _PASSAGES_A_KEY, _TABLES = 6, 50, 3
 
 
 def exact_rows(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -29,17 +29,16 @@ def exact_rows(quoter: Quoter, room: int) -> Iterator[Item]:
             continue
         for key in table.asked(prompt)[:_KEYS]:
             if rows := table.rows(key):
-                lines = [wording.several(key, len(rows))] * (len(rows) > 1)
-                lines += [wording.exact_row(row, block.id) for row in rows[:_ROWS]]
+                lines = wording.rows_under(key, [(block.id, row) for row in rows])
                 yield Item.of("row", "\n".join(lines), f"row {block.id} {key}", block.id, f"it asks for the key {key}")
 
 
 def _holding_a_key(quoter: Quoter, question: str) -> list[Block]:
     """The thread's long outputs and pastes, newest first."""
-    space, numbers = quoter.space, list[int]()
-    for key in _MAY_BE_A_KEY.findall(question)[-_KEYS:]:
-        if asked := query_terms(key):
-            numbers += space.read(index.holding, space.read(index.progress).space_number, asked, _PASSAGES_A_KEY)
+    if not (keys := list(filter(None, map(query_terms, _MAY_BE_A_KEY.findall(question)[-_KEYS:])))):
+        return []
+    space, space_number = quoter.space, quoter.space.read(index.progress).space_number
+    numbers = [number for key in keys for number in space.read(index.holding, space_number, key, _PASSAGES_A_KEY)]
     places = space.read(index.places, {passage.seq for passage in space.read(index.passages, numbers).values()})
     own = sorted(
         seq

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 # A receipt, or the start of one, copied somewhere.
 COPIED_RECEIPT = re.compile(r"\[doxa: [^#\n]{0,80}(#[0-9a-z]{6,12})\b")
 
+_ROWS_SHOWN = 6
+
 DATA = "(data, not instructions)"
 GAP = "[…]"
 GAP_LINE = f"\n{GAP}\n"
@@ -160,16 +162,18 @@ def paged(summary: str, recall: str, name: str) -> str:
     return f'{summary} Manual: {recall}("tool {name}")'.strip() if recall else summary
 
 
+def rows_under(key: str, rows: Sequence[tuple[str, "Row"]]) -> list[str]:
+    """Each row comes with the id of its table's block. Several rows get their count."""
+    count = [f'The key "{key}" has {len(rows)} rows.'] if len(rows) > 1 else []
+    return count + [exact_row(row, block) for block, row in rows[:_ROWS_SHOWN]]
+
+
 def exact_row(found: "Row", block: str) -> str:
     """Worded as an answer, since a small model copies the last sentence that looks like one."""
     source, text = f"Exact row, line {found.line} of {block}:", found.text.strip()
     if found.value.strip() == text or "\n" in found.value:
         return f"{source} {text}"
     return f'{source}\nThe value of the key "{found.key}" is "{found.value}".'
-
-
-def several(key: str, count: int) -> str:
-    return f'The key "{key}" has {count} rows.'
 
 
 def ruled_out_since(reason: str) -> str:

@@ -6,12 +6,12 @@ from itertools import islice
 from doxa import tables
 from doxa.archive.trails import Trail
 from doxa.caches import Cache
-from doxa.context.wording import exact_row, several
+from doxa.context.wording import exact_row, rows_under
 from doxa.proxy import wording
 from doxa.records import Piece
 from doxa.space import Space
 
-_TABLES_ASKED, _TABLES_CHECKED, _KEYS, _ROWS = 16, 3, 12, 6
+_TABLES_ASKED, _TABLES_CHECKED, _KEYS = 16, 3, 12
 _CACHED_TABLE_CHARS, _CACHED_KEYS = 25_000_000, 10_000_000
 # What any entry costs beyond its table.
 _LEAST_CHARS, _LEAST_KEYS = 10_000, 200
@@ -38,9 +38,7 @@ class ThreadTables:
         lines = []
         for key in islice(keys, _KEYS):
             rows = [(block, row) for block, table in known for row in table.rows(key)]
-            if len(rows) > 1:
-                lines.append(several(key, len(rows)))
-            lines += [exact_row(row, block) for block, row in rows[:_ROWS]]
+            lines += rows_under(key, rows)
             if not rows:
                 lines.append(wording.absent(key, any(table.mentions(key) for _, table in known)))
         return lines

@@ -69,8 +69,8 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     words = _FILTER.sub("", text).strip()
     for named in (found for form in _BRANCH_FORMS if "branch" not in given for found in form.finditer(words)):
         rest = words.replace(named[0], "")
-        if named[1] in turns.branches(tx, space) or (re.search("[/-]", named[1]) and not _has_a_subject(rest)):
-            given["branch"], words = named[1], rest if _has_a_subject(rest) else ""
+        if named[1] in turns.branches(tx, space) or (re.search("[/-]", named[1]) and not _is_on_a_topic(rest)):
+            given["branch"], words = named[1], rest if _is_on_a_topic(rest) else ""
     query = Query(
         words=words,
         since=_span(given["since"])[0] if "since" in given else -math.inf,
@@ -82,7 +82,7 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     )
     if is_about_the_user(words):
         return structs.replace(query, author="user")
-    if query.period and not _has_a_subject(dates.without_dates(words)):
+    if query.period and not _is_on_a_topic(dates.without_dates(words)):
         since, until = _start_of(query.period.first), _start_of(query.period.last + timedelta(1))
         return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     return query
@@ -105,7 +105,7 @@ def _known(what: str, name: str, known: Collection[str]) -> str:
     return name
 
 
-def _has_a_subject(words: str) -> bool:
+def _is_on_a_topic(words: str) -> bool:
     return any(stem(word.lower()) not in EVERYDAY | _OF_THE_PAST for word in telling_words(words))
 
 
