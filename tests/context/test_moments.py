@@ -6,6 +6,7 @@ import pytest
 
 from doxa import DoxaError, Memory
 from doxa.context import instructions, select
+from doxa.context.checkout import Checkout
 from doxa.memory.forget import Target, forget
 from doxa.store import threads
 from doxa.tools import Actions
@@ -251,6 +252,24 @@ def test_start_is_of_its_own_branch_and_names_an_unmerged_one_and_a_changed_file
     assert "src/export.py has changed since" in own
     os.utime(shop.folder / "src/export.py", (0, 0))
     assert "changed since" not in shop.conversation().at_start()
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_checkout_tells_merged_unmerged_and_unknown_branches_apart_also_in_a_worktree(project, is_packed):
+    project.git("init", "-b", "main")
+    project.git("commit", "--allow-empty", "-m", "Start")
+    project.git("worktree", "add", "-b", "other", "tree")
+    project.git("tag", "tagged")
+    project.git("branch", "fix/done")
+    project.git("switch", "-c", "fix/open")
+    project.git("commit", "--allow-empty", "-m", "Retry")
+    project.git("switch", "main")
+    if is_packed:
+        project.git("pack-refs", "--all")
+    names = ("main", "fix/done", "fix/open", "fix", "tagged")
+
+    for folder in (project.folder, project.folder / "tree"):
+        assert list(map(Checkout(str(folder)).has_merged, names)) == [True, True, False, None, None]
 
 
 def test_compaction_gives_the_typed_words_before_a_paste_and_a_skill(project):

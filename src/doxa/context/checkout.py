@@ -9,6 +9,7 @@ from pathlib import Path
 from doxa.projects import project_of
 
 _GIT_SECONDS = 1
+_LIST_BRANCHES = ("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
 # A conversation's last edit may reach the disk this long after its last message.
 _LAG_SECONDS = 60
 
@@ -25,9 +26,9 @@ class Checkout:
 
     def has_merged(self, branch: str) -> bool | None:
         """Whether what is checked out has a branch's commits. None for a branch that git does not know."""
-        if branch == self.branch or branch in self._merged:
+        if branch == self.branch:
             return True
-        return False if branch in self._branches else None
+        return branch in self._merged if branch in self._branches else None
 
     def changed_since(self, paths: Iterable[str], moment: float) -> list[str]:
         """A checkout touches files without changing them, so git has the last word on those that look new."""
@@ -44,11 +45,17 @@ class Checkout:
 
     @cached_property
     def _merged(self) -> list[str]:
-        return self._git("for-each-ref", "--merged=HEAD", "--format=%(refname:short)", "refs/heads")
+        return self._git(*_LIST_BRANCHES, "--merged=HEAD")
 
     @cached_property
     def _branches(self) -> list[str]:
-        return self._git("for-each-ref", "--format=%(refname:short)", "refs/heads")
+        """Reading git's files is far quicker than starting git, but a reftable is no plain text."""
+        if not (self._folder and self.branch) or ((git := project_of(self._folder).git_folder) / "reftable").is_dir():
+            return self._git(*_LIST_BRANCHES)
+        refs = [f" {path.relative_to(git).as_posix()}" for path in git.glob("refs/heads/**/*") if path.is_file()]
+        with suppress(OSError):
+            refs += os.fsdecode((git / "packed-refs").read_bytes()).splitlines()
+        return [name for ref in refs if (name := ref.partition(" refs/heads/")[2])]
 
     def _git(self, *arguments: str) -> list[str]:
         import subprocess

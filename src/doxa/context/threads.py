@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 
 from doxa.clients import plans, shell
 from doxa.clients.actions import Call
@@ -35,12 +36,12 @@ def last_stop(quoter: Quoter, room: int) -> Iterator[Item]:
     """Where the work of this tab, or else of this branch, stopped."""
     if (thread := _last_thread(quoter)) is None:
         return
-    own = _Conversation(quoter, thread)
+    own = _conversation(quoter, thread)
     said = [turn for turn in own.turns if not _is_only_a_pin(quoter, turn)]
     heading = f"{thread.id}, which stopped at {local(from_timestamp(thread.at))}{quoter.branch_note(own.branch)}"
     lines = [(-1.0, "", f"Conversation {heading}" + (f": {quoter.title(thread)}" if thread.title else ""))]
     lines += [*own.exchange(said[-1], is_last=True), *own.request(said[0])] if said else []
-    lines += [*own.state(), *own.findings(3, only_of_causes=True)]
+    lines += [*own.state, *own.findings(3, only_of_causes=True)]
     lines += [line for turn in reversed(said[-_FINAL_TURNS:-1]) for line in own.exchange(turn)]
     lines += own.findings(10, only_of_causes=True)
     lines += [line for turn in reversed(said[-_MORE_TURNS:-_FINAL_TURNS]) for line in own.exchange(turn)]
@@ -56,8 +57,8 @@ def last_stop(quoter: Quoter, room: int) -> Iterator[Item]:
 def recent(quoter: Quoter, room: int) -> Iterator[Item]:
     """A resumed thread is told only of those that have gone on since. One-line and scripted runs come last."""
     own, is_resumed = quoter.occasion.thread, quoter.occasion.kind == "resume"
-    others = [one for one in _others(quoter) if not is_resumed or 0 < own.at < one.at]
-    substance = {thread: _substance(quoter, thread) for thread in others}
+    substance = _others(quoter)
+    others = [one for one in substance if not is_resumed or 0 < own.at < one.at]
     for number, thread in enumerate(sorted(others, key=substance.__getitem__, reverse=True)[:_THREADS_LISTED]):
         if substance[thread] >= 0 and (last := quoter.space.read(turns.holding, thread.id, 2**62)):
             text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
@@ -70,7 +71,7 @@ def recent(quoter: Quoter, room: int) -> Iterator[Item]:
 
 def own_words(quoter: Quoter, room: int) -> Iterator[Item]:
     """The last request and the first, and then the others from the newest back. Long pastes wait for the short."""
-    own = _Conversation(quoter, quoter.occasion.thread)
+    own = _conversation(quoter, quoter.occasion.thread)
     said = [(block, "", typed(block.text)) for block in map(quoter.request, own.turns) if block]
     said += [own.answer(excerpt) for excerpt in own.excerpts("words")]
     said = sorted((one for one in said if not (one[0].author == "user" and is_pin(one[2]))), key=lambda one: one[0].seq)
@@ -94,13 +95,13 @@ def own_words(quoter: Quoter, room: int) -> Iterator[Item]:
 
 
 def own_findings(quoter: Quoter, room: int) -> Iterator[Item]:
-    for order, source, text in _Conversation(quoter, quoter.occasion.thread).findings(30):
+    for order, source, text in _conversation(quoter, quoter.occasion.thread).findings(30):
         yield Item.of("finding", text, f"{source} {text[:80]}", source, "found in this conversation", order)
 
 
 def own_state(quoter: Quoter, room: int) -> Iterator[Item]:
-    own = _Conversation(quoter, quoter.occasion.thread)
-    for order, source, text in (*own.state(), *own.commands()):
+    own = _conversation(quoter, quoter.occasion.thread)
+    for order, source, text in (*own.state, *own.commands()):
         yield Item.of("state", text, source=source, reason="a summary may lose it", order=order)
 
 
@@ -161,6 +162,7 @@ class _Conversation:
             for one, block in quoted
         ]
 
+    @cached_property
     def state(self) -> list[_Line]:
         quoter = self._quoter
         commits = [f"{one.anchor[:7]} {quoter.clean(quoter.span(one), 80)}" for one in self.excerpts("commit")]
@@ -224,27 +226,32 @@ class _Conversation:
         return read_call(call.tool, call.text) if call else Call()
 
 
-def _others(quoter: Quoter) -> list[Thread]:
-    """A subagent is told of none, since its parent's orders are among them."""
+# Several sources of one occasion ask for the same conversations.
+_conversation = lru_cache(maxsize=2)(_Conversation)
+
+
+@lru_cache(maxsize=1)
+def _others(quoter: Quoter) -> dict[Thread, int]:
+    """Newest first, each with its substance. A subagent is told of none, since its parent's orders are among them."""
     own = quoter.occasion.thread
     found = quoter.space.read(threads.latest, _THREADS_LOOKED_AT * (own.origin != "parent"), only_own=True)
     # After a compaction, only what came before the thread can be what it goes on with.
     until = own.started if quoter.occasion.kind == "compaction" else time.time() + 86_400
-    return [thread for thread in found if thread.id != own.id and thread.at <= until]
+    return {thread: _substance(quoter, thread) for thread in found if thread.id != own.id and thread.at <= until}
 
 
 def _last_thread(quoter: Quoter) -> Thread | None:
-    others, own, branch = _others(quoter), quoter.occasion.thread, quoter.checkout.branch
-    substance = {thread: _substance(quoter, thread) for thread in others}
+    substance, own, branch = _others(quoter), quoter.occasion.thread, quoter.checkout.branch
+    newest = next((thread.at for thread in substance), 0)
 
     def right(thread: Thread) -> tuple[object, ...]:
         is_here = own.folder in (thread.folder, "") or not thread.folder
         last = quoter.space.read(turns.holding, thread.id, 2**62)
-        is_on_branch = bool(branch and last and last.branch == branch) and others[0].at - thread.at < _STALE_SECONDS
+        is_on_branch = bool(branch and last and last.branch == branch) and newest - thread.at < _STALE_SECONDS
         was_cleared = is_here and time.time() - thread.closed < _CLEARED_SECONDS
         return was_cleared, substance[thread], is_on_branch, is_here, thread.at
 
-    return max((thread for thread in others if substance[thread] >= 0), key=right, default=None)
+    return max((thread for thread in substance if substance[thread] >= 0), key=right, default=None)
 
 
 def _substance(quoter: Quoter, thread: Thread) -> int:
