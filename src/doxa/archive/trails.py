@@ -108,7 +108,7 @@ class Trails:
 
         They are spliced back exactly or not at all, so rounds that hold a secret or a forgotten text are left out.
         """
-        reply = [protocol.read(msgspec.json.encode(item)) for item in shown]
+        reply = [protocol.message_of(item) for item in shown]
         data = msgspec.json.encode(real)
         if self.clean(tx, trail, data) != data or spaces.epoch(tx, self._space) != trail.epoch:
             data = b"[]"

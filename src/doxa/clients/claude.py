@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from doxa.clients.client import Client, Saved, by_author, message_of
+from doxa.clients.client import Client, Saved, by_author
 from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import (
     Hooks,
@@ -123,7 +123,7 @@ class Claude(Client):
             return
         else:
             item = record["message"]
-        message = by_author(message_of(MESSAGES, item), _author(record, item))
+        message = by_author(MESSAGES.message_of(item), _author(record, item))
         is_aside = bool(record.get("isApiErrorMessage") or record.get("isCompactSummary"))
         yield Saved(structs.replace(message, branch=str(record.get("gitBranch") or "")), is_aside)
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar, Literal
 
-import msgspec
 from msgspec import Struct, structs
 
 from doxa.clients.actions import Purpose
@@ -16,7 +15,7 @@ from doxa.errors import DoxaError
 from doxa.records import Author, Message, Thread
 from doxa.settings import KEY_OWNERS
 from doxa.times import timestamp
-from doxa.wire import Json, Protocol
+from doxa.wire import Json
 
 Habit = Literal[
     # How a text in the user's role starts that the user did not type.
@@ -157,10 +156,6 @@ class Client:
             name for name, owner in KEY_OWNERS.items() if owner != target.provider and target.environment.get(name)
         )
         return Setup(list(arguments), urls | dict.fromkeys((variable, *others), target.key or NO_KEY))
-
-
-def message_of(protocol: Protocol, item: Json) -> Message:
-    return protocol.read(msgspec.json.encode(item))
 
 
 def by_author(message: Message, author: Author | None) -> Message:

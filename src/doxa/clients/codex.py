@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields as fields_of
 
-from doxa.clients.client import Client, Saved, by_author, message_of, time_of
+from doxa.clients.client import Client, Saved, by_author, time_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import (
     Hooks,
@@ -93,13 +93,13 @@ class Codex(Client):
 
     def read(self, record: Json) -> Iterator[Saved]:
         if record["type"] not in _KINDS:
-            yield Saved(by_author(message_of(CHAT, record["payload"]), "unknown"))
+            yield Saved(by_author(CHAT.message_of(record["payload"]), "unknown"))
         elif record["type"] == "response_item":
             item = record["payload"]
             # A model knows an MCP tool by its namespace and its name.
             if str(item.get("namespace")).startswith("mcp__") and item.get("name"):
                 item = item | {"name": f"{item['namespace'].rstrip('_')}__{item['name']}"}
-            message = message_of(RESPONSES, item)
+            message = RESPONSES.message_of(item)
             yield Saved(by_author(message, _author(item)) if message.role == "user" else message)
 
     def own_records(self, records: Records) -> Records:

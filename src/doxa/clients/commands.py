@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -53,6 +54,8 @@ class Command(Struct):
         return [word for word in self.words[1:] if word and not word.startswith("-")]
 
 
+# A script is read when it is archived, and again when its turn is drawn. Many recur.
+@lru_cache(maxsize=1024)
 def split(script: str, depth: int = 0) -> list[Command]:
     """A subshell's `(` and `)` count as commands, and so enclose those of a script that is handed to a shell."""
     commands: list[Command] = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from doxa.clients.client import Client, Saved, by_author, message_of
+from doxa.clients.client import Client, Saved, by_author
 from doxa.wire import CHAT, MESSAGES, RESPONSES, Json, Protocol
 
 
@@ -28,10 +28,10 @@ class Generic(Client):
 
     def read(self, record: Json) -> Iterator[Saved]:
         if isinstance(inner := record.get("message"), dict):
-            yield Saved(by_author(message_of(_protocol_of(inner), inner), "unknown"))
+            yield Saved(by_author(_protocol_of(inner).message_of(inner), "unknown"))
         else:
             is_known = record.get("type") in (None, "message") or "role" not in record
-            yield Saved(by_author(message_of(_protocol_of(record), record), None if is_known else "unknown"))
+            yield Saved(by_author(_protocol_of(record).message_of(record), None if is_known else "unknown"))
 
 
 def _protocol_of(item: Json) -> Protocol:

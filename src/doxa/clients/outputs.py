@@ -42,8 +42,7 @@ _REPORTS = deferred(
 )
 _TROUBLE = deferred(
     r"(?<!\b0 )(?<!\bno )\b(?:errors?|fail(?:ed|ure|s)?|exception|assert(?:ion)?|denied|refused|not found|timed out"
-    r"|no such|cannot|unable to|warn(?:ing)?)\b",
-    re.IGNORECASE,
+    r"|no such|cannot|unable to|warn(?:ing)?)\b"
 )
 # Every line that either pattern matches holds one of these, in lower case. Finding them is far quicker.
 _HINTS = (
@@ -177,7 +176,7 @@ def telling_lines(text: str) -> list[tuple[int, int, bool]]:
     for start in sorted(starts):
         stop = _line_end(text, start)
         line = without_colours(text[start : min(stop, start + 2000)])
-        if (is_report := bool(_REPORTS.search(line))) or _TROUBLE.search(line):
+        if (is_report := bool(_REPORTS.search(line))) or _TROUBLE.search(line.lower()):
             told.append((start, stop, is_report))
     return told
 

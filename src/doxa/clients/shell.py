@@ -82,7 +82,6 @@ _NARROWS = deferred(
 _TAKES_A_VALUE = _names("-count -timeout -n -j --timeout --tb --maxfail --reporter")
 
 
-# A script is read when it is archived, and again when its turn is drawn. Many recur.
 @lru_cache(maxsize=1024)
 def read(script: str, folder: str) -> Call:
     reads: list[FileRead | None] = []
@@ -114,7 +113,6 @@ def read(script: str, folder: str) -> Call:
     )
 
 
-@lru_cache(maxsize=256)
 def checks_of(script: str) -> list[Check]:
     """The commands that do more than look, without what only filters their output."""
     return [tuple(command.words) for command in split(script) if command.words and not _only_looks(command)]

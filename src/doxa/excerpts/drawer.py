@@ -122,7 +122,7 @@ class _Drawer:
                 yield self._excerpt(block, said.kind, start + said.start, start + said.stop, said.anchor, about)
 
     def _from_reply(self, block: Block) -> Iterator[Excerpt]:
-        yield from (self._finding(block, sentence) for sentence in findings.ranked(block.text) if sentence.is_verdict)
+        yield from (self._finding(block, sentence) for sentence in findings.ranked(block.text, only_verdicts=True))
         yield from (self._excerpt(block, "correction", *span) for span in findings.corrections(block.text))
         if pattern("proposed plan").search(block.text):
             yield self._excerpt(block, "plan")

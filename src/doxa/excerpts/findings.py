@@ -1,6 +1,7 @@
 """Ranks the sentences of a reply by how much they settle. A rank only chooses what is quoted.
 
-The cues are English. In other languages a sentence is ranked by its place and its form alone.
+The cues are English. In other languages a sentence is ranked by its place and its form alone. Most cues are matched
+against text in lower case: a pattern that ignores case runs far slower.
 """
 
 import re
@@ -37,10 +38,9 @@ _INTENTION = deferred(
     r"(?:let me|let['’]s|i(?:['’]ll| will| need to| should| want to| can also|['’]m (?:going to|now |\w+ing))"
     r"|we (?:need to|should|can now)|if you(?:['’]d)? (?:want|like)|want me|would you"
     r"|(?:now|next) (?:for|to|the|\w+ the)|(?:now|next|also|first),? (?:update|add|fix|wire|create|write|remove|run) "
-    r"|i (?:now )?have (?:(?:a|the) (?:\w+ ){0,2}(?:picture|understanding)|(?:everything|all|what) I need)[^:—]*$"
+    r"|i (?:now )?have (?:(?:a|the) (?:\w+ ){0,2}(?:picture|understanding)|(?:everything|all|what) i need)[^:—]*$"
     r"|(?:check|read|look|runn|try|search|open|updat|add|fix|verify|inspect|writ)ing\b"
-    r"(?!.* (?:is|was|shows?|fixed)\b))",
-    re.IGNORECASE,
+    r"(?!.* (?:is|was|shows?|fixed)\b))"
 )
 _REFUTES = deferred(
     r"\b(?:rul(?:es|ed|e|ing)\b[^.]{0,40}\bout|red herring|dead end|refut|disprov|eliminates|i was wrong|my mistake"
@@ -48,43 +48,37 @@ _REFUTES = deferred(
     r"|unrelated|irrelevant|innocent|nothing to do with|no (?:effect|difference)"
     r"|(?:theory|hypothesis|guess) (?:is|was))"
     rf"|{_NOT_THE}"
-    r"|n['’]t(?: be| actually| really)? (?:" + _THE_CAUSE + r"|caus|matter|help|fix|relat|expl)",
-    re.IGNORECASE,
+    r"|n['’]t(?: be| actually| really)? (?:" + _THE_CAUSE + r"|caus|matter|help|fix|relat|expl)"
 )
 _RULES_OUT = deferred(r"\brule[sd]\b[^.]{0,40}\bout\b")
 _CONCLUDES = deferred(
     r"\b(?:root cause|culprit|bottleneck|found (?:it|the)|confirm(?:s|ed)|turns out|caused by|proves?\b|smoking gun"
     r"|(?:the|real|actual) (?:cause|problem|issue|bug|reason|fix|difference|failure|error)\b|(?:that|this|which) "
-    r"(?:means|explains|shows)|(?:that|this)(?:['’]s| is) (?:why|the|what|where|because)|conclu|decided)",
-    re.IGNORECASE,
+    r"(?:means|explains|shows)|(?:that|this)(?:['’]s| is) (?:why|the|what|where|because)|conclu|decided)"
 )
 _NAMES_A_CAUSE = deferred(
-    r"\b(?:cause[sd]?|culprit|bottleneck|turns out|the (?:\w+ )?(?:bug|problem|issue) (?:is|was))\b", re.I
+    r"\b(?:cause[sd]?|culprit|bottleneck|turns out|the (?:\w+ )?(?:bug|problem|issue) (?:is|was))\b"
 )
 _REASONS = deferred(
-    r"\b(?:because|so|therefore|since|due to|means?|only|never|always|already|actually|instead|but|not|no)\b|n['’]t\b",
-    re.IGNORECASE,
+    r"\b(?:because|so|therefore|since|due to|means?|only|never|always|already|actually|instead|but|not|no)\b|n['’]t\b"
 )
-_HEDGES = deferred(r"\b(?:maybe|perhaps|might|could|would|possibly|if|whether|wonder)\b", re.IGNORECASE)
+_HEDGES = deferred(r"\b(?:maybe|perhaps|might|could|would|possibly|if|whether|wonder)\b")
 _SPECIFIC = deferred(r"[`\d]|\w[_/]\w|[a-z][A-Z]")
 _SAYS_NOTHING = deferred(
     r"\W*(?:(?:(?:now|ok(?:ay)?|good|great|perfect|i|we|have|got|found|see|understand|it|the|all|full|complete|enough"
-    r"|context|picture|issue|problem|bug|cause)\b\W*)+)",
-    re.IGNORECASE,
+    r"|context|picture|issue|problem|bug|cause)\b\W*)+)"
 )
 _TAKES_BACK = deferred(
     r"\b(?:you(?:['’]re| are| were) (?:absolutely |completely )?right|i was (?:wrong|mistaken|sloppy|imprecise)"
     r"|my (?:mistake|bad|error)"
     r"|i (?:mis(?:read|took|spoke|judged|diagnosed|understood)|take (?:that|it) back|got (?:that|it|this) wrong)"
     r"|correction:|scratch that|(?:earlier|previous|my) (?:\w+ )?(?:claim|theory|hypothesis|diagnosis|answer|guess) "
-    r"(?:is|was) \**(?:wrong|incorrect|incomplete|off)|sorry\b|i apologi[sz]e)",
-    re.IGNORECASE,
+    r"(?:is|was) \**(?:wrong|incorrect|incomplete|off)|sorry\b|i apologi[sz]e)"
 )
 _OBJECTS = deferred(
     r"\W*(?:(?:no(?:pe)?|nah|wrong)[,.!] (?:that|it|the|this|there)\b"
     r"|(?:that|this|it)(?:['’]s| is| was)(?: not|n['’]t| wrong)"
-    r"|you(?:['’]re| are| were) wrong)",
-    re.IGNORECASE,
+    r"|you(?:['’]re| are| were) wrong)"
 )
 _SUBJECT = r"((?:[\w`./'-]+ ){0,4}?[\w`./'-]*[\w`])"
 _THEORY = deferred(
@@ -98,19 +92,16 @@ _THEORY = deferred(
 )
 _PROPOSES = deferred(
     r"\b(?:maybe|perhaps|probably|likely|suspect|bet|guess|might be|could (?:it |this |that )?be|must be|culprit"
-    r"|caused by|the cause|because of|due to|to blame|is it the|i think it)\b",
-    re.IGNORECASE,
+    r"|caused by|the cause|because of|due to|to blame|is it the|i think it)\b"
 )
 _GUESSES = deferred(
     r"\b(?:maybe|perhaps|possibly|probably|(?:most )?likely (?:\w+ )?(?:cause|culprit|explanation)|suspect|my guess"
-    r"|hypothes[ie]s|(?:might|may|could) be)\b",
-    re.IGNORECASE,
+    r"|hypothes[ie]s|(?:might|may|could) be)\b"
 )
 _STANDS_OPEN = deferred(
     r"\b(?:remaining (?:\w+ )?(?:work|issue|item|step|risk)s?|(?:remaining|main|known|biggest) gaps?|currently|not yet"
     r"|for now|right now|so far|at the moment|next (?:\w+ )?step|stopping point|uncommitted"
-    r"|still (?:\w+ )?(?:open|missing|needs?|fails?|to do))\b",
-    re.IGNORECASE,
+    r"|still (?:\w+ )?(?:open|missing|needs?|fails?|to do))\b"
 )
 _SEVERITY = deferred(r"^[-*#\d. ]*(?:critical|high|medium|low)\**:", re.IGNORECASE | re.MULTILINE)
 _LINE = deferred(r"\S(?:[^\n]*\S)?")
@@ -134,38 +125,42 @@ class Sentence(Struct, frozen=True, kw_only=True, gc=False):
 
 
 @lru_cache(maxsize=32)
-def ranked(reply: str) -> Sequence[Sentence]:
+def ranked(reply: str, only_verdicts: bool = False) -> Sequence[Sentence]:
     """The statements, in order. Questions, intentions, code and tables are none."""
     found: list[Sentence] = []
     for start, stop, is_listed in sentences(reply):
         text = _LINK_TO_A_FILE.sub(r"\1", reply[start:stop])
-        verdict = REFUTATION if _REFUTES.search(text) else CONCLUSION if _CONCLUDES.search(text) else 0
-        # "Let me rule out X" settles nothing.
-        is_aside = text.rstrip("*_").endswith(("?", "？")) or _INTENTION.match(text)
-        if is_aside or _SAYS_NOTHING.fullmatch(text) or len(text) > _MOST_CHARS or (_is_fragment(text) and not verdict):
+        lower = text.lower()
+        verdict = REFUTATION if _REFUTES.search(lower) else CONCLUSION if _CONCLUDES.search(lower) else 0
+        # The opening is ranked in any case, since a verdict's weight depends on its place there.
+        if only_verdicts and not verdict and len(found) >= len(_OPENING):
             continue
-        is_hedged = bool(_HEDGES.search(text))
+        # "Let me rule out X" settles nothing.
+        is_aside = text.rstrip("*_").endswith(("?", "？")) or _INTENTION.match(lower) or _SAYS_NOTHING.fullmatch(lower)
+        if is_aside or len(text) > _MOST_CHARS or (_is_fragment(text) and not verdict):
+            continue
+        is_hedged = bool(_HEDGES.search(lower))
         weight = verdict + (_OPENING[len(found)] if len(found) < len(_OPENING) else 0)
-        weight += 0.4 * min(len(_REASONS.findall(text)), 2) + 0.3 * bool(_SPECIFIC.search(text)) + 0.4 * ("**" in text)
+        weight += 0.4 * min(len(_REASONS.findall(lower)), 2) + 0.3 * bool(_SPECIFIC.search(text)) + 0.4 * ("**" in text)
         weight -= 0.7 * is_hedged + 0.7 * is_listed + 1.0 * text.rstrip("*").endswith(":")
         said, is_verdict = plain(text), bool(verdict) and not is_hedged
         size = tokens.estimate(said)
         found.append(Sentence(text=said, start=start, stop=stop, tokens=size, weight=weight, is_verdict=is_verdict))
-    return found
+    return [one for one in found if one.is_verdict or not only_verdicts]
 
 
 def refutes(sentence: str) -> bool:
-    return bool(_REFUTES.search(sentence))
+    return bool(_REFUTES.search(sentence.lower()))
 
 
 def is_unsettled(sentence: str) -> bool:
     """A guess, an intention or an offer. Read out of its place, it passes for what was so."""
-    return bool(_GUESSES.search(sentence) or _INTENTION.match(sentence))
+    return bool(_GUESSES.search(lower := sentence.lower()) or _INTENTION.match(lower))
 
 
 def stands_open(sentence: str) -> bool:
     """Whether it says what is left to do. One that gives a cause explains, and that lasts."""
-    return bool(_STANDS_OPEN.search(sentence)) and not (names_a_cause(sentence) or " because " in sentence)
+    return bool(_STANDS_OPEN.search(sentence.lower())) and not (names_a_cause(sentence) or " because " in sentence)
 
 
 @lru_cache(maxsize=4)
@@ -188,8 +183,7 @@ def sentences(reply: str) -> Iterator[tuple[int, int, bool]]:
         item, start = _LIST_ITEM.match(prose, *line.span()), None
         stop = item.end() if item else line.start()
         for sentence in _SENTENCE.finditer(prose, stop, line.end()):
-            text = sentence[0].strip()
-            if start is not None and _INTENTION.match(text):
+            if start is not None and _INTENTION.match(sentence[0].strip().lower()):
                 yield start, stop, bool(item)
                 start = None
             start, stop = sentence.end() - len(sentence[0].lstrip()) if start is None else start, sentence.end()
@@ -218,15 +212,12 @@ def ruled_out(reasoning: str) -> Iterator[Sentence]:
     """Reasoning tries things out, so only the sentences count that say in so many words that something is ruled out."""
     for line in _LINE.finditer(reasoning[:_READ_CHARS]) if " out" in reasoning else ():
         for sentence in _SENTENCE.finditer(reasoning, *line.span()) if " out" in line[0] else ():
-            for found in ranked(sentence[0]) if _RULES_OUT.search(sentence[0]) else ():
-                if found.is_verdict:
-                    yield structs.replace(
-                        found, start=sentence.start() + found.start, stop=sentence.start() + found.stop
-                    )
+            for found in ranked(sentence[0], only_verdicts=True) if _RULES_OUT.search(sentence[0]) else ():
+                yield structs.replace(found, start=sentence.start() + found.start, stop=sentence.start() + found.stop)
 
 
 def names_a_cause(sentence: str) -> bool:
-    return bool(_NAMES_A_CAUSE.search(sentence))
+    return bool(_NAMES_A_CAUSE.search(sentence.lower()))
 
 
 def plain(text: str) -> str:
@@ -247,17 +238,17 @@ def gist(reply: str, chars: int) -> str:
 
 def corrections(reply: str) -> Iterator[tuple[int, int]]:
     """The spans in which the model takes back what it said before, each with the sentence after it."""
-    spans = list(sentences(reply)) if _TAKES_BACK.search(reply[:_READ_CHARS]) else []
+    spans = list(sentences(reply)) if _TAKES_BACK.search(reply[:_READ_CHARS].lower()) else []
     for number, (start, stop, _) in enumerate(spans):
-        if _TAKES_BACK.search(reply, start, stop) and not reply.startswith("If ", start):
-            following = spans[number + 1 : number + 2] if stop - start < _SHORT_CHARS else []
-            is_near = following and following[0][0] - stop < 5 and not _INTENTION.match(reply, following[0][0])
-            yield start, following[0][1] if is_near else stop
+        if _TAKES_BACK.search(reply[start:stop].lower()) and not reply.startswith("If ", start):
+            after, end, _ = spans[min(number + 1, len(spans) - 1)]
+            is_near = stop - start < _SHORT_CHARS and after - stop < 5 and not _INTENTION.match(reply[after:].lower())
+            yield start, end if is_near else stop
 
 
 def objects(message: str) -> bool:
     """Whether a user's message opens by saying that the last reply was wrong."""
-    return bool(_OBJECTS.match(message))
+    return bool(_OBJECTS.match(message.lower()))
 
 
 def theory_in(refutation: str) -> str:
@@ -269,7 +260,8 @@ def theory_in(refutation: str) -> str:
 
 def proposals(text: str) -> list[str]:
     """The sentences that put a theory forward, and do not dismiss it."""
-    return [part for part in SENTENCE_END.split(text[-_READ_CHARS:]) if _PROPOSES.search(part) and not refutes(part)]
+    parts = SENTENCE_END.split(text[-_READ_CHARS:])
+    return [part for part in parts if _PROPOSES.search(part.lower()) and not refutes(part)]
 
 
 def joined(sentences: list[str]) -> str:

@@ -100,15 +100,17 @@ class Protocol(ABC):
         return Request(fields, list(items[:start]), items[start:])
 
     def read(self, raw: bytes | Raw) -> Message:
-        item = decode(raw)
+        return self.message_of(decode(raw))
+
+    def message_of(self, item: Json) -> Message:
         try:
             return Message(self.role(item), tuple(handle.part for handle in self.handles(item)))
         except (AttributeError, KeyError, TypeError, RecursionError):
-            start = bytes(raw)[:80].decode("utf-8", "replace")
+            start = encode(item)[:80].decode("utf-8", "replace")
             raise DoxaError(f"The message that starts {start!r} is not in the form that {self.route} takes.") from None
 
     def parts_of(self, items: Iterable[Json]) -> list[Part]:
-        return [part for item in items for part in self.read(encode(item)).parts]
+        return [part for item in items for part in self.message_of(item).parts]
 
     def preamble(self, request: Request) -> bytes:
         """The bytes of all that stands before the history: equal bytes mean an equal system text and tools."""
