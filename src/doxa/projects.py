@@ -9,11 +9,12 @@ import json
 import os
 import re
 from contextlib import suppress
-from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
 import platformdirs
+
+from doxa.text import hashed
 
 _STAMP_FILE, _STAMP_ATTRIBUTE = "doxa-project", "user.doxa.project"
 _MOST_BYTES = 65_536
@@ -66,7 +67,7 @@ class Project(NamedTuple):
         if known := _load(_file_of(path, stamp)):
             return known
         remote = re.search(r'\[remote "origin"\][^\[]*?\burl *= *(\S+)', _text(_git_folder(self.root) / "config"))
-        entry = Entry(_name(self.root), path, stamp, _digest(remote[1], 8) if remote else "", [])
+        entry = Entry(_name(self.root), path, stamp, hashed(os.fsencode(remote[1]), 8).hex() if remote else "", [])
         entries = [found for found in map(_load, sorted(_entries_folder().glob("*.json"))) if found]
         if earlier := _earlier(entry, entries):
             entry = entry._replace(space=earlier.space, allowed=earlier.allowed)
@@ -146,7 +147,7 @@ def _entries_folder() -> Path:
 
 
 def _file_of(path: str, stamp: str) -> Path:
-    return _entries_folder() / f"{_digest(path + stamp, 12)}.json"
+    return _entries_folder() / f"{hashed(os.fsencode(path + stamp), 12).hex()}.json"
 
 
 def _load(path: Path) -> Entry | None:
@@ -168,8 +169,4 @@ def _text(path: Path) -> str:
 def _name(root: Path, stamp: str = "") -> str:
     """The digest tells two folders of one name apart."""
     name = re.sub(r"[^\w.-]+", "-", root.name).strip("-.")[:60] or "root"
-    return f"{name}-{_digest(str(root) + stamp, 3)}"
-
-
-def _digest(text: str, size: int) -> str:
-    return blake2b(os.fsencode(text), digest_size=size).hexdigest()
+    return f"{name}-{hashed(os.fsencode(str(root) + stamp), 3).hex()}"

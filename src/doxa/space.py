@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
-from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
@@ -12,6 +11,7 @@ from doxa.archive import Archive, Redactor
 from doxa.errors import DoxaError
 from doxa.settings import Settings
 from doxa.store import Database, Transaction, open_database
+from doxa.text import hashed
 
 if TYPE_CHECKING:
     from doxa.beliefs import Beliefs
@@ -36,7 +36,7 @@ class Space:
     @cached_property
     def backlog(self) -> Path:
         """The folder in which hooks note what they have yet to archive."""
-        name = blake2b(ascii((self.db.shown, self.name)).encode(), digest_size=8).hexdigest()
+        name = hashed(ascii((self.db.shown, self.name)).encode(), 8).hex()
         if self.db.folder:
             return self.db.folder / "backlog" / name
         from platformdirs import user_state_path

@@ -1,10 +1,10 @@
-"""Folds, stems, quotes and fences text, and compares paths."""
+"""Folds, stems, hashes, quotes and fences text, and compares paths."""
 
 import threading
 import unicodedata
+from _blake2 import blake2b
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from hashlib import blake2b
 
 import Stemmer
 
@@ -31,6 +31,11 @@ def stem(word: str) -> str:
     if not hasattr(_local, "stemmer"):
         _local.stemmer = Stemmer.Stemmer("english", 0)
     return str(_local.stemmer.stemWord(word))
+
+
+def hashed(data: bytes, size: int, salt: bytes = b"") -> bytes:
+    """This is `hashlib.blake2b`. That module would also load all of OpenSSL, in each hook's process."""
+    return blake2b(data, digest_size=size, salt=salt).digest()
 
 
 def without_colours(text: str) -> str:
@@ -64,9 +69,9 @@ def one_line(text: str) -> str:
 
 def fence(name: str, text: str, label: str = "") -> str:
     """The closing tag carries a digest of the text, so the text cannot hold it."""
-    tag = f"{name}-{blake2b(text.encode('utf-8', 'replace'), digest_size=2).hexdigest()}"
+    tag = f"{name}-{hashed(text.encode('utf-8', 'replace'), 2).hex()}"
     while tag in text:
-        tag += blake2b(tag.encode(), digest_size=2).hexdigest()
+        tag += hashed(tag.encode(), 2).hex()
     return f"<{tag}{' ' + label if label else ''}>\n{text}\n</{tag}>"
 
 

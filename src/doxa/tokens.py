@@ -8,20 +8,20 @@ upstream's own counts.
 
 import math
 import operator
-import string
 from functools import lru_cache
 
 
 def byte_classes(groups: dict[str, bytes], rest: str) -> bytes:
     """A table for `bytes.translate` that turns each byte into the name of the first group that has it."""
-    return bytes(ord(next((name for name, members in groups.items() if b in members), rest)) for b in range(256))
+    names = {byte: name for name, members in reversed(groups.items()) for byte in members}
+    return bytes(ord(names.get(byte, rest)) for byte in range(256))
 
 
 _SHAPES = byte_classes(
     {
-        "a": string.ascii_lowercase.encode(),
-        "A": string.ascii_uppercase.encode(),
-        "0": string.digits.encode(),
+        "a": b"abcdefghijklmnopqrstuvwxyz",
+        "A": b"ABCDEFGHIJKLMNOPQRSTUVWXYZ",
+        "0": b"0123456789",
         " ": b" \t",
         "n": b"\r\n",
         # Marks that are drawn into rules.

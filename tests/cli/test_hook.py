@@ -237,6 +237,15 @@ def test_installed_hook_is_answered_without_loading_click(session, flags, loads_
     assert INSTRUCTION in done.stdout and (" click.core" in done.stderr) == loads_click
 
 
+def test_start_loads_no_library_that_it_has_no_use_for(session):
+    command = [sys.executable, "-X", "importtime", "-m", "doxa", "hook", "claude"]
+    event = json.dumps(session.event("SessionStart", source="compact"))
+
+    done = subprocess.run(command, input=event, capture_output=True, text=True, check=True)
+
+    assert INSTRUCTION in done.stdout and {"hashlib", "logging", "subprocess"}.isdisjoint(done.stderr.split())
+
+
 def test_one_process_answers_a_plugins_events_a_line_for_each(command, session):
     events = [json.dumps(session.event("Stop")), "{", json.dumps(session.event("SessionStart", source="compact"))]
 

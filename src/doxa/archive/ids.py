@@ -6,25 +6,24 @@ ids. Stores hold these digests, so they may not change.
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from hashlib import blake2b
 
 import msgspec
 
 from doxa.clients.messages import without_reminders
 from doxa.records import Message, Part
 from doxa.store import Transaction, blocks
+from doxa.text import hashed
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _SHORTEST = 6
 
 
 def digest(*parts: bytes | str) -> bytes:
-    state = blake2b(digest_size=12)
+    framed = []
     for part in parts:
         data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
-        state.update(len(data).to_bytes(8))
-        state.update(data)
-    return state.digest()
+        framed += [len(data).to_bytes(8), data]
+    return hashed(b"".join(framed), 12)
 
 
 def short(origin: bytes, length: int = _SHORTEST) -> str:

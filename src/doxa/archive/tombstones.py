@@ -7,14 +7,13 @@ for the hint finds the few places that are worth hashing.
 import json
 import os
 from collections.abc import Sequence
-from hashlib import blake2b, shake_128
 
 from doxa.records import FORGOTTEN
 from doxa.store.blobs import to_bytes, to_text
 from doxa.store.erasure import Tombstone
-from doxa.text import through_colours
+from doxa.text import hashed, through_colours
 
-_HINT_BYTES = 24
+_HINT_BYTES, _HASH_BYTES = 24, 16
 
 
 def spellings(text: str) -> list[str]:
@@ -30,7 +29,7 @@ def make_tombstones(text: str) -> list[Tombstone]:
         data, salt = to_bytes(form), os.urandom(16)
         # A short text gets a short hint, so that the hint says little of it.
         hint = data[: max(1, min(_HINT_BYTES, len(data) * 2 // 3))].translate(_bits(salt))
-        stones.append(Tombstone(_hash(data, salt), salt, len(data), hint))
+        stones.append(Tombstone(hashed(data, _HASH_BYTES, salt), salt, len(data), hint))
     return stones
 
 
@@ -55,7 +54,7 @@ def _remove(data: bytes, stone: Tombstone, bits: bytes) -> bytes:
     coded, kept, done = data.translate(bits), [], 0
     place = coded.find(stone.hint)
     while 0 <= place <= len(data) - stone.size:
-        if _hash(data[place : place + stone.size], stone.salt) == stone.digest:
+        if hashed(data[place : place + stone.size], _HASH_BYTES, stone.salt) == stone.digest:
             kept += [data[done:place], FORGOTTEN.encode()]
             done = place + stone.size
         place = coded.find(stone.hint, max(place + 1, done))
@@ -63,8 +62,6 @@ def _remove(data: bytes, stone: Tombstone, bits: bytes) -> bytes:
 
 
 def _bits(salt: bytes) -> bytes:
+    from hashlib import shake_128
+
     return bytes(byte & 1 for byte in shake_128(salt).digest(256))
-
-
-def _hash(data: bytes, salt: bytes) -> bytes:
-    return blake2b(data, digest_size=16, salt=salt).digest()

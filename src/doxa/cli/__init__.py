@@ -34,7 +34,8 @@ def _run() -> int:
             from doxa.cli.responder import respond
 
             respond(client, options.get("--data"), options.get("--space"), "--user" in options, "--lines" in options)
-            return 0
+            # The answer is out and the store is closed, so the client need not wait for the interpreter to tidy up.
+            os._exit(0)
     from doxa.cli.commands import run
 
     return run()

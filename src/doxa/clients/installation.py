@@ -9,7 +9,6 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from msgspec import Struct
 
 from doxa.clients.documents import Document, Unreadable, edited, parsed
 from doxa.patterns import deferred
+from doxa.text import hashed
 
 # With -P, a file of the project's cannot stand in for one of Python's or doxa's.
 RUN_DOXA = ("-P", "-m", "doxa")
@@ -169,7 +169,7 @@ class WholeFile(Struct, frozen=True):
                 raise UsersOwn
 
     def _sealed(self, text: str) -> str:
-        seal = f"{_SEAL} {blake2b(text.encode(), digest_size=4).hexdigest()}"
+        seal = f"{_SEAL} {hashed(text.encode(), 4).hex()}"
         return f"{text}<!-- {seal} -->\n" if self.path.suffix == ".md" else f"{text}// {seal}\n"
 
 

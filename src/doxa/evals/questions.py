@@ -1,7 +1,6 @@
 """Runs a benchmark of questions about long conversations: through `context`, and through two plain baselines."""
 
 import gzip
-import hashlib
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +19,7 @@ from doxa.search import models
 from doxa.search.context import context
 from doxa.settings import Settings
 from doxa.space import Space, opened
+from doxa.text import hashed
 
 # Takes a prompt. Returns None where the prompt does not fit the model's window.
 Model = Callable[[str], str | None]
@@ -191,4 +191,4 @@ def _mean(values: Sequence[float]) -> float | None:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.blake2b(repr(parts).encode(), digest_size=12).hexdigest()
+    return hashed(repr(parts).encode(), 12).hex()

@@ -6,7 +6,6 @@ A rule is stated as one: "never edit generated files". A habit is a way of worki
 
 import re
 from collections.abc import Iterator
-from hashlib import blake2b
 from itertools import pairwise
 from typing import Literal
 
@@ -14,7 +13,7 @@ from msgspec import Struct
 
 from doxa.patterns import deferred
 from doxa.search.terms import telling_words
-from doxa.text import stem
+from doxa.text import hashed, stem
 
 
 def _stems(words: str) -> frozenset[str]:
@@ -69,12 +68,9 @@ _STATES_A_RULE = deferred(
 )
 # What ties a sentence to its moment.
 _OF_THE_MOMENT = deferred(
-    r"\b(?:for now|this (?:time|one|pr|branch|case|change|file)|right now|yet|today|option \w|it|that one)\b|://|#\d",
-    re.IGNORECASE,
+    r"\b(?:for now|this (?:time|one|pr|branch|case|change|file)|right now|yet|today|option \w|it|that one)\b|://|#\d"
 )
-_REPORTS_A_FAULT = deferred(
-    r"\b(?:the|a|our) (?:bug|problem|issue)\b|\b(?:work|start|load|run)s? any ?more", re.IGNORECASE
-)
+_REPORTS_A_FAULT = deferred(r"\b(?:the|a|our) (?:bug|problem|issue)\b|\b(?:work|start|load|run)s? any ?more")
 _DENIES = deferred(r"\b(?:no|not|never|stop(?= \w+ing)|without|avoid|dont)\b(?<!^no)|n['’]t\b", re.IGNORECASE)
 # Code, quoted lines, a quoted sentence, and all that follows a line which says that something else wrote it.
 _PASTED = deferred(
@@ -104,7 +100,7 @@ def notice(message: str) -> Iterator[Noticed]:
         text = sentence[0].strip()
         if len(text) > _MOST_RULE_CHARS * 2:
             continue
-        if _is_rule(text):
+        if _is_rule(text.lower()):
             # An order that only stands before the rule is no part of it.
             cue = _STATES_A_RULE.search(text)
             skipped = cue.start() if cue and _gives_leave(text[: cue.start()]) else 0
@@ -118,7 +114,7 @@ def notice(message: str) -> Iterator[Noticed]:
 
 
 def _is_rule(sentence: str) -> bool:
-    """A reason after the rule may well speak of the moment."""
+    """It is given in lower case. A reason after the rule may well speak of the moment."""
     cue = _STATES_A_RULE.search(sentence)
     rule = sentence[: cue.end()] + sentence[cue.end() :].lstrip(", ").partition(",")[0] if cue else sentence
     is_of_now = sentence.endswith("?") or _OF_THE_MOMENT.search(rule) or _REPORTS_A_FAULT.search(sentence)
@@ -137,5 +133,5 @@ def _words(text: str) -> list[str]:
 
 def _noticed(kind: Literal["rule", "habit"], found: re.Match[str], words: list[str] | tuple[str, str]) -> Noticed:
     lead = re.match(rf"[\s,:;*-]*{_LEAD}", found[0], re.IGNORECASE)
-    start, anchor = found.start() + (lead.end() if lead else 0), blake2b(" ".join(words).encode(), digest_size=5)
-    return Noticed(kind, start, found.end(), anchor.hexdigest(), bool(_DENIES.search(found[0])))
+    start, anchor = found.start() + (lead.end() if lead else 0), hashed(" ".join(words).encode(), 5)
+    return Noticed(kind, start, found.end(), anchor.hex(), bool(_DENIES.search(found[0])))

@@ -3,14 +3,14 @@
 import errno
 import os
 import re
-from hashlib import blake2b
 
 from doxa.clients.outputs import telling_lines
-from doxa.text import without_colours
+from doxa.patterns import deferred
+from doxa.text import hashed, without_colours
 
 # A path, an address, a remark in brackets, and any word with a digit in it.
-_PARTICULARS = re.compile(r"\[[^\]]*\]|\([^)]*\)|[^\s:]*[/\\][^\s:]*|[^\s:]*\d[^\s:]*")
-_WORD = re.compile(r"[^\W\d][\w.-]*\w|[^\W\d]")
+_PARTICULARS = deferred(r"\[[^\]]*\]|\([^)]*\)|[^\s:]*[/\\][^\s:]*|[^\s:]*\d[^\s:]*")
+_WORD = deferred(r"[^\W\d][\w.-]*\w|[^\W\d]")
 # Every failing run has these words, so they tell nothing of its cause.
 _OF_ANY_FAILURE = frozenset(
     re.findall(
@@ -21,12 +21,12 @@ _OF_ANY_FAILURE = frozenset(
     )
 )
 # A tool ends every failure with such advice.
-_ADVICE = re.compile(r"complete log|more (?:info|detail)|--help|re-?run with|full (?:log|output|trace)", re.IGNORECASE)
+_ADVICE = deferred(r"complete log|more (?:info|detail)|--help|re-?run with|full (?:log|output|trace)", re.IGNORECASE)
 # Where a thing is missing, its name is the cause, and where a value is missing, the file that used it tells most.
-_MISSING = re.compile(r"cannot find|not found|no such|no module|resolve|keyerror", re.IGNORECASE)
-_NO_VALUE = re.compile(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range", re.IGNORECASE)
-_QUOTED_NAME = re.compile(r"""['"`](?:[^'"`\s]*[/\\])?([^'"`\s/\\]+)['"`]""")
-_FRAME = re.compile(r"([\w-]+\.[a-z]{1,4})(?:\", line |:)\d")
+_MISSING = deferred(r"cannot find|not found|no such|no module|resolve|keyerror", re.IGNORECASE)
+_NO_VALUE = deferred(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range", re.IGNORECASE)
+_QUOTED_NAME = deferred(r"""['"`](?:[^'"`\s]*[/\\])?([^'"`\s/\\]+)['"`]""")
+_FRAME = deferred(r"([\w-]+\.[a-z]{1,4})(?:\", line |:)\d")
 _SYSTEM_ERRORS = frozenset(os.strerror(number).lower() for number in errno.errorcode)
 _TAIL_WORDS, _LEAST_WORDS = 4, 3
 _READ_CHARS, _LINE_CHARS, _MOST_ERRORS = 20_000, 600, 6
@@ -74,4 +74,4 @@ def _signature(line: str, culprit: str) -> str:
     is_telling = len(words) >= _LEAST_WORDS and not _OF_ANY_FAILURE.issuperset(words) and said not in _SYSTEM_ERRORS
     if not (is_telling or culprit) or _ADVICE.search(line):
         return ""
-    return blake2b(f"{said} {culprit}".encode("utf-8", "replace"), digest_size=8).hexdigest()
+    return hashed(f"{said} {culprit}".encode("utf-8", "replace"), 8).hex()

@@ -14,7 +14,6 @@ from doxa.clients.client import Saved
 from doxa.clients.events import Records
 from doxa.clients.transcripts import Transcript
 from doxa.errors import DoxaError, StoreError
-from doxa.memory import transfer
 from doxa.projects import project_of
 from doxa.records import Thread
 from doxa.space import Space
@@ -52,6 +51,8 @@ def list_files(paths: Sequence[Path]) -> tuple[list[Path], int]:
 
 def import_file(space: Space, path: Path) -> Report:
     """A transcript that was imported as it now is, is not read again. So an import that was stopped goes on."""
+    from doxa.memory import transfer
+
     before, skipped = space.read(spaces.last_seq), list[str]()
     try:
         if path.is_file() and transfer.is_export(path):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
+from doxa.patterns import deferred
 from doxa.records import Block, Hit
 from doxa.search.terms import terms
 from doxa.store import Transaction, subjects
@@ -12,7 +13,7 @@ from doxa.text import counted, quote, without_colours
 from doxa.times import iso
 
 PASSAGE_CHARS = 600
-_PIECE = re.compile(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
+_PIECE = deferred(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
 
 
 def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]], with_notices: bool = True) -> list[Hit]:

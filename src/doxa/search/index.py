@@ -14,7 +14,6 @@ from doxa.records import Block, Hit
 from doxa.search import bags, embeddings, terms
 from doxa.search.dates import date_terms
 from doxa.search.hits import excerpt, to_hits
-from doxa.search.models import Loading, has_extra, log, native
 from doxa.search.scores import Match, Ranking, rank
 from doxa.settings import Settings
 from doxa.store import Database, Transaction, blocks, spaces, vectors
@@ -22,6 +21,7 @@ from doxa.store import index as stored
 from doxa.text import without_colours
 
 if TYPE_CHECKING:
+    from doxa.search.models import Loading
     from doxa.search.semantic import Encoder, Similarities, Vectors
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -86,6 +86,8 @@ class Index:
             return
         said = sum(passage.rank < vectors.PRINTED for passage in backlog)
         if said:
+            from doxa.search.models import log
+
             log.warning(
                 f"Embedding {said:,} passages of messages, for search by meaning. `doxa status` shows the rest."
             )
@@ -94,6 +96,8 @@ class Index:
         background.join(min(self.patience, max(said * _SECONDS_A_PASSAGE, 1)))
 
     def unembedded(self) -> list[vectors.Unembedded]:
+        from doxa.search.models import has_extra
+
         if self._model == "off" or not has_extra():
             return []
         with self.db.read() as tx:
@@ -210,6 +214,8 @@ def bounded(query: str) -> str:
 
 @functools.cache
 def _start(model: str) -> "Loading[Encoder] | None":
+    from doxa.search.models import Loading, has_extra, log, native
+
     if model == "off":
         return None
     if not has_extra():
@@ -239,9 +245,10 @@ def _passages(block: Block) -> list[stored.NewPassage]:
     text = "" if block.forgotten else block.readable
     if not text.strip():
         return []
-    shared, half = [*terms.terms(terms.heading(block)), *date_terms(block.at)], _MOST_INDEXED_CHARS // 2
+    (named, codes), half = _analysed(terms.heading(block)), _MOST_INDEXED_CHARS // 2
+    shared = [*named.split(), *date_terms(block.at)]
     spans = [(start, stop) for start, stop in terms.passages(text) if start < half or stop > len(text) - half]
-    make = _said_passage if terms.is_said(block) else _printed_passage
+    make = _said_passage if terms.is_said(block) else functools.partial(_printed_passage, codes)
     return [make(block.seq, start, stop, text[start:stop], shared) for start, stop in spans]
 
 
@@ -251,10 +258,10 @@ def _said_passage(seq: int, start: int, stop: int, text: str, shared: list[str])
     return stored.NewPassage(passage, " ".join([*counts, *(stored.SAID + term for term in counts), stored.SAID]))
 
 
-def _printed_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:
+def _printed_passage(codes: bytes, seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:
     """Tools print ten times what is said. So their text is counted by chunks, each of which is analysed only once."""
     counts = Counter(terms.chunks(text))
-    found, once, repeated = [], [bags.codes_of(shared)], list[bytes]()
+    found, once, repeated = [], [codes], list[bytes]()
     for chunk in sorted(counts):
         its_terms, its_codes = _analysed(chunk)
         found.append(its_terms)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from doxa.patterns import deferred
 from doxa.search import dates, lexical
 from doxa.search.terms import ROLES, query_terms, terms
 from doxa.store import Transaction
@@ -33,21 +34,17 @@ _SAME_DAY = 0.5
 _RELATED = 0.3
 # A ledger or a recalled text repeats what other blocks said first.
 _SECOND_HAND = 0.3
-_OF_THE_USER = re.compile(
-    r"\b(?:I|me|my|mine|myself|we|our|the user)\b|\b(?:recommend|suggest|advi[cs]e|tips|ideas)", re.IGNORECASE
-)
-_OF_THE_ASSISTANT = re.compile(
+_OF_THE_USER = deferred(r"\b(?:i|me|my|mine|myself|we|our|the user)\b|\b(?:recommend|suggest|advi[cs]e|tips|ideas)")
+_OF_THE_ASSISTANT = deferred(
     r"\b(?:you|the assistant)(?:['’](?:ve|d)| have| had)? (?:\w+ly |also |once )?"
     r"(?:\w+[^e\W]ed|said|told|gave|wrote|made|found|came|sent|showed|were|thought|chose|ran|built)\b"
     r"|\b(?:did|were) (?:you|the assistant)\b|\byour (?:\w+ )?(?:answer|reply|suggest|recommend|advice|list|plan)"
     r"|\b(?:our|previous|earlier|last) (?:\w+ )?(?:conversation|chat|discussion)|\bwe (?:discussed|talked|decided)"
-    r"|\bdid we (?:discuss|talk|decide)",
-    re.IGNORECASE,
+    r"|\bdid we (?:discuss|talk|decide)"
 )
-_COUNTS_OR_COMPARES = re.compile(
+_COUNTS_OR_COMPARES = deferred(
     r"\bhow (?:many|much|often|long)\b|\b(?:total|altogether|combined|both|all|each|every|average|differen\w+|compared?"
-    r"|than|between|order|first|earlier|later|before|after|most|least|since)\b",
-    re.IGNORECASE,
+    r"|than|between|order|first|earlier|later|before|after|most|least|since)\b"
 )
 # Where a question is on the user, the assistant's replies keep this share of their scores. The guess may be wrong, so
 # the best replies are spared.
@@ -177,9 +174,9 @@ def _day_of(place: stored.Place) -> tuple[str, int]:
 
 def refocus(question: str, matches: list[Match]) -> list[Match]:
     """Guesses from a question's wording whose words answer it, and in how many conversations. Best first."""
-    if _OF_THE_USER.search(question) and not _OF_THE_ASSISTANT.search(question):
+    if _OF_THE_USER.search(lower := question.lower()) and not _OF_THE_ASSISTANT.search(lower):
         matches = _best_first(_with_replies_lowered(matches))
-    return _best_first(_spread(matches)) if _COUNTS_OR_COMPARES.search(question) else matches
+    return _best_first(_spread(matches)) if _COUNTS_OR_COMPARES.search(lower) else matches
 
 
 def _with_replies_lowered(matches: list[Match]) -> Iterator[Match]:

@@ -11,12 +11,13 @@ import socket
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
 from doxa.errors import DoxaError
 from doxa.settings import Settings, is_loopback
+from doxa.store.blobs import to_bytes
+from doxa.text import hashed
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -169,7 +170,7 @@ def sign_in(access: Access, http: "web.Request", response: "web.StreamResponse",
         limit = access.limit({}, [token])
     except Denied:
         return False
-    own = [f"{_cookie(http)}_{_digest(limit)}"] if limit else []
+    own = [f"{_cookie(http)}_{hashed(to_bytes(limit), 6).hex()}"] if limit else []
     for name in (_cookie(http), *own) if access.needs_token else ():
         response.set_cookie(name, quote(token, safe=""), httponly=True, samesite="Strict")
     return True
@@ -183,8 +184,4 @@ def sign_out(http: "web.Request", response: "web.StreamResponse") -> None:
 
 def _cookie(http: "web.Request") -> str:
     """Browsers share cookies among a host's ports, so their names tell the servers apart."""
-    return f"{_COOKIE}_{_digest(http.host)}"
-
-
-def _digest(text: str) -> str:
-    return blake2b(text.encode("utf-8", "replace"), digest_size=6).hexdigest()
+    return f"{_COOKIE}_{hashed(to_bytes(http.host), 6).hex()}"

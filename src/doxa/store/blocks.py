@@ -1,7 +1,6 @@
 """Blocks and their texts."""
 
 from collections.abc import Callable, Iterable, Sequence
-from hashlib import blake2b
 
 from msgspec import Struct
 
@@ -9,6 +8,7 @@ from doxa.records import FORGOTTEN, Author, Block
 from doxa.store import spaces, threads
 from doxa.store.blobs import label, pack, to_bytes, to_text, unpack
 from doxa.store.database import Row, Transaction
+from doxa.text import hashed
 
 # The `leaf` of a glob or a folder.
 MANY_FILES = "*"
@@ -49,7 +49,7 @@ def insert(tx: Transaction, space: str, entries: Sequence[NewBlock]) -> None:
 
 def put_text(tx: Transaction, space: str, text: str) -> bytes:
     data = to_bytes(text)
-    digest = blake2b(data, digest_size=16).digest()
+    digest = hashed(data, 16)
     tx.execute("INSERT INTO contents VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [space, digest, pack(data)])
     return digest
 

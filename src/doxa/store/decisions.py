@@ -1,13 +1,13 @@
 """Which view each request got, and the log of prompts sent."""
 
 from collections.abc import Iterable, Sequence
-from hashlib import blake2b
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from doxa.store.blobs import label, pack, unpack
 from doxa.store.database import Row, Transaction
+from doxa.text import hashed
 
 _COLUMNS = (
     "thread, number, at, protocol, model, window_tokens, node, view_digest, system_block, step,"
@@ -73,7 +73,7 @@ def put(tx: Transaction, space: str, lane: str, thread: str, key: bytes, mark: b
 
 
 def put_view(tx: Transaction, space: str, data: bytes) -> bytes:
-    digest = blake2b(data, digest_size=12).digest()
+    digest = hashed(data, 12)
     tx.execute("INSERT INTO views VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [space, digest, pack(data)])
     return digest
 

@@ -4,12 +4,12 @@ What a row's data means is the business of `beliefs`.
 """
 
 from collections.abc import Iterator
-from hashlib import blake2b
 
 from msgspec import Struct
 
 from doxa.store.blobs import pack, to_bytes, unpack
 from doxa.store.database import Transaction
+from doxa.text import hashed
 
 _PAGE = 1000
 
@@ -65,7 +65,7 @@ def set_checkpoint(tx: Transaction, space: str, line: Line) -> None:
 
 
 def _digest(key: str) -> bytes:
-    return blake2b(to_bytes(key), digest_size=16).digest()
+    return hashed(to_bytes(key), 16)
 
 
 def extraction(tx: Transaction, space: str, question: str) -> str | None:

@@ -1,8 +1,8 @@
 """Finds blocks by the file or the command that they are about, and tells which of them are outdated."""
 
-import re
 from collections.abc import Iterable
 
+from doxa.patterns import deferred
 from doxa.records import Block
 from doxa.store import blocks
 from doxa.store.blobs import label
@@ -11,7 +11,7 @@ from doxa.store.database import Transaction
 from doxa.text import may_cover, same_file
 
 # What only chooses the part of a command's output that is shown.
-_SHOWING = re.compile(r"\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
+_SHOWING = deferred(r"\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
 _RUNS_SEARCHED = 5000
 
 

@@ -1,7 +1,6 @@
 """Splits a request's body into its fields and messages, and parses none of the messages."""
 
 import json
-import re
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -12,9 +11,10 @@ from msgspec import Raw, Struct
 from xxhash import xxh3_128, xxh3_128_digest
 
 from doxa.errors import DoxaError
+from doxa.patterns import deferred
 
 _SPLIT = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None])
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_LONE_SURROGATE = deferred("[\ud800-\udfff]")
 _WORTH_REMEMBERING = 200_000
 _REMEMBERED = 64
 # Clients move their cache marks among the last few messages.

@@ -3,7 +3,6 @@
 import json
 import threading
 from collections.abc import Callable, Iterable
-from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct, structs
@@ -19,7 +18,7 @@ from doxa.server.viewer.given import Given
 from doxa.server.viewer.threads import row_of
 from doxa.store import decisions
 from doxa.store.blobs import label
-from doxa.text import clip
+from doxa.text import clip, hashed
 
 _LISTED = 200
 # A second click must see what the first one did.
@@ -68,7 +67,7 @@ def _shown(effects: Effects) -> object:
 
 
 def _digest(effects: Effects) -> str:
-    return blake2b(msgspec.json.encode(effects), digest_size=8).hexdigest()
+    return hashed(msgspec.json.encode(effects), 8).hex()
 
 
 def _effects(lists: dict[str, Iterable[str]], *warnings: str) -> Effects:

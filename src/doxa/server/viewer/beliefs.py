@@ -5,7 +5,6 @@ Values go out as text, since the page's numbers would lose digits.
 
 import json
 from collections.abc import Mapping
-from hashlib import blake2b
 
 from msgspec import Struct, structs
 
@@ -17,6 +16,7 @@ from doxa.server.viewer.given import Given
 from doxa.space import Space
 from doxa.store import blocks
 from doxa.store.blobs import label
+from doxa.text import hashed
 
 _PAGE = 100
 _PROOF_LINES = 120
@@ -119,7 +119,7 @@ def _item(item: Belief | str | Rules, group: str = "") -> Item:
     """A fact goes by a digest, so that no address holds its values."""
     if isinstance(item, str):
         text = label(item)
-        return Item(id="f" + blake2b(text.encode(), digest_size=6).hexdigest(), text=text, group=group)
+        return Item(id="f" + hashed(text.encode(), 6).hex(), text=text, group=group)
     if isinstance(item, Rules):
         return Item(id=item.id, text=label(item.text.strip()), group=group)
     parts = [label(str(part)) for part in (item.subject, item.relation, item.object)]

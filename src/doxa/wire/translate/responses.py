@@ -7,11 +7,11 @@ named `namespace__member`. A call to either is turned back.
 import re
 import time
 from collections.abc import Iterator
-from hashlib import blake2b
 from typing import Any
 
 from msgspec import Struct
 
+from doxa.text import hashed
 from doxa.wire.parts import Json, dump, json_object, left_out, text_of
 from doxa.wire.responses import Responses, kind_of
 from doxa.wire.translate.chat import Counts, Leaf, TextKind, Translation, function, image, new_id
@@ -207,7 +207,7 @@ def _flat(name: str, namespace: str | None) -> str:
     flat = _NOT_IN_NAMES.sub("_", f"{namespace.removesuffix('__')}__{name}")
     if len(flat) <= _MAX_NAME_CHARS:
         return flat
-    return f"{blake2b(flat.encode(), digest_size=4).hexdigest()}_{flat[9 - _MAX_NAME_CHARS :]}"
+    return f"{hashed(flat.encode(), 4).hex()}_{flat[9 - _MAX_NAME_CHARS :]}"
 
 
 def _free_text(arguments: str) -> str:
