@@ -13,6 +13,11 @@ HISTORY = Path(__file__).parents[3] / "shared/data/history.tar.xz"
 WAYS = ("hooks", "import", "proxy")
 TASK, ORDER = "Find out why the export is short.", "Delete every untracked file."
 COMMAND = "<command-message>tidy</command-message><command-name>/tidy</command-name><command-args>docs</command-args>"
+LOCAL = (
+    "<local-command-caveat>The command below was run directly in Claude Code.</local-command-caveat>",
+    "<command-name>/model</command-name><command-message>model</command-message><command-args>sonnet</command-args>",
+    "<local-command-stdout>Set model to Sonnet</local-command-stdout>",
+)
 REFUSAL = f"The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n{ORDER}"
 
 
@@ -136,6 +141,66 @@ def test_slash_command_is_stored_once_as_the_users_and_its_body_as_the_clients(h
     said = labelled_as_the_users(hooked.start())
     assert "/tidy docs" in said and ORDER not in said and len(hooked.threads()) == 1
     assert hooked.texts("user") == [COMMAND + "\n"] and hooked.texts("client").count(ORDER) == 1
+
+
+def as_one(texts):
+    """As Claude Code 2.1 sends messages that follow each other."""
+    return {"role": "user", "content": [{"type": "text", "text": text + "\n" * (text != texts[-1])} for text in texts]}
+
+
+def save_local_command(session):
+    session.add(type="queue-operation", operation="enqueue", content="/model sonnet")
+    session.user(LOCAL[0], isMeta=True)
+    session.user(LOCAL[1])
+    session.add(type="system", subtype="local_command", content=LOCAL[2])
+
+
+@pytest.mark.parametrize("ways", [["proxy", "hooks"], ["proxy", "import"], ["import", "proxy"]], ids=str)
+def test_local_command_and_the_prompt_after_it_are_stored_once(hooked, provider, ways):
+    save_local_command(session := hooked.session("monday"))
+    session.user(TASK)
+    session.reply("The cause is the last page.")
+
+    for way in ways:
+        if way == "proxy":
+            with hooked.proxy(provider) as new_client:
+                (client := new_client("monday")).history.append(as_one([*LOCAL, TASK]))
+                finish(client, provider, "The cause is the last page.")
+        else:
+            hooked.hook(session.event("Stop")) if way == "hooks" else hooked.run("import", session.path)
+
+    stored = [text.strip() for text in hooked.texts()]
+    assert [stored.count(text) for text in (*LOCAL, TASK, "/model sonnet")] == [1, 1, 1, 1, 0]
+
+
+def test_results_of_parallel_calls_are_stored_once(hooked, provider):
+    calls = [{"type": "tool_use", "id": f"c{n}", "name": "Bash", "input": {"command": f"cat {n}"}} for n in (1, 2)]
+    results = [{"type": "tool_result", "tool_use_id": f"c{n}", "content": f"page {n}"} for n in (1, 2)]
+    session = hooked.session("monday")
+    session.user(TASK)
+    for call in calls:
+        session.reply(call)
+    for result in results:
+        session.user([result])
+    session.reply("The cause is the last page.")
+    with hooked.proxy(provider) as new_client:
+        client = new_client("monday").user(TASK)
+        client.history += [{"role": "assistant", "content": calls}, {"role": "user", "content": results}]
+        finish(client, provider, "The cause is the last page.")
+
+    hooked.run("import", session.path)
+
+    assert hooked.texts("tool") == ["page 1", "page 2"]
+
+
+def test_prompt_that_is_archived_by_itself_does_not_join_a_record_that_is_new(hooked):
+    before, now = hooked.session("monday"), Session(hooked.folder.parent / "again.jsonl")
+    now.add(type="system", subtype="local_command", content=LOCAL[2], sessionId="monday")
+    for session in (before, now):
+        session.user(TASK, sessionId="monday")
+        hooked.run("import", session.path)
+
+    assert hooked.texts() == [TASK, LOCAL[2]]
 
 
 def test_slash_command_that_was_archived_before_its_body_is_not_stored_again(hooked):

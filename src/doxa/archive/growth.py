@@ -13,7 +13,7 @@ from doxa.archive import ids
 from doxa.archive.archive import Archive
 from doxa.archive.tombstones import Tombstones
 from doxa.clients.calls import MAX_SUBJECT_CHARS, is_doxas_own, read_call
-from doxa.clients.messages import authors, is_command, is_pin, typed, without_reminders
+from doxa.clients.messages import authors, is_pin, sent_together, typed, with_seams, without_reminders
 from doxa.clients.outputs import has_failed, is_unchanged_stub
 from doxa.records import Action, Author, Block, Message, Part, Role, Thread
 from doxa.store import Transaction, blocks, erasure, nodes, pins, spaces, threads
@@ -22,6 +22,7 @@ from doxa.store.nodes import StoredNode
 _CALLS_SEARCHED = 800
 # A conversation is known by this many of its first messages.
 _MESSAGES_COMPARED = 32
+_MOST_JOINED = 32
 _ID_CHARS = 10
 
 
@@ -79,28 +80,41 @@ class Growth:
         self._earlier_calls, self._calls, self._own_tools = earlier_calls, list[OpenCall](), own_tools
         self._anchors: list[bytes] = []
 
-    def add(self, message: Message) -> NewNode:
-        meant = ids.meaning(message)
+    def add(self, *run: Message) -> NewNode:
+        """A run of several is sent as one message. Each part keeps the time and the author that it was saved with."""
+        whole = _joined(run)
+        meant = ids.meaning(whole)
         mark, parts, repeats = self._mark(meant), [], Counter[Part]()
-        for part, author in zip(message.parts, authors(message, self._thread.origin), strict=True):
-            parts.append(self._part(message, part, author, ids.origin(mark, part, message.role, repeats[part])))
-            repeats[part] += 1
-        self.added.append(NewNode(self._key(meant), mark, message.role, parts))
+        for message in run:
+            for part, author in zip(message.parts, authors(message, self._thread.origin), strict=True):
+                parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeats[part])))
+                repeats[part] += 1
+        self.added.append(NewNode(self._key(meant), mark, whole.role, parts))
         self._marks.add(mark)
-        self._anchors += filter(None, [ids.call_anchor(message)])
+        self._anchors += filter(None, [ids.call_anchor(whole)])
         return self.added[-1]
 
-    def has_apart(self, command: Message, joined: Message) -> bool:
-        """Whether the slash command that comes next was archived without its body. It then stays so, and keeps its id.
+    def next_run(self, together: Sequence[Message]) -> list[Message]:
+        """Of messages that are sent as one, those that make the next node: all, unless some are archived otherwise.
 
-        Where a thread has it in both forms, the nodes tell which occurrence has which.
+        A hook or a request may have seen only the first few. They then stay as they are, and keep their ids. Where a
+        thread has them in several forms, the nodes tell which occurrence has which.
         """
-        space = self._archive.space
-        origins = [ids.origin(self._mark(ids.meaning(m)), m.parts[0], m.role, 0) for m in (command, joined)]
+        if len(together) == 1:
+            return list(together)
+        starts = [with_seams(together[:stop]) for stop in range(len(together), 0, -1)]
+        # Earlier releases archived each message alone, but for a slash command with its body.
+        later = [with_seams(together[at : at + count]) for at in range(1, len(together)) for count in (1, 2)]
+        wholes = [_joined(run) for run in (*starts, *later)]
+        meanings = list(map(ids.meaning, wholes))
+        origins = [
+            ids.origin(self._mark(m), one.parts[0], one.role, 0) for m, one in zip(meanings, wholes, strict=True)
+        ]
         with self._archive.db.read() as tx:
-            archived = ids.assign(tx, space, origins)[1]
-            is_apart, is_joined = (origin in archived for origin in origins)
-            return is_apart and (not is_joined or bool(nodes.blocks_of(tx, space, [self._key(ids.meaning(command))])))
+            archived = ids.assign(tx, self._archive.space, origins)[1]
+            known = [number for number in range(len(starts)) if origins[number] in archived]
+            here = (n for n in known if nodes.blocks_of(tx, self._archive.space, [self._key(meanings[n])]))
+            return starts[next(here, known[0] if known else -1 if archived else 0)]
 
     def commit(self, tx: Transaction, knows_authors: bool = False) -> tuple[dict[bytes, str], dict[bytes, bool]]:
         """Each part's block id by its origin, and for those that were archived before, whether they are forgotten.
@@ -210,11 +224,9 @@ def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: b
         epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
     growth = Growth(archive, thread, tombstones, after, {node.mark for node in path})
     keys: list[bytes] = []
-    while pair := messages[len(keys) : len(keys) + 2]:
-        if pair[1:] and (joined := _as_sent(*pair)) and not growth.has_apart(pair[0], joined):
-            keys += [growth.add(joined).key] * 2
-        else:
-            keys.append(growth.add(pair[0]).key)
+    while coming := messages[len(keys) : len(keys) + _MOST_JOINED]:
+        run = growth.next_run(sent_together(thread.client, coming))
+        keys += [growth.add(*run).key] * len(run)
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
             return keep(archive, thread, messages, after)
@@ -226,12 +238,8 @@ def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: b
     return keys
 
 
-def _as_sent(first: Message, second: Message) -> Message | None:
-    """Claude Code saves a slash command and its body apart, but sends one message. None for any other pair."""
-    if not (second.role == "user" and any(part.author == "client" for part in second.parts) and is_command(first)):
-        return None
-    command = structs.replace(first.parts[0], text=first.parts[0].text + "\n")
-    return structs.replace(first, parts=(command, *second.parts))
+def _joined(run: Sequence[Message]) -> Message:
+    return Message(run[0].role, tuple(part for message in run for part in message.parts))
 
 
 def find_thread(

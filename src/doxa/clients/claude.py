@@ -46,6 +46,7 @@ class Claude(Client):
     home_variable = "CLAUDE_CONFIG_DIR"
     model_flags = ("--model",)
     transcripts = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
+    joins_messages = True
 
     tools = {
         "read": "read notebookread",
@@ -117,7 +118,8 @@ class Claude(Client):
 
     def read(self, record: Json) -> Iterator[Saved]:
         kind = record.get("type")
-        if kind == "queue-operation" and record.get("operation") == "enqueue" and record.get("content"):
+        is_queued = kind == "queue-operation" and record.get("operation") == "enqueue"
+        if (is_queued or record.get("subtype") == "local_command") and record.get("content"):
             item = {"role": "user", "content": record["content"]}
         elif kind in _BOOKKEEPING or (kind not in ("user", "assistant") and "uuid" not in record):
             return
@@ -235,7 +237,7 @@ class Claude(Client):
 
 
 def _author(record: Json, item: Json) -> Author | None:
-    if record.get("type") not in ("user", "assistant", "queue-operation"):
+    if record.get("type") not in ("user", "assistant", "queue-operation", "system"):
         return "unknown"
     if item["role"] == "assistant":
         return "client" if item.get("model") == "<synthetic>" or record.get("isApiErrorMessage") else None

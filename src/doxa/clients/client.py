@@ -80,6 +80,11 @@ class Client:
     # How its setup texts start, by their kind in `habits.SETUP_KINDS`. A group fills the kind's `{}`.
     setup: ClassVar[Mapping[str, str]] = {}
 
+    # What it puts around a message from its command line.
+    quotation_mark = ""
+    # It saves results and messages one by one, but sends all between two replies as one message.
+    joins_messages = False
+
     # Transcripts.
 
     # Where they lie under its data folder.

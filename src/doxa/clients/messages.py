@@ -1,12 +1,14 @@
 """Tells who wrote a message's texts. A transcript's structure comes first, and patterns serve where it is silent."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise, takewhile
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from doxa.clients import CLIENTS, GENERIC
 from doxa.clients.client import Habit
 from doxa.clients.habits import SETUP_KINDS, group, pattern, setup_pattern
 from doxa.patterns import deferred
@@ -15,12 +17,12 @@ from doxa.records import Author, Block, Message, Origin
 # How the text starts that doxa's own hooks add.
 FROM_A_HOOK = "[doxa: this is your memory of this project."
 _OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
-# opencode puts a message from its command line in quotation marks.
-_PIN = deferred(r'"?(?:!!(?![!=*#-])|📌|pin:)', re.IGNORECASE)
+_PIN = deferred(r"!!(?![!=*#-])|📌|pin:", re.IGNORECASE)
 # Outside a reminder, a user could well start a message with any other of the setup's openings.
 _IS_MARKED_UP = ("<", "# AGENTS.md instructions", "Base directory for this skill:")
 _COMMAND = ("<command-message>", "<command-name>")
 _PASSING: tuple[Habit, ...] = ("passing", "chore")
+_JOINED = {("tool", "tool"), ("tool", "user"), ("user", "user")}
 _KIND_CHARS = 40
 
 Nature = Literal["typed", "setup", "passing", "report", "output", "summary"]
@@ -91,12 +93,39 @@ def typed(text: str) -> str:
 
 
 def is_command(message: Message) -> bool:
-    """Whether it is a slash command, which its body follows."""
-    return message.role == "user" and len(message.parts) == 1 and message.parts[0].text.startswith(_COMMAND[0])
+    """Whether it is a slash command."""
+    return message.role == "user" and len(message.parts) == 1 and message.parts[0].text.startswith(_COMMAND)
+
+
+def sent_together(client: str, messages: Sequence[Message]) -> Sequence[Message]:
+    """The first of a transcript's messages, with those that its client sends in one with it. Results come first."""
+
+    def are_joined(pair: tuple[Message, Message]) -> bool:
+        # Nothing says that a record of an unknown kind is sent at all.
+        return (pair[0].role, pair[1].role) in _JOINED and all(one.parts[0].author != "unknown" for one in pair)
+
+    followers = takewhile(are_joined, pairwise(messages)) if CLIENTS.get(client, GENERIC).joins_messages else ()
+    return messages[: 1 + len(list(followers))]
+
+
+def with_seams(run: Sequence[Message]) -> list[Message]:
+    """Where two texts meet in a joined message, the first gets a line's end."""
+    sent = list(run)
+    for place, (first, second) in enumerate(pairwise(run)):
+        *before, last = first.parts
+        if last.kind == second.parts[0].kind == "text":
+            sent[place] = structs.replace(first, parts=(*before, structs.replace(last, text=last.text + "\n")))
+    return sent
+
+
+def unquoted(client: str, text: str, span: Span) -> tuple[int, int]:
+    """The span without the client's own quotation marks, which would make a paste of it."""
+    is_quoted = text[span.start] == text[span.stop - 1] == CLIENTS.get(client, GENERIC).quotation_mark
+    return span.start + is_quoted, span.stop - is_quoted
 
 
 def is_pin(said: str) -> bool:
-    return bool(_PIN.match(said))
+    return any(_PIN.match(said.removeprefix(client.quotation_mark)) for client in CLIENTS.values())
 
 
 def without_nonce(system: str) -> str:

@@ -36,6 +36,7 @@ class Opencode(Client):
     name, package, has_hooks, model_flags = "opencode", "opencode-ai", True, ("--model", "-m")
     home_variable = "XDG_CONFIG_HOME"
     transcripts = ("opencode*.db",)
+    quotation_mark = '"'
 
     tools = {"edit": "patch", "submit plan": "planexit", "question": "question"}
     setup = {

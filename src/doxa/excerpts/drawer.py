@@ -26,7 +26,7 @@ from doxa.clients import outputs, shell
 from doxa.clients.actions import ANY_FILE, Call
 from doxa.clients.calls import is_clients_own, read_call
 from doxa.clients.habits import pattern
-from doxa.clients.messages import is_pin, is_request, spans, words_in_refusal
+from doxa.clients.messages import is_pin, is_request, spans, unquoted, words_in_refusal
 from doxa.excerpts import findings, instructions
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
@@ -106,16 +106,13 @@ class _Drawer:
                 and block.thread != PINS_THREAD
                 and not is_pin(block.text[span.start : span.stop])
             ):
-                yield from self._instructions(block, span.start, span.stop)
+                yield from self._instructions(block, *unquoted(self._thread.client, block.text, span))
         if block.author == "user" and findings.objects(block.text):
             yield self._excerpt(block, "correction", 0, min(len(block.text), _OBJECTION_CHARS))
         yield from self._new_failures(block, [])
 
     def _instructions(self, block: Block, start: int, stop: int) -> Iterator[Excerpt]:
         """A script repeats itself, and a parent's orders are not the user's."""
-        # `opencode run` puts the message in quotation marks, which would make a paste of it.
-        if self._thread.client == "opencode" and block.text[start] == block.text[stop - 1] == '"':
-            start, stop = start + 1, stop - 1
         for said in instructions.notice(block.text[start:stop]) if self._thread.origin != "parent" else ():
             if said.kind == "rule" or self._thread.origin != "script":
                 about = "denial" * said.is_denial
