@@ -68,7 +68,7 @@ class Offline(Agent):
         return self.prompt
 
     def _answer(self, plan, reply):
-        raw = msgspec.json.encode(plan.prompt.body)
+        raw = msgspec.json.encode(plan.body)
         seen, number = Seen(self.protocol, raw, {}, "", plan.sent.prompt), len(self.seen) + 1
         self.seen.append(seen)
         self.plans.append(plan)

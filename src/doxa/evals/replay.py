@@ -102,7 +102,7 @@ class Replay:
             for number, place, history in self._requests():
                 body = msgspec.json.encode(CHAT.request("replay", history, self._tools))
                 plan = plan_round(read(space, caches, CHAT, body, {}), terms)
-                prompt = CHAT.parse(msgspec.json.encode(plan.prompt.body))
+                prompt = CHAT.parse(msgspec.json.encode(plan.body))
                 tools = plan.preamble.tools(plan.layout.view.tools) or self._tools
                 replayed = self._replayed(number, place, history, tools, [*prompt.head, *prompt.items], plan.sent.step)
                 if place < len(self._messages):

@@ -11,7 +11,7 @@ from doxa.errors import WindowError
 from doxa.proxy import counts
 from doxa.proxy.planner import Demand, Outrun, Planner
 from doxa.proxy.preamble import Preamble
-from doxa.proxy.records import Caches, Decided, Inquiry, Plan, Prompt, Rounds
+from doxa.proxy.records import Caches, Decided, Inquiry, Plan, Rounds
 from doxa.proxy.window import render
 from doxa.space import Space
 from doxa.upstream import Complaint, Terms
@@ -55,21 +55,11 @@ def _plan(inquiry: Inquiry, terms: Terms, rounds: Rounds | None, demand: Demand 
             if rounds is None or must_trace:
                 rounds, must_trace = _traced(inquiry, preamble, rounds), False
             decided = Planner(inquiry, preamble, terms.window, rounds).decide(demand)
-            break
+            return _written(inquiry, terms, rounds, preamble, decided)
         except Stale:
             must_trace = True
         except Outrun:
             demand = None
-    prompt = _prompt(inquiry, terms, rounds, preamble, decided)
-    return Plan(
-        **structs.asdict(decided),
-        inquiry=inquiry,
-        terms=terms,
-        rounds=rounds,
-        preamble=preamble,
-        prompt=prompt,
-        forecast=counts.forecast(inquiry, preamble, decided, prompt.body),
-    )
 
 
 def _traced(inquiry: Inquiry, preamble: Preamble, earlier: Rounds | None) -> Rounds:
@@ -80,7 +70,7 @@ def _traced(inquiry: Inquiry, preamble: Preamble, earlier: Rounds | None) -> Rou
     return structs.replace(earlier, asked=trail, trail=trail, exchange=(), is_replayable=not earlier.replies)
 
 
-def _prompt(inquiry: Inquiry, terms: Terms, rounds: Rounds, preamble: Preamble, decided: Decided) -> Prompt:
+def _written(inquiry: Inquiry, terms: Terms, rounds: Rounds, preamble: Preamble, decided: Decided) -> Plan:
     protocol, request, trail, view = inquiry.protocol, inquiry.request, rounds.trail, decided.layout.view
     items = render(protocol, decided.layout, partial(inquiry.raw, trail), trail.tombstones.scrub)
     body = protocol.build(_scrubbed(inquiry, preamble, trail), items, preamble.tools(view.tools), decided.reply_room)
@@ -94,7 +84,13 @@ def _prompt(inquiry: Inquiry, terms: Terms, rounds: Rounds, preamble: Preamble, 
     # A small request is best left as it is: it fits any window.
     wants_usage = view.steps > 0 or decided.sent.prompt > min(terms.window // 4, _WORTH_COUNTING)
     may_call = preamble.has_tools and protocol.is_single(request)
-    return Prompt(
+    return Plan(
+        **structs.asdict(decided),
+        inquiry=inquiry,
+        terms=terms,
+        rounds=rounds,
+        preamble=preamble,
+        forecast=counts.forecast(inquiry, preamble, decided, body),
         body=body,
         headers=headers,
         own=frozenset(preamble.own_names if may_call else ()),
@@ -123,8 +119,7 @@ def with_room_for_reply(plan: Plan, size: int) -> Plan:
     room = min(window - size, wary)
     if room >= plan.reply_room or room < inquiry.protocol.least_reply(inquiry.request):
         return plan
-    body = inquiry.protocol.capped(plan.prompt.body, room)
-    return structs.replace(plan, prompt=structs.replace(plan.prompt, body=body))
+    return structs.replace(plan, body=inquiry.protocol.capped(plan.body, room))
 
 
 def shorten(plan: Plan, size: int, is_exact: bool) -> Plan | None:
@@ -158,4 +153,4 @@ def _again(plan: Plan, demand: Demand, is_sure: bool) -> Plan | None:
         if is_sure:
             raise
         return None
-    return None if mended.prompt.body == plan.prompt.body else mended
+    return None if mended.body == plan.body else mended

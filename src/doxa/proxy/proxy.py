@@ -58,13 +58,9 @@ class Proxy:
         while True:
             plan = await self._checked(plan)
             try:
-                return plan, await streams.ask(self._upstream, plan, client, slot, self._work)
-            except asyncio.CancelledError:
-                await self._work(replies.log_failure, plan, UpstreamError("The client left before the reply.", 499))
-                raise
+                return plan, await self._ask(plan, client, slot)
             except Cut as cut:
                 log.warning(str(cut))
-                await self._work(replies.log_failure, plan, cut)
                 plan = self._lowered(plan, cut.window, is_stated=False)
                 tries["cut"] += 1
                 # A reply that the client has begun to read ends in this error, and the client's next try fits.
@@ -73,11 +69,7 @@ class Proxy:
                 if (shorter := await self._work(prompts.mend, plan, Complaint("length"))) is None:
                     raise WindowError(wording.cut_for_good(cut.window)) from None
                 plan = shorter
-            except UpstreamError as error:
-                await self._work(replies.log_failure, plan, error)
-                raise
             except Refusal as refusal:
-                await self._work(replies.log_failure, plan, refusal)
                 complaint = diagnose(refusal.status, refusal.body.decode("utf-8", "replace"))
                 if complaint is None or client.relay.round_has_content:
                     raise
@@ -88,12 +80,19 @@ class Proxy:
                 if (plan := await self._work(prompts.mend, self._taught(plan, complaint), complaint)) is None:
                     raise
 
+    async def _ask(self, plan: Plan, client: Client, slot: int | None) -> Json:
+        try:
+            return await streams.ask(self._upstream, plan, client, slot, self._work)
+        except (UpstreamError, Refusal, asyncio.CancelledError) as failure:
+            await self._work(replies.log_failure, plan, failure)
+            raise
+
     async def _checked(self, plan: Plan) -> Plan:
         """Shortened, if the engine's own count or else the forecast shows that the planner was too hopeful."""
         for _ in range(_TRIES_FOR_LENGTH):
             inquiry, expected, counted = plan.inquiry, plan.forecast, None
             if expected.most + plan.budget.reserve > plan.terms.window and not expected.sample.total.media:
-                body, provider = plan.prompt.body, plan.terms.provider
+                body, provider = plan.body, plan.terms.provider
                 counted = await count_prompt(self._upstream, provider, inquiry.protocol, body, inquiry.headers)
             size = counted or expected.high
             if not plan.overflows(size):

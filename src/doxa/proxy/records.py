@@ -138,15 +138,6 @@ class Decided(Struct, frozen=True, kw_only=True):
     sent: Sent
 
 
-class Prompt(Struct, frozen=True, kw_only=True):
-    body: Json
-    headers: dict[str, str]
-    # The tools whose calls the client must not see, and whether its own calls are checked first.
-    own: frozenset[str]
-    is_guarded: bool
-    hides_usage: bool
-
-
 class Plan(Decided, frozen=True, kw_only=True):
     """One round's prompt, and all that it was made from."""
 
@@ -154,8 +145,13 @@ class Plan(Decided, frozen=True, kw_only=True):
     terms: Terms
     rounds: Rounds
     preamble: Preamble
-    prompt: Prompt
     forecast: Forecast
+    body: Json
+    headers: dict[str, str]
+    # The tools whose calls the client must not see, and whether its own calls are checked first.
+    own: frozenset[str]
+    is_guarded: bool
+    hides_usage: bool
 
     def overflows(self, size: int) -> bool:
         """Whether a prompt of this size leaves too little for the reply."""

@@ -2,6 +2,7 @@
 
 import re
 import time
+from asyncio import CancelledError
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from urllib.parse import parse_qsl
@@ -91,7 +92,7 @@ def _replayable(plan: Plan, item: Json, answered: Collection[str]) -> Json:
         call = handle.part
         if call.kind != "call" or call.call_id not in answered:
             continue
-        if _is_broken(call) or (call.tool in plan.prompt.own and tools.arguments(call.text) is None):
+        if _is_broken(call) or (call.tool in plan.own and tools.arguments(call.text) is None):
             handle.put("{}")
     return item
 
@@ -111,9 +112,11 @@ def _store(tx: Transaction, plan: Plan, rounds: Rounds, whole: Json) -> None:
         continuation.keep(tx, plan, whole, shown)
 
 
-def log_failure(plan: Plan, failure: Refusal | UpstreamError) -> None:
+def log_failure(plan: Plan, failure: Refusal | UpstreamError | CancelledError) -> None:
     """The client's error comes first, so a store that cannot be written is passed over."""
     inquiry, sent, space = plan.inquiry, plan.sent, plan.inquiry.space
+    if isinstance(failure, CancelledError):
+        failure = UpstreamError("The client left before the reply.", 499)
     message = _without_keys(_message(failure.body) if isinstance(failure, Refusal) else str(failure), inquiry)
     with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
         clean = inquiry.trails(plan.preamble).clean(tx, plan.rounds.trail, msgspec.json.encode(message))
@@ -143,9 +146,9 @@ def _answer(calls: Sequence[Part], plan: Plan) -> tuple[dict[str, str], Rounds]:
     Also the rounds, with the writes and refusals of these calls.
     """
     before = rounds = plan.rounds
-    own, results = plan.prompt.own, {}
+    own, results = plan.own, {}
     ours, theirs = [call for call in calls if call.tool in own], [call for call in calls if call.tool not in own]
-    if plan.prompt.is_guarded and (copied := _copied_receipt(theirs, plan)):
+    if plan.is_guarded and (copied := _copied_receipt(theirs, plan)):
         results = {call.call_id: wording.not_run(copied, plan.preamble.recall) for call in theirs}
     left = max((plan.budget.room - plan.layout.size()) * 0.9, plan.budget.room * _RESULTS)
     for call in ours:

@@ -1,7 +1,8 @@
 """Sends one prompt, and passes its reply on to the client as it comes, without doxa's own business."""
 
 import re
-import typing
+import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,7 @@ from doxa.proxy.records import Plan
 from doxa.store.decisions import Sent
 from doxa.upstream import Answer, Upstream
 from doxa.wire import Event, Json, Relay, StreamError
+from doxa.wire.parts import json_object
 from doxa.wire.streams import retexted, text_in
 
 T = TypeVar("T")
@@ -24,27 +26,20 @@ _NOTE = re.compile(rf"\s*<({wording.NOTE_TAG}-\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
 _CALL_OPENING = r"(?:<\|?tool_call\|?>|\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json)?)?\s*\[?\s*"
 
 
-class Client(typing.Protocol):
+class Client(ABC):
     """The client's side of a request."""
 
-    relay: Relay
+    def __init__(self, relay: Relay) -> None:
+        self.relay = relay
+        # The prompts that have gone upstream, in the upstream's tokens, and when the first went.
+        self.prompts: list[Sent] = []
+        self.asked_at = 0.0
+        # The upstream's latest answer, whose headers and form the client's response takes.
+        self.answer: Answer | None = None
+        # Whether a stream to the client is open.
+        self.has_begun = False
 
-    @property
-    def has_begun(self) -> bool:
-        """Whether a stream to the client is open."""
-
-    def note_prompt(self, sent: Sent, tokens: int) -> None:
-        """A prompt is about to go upstream: the first, or that of a hidden round or a further try.
-
-        `tokens` is the count that is expected.
-        """
-
-    def note_count(self, tokens: int) -> None:
-        """The upstream's count of that prompt."""
-
-    def note_answer(self, answer: Answer) -> None:
-        """The upstream's latest answer, whose headers and form the client's response takes."""
-
+    @abstractmethod
     async def send(self, events: Sequence[Event]) -> None: ...
 
 
@@ -65,12 +60,12 @@ class Cut(UpstreamError):
 
 async def ask(upstream: Upstream, plan: Plan, client: Client, slot: int | None, work: Work) -> Json:
     """The round's reply, in the form of an unstreamed one."""
-    inquiry, prompt = plan.inquiry, plan.prompt
-    client.note_prompt(plan.sent, plan.forecast.likely)
-    client.relay.begin_round(prompt.own, prompt.is_guarded, prompt.hides_usage)
+    inquiry, client.asked_at = plan.inquiry, client.asked_at or time.perf_counter()
+    client.prompts.append(plan.sent.calibrated(plan.forecast.likely))
+    client.relay.begin_round(plan.own, plan.is_guarded, plan.hides_usage)
     find_extras = partial(work, continuation.load_extras, inquiry.space)
-    async with upstream.ask(inquiry.protocol, prompt.body, prompt.headers, inquiry.query, slot, find_extras) as answer:
-        client.note_answer(answer)
+    async with upstream.ask(inquiry.protocol, plan.body, plan.headers, inquiry.query, slot, find_extras) as answer:
+        client.answer = answer
         if answer.status >= 300:
             raise Refusal(answer.status, await answer.read())
         if answer.is_stream:
@@ -81,7 +76,7 @@ async def ask(upstream: Upstream, plan: Plan, client: Client, slot: int | None, 
     _refuse_if_cut(plan, reply)
     counted = inquiry.protocol.usage(reply).prompt
     if counted and plan.forecast.is_sound(counted):
-        client.note_count(counted)
+        client.prompts[-1] = client.prompts[-1].calibrated(counted)
     if answer.extras:
         await work(continuation.keep_extras, inquiry.space, plan.sent.thread, answer.extras)
     return reply
@@ -152,7 +147,7 @@ def blaming_the_upstream(action: Callable[..., T], *arguments: object) -> T:
 
 
 def _whole_reply(plan: Plan, client: Client, body: bytes) -> Json:
-    protocol, reply = plan.inquiry.protocol, Event("", body).payload()
+    protocol, reply = plan.inquiry.protocol, json_object(body)
     if reply is not None and protocol.is_reply(reply) and not client.has_begun:
         checked = _without_leaks(plan, [Event("", body)], reply)[0].payload() if _may_leak(plan) else None
         return checked or reply
@@ -180,7 +175,7 @@ def _without_leaks(plan: Plan, events: list[Event], reply: Json) -> list[Event]:
     text = "".join(part.text for part in parts if part.kind == "text")
     if note := _NOTE.match(text):
         return retexted(events, text, text[note.end() :].strip() or wording.REPEATED_THE_NOTE)
-    found = _raw_call(plan.prompt.own).search(text) if plan.prompt.own and plan.rounds.are_spent else None
+    found = _raw_call(plan.own).search(text) if plan.own and plan.rounds.are_spent else None
     return retexted(events, text, text[: found.start()].strip() or wording.GAVE_NO_ANSWER) if found else events
 
 

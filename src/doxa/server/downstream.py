@@ -8,9 +8,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 from aiohttp import web
 
-from doxa.proxy import Refusal
-from doxa.store.decisions import Sent
-from doxa.upstream import Answer
+from doxa.proxy import Client, Refusal
 from doxa.wire import Event, Json, Protocol, Relay
 
 _STREAM_HEADERS = {
@@ -32,34 +30,19 @@ def error_response(protocol: Protocol, status: int, message: str, code: str | No
     return json_response(protocol.error(status, message, code), status, headers)
 
 
-class Downstream:
+class Downstream(Client):
     def __init__(self, http: web.Request, protocol: Protocol, relay: Relay) -> None:
-        self.relay = relay
-        # The prompts that have gone upstream, in the upstream's tokens, and when the first went.
-        self.prompts: list[Sent] = []
-        self.asked_at = 0.0
-        self._headers: Mapping[str, str] = {}
-        self._is_streamed = False
+        super().__init__(relay)
         self._http, self._protocol = http, protocol
-        self._stream: web.StreamResponse | None = None
+        self._stream = web.StreamResponse()
         self._last_sent = time.monotonic()
 
     @property
-    def has_begun(self) -> bool:
-        return self._stream is not None
-
-    def note_prompt(self, sent: Sent, tokens: int) -> None:
-        self.asked_at = self.asked_at or time.perf_counter()
-        self.prompts.append(sent.calibrated(tokens))
-
-    def note_count(self, tokens: int) -> None:
-        self.prompts[-1] = self.prompts[-1].calibrated(tokens)
-
-    def note_answer(self, answer: Answer) -> None:
-        self._headers, self._is_streamed = answer.headers, answer.is_stream
+    def _headers(self) -> Mapping[str, str]:
+        return self.answer.headers if self.answer else {}
 
     async def finish(self, reply: Json) -> web.StreamResponse:
-        if self._is_streamed:
+        if self.answer and self.answer.is_stream:
             return await self._end(self.relay.finish(reply))
         return json_response(reply, 200, self._headers)
 
@@ -69,8 +52,8 @@ class Downstream:
         self._last_sent = time.monotonic()
         # aiohttp's client raises the same error for a lost upstream, so a lost client is told apart here.
         try:
-            if self._stream is None:
-                self._stream = web.StreamResponse(headers=self._headers)
+            if not self.has_begun:
+                self._stream, self.has_begun = web.StreamResponse(headers=self._headers), True
                 self._stream.headers.update(_STREAM_HEADERS)
                 await self._stream.prepare(self._http)
             await self._stream.write(b"".join(event.encode() for event in events))
@@ -96,7 +79,6 @@ class Downstream:
 
     async def _end(self, events: Sequence[Event]) -> web.StreamResponse:
         await self.send(events)
-        assert self._stream is not None
         with suppress(ConnectionError):
             await self._stream.write_eof()
         return self._stream
