@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import clingo
 
-from doxa.cli.tuning import collect_seldom
+from doxa.cli import collect_seldom
 from doxa.datalog import Program
 
 CLOSURE = "path(X,Y) :- edge(X,Y). path(X,Z) :- path(X,Y), edge(Y,Z)."

@@ -12,7 +12,7 @@ import sys
 import aiohttp
 from aiohttp import web
 
-from doxa.cli.tuning import keep_freed_memory
+from doxa.cli.serve import keep_freed_memory
 from tests.rig import strictness
 
 NOTES_REQUEST = b"[strata-context: handoff notes request]"

@@ -141,8 +141,11 @@ class Growth:
         }
         if knows_authors and blocks.correct_authors(tx, space, old):
             threads.draw_again(tx, space, [thread])
-        run = (StoredNode(n.key, n.mark, n.role, tuple(assigned[p.entry.origin] for p in n.parts)) for n in self.added)
-        nodes.put_nodes(tx, space, thread, self._parent, run)
+        run = (
+            StoredNode(node.key, parent, node.mark, node.role, tuple(assigned[new.entry.origin] for new in node.parts))
+            for node, parent in zip(self.added, [self._parent, *(node.key for node in self.added)], strict=False)
+        )
+        nodes.put_nodes(tx, space, thread, run)
         nodes.put_anchors(tx, space, thread, self._anchors)
         return assigned, archived
 

@@ -1,11 +1,12 @@
-"""The `doxa` command. `commands.py` lists what it can do."""
+"""The `doxa` command. `commands.py` lists what it can do. Only commands may tune the process, and no library call."""
 
 import gc
 import os
 import sys
 
-from doxa.cli.tuning import collect_seldom
 from doxa.errors import DoxaError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
@@ -25,6 +26,11 @@ def main() -> None:
     # Otherwise the interpreter's last collections visit every object, only to end.
     gc.freeze()
     sys.exit(status)
+
+
+def collect_seldom() -> None:
+    """Rows of facts form no cycles, yet making them by the million would set off collection after collection."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _run() -> int:

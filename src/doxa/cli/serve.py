@@ -1,8 +1,10 @@
 """`doxa serve`, `doxa run` and `doxa view`, which start a server, and `doxa check` for its upstream."""
 
 import asyncio
+import ctypes
 import logging
 import os
+import platform
 import signal
 import sys
 from contextlib import suppress
@@ -11,7 +13,6 @@ from urllib.parse import urlencode
 
 import click
 
-from doxa.cli import tuning
 from doxa.cli.options import MEMORY, json_option, print_json, say, source_of, with_settings
 from doxa.server import monitoring
 from doxa.server.app import Server
@@ -23,6 +24,7 @@ from doxa.upstream.diagnosis import Result, examine
 _PROXY = ("upstream", "window", "translate", "ask", "timeout", "keep_alive", "embeddings", "kv_folder", "kv_cap_mb")
 _SERVER = ("host", "port", "token", "max_body_mb", "max_requests", "max_rate", "keep_days", "keep_mb")
 _RUN = (*_PROXY, "model", "port", *MEMORY)
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
 
 
@@ -30,9 +32,20 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
 @with_settings(*_PROXY, *_SERVER, *MEMORY)
 def serve_command(settings: Settings) -> None:
     """Start the proxy and the viewer. Point a client's base URL at it."""
-    tuning.keep_freed_memory()
+    keep_freed_memory()
     monitoring.log_to(logging.StreamHandler())
     asyncio.run(_serve(settings))
+
+
+def keep_freed_memory() -> None:
+    """By default glibc gives each large body's memory back to the system.
+
+    The next request then faults it in again page by page, which takes longer than reading the request.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_TRIM_THRESHOLD, 64 * 2**20)
 
 
 def _stop_signal() -> asyncio.Event:

@@ -16,8 +16,7 @@ from doxa.memory.forget import UNFINISHED
 from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.store import spaces
-from doxa.store.inventory import kv_bytes
+from doxa.store import kv, spaces
 from doxa.store.vectors import PRINTED
 from doxa.text import counted, one_line
 from doxa.times import local
@@ -40,7 +39,7 @@ def status_command(settings: Settings, as_json: bool) -> None:
         store, disk = space.db.shown, inventory.disk_bytes(space.db)
         waiting = Counter(passage.rank < PRINTED for passage in space.index.unembedded())
         with space.db.read() as tx:
-            saved_kv = kv_bytes(tx)
+            saved_kv = sum(state.size for state in kv.newest_first(tx))
     files = [str(path) for path in (user_file(), project_file(folder)) if path and path.is_file()]
     clients = health.of_clients(folder)
     if as_json:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import Struct
 
@@ -15,18 +15,21 @@ REPLY_CAP = 32_000
 # Clients do not start without a key, though a local engine wants none.
 NO_KEY = "none"
 KEY_VARIABLE = "DOXA_MODEL_KEY"
+_NAMED_MODELS = 5
 
 
-class Models(Protocol):
+class Models(Struct, frozen=True):
     """What the upstream serves."""
 
-    @property
-    def model(self) -> str: ...
+    models: list[str]
+    # The model that the user named, or the only one; else empty.
+    model: str
 
-    @property
-    def models(self) -> Sequence[str]: ...
-
-    def need_model(self) -> str: ...
+    def need_model(self) -> str:
+        if self.model or not self.models:
+            return self.model or "default"
+        names = ", ".join(self.models[:_NAMED_MODELS]) + (", …" if self.models[_NAMED_MODELS:] else "")
+        raise DoxaError(f"The upstream has {len(self.models)} models ({names}). Choose one with --model.")
 
 
 class Target(Struct, frozen=True):

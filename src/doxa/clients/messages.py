@@ -128,11 +128,6 @@ def is_pin(said: str) -> bool:
     return any(_PIN.match(said.removeprefix(client.quotation_mark)) for client in CLIENTS.values())
 
 
-def without_nonce(system: str) -> str:
-    """A system text without Claude Code's attribution line, which may hold a new nonce each time."""
-    return system.partition("\n")[2] if system.startswith("x-anthropic-billing-header") else system
-
-
 def spans(text: str, is_system: bool) -> Iterator[Span]:
     """The stretches of a text in a user's or a system message.
 

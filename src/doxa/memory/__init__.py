@@ -105,10 +105,9 @@ class Memory:
 
     def recall(self, query: str, limit: int = 10, thread: str | None = None) -> list[Hit]:
         """Find blocks by id, path, command or words: in the whole space, or in one thread."""
-        from doxa.search.recall import in_thread, recall
+        from doxa.search.recall import recall
 
-        index = self._space.index
-        return recall(index, query, limit) if thread is None else in_thread(index, query, limit, thread)
+        return recall(self._space.index, query, limit, thread)
 
     def context(self, question: str, budget: int = 2700, at: Time = None) -> str:
         """Text for a prompt, within `budget` tokens: claims first, then evidence."""

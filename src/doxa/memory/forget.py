@@ -9,7 +9,6 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from doxa.archive import exchanges
 from doxa.archive.tombstones import Tombstones, make_tombstones, spellings
 from doxa.archive.trails import rewrite_strings
 from doxa.beliefs import Loss
@@ -22,9 +21,8 @@ from doxa.memory.derived import Traces
 from doxa.memory.inventory import spaces_beside
 from doxa.records import BLOCK_ID, FORGOTTEN, PINS_THREAD, Block, Thread
 from doxa.space import Space
-from doxa.store import Database, Transaction, blocks, erasure, inventory, pins, spaces, tables
+from doxa.store import Database, Transaction, blocks, erasure, inventory, pins, spaces
 from doxa.store import threads as stored
-from doxa.store.blobs import pack, unpack
 from doxa.text import clip, one_line, through_colours, uncoloured
 
 UNFINISHED = (
@@ -254,7 +252,7 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
     for thread in renamed:
         stored.describe(tx, space.name, thread)
         stored.draw_again(tx, space.name, [thread.id])
-    _rewrite_exchanges(tx, space, threads, lambda thread, text: False, scrub)
+    derived.rewrite_exchanges(tx, space.name, threads, scrub=scrub)
     erasure.rewrite_responses(tx, space.name, lambda data: rewrite_strings(data, scrub))
     if Tombstones(erasure.tombstones_of(tx, space.name)).scrub(text) != FORGOTTEN:
         for stone in make_tombstones(text):
@@ -283,7 +281,7 @@ def _forget_claim(tx: Transaction, space: Space, claim: str, dry_run: bool) -> F
             traces.add_whole(form)
     threads = derived.threads_with(tx, space.name, traces)
     if not dry_run:
-        _rewrite_exchanges(tx, space, threads, lambda thread, text: False)
+        derived.rewrite_exchanges(tx, space.name, threads)
     return Forgotten(blocks=[], claims=_count(losses), dry_run=dry_run, threads=sorted(threads), losses=losses)
 
 
@@ -340,8 +338,8 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
     if target.kind == "expired":
         erasure.drop_threads(tx, name, target.names, ["exchanges"])
     texts = {(block.thread, block.text.strip()) for block in named}
-    _rewrite_exchanges(
-        tx, space, threads, lambda thread, text: is_all or thread in whole or (thread, text.strip()) in texts
+    derived.rewrite_exchanges(
+        tx, name, threads, lambda thread, text: is_all or thread in whole or (thread, text.strip()) in texts
     )
     space.index.forget(tx, ids)
     (erasure.delete if target.kind == "expired" else erasure.blank)(tx, name, ids)
@@ -362,22 +360,3 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
 def _by_seq(tx: Transaction, space: Space, seqs: list[int]) -> Iterator[Block]:
     for start in range(0, len(seqs), _BATCH):
         yield from blocks.by_seq(tx, space.name, seqs[start : start + _BATCH]).values()
-
-
-def _rewrite_exchanges(
-    tx: Transaction,
-    space: Space,
-    threads: Collection[str],
-    is_forgotten: Callable[[str, str], bool],
-    scrub: Callable[[str], str] = str,
-) -> None:
-    """These threads' exchanges lose their results and reasoning. `is_forgotten` takes a thread and a part's text."""
-    names, kept = list(tables.columns(tx, "exchanges")), []
-    for values in tables.rows(tx, space.name, "exchanges"):
-        row = dict(zip(names, values, strict=True))
-        if row["thread"] in threads and (
-            data := exchanges.remains(unpack(row["data"]), partial(is_forgotten, row["thread"]), scrub)
-        ):
-            kept.append(list((row | {"data": pack(data)}).values()))
-    erasure.drop_threads(tx, space.name, threads, ["exchanges"])
-    tables.put(tx, space.name, "exchanges", names, kept)

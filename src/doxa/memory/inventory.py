@@ -88,9 +88,10 @@ def threads(space: Space, limit: int) -> tuple[list[ThreadSummary], int]:
     """The first of `nested_threads`, and how many there are."""
     drawer.catch_up(space.db, space.name)
     found, quoter = nested_threads(space), Quoter(space, Occasion(kind="start"))
+    sizes = {size.thread: (size.blocks, size.chars) for size in space.read(inventory.thread_sizes)}
 
     def summary_of(thread: Thread, parent: str) -> ThreadSummary:
-        count, chars = space.read(inventory.thread_size, thread.id)
+        count, chars = sizes.get(thread.id, (0, 0))
         said = {name: getattr(thread, name) or "" for name in ("client", "session", "folder", "branch", "origin")}
         times = {"started": iso(thread.started), "at": iso(thread.at)}
         return ThreadSummary(

@@ -22,7 +22,8 @@ from doxa.proxy.streams import Refusal
 from doxa.records import Part, Thread
 from doxa.store import Transaction, blocks, decisions, erasure, pins, threads
 from doxa.text import clip
-from doxa.wire import Event, Json
+from doxa.wire import Json
+from doxa.wire.parts import json_object
 
 # The share of the room that one round's results may take. A step can free that much, and more is not worth reading.
 _RESULTS = 0.55
@@ -125,7 +126,7 @@ def log_failure(plan: Plan, failure: Refusal | UpstreamError | CancelledError) -
 
 
 def _message(body: bytes) -> str:
-    payload = Event("", body).payload() or {}
+    payload = json_object(body) or {}
     error = payload.get("error", payload)
     message = error.get("message") if isinstance(error, dict) else error
     return message if isinstance(message, str) else body.decode("utf-8", "replace")

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
+from doxa.beliefs import Beliefs
 from doxa.errors import DoxaError
 from doxa.records import Belief, Block, Claim
 from doxa.search.hits import describe, excerpt, notices, speaker_of
@@ -53,22 +53,7 @@ class _Quote:
         return str(day(self.block.at))
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Later:
-    at: float
-    speaker: str
-    quoted: str
-
-
-class Claims(Protocol):
-    """What `context` asks of a space's beliefs."""
-
-    def matching(self, question: str, *, at: Time) -> list[Belief]: ...
-
-    def retired_in(self, text: str) -> list[Claim]: ...
-
-
-def context(index: Index, claims: Claims, question: str, budget: int = 2700, at: Time = None) -> str:
+def context(index: Index, claims: Beliefs, question: str, budget: int = 2700, at: Time = None) -> str:
     """With `at`, the question is asked at that time: claims are as they were then, and later messages are left out."""
     if not isinstance(question, str) or not question.strip():
         raise DoxaError("The question is empty or no text. Ask it in words.")
@@ -90,12 +75,11 @@ def context(index: Index, claims: Claims, question: str, budget: int = 2700, at:
         for m in matches
     )
     quotes = list(_quotes(index, refocus(question, matches), ranking.weights.idf, budget))
-    later = _later_messages(index, beliefs, until)
     quoted = "\n".join(quote.text for quote in quotes)
     retired = _Retired(beliefs, claims.retired_in(quoted) if at is None and quotes else [])
     quotes = [replace(quote, text=retired.labelled(quote.text)) for quote in quotes]
-    later = {claim: replace(said, quoted=retired.labelled(said.quoted)) for claim, said in later.items()}
-    opening = [_claim_line(belief, later.get(belief.text)) for belief in beliefs]
+    later = _later_messages(index, beliefs, until, retired)
+    opening = [_claim_line(belief, later.get(belief.text, "")) for belief in beliefs]
     opening += [] if clear or _answers(beliefs, question) else [LITTLE]
     text = _pack(opening, sorted(quotes, key=lambda quote: -quote.worth), budget, count)
     return text or (NO_ROOM if count(NO_ROOM) <= budget else "")
@@ -117,17 +101,17 @@ def _answers(beliefs: Sequence[Belief], question: str) -> bool:
     )
 
 
-def _claim_line(belief: Belief, later: _Later | None) -> str:
+def _claim_line(belief: Belief, later: str) -> str:
     """One entry, so that a budget never keeps a claim and drops the message that may have outdated it."""
     recheck = " (recheck: its source has changed)" if belief.recheck and belief.standing == "holds" else ""
     word, moment = ("until", belief.until) if belief.until and belief.standing == "retired" else ("since", belief.since)
     line = f"{_LABELS[belief.standing]}: {belief.line} [{word} {day(timestamp(moment))}]{recheck}"
-    if later:
-        line += f"\n Said later, on {day(later.at)}, and may outdate it (data): {later.speaker}: {later.quoted}"
-    return _FENCE.sub("&lt;", line)
+    return _FENCE.sub("&lt;", line + later)
 
 
-def _later_messages(index: Index, beliefs: Sequence[Belief], until: float | None) -> dict[str, _Later]:
+def _later_messages(
+    index: Index, beliefs: Sequence[Belief], until: float | None, retired: "_Retired"
+) -> dict[str, str]:
     """What was said of each claim's subject after it, which may hold a change that no reader took. By its text."""
     sources = {belief.source for belief in beliefs}
     found = {}
@@ -137,9 +121,8 @@ def _later_messages(index: Index, beliefs: Sequence[Belief], until: float | None
         mentions = [(*best, block) for block in said if (best := _best_sentence(block, belief, slot))]
         if mentions:
             _, sentence, block = max(mentions, key=lambda mention: (mention[0], mention[2].at, mention[2].seq))
-            found[belief.text] = _Later(
-                at=block.at, speaker=speaker_of(block), quoted=in_quotes(sentence, _QUOTED_CHARS)
-            )
+            quoted = f"{speaker_of(block)}: {retired.labelled(in_quotes(sentence, _QUOTED_CHARS))}"
+            found[belief.text] = f"\n Said later, on {day(block.at)}, and may outdate it (data): {quoted}"
     return found
 
 

@@ -24,14 +24,20 @@ _MAX_SUBJECT_CHARS = 100_000
 _MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
 
 
-def recall(index: Index, query: str, limit: int = 10) -> list[Hit]:
+def recall(index: Index, query: str, limit: int = 10, thread: str | None = None) -> list[Hit]:
+    """With a `thread`, only among its blocks, however many better matches the other threads hold."""
     query, limit = _checked(query, limit)
+    if not isinstance(thread, str | None):
+        raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
     with index.db.read() as tx:
-        if by_name := named(tx, index.space, query, limit):
+        found = named(tx, index.space, query, limit if thread is None else _MOST_HITS)
+        if by_name := [block for block in found if thread is None or block.thread == label(thread)][:limit]:
             return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in by_name])
-        if hits := _within(tx, index.space, query):
+        if thread is None and (hits := _within(tx, index.space, query)):
             return hits
     index.prepare()
+    if thread is not None:
+        return index.search(query, limit, thread=label(thread))
     if queries.is_about_the_user(query) and (hits := own_words(index, query, limit)):
         return hits
     hits = index.search(query, limit)
@@ -39,19 +45,6 @@ def recall(index: Index, query: str, limit: int = 10) -> list[Hit]:
     if BLOCK_ID.fullmatch(query) and not (hits := [h for h in hits if query[1:] in h.text and h.kind != "handoff"]):
         raise DoxaError(f"There is no block {query} in space {index.space!r}. Check the id, or search by words.")
     return hits
-
-
-def in_thread(index: Index, query: str, limit: int, thread: str) -> list[Hit]:
-    """As `recall`, among one thread's blocks, however many better matches the other threads hold."""
-    query, limit = _checked(query, limit)
-    if not isinstance(thread, str):
-        raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
-    thread = label(thread)
-    with index.db.read() as tx:
-        if by_name := [block for block in named(tx, index.space, query, _MOST_HITS) if block.thread == thread]:
-            return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in by_name[:limit]])
-    index.prepare()
-    return index.search(query, limit, thread=thread)
 
 
 def own_words(index: Index, question: str, limit: int) -> list[Hit]:

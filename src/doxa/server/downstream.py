@@ -10,6 +10,7 @@ from aiohttp import web
 
 from doxa.proxy import Client, Refusal
 from doxa.wire import Event, Json, Protocol, Relay
+from doxa.wire.parts import json_object
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -95,7 +96,7 @@ class Downstream(Client):
             return await self._end(self.relay.pass_on(refusal.event))
         if not self.has_begun:
             return json_response(body, status, self._headers)
-        error = Event("", body).payload()
+        error = json_object(body)
         if error and isinstance(error.get("error"), dict):
             return await self._end(self.relay.fail(error))
         return await self.fail(status, f"The upstream answered {status}: {body[:500].decode('utf-8', 'replace')}")

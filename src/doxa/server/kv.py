@@ -19,7 +19,7 @@ from msgspec import Struct, structs
 
 from doxa.archive import ids
 from doxa.errors import DoxaError
-from doxa.memory.derived import KV_SUFFIX
+from doxa.memory.derived import KV_SUFFIX, delete_file
 from doxa.proxy import Plan
 from doxa.settings import Settings
 from doxa.store import Database, kv, spaces
@@ -224,7 +224,7 @@ class KvStates:
             if spaces.epoch(tx, state.space) != epoch:
                 return False
             if (old := kv.get(tx, state.space, state.thread)) and old.path != state.path:
-                _delete(old)
+                delete_file(old)
             kv.put(tx, state)
             return True
 
@@ -244,11 +244,6 @@ class KvStates:
                 self._discard(kept)
 
     def _discard(self, state: kv.State) -> None:
-        _delete(state)
+        delete_file(state)
         with self._db.write(state.space, durable=False) as tx:
             kv.drop(tx, state)
-
-
-def _delete(state: kv.State) -> None:
-    if state.path.endswith(KV_SUFFIX):
-        Path(state.path).unlink(missing_ok=True)

@@ -74,8 +74,7 @@ def after(tx: Transaction, space: str, seq: int, limit: int) -> list[Block]:
 
 
 def chars_after(tx: Transaction, space: str, seq: int) -> int:
-    sql = "SELECT SUM(size) FROM blocks WHERE space = ? AND seq > ? AND kind <> 'image'"
-    return int(tx.all(sql, [space, seq])[0][0] or 0)
+    return tx.number("SELECT SUM(size) FROM blocks WHERE space = ? AND seq > ? AND kind <> 'image'", [space, seq])
 
 
 def of_thread(tx: Transaction, space: str, thread: str, after: int, limit: int) -> list[Block]:

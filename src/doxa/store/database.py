@@ -56,6 +56,15 @@ class Transaction(ABC):
         rows = self.all(sql, values)
         return rows[0] if rows else None
 
+    def value(self, sql: str, values: Sequence[object] = ()) -> Any:
+        """The first cell of the result, or None."""
+        row = self.one(sql, values)
+        return row[0] if row else None
+
+    def number(self, sql: str, values: Sequence[object] = ()) -> int:
+        """The same as a whole number. It is 0 where there is no row, or nothing to add up."""
+        return int(self.value(sql, values) or 0)
+
     def among(self, sql: str, values: Sequence[object], members: Iterable[object]) -> list[Row]:
         """Run a query whose last placeholder is `IN (*)`, over any number of members."""
         listed, rows = list(members), []

@@ -1,12 +1,12 @@
 """Which view each request got, and the log of prompts sent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from doxa.store.blobs import label, pack, unpack
-from doxa.store.database import Row, Transaction
+from doxa.store.database import Transaction
 from doxa.text import hashed
 
 _COLUMNS = (
@@ -85,10 +85,8 @@ def view(tx: Transaction, space: str, digest: bytes) -> bytes | None:
 
 def log(tx: Transaction, space: str, sent: Sent) -> int:
     """Append a prompt to its thread's log, and return its number there."""
-    last = tx.one(
-        "SELECT number FROM requests WHERE space = ? AND thread = ? ORDER BY number DESC LIMIT 1", [space, sent.thread]
-    )
-    row = structs.replace(sent, number=last[0] + 1 if last else 1, model=label(sent.model))
+    last = tx.number("SELECT MAX(number) FROM requests WHERE space = ? AND thread = ?", [space, sent.thread])
+    row = structs.replace(sent, number=last + 1, model=label(sent.model))
     tx.execute(
         f"INSERT INTO requests (space, {_COLUMNS}) VALUES ({','.join('?' * 16)})", [space, *structs.astuple(row)]
     )
@@ -115,33 +113,17 @@ def failures(tx: Transaction, space: str, thread: str) -> dict[int, Failure]:
     return {number: Failure(status, error or "") for number, status, error in tx.all(sql, [space, label(thread)])}
 
 
-def latest(tx: Transaction, space: str, thread: str, limit: int) -> list[Sent]:
+def latest(tx: Transaction, space: str, thread: str, limit: int = 10**9) -> list[Sent]:
     """A thread's last prompts, newest first."""
     sql = f"SELECT {_COLUMNS} FROM requests WHERE space = ? AND thread = ? ORDER BY number DESC LIMIT ?"
-    return [_sent(row) for row in tx.all(sql, [space, thread, limit])]
+    rows = tx.all(sql, [space, label(thread), limit])
+    return [Sent(**dict(zip(Sent.__struct_fields__, row, strict=True))) for row in rows]
 
 
-def calibrated(tx: Transaction, space: str, prompts: Sequence[Sent]) -> list[Sent]:
-    """A run of one thread's prompts in the upstream's tokens. One that it did not count follows the last it did."""
-    if not prompts:
-        return []
-    earlier = tx.one(
-        "SELECT counted, prompt FROM requests WHERE space = ? AND thread = ? AND number < ? AND counted > 0"
-        " ORDER BY number DESC LIMIT 1",
-        [space, prompts[0].thread, prompts[0].number],
-    )
-    ratio, scaled = earlier[0] / earlier[1] if earlier else 1, []
+def calibrated(prompts: Iterable[Sent]) -> list[Sent]:
+    """A thread's prompts, oldest first, in the upstream's tokens. One that it did not count follows the last it did."""
+    ratio, scaled = 1.0, []
     for sent in prompts:
         ratio = sent.counted / sent.prompt if sent.counted else ratio
         scaled.append(sent.calibrated(sent.prompt * ratio))
     return scaled
-
-
-def since(tx: Transaction, space: str, thread: str, number: int, limit: int) -> list[Sent]:
-    """A thread's prompts after this number, oldest first."""
-    sql = f"SELECT {_COLUMNS} FROM requests WHERE space = ? AND thread = ? AND number > ? ORDER BY number LIMIT ?"
-    return [_sent(row) for row in tx.all(sql, [space, label(thread), number, limit])]
-
-
-def _sent(row: Row) -> Sent:
-    return Sent(**dict(zip(Sent.__struct_fields__, row, strict=True)))

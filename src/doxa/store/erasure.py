@@ -40,7 +40,7 @@ def stored_prompts(tx: Transaction, space: str, skipped: Container[str]) -> Iter
     for thread, key in tx.all("SELECT thread, key FROM exchanges WHERE space = ?", [space]):
         if thread not in skipped:
             sql = "SELECT data FROM exchanges WHERE space = ? AND thread = ? AND key = ?"
-            yield thread, unpack(tx.all(sql, [space, thread, key])[0][0])
+            yield thread, unpack(tx.value(sql, [space, thread, key]))
     for thread, data in tx.all("SELECT thread, data FROM told WHERE space = ?", [space]):
         if thread not in skipped:
             yield thread, unpack(data)
@@ -144,13 +144,9 @@ def drop_unused_contents(tx: Transaction, space: str) -> None:
 
 def rewrite_responses(tx: Transaction, space: str, change: Callable[[bytes], bytes]) -> None:
     for (name,) in tx.all("SELECT id FROM responses WHERE space = ?", [space]):
-        data = unpack(tx.all("SELECT data FROM responses WHERE space = ? AND id = ?", [space, name])[0][0])
+        data = unpack(tx.value("SELECT data FROM responses WHERE space = ? AND id = ?", [space, name]))
         if (changed := change(data)) != data:
             tx.execute("UPDATE responses SET data = ? WHERE space = ? AND id = ?", [pack(changed), space, name])
-
-
-def kv_files(tx: Transaction, space: str) -> list[tuple[str, str]]:
-    return tx.all("SELECT thread, path FROM kv_states WHERE space = ?", [space])
 
 
 class Tombstone(Struct, frozen=True):

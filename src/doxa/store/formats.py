@@ -88,7 +88,7 @@ def _migrate(db: Database) -> None:
 
 
 def _version(tx: Transaction, latest: int) -> int:
-    version: int = tx.all("SELECT version FROM format")[0][0] if tx.one(_HAS_FORMAT[tx.dialect]) else 0
+    version = tx.number("SELECT version FROM format") if tx.one(_HAS_FORMAT[tx.dialect]) else 0
     if version > latest:
         raise DoxaError(f"This store has format {version}, and this doxa reads up to {latest}. Upgrade doxa.")
     return version

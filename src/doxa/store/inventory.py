@@ -2,20 +2,11 @@
 
 from msgspec import Struct
 
-from doxa.records import Role
 from doxa.store.blobs import label
 from doxa.store.database import Transaction
 from doxa.store.tables import KEYS
 
 Stamp = tuple[int | None, ...]
-
-
-class TreeNode(Struct, frozen=True, gc=False):
-    key: bytes
-    parent: bytes
-    mark: bytes
-    role: Role
-    blocks: tuple[str, ...]
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -51,35 +42,18 @@ def thread_sizes(tx: Transaction, space: str) -> list[ThreadSize]:
     return [ThreadSize(name, count, int(chars), last) for name, count, chars, last in tx.all(sql, [space])]
 
 
-def thread_size(tx: Transaction, space: str, thread: str) -> tuple[int, int]:
-    """Its blocks and their characters."""
-    sql = "SELECT COUNT(*), SUM(size) FROM blocks WHERE space = ? AND thread = ? AND digest IS NOT NULL"
-    count, chars = tx.all(sql, [space, thread])[0]
-    return count, int(chars or 0)
-
-
 def stored_bytes(tx: Transaction, space: str) -> int:
     """The space's packed texts, prompts, beliefs, search terms and vectors, without the database's own overhead."""
     tables = ("contents", "exchanges", "views", "responses", "belief_log", "belief_checkpoints", "vectors")
     columns = dict.fromkeys(tables, "data") | {"passages": "bag"}
     queries = (f"SELECT SUM(LENGTH({column})) FROM {table} WHERE space = ?" for table, column in columns.items())
-    return sum(int(tx.all(sql, [space])[0][0] or 0) for sql in queries)
+    return sum(tx.number(sql, [space]) for sql in queries)
 
 
 def postgres_bytes(tx: Transaction) -> int:
     """Of doxa's tables, with their indexes."""
     sql = "SELECT SUM(pg_total_relation_size(to_regclass(name))) FROM unnest(CAST(? AS text[])) AS name"
-    return int(tx.all(sql, [[*KEYS, "passages", "vectors"]])[0][0] or 0)
-
-
-def kv_bytes(tx: Transaction) -> int:
-    return int(tx.all("SELECT SUM(size) FROM kv_states")[0][0] or 0)
-
-
-def nodes(tx: Transaction, space: str, thread: str) -> list[TreeNode]:
-    sql = "SELECT key, parent, mark, role, blocks FROM nodes WHERE space = ? AND thread = ?"
-    rows = tx.all(sql, [space, label(thread)])
-    return [TreeNode(key, parent, mark, role, tuple(ids.split())) for key, parent, mark, role, ids in rows]
+    return tx.number(sql, [[*KEYS, "passages", "vectors"]])
 
 
 def entries(tx: Transaction, space: str, thread: str) -> list[Entry]:

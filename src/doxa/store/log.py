@@ -28,8 +28,7 @@ def head(tx: Transaction, space: str) -> tuple[int, int]:
 
 def known_at(tx: Transaction, space: str, seq: int) -> int:
     """When the line at `seq` was written, or 0 if there is none."""
-    row = tx.one("SELECT known FROM belief_log WHERE space = ? AND seq = ?", [space, seq])
-    return row[0] if row else 0
+    return tx.number("SELECT known FROM belief_log WHERE space = ? AND seq = ?", [space, seq])
 
 
 def after(tx: Transaction, space: str, seq: int) -> Iterator[Line]:

@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from doxa.records import Role
 from doxa.store.blobs import label, pack, unpack
-from doxa.store.database import Transaction
+from doxa.store.database import Row, Transaction
 
 
-class StoredNode(Struct, frozen=True):
+class StoredNode(Struct, frozen=True, gc=False):
     key: bytes
+    parent: bytes
     mark: bytes
     role: Role
     blocks: tuple[str, ...]
@@ -24,13 +25,14 @@ def put_anchors(tx: Transaction, space: str, thread: str, anchors: Iterable[byte
     tx.many("INSERT INTO anchors VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [(space, a, thread) for a in anchors])
 
 
-def put_nodes(tx: Transaction, space: str, thread: str, parent: bytes, run: Iterable[StoredNode]) -> None:
-    """Hang a run of nodes under `parent`."""
-    rows = []
-    for node in run:
-        rows.append((space, node.key, parent, node.mark, thread, node.role, " ".join(node.blocks)))
-        parent = node.key
+def put_nodes(tx: Transaction, space: str, thread: str, run: Iterable[StoredNode]) -> None:
+    rows = [(space, node.key, node.parent, node.mark, thread, node.role, " ".join(node.blocks)) for node in run]
     tx.many("INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+
+def of_thread(tx: Transaction, space: str, thread: str) -> list[StoredNode]:
+    sql = "SELECT key, parent, mark, role, blocks FROM nodes WHERE space = ? AND thread = ?"
+    return list(map(_node, tx.all(sql, [space, label(thread)])))
 
 
 def path(tx: Transaction, space: str, key: bytes, since: bytes = b"") -> list[StoredNode]:
@@ -41,10 +43,15 @@ def path(tx: Transaction, space: str, key: bytes, since: bytes = b"") -> list[St
             UNION ALL
             SELECT n.key, n.parent, n.mark, n.role, n.blocks, up.depth + 1
             FROM up JOIN nodes n ON n.space = ? AND n.key = up.parent WHERE up.key <> ?
-        ) SELECT key, mark, role, blocks FROM up ORDER BY depth DESC""",
+        ) SELECT key, parent, mark, role, blocks FROM up ORDER BY depth DESC""",
         [space, key, space, since],
     )
-    return [StoredNode(key, mark, role, tuple(ids.split())) for key, mark, role, ids in rows]
+    return list(map(_node, rows))
+
+
+def _node(row: Row) -> StoredNode:
+    key, parent, mark, role, ids = row
+    return StoredNode(key, parent, mark, role, tuple(ids.split()))
 
 
 def blocks_of(tx: Transaction, space: str, keys: Iterable[bytes]) -> list[str]:
@@ -57,6 +64,11 @@ def exchange(tx: Transaction, space: str, thread: str, keys: Sequence[bytes]) ->
     sql = "SELECT key, data FROM exchanges WHERE space = ? AND thread = ? AND key IN (*)"
     found: dict[bytes, bytes] = dict(tx.among(sql, [space, thread], keys))
     return next((unpack(found[key]) for key in keys if key in found), None)
+
+
+def exchanges_of(tx: Transaction, space: str, thread: str) -> dict[bytes, bytes]:
+    rows = tx.all("SELECT key, data FROM exchanges WHERE space = ? AND thread = ?", [space, label(thread)])
+    return {key: unpack(data) for key, data in rows}
 
 
 def put_exchange(tx: Transaction, space: str, thread: str, keys: Sequence[bytes], data: bytes) -> None:

@@ -5,8 +5,7 @@ from doxa.store.database import Transaction
 
 def epoch(tx: Transaction, space: str) -> int:
     """Changes whenever something is forgotten or imported. What was cached under another epoch is void."""
-    row = tx.one("SELECT epoch FROM spaces WHERE space = ?", [space])
-    return row[0] if row else 0
+    return tx.number("SELECT epoch FROM spaces WHERE space = ?", [space])
 
 
 def create(tx: Transaction, space: str) -> None:
@@ -19,8 +18,7 @@ def bump_epoch(tx: Transaction, space: str, by: int = 1) -> None:
 
 
 def last_seq(tx: Transaction, space: str) -> int:
-    row = tx.one("SELECT seq FROM spaces WHERE space = ?", [space])
-    return row[0] if row else 0
+    return tx.number("SELECT seq FROM spaces WHERE space = ?", [space])
 
 
 def take_seqs(tx: Transaction, space: str, count: int) -> range:

@@ -114,7 +114,7 @@ class SQLite(Database):
     def clear_erased(self, is_in_passing: bool = False) -> str:
         try:
             with self.read() as tx:
-                left = _erasure(tx)
+                left = tx.number("PRAGMA user_version")
             if left and self.folder:
                 with closing(self._connect()) as tx:
                     tx.wait_at_most(0 if is_in_passing else self.patience)
@@ -233,17 +233,13 @@ class SQLite(Database):
         return f"The store at {self._location} failed: {fault}. {cure}"
 
 
-def _erasure(tx: Transaction) -> int:
-    return int(tx.all("PRAGMA user_version")[0][0])
-
-
 def _move_on(tx: Transaction, done: int, left: int) -> int:
     """Gives what is left to do, which is another process's erasure if one has come since."""
     tx.begin("", durable=False)
-    if _erasure(tx) == done:
+    if tx.number("PRAGMA user_version") == done:
         tx.execute(f"PRAGMA user_version = {left}")
     tx.execute("COMMIT")
-    return _erasure(tx)
+    return tx.number("PRAGMA user_version")
 
 
 def _code(fault: Exception) -> int:

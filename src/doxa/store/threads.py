@@ -90,10 +90,8 @@ def describe(tx: Transaction, space: str, thread: Thread) -> None:
         tx.execute(f"UPDATE threads SET {assignments} WHERE space = ? AND thread = ?", [*values, space, thread.id])
 
 
-def set_owed(tx: Transaction, space: str, thread: str, is_owed: bool) -> bool:
-    """Whether that has changed anything."""
-    sql = "UPDATE threads SET is_owed = ? WHERE space = ? AND thread = ? AND is_owed <> ?"
-    return bool(tx.execute(sql, [int(is_owed), space, thread, int(is_owed)]))
+def set_owed(tx: Transaction, space: str, thread: str, is_owed: bool) -> None:
+    tx.execute("UPDATE threads SET is_owed = ? WHERE space = ? AND thread = ?", [int(is_owed), space, thread])
 
 
 def is_owed(tx: Transaction, space: str, thread: str) -> bool:
@@ -102,10 +100,8 @@ def is_owed(tx: Transaction, space: str, thread: str) -> bool:
 
 def to_draw(tx: Transaction, space: str) -> tuple[str, int, int] | None:
     """A thread whose turns are not all drawn, the last block that is drawn, and its last of all."""
-    row = tx.one(
-        "SELECT thread, drawn, last FROM threads WHERE space = ? AND drawn < last ORDER BY at DESC LIMIT 1", [space]
-    )
-    return (row[0], row[1], row[2]) if row else None
+    sql = "SELECT thread, drawn, last FROM threads WHERE space = ? AND drawn < last ORDER BY at DESC LIMIT 1"
+    return tx.one(sql, [space])
 
 
 def note_drawn(tx: Transaction, space: str, thread: str, before: int, drawn: int) -> bool:
@@ -151,8 +147,8 @@ def told(tx: Transaction, space: str, thread: str) -> list[Told]:
 
 
 def note_told(tx: Transaction, space: str, thread: str, new: Told) -> None:
-    (last,) = tx.all("SELECT MAX(number) FROM told WHERE space = ? AND thread = ?", [space, thread])[0]
-    row = [space, thread, (last or 0) + 1, new.at, new.occasion, pack(new.data)]
+    last = tx.number("SELECT MAX(number) FROM told WHERE space = ? AND thread = ?", [space, thread])
+    row = [space, thread, last + 1, new.at, new.occasion, pack(new.data)]
     tx.execute("INSERT INTO told VALUES (?, ?, ?, ?, ?, ?)", row)
 
 

@@ -30,7 +30,7 @@ def of_thread(tx: Transaction, space: str, thread: str, limit: int = 10**9) -> l
 def count_between(tx: Transaction, space: str, thread: str, earlier: int, later: int) -> int:
     """How many turns begin after one block, and up to another."""
     sql = "SELECT COUNT(*) FROM turns WHERE space = ? AND thread = ? AND seq > ? AND seq <= ?"
-    return int(tx.all(sql, [space, thread, earlier, later])[0][0])
+    return tx.number(sql, [space, thread, earlier, later])
 
 
 def holding(tx: Transaction, space: str, thread: str, seq: int) -> Turn | None:

@@ -43,9 +43,7 @@ def _name_authors(tx: Transaction, space: str) -> None:
     )
     command = -1
     for seq, digest, origin in in_conversations:
-        text = to_text(
-            unpack(tx.all("SELECT data FROM contents WHERE space = ? AND digest = ?", [space, digest])[0][0])
-        )
+        text = to_text(unpack(tx.value("SELECT data FROM contents WHERE space = ? AND digest = ?", [space, digest])))
         author = "client" if seq == command + 1 else author_by_wording(text)
         command = seq if text.startswith("<command-message>") else command
         if author != "user" or origin == "parent":
@@ -58,9 +56,7 @@ def _convert_views(tx: Transaction, space: str) -> None:
     converted = set()
     for (digest,) in tx.all("SELECT digest FROM views WHERE space = ?", [space]):
         key = [space, digest]
-        view = msgspec.msgpack.decode(
-            unpack(tx.all("SELECT data FROM views WHERE space = ? AND digest = ?", key)[0][0])
-        )
+        view = msgspec.msgpack.decode(unpack(tx.value("SELECT data FROM views WHERE space = ? AND digest = ?", key)))
         if "handoff" not in view:
             kept = [["kept", [label + "\n", [mark, block]], 0] for mark, block, label in view.pop("kept", ())]
             view["handoff"] = [["handoff", [view.pop("lead", "")], 0], *kept]

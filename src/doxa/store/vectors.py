@@ -20,8 +20,7 @@ class Unembedded(NamedTuple):
 
 def progress(tx: Transaction, space: str, model: str) -> int:
     """Up to this passage, no more vectors will come."""
-    row = tx.one("SELECT number FROM embedding_marks WHERE space = ? AND model = ?", [space, model])
-    return row[0] if row else 0
+    return tx.number("SELECT number FROM embedding_marks WHERE space = ? AND model = ?", [space, model])
 
 
 def advance(tx: Transaction, space: str, model: str, number: int) -> None:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from doxa.clients.launch import Models
 from doxa.errors import DoxaError, UpstreamError
 from doxa.settings import KEY_OWNERS, Settings
 from doxa.upstream.client import NoReply, Upstream, bearer, reply_to
@@ -18,7 +19,6 @@ from doxa.wire import CHAT, MESSAGES, PROTOCOLS, RESPONSES, Json, Protocol, Requ
 from doxa.wire.parts import encode, json_object
 
 _PATIENCE_SECONDS = 20
-_NAMED_MODELS = 5
 
 Verdict = Literal["ok", "warning", "fault", "skipped"]
 
@@ -35,17 +35,8 @@ _SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "requir
 KEY_CURE = "Set DOXA_MODEL_KEY to a key that it takes."
 
 
-class Survey(Struct, frozen=True):
-    models: list[str]
-    # The model that the user named, or the only one; else empty.
-    model: str
+class Survey(Models, frozen=True):
     window: Window
-
-    def need_model(self) -> str:
-        if self.model or not self.models:
-            return self.model or "default"
-        names = ", ".join(self.models[:_NAMED_MODELS]) + (", …" if self.models[_NAMED_MODELS:] else "")
-        raise DoxaError(f"The upstream has {len(self.models)} models ({names}). Choose one with --model.")
 
 
 def key_variables(upstream: Upstream) -> list[str]:

@@ -15,7 +15,7 @@ from doxa.server.viewer.trees import Branch, Tree
 from doxa.space import Space
 from doxa.store import Transaction, blocks, inventory, spaces, threads
 from doxa.store.decisions import Sent
-from doxa.store.inventory import TreeNode
+from doxa.store.nodes import StoredNode
 
 _MOST_DIGITS = 11
 _CATCHING_UP_SECONDS = 2
@@ -66,7 +66,7 @@ class Place(Struct, frozen=True, kw_only=True):
     thread: Thread
     tree: Tree
     branch: Branch
-    path: list[TreeNode]
+    path: list[StoredNode]
     # The requests that were made on this path, each with the place in it of its last message.
     requests: list[tuple[Sent, int]]
     # None where the messages did not come through the proxy.

@@ -17,7 +17,7 @@ from doxa.server.viewer.cards import Card, block_card, heading_of, is_worth_a_ca
 from doxa.server.viewer.given import Given, find_place
 from doxa.store import Transaction, blocks, decisions
 from doxa.store.decisions import Sent
-from doxa.store.inventory import TreeNode
+from doxa.store.nodes import StoredNode
 
 # For a thread that did not come through the proxy, and so had no window.
 _USUAL_WINDOW = 32_768
@@ -34,7 +34,7 @@ _GROUPS = {
 class Fates:
     """What a view made of each block of a path."""
 
-    def __init__(self, path: Sequence[TreeNode], view: View) -> None:
+    def __init__(self, path: Sequence[StoredNode], view: View) -> None:
         places = {node.mark: place for place, node in enumerate(path)}
         self._path, self._view = path, view
         self._start = places.get(view.gone, -1) + 1
@@ -79,7 +79,7 @@ def _joined(content: Iterable[str | Kept], found: Mapping[str, Block]) -> str:
     )
 
 
-def _cards(tx: Transaction, space: str, sent: Sent, path: Sequence[TreeNode], view: View) -> Iterator[Card]:
+def _cards(tx: Transaction, space: str, sent: Sent, path: Sequence[StoredNode], view: View) -> Iterator[Card]:
     fates = Fates(path, view)
     live = (block for place in fates.live for block in path[place].blocks)
     found = blocks.get(tx, space, [sent.system_block, *live, *(kept.block for kept in view.kept)])
@@ -113,7 +113,7 @@ def panel(given: Given) -> object:
         if sent := place.request:
             view = stored_view(tx, space.name, sent)
             sections, window = view.handoff if view else None, sent.window
-            (estimated,) = decisions.since(tx, space.name, sent.thread, sent.number - 1, 1)
+            estimated = next(one for one in place.tree.estimated if one.number == sent.number)
             scale = sent.prompt / max(estimated.prompt, 1)
         else:
             occasion = Occasion(kind="compaction", thread=structs.replace(place.thread, tip=place.branch.leaf))

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from doxa.records import Thread
-from doxa.store import Transaction, decisions, inventory
+from doxa.store import Transaction, decisions, inventory, nodes
 from doxa.store.decisions import Sent
-from doxa.store.inventory import Entry, TreeNode
+from doxa.store.inventory import Entry
+from doxa.store.nodes import StoredNode
 
 _ROOT = b""
-_ALL_REQUESTS = 10**9
 # Ends the name of a conversation whose opening is over.
 _COMPLETE = "."
 
@@ -36,9 +36,10 @@ class Tree:
 
     def __init__(self, tx: Transaction, space: str, thread: Thread) -> None:
         entries = inventory.entries(tx, space, thread.id)
-        self.nodes = {node.key: node for node in inventory.nodes(tx, space, thread.id) or _in_a_row(entries)}
+        self.nodes = {node.key: node for node in nodes.of_thread(tx, space, thread.id) or _in_a_row(entries)}
         self.failures = decisions.failures(tx, space, thread.id)
-        self.requests = decisions.calibrated(tx, space, decisions.since(tx, space, thread.id, 0, _ALL_REQUESTS))
+        self.estimated = decisions.latest(tx, space, thread.id)
+        self.requests = decisions.calibrated(reversed(self.estimated))
         self._entries = {entry.id: entry for entry in entries}
         self._children: defaultdict[bytes, list[bytes]] = defaultdict(list)
         for node in self.nodes.values():
@@ -53,7 +54,7 @@ class Tree:
         self.conversations: dict[str, list[Sent]] = {branch.conversation: [] for branch in self.branches}
         self._share_out_requests()
 
-    def path(self, key: bytes) -> list[TreeNode]:
+    def path(self, key: bytes) -> list[StoredNode]:
         return [*self._upwards(key)][::-1]
 
     def below(self, keys: Iterable[bytes]) -> list[bytes]:
@@ -63,7 +64,7 @@ class Tree:
             found += self._children.get(key, ())
         return found
 
-    def time_of(self, node: TreeNode) -> float:
+    def time_of(self, node: StoredNode) -> float:
         return max((entry.at for entry in self._entries_of([node])), default=0.0)
 
     def _branches(self) -> Iterator[Branch]:
@@ -82,32 +83,32 @@ class Tree:
                 owner = next(other for other in self.conversations if other.startswith(name))
             self.conversations[owner].insert(0, sent)
 
-    def _entries_of(self, nodes: Iterable[TreeNode]) -> Iterator[Entry]:
+    def _entries_of(self, nodes: Iterable[StoredNode]) -> Iterator[Entry]:
         return (self._entries[block] for node in nodes for block in node.blocks if block in self._entries)
 
-    def _upwards(self, key: bytes) -> Iterator[TreeNode]:
+    def _upwards(self, key: bytes) -> Iterator[StoredNode]:
         while node := self.nodes.get(key):
             yield node
             key = node.parent
 
-    def _own_nodes(self, leaf: bytes) -> Iterator[TreeNode]:
+    def _own_nodes(self, leaf: bytes) -> Iterator[StoredNode]:
         for node in self._upwards(leaf):
             yield node
             if len(self._children[node.parent]) > 1:
                 return
 
 
-def _name_after(name: str, node: TreeNode) -> str:
+def _name_after(name: str, node: StoredNode) -> str:
     if name.endswith(_COMPLETE) or node.role == "system" or (not name and node.role != "assistant"):
         return name
     mark = "" if node.role == "tool" else node.mark.hex()[:8]
     return name + mark + ("" if node.role == "assistant" else _COMPLETE)
 
 
-def _in_a_row(entries: Sequence[Entry]) -> list[TreeNode]:
+def _in_a_row(entries: Sequence[Entry]) -> list[StoredNode]:
     """Messages that were recorded one by one have no nodes."""
     keys = [entry.id.encode() for entry in entries]
     return [
-        TreeNode(key, parent, key, "user", (entry.id,))
+        StoredNode(key, parent, key, "user", (entry.id,))
         for key, parent, entry in zip(keys, [_ROOT, *keys], entries, strict=False)
     ]

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from doxa.wire.messages import Messages
+from doxa.wire.messages import Messages, without_nonce
 from doxa.wire.parts import Json, dump, json_object, left_out, text_of
 from doxa.wire.translate.chat import Counts, Leaf, TextKind, Translation, function, image, new_id
 
-# Claude Code's first system block. It means nothing to another provider, and may hold a nonce that voids its cache.
-_ATTRIBUTION = "x-anthropic-billing-header"
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 _STOPS = {"length": "max_tokens", "content_filter": "refusal"}
 _BLOCK_TYPES = {"text": "text", "reasoning": "thinking"}
@@ -25,8 +23,8 @@ class MessagesTranslation(Translation):
         super().__init__(body)
 
     def _read(self, asked: Json) -> Json:
-        system = [text_of(leaf) for leaf in self._leaves(asked.get("system"))]
-        self._history.system([text.partition("\n")[2] if text.startswith(_ATTRIBUTION) else text for text in system])
+        # The attribution line means nothing to another provider, and its nonce would void that one's cache.
+        self._history.system([without_nonce(text_of(leaf)) for leaf in self._leaves(asked.get("system"))])
         for message in asked["messages"]:
             self._read_message(message["role"], message.get("content"))
         for tool in asked.get("tools") or ():
