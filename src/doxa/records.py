@@ -1,7 +1,7 @@
 """The values that cross package edges: messages as read from the wire, and blocks as kept in the archive."""
 
 import re
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
@@ -24,6 +24,7 @@ ExcerptKind = Literal[
 Value = int | float | str
 # A pending claim starts in the future.
 Standing = Literal["holds", "retired", "fallen", "pending"]
+Form = TypeVar("Form")
 
 BLOCK_ID = re.compile(r"#[0-9a-z]{6,12}\b")
 FORGOTTEN = "[forgotten]"
@@ -243,10 +244,16 @@ class Belief(Claim, frozen=True, kw_only=True):
     source: str = ""
 
 
+def json_as(form: type[Form], data: bytes | str | msgspec.Raw) -> Form | None:
+    """None unless the data is JSON of this form."""
+    try:
+        return msgspec.json.decode(data, type=form)
+    except (ValueError, RecursionError):
+        return None
+
+
 def readable_arguments(text: str, names: bool = True) -> str:
     """A call's arguments without their JSON escapes, one to a line."""
-    try:
-        arguments = msgspec.json.decode(text, type=dict[str, object])
-    except (ValueError, RecursionError):
+    if (arguments := json_as(dict[str, object], text)) is None:
         return text
     return "\n".join(f"{name}: {value}" if names else str(value) for name, value in arguments.items())

@@ -1,4 +1,4 @@
-"""Folds, stems, hashes, quotes and fences text, and compares paths."""
+"""Folds, stems, encodes, hashes, quotes and fences text, and compares paths."""
 
 import threading
 import unicodedata
@@ -31,6 +31,19 @@ def stem(word: str) -> str:
     if not hasattr(_local, "stemmer"):
         _local.stemmer = Stemmer.Stemmer("english", 0)
     return str(_local.stemmer.stemWord(word))
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def to_text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def label(text: str) -> str:
+    """Text fit for a TEXT column, which holds neither NUL nor half a surrogate pair."""
+    return text.replace("\0", " ").encode("utf-8", "replace").decode()
 
 
 def hashed(data: bytes, size: int, salt: bytes = b"") -> bytes:

@@ -17,7 +17,7 @@ from doxa.hooks import past
 from doxa.settings import Settings
 from doxa.space import opened
 from doxa.store import sqlite
-from doxa.store.blobs import unpack
+from doxa.store.database import unpack
 from tests.rig.agent import PROTOCOLS
 from tests.rig.stories import finish, prose, use, work
 from tests.rig.traces import everything_in

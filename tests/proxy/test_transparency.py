@@ -12,7 +12,7 @@ import pytest
 from aiohttp import web
 
 from doxa import Memory
-from doxa.store.blobs import zstd
+from doxa.store.database import zstd
 from tests.rig.agent import Agent, fetch
 from tests.rig.provider import ROUTES
 from tests.rig.proxies import doxa, in_process

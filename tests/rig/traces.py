@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from doxa.store import open_database, tables
-from doxa.store.blobs import unpack
+from doxa.store.database import unpack
 
 
 def everything_in(location):

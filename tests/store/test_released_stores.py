@@ -14,7 +14,7 @@ from doxa.cli.commands import doxa
 from doxa.memory.forget import remaining_blocks
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.store.blobs import unpack
+from doxa.store.database import unpack
 from tests.rig.agent import Agent
 from tests.rig.provider import Provider
 from tests.rig.proxies import in_process

@@ -9,9 +9,8 @@ import os
 from collections.abc import Sequence
 
 from doxa.records import FORGOTTEN
-from doxa.store.blobs import to_bytes, to_text
 from doxa.store.erasure import Tombstone
-from doxa.text import hashed, through_colours
+from doxa.text import hashed, through_colours, to_bytes, to_text
 
 _HINT_BYTES, _HASH_BYTES = 24, 16
 

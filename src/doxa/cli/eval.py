@@ -9,8 +9,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.table import Table
 
 from doxa.cli.options import (
     EXISTING_FILE,
@@ -20,6 +18,7 @@ from doxa.cli.options import (
     journal_option,
     json_option,
     print_json,
+    print_table,
     with_progress,
     with_settings,
 )
@@ -120,12 +119,12 @@ def _answered(items: Iterable[T], total: int) -> Iterator[T]:
 
 
 def _show_scores(scores: list[questions.Score]) -> None:
-    answers = ["Answered", "F1"] if any(score.f1 is not None for score in scores) else []
-    table = Table("System", "Category", "Questions", "Tokens", "Evidence recall", *answers, box=None)
-    for score in scores:
-        row = [score.system, score.category, str(score.questions), str(score.tokens), _share(score.evidence_recall)]
-        table.add_row(*row, *([str(score.answered), _share(score.f1)] if answers else []))
-    Console(markup=False).print(table)
+    rows: list[tuple[str, ...]] = [("System", "Category", "Questions", "Tokens", "Evidence recall", "Answered", "F1")]
+    for one in scores:
+        figures = (one.questions, one.tokens, _share(one.evidence_recall), one.answered, _share(one.f1))
+        rows.append((one.system, one.category, *map(str, figures)))
+    has_answers = any(score.f1 is not None for score in scores)
+    print_table([row if has_answers else row[:-2] for row in rows], numbers=range(2, 7))
 
 
 @eval_command.command("integrity")
@@ -156,15 +155,12 @@ def integrity_command(
     if as_json:
         print_json({"cases": "model-labelled", "judge": judged, "scores": scores})
         return
-    width = max(map(len, ["System", *names]))
     click.echo(f"Cases are model-labelled. The judge is {judged}.\n")
-    click.echo(f"{'System':<{width}}  {'Cell':<16}  Ideal      Count  Share  95% interval")
-    for score in scores:
-        count, (low, high) = f"{score.count}/{score.cases}", score.interval
-        click.echo(
-            f"{score.system:<{width}}  {score.cell:<16}  {score.ideal:>5}  {count:>9}  {_share(score.share):>5}  "
-            f"{low:.3f} to {high:.3f}"
-        )
+    rows = [("System", "Cell", "Ideal", "Count", "Share", "95% interval")]
+    for one in scores:
+        interval = "{:.3f} to {:.3f}".format(*one.interval)
+        rows.append((one.system, one.cell, str(one.ideal), f"{one.count}/{one.cases}", _share(one.share), interval))
+    print_table(rows, numbers=range(2, 5))
 
 
 def _share(value: float | None) -> str:

@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields, replace
 from pathlib import Path
@@ -107,13 +108,18 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.encode(value))
 
 
-def with_progress(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
-    """Shows a bar while the items are taken, if there is a terminal for it."""
-    from rich.console import Console
-    from rich.progress import track
+def print_table(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> None:
+    """The columns in `numbers` are aligned to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = [cell.rjust(widths[n]) if n in numbers else cell.ljust(widths[n]) for n, cell in enumerate(row)]
+        click.echo("  ".join(cells).rstrip())
 
-    console = Console(stderr=True)
-    return track(items, label, total, console=console, transient=True, disable=not console.is_terminal)
+
+def with_progress(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+    """Shows a bar while the items are taken, if there is a terminal for it."""
+    with click.progressbar(items, total, label, hidden=not sys.stderr.isatty(), file=sys.stderr) as taken:
+        yield from taken
 
 
 def _option(name: str) -> Callable[[Command], Command]:

@@ -10,7 +10,7 @@ from doxa.search.context import NOTHING, context
 from doxa.search.recall import nothing_found
 from doxa.settings import Settings
 from doxa.space import Space, opened
-from doxa.store.blobs import label
+from doxa.text import label
 from doxa.times import local
 
 # A query such as `--force` is text, not an option.

@@ -1,7 +1,6 @@
 """`doxa status`, `doxa spaces` and `doxa threads`."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import click
 
 from doxa import __version__
 from doxa.cli.config import project_file, use_space, user_file
-from doxa.cli.options import json_option, print_json, report_nothing, source_of, with_settings
+from doxa.cli.options import json_option, print_json, print_table, report_nothing, source_of, with_settings
 from doxa.hooks import health
 from doxa.memory import inventory
 from doxa.memory.forget import UNFINISHED
@@ -60,7 +59,7 @@ def status_command(settings: Settings, as_json: bool) -> None:
         left = f"{counted(waiting[True], 'passage')} of messages and {waiting[False]:,} of outputs"
         rows.append(("Meaning", f"{left} are still to be embedded; each search goes on with that"))
     rows += [(one.client, one.summary) for one in clients]
-    _print_table([*rows, ("Forget", unfinished)] if unfinished else rows)
+    print_table([*rows, ("Forget", unfinished)] if unfinished else rows)
 
 
 @click.command("spaces")
@@ -90,7 +89,7 @@ def spaces_command(settings: Settings, use: str | None, as_json: bool) -> None:
         for one in found
     ]
     if rows:
-        _print_table([("  SPACE", "THREADS", "BLOCKS", "CLAIMS", "SIZE", "LAST ADDED TO"), *rows], numbers=range(1, 5))
+        print_table([("  SPACE", "THREADS", "BLOCKS", "CLAIMS", "SIZE", "LAST ADDED TO"), *rows], numbers=range(1, 5))
     click.echo(f"{store} takes {_size(disk)} on disk." if rows else f"{store} has no spaces yet.")
 
 
@@ -118,7 +117,7 @@ def threads_command(settings: Settings, limit: int, as_json: bool) -> None:
             )
             for one in found
         ]
-        _print_table([("THREAD", "LAST MESSAGE", "BLOCKS", "CLIENT", "BRANCH", "TITLE"), *rows], numbers=range(2, 3))
+        print_table([("THREAD", "LAST MESSAGE", "BLOCKS", "CLIENT", "BRANCH", "TITLE"), *rows], numbers=range(2, 3))
     if count > len(found):
         click.echo(f"{count - len(found):,} more are older. Raise --limit to list them.", err=True)
 
@@ -128,11 +127,3 @@ def _size(count: int) -> str:
         if count >= factor:
             return f"{count / factor:.1f} {unit}"
     return f"{count} B"
-
-
-def _print_table(rows: Sequence[Sequence[str]], numbers: range = range(0)) -> None:
-    """The columns in `numbers` are aligned to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = [cell.rjust(widths[n]) if n in numbers else cell.ljust(widths[n]) for n, cell in enumerate(row)]
-        click.echo("  ".join(cells).rstrip())

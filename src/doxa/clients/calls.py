@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-import msgspec
 from msgspec import structs
 
 from doxa.clients import habits, shell
 from doxa.clients.actions import Call, FileChange, FileRead, Purpose, Replacement, first_of
 from doxa.patterns import deferred
+from doxa.records import json_as
 
 PATCH_START = "*** Begin Patch"
 _FILE = deferred(r"^\*\*\* (Update|Add|Delete) File: (.+)\n?", re.MULTILINE)
@@ -69,10 +69,7 @@ _FENCED_COMMAND = deferred(r"```(?:bash|sh|mswea_bash_command)\n(.*?)\n```\s*\Z"
 @lru_cache(maxsize=16)
 def read_call(tool: str, arguments: str) -> Call:
     """A tool that doxa does not know is judged by its arguments."""
-    try:
-        fields = msgspec.json.decode(arguments, type=dict[str, Any])
-    except (ValueError, RecursionError):
-        fields = {}
+    fields = json_as(dict[str, Any], arguments) or {}
     path, command = _text(first_of(fields, habits.PATH)), _command(first_of(fields, habits.COMMAND))
     folder = _text(first_of(fields, habits.FOLDER))
     # One editor tool may do several things, by its `command`.
@@ -159,10 +156,7 @@ def _text(value: object) -> str:
 
 
 def _unescaped(literal: str) -> str:
-    try:
-        return msgspec.json.decode(literal, type=str)
-    except ValueError:
-        return literal[1:-1]
+    return json_as(str, literal) or literal[1:-1]
 
 
 def _command(value: object) -> str:

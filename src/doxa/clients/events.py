@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from doxa.errors import DoxaError
 from doxa.patterns import deferred
-from doxa.records import Message, Part, Thread
+from doxa.records import Form, Message, Part, Thread
 from doxa.wire import Json
 from doxa.wire.parts import dump
 
@@ -20,7 +20,6 @@ from doxa.wire.parts import dump
 Records = Sequence[tuple[int, Any]]
 # "compacting" comes before a compaction, in a client that has no event after it.
 Moment = Literal["", "start", "resume", "subagent", "prompt", "result", "compacting", "compaction", "end"]
-Form = TypeVar("Form")
 
 _STARTS: dict[str, Moment] = {"compact": "compaction", "resume": "resume", "fork": "resume"}
 _MOMENTS: dict[str, Moment] = {

@@ -1,11 +1,12 @@
 """What is installed into a client: hooks, the MCP server and the skill, and what keeps those out of git.
 
 Each component turns a file's text into the text with it, or without it. It knows its own entries by their form,
-and leaves all others alone.
+and leaves all others alone. A JSON or TOML file is written back in the style that it had.
 """
 
 import json
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -14,9 +15,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from doxa.clients.documents import Document, Unreadable, edited, parsed
+from doxa.errors import DoxaError
 from doxa.patterns import deferred
 from doxa.text import hashed
+
+Document = dict[str, Any]
 
 # With -P, a file of the project's cannot stand in for one of Python's or doxa's.
 RUN_DOXA = ("-P", "-m", "doxa")
@@ -29,7 +32,13 @@ _OWN_SERVER = f"{' '.join(RUN_DOXA)} mcp"
 _COMMON_FIELDS = "hook_event_name session_id transcript_path cwd"
 _RULE = "mcp__doxa__*"
 _ANY_HOOK = deferred(r"\bdoxa['\"]? hook\b")
+_BOM = "\ufeff"
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
+
+
+class Unreadable(DoxaError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path} {cause}, so doxa has changed nothing. Mend that file, and try again.")
 
 
 class UsersOwn(Exception):
@@ -315,3 +324,54 @@ def _without_own(entry: Any) -> list[Any]:
     if others == _handlers(entry):
         return [entry]
     return [entry | {"hooks": others}] if others else []
+
+
+def parsed(path: Path, text: str | None) -> Document:
+    text = (text or "").removeprefix(_BOM)
+    try:
+        if path.suffix == ".toml":
+            import tomlkit
+
+            return tomlkit.parse(text.replace("\r\n", "\n"))
+        settings = json.loads(text, object_pairs_hook=_each_key_once) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        form = "TOML" if path.suffix == ".toml" else "JSON without comments"
+        raise Unreadable(path, f"is not valid {form} ({error})") from None
+    if not isinstance(settings, dict):
+        raise Unreadable(path, "is not a JSON object")
+    return settings
+
+
+def edited(path: Path, text: str | None, edit: Callable[[Document], object], empty: Document) -> str | None:
+    """The file's text after an edit. A new file starts as `empty`, and one that ends as that is removed."""
+    settings, before = parsed(path, text), parsed(path, text)
+    edit(settings)
+    if settings == before:
+        return text
+    if path.suffix == ".toml":
+        import tomlkit
+
+        new = tomlkit.dumps(settings).strip()
+    elif settings.items() <= empty.items():
+        new = ""
+    else:
+        indent = re.search(r"\n([ \t]+)\S", text or "")
+        new = json.dumps(
+            settings if before else empty | settings, indent=indent[1] if indent else 2, ensure_ascii=False
+        )
+    return _in_the_style_of(text or "\n", new) if new else None
+
+
+def _in_the_style_of(old: str, new: str) -> str:
+    new = new.replace("\n", "\r\n") if "\r\n" in old else new
+    return _BOM * old.startswith(_BOM) + new + old[len(old.rstrip()) :]
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> Document:
+    """Writing a file back would lose the first of two equal keys."""
+    settings: Document = {}
+    for key, value in pairs:
+        if key in settings:
+            raise ValueError(f"the key {key!r} comes twice")
+        settings[key] = value
+    return settings

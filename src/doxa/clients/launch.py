@@ -1,6 +1,5 @@
 """What pointing a client at the proxy takes. Its own compaction goes off, and no file of the user's is changed."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from doxa.errors import DoxaError
+from doxa.records import json_as
 
 # The window that a client is told, so that it never finds its history too long.
 BOUNDLESS = 10_000_000
@@ -82,11 +82,7 @@ def patience_ms(target: Target) -> int:
 
 
 def json_object(text: str, source: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text or "{}")
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
+    if (value := json_as(dict[str, Any], text or "{}")) is None:
         raise DoxaError(f"{source} is not a JSON object, so doxa cannot add to it. Mend it, or leave it out.")
     return value
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from doxa.clients import habits
@@ -13,7 +12,7 @@ from doxa.clients.actions import FileRead
 from doxa.clients.habits import group, pattern
 from doxa.clients.messages import split_off_reminders
 from doxa.patterns import deferred
-from doxa.records import Action
+from doxa.records import Action, json_as
 from doxa.text import without_colours
 
 _LINE_NUMBER = deferred(habits.LINE_NUMBER)
@@ -118,10 +117,7 @@ def body(output: str) -> str:
     """An output without what the client put around it."""
     text = split_off_reminders(output)[0]
     if text.startswith('{"output":'):
-        try:
-            return msgspec.json.decode(text, type=_Wrapped).output
-        except ValueError:
-            return text
+        return (json_as(_Wrapped, text) or _Wrapped(text)).output
     header = pattern("header").match(text)
     footer = pattern("footer").search(text, max(len(text) - _EDGE_CHARS, 0))
     return text[header.end() if header else 0 : footer.start() if footer else None]

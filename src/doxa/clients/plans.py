@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-import msgspec
 from msgspec import Struct
 
 from doxa.clients import habits
 from doxa.clients.actions import Call, first_of
 from doxa.clients.habits import group, pattern
+from doxa.records import json_as
 
 
 class ToDo(Struct, frozen=True):
@@ -43,10 +43,7 @@ def to_do_list(call: Call) -> list[ToDo] | None:
     listed = call.argument(habits.ITEMS) if call.purpose == "to-do list" else None
     if isinstance(listed, str):
         # Small models send the list as a string.
-        try:
-            listed = msgspec.json.decode(listed)
-        except (ValueError, RecursionError):
-            return None
+        listed = json_as(list, listed)
     return [_item(entry) for entry in listed] if isinstance(listed, list) else None
 
 
@@ -60,9 +57,7 @@ def answered(call: Call, output: str) -> str:
     listed = call.arguments.get("questions")
     asked = [entry for entry in (listed if isinstance(listed, list) else [call.arguments]) if isinstance(entry, dict)]
     questions = {str(entry.get("id", number)): str(entry.get("question", "")) for number, entry in enumerate(asked)}
-    try:
-        answers = msgspec.json.decode(output, type=_Answers).answers
-    except (ValueError, RecursionError):
+    if (given := json_as(_Answers, output)) is None:
         unrepeated = [f"Question: {question}" for question in questions.values() if question not in output]
         return "\n".join([*unrepeated, output.strip()])
-    return "\n".join(f"{questions.get(name, name)} → {'; '.join(given.answers)}" for name, given in answers.items())
+    return "\n".join(f"{questions.get(name, name)} → {'; '.join(one.answers)}" for name, one in given.answers.items())

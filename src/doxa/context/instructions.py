@@ -14,8 +14,7 @@ from doxa.errors import DoxaError
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind
 from doxa.space import Space
 from doxa.store import blocks, pins, turns
-from doxa.store.blobs import label
-from doxa.text import counted
+from doxa.text import counted, label
 from doxa.times import day, iso, timestamp
 
 # In how many conversations each kind must occur, and how many of it are looked at.

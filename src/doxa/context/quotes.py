@@ -16,8 +16,7 @@ from doxa.records import FORGOTTEN, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import EVERYDAY, query_terms
 from doxa.space import Space
 from doxa.store import blocks, log, threads, turns
-from doxa.store.blobs import label
-from doxa.text import one_line, same_file, shorten
+from doxa.text import label, one_line, same_file, shorten
 from doxa.times import day, from_timestamp, local
 
 # Of a found turn, so many passages are read, and so much of its outcome.

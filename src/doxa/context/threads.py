@@ -14,8 +14,8 @@ from doxa.context.quotes import Quoter
 from doxa.excerpts import findings
 from doxa.records import Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.store import blocks, nodes, threads, turns
-from doxa.store.blobs import label
 from doxa.store.blocks import without_cd
+from doxa.text import label
 from doxa.times import day, from_timestamp, local
 
 _THREADS_LOOKED_AT, _THREADS_LISTED, _WITH_OUTCOME, _LINE_OUTCOME_CHARS = 30, 12, 6, 200

@@ -22,6 +22,7 @@ from msgspec import Struct
 from doxa.errors import DoxaError
 from doxa.evals.harness import wilson
 from doxa.memory import Memory
+from doxa.records import json_as
 from doxa.settings import Settings
 from doxa.space import opened
 from doxa.upstream import complete
@@ -242,10 +243,7 @@ def by_model(settings: Settings) -> Judge:
         schema = {"type": "object", "properties": answer, "required": ["answer"], "additionalProperties": False}
         prompt = f"Recalled:\n{recalled}\n\nQuestion: {question}\nOptions: {'; '.join(options)}"
         reply = complete(settings, prompt, _INSTRUCTIONS, schema, cap=64, timeout=settings.timeout or 900)
-        try:
-            chosen = msgspec.json.decode(reply, type=dict[str, str]).get("answer")
-        except ValueError:
-            chosen = reply.strip()
+        chosen = (json_as(dict[str, str], reply) or {"answer": reply.strip()}).get("answer")
         return chosen if chosen in values else None
 
     return judge

@@ -13,7 +13,7 @@ from doxa.hooks import follower
 from doxa.memory.backlog import Entry, archive_messages, entries, write
 from doxa.records import Message
 from doxa.space import Space
-from doxa.store.blobs import label
+from doxa.text import label
 
 # A transcript that has not changed for this long ends in a whole reply. After the second, it is no longer watched.
 _AT_REST_SECONDS, _WATCHED_SECONDS = 120, 3 * 86_400

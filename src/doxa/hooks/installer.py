@@ -14,8 +14,7 @@ from platformdirs import user_state_path
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
-from doxa.clients.documents import Unreadable
-from doxa.clients.installation import Component, Exclusion, Hooks, Layout, Scope, UsersOwn, hook_commands
+from doxa.clients.installation import Component, Exclusion, Hooks, Layout, Scope, Unreadable, UsersOwn, hook_commands
 from doxa.errors import DoxaError
 from doxa.projects import project_of
 

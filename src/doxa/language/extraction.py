@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from doxa.language import dates, values, wishes
 from doxa.language.clauses import Message
 from doxa.language.reader import read
 from doxa.language.slots import IN_FOCUS, Act, Reading, Revert, Scope, Slot, find, new_slot
+from doxa.records import json_as
 from doxa.text import fold
 
 INSTRUCTIONS = """\
@@ -70,10 +70,8 @@ def read_extraction(answer: str, text: str, slots: Iterable[Slot], today: date) 
 
 
 def _claims(answer: str) -> list[_Claim] | None:
-    try:
-        return msgspec.json.decode(answer[answer.find("{") : answer.rfind("}") + 1], type=_Answer).claims
-    except (ValueError, RecursionError):
-        return None
+    found = json_as(_Answer, answer[answer.find("{") : answer.rfind("}") + 1])
+    return found.claims if found else None
 
 
 def _may_be_a_wish(text: str, scope: Scope, today: date) -> bool:

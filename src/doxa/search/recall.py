@@ -11,8 +11,7 @@ from doxa.search import queries
 from doxa.search.hits import PASSAGE_CHARS, excerpt, occurrences, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
-from doxa.store.blobs import label
-from doxa.text import counted
+from doxa.text import counted, label
 
 _BARE_ID = re.compile(r"[0-9a-z]{6,12}")
 _WITHIN = re.compile(rf"(?P<id>{BLOCK_ID.pattern})\s+(?P<words>.+)", re.DOTALL)

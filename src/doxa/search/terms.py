@@ -10,8 +10,7 @@ from doxa.clients.calls import is_clients_own, purpose_of
 from doxa.clients.outputs import was_turned_down
 from doxa.patterns import deferred
 from doxa.records import Block
-from doxa.store.blobs import to_bytes, to_text
-from doxa.text import stem, without_colours
+from doxa.text import stem, to_bytes, to_text, without_colours
 
 STOP_WORDS = frozenset(
     re.findall(

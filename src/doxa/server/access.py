@@ -16,8 +16,7 @@ from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
 from doxa.errors import DoxaError
 from doxa.settings import Settings, is_loopback
-from doxa.store.blobs import to_bytes
-from doxa.text import hashed
+from doxa.text import hashed, to_bytes
 
 if TYPE_CHECKING:
     from aiohttp import web

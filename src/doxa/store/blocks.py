@@ -6,9 +6,8 @@ from msgspec import Struct
 
 from doxa.records import FORGOTTEN, Author, Block
 from doxa.store import spaces, threads
-from doxa.store.blobs import label, pack, to_bytes, to_text, unpack
-from doxa.store.database import Row, Transaction
-from doxa.text import hashed
+from doxa.store.database import Row, Transaction, pack, unpack
+from doxa.text import hashed, label, to_bytes, to_text
 
 # The `leaf` of a glob or a folder.
 MANY_FILES = "*"

@@ -1,5 +1,6 @@
-"""Transactions, and a pool of connections, over either database."""
+"""Transactions, a pool of connections, and how bytes lie in a BLOB, over either database."""
 
+import sys
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -10,6 +11,11 @@ from typing import Any, Literal
 
 from doxa.errors import DoxaError, StoreError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 Dialect = Literal["sqlite", "postgres"]
 Row = tuple[Any, ...]
 _BATCH = 500
@@ -17,6 +23,17 @@ _BATCH = 500
 PATIENCE = 60.0
 _JAMMED_PATIENCE, _JAM_SECONDS = 0.02, 2.0
 HEALTH_PATIENCE = 2.0
+# A BLOB has one byte that names its encoding, and then the data.
+_PLAIN, _ZSTD = b"p", b"z"
+_WORTH_COMPRESSING = 128
+
+
+def pack(data: bytes) -> bytes:
+    return _ZSTD + zstd.compress(data, 3) if len(data) >= _WORTH_COMPRESSING else _PLAIN + data
+
+
+def unpack(blob: bytes) -> bytes:
+    return zstd.decompress(blob[1:]) if blob[:1] == _ZSTD else blob[1:]
 
 
 class Transaction(ABC):

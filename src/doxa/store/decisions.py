@@ -5,9 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from doxa.store.blobs import label, pack, unpack
-from doxa.store.database import Transaction
-from doxa.text import hashed
+from doxa.store.database import Transaction, pack, unpack
+from doxa.text import hashed, label
 
 _COLUMNS = (
     "thread, number, at, protocol, model, window_tokens, node, view_digest, system_block, step,"

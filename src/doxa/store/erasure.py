@@ -6,8 +6,8 @@ from msgspec import Struct, structs
 
 from doxa.records import Block
 from doxa.store import blocks, decisions, threads
-from doxa.store.blobs import label, pack, unpack
-from doxa.store.database import Transaction
+from doxa.store.database import Transaction, pack, unpack
+from doxa.text import label
 
 _DERIVED = "(kind = 'handoff' OR (action = 'memory' AND kind = 'output'))"
 

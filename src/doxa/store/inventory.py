@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from doxa.store.blobs import label
 from doxa.store.database import Transaction
 from doxa.store.tables import KEYS
+from doxa.text import label
 
 Stamp = tuple[int | None, ...]
 

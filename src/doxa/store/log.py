@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from doxa.store.blobs import pack, to_bytes, unpack
-from doxa.store.database import Transaction
-from doxa.text import hashed
+from doxa.store.database import Transaction, pack, unpack
+from doxa.text import hashed, to_bytes
 
 _PAGE = 1000
 

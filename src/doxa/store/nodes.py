@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from doxa.records import Role
-from doxa.store.blobs import label, pack, unpack
-from doxa.store.database import Row, Transaction
+from doxa.store.database import Row, Transaction, pack, unpack
+from doxa.text import label
 
 
 class StoredNode(Struct, frozen=True, gc=False):

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from doxa.patterns import deferred
 from doxa.records import Block
 from doxa.store import blocks
-from doxa.store.blobs import label
 from doxa.store.blocks import MANY_FILES, leaf, without_cd
 from doxa.store.database import Transaction
-from doxa.text import may_cover, same_file
+from doxa.text import label, may_cover, same_file
 
 # What only chooses the part of a command's output that is shown.
 _SHOWING = deferred(r"\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")

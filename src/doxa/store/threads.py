@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct, structs
 
 from doxa.records import Thread
-from doxa.store.blobs import label, pack, unpack
-from doxa.store.database import Row, Transaction
+from doxa.store.database import Row, Transaction, pack, unpack
+from doxa.text import label
 
 _TEXTS = ("client", "session", "parent", "origin", "folder", "branch", "title")
 _SELECT = f"SELECT thread, {', '.join(_TEXTS)}, tip, started, at, closed FROM threads WHERE space = ?"

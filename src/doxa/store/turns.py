@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from msgspec import structs
 
 from doxa.records import Excerpt, ExcerptKind, Turn
-from doxa.store.blobs import label
 from doxa.store.database import Transaction
+from doxa.text import label
 
 _TURNS = "SELECT thread, seq, last, outcome, at, branch FROM turns WHERE space = ?"
 _EXCERPTS = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts WHERE space = ?"

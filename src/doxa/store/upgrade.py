@@ -4,8 +4,8 @@ import msgspec
 
 from doxa.clients.messages import author_by_wording
 from doxa.store import threads
-from doxa.store.blobs import pack, to_text, unpack
-from doxa.store.database import Transaction
+from doxa.store.database import Transaction, pack, unpack
+from doxa.text import to_text
 
 
 def upgrade(tx: Transaction, space: str) -> None:

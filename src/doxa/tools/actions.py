@@ -17,7 +17,7 @@ from doxa.memory.inventory import other_spaces
 from doxa.records import BLOCK_ID
 from doxa.space import Space
 from doxa.store import blocks, subjects
-from doxa.store.blobs import label
+from doxa.text import label
 
 MAX_ROWS = 200
 

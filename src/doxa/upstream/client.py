@@ -20,6 +20,7 @@ from yarl import URL
 
 from doxa.caches import Cache
 from doxa.errors import DoxaError, UpstreamError
+from doxa.records import json_as
 from doxa.settings import Settings
 from doxa.upstream import providers
 from doxa.upstream.refusals import diagnose, lacks_route
@@ -130,10 +131,7 @@ class Answer:
 
     async def json(self) -> Any:
         """The body, or None if it is not JSON."""
-        try:
-            return msgspec.json.decode(await self.read())
-        except (ValueError, RecursionError):
-            return None
+        return json_as(object, await self.read())
 
     async def events(self) -> AsyncIterator[list[Event]]:
         """The events of each chunk, as it arrives."""

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from doxa.errors import DoxaError
-from doxa.records import FORGOTTEN, Kind, Part
+from doxa.records import FORGOTTEN, Kind, Part, json_as
 
 Json = dict[str, Any]
 encode = msgspec.json.encode
@@ -43,7 +43,7 @@ class Handle(Struct, frozen=True):
 
         def put(text: str) -> None:
             given = json_object(text) or {}
-            changed = given if given.keys() == data.keys() else _blanked(data)
+            changed = given if given.keys() == data.keys() else with_strings(data, _blank)
             data.update({name: value for name, value in changed.items() if name not in _FRAME})
 
         return cls(part, put)
@@ -93,10 +93,7 @@ def decode(data: bytes | Raw) -> Any:
 
 
 def json_object(data: bytes | str) -> Json | None:
-    try:
-        return msgspec.json.decode(data, type=Json)
-    except (ValueError, RecursionError):
-        return None
+    return json_as(Json, data)
 
 
 def dump(value: object) -> str:
@@ -125,9 +122,14 @@ def left_out(kind: object) -> str:
     return f"[Content of type {kind} is left out: this model cannot take it.]"
 
 
-def _blanked(value: Any) -> Any:
+def with_strings(value: Any, change: Callable[[str, str], str], field: str = "") -> Any:
+    """A copy of a JSON value. `change` takes each string, and the name of the field that holds it."""
     if isinstance(value, dict):
-        return {name: member if name in _FRAME else _blanked(member) for name, member in value.items()}
+        return {name: with_strings(member, change, name) for name, member in value.items()}
     if isinstance(value, list):
-        return [_blanked(member) for member in value]
-    return FORGOTTEN if isinstance(value, str) else value
+        return [with_strings(member, change, field) for member in value]
+    return change(value, field) if isinstance(value, str) else value
+
+
+def _blank(text: str, field: str) -> str:
+    return text if field in _FRAME else FORGOTTEN

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
-import msgspec
 from msgspec import Raw, Struct
 
 from doxa.errors import DoxaError
-from doxa.records import Message, Part, Role
+from doxa.records import Message, Part, Role, json_as
 from doxa.text import SENTENCE_END
 from doxa.wire.bodies import History, Splitter, split
 from doxa.wire.parts import Handle, Json, at, count, decode, encode, text_of
@@ -274,10 +273,7 @@ class Protocol(ABC):
         return value
 
     def _leads(self, raw: Raw) -> bool:
-        try:
-            peek = msgspec.json.decode(raw, type=_Peek)
-        except ValueError:
-            return False
+        peek = json_as(_Peek, raw) or _Peek()
         return peek.role in ("system", "developer") or peek.type == "additional_tools"
 
     def _definitions(self, request: Request) -> list[Any]:

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from doxa.errors import DoxaError
-from doxa.wire.parts import Json, dump, encode, json_object
+from doxa.wire.parts import Json, dump, encode, json_object, with_strings
 
 MAX_EVENT_BYTES = 64_000_000
 _LINE_END = re.compile(rb"\r\n|\n|\r")
@@ -189,13 +189,9 @@ def retexted(events: Iterable[Event], old: str, new: str) -> list[Event]:
     """The first delta gets the new text, and the others none. An event that repeats the whole gets it too."""
     done = 0
 
-    def walk(value: Any, field: str) -> Any:
+    def change(value: str, field: str) -> str:
         nonlocal done
-        if isinstance(value, dict):
-            return {name: walk(member, name) for name, member in value.items()}
-        if isinstance(value, list):
-            return [walk(member, field) for member in value]
-        if field not in _CARRY_TEXT or not isinstance(value, str) or not value:
+        if field not in _CARRY_TEXT or not value:
             return value
         if old.startswith(value, done):
             is_first, done = done == 0, done + len(value)
@@ -203,4 +199,6 @@ def retexted(events: Iterable[Event], old: str, new: str) -> list[Event]:
         return new if value == old else value
 
     payloads = ((event, event.payload()) for event in events)
-    return [event if data is None else Event(event.name, encode(walk(data, ""))) for event, data in payloads]
+    return [
+        event if data is None else Event(event.name, encode(with_strings(data, change))) for event, data in payloads
+    ]

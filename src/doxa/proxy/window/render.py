@@ -11,6 +11,7 @@ from doxa.context.items import Kept
 from doxa.proxy.window.view import Layout
 from doxa.records import FORGOTTEN
 from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol
+from doxa.wire.parts import json_object
 
 
 def render(
@@ -85,11 +86,8 @@ def _text(layout: Layout, place: int, number: int, text: str, scrub: Callable[[s
     clean = scrub(text) if node.scrubbed else text
     if piece.kind == "image" and clean != text:
         return FORGOTTEN
-    if piece.kind == "call" and clean != text:
-        try:
-            msgspec.json.decode(clean)
-        except ValueError:
-            return FORGOTTEN_ARGUMENTS if text.startswith("{") else clean
+    if piece.kind == "call" and clean != text and text.startswith("{") and json_object(clean) is None:
+        return FORGOTTEN_ARGUMENTS
     mask = layout.view.masks.get(piece.block)
     return mask.apply(clean) if mask else clean
 

@@ -13,6 +13,7 @@ from aiohttp import web
 from doxa.caches import Cache
 from doxa.errors import DoxaError
 from doxa.memory.inventory import spaces_beside
+from doxa.records import json_as
 from doxa.server.access import Access, Denied, sign_in, sign_out, tokens_in_address
 from doxa.server.viewer import acts, beliefs, cards, memory, prompts, search, threads
 from doxa.server.viewer.given import Given
@@ -144,10 +145,9 @@ class Viewer:
 
 
 async def _fields(http: web.Request) -> dict[str, str]:
-    try:
-        return msgspec.json.decode(await http.read(), type=dict[str, str])
-    except (ValueError, RecursionError):
-        raise DoxaError("The body must be a JSON object of strings. Reload the page.") from None
+    if (fields := json_as(dict[str, str], await http.read())) is None:
+        raise DoxaError("The body must be a JSON object of strings. Reload the page.")
+    return fields
 
 
 def _json(result: object) -> web.Response:

@@ -17,8 +17,7 @@ from doxa.server.viewer import beliefs, memory
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.threads import row_of
 from doxa.store import decisions
-from doxa.store.blobs import label
-from doxa.text import clip, hashed
+from doxa.text import clip, hashed, label
 
 _LISTED = 200
 # A second click must see what the first one did.

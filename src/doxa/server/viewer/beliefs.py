@@ -15,8 +15,7 @@ from doxa.server.viewer.cards import best_line, lines_of
 from doxa.server.viewer.given import Given
 from doxa.space import Space
 from doxa.store import blocks
-from doxa.store.blobs import label
-from doxa.text import hashed
+from doxa.text import hashed, label
 
 _PAGE = 100
 _PROOF_LINES = 120

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
+from difflib import unified_diff
 from typing import Literal
 
 from msgspec import Struct
@@ -15,8 +15,7 @@ from doxa.search.hits import speaker_of
 from doxa.search.terms import query_terms
 from doxa.server.viewer.given import Given, readable_block
 from doxa.store import Transaction, blocks
-from doxa.store.blobs import label
-from doxa.text import without_colours
+from doxa.text import label, without_colours
 from doxa.times import iso
 
 # A longer line is broken, so that a count of lines bounds a text's size.
@@ -31,6 +30,7 @@ Style = Literal["", "name", "added", "removed"]
 _SAID, _CALL, _OTHER = (40, 3000), (16, 1200), (6, 500)
 _PAGE = 2000, 100_000
 _AROUND_A_MARK = 8
+_STYLES: dict[str, Style] = {"+": "added", "-": "removed", "*": "name", "@": "name"}
 _LOOKS = {"user": "user", "agent": "user", "model": "assistant", "tool": "output"}
 
 
@@ -123,19 +123,15 @@ def _free_text(text: str) -> Iterator[Line]:
         return
     # A patch inside a program's string literal has its line breaks escaped.
     unescaped = text.replace("\\n", "\n") if calls.PATCH_START + "\\n" in text else text
-    styles: dict[str, Style] = {"+": "added", "-": "removed", "*": "name", "@": "name"}
-    yield from (Line(line.text, styles.get(line.text[:1], "")) for line in split(unescaped))
+    yield from (Line(line.text, _STYLES.get(line.text[:1], "")) for line in split(unescaped))
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[Line]:
     is_small = len(old) + len(new) <= _MOST_COMPARED
-    stretches = SequenceMatcher(None, old, new).get_opcodes() if is_small else [("replace", 0, len(old), 0, len(new))]
-    for how, old_start, old_stop, new_start, new_stop in stretches:
-        if how == "equal":
-            yield from (Line(" " + text) for text in old[old_start:old_stop])
-        else:
-            yield from (Line("-" + text, "removed") for text in old[old_start:old_stop])
-            yield from (Line("+" + text, "added") for text in new[new_start:new_stop])
+    # Past its three lines of heading, a diff with this much context has every line.
+    compared = list(unified_diff(old, new, n=_MOST_COMPARED))[3:] if is_small else []
+    lines = compared or [*("-" + text for text in old), *("+" + text for text in new)]
+    return (Line(text, _STYLES.get(text[0], "")) for text in lines)
 
 
 class Card(Struct, frozen=True, kw_only=True):

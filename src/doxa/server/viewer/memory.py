@@ -12,7 +12,7 @@ from doxa.server.viewer import beliefs
 from doxa.server.viewer.cards import split, told
 from doxa.server.viewer.given import Given
 from doxa.store import threads, turns
-from doxa.store.blobs import label
+from doxa.text import label
 from doxa.times import iso
 
 _LISTED, _LOOKED_AT = 12, 30

@@ -15,7 +15,7 @@ from doxa.server.viewer.cards import best_line, lines_of, text_card
 from doxa.server.viewer.given import Given
 from doxa.server.viewer.threads import row_of
 from doxa.store import Transaction, blocks
-from doxa.store.blobs import label
+from doxa.text import label
 
 _LISTED, _EXACT_LISTED = 30, 200
 

@@ -214,7 +214,7 @@ class Translation(ABC):
         try:
             self._assembly.feed(event)
         except StreamError:
-            return [Event.of(self._error_event(self._error(500, event.data)))]
+            return [Event.of(self._error(500, event.data))]
         except DoxaError as error:
             raise UpstreamError(str(error)) from None
         match event.payload():
@@ -305,6 +305,3 @@ class Translation(ABC):
 
     @abstractmethod
     def _end(self, finish: str, counts: Counts) -> Iterator[Json]: ...
-
-    def _error_event(self, error: Json) -> Json:
-        return error

@@ -184,9 +184,6 @@ class ResponsesTranslation(Translation):
         }
         yield {"type": f"response.{status}", "response": self._whole}
 
-    def _error_event(self, error: Json) -> Json:
-        return {"type": "error", "code": error["error"]["code"], "message": error["error"]["message"]} | error
-
     def _event(self, kind: str, /, **fields: object) -> Json:
         return {"type": f"response.{kind}", "output_index": len(self._items), "item_id": self._item_id, **fields}
 
