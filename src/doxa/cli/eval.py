@@ -19,6 +19,7 @@ from doxa.cli.options import (
     json_option,
     print_json,
     print_table,
+    share,
     with_progress,
     with_settings,
 )
@@ -121,7 +122,7 @@ def _answered(items: Iterable[T], total: int) -> Iterator[T]:
 def _show_scores(scores: list[questions.Score]) -> None:
     rows: list[tuple[str, ...]] = [("System", "Category", "Questions", "Tokens", "Evidence recall", "Answered", "F1")]
     for one in scores:
-        figures = (one.questions, one.tokens, _share(one.evidence_recall), one.answered, _share(one.f1))
+        figures = (one.questions, one.tokens, share(one.evidence_recall), one.answered, share(one.f1))
         rows.append((one.system, one.category, *map(str, figures)))
     has_answers = any(score.f1 is not None for score in scores)
     print_table([row if has_answers else row[:-2] for row in rows], numbers=range(2, 7))
@@ -159,12 +160,8 @@ def integrity_command(
     rows = [("System", "Cell", "Ideal", "Count", "Share", "95% interval")]
     for one in scores:
         interval = "{:.3f} to {:.3f}".format(*one.interval)
-        rows.append((one.system, one.cell, str(one.ideal), f"{one.count}/{one.cases}", _share(one.share), interval))
+        rows.append((one.system, one.cell, str(one.ideal), f"{one.count}/{one.cases}", share(one.share), interval))
     print_table(rows, numbers=range(2, 5))
-
-
-def _share(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
 
 
 @click.command("probe")

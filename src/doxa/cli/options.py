@@ -108,6 +108,10 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.encode(value))
 
 
+def share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
 def print_table(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> None:
     """The columns in `numbers` are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from doxa.cli.options import EXISTING_FILE, json_option, print_json, with_progress
+from doxa.cli.options import EXISTING_FILE, json_option, print_json, print_table, share, with_progress
 from doxa.errors import DoxaError
 from doxa.evals.replay import MEASURES, Replay, Score, as_sent, needs_of, read_findings
 from doxa.memory.imports import read_file
@@ -98,10 +98,9 @@ def _score(files: Sequence[Path], window: int, findings: Path | None, as_json: b
     if as_json:
         print_json({"window": window, "counted": counted, **shares})
         return
-    rows = {"": list(shares["doxa"])}
-    rows |= {policy: ["-" if s is None else f"{s:.3f}" for s in found.values()] for policy, found in shares.items()}
-    for name, cells in (rows | {"counted": [f"{count:,}" for count in counted.values()]}).items():
-        click.echo(f"{name:8}" + "".join(f"{cell:>10}" for cell in cells))
+    rows = [["", *shares["doxa"]]]
+    rows += ([policy, *map(share, found.values())] for policy, found in shares.items())
+    print_table([*rows, ["counted", *(f"{count:,}" for count in counted.values()), "", ""]], numbers=range(1, 8))
     click.echo(f"Only requests whose history is past the window of {window:,} count. Tokens are estimates.")
 
 
