@@ -158,6 +158,7 @@ def save_local_command(session):
 @pytest.mark.parametrize("ways", [["proxy", "hooks"], ["proxy", "import"], ["import", "proxy"]], ids=str)
 def test_local_command_and_the_prompt_after_it_are_stored_once(hooked, provider, ways):
     save_local_command(session := hooked.session("monday"))
+    hooked.hook(session.event("UserPromptSubmit", prompt=TASK))
     session.user(TASK)
     session.reply("The cause is the last page.")
 
@@ -173,6 +174,16 @@ def test_local_command_and_the_prompt_after_it_are_stored_once(hooked, provider,
     assert [stored.count(text) for text in (*LOCAL, TASK, "/model sonnet")] == [1, 1, 1, 1, 0]
 
 
+def test_command_that_was_typed_by_an_alias_is_stored_once(hooked):
+    session = hooked.session("monday")
+    session.add(type="queue-operation", operation="enqueue", content="/cost")
+    session.user(command := "<command-name>/usage</command-name><command-args></command-args>")
+
+    hooked.run("import", session.path)
+
+    assert hooked.texts() == [command]
+
+
 def test_results_of_parallel_calls_are_stored_once(hooked, provider):
     calls = [{"type": "tool_use", "id": f"c{n}", "name": "Bash", "input": {"command": f"cat {n}"}} for n in (1, 2)]
     results = [{"type": "tool_result", "tool_use_id": f"c{n}", "content": f"page {n}"} for n in (1, 2)]
@@ -181,6 +192,7 @@ def test_results_of_parallel_calls_are_stored_once(hooked, provider):
     for call in calls:
         session.reply(call)
     for result in results:
+        hooked.hook(session.event("PostToolUse"))
         session.user([result])
     session.reply("The cause is the last page.")
     with hooked.proxy(provider) as new_client:

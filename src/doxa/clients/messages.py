@@ -108,6 +108,16 @@ def sent_together(client: str, messages: Sequence[Message]) -> Sequence[Message]
     return messages[: 1 + len(list(followers))]
 
 
+def count_waiting(messages: Sequence[Message]) -> int:
+    """How many of the last messages a later one will join: some of a reply's results, or a command before a prompt."""
+    run = list(takewhile(lambda message: message.role in ("user", "tool"), reversed(messages)))
+    if run and run[0].role == "user":
+        return len(run) if is_command(run[0]) or "user" not in authors(run[0], None) else 0
+    reply = takewhile(lambda message: message.role == "assistant", reversed(messages[: len(messages) - len(run)]))
+    calls = {part.call_id for message in reply for part in message.parts if part.kind == "call"}
+    return len(run) if calls - {part.call_id for message in run for part in message.parts} else 0
+
+
 def with_seams(run: Sequence[Message]) -> list[Message]:
     """Where two texts meet in a joined message, the first gets a line's end."""
     sent = list(run)

@@ -215,9 +215,11 @@ def _is_result(saved: list[Saved]) -> bool:
 
 
 def _repeats(saved: Saved, queued: Saved) -> bool:
-    """A slash command is queued as it was typed, and sent in tags."""
-    texts = (typed(part.text) if is_command(saved.message) else part.text for part in saved.message.parts)
-    return saved.message.role == "user" and queued.message.parts[0].text in texts
+    """A slash command is queued as it was typed, perhaps by an alias, and sent in tags."""
+    text, parts = queued.message.parts[0].text, saved.message.parts
+    if is_command(saved.message) and text.startswith("/"):
+        return text.split()[1:] == typed(parts[0].text).split()[1:]
+    return saved.message.role == "user" and any(part.text == text for part in parts)
 
 
 def _joined(path: Iterable[Saved]) -> list[Saved]:

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 from msgspec import Struct, structs
 from xxhash import xxh3_64_hexdigest
@@ -21,6 +21,7 @@ from doxa.archive.growth import find_thread
 from doxa.clients import transcripts
 from doxa.clients.client import Saved
 from doxa.clients.events import Event, Records
+from doxa.clients.messages import count_waiting
 from doxa.memory import imports
 from doxa.records import Thread
 from doxa.space import Space
@@ -36,6 +37,9 @@ _END_BYTES, _END_CHARS = 200_000, 30
 # A message that the user has queued holds the bookmark back, for at most this many messages.
 _QUEUE_REACH = 40
 
+# While a client is "writing", its last reply may be half written. Once "prompted", it is about to add a prompt.
+State = Literal["writing", "prompted", "at rest"]
+
 
 class Progress(Struct, frozen=True, kw_only=True):
     thread: Thread
@@ -48,13 +52,13 @@ def follow(space: Space, event: Event, deadline: float) -> Progress:
     if event.records is not None:
         return _follow_records(space, event, event.records)
     if event.transcript and event.transcript.is_file():
-        is_at_rest = event.is_at_rest and _ends_with(event.transcript, event.last_reply)
-        thread, size = follow_file(space, event.transcript, event.thread, is_at_rest, deadline)
+        state = _state_at(event) if event.is_at_rest and _ends_with(event.transcript, event.last_reply) else "writing"
+        thread, size = follow_file(space, event.transcript, event.thread, state, deadline)
         return Progress(thread=thread.updated(Thread(folder=event.thread.folder)), position=size)
     return Progress(thread=space.read(find_thread, event.thread))
 
 
-def follow_file(space: Space, path: Path, said: Thread, is_at_rest: bool, deadline: float) -> tuple[Thread, int]:
+def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: float) -> tuple[Thread, int]:
     """Gives the thread of a transcript of JSON lines, and how many of its bytes were read."""
     source, size = ids.digest(os.fsencode(path)), path.stat().st_size
     known, step = space.read(threads.bookmarks, source), _SLICE_BYTES
@@ -64,7 +68,8 @@ def follow_file(space: Space, path: Path, said: Thread, is_at_rest: bool, deadli
             end = min(end + step, size)
             known, records = _unread(file, known, end)
             base = () if known else imports.base_records(path, records)
-            thread, new = _keep(space, said, records, base, known[-1] if known else None, is_at_rest and end == size)
+            after = known[-1] if known else None
+            thread, new = _keep(space, said, records, base, after, state if end == size else "writing")
             if new:
                 known.append(structs.replace(new, fingerprint=_fingerprint(file, new.position)))
                 _save(space, source, known)
@@ -84,10 +89,14 @@ def _follow_records(space: Space, event: Event, records: Records) -> Progress:
     if start and not (known and known[-1].position == start):
         return Progress(thread=said, position=None)
     after = known[-1] if known else _joint(space, said, event.since, records)
-    thread, new = _keep(space, said, records, (), after, event.is_at_rest)
+    thread, new = _keep(space, said, records, (), after, _state_at(event))
     if new:
         _save(space, source, [*known, new])
     return Progress(thread=thread, position=new.position if new else start)
+
+
+def _state_at(event: Event) -> State:
+    return "writing" if not event.is_at_rest else "prompted" if event.moment == "prompt" else "at rest"
 
 
 def _joint(space: Space, said: Thread, compaction: str, records: Records) -> Bookmark | None:
@@ -102,12 +111,14 @@ def _joint(space: Space, said: Thread, compaction: str, records: Records) -> Boo
 
 
 def _keep(
-    space: Space, said: Thread, records: Records, base: Records, after: Bookmark | None, is_at_rest: bool
+    space: Space, said: Thread, records: Records, base: Records, after: Bookmark | None, state: State
 ) -> tuple[Thread, Bookmark | None]:
-    """Archive the records from a bookmark on. Unless the client `is_at_rest`, its last reply may be half written."""
+    """Archive the records from a bookmark on. What may still grow is left for a later look."""
     transcript = transcripts.read(records, base)
     *others, whole = transcript.branches or [[]]
-    settled = whole if is_at_rest else _without_unfinished_end(whole)
+    settled = _without_unfinished_end(whole) if state == "writing" else whole
+    if state != "at rest" and transcripts.client_of(records).joins_messages:
+        settled = settled[: len(settled) - count_waiting([saved.message for saved in settled])]
     # The folder of a later record follows each `cd`.
     said = said.updated(structs.replace(transcript.thread, folder="") if after or said.folder else transcript.thread)
     if after:

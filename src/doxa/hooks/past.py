@@ -99,7 +99,7 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
             imports.import_transcript(space, path)
             return True
         size = path.stat().st_size
-        return follower.follow_file(space, path, Thread(), True, deadline)[1] >= size
+        return follower.follow_file(space, path, Thread(), "at rest", deadline)[1] >= size
     except (StoreError, opencode.LockedError):
         raise
     except (OSError, DoxaError):
