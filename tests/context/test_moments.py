@@ -606,3 +606,62 @@ def test_decision_that_a_later_change_undid_comes_after_that(project):
 
     for told in (at_edit(project.conversation(), "/shop/sessions.py"), project.recall("where are login sessions?")):
         assert told.index("now live in a Postgres") < told.index("before a later change") < told.index("in Redis")
+
+
+def test_turn_that_shares_only_chores_and_a_links_host_with_the_prompt_is_not_told(shop):
+    link = "https://github.com/acme/shop/pull"
+    shop.conversation("2026-06-03").turn(
+        "Rebase onto main, fix the conflict and open a PR.",
+        f"I rebased the branch onto main, fixed the conflict, and opened the PR {link}/7.",
+    )
+
+    told = shop.conversation().at_prompt("Rebase onto the latest main, fix the conflict, and open a PR on github.")
+
+    assert told == ""
+
+
+def test_turn_is_not_told_for_its_request_where_the_reply_is_about_something_else(shop):
+    banner = "kestrel-7 on staging-eu via toolchain nightly, uptime nominal"
+    shop.conversation("2026-06-03").turn(f"{banner}\nWhy is it red?", "One snapshot is out of date, so I renewed it.")
+    today = shop.conversation().turn("Hello.", "Hello.")
+
+    assert today.at_prompt(f"{banner}\nThe login hangs.") == ""
+
+
+def test_what_the_code_does_now_is_not_told_once_its_files_were_rewritten(project):
+    tuner = f"{project.folder}/src/tuner.py"
+    state, cause = "The batch tuner now probes each shard twice.", "The batch tuner stalled because a shard was cold."
+    project.conversation("2026-05-04").turn("Mend the batch tuner.", f"{state} {cause}", edit(tuner))
+    question = "Does the batch tuner probe each cold shard twice?"
+    assert state in project.conversation().at_prompt(question)
+
+    for day in range(10, 15):
+        project.conversation(f"2026-05-{day}").turn("Go on with the list.", "Done.", edit(tuner))
+    told = project.conversation().at_prompt(question)
+
+    assert cause in told and state not in told
+
+
+def test_reviews_finding_is_not_told_once_another_thread_has_changed_its_file(project):
+    finding = "High: src/ledger.py rounds each refund twice, so the ledger drifts."
+    project.conversation("2026-05-04").turn("Look over the changes.", finding)
+    question = "Does the ledger round a refund twice?"
+    assert finding in project.conversation().at_prompt(question)
+
+    project.conversation("2026-05-05").turn("Mend that.", "Done.", edit(f"{project.folder}/src/ledger.py"))
+
+    assert finding not in project.conversation().at_prompt(question)
+    assert finding in project.conversation().at_prompt("Why did the ledger round a refund twice?")
+
+
+def test_name_that_the_user_reports_as_changed_comes_with_its_successor(project):
+    project.conversation("2026-05-04").turn(
+        "Where do the nightly artifacts go?", "The nightly artifacts are uploaded to the bucket `acme/builds-old`."
+    )
+    project.conversation("2026-05-09").turn(
+        "we renamed it from `acme/builds-old` to `acme/store` can you adapt the script?", "The script is adapted."
+    )
+
+    told = project.conversation().at_prompt("Which bucket are the nightly artifacts uploaded to?")
+
+    assert told.index("acme/store") < told.index("before a later change") < told.index("are uploaded to the bucket")

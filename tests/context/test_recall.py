@@ -8,6 +8,7 @@ from doxa import DoxaError, tokens
 from doxa.tools import Actions
 from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
 from tests.rig.projects import Project, edit, run
+from tests.rig.stories import prose
 
 
 def first_id(text):
@@ -231,6 +232,24 @@ def test_no_answer_passes_its_budget(shop, budget):
 def test_unknown_filter_names_what_would_do(shop, query, nearest):
     with pytest.raises(DoxaError, match=nearest):
         shop.recall(query)
+
+
+def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(project):
+    answer = "With --prune, the --branch option keeps the other heads."
+    project.conversation("2026-05-04").turn("How do the options interact?", answer)
+
+    with pytest.raises(DoxaError, match="write `--branch` with its backticks"):
+        project.recall("prune --branch option")
+    assert answer in project.recall("prune `--branch` option")
+
+
+def test_answer_to_keywords_leaves_room_empty_rather_than_fill_it_with_asides(project):
+    answer, aside = "The courier webhook signs its payload with a nonce.", "I also tidied the imports of the mailer."
+    project.conversation("2026-05-04").turn("Describe it.", f"{answer}\n\n{prose(60)}\n\n{aside}")
+
+    found = project.recall("courier webhook nonce")
+
+    assert answer in found and aside not in found
 
 
 def test_unknown_id_or_empty_time_names_the_nearest(shop):

@@ -72,7 +72,7 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
                 said.update(remedy.lines)
                 # The model can then see for itself whether it is the same. `recall` shows the whole output anyway.
                 earlier = quoter.clean(quoter.span(remedy.failure), _ERROR_CHARS)
-                is_shown = bool(number) or quoter.occasion.kind == "recall"
+                is_shown = bool(number) or quoter.is_asked
                 differs = not is_shown and earlier != quoter.clean(text[start:stop], _ERROR_CHARS)
                 lines = "\n".join([f"{quoter.where(turn)}:" + f" {earlier}" * differs, *remedy.lines])
                 source = quoter.block(remedy.failure.seq).id

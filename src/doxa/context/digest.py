@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 
 from msgspec import Struct, structs
@@ -20,18 +20,24 @@ from doxa.search.terms import terms
 from doxa.search.turns import Found, Search
 
 # What says little away from its place: a short item of a list, a lead-in, a heading, a shell's syntax.
-_SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd|description): )|\\n")
-# What says nothing there: a short lead-in, or one line of a longer command.
+_SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd): )|\\n")
+# What says nothing there: a short lead-in, one line of a longer command, or a call's argument that holds no message.
 _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
-_LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 120
+_ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
+_LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 80
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
 _SENTENCES_COMPARED = 40
+# Unasked, a turn gives at most so many sentences, and is judged by its best few.
+_SENTENCES_UNASKED, _SENTENCES_JUDGED = 6, 2
 # A sentence's worth is the sum of these, each times a signal from 0 to 1: its turn's score, its passage's, its own
 # terms, its length, how much it settles, and its likeness in meaning.
 _TURN, _PASSAGE, _OWN_TERMS, _LENGTH, _SETTLES, _MEANING = 4.0, 1.5, 2.5, 1.0, 0.7, 4.0
 # A turn's last reply counts for more, and most at its start, where a model gives its result.
 _OUTCOME, _LEAD = 2.0, 2.5
+# In a search, these stand in for its own terms: the query's share in it and its turn's request, and in the whole turn.
+# At a prompt they would deceive, since people type much the same request about different work.
+_WITH_THE_REQUEST, _WHOLE_TURN = 3.0, 2.0
 # A sentence of this length has all of that signal. So far into a reply, half of the lead's is left.
 _FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
 # Each further sentence of one turn says less that is new. A scrap loses more, and a guess or an intention most.
@@ -45,15 +51,27 @@ class Digest(Struct, frozen=True):
     text: str
 
 
-def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> list[Digest]:
-    """The best turns, within `room` tokens. A later turn that overrules one comes before it."""
-    worths = _worths(quoter, search, near)
+# Whether a turn is to be told, given the terms of its best sentences.
+Judge = Callable[[Found, Collection[str]], bool]
+
+
+def of_turns(
+    quoter: Quoter, search: Search, near: list[Found], room: int, judge: Judge | None = None, spread: float = math.inf
+) -> list[Digest]:
+    """The best turns, within `room` tokens. A later turn that overrules one comes before it.
+
+    Room is left empty rather than given to a sentence whose worth is more than `spread` below the best.
+    """
+    worths = _worths(quoter, search, near, judge)
+    least = max(worths.values(), default=0) - spread
+    worths = {one: worth for one, worth in worths.items() if worth >= least}
     heading_cost = cache(partial(_heading_cost, quoter))
     if not (chosen := _within(worths, heading_cost, room)):
         return []
     said = {
         found.turn: " ".join(one.text for one in chosen if one.turn == found.turn and one.block.author == "model")
         for found in near
+        if any(one.turn == found.turn for one in worths)
     }
     # Of one thread, the later word comes first.
     threads = [turn.thread for turn in said]
@@ -75,7 +93,9 @@ def of_turns(quoter: Quoter, search: Search, near: list[Found], room: int) -> li
         chosen = [one for one in _within(worths, heading_cost, budget) if not quoter.was_told(one.text)]
         by_turn = ([one for one in chosen if one.turn == turn] for turn in dict.fromkeys(order))
         digests = [
-            _digest(quoter, quotes, quotes[0].turn in overruled) for quotes in by_turn if _tell_anything(quoter, quotes)
+            _digest(quoter, quotes, quotes[0].turn in overruled)
+            for quotes in by_turn
+            if any(one.turn in overruling or _tells_anything(quoter, one) for one in quotes)
         ]
         if sum(cost_of(one.text) for one in digests) <= room:
             quoter.told.update(one.block.id for one in chosen)
@@ -98,12 +118,14 @@ def _request_line(quoter: Quoter, turn: Turn) -> str:
     return f"{wording.speaker(request.author)}: {quoter.clean(typed(request.text), _REQUEST_CHARS)}" if request else ""
 
 
-def _worths(quoter: Quoter, search: Search, near: list[Found]) -> dict[Quotation, float]:
+def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> dict[Quotation, float]:
     worths: dict[Quotation, float] = {}
     for found in near:
         own = sorted(_sentences(quoter, found, near[0], search.weights), key=lambda pair: -pair[1])
-        if quoter.told.isdisjoint(quote.block.id for quote, _ in own):
-            for place, (quote, worth) in enumerate(own):
+        answers = [quote.text for quote, _ in own if quote.block.author != "user"][:_SENTENCES_JUDGED]
+        is_wanted = judge is None or judge(found, terms(" ".join(answers)))
+        if is_wanted and quoter.told.isdisjoint(quote.block.id for quote, _ in own):
+            for place, (quote, worth) in enumerate(own if quoter.is_asked else own[:_SENTENCES_UNASKED]):
                 worths.setdefault(quote, worth - _REPETITION * place)
     if likeness_of := search.likeness_of:
         best = heapq.nlargest(_SENTENCES_COMPARED, worths, key=worths.__getitem__)
@@ -117,6 +139,14 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
     if found.turn.outcome:
         spans.setdefault((found.turn.outcome, 0, OUTCOME_CHARS), 0)
     top_passage, most_terms = best.passages[0].score or 1, weights.of(best.passages[0].matched) or 1
+    request = quoter.request(found.turn) if quoter.is_asked else None
+    requested = set(terms(request.text[:_MOST_CHARS])) if request else set()
+
+    def for_terms(own: set[str]) -> float:
+        if quoter.is_asked:
+            return _WITH_THE_REQUEST * weights.share(own | requested) + _WHOLE_TURN * weights.share(found.matched)
+        return _OWN_TERMS * min(weights.of(own) / most_terms, 1)
+
     for (seq, start, stop), score in spans.items():
         block = quoter.block(seq)
         # A client puts words of its own into the user's messages.
@@ -130,7 +160,7 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
             if not (is_whole and _is_fit_to_quote(quoter, found.turn, block, said, weights)):
                 continue
             weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
-            worth = of_passage + _OWN_TERMS * min(weights.of(set(terms(said))) / most_terms, 1)
+            worth = of_passage + for_terms(set(terms(said)))
             worth += _LENGTH * min(len(said) / _FULL_CHARS, 1)
             worth += _SETTLES * min(weight, 3) / 3 * (block.author == "model")
             worth += (_OUTCOME + _LEAD / (1 + place / _HALF_LEAD_CHARS)) * (seq == found.turn.outcome)
@@ -145,13 +175,13 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
         own = {term for term in terms(sentence) if term.isalpha()}
         return len(block.text) <= _MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
     # Who asks may want to know how things stood. Unasked, that passes for how they stand.
-    is_stale = quoter.occasion.kind != "recall" and quoter.is_stale(turn, block, sentence)
-    return not (is_stale or _STUB.search(sentence))
+    is_stale = not quoter.may_want_the_past and quoter.is_stale(turn, block, sentence)
+    return not (is_stale or _STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
 
 
-def _tell_anything(quoter: Quoter, quotes: list[Quotation]) -> bool:
-    """Whether a turn's quotations tell anything. An old question with no answer does only if it was searched for."""
-    return any(quoter.occasion.kind == "recall" or not one.text.endswith("?") for one in quotes)
+def _tells_anything(quoter: Quoter, quote: Quotation) -> bool:
+    """An old question with no answer does only if it was searched for."""
+    return quoter.is_asked or not quote.text.endswith("?")
 
 
 def _heading_cost(quoter: Quoter, turn: Turn) -> int:

@@ -22,7 +22,8 @@ from doxa.times import day, from_timestamp, local
 # Of a found turn, so many passages are read, and so much of its outcome.
 PASSAGES_READ, OUTCOME_CHARS = 5, 3000
 _PATH = deferred(r"(?<![\w./-])[\w./-]{1,200}\.[a-z]{1,5}\b")
-_TITLE_CHARS, _CORRECTION_CHARS = 70, 260
+_ASKS_OF_THE_PAST = deferred(r"(?i)\b(?:what|which|when|why|how|who|where)\b[^.?\n]{0,60}\b(?:did|was|were)\b[^\n]*\?")
+_TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS = 70, 260, 400
 # A later correction is about a quotation that has half of its terms, and at least this many.
 _SHARED_TERMS = 3
 # A file counts as rewritten once so many turns have changed it.
@@ -44,6 +45,7 @@ class Quoter:
     def __init__(self, space: Space, occasion: Occasion) -> None:
         self.space, self.occasion = space, occasion
         self.checkout = Checkout(occasion.thread.folder)
+        self.is_asked = occasion.kind == "recall"
         # The blocks that this occasion has quoted so far.
         self.told: set[str] = set()
         self._blocks: dict[int, Block] = {}
@@ -55,6 +57,21 @@ class Quoter:
     def beliefs_version(self) -> int:
         """Most spaces have no beliefs, and then need not load that package."""
         return self.space.read(log.head)[0]
+
+    @cached_property
+    def may_want_the_past(self) -> bool:
+        """Whether it is a search, or a prompt with a question in the past tense."""
+        is_prompt = self.occasion.kind == "prompt"
+        return self.is_asked or (is_prompt and bool(_ASKS_OF_THE_PAST.search(self.occasion.text, 0, _QUESTION_CHARS)))
+
+    @cached_property
+    def last_said(self) -> list[Block]:
+        """The request and the latest reply of this thread's last answered turn."""
+        thread = self.occasion.thread.id
+        turn = self.space.read(turns.holding, thread, 2**62)
+        if turn and not turn.outcome:
+            turn = self.space.read(turns.holding, thread, turn.seq - 1)
+        return [self.block(seq) for seq in (turn.seq, turn.outcome) if seq] if turn else []
 
     def block(self, seq: int) -> Block:
         if seq not in self._blocks:
@@ -142,7 +159,7 @@ class Quoter:
 
     def where(self, turn: Turn) -> str:
         """Its day, and its branch unless the checkout has that branch's work. Who asks may want more of it."""
-        if self.occasion.kind == "recall":
+        if self.is_asked:
             return f"{local(from_timestamp(turn.at))}{self.branch_note(turn.branch)}, in {self.clean(turn.thread, 60)}"
         return f"{day(turn.at)}{self.branch_note(turn.branch)}"
 
@@ -160,12 +177,17 @@ class Quoter:
 
     def is_stale(self, turn: Turn, block: Block, sentence: str) -> bool:
         """Whether it describes a file that has since been rewritten, or an open point that work has followed."""
-        is_rewritten = any(self._changes_since(turn, path) >= _REWRITES for path in _PATH.findall(sentence))
-        # A turn that changed files reports what was done, and that stays true.
-        if is_rewritten and not self.excerpts(turn.thread, ["change"], turn):
-            return True
-        is_open = findings.stands_open(sentence) or findings.is_a_review(block.text)
-        return is_open and any(one.seq > turn.last for one in self.excerpts(turn.thread, ["change"]))
+        own, named = {one.about for one in self.excerpts(turn.thread, ["change"], turn)}, _PATH.findall(sentence)
+        # A turn that changed files reports what was done, and that stays true. What the code does "now" does not.
+        if not own or " now " in sentence:
+            rewritten = [self._changes_since(turn, path) >= _REWRITES for path in named or own]
+            if any(rewritten) and (named or all(rewritten)):
+                return True
+        is_followed = any(one.seq > turn.last for one in self.excerpts(turn.thread, ["change"]))
+        if findings.is_a_review(block.text):
+            # Its findings are often mended in another thread.
+            return is_followed or any(self._changes_since(turn, path) for path in set(_PATH.findall(block.text)))
+        return is_followed and findings.stands_open(sentence)
 
     def _changes_since(self, turn: Turn, path: str) -> int:
         """The number of later turns that changed this file. None count where the path may mean several files."""

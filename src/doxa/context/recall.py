@@ -33,7 +33,9 @@ from doxa.text import one_line, without_colours
 from doxa.times import day
 
 # An answer's size in tokens: for a page, a list, a question, an error, and keywords, which are soon tried anew.
-PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 550, 300
+PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 550, 260
+# For keywords and for all else: how far below the best sentence's worth another's may be.
+_KEYWORDS_SPREAD, _SPREAD = 2.0, 4.5
 # What the fence and doxa's own words take.
 _FRAME_TOKENS = 110
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
@@ -52,6 +54,8 @@ _YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
 _DOUBT, _AMPLE_SHARE = 0.15, 0.65
 # What a tool printed must have this share. It is shown for a short query, or where it has so much more than was said.
 _PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS = 0.6, 4, 0.3, 300
+# Beside what was said it has a third of the room, and at least this.
+_PRINTED_TOKENS = 100
 
 
 def recall(
@@ -171,12 +175,13 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
         not printed and (share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS)
     )
     first = pages.within(cured, room // 2)
-    for_outputs = (room if not is_said else room // 2 if is_error else room // 3) - _size(first)
+    for_outputs = (room if not is_said else room // 2 if is_error else max(room // 3, _PRINTED_TOKENS)) - _size(first)
     # Beside what was said, an output is not worth the room if it would have to be cut.
     outputs = pages.within((one for one in printed if not is_said or _size([one]) <= for_outputs), for_outputs)
     room = room - _size(first + outputs) if is_good else room * 2 // 3
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
-    said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room)]
+    spread = _KEYWORDS_SPREAD if usual == _KEYWORDS_TOKENS else _SPREAD
+    said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room, spread=spread)]
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
     # A path or a name whose parts are all known may have been said within a longer one.
     unknown = [w for w in telling_words(words) if set(weights.unknown) & set(query_terms(w)[1:] or query_terms(w))]

@@ -31,9 +31,11 @@ _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)
 _REPLACES = deferred(
     r"\A\W*(?:I |We )?(?:switch|convert|replace|rename|migrate)(?:e?d)? ((?:\S+ ){1,7}?)(?:to|with|by) ", re.IGNORECASE
 )
+# The same, reported as done. In the user's mouth too this is no mere request.
+_REPLACED = deferred(r"\b(?:switch|renam|migrat)ed\b.{0,40}? from ((?:\S+ ){1,7}?)to ", re.IGNORECASE)
 _REPLACING = "switch convert replace rename migrate"
 # A name in code: in backticks, or with an underscore or a hump.
-_NAME = deferred(r"(?<=`)[\w.-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
+_NAME = deferred(r"(?<=`)[\w./-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
 _TURNS_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS = 30, 4, 400
 # A request to undo comes within so many turns. A sentence takes a quotation back if it has so many of its terms.
 _NEXT_TURNS, _CORRECTIONS_READ, _SHARED_TERMS = 3, 8, 3
@@ -82,7 +84,7 @@ def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
     whole_names = {term for own in names.values() for name in own for term in terms(name)[:1]}
     likely = said_together(quoter.space.index, whole_names, terms(_REPLACING), _PASSAGES_OF_A_NAME)
     for later in _latest_first(quoter, likely, quoted):
-        replaced = set(_NAME.findall(" ".join(_REPLACES.findall(later.text))))
+        replaced = set(_NAME.findall(" ".join(_REPLACES.findall(later.text) + _REPLACED.findall(later.text))))
         if overruled := [turn for turn in quoted if turn.at < later.turn.at and names[turn] & replaced]:
             yield Reversal(later, overruled)
             return
@@ -149,14 +151,16 @@ def _undoes(sentence: str, subject: set[str]) -> bool:
 
 
 def _latest_first(quoter: Quoter, stretches: list[Stretch], quoted: Mapping[Turn, str]) -> Iterator[Quotation]:
-    """What the model said in other threads after the earliest quotation. A request may have been refused."""
+    """What was reported in other threads after the earliest quotation. A request may have been refused."""
     since = min(turn.at for turn in quoted)
     for stretch in sorted(stretches, key=lambda stretch: -stretch.turn.at):
         if stretch.turn.at > since and stretch.turn.thread != quoter.occasion.thread.id:
-            yield from (one for one in _sentences(quoter, stretch) if one.block.author in ("model", "agent"))
+            said = _sentences(quoter, stretch)
+            yield from (one for one in said if one.block.author in ("model", "agent") or _REPLACED.search(one.text))
 
 
 def _sentences(quoter: Quoter, stretch: Stretch) -> Iterator[Quotation]:
     block = quoter.block(stretch.seq)
     found = findings.quotable(block.readable, stretch.start, stretch.stop)
-    return (Quotation(stretch.turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?"))
+    statements = (one for one in found if not one[0].endswith("?") or _REPLACED.search(one[0]))
+    return (Quotation(stretch.turn, block, one.start(), one[0]) for one in statements)

@@ -11,6 +11,7 @@ from doxa.context import instructions, threads, turns
 from doxa.context.cures import cures
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
+from doxa.context.relevance import related_turns
 from doxa.context.render import frame_tokens, section_of, text_of
 from doxa.context.rows import exact_rows
 from doxa.errors import DoxaError, StoreError
@@ -62,7 +63,7 @@ _SOURCES: dict[str, tuple[tuple[Source, float], ...]] = {
     ),
     "resume": ((instructions.pinned, 1), (_beliefs, 0.6), (instructions.noticed, 0.5), (threads.recent, 0.4)),
     "subagent": ((instructions.pinned, 0.6), (_beliefs, 0.4), (instructions.noticed, 0.6), (turns.ruled_out, 0.5)),
-    "prompt": ((turns.comebacks, 0.5), (cures, 0.5), (exact_rows, 1), (turns.related, 1)),
+    "prompt": ((turns.comebacks, 0.5), (cures, 0.5), (exact_rows, 1), (related_turns, 1)),
     "failure": ((cures, 1), (turns.comebacks, 1)),
     "edit": ((turns.comebacks, 1), (turns.decisions, 1)),
     "result": ((turns.comebacks, 1),),

@@ -1,4 +1,4 @@
-"""Single turns at the moment of need: at a prompt, at a file's first edit, and when a theory returns."""
+"""Single turns at the moment of need: at a file's first edit, and when a theory returns."""
 
 import math
 import posixpath
@@ -6,42 +6,21 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import structs
-
 from doxa.clients import outputs, shell
 from doxa.clients.actions import ANY_FILE
 from doxa.clients.calls import read_call
-from doxa.clients.messages import is_pin, typed
 from doxa.context import digest, wording
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
-from doxa.context.render import frame_tokens
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
 from doxa.records import Block, Excerpt, Part, Thread, Turn
-from doxa.search.index import bounded
 from doxa.search.terms import EVERYDAY, query_terms, terms
-from doxa.search.turns import Found, Search, find_turns
 from doxa.store import turns
 from doxa.text import same_file, shorten
 from doxa.times import day
 
-_TURNS_LOOKED_AT, _TURNS_READ, _TURNS_AT_A_PROMPT, _OF_THE_BEST = 60, 12, 3, 0.75
-# A turn is told if it matches this strongly, and has this share of the prompt's terms or else ample strength.
-_LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.8, 0.33, 2.5, 0.75
-# A turn gains up to this share for the terms that it has in common with what the thread has just been about.
-_OF_THE_CONTEXT, _CONTEXT_CHARS = 0.5, 600
-# Words with which people point at the past, and at what the conversation has before it.
-_POINTS_BACK = deferred(
-    r"\b(?:again|earlier|previous(?:ly)?|last (?:time|week|month)|ago|yesterday|remember|remind|recall|used? to"
-    r"|(?:i|we) thought|deci(?:ded?|sion)|(?:did|didn['’]t|have|had|were) we|why (?:do|don['’]t|did|was|were) we"
-    r"|how come|any reason|what (?:was|happened|made|caused))\b",
-    re.IGNORECASE,
-)
-_POINTS_HERE = deferred(
-    r"\b(?:option \w|(?:point|step|item|finding) \d|your (?:plan|list|suggestion|proposal))\b", re.IGNORECASE
-)
 _DECIDES = deferred(
     r"\b(?:because|on purpose|deliberate|intentionally|by design|decided|chose\b|(?:I|we) (?:rejected|reverted)"
     r"|so that|must (?:not|stay|never)|didn['’]t work|does not work)"
@@ -65,33 +44,6 @@ def occasion_of_result(thread: Thread, call: Part, output: Part | None) -> Occas
             return Occasion(kind="failure", thread=thread, text=text, subjects=(done.subject,))
     paths = tuple(change.path for change in done.changes if change.path != ANY_FILE)
     return Occasion(kind="edit" if paths else "result", thread=thread, text=call.text, subjects=paths)
-
-
-def related(quoter: Quoter, room: int) -> Iterator[Item]:
-    """The turns of other threads that bear on a prompt, unless its own thread says as much of the subject."""
-    prompt, own = bounded(typed(quoter.occasion.text)), quoter.occasion.thread.id
-    if is_pin(prompt) or not (search := find_turns(quoter.space.index, prompt)).found:
-        return
-    last = _last_said(quoter)
-    others = [
-        one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.thread != own and quoter.thread(one.turn.thread).tip
-    ][:_TURNS_READ]
-    # Most prompts end here, before any turn is read.
-    if not (needed := _needed(quoter, prompt, search, others, is_first=not last)):
-        return
-    context = set(query_terms(" ".join(block.text[:_CONTEXT_CHARS] for block in last)))
-    others = [_in_context(quoter, one, context) for one in others if not quoter.is_withdrawn(one.turn)]
-    others.sort(key=lambda one: -one.score)
-    if not others or max(others[:_TURNS_AT_A_PROMPT], key=lambda one: one.passages[0].score).turn not in needed:
-        return
-    search = structs.replace(search, found=[one for one in search.found if one.turn.thread != own])
-    # A first prompt has nothing before it to narrow it down.
-    near = [one for one in others[: _TURNS_AT_A_PROMPT + (not context)] if one.score >= _OF_THE_BEST * others[0].score]
-    matched = {one.turn: sorted(one.matched, key=lambda term: (-search.weights.of([term]), term)) for one in near}
-    for one in digest.of_turns(quoter, search, near, room - frame_tokens(*wording.HEADINGS["turn"])):
-        shared = ", ".join(matched.get(one.turn, ())[:5])
-        reason = f"it shares the terms {shared}" if shared else "it overrules an earlier turn"
-        yield Item.of("turn", one.text, source=one.source, reason=reason, order=-one.turn.at)
 
 
 def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -143,7 +95,7 @@ def _subject(text: str, path: str) -> set[str]:
 
 def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
     """What ruled out a theory that the prompt, or the model's last reply, puts forward again."""
-    replies = [block for block in _last_said(quoter) if block.author == "model"]
+    replies = [block for block in quoter.last_said if block.author == "model"]
     for text, before in (
         (quoter.occasion.text * (quoter.occasion.kind == "prompt"), math.inf),
         *((b.text, b.at) for b in replies),
@@ -180,40 +132,6 @@ def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
         if block.kind == "text" and not _was_confirmed_later(quoter, one):
             line = quoter.line(block, text, _SENTENCE_CHARS)
             yield Item.of("ruled out", f"{day(one.at)} {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
-
-
-def _last_said(quoter: Quoter) -> list[Block]:
-    """The request and the latest reply of the thread's last answered turn."""
-    thread = quoter.occasion.thread.id
-    turn = quoter.space.read(turns.holding, thread, 2**62)
-    if turn and not turn.outcome:
-        turn = quoter.space.read(turns.holding, thread, turn.seq - 1)
-    return [quoter.block(seq) for seq in (turn.seq, turn.outcome) if seq] if turn else []
-
-
-def _in_context(quoter: Quoter, found: Found, context: set[str]) -> Found:
-    if not context:
-        return found
-    best = found.passages[0]
-    shared = context.intersection(terms(quoter.block(best.place.seq).readable[best.start : best.stop]))
-    return structs.replace(found, score=found.score * (1 + _OF_THE_CONTEXT * len(shared) / len(context)))
-
-
-def _needed(quoter: Quoter, prompt: str, search: Search, others: list[Found], is_first: bool) -> set[Turn]:
-    """Strength is in units of a term that occurs once. A first prompt needs less, as does one that points back."""
-    weights, is_open = search.weights, is_first or bool(_POINTS_BACK.search(prompt))
-    if not is_open and _POINTS_HERE.search(prompt[:_CONTEXT_CHARS]):
-        return set()
-    own = [one.passages[0].score for one in search.found if one.turn.thread == quoter.occasion.thread.id]
-    lenience = _LENIENCE if is_open else 1
-
-    def is_needed(found: Found) -> bool:
-        passage = found.passages[0]
-        is_strong = passage.score >= lenience * max([_LEAST_STRENGTH * weights.rarest, *own])
-        is_ample = weights.of(passage.matched) >= lenience * _AMPLE_STRENGTH * weights.rarest
-        return is_strong and (is_ample or weights.share(found.matched) >= lenience * _LEAST_SHARE)
-
-    return {one.turn for one in others if is_needed(one)}
 
 
 def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:

@@ -71,13 +71,21 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         rest = words.replace(named[0], "")
         if named[1] in turns.branches(tx, space) or (re.search("[/-]", named[1]) and not _is_on_a_topic(rest)):
             given["branch"], words = named[1], rest if _is_on_a_topic(rest) else ""
+
+    def known(what: str, name: str, names: Collection[str]) -> str:
+        if name not in names:
+            # The project may have a flag of that name.
+            as_text = f" To search for the flag itself, write `--{what}` with its backticks." * (f"--{what}" in text)
+            raise DoxaError(f"There is no {what} {name!r:.80}. {nearest(name, names)}{as_text}")
+        return name
+
     query = Query(
         words=words,
         since=_span(given["since"])[0] if "since" in given else -math.inf,
         until=_span(given["until"])[1] if "until" in given else math.inf,
-        branch=_known("branch", given["branch"], turns.branches(tx, space)) if "branch" in given else "",
-        author=_AUTHORS[_known("author", given["by"].lower(), _AUTHORS)] if "by" in given else "",
-        thread=_known("thread", given["thread"], thread_ids(tx, space)) if "thread" in given else "",
+        branch=known("branch", given["branch"], turns.branches(tx, space)) if "branch" in given else "",
+        author=_AUTHORS[known("author", given["by"].lower(), _AUTHORS)] if "by" in given else "",
+        thread=known("thread", given["thread"], thread_ids(tx, space)) if "thread" in given else "",
         period=dates.period(words, time.time()),
     )
     if is_about_the_user(words):
@@ -97,12 +105,6 @@ def nearest(name: str, known: Collection[str]) -> str:
     holding = [other for other in known if name.lower() in other.lower()]
     near = list(dict.fromkeys([*holding, *get_close_matches(name[:200], known, cutoff=0)]))[:3]
     return f"The nearest: {', '.join(other[:80] for other in near)}." if near else "This space has none."
-
-
-def _known(what: str, name: str, known: Collection[str]) -> str:
-    if name not in known:
-        raise DoxaError(f"There is no {what} {name!r:.80}. {nearest(name, known)}")
-    return name
 
 
 def _is_on_a_topic(words: str) -> bool:

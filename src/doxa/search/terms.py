@@ -31,7 +31,7 @@ EVERYDAY = frozenset(
         find fine fix get give go good great happen help issue keep know last let like look make maybe mean need new
         next now ok okay one please previous problem put real really reason remember right run say see show something
         start still sure take tell test thank thing think time try update use want way well work wrong yeah yes yet
-        across against around behind between within without""",
+        across against around behind between onto within without""",
     )
 )
 # English verbs and nouns whose forms no suffix rule connects.

@@ -1,0 +1,148 @@
+"""Decides which turns of other threads bear on a prompt. Most prompts get none.
+
+A turn passes three tests, the cheapest first. It matches the prompt's words strongly. What would be quoted of it
+speaks of the prompt's subject. And little has followed it that may have outdated it.
+"""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+
+from msgspec import structs
+
+from doxa.clients.messages import is_pin, typed
+from doxa.context import digest, wording
+from doxa.context.items import Item
+from doxa.context.quotes import Quoter
+from doxa.context.render import frame_tokens
+from doxa.patterns import deferred
+from doxa.search.index import bounded
+from doxa.search.lexical import Weights
+from doxa.search.terms import EVERYDAY, query_terms, terms, words
+from doxa.search.turns import Found, Search, find_turns
+from doxa.text import stem
+
+_TURNS_LOOKED_AT, _TURNS_READ, _TURNS_TOLD, _OF_THE_BEST = 60, 12, 3, 0.75
+# A match has this strength, in units of a term that occurs once, and this share of the prompt or else ample strength.
+# A first prompt needs less of each, as does one that points back.
+_LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.8, 0.33, 2.5, 0.75
+# A turn gains up to this share for the terms that it has in common with what the thread has just been about.
+_OF_THE_CONTEXT, _CONTEXT_CHARS = 0.5, 600
+# A turn's bearing is its fit times its freshness.
+_LEAST_BEARING = 0.55
+# Two passages belong to one stretch of talk if their numbers are this close.
+_NEAR_PASSAGES = 60
+# Among the best turns, a later one with this share of another's score has taken its subject up again.
+_RIVALS, _OF_A_RIVAL = 30, 0.6
+# Words with which people point at the past, and at what the conversation has before it.
+_POINTS_BACK = deferred(
+    r"\b(?:again|earlier|previous(?:ly)?|last (?:time|week|month)|ago|yesterday|remember|remind|recall|used? to"
+    r"|(?:i|we) thought|deci(?:ded?|sion)|(?:did|didn['’]t|have|had|were) we|why (?:do|don['’]t|did|was|were) we"
+    r"|how come|any reason|what (?:was|happened|made|caused))\b",
+    re.IGNORECASE,
+)
+_POINTS_HERE = deferred(
+    r"\b(?:option \w|(?:point|step|item|finding) \d|your (?:plan|list|suggestion|proposal))\b", re.IGNORECASE
+)
+_POLITE_ORDER = deferred(r"\b(?:can|could|would) (?:you|we)\b", re.IGNORECASE)
+# The chores of any project, and the parts of any link.
+_ROUTINE = frozenset(
+    stem(word)
+    for word in re.findall(
+        r"\S+",
+        """branch conflict create description git github latest main merge open pr pull push rebase review
+        com github.com http https md src www""",
+    )
+)
+
+
+def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
+    """The turns of other threads that bear on a prompt, unless its own thread says as much of the subject."""
+    prompt, own = bounded(typed(quoter.occasion.text)), quoter.occasion.thread.id
+    if is_pin(prompt) or not (search := find_turns(quoter.space.index, prompt)).found:
+        return
+    # A first prompt has nothing before it to narrow it down.
+    is_open = not quoter.last_said or bool(_POINTS_BACK.search(prompt))
+    if not is_open and _POINTS_HERE.search(prompt[:_CONTEXT_CHARS]):
+        return
+    if not (near := _best_matches(quoter, search, is_open)):
+        return
+    # An open question is put to the memory, and what is old or often discussed may well answer it.
+    is_a_question = is_open and "?" in prompt and not _POLITE_ORDER.search(prompt)
+    subject = _subject_of(prompt, search.weights)
+
+    def bears_on_it(found: Found, quoted: Collection[str]) -> bool:
+        fit = _fit(subject, search.weights, found, quoted)
+        return is_a_question or fit * _freshness(quoter, search, found) >= _LEAST_BEARING
+
+    if not (near := [one for one in near if bears_on_it(one, one.matched)]):
+        return
+    search = structs.replace(search, found=[one for one in search.found if one.turn.thread != own])
+    matched = {one.turn: sorted(one.matched, key=lambda term: (-search.weights.of([term]), term)) for one in near}
+    for one in digest.of_turns(quoter, search, near, room - frame_tokens(*wording.HEADINGS["turn"]), bears_on_it):
+        shared = ", ".join(matched.get(one.turn, ())[:5])
+        reason = f"it shares the terms {shared}" if shared else "it overrules an earlier turn"
+        yield Item.of("turn", one.text, source=one.source, reason=reason, order=-one.turn.at)
+
+
+def _best_matches(quoter: Quoter, search: Search, is_open: bool) -> list[Found]:
+    own = quoter.occasion.thread.id
+    best = (one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.thread != own)
+    others = [one for one in best if quoter.thread(one.turn.thread).tip][:_TURNS_READ]
+    of_its_own = [one.passages[0].score for one in search.found if one.turn.thread == own]
+    weights, lenience = search.weights, _LENIENCE if is_open else 1
+
+    def is_a_match(found: Found) -> bool:
+        passage = found.passages[0]
+        is_strong = passage.score >= lenience * max([_LEAST_STRENGTH * weights.rarest, *of_its_own])
+        is_ample = weights.of(passage.matched) >= lenience * _AMPLE_STRENGTH * weights.rarest
+        return is_strong and (is_ample or weights.share(found.matched) >= lenience * _LEAST_SHARE)
+
+    # Most prompts end here, before any turn is read.
+    if not any(map(is_a_match, others)):
+        return []
+    context = set(query_terms(" ".join(block.text[:_CONTEXT_CHARS] for block in quoter.last_said)))
+    others = [_in_context(quoter, one, context) for one in others if not quoter.is_withdrawn(one.turn)]
+    others.sort(key=lambda one: -one.score)
+    if not others or not is_a_match(max(others[:_TURNS_TOLD], key=lambda one: one.passages[0].score)):
+        return []
+    return [one for one in others[: _TURNS_TOLD + (not context)] if one.score >= _OF_THE_BEST * others[0].score]
+
+
+def _in_context(quoter: Quoter, found: Found, context: set[str]) -> Found:
+    if not context:
+        return found
+    best = found.passages[0]
+    shared = context.intersection(terms(quoter.block(best.place.seq).readable[best.start : best.stop]))
+    return structs.replace(found, score=found.score * (1 + _OF_THE_CONTEXT * len(shared) / len(context)))
+
+
+def _subject_of(prompt: str, weights: Weights) -> set[frozenset[str]]:
+    """For each of the prompt's words, those of its terms that name a subject."""
+    candidates = (term for term in weights.idf.keys() - EVERYDAY - _ROUTINE if term[1:] and not term.isdigit())
+    naming = {term for term in candidates if _comes_in_bursts(weights.postings[term])}
+    return {frozenset(naming.intersection(terms(word))) for word in set(words(prompt))}
+
+
+def _comes_in_bursts(passages: set[int]) -> bool:
+    """Talk stays on a subject for a while. A mere turn of phrase may be as rare, but comes alone each time."""
+    gaps = [after - before for before, after in pairwise(sorted(passages))]
+    return len(gaps) < 2 or 2 * sum(gap <= _NEAR_PASSAGES for gap in gaps) >= len(gaps)
+
+
+def _fit(subject: set[frozenset[str]], weights: Weights, found: Found, quoted: Collection[str]) -> float:
+    """It grows with the strength of the subject in what is quoted, and with the turn's share of the whole prompt."""
+    # A link or a path has many terms, so each word counts once, by the rarest of them.
+    rarest = {max(sorted(word.intersection(quoted)), key=weights.idf.__getitem__, default="") for word in subject}
+    strength = weights.of(rarest) / weights.rarest
+    return strength and (0.3 + strength) * math.exp(1.2 * weights.share(found.matched))
+
+
+def _freshness(quoter: Quoter, search: Search, found: Found) -> float:
+    """It falls as other threads take the subject up again, as its own thread goes on changing files, and with age."""
+    turn, rivals = found.turn, (one for one in search.found[:_RIVALS] if one.score >= _OF_A_RIVAL * found.score)
+    threads = {one.turn.thread for one in rivals if one.turn.at > turn.at}
+    changes = {one.turn for one in quoter.excerpts(turn.thread, ["change"]) if one.turn > turn.seq}
+    days = (max(one.turn.at for one in search.found) - turn.at) / 86_400
+    return 1 / math.prod(((1 + len(threads)) ** (1 / 2), (1 + len(changes)) ** (1 / 3), (1 + days) ** (1 / 6)))
