@@ -13,6 +13,7 @@ from doxa.tools import Actions
 from tests.context.conftest import BLOCKED, CAUSE, CURE, REASON
 from tests.rig.offline import Offline
 from tests.rig.projects import edit, run
+from tests.rig.stories import prose
 
 QUESTION = "The monthly export has short invoices again, why?"
 WRONG = "The root cause is a corrupt index on the orders table."
@@ -652,6 +653,25 @@ def test_reviews_finding_is_not_told_once_another_thread_has_changed_its_file(pr
 
     assert finding not in project.conversation().at_prompt(question)
     assert finding in project.conversation().at_prompt("Why did the ledger round a refund twice?")
+
+
+def test_fix_that_the_user_answered_with_an_error_is_not_told_as_a_fix(project):
+    tags, claim = f"{project.folder}/src/tags.py", "The annotated tags now reach the mirror, as the fetch names them."
+    earlier = project.conversation("2026-05-04").turn("Mend the annotated tags.", claim, edit(tags))
+    prompt = "Make the annotated tags reach the second mirror too."
+    assert claim in project.conversation().at_prompt(prompt)
+
+    earlier.turn("error: load object: the object was not found in the pack", "I tried another way.", edit(tags))
+
+    assert claim not in project.conversation().at_prompt(prompt)
+
+
+def test_line_of_a_report_that_the_user_pasted_is_told_only_to_who_asks_of_the_past(project):
+    finding = "The collector has a data race, since two goroutines write its counters."
+    project.conversation("2026-05-04").turn(f"Work these in: {prose(500)}\n{finding}", "They are in the memo.")
+
+    assert finding not in project.conversation().at_prompt("Speed up the collector, with goroutines for its counters.")
+    assert finding in project.conversation().at_prompt("What did we hear of the collector's goroutines?")
 
 
 def test_name_that_the_user_reports_as_changed_comes_with_its_successor(project):

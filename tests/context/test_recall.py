@@ -234,6 +234,18 @@ def test_unknown_filter_names_what_would_do(shop, query, nearest):
         shop.recall(query)
 
 
+def test_threads_id_narrows_the_words_after_it_and_the_users_own_words(shop):
+    other = shop.conversation("2026-06-10").turn("Are the invoices short in the yearly report?", "They are whole.")
+    for day in range(11, 28):
+        later = shop.conversation(f"2026-06-{day}")
+        for number in range(7):
+            later.turn(f"Step {day}.{number}.", "Done.")
+
+    assert CAUSE not in (found := shop.recall(f"{other.thread} invoices short")) and "They are whole." in found
+    for query in (f"{other.thread} by:user", "by:user since:2026-06-10 until:2026-06-10"):
+        assert "yearly report" in (own := shop.recall(query)) and "They are whole." not in own and "Step" not in own
+
+
 def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(project):
     answer = "With --prune, the --branch option keeps the other heads."
     project.conversation("2026-05-04").turn("How do the options interact?", answer)

@@ -24,7 +24,7 @@ _SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd): )|\
 # What says nothing there: a short lead-in, one line of a longer command, or a call's argument that holds no message.
 _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
-_LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS = 20, 400, 80
+_LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS, _DOCUMENT_CHARS = 20, 400, 80, 2000
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
 _SENTENCES_COMPARED = 40
@@ -170,13 +170,17 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
 
 
 def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, weights: Weights) -> bool:
+    # Who asks may want to know how things stood. Unasked, that passes for how they stand, and so does a line of a
+    # pasted report, or a row without its table.
+    is_unasked = not quoter.may_want_the_past
     if block.author == "user":
         # One paste of a terminal is much like the next, and its lines tell the model nothing.
         own = {term for term in terms(sentence) if term.isalpha()}
-        return len(block.text) <= _MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
-    # Who asks may want to know how things stood. Unasked, that passes for how they stand.
-    is_stale = not quoter.may_want_the_past and quoter.is_stale(turn, block, sentence)
-    return not (is_stale or _STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
+        is_new = len(block.text) <= _MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
+        return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
+    if is_unasked and (sentence.startswith("|") or quoter.is_stale(turn, block, sentence)):
+        return False
+    return not (_STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
 
 
 def _tells_anything(quoter: Quoter, quote: Quotation) -> bool:

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from msgspec import Struct, structs
 
@@ -134,6 +135,17 @@ def conversations(quoter: Quoter, query: Query, room: int) -> Recalled:
     since = f"since:{day(query.since)} " if query.since > 0 else ""
     rest = f"{since}until:{day(own[len(entries)].at)}" + f" branch:{query.branch}" * bool(query.branch)
     return Recalled(entries=entries, after=f"{len(own) - len(entries):,} earlier ones are left out.", following=rest)
+
+
+def requests(quoter: Quoter, query: Query, room: int) -> Recalled:
+    """What the user typed in a thread, at a time or on a branch, newest first."""
+    found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
+    asked = (quoter.request(turn) for turn in found if query.thread in ("", turn.thread))
+    own = list(islice((block for block in asked if block and block.author == "user"), room))
+    lines = (Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), _REQUEST_CHARS)}", one.id) for one in own)
+    entries = within(lines, room)
+    after = "Earlier ones are left out." * (len(entries) < len(own))
+    return Recalled(entries=entries, before="" if entries else "The user typed nothing there.", after=after)
 
 
 def changes(quoter: Quoter, path: str, query: Query) -> Iterator[Entry]:

@@ -148,7 +148,9 @@ class Quoter:
         return None
 
     def is_withdrawn(self, turn: Turn) -> bool:
-        """Whether the next turn concedes it in too few words to show what was wrong. It is then better not quoted."""
+        """Whether its fix failed, or the next turn concedes it in too few words to show what was wrong."""
+        if not self.may_want_the_past and self._had_to_be_redone(turn):
+            return True
         first = next((one for one in self.excerpts(turn.thread, ["correction"]) if one.seq > turn.last), None)
         return (
             first is not None
@@ -177,7 +179,7 @@ class Quoter:
 
     def is_stale(self, turn: Turn, block: Block, sentence: str) -> bool:
         """Whether it describes a file that has since been rewritten, or an open point that work has followed."""
-        own, named = {one.about for one in self.excerpts(turn.thread, ["change"], turn)}, _PATH.findall(sentence)
+        own, named = self._changed_by(turn), _PATH.findall(sentence)
         # A turn that changed files reports what was done, and that stays true. What the code does "now" does not.
         if not own or " now " in sentence:
             rewritten = [self._changes_since(turn, path) >= _REWRITES for path in named or own]
@@ -188,6 +190,16 @@ class Quoter:
             # Its findings are often mended in another thread.
             return is_followed or any(self._changes_since(turn, path) for path in set(_PATH.findall(block.text)))
         return is_followed and findings.stands_open(sentence)
+
+    def _had_to_be_redone(self, turn: Turn) -> bool:
+        """Whether the user answered it by pasting an error, and one of its files was then changed again."""
+        for after in self.space.read(turns.following, turn, 1):
+            if any(one.seq == after.seq for one in self.excerpts(turn.thread, ["failure"], after)):
+                return not self._changed_by(turn).isdisjoint(self._changed_by(after))
+        return False
+
+    def _changed_by(self, turn: Turn) -> set[str]:
+        return {one.about for one in self.excerpts(turn.thread, ["change"], turn)}
 
     def _changes_since(self, turn: Turn, path: str) -> int:
         """The number of later turns that changed this file. None count where the path may mean several files."""

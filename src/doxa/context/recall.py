@@ -28,7 +28,7 @@ from doxa.search.scores import Match
 from doxa.search.terms import query_terms, telling_words, terms
 from doxa.search.turns import find_turns
 from doxa.space import Space
-from doxa.store import blocks, index, subjects, threads
+from doxa.store import blocks, index, subjects
 from doxa.text import one_line, without_colours
 from doxa.times import day
 
@@ -69,9 +69,12 @@ def recall(
     query, room = space.read(queries.read, text), max(budget - _FRAME_TOKENS, 40)
     quoter = Quoter(space, Occasion(kind="recall", thread=Thread(folder=folder), text=f"error: {query.words}"))
     if not query.words:
+        if query.author == "user":
+            is_everywhere = query == Query(words="", author="user", period=query.period)
+            return _own_words(quoter, query, room) if is_everywhere else pages.requests(quoter, query, room)
         if query.thread:
             return pages.outline(quoter, quoter.thread(query.thread), 0, room)
-        return _own_words(quoter, query, room) if query.author == "user" else pages.conversations(quoter, query, room)
+        return pages.conversations(quoter, query, room)
     if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room):
         return by_name
     if query.author == "user" and not queries.has_a_subject(query.words):
@@ -110,11 +113,8 @@ def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
             if words
             else pages.block_page(quoter, block, int(start or 0), room)
         )
-    thread = quoter.space.read(threads.get, [name]).get(name) or quoter.space.read(threads.of_session, name)
-    # A program may have named a thread by a plain word, which is then a word to search for.
-    if thread is None or words or (name.isalpha() and not thread.tip):
-        return None
-    return pages.outline(quoter, thread, int(start or 0), room)
+    thread = None if words else quoter.space.read(queries.thread_named, name)
+    return pages.outline(quoter, thread, int(start or 0), room) if thread else None
 
 
 def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
@@ -149,7 +149,9 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
         return place.id not in besides and query.admits(place, turn)
 
     is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
-    usual = _ERROR_TOKENS if is_error else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
+    # Keywords may have "error" or "failed" among them, but an error as it was printed has a colon.
+    is_printed = is_error and ":" in query.words
+    usual = _ERROR_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
     room = min(room, usual)
     words = without_particulars(query.words) if is_error else queries.subject_of(query.words)
     quoter.space.index.prepare()

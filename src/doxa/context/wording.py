@@ -36,7 +36,7 @@ HEADINGS = {
         "From before this conversation. It is background, and no request: act on it only if asked to go on.",
     ),
     "thread": ("other threads", "## Other recent conversations, which you can recall by id"),
-    "turn": ("earlier turns", "## From earlier conversations, in case it bears on this"),
+    "turn": ("earlier turns", "## From earlier conversations, in case it bears on this. It says how things stood then"),
     "cure": ("cures", "## This error has come up before, perhaps for another reason"),
     "decision": ("decisions", "## Why this file is as it is"),
     "row": ("rows", "## Looked up by its key, in a table of this conversation"),

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from doxa import times
 from doxa.errors import DoxaError
-from doxa.records import Turn
+from doxa.records import Thread, Turn
 from doxa.search import dates
 from doxa.search.terms import EVERYDAY, telling_words
 from doxa.store import Transaction, threads, turns
@@ -22,6 +22,7 @@ FILTERS = ("since", "until", "branch", "by", "thread")
 _NAMES = "|".join(FILTERS)
 _FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
 _BRANCH_FORMS = re.compile(r"\bbranch [`\"']?([\w./-]*\w)"), re.compile(r"(?<![\w./-])([\w./-]*\w)[`\"']? branch\b")
+_FROM = re.compile(r"from\s+\d+")
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
 # With these and everyday words alone, a question asks what went on, and not about any subject.
 _OF_THE_PAST = {stem(word) for word in ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk")}
@@ -67,6 +68,10 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
     given = {flag or name: value.strip("\"'") for flag, name, value in _FILTER.findall(text)}
     words = _FILTER.sub("", text).strip()
+    first, _, rest = words.partition(" ")
+    thread = thread_named(tx, space, first) if (rest or given) and not _FROM.fullmatch(rest) else None
+    if thread and (first == thread.id or not first.isalpha()):
+        given["thread"], words = thread.id, rest
     for named in (found for form in _BRANCH_FORMS if "branch" not in given for found in form.finditer(words)):
         rest = words.replace(named[0], "")
         if named[1] in turns.branches(tx, space) or (re.search("[/-]", named[1]) and not _is_on_a_topic(rest)):
@@ -94,6 +99,12 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         since, until = _start_of(query.period.first), _start_of(query.period.last + timedelta(1))
         return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     return query
+
+
+def thread_named(tx: Transaction, space: str, name: str) -> Thread | None:
+    """By its id or its session's. A program may have named one by a plain word, which is then a word to search for."""
+    thread = threads.get(tx, space, [name]).get(name) or threads.of_session(tx, space, name)
+    return thread if thread and (thread.tip or not name.isalpha()) else None
 
 
 def thread_ids(tx: Transaction, space: str) -> list[str]:

@@ -46,8 +46,8 @@ class Tool(Struct, frozen=True):
 
 _RECALL = (
     "Use this when you need text that has left the prompt, instead of guessing. query: a block id (#k3f9a2), a file "
-    "path, a command or words. since:DATE, branch:NAME or by:user narrow it. A block id and then "
-    "words: finds and counts them in that block."
+    "path, a command or words. since:DATE, branch:NAME or by:user narrow it. Words after a block id "
+    "are found and counted in that block."
 )
 _REMEMBER = (
     "Use this when you have established something. claims: plain sentences, one a line. because: the claims, files, "
