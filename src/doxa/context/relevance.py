@@ -7,7 +7,7 @@ speaks of the prompt's subject. And little has followed it that may have outdate
 import math
 import re
 from collections.abc import Collection, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from msgspec import structs
 
@@ -73,8 +73,9 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
     subject = _subject_of(prompt, search.weights)
 
     def bears_on_it(found: Found, quoted: Collection[str]) -> bool:
-        fit = _fit(subject, search.weights, found, quoted)
-        return is_a_question or fit * _freshness(quoter, search, found) >= _LEAST_BEARING
+        return is_a_question or (
+            _fit(subject, search.weights, found, quoted) * _freshness(quoter, search, found) >= _LEAST_BEARING
+        )
 
     if not (near := [one for one in near if bears_on_it(one, one.matched)]):
         return
@@ -103,11 +104,11 @@ def _best_matches(quoter: Quoter, search: Search, is_open: bool) -> list[Found]:
     if not any(map(is_a_match, others)):
         return []
     context = set(query_terms(" ".join(block.text[:_CONTEXT_CHARS] for block in quoter.last_said)))
-    others = [_in_context(quoter, one, context) for one in others if not quoter.is_withdrawn(one.turn)]
-    others.sort(key=lambda one: -one.score)
-    if not others or not is_a_match(max(others[:_TURNS_TOLD], key=lambda one: one.passages[0].score)):
+    ranked = sorted((_in_context(quoter, one, context) for one in others), key=lambda one: -one.score)
+    near = list(islice((one for one in ranked if not quoter.is_withdrawn(one.turn)), _TURNS_TOLD + (not context)))
+    if not near or not is_a_match(max(near[:_TURNS_TOLD], key=lambda one: one.passages[0].score)):
         return []
-    return [one for one in others[: _TURNS_TOLD + (not context)] if one.score >= _OF_THE_BEST * others[0].score]
+    return [one for one in near if one.score >= _OF_THE_BEST * near[0].score]
 
 
 def _in_context(quoter: Quoter, found: Found, context: set[str]) -> Found:
@@ -121,7 +122,7 @@ def _in_context(quoter: Quoter, found: Found, context: set[str]) -> Found:
 def _subject_of(prompt: str, weights: Weights) -> set[frozenset[str]]:
     """For each of the prompt's words, those of its terms that name a subject."""
     candidates = (term for term in weights.idf.keys() - EVERYDAY - _ROUTINE if term[1:] and not term.isdigit())
-    naming = {term for term in candidates if _comes_in_bursts(weights.postings[term])}
+    naming = {term for term in candidates if not term.isalpha() or _comes_in_bursts(weights.postings[term])}
     return {frozenset(naming.intersection(terms(word))) for word in set(words(prompt))}
 
 
