@@ -3,7 +3,8 @@
     python -m benchmarks.hooks HISTORY PYTHON [--times 10] [--keep FOLDER]
 
 HISTORY is a folder of one project's transcripts, and PYTHON the interpreter that has the earlier release. The longer
-history is this one several times over: each copy has other session ids, and is a year older than the last.
+history is this one several times over: each copy has other session ids, and is a year older than the last. The shorter
+one lacks the newest third of the conversations, whose prompts are then new to it, as they are in life.
 With --keep, the stores stay in that folder, and a later run imports only into those that are missing.
 """
 
@@ -34,6 +35,7 @@ from tests.rig.stories import prose
 SPACE = "history"
 STARTS, PROMPTS, CALLS_A_PROMPT = 10, 40, 2
 UUID_START = re.compile(r"\b[0-9a-f]{2}(?=[0-9a-f]{6}-[0-9a-f]{4}-)")
+TIME = re.compile(r'(?<="timestamp":")[^"]+')
 YEAR = re.compile(r'(?<="timestamp":")\d{4}')
 PARTS = {
     "texts, compressed": ("contents",),
@@ -105,12 +107,19 @@ def take_in(machine, history, times=1):
     return machine.run("import", history)[0]
 
 
+def take_in_older_part(machine, history):
+    files = sorted(history.rglob("*.jsonl"), key=lambda path: max(TIME.findall(path.read_text()), default=""))
+    machine.run("import", *files[: len(files) * 2 // 3])
+
+
 def typed_prompts(machine):
-    """Spread over the history. Each is in the archive already, so more of them find something than in life."""
     with closing(open_database(str(machine.store))) as db, db.read() as tx:
         said = blocks.last_typed(tx, SPACE, 10**6)
-    texts = sorted({typed(block.text) for block in said} - {""})
-    return texts[:: len(texts) // PROMPTS][:PROMPTS]
+    return {typed(block.text) for block in said} - {""}
+
+
+def some_of(prompts):
+    return sorted(prompts)[:: len(prompts) // PROMPTS][:PROMPTS]
 
 
 def time_starts(machines):
@@ -168,12 +177,16 @@ def measure(history, python, times, folder):
     imports = [take_in(machine, history) for machine in (old, new) if not machine.store.exists()]
     if not longer.store.exists():
         take_in(longer, history, times)
+    if not (shorter := Machine(folder / "shorter", sys.executable)).store.exists():
+        take_in_older_part(shorter, history)
     for machine in (old, new, longer):
         describe_store(machine)
     starts, prompts = time_starts([old, new, longer]), typed_prompts(new)
     with ExitStack() as stack:
         hooks = {old: old.hook} | {machine: stack.enter_context(machine.server()) for machine in (new, longer)}
-        hooked = time_conversation(hooks, prompts)
+        hooked = time_conversation(hooks, some_of(prompts))
+    with shorter.server() as hook:
+        unseen = time_conversation({old: old.hook, shorter: hook}, some_of(prompts - typed_prompts(shorter)))
     print(f"| Work | Earlier | This | Ratio | {times} times the history | Growth |\n|---|--:|--:|--:|--:|--:|")
     if len(imports) == 2:
         print_row("Importing", *imports, unit="s")
@@ -181,6 +194,9 @@ def measure(history, python, times, folder):
     # Each is held against the earlier release's hook after a tool call.
     for work, own in sorted(hooked.items()):
         print_row(f"{work} ({len(own[new])})", mean(hooked["A tool call"][old]), mean(own[new]), mean(own[longer]))
+    for work, own in sorted(unseen.items()):
+        if work != "A tool call":
+            print_row(f"{work}, if new ({len(own[shorter])})", mean(unseen["A tool call"][old]), mean(own[shorter]))
 
 
 def main():
