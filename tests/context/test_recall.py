@@ -246,6 +246,33 @@ def test_threads_id_narrows_the_words_after_it_and_the_users_own_words(shop):
         assert "yearly report" in (own := shop.recall(query)) and "They are whole." not in own and "Step" not in own
 
 
+def test_line_of_an_output_that_has_the_whole_query_comes_beside_what_was_said(project):
+    log = f"{prose(120)}\na1b2c3d Rename --batch-size to --chunk-size\n{prose(120, 1)}"
+    project.conversation("2026-05-04").turn("Which flag is it?", "We renamed nothing: the flag is --batch-size.")
+    project.conversation("2026-05-09").turn(f"Look at the log. {prose(60, 2)}", prose(60, 3), run("git log", log))
+
+    found = project.recall("batch-size renamed")
+
+    assert found.index("the flag is --batch-size") < found.index("Rename --batch-size to --chunk-size")
+    assert len(found) < 500
+
+
+def test_word_that_a_shown_output_has_is_not_called_unsaid(project):
+    project.conversation("2026-05-04").turn("What is the limit?", "See above.", run("cat conf", "upload limit 65536"))
+
+    assert "65536" in (found := project.recall("upload limit 65536")) and "Nobody has said" not in found
+
+
+def test_words_after_a_messages_id_give_their_part_of_a_long_paragraph(project):
+    paragraph = " ".join([*prose(150).split(), "The nonce rotates hourly.", *prose(150, 1).split()])
+    project.conversation("2026-05-04").turn("Describe the webhook.", paragraph)
+    block = re.findall(r"#[0-9a-z]{6}", project.recall("nonce rotates"))[-1]
+
+    found = project.recall(f"{block} nonce")
+
+    assert "The nonce rotates hourly." in found and len(found) < len(paragraph) / 2
+
+
 def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(project):
     answer = "With --prune, the --branch option keeps the other heads."
     project.conversation("2026-05-04").turn("How do the options interact?", answer)

@@ -24,7 +24,7 @@ _SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd): )|\
 # What says nothing there: a short lead-in, one line of a longer command, or a call's argument that holds no message.
 _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
-_LEAST_CHARS, _MOST_CHARS, _REQUEST_CHARS, _DOCUMENT_CHARS = 20, 400, 80, 2000
+_LEAST_CHARS, _MOST_CHARS, _DOCUMENT_CHARS = 20, 400, 2000
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
 _SENTENCES_COMPARED = 40
@@ -115,7 +115,9 @@ def written(quoter: Quoter, turn: Turn, quotes: Sequence[tuple[Block, str]], not
 
 def _request_line(quoter: Quoter, turn: Turn) -> str:
     request = quoter.request(turn)
-    return f"{wording.speaker(request.author)}: {quoter.clean(typed(request.text), _REQUEST_CHARS)}" if request else ""
+    if request is None:
+        return ""
+    return f"{wording.speaker(request.author)}: {quoter.clean(typed(request.text), quoter.request_chars)}"
 
 
 def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> dict[Quotation, float]:

@@ -16,11 +16,12 @@ from doxa.excerpts import findings
 from doxa.records import PINS_THREAD, Block, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
+from doxa.search.terms import query_terms
 from doxa.store import index, threads, turns
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
 
-_REQUEST_CHARS, _OUTCOME_CHARS, _SUMMARY_TOKENS = 140, 220, 50
+_REQUEST_CHARS, _OUTCOME_CHARS, _LINE_CHARS, _SUMMARY_TOKENS = 140, 220, 400, 50
 _MOST_TURNS, _MOST_CHANGES = 20_000, 500
 
 
@@ -84,6 +85,9 @@ def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled
     rows = [f"line {row.line}: {row.text}" for row in table.lookup(words)] if table else []
     if not (lines := rows or found.lines):
         return Recalled(before=found.summary, following=block.id)
+    if block.kind == "text" and not rows:
+        # In a message, a line is a whole paragraph.
+        lines = [_around(line, words) for line in lines]
     summary = [found.summary] if found.lines else []
     if table:
         summary.append(f"It is the key of {counted(len(rows), 'row')}." if rows else "It occurs nowhere as a key.")
@@ -172,6 +176,12 @@ def within(entries: Iterable[Entry], room: int) -> list[Entry]:
         room -= cost
         kept.append(entry)
     return kept
+
+
+def _around(line: str, words: str) -> str:
+    number, _, text = line.partition(": ")
+    part = hits.excerpt(text, dict.fromkeys(query_terms(words), 1.0), _LINE_CHARS)
+    return f"{number}: {'…' * (not text.startswith(part))}{part}{'…' * (not text.endswith(part))}"
 
 
 def _of_block(quoter: Quoter, block: Block, text: str) -> Recalled:

@@ -21,6 +21,8 @@ from doxa.times import day, from_timestamp, local
 
 # Of a found turn, so many passages are read, and so much of its outcome.
 PASSAGES_READ, OUTCOME_CHARS = 5, 3000
+# So much of a turn's request stands before what is quoted of it.
+REQUEST_CHARS = 80
 _PATH = deferred(r"(?<![\w./-])[\w./-]{1,200}\.[a-z]{1,5}\b")
 _ASKS_OF_THE_PAST = deferred(r"(?i)\b(?:what|which|when|why|how|who|where)\b[^.?\n]{0,60}\b(?:did|was|were)\b[^\n]*\?")
 _TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS = 70, 260, 400
@@ -42,8 +44,8 @@ class Quotation(Struct, frozen=True):
 class Quoter:
     """For one occasion. It reads each block, thread and list of excerpts once."""
 
-    def __init__(self, space: Space, occasion: Occasion) -> None:
-        self.space, self.occasion = space, occasion
+    def __init__(self, space: Space, occasion: Occasion, request_chars: int = REQUEST_CHARS) -> None:
+        self.space, self.occasion, self.request_chars = space, occasion, request_chars
         self.checkout = Checkout(occasion.thread.folder)
         self.is_asked = occasion.kind == "recall"
         # The blocks that this occasion has quoted so far.

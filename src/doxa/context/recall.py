@@ -15,7 +15,7 @@ from doxa.context.cures import cures
 from doxa.context.instructions import list_instructions, list_pins
 from doxa.context.items import Occasion
 from doxa.context.pages import Entry, Recalled
-from doxa.context.quotes import Quoter
+from doxa.context.quotes import REQUEST_CHARS, Quoter
 from doxa.errors import DoxaError, StoreError
 from doxa.excerpts.signatures import errors_in, without_particulars
 from doxa.records import BLOCK_ID, Block, Hit, Thread, Turn
@@ -45,7 +45,7 @@ _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|i
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
 # The passages that a search scores: more than at a prompt, which must be quick.
 _CANDIDATES, _CANDIDATES_NARROWED = 160, 3000
-_VERSIONS, _THREAD_ID_CHARS = 40, range(8, 13)
+_VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS = 40, range(8, 13), 300
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
 # Among fewer passages than this, the likest is less often like a query by chance, so this much less will do.
@@ -53,9 +53,7 @@ _YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
 # Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
 _DOUBT, _AMPLE_SHARE = 0.15, 0.65
 # What a tool printed must have this share. It is shown for a short query, or where it has so much more than was said.
-_PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS = 0.6, 4, 0.3, 300
-# Beside what was said it has a third of the room, and at least this.
-_PRINTED_TOKENS = 100
+_PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS, _LINE_CHARS = 0.6, 4, 0.3, 300, 160
 
 
 def recall(
@@ -67,7 +65,8 @@ def recall(
     with suppress(StoreError):
         space.catch_up()
     query, room = space.read(queries.read, text), max(budget - _FRAME_TOKENS, 40)
-    quoter = Quoter(space, Occasion(kind="recall", thread=Thread(folder=folder), text=f"error: {query.words}"))
+    occasion = Occasion(kind="recall", thread=Thread(folder=folder), text=f"error: {query.words}")
+    quoter = Quoter(space, occasion, _OWN_WORDS_CHARS if query.author == "user" else REQUEST_CHARS)
     if not query.words:
         if query.author == "user":
             is_everywhere = query == Query(words="", author="user", period=query.period)
@@ -161,42 +160,43 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)
     is_young = quoter.space.read(index.progress).said < _YOUNG_PASSAGES
     likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
-    cured = (
-        [Entry(item.text, item.source) for item in cures(quoter, room // 2)]
-        if is_error and not query.is_narrowed
-        else []
-    )
-    needed = _PRINTED_SHARE if is_error or len(telling_words(words)) <= _SHORT_WORDS else share + _PRINTED_LEAD
-    printed = (
-        list(_printed(quoter, structs.replace(query, words=words), besides, max(needed, _PRINTED_SHARE)))
-        if needed <= 1
-        else []
-    )
     is_good = (share >= _GOOD_SHARE and not weights.unknown) or share >= _AMPLE_SHARE or likeness >= _GOOD_LIKENESS
+
+    cured = cures(quoter, room // 2) if is_error and not query.is_narrowed else ()
+    first = pages.within((Entry(item.text, item.source) for item in cured), room // 2)
+    needed = _PRINTED_SHARE if is_error or len(telling_words(words)) <= _SHORT_WORDS else share + _PRINTED_LEAD
+    printed = _printed(quoter, structs.replace(query, words=words), besides, max(needed, _PRINTED_SHARE))
     is_said = is_good or (
         not printed and (share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS)
     )
-    first = pages.within(cured, room // 2)
-    for_outputs = (room if not is_said else room // 2 if is_error else max(room // 3, _PRINTED_TOKENS)) - _size(first)
-    # Beside what was said, an output is not worth the room if it would have to be cut.
-    outputs = pages.within((one for one in printed if not is_said or _size([one]) <= for_outputs), for_outputs)
+    if is_said and not is_printed:
+        outputs = pages.within(_single_lines(quoter, printed, words), room // 3)
+    else:
+        left = (room // 2 if is_said else room) - _size(first)
+        in_full = (_output_with_its_turn(quoter, *one, words) for one in printed)
+        # Beside what was said, an output is not worth the room if it would have to be cut.
+        outputs = pages.within((one for one in in_full if not is_said or _size([one]) <= left), left)
+
     room = room - _size(first + outputs) if is_good else room * 2 // 3
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
     spread = _KEYWORDS_SPREAD if usual == _KEYWORDS_TOKENS else _SPREAD
     said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room, spread=spread)]
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
-    # A path or a name whose parts are all known may have been said within a longer one.
-    unknown = [w for w in telling_words(words) if set(weights.unknown) & set(query_terms(w)[1:] or query_terms(w))]
-    absent = f" Nobody has said: {', '.join(dict.fromkeys(unknown))[:200]}." if unknown else ""
+    absent = _absent(words, set(weights.unknown).difference(*(terms(one.text) for one in outputs)))
     if not entries:
         return Recalled(before=nothing_found(quoter.space.index, words) + absent * bool(search.found))
-    doubt = "" if is_good or cured else absent.strip() if printed else f"{wording.WEAK}{absent}"
+    doubt = "" if is_good or first else absent.strip() if printed else f"{wording.WEAK}{absent}"
     return Recalled(before=doubt, entries=entries[:limit])
 
 
-def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> Iterator[Entry]:
-    """Passages that no person or model said, each with its turn. Of one file, command or text, only one."""
-    space, seen = quoter.space, set[str]()
+def _absent(words: str, unknown: set[str]) -> str:
+    # A path or a name whose parts are all known may have been said within a longer one.
+    absent = [word for word in telling_words(words) if unknown & set(query_terms(word)[1:] or query_terms(word))]
+    return f" Nobody has said: {', '.join(dict.fromkeys(absent))[:200]}." if absent else ""
+
+
+def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> list[tuple[Block, str]]:
+    """The best blocks that no person or model said, each with its passage. Of one file, command or text, only one."""
 
     def is_wanted(match: Match) -> bool:
         is_said = match.place.kind == "text" and match.place.author in ("user", "model", "agent")
@@ -204,25 +204,43 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
         is_answered = match.place.kind == "call" and match.place.action in ("run", "read")
         return not (is_said or is_answered or match.second_hand or match.place.id in besides)
 
-    best = space.index.search(query.words, 50, wanted=is_wanted, share=share, with_notices=False)
-    hits = {hit.id: hit for hit in best}
-    found = space.read(blocks.get, hits)
-    for block in _admitted(space, query, [found[name] for name in hits if name in found]):
-        hit = hits[block.id]
-        asked = set(query_terms(query.words))
-        line = max(hit.passage.split("\n"), key=lambda line: len(asked.intersection(terms(line))))
-        keys = {one_line(line).lstrip("0123456789→:+- "), block.subject} - {""}
-        if seen.isdisjoint(keys) and not block.subject.startswith("doxa "):
-            turn = space.read(index.turns_of, [block.seq]).get(block.seq)
-            where = digest.written(quoter, turn, ()) if turn else f"{day(block.at)}:"
-            ending = pages.outcome(quoter, turn) if turn and block.action == "run" else ""
-            notice = space.read(notices, [block]).get(block.id, "")
-            source = f"{block.id}, {quoter.clean(describe(block), 100)}. {notice}".strip()
-            lines = excerpt(without_colours(hit.passage), dict.fromkeys(asked, 1.0), _PRINTED_CHARS)
-            yield Entry("\n".join(filter(None, (where, source, lines, ending))), block.id)
+    space, seen, printed = quoter.space, set[str](), list[tuple[Block, str]]()
+    best = space.index.search(query.words, 50, wanted=is_wanted, share=share, with_notices=False) if share <= 1 else []
+    passages = {hit.id: without_colours(hit.passage) for hit in best}
+    found = space.read(blocks.get, passages)
+    for block in _admitted(space, query, [found[name] for name in passages if name in found]):
+        keys = {_best_line(passages[block.id], query.words).lstrip("0123456789→:+- "), block.subject} - {""}
+        if len(printed) < _OUTPUTS and seen.isdisjoint(keys) and not block.subject.startswith("doxa "):
+            printed.append((block, passages[block.id]))
             seen |= keys
-            if len(seen) >= 2 * _OUTPUTS:
-                return
+    return printed
+
+
+def _best_line(passage: str, words: str) -> str:
+    asked = set(query_terms(words))
+    return one_line(max(passage.split("\n"), key=lambda line: len(asked.intersection(terms(line)))))
+
+
+def _single_lines(quoter: Quoter, printed: list[tuple[Block, str]], words: str) -> Iterator[Entry]:
+    """Beside what was said, an output is worth one line, and only if that has the whole query."""
+    asked = set(query_terms(words))
+    for block, passage in printed:
+        if asked.issubset(terms(line := _best_line(passage, words))):
+            quoted = excerpt(line, dict.fromkeys(asked, 1.0), _LINE_CHARS)
+            yield Entry(f"{day(block.at)} {_source(quoter, block, 60)}\n{quoted}", block.id)
+
+
+def _output_with_its_turn(quoter: Quoter, block: Block, passage: str, words: str) -> Entry:
+    turn = quoter.space.read(index.turns_of, [block.seq]).get(block.seq)
+    where = digest.written(quoter, turn, ()) if turn else f"{day(block.at)}:"
+    lines = excerpt(passage, dict.fromkeys(query_terms(words), 1.0), _PRINTED_CHARS)
+    ending = pages.outcome(quoter, turn) if turn and block.action == "run" else ""
+    return Entry("\n".join(filter(None, (where, _source(quoter, block, 100), lines, ending))), block.id)
+
+
+def _source(quoter: Quoter, block: Block, chars: int) -> str:
+    notice = quoter.space.read(notices, [block]).get(block.id, "")
+    return f"{block.id}, {quoter.clean(describe(block), chars)}. {notice}".strip()
 
 
 def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str] = ()) -> Recalled:
@@ -233,7 +251,9 @@ def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str]
     said = dict(reversed([one for one in standing if queries.may_answer(query.words, one[1])] + typed))
     found = space.read(blocks.get, said.keys() - set(besides))
     chosen = _admitted(space, query, [found[name] for name in reversed(said) if name in found])
-    entries = pages.within((Entry(f"{day(b.at)} {quoter.line(b, said[b.id], 300)}", b.id) for b in chosen), room)
+    entries = pages.within(
+        (Entry(f"{day(b.at)} {quoter.line(b, said[b.id], _OWN_WORDS_CHARS)}", b.id) for b in chosen), room
+    )
     return Recalled(entries=entries, before="" if entries else "The user has typed nothing of the kind.")
 
 
