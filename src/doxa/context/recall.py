@@ -222,12 +222,11 @@ def _best_line(passage: str, words: str) -> str:
 
 
 def _single_lines(quoter: Quoter, printed: list[tuple[Block, str]], words: str) -> Iterator[Entry]:
-    """Beside what was said, an output is worth one line, and only if that has the whole query."""
+    """Beside what was said, an output is worth one short line, and only if that has the whole query."""
     asked = set(query_terms(words))
     for block, passage in printed:
-        if asked.issubset(terms(line := _best_line(passage, words))):
-            quoted = excerpt(line, dict.fromkeys(asked, 1.0), _LINE_CHARS)
-            yield Entry(f"{day(block.at)} {_source(quoter, block, 60)}\n{quoted}", block.id)
+        if len(line := _best_line(passage, words)) <= _LINE_CHARS and asked.issubset(terms(line)):
+            yield Entry(f"{day(block.at)} {_source(quoter, block, 60)}\n{line}", block.id)
 
 
 def _output_with_its_turn(quoter: Quoter, block: Block, passage: str, words: str) -> Entry:

@@ -57,9 +57,9 @@ def _follow(space: Space, path: Path, entry: Entry, deadline: float) -> None:
         return
     is_at_rest = status.st_size == entry.at_rest or idle > _AT_REST_SECONDS
     if is_at_rest or status.st_size != entry.read:
-        size = follower.follow_file(space, transcript, entry.thread, "at rest" if is_at_rest else "writing", deadline)[
-            1
-        ]
+        _, size = follower.follow_file(
+            space, transcript, entry.thread, "at rest" if is_at_rest else "writing", deadline
+        )
         write(path, structs.replace(entry, read=size, archived=size * is_at_rest))
 
 
