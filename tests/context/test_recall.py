@@ -273,6 +273,14 @@ def test_words_after_a_messages_id_give_their_part_of_a_long_paragraph(project):
     assert "The nonce rotates hourly." in found and len(found) < len(paragraph) / 2
 
 
+def test_branch_that_is_part_of_the_topic_does_not_narrow_the_search(shop):
+    answer = "The mailer takes its templates from the main branch."
+    shop.conversation("2026-06-10", "feature/mail").turn("Where are the templates from?", answer)
+
+    assert answer in shop.recall("mailer templates main branch")
+    assert answer not in shop.recall("mailer templates on branch main")
+
+
 def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(project):
     answer = "With --prune, the --branch option keeps the other heads."
     project.conversation("2026-05-04").turn("How do the options interact?", answer)

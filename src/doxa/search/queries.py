@@ -74,8 +74,12 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         given["thread"], words = thread.id, rest
     for named in (found for form in _BRANCH_FORMS if "branch" not in given for found in form.finditer(words)):
         rest = words.replace(named[0], "")
-        if named[1] in turns.branches(tx, space) or (re.search("[/-]", named[1]) and not _is_on_a_topic(rest)):
-            given["branch"], words = named[1], rest if _is_on_a_topic(rest) else ""
+        # In "the default branch HEAD" or "push the main branch", a plain word is part of the topic.
+        is_a_name, is_on_a_topic = bool(re.search("[/-]", named[1])), _is_on_a_topic(rest)
+        is_known = named[1] in turns.branches(tx, space)
+        is_a_place = is_a_name or bool(re.search(r"\b(?:on|in) (?:the )?[`\"']?\Z", words[: named.start()]))
+        if (is_known and is_a_place) if is_on_a_topic else (is_known or is_a_name):
+            given["branch"], words = named[1], rest if is_on_a_topic else ""
 
     def known(what: str, name: str, names: Collection[str]) -> str:
         if name not in names:
