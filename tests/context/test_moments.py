@@ -42,6 +42,16 @@ def test_no_sentence_is_told_again_on_another_occasion(shop):
     assert at_edit(today, f"{shop.folder}/src/export.py") == ""
 
 
+def test_edit_gets_only_that_part_of_a_reason_which_a_prompt_did_not(project):
+    lead = "The monthly export is mended, and no invoices are short."
+    project.conversation("2026-05-04").turn("Go on.", f"{lead} {CAUSE} {REASON}", edit(f"{project.folder}/export.py"))
+    today = project.conversation().turn("Hello.", "Hello.")
+
+    told = today.at_prompt(QUESTION) + at_edit(today, f"{project.folder}/export.py")
+
+    assert told.count(CAUSE) == told.count(REASON) == 1
+
+
 def test_turn_that_was_told_of_still_gives_the_sentences_that_a_new_prompt_needs(project):
     notes = " ".join(f"Step {n} of the monthly export checks the short invoices of region {n}." for n in range(40))
     mail = "The courier webhook signs its payload with a rotating nonce."
@@ -672,6 +682,28 @@ def test_line_of_a_report_that_the_user_pasted_is_told_only_to_who_asks_of_the_p
 
     assert finding not in project.conversation().at_prompt("Speed up the collector, with goroutines for its counters.")
     assert finding in project.conversation().at_prompt("What did we hear of the collector's goroutines?")
+
+
+def test_prompt_gets_no_asides_of_a_turn(project):
+    aside = "The staging cluster has no backups."
+    reply = f"{CAUSE} {REASON} The mailer is another matter. {aside} Short invoices are now padded."
+    project.conversation("2026-05-04").turn("Why are the invoices short in the monthly export?", reply)
+
+    told = project.conversation().at_prompt("Mend the short invoices in the monthly export.")
+
+    assert CAUSE in told and "now padded" in told and aside not in told
+
+
+def test_overruled_turn_does_not_come_alone_once_the_later_word_was_told(project):
+    old = "The nightly artifacts are uploaded to the bucket `acme/builds-old`."
+    project.conversation("2026-05-04").turn("Where do the nightly artifacts go?", old)
+    project.conversation("2026-05-09").turn(
+        "Move the zeppelin storage.", "I switched `acme/builds-old` to `acme/store`."
+    )
+    today = project.conversation().turn("Hello.", "Hello.")
+
+    assert "acme/store" in today.at_prompt("Why did we move the zeppelin storage?")
+    assert old not in today.at_prompt("Which bucket did we upload the nightly artifacts to?")
 
 
 def test_name_that_the_user_reports_as_changed_comes_with_its_successor(project):

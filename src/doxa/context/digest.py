@@ -16,7 +16,7 @@ from doxa.excerpts import findings
 from doxa.patterns import deferred
 from doxa.records import Block, Turn
 from doxa.search.lexical import Weights
-from doxa.search.terms import terms
+from doxa.search.terms import EVERYDAY, terms
 from doxa.search.turns import Found, Search
 
 # What says little away from its place: a short item of a list, a lead-in, a heading, a shell's syntax.
@@ -28,8 +28,9 @@ _LEAST_CHARS, _MOST_CHARS, _DOCUMENT_CHARS = 20, 400, 2000
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
 _SENTENCES_COMPARED = 40
-# Unasked, a turn gives at most so many sentences, and is judged by its best few.
-_SENTENCES_UNASKED, _SENTENCES_JUDGED = 6, 2
+# Unasked, a turn gives at most so many sentences, and is judged by its best few. At a prompt, any other must have so
+# much of it, in units of a term that occurs once. Asides are what is most often out of date.
+_SENTENCES_UNASKED, _SENTENCES_JUDGED, _LEAST_OF_A_PROMPT = 5, 2, 0.5
 # A sentence's worth is the sum of these, each times a signal from 0 to 1: its turn's score, its passage's, its own
 # terms, its length, how much it settles, and its likeness in meaning.
 _TURN, _PASSAGE, _OWN_TERMS, _LENGTH, _SETTLES, _MEANING = 4.0, 1.5, 2.5, 1.0, 0.7, 4.0
@@ -41,7 +42,7 @@ _WITH_THE_REQUEST, _WHOLE_TURN = 3.0, 2.0
 # A sentence of this length has all of that signal. So far into a reply, half of the lead's is left.
 _FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
 # Each further sentence of one turn says less that is new. A scrap loses more, and a guess or an intention most.
-_REPETITION, _OF_A_SCRAP, _UNSETTLED = 0.05, 1.0, 1.5
+_REPETITION, _OF_A_SCRAP, _UNSETTLED = 0.1, 1.0, 1.5
 
 
 class Digest(Struct, frozen=True):
@@ -83,6 +84,9 @@ def of_turns(
         order.insert(min(map(order.index, reversal.overruled)), later.turn)
         overruled.update(reversal.overruled)
         overruling.add(later.turn)
+        if quoter.was_told(later.text):
+            # The thread has the later word, and would now get the earlier one alone.
+            worths = {one: worth for one, worth in worths.items() if one.turn not in reversal.overruled}
     # The best answer shows what was given up. More of that would only bring it back.
     best = next((turn for turn in said if turn not in overruling), None)
     worths = {one: worth for one, worth in worths.items() if one.turn not in overruled - overruling - {best}}
@@ -126,6 +130,8 @@ def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | No
         own = sorted(_sentences(quoter, found, near[0], search.weights), key=lambda pair: -pair[1])
         answers = [quote.text for quote, _ in own if quote.block.author != "user"][:_SENTENCES_JUDGED]
         is_wanted = judge is None or judge(found, terms(" ".join(answers)))
+        if judge and not quoter.may_want_the_past:
+            own = [one for one in own if one[0].text in answers or not _is_aside(one[0], search.weights)]
         if is_wanted and quoter.told.isdisjoint(quote.block.id for quote, _ in own):
             for place, (quote, worth) in enumerate(own if quoter.is_asked else own[:_SENTENCES_UNASKED]):
                 worths.setdefault(quote, worth - _REPETITION * place)
@@ -149,6 +155,7 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
             return _WITH_THE_REQUEST * weights.share(own | requested) + _WHOLE_TURN * weights.share(found.matched)
         return _OWN_TERMS * min(weights.of(own) / most_terms, 1)
 
+    seen = set[tuple[int, str]]()
     for (seq, start, stop), score in spans.items():
         block = quoter.block(seq)
         # A client puts words of its own into the user's messages.
@@ -159,8 +166,10 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
         for match in findings.quotable(text, 0, len(text)):
             said, place = match[0].strip(), start + match.start()
             is_whole = len(said) >= min(_LEAST_CHARS, len(text)) and said in own
-            if not (is_whole and _is_fit_to_quote(quoter, found.turn, block, said, weights)):
+            # The outcome's stretch overlaps the passages that were found in it.
+            if (seq, said) in seen or not (is_whole and _is_fit_to_quote(quoter, found.turn, block, said, weights)):
                 continue
+            seen.add((seq, said))
             weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
             worth = of_passage + for_terms(set(terms(said)))
             worth += _LENGTH * min(len(said) / _FULL_CHARS, 1)
@@ -183,6 +192,10 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
     if is_unasked and (sentence.startswith("|") or quoter.is_stale(turn, block, sentence)):
         return False
     return not (_STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
+
+
+def _is_aside(quote: Quotation, weights: Weights) -> bool:
+    return weights.of(set(terms(quote.text)) - EVERYDAY) < _LEAST_OF_A_PROMPT * weights.rarest
 
 
 def _tells_anything(quoter: Quoter, quote: Quotation) -> bool:

@@ -188,8 +188,8 @@ class Quoter:
             if any(rewritten) and (named or all(rewritten)):
                 return True
         is_followed = any(one.seq > turn.last for one in self.excerpts(turn.thread, ["change"]))
-        if findings.is_a_review(block.text):
-            # Its findings are often mended in another thread.
+        if block.author == "agent" or findings.is_a_review(block.text):
+            # What a review or a subagent finds is often mended in another thread.
             return is_followed or any(self._changes_since(turn, path) for path in set(_PATH.findall(block.text)))
         return is_followed and findings.stands_open(sentence)
 

@@ -148,6 +148,7 @@ def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]
         is_a_paste = block.author != "model" and block.text[_PASTE_CHARS:]
         said = (block.text[start:stop] for start, stop, _ in findings.sentences(block.text[:6000]))
         if not is_a_paste and (reasons := list(islice(filter(is_a_reason, said), 2))):
+            reasons = [one for one in reasons if not quoter.was_told(one)] or reasons
             joint = " " if " ".join(reasons) in block.text else " … "
             return [(block, shorten(joint.join(reasons), _SENTENCE_CHARS))]
     return []
