@@ -281,6 +281,37 @@ def test_branch_that_is_part_of_the_topic_does_not_narrow_the_search(shop):
     assert answer not in shop.recall("mailer templates on branch main")
 
 
+def test_words_that_no_line_of_a_message_has_together_give_its_nearest_part(project):
+    reply = f"{prose(200)}\n\nThe nonce is random.\nIt rotates hourly.\n\n{prose(200, 1)}"
+    project.conversation("2026-05-04").turn("Describe the webhook.", reply)
+    block = re.findall(r"#[0-9a-z]{6}", project.recall("nonce random"))[-1]
+
+    found = project.recall(f"{block} nonce rotation hourly")
+
+    assert "occurs nowhere" in found and "random.\nIt rotates hourly." in found and len(found) < len(reply) / 2
+
+
+def test_request_that_is_cut_comes_with_the_id_that_gives_all_of_it(project):
+    project.conversation("2026-05-04").turn(f"{prose(40)} Mind the quota.", "The webhook signs with a nonce.")
+
+    assert "Mind the quota." in project.recall(first_id(project.recall("webhook nonce")))
+
+
+def test_search_that_a_filter_left_empty_says_so(shop):
+    assert "A filter" in shop.recall("invoices short since:2026-06-01")
+
+
+def test_name_is_found_by_a_run_of_its_parts(project):
+    answer = "Set `APP_DB_POOL_SIZE=4` to run it."
+    for day in range(10, 14):
+        project.conversation(f"2026-05-{day}").turn("And the pool?", f"The db pool was drained on day {day}.")
+    project.conversation("2026-05-04").turn("How do I run the load test?", answer)
+
+    found = project.recall("DB_POOL")
+
+    assert found.index(answer) < (found + "drained").index("drained") and "weakly" not in found
+
+
 def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(project):
     answer = "With --prune, the --branch option keeps the other heads."
     project.conversation("2026-05-04").turn("How do the options interact?", answer)

@@ -121,7 +121,10 @@ def _request_line(quoter: Quoter, turn: Turn) -> str:
     request = quoter.request(turn)
     if request is None:
         return ""
-    return f"{wording.speaker(request.author)}: {quoter.clean(typed(request.text), quoter.request_chars)}"
+    text = quoter.clean(typed(request.text), quoter.request_chars)
+    # Who searches may want to read the rest.
+    way_to_it = f" {request.id}" * (quoter.is_asked and text.endswith("…"))
+    return f"{wording.speaker(request.author)}{way_to_it}: {text}"
 
 
 def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> dict[Quotation, float]:

@@ -16,12 +16,13 @@ from doxa.excerpts import findings
 from doxa.records import PINS_THREAD, Block, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
-from doxa.search.terms import query_terms
+from doxa.search.terms import query_terms, terms
 from doxa.store import index, threads, turns
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
 
 _REQUEST_CHARS, _OUTCOME_CHARS, _LINE_CHARS, _SUMMARY_TOKENS = 140, 220, 400, 50
+_SIDES, _REACH = ("Before it", "After it"), 3
 _MOST_TURNS, _MOST_CHANGES = 20_000, 500
 
 
@@ -68,10 +69,10 @@ def block_page(quoter: Quoter, block: Block, start: int, room: int) -> Recalled:
         position = f"This is chars {start} to {end} of {len(text)}."
         return structs.replace(page, after=position, following=f"{block.id} from {end}")
     place = quoter.space.read(index.places, [block.seq]).get(block.seq)
-    around = zip(
-        ("Before it", "After it"), quoter.space.read(index.neighbours, place, 1) if place else (), strict=False
-    )
-    ways = [f"{side}: {quoter.block(seq).id}." for side, seqs in around for seq in seqs]
+    ways = []
+    for side, seqs in zip(_SIDES, quoter.space.read(index.neighbours, place, _REACH) if place else (), strict=False):
+        # A client may save reasoning without its text.
+        ways += [f"{side}: {one.id}." for one in map(quoter.block, seqs) if one.text.strip()][:1]
     return structs.replace(page, after=" ".join([*ways, f"Its thread: {quoter.clean(block.thread, 60)}."]))
 
 
@@ -84,6 +85,10 @@ def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled
     found = hits.occurrences(words, block.readable, block.id)
     rows = [f"line {row.line}: {row.text}" for row in table.lookup(words)] if table else []
     if not (lines := rows or found.lines):
+        asked = dict.fromkeys(query_terms(words), 1.0)
+        if block.kind == "text" and not table and not asked.keys().isdisjoint(terms(block.text)):
+            nearest = hits.excerpt(block.text, asked, min(_LINE_CHARS, 3 * room))
+            return structs.replace(_of_block(quoter, block, nearest), before=f"{found.summary} This comes nearest.")
         return Recalled(before=found.summary, following=block.id)
     if block.kind == "text" and not rows:
         # In a message, a line is a whole paragraph.

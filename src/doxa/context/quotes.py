@@ -168,7 +168,10 @@ class Quoter:
         return f"{day(turn.at)}{self.branch_note(turn.branch)}"
 
     def branch_note(self, branch: str) -> str:
-        if not branch or branch == "HEAD" or (is_merged := self.checkout.has_merged(branch)):
+        if not branch or branch == "HEAD":
+            return ""
+        is_merged = self.checkout.has_merged(branch)
+        if is_merged and (not self.is_asked or branch == self.checkout.branch):
             return ""
         return wording.on_branch(self.clean(branch, 60), is_unmerged=is_merged is False)
 

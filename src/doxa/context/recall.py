@@ -45,6 +45,7 @@ _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|i
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
 # The passages that a search scores: more than at a prompt, which must be quick.
 _CANDIDATES, _CANDIDATES_NARROWED = 160, 3000
+_NAMES_COMPARED = 20
 _VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS = 40, range(8, 13), 300
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
@@ -154,6 +155,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     room = min(room, usual)
     words = without_particulars(query.words) if is_error else queries.subject_of(query.words)
     quoter.space.index.prepare()
+    words = words if is_error else _whole_name(quoter.space, words)
     depth = _CANDIDATES_NARROWED if query.is_narrowed else _CANDIDATES
     search = find_turns(quoter.space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
@@ -170,12 +172,12 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
         not printed and (share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS)
     )
     if is_said and not is_printed:
-        outputs = pages.within(_single_lines(quoter, printed, words), room // 3)
+        wanted = islice(_single_lines(quoter, printed, words), 1)
     else:
-        left = (room // 2 if is_said else room) - _size(first)
-        in_full = (_output_with_its_turn(quoter, *one, words) for one in printed)
-        # Beside what was said, an output is not worth the room if it would have to be cut.
-        outputs = pages.within((one for one in in_full if not is_said or _size([one]) <= left), left)
+        wanted = islice((_output_with_its_turn(quoter, *one, words) for one in printed), _OUTPUTS)
+    left = (room // 2 if is_said else room) - _size(first)
+    # Beside what was said, an output is not worth the room if it would have to be cut.
+    outputs = pages.within((one for one in wanted if not is_said or _size([one]) <= left), left)
 
     room = room - _size(first + outputs) if is_good else room * 2 // 3
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
@@ -184,9 +186,20 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
     absent = _absent(words, set(weights.unknown).difference(*(terms(one.text) for one in outputs)))
     if not entries:
-        return Recalled(before=nothing_found(quoter.space.index, words) + absent * bool(search.found))
+        narrowed = " A filter left some of them out." * query.is_narrowed
+        return Recalled(before=nothing_found(quoter.space.index, words) + narrowed + absent * bool(search.found))
     doubt = "" if is_good or first else absent.strip() if printed else f"{wording.WEAK}{absent}"
     return Recalled(before=doubt, entries=entries[:limit])
+
+
+def _whole_name(space: Space, words: str) -> str:
+    """A name that stands alone may be given in part, as `DB_POOL` for `APP_DB_POOL_SIZE`."""
+    if telling_words(words) != [words] or not terms(words)[2:]:
+        return words
+    # The word index knows whole names and their single parts, but no run of parts. Any share keeps meaning out.
+    found = space.index.search(words, _NAMES_COMPARED, share=0.01, with_notices=False)
+    names = (name for hit in found for name in telling_words(hit.passage) if words.lower() in name.lower())
+    return min(names, key=len, default=words)
 
 
 def _absent(words: str, unknown: set[str]) -> str:
