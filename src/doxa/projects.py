@@ -51,7 +51,9 @@ class Project(NamedTuple):
     @property
     def branch(self) -> str:
         """The one that is checked out. Reading git's file is far quicker than starting git."""
-        return _text(_own_git_folder(self.checkout) / "HEAD").partition("refs/heads/")[2].strip()
+        name = _text(_own_git_folder(self.checkout) / "HEAD").partition("refs/heads/")[2].strip()
+        # Where git keeps its references in a reftable, that file has only this placeholder.
+        return "" if name == ".invalid" else name
 
     @property
     def git_folder(self) -> Path:

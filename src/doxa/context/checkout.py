@@ -36,12 +36,20 @@ class Checkout:
         for path in dict.fromkeys(paths) if self._folder else ():
             with suppress(OSError, ValueError):
                 touched += [path] if self._folder and (self._folder / path).stat().st_mtime > after else []
-        if not touched or not self.branch:
+        if not touched or not self._asks_git:
             return touched
         committed = self._git("log", f"--since={after:.0f}", "--format=", "--name-only", "--relative", "--", *touched)
         edited = self._git("diff", "--name-only", "--relative", "HEAD", "--", *touched)
         untracked = self._git("ls-files", "--others", "--", *touched)
         return [path for path in touched if path in (*committed, *edited, *untracked)]
+
+    @cached_property
+    def _has_reftable(self) -> bool:
+        return self._folder is not None and (project_of(self._folder).git_folder / "reftable").is_dir()
+
+    @property
+    def _asks_git(self) -> bool:
+        return bool(self.branch) or self._has_reftable
 
     @cached_property
     def _merged(self) -> list[str]:
@@ -50,8 +58,9 @@ class Checkout:
     @cached_property
     def _branches(self) -> list[str]:
         """Reading git's files is far quicker than starting git, but a reftable is no plain text."""
-        if not (self._folder and self.branch) or ((git := project_of(self._folder).git_folder) / "reftable").is_dir():
+        if not (self._folder and self.branch):
             return self._git(*_LIST_BRANCHES)
+        git = project_of(self._folder).git_folder
         refs = [f" {path.relative_to(git).as_posix()}" for path in git.glob("refs/heads/**/*") if path.is_file()]
         with suppress(OSError):
             refs += os.fsdecode((git / "packed-refs").read_bytes()).splitlines()
@@ -62,7 +71,7 @@ class Checkout:
 
         command = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.quotePath=false", *arguments]
         with suppress(OSError, subprocess.SubprocessError):
-            if self.branch:
+            if self._asks_git:
                 done = subprocess.run(
                     command, cwd=self._folder, capture_output=True, timeout=_GIT_SECONDS, stdin=subprocess.DEVNULL
                 )
