@@ -12,6 +12,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 def main() -> None:
     """Run a command. Bad input exits 2 with one line, never a traceback."""
     collect_seldom()
+    # Python has none for a process that was started with it closed.
+    sys.stderr = sys.stderr or open(os.devnull, "w", errors="replace")  # noqa: PTH123, SIM115
     try:
         status = _run()
     except DoxaError as error:
