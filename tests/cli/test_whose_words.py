@@ -1,5 +1,9 @@
 """A thread is one conversation of a client, and only what the user typed is theirs, by whichever way it arrives."""
 
+import os
+import subprocess
+import sys
+import time
 from itertools import permutations
 from pathlib import Path
 
@@ -177,6 +181,7 @@ def test_local_command_and_the_prompt_after_it_are_stored_once(hooked, provider,
 def test_command_that_was_typed_by_an_alias_is_stored_once(hooked):
     session = hooked.session("monday")
     session.add(type="queue-operation", operation="enqueue", content="/cost")
+    session.add(type="queue-operation", operation="dequeue")
     session.user(command := "<command-name>/usage</command-name><command-args></command-args>")
 
     hooked.run("import", session.path)
@@ -184,9 +189,114 @@ def test_command_that_was_typed_by_an_alias_is_stored_once(hooked):
     assert hooked.texts() == [command]
 
 
-def test_results_of_parallel_calls_are_stored_once(hooked, provider):
-    calls = [{"type": "tool_use", "id": f"c{n}", "name": "Bash", "input": {"command": f"cat {n}"}} for n in (1, 2)]
-    results = [{"type": "tool_result", "tool_use_id": f"c{n}", "content": f"page {n}"} for n in (1, 2)]
+def test_local_command_does_not_stand_for_another_text_in_the_queue(hooked):
+    session, unsent = hooked.session("monday"), ["/var/log/zebra.log", "/deploy"]
+    for text in unsent:
+        session.add(type="queue-operation", operation="enqueue", content=text)
+    session.user(command := "<command-name>/model</command-name><command-args></command-args>")
+
+    hooked.run("import", session.path)
+
+    assert hooked.texts() == [command, *unsent]
+
+
+def test_text_that_two_authors_have_in_one_message_is_stored_for_each(hooked):
+    session = hooked.session("monday")
+    session.user("continue", isMeta=True)
+    session.user("continue")
+    session.user(TASK)
+
+    hooked.run("import", session.path)
+
+    assert [block.author for block in hooked.blocks()] == ["client", "user", "user"]
+
+
+def test_notice_of_a_local_command_is_the_clients(hooked):
+    session = hooked.session("monday")
+    for text in (LOCAL[1], "Unknown skill: tidy"):
+        session.add(type="system", subtype="local_command", content=text)
+
+    hooked.run("import", session.path)
+
+    assert [text.strip() for text in hooked.texts("user")] == [LOCAL[1]]
+    assert hooked.texts("client") == ["Unknown skill: tidy"]
+
+
+@pytest.mark.parametrize("event", ["UserPromptSubmit", "SessionEnd"])
+def test_unsent_message_does_not_double_what_stands_before_it(hooked, event):
+    session = hooked.session("monday")
+    session.user(TASK)
+    session.add(type="queue-operation", operation="enqueue", content="Use tabs")
+    session.call("Bash", "built", command="make")
+    session.user(interruption := "[Request interrupted by user for tool use]")
+    hooked.hook(session.event(event, prompt="Use spaces"))
+    session.user("Use spaces")
+    session.reply("Yes.")
+
+    hooked.hook(session.event("Stop"))
+
+    stored = [text.strip() for text in hooked.texts()]
+    assert [stored.count(text) for text in ("built", interruption, "Use tabs", "Use spaces")] == [1, 1, 1, 1]
+
+
+def test_message_that_stays_in_the_queue_through_a_long_turn_is_kept(hooked):
+    session = hooked.session("monday")
+    session.user(TASK)
+    session.add(type="queue-operation", operation="enqueue", content="Use tabs")
+    for number in range(30):
+        session.call("Bash", f"line {number}", command=f"job {number}")
+    hooked.hook(session.event("PostToolUse"))
+    session.reply("Done.")
+
+    hooked.hook(session.event("Stop"))
+
+    assert hooked.texts("user") == [TASK, "Use tabs"]
+
+
+def test_shell_command_is_archived_though_the_prompt_after_it_is_never_saved(hooked):
+    session = hooked.talk("monday", TASK, "Looking.")
+    session.user("<bash-input>make test</bash-input>")
+    session.user(output := "<bash-stdout>FAILED zebra_case</bash-stdout>")
+    hooked.hook(session.event("UserPromptSubmit", prompt="Mend it."))
+    os.utime(session.path, (time.time() - 600,) * 2)
+
+    hooked.start()
+
+    assert hooked.texts("tool") == [output]
+
+
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_local_command_that_was_never_archived_does_not_bring_a_forgotten_thread_back(hooked, place):
+    said = (TASK, "Looking.", "And?", "The last page.")
+    hooked.talk("monday", *said)
+    hooked.run("forget", "--thread", hooked.threads()[0]["thread"], "--yes")
+    whole = Session(hooked.folder.parent / "again.jsonl")
+    for number in range(len(said) + 1):
+        for text in LOCAL[1:] if number == place else ():
+            whole.add(type="system", subtype="local_command", content=text, sessionId="monday")
+        for text in said[number : number + 1]:
+            role = "assistant" if number % 2 else "user"
+            whole.add(type=role, message={"role": role, "content": text}, sessionId="monday")
+
+    hooked.run("import", whole.path)
+
+    assert hooked.texts() == [] and hooked.threads() == []
+
+
+def test_import_needs_no_standard_error(hooked):
+    (session := hooked.session("monday")).user(TASK)
+    closed = "import sys; sys.stderr = None; from doxa.cli import main; main()"
+
+    subprocess.run([sys.executable, "-c", closed, "import", session.path], cwd=hooked.folder, check=True, timeout=60)
+
+    assert hooked.texts() == [TASK]
+
+
+@pytest.mark.parametrize("count", [2, 40])
+def test_results_of_parallel_calls_are_stored_once(hooked, provider, count):
+    pages = range(count)
+    calls = [{"type": "tool_use", "id": f"c{n}", "name": "Bash", "input": {"command": f"cat {n}"}} for n in pages]
+    results = [{"type": "tool_result", "tool_use_id": f"c{n}", "content": f"page {n}"} for n in pages]
     session = hooked.session("monday")
     session.user(TASK)
     for call in calls:
@@ -202,7 +312,7 @@ def test_results_of_parallel_calls_are_stored_once(hooked, provider):
 
     hooked.run("import", session.path)
 
-    assert hooked.texts("tool") == ["page 1", "page 2"]
+    assert hooked.texts("tool") == [f"page {n}" for n in pages]
 
 
 def test_prompt_that_is_archived_by_itself_does_not_join_a_record_that_is_new(hooked):

@@ -22,7 +22,8 @@ from doxa.store.nodes import StoredNode
 _CALLS_SEARCHED = 800
 # A conversation is known by this many of its first messages.
 _MESSAGES_COMPARED = 32
-_MOST_JOINED = 32
+# Each start of a run is looked up, at a cost that grows with the square of its length.
+_MOST_JOINED = 128
 _ID_CHARS = 10
 
 
@@ -87,8 +88,10 @@ class Growth:
         mark, parts, repeats = self._mark(meant), [], Counter[Part]()
         for message in run:
             for part, author in zip(message.parts, authors(message, self._thread.origin), strict=True):
-                parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeats[part])))
-                repeats[part] += 1
+                # An origin does not tell authors apart, so equal texts are counted together.
+                alike = structs.replace(part, author=None)
+                parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeats[alike])))
+                repeats[alike] += 1
         self.added.append(NewNode(self._key(meant), mark, whole.role, parts))
         self._marks.add(mark)
         self._anchors += filter(None, [ids.call_anchor(whole)])
@@ -113,8 +116,13 @@ class Growth:
         with self._archive.db.read() as tx:
             archived = ids.assign(tx, self._archive.space, origins)[1]
             known = [number for number in range(len(starts)) if origins[number] in archived]
-            here = (n for n in known if nodes.blocks_of(tx, self._archive.space, [self._key(meanings[n])]))
-            return starts[next(here, known[0] if known else -1 if archived else 0)]
+            here = [n for n in known if nodes.blocks_of(tx, self._archive.space, [self._key(meanings[n])])]
+        if here:
+            return starts[here[0]]
+        if known:
+            return starts[known[0]]
+        # Where a later one is archived apart, the first stands alone too.
+        return [together[0]] if archived else starts[0]
 
     def commit(self, tx: Transaction, knows_authors: bool = False) -> tuple[dict[bytes, str], dict[bytes, bool]]:
         """Each part's block id by its origin, and for those that were archived before, whether they are forgotten.
@@ -220,25 +228,54 @@ class Growth:
         return islice(chain(reversed(self._calls), self._earlier_calls()), _CALLS_SEARCHED)
 
 
-def keep(archive: Archive, thread: Thread, messages: Sequence[Message], after: bytes = b"") -> list[bytes]:
-    """Archive a run of a transcript's messages, from its start or `after` an archived node. Gives their nodes' keys."""
+def keep(
+    archive: Archive,
+    thread: Thread,
+    messages: Sequence[Message],
+    after: bytes = b"",
+    asides: int = 0,
+    local: Container[int] = (),
+) -> list[bytes]:
+    """Archive a run of a transcript's messages, from its start or `after` an archived node. Gives their nodes' keys.
+
+    So many `asides` at the end are sent with nothing, so each is a node. `local` has the places of local commands.
+    """
     with archive.db.read() as tx:
         path = archive.path(tx, after)
         epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
     growth = Growth(archive, thread, tombstones, after, {node.mark for node in path})
     keys: list[bytes] = []
-    while coming := messages[len(keys) : len(keys) + _MOST_JOINED]:
+    while (done := len(keys)) < len(messages):
+        coming = messages[done : min(done + _MOST_JOINED, len(messages) - asides)] or [messages[done]]
         run = growth.next_run(sent_together(thread.client, coming))
-        keys += [growth.add(*run).key] * len(run)
+        is_local = all(place in local for place in range(done, done + len(run)))
+        if is_local and _escaped_a_forget(archive, thread.id, path, messages, _joined(run)):
+            keys += [keys[-1] if keys else after] * len(run)
+        else:
+            keys += [growth.add(*run).key] * len(run)
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
-            return keep(archive, thread, messages, after)
+            return keep(archive, thread, messages, after, asides, local)
         archived = growth.commit(tx, knows_authors=True)[1]
         # A client makes its title from the first messages, in words of its own, so it goes where they were forgotten.
-        opening = blocks.owners(tx, archive.space, (name for node in path[:_MESSAGES_COMPARED] for name in node.blocks))
-        title = "" if any(archived.values()) or any(is_gone for _, is_gone in opening.values()) else thread.title
+        title = "" if any(archived.values()) or _has_lost_opening(tx, archive.space, path) else thread.title
         note_thread(tx, archive, structs.replace(thread, tip=keys[-1] if keys else b"", title=title), tombstones)
     return keys
+
+
+def _has_lost_opening(tx: Transaction, space: str, path: Sequence[StoredNode]) -> bool:
+    opening = blocks.owners(tx, space, (name for node in path[:_MESSAGES_COMPARED] for name in node.blocks))
+    return any(is_gone for _, is_gone in opening.values())
+
+
+def _escaped_a_forget(
+    archive: Archive, thread: str, path: Sequence[StoredNode], messages: Sequence[Message], local: Message
+) -> bool:
+    """Earlier releases did not archive local commands, so nothing marks those of a forgotten thread as forgotten."""
+    with archive.db.read() as tx:
+        opening = ids.assign(tx, archive.space, _origins(thread, messages[:_MESSAGES_COMPARED]))[1]
+        is_new = not ids.assign(tx, archive.space, _origins(thread, [local]))[1]
+        return is_new and (any(opening.values()) or _has_lost_opening(tx, archive.space, path))
 
 
 def _joined(run: Sequence[Message]) -> Message:

@@ -119,7 +119,8 @@ class Claude(Client):
     def read(self, record: Json) -> Iterator[Saved]:
         kind = record.get("type")
         is_queued = kind == "queue-operation" and record.get("operation") == "enqueue"
-        if (is_queued or record.get("subtype") == "local_command") and record.get("content"):
+        is_local = record.get("subtype") == "local_command"
+        if (is_queued or is_local) and record.get("content"):
             item = {"role": "user", "content": record["content"]}
         elif kind in _BOOKKEEPING or (kind not in ("user", "assistant") and "uuid" not in record):
             return
@@ -127,7 +128,7 @@ class Claude(Client):
             item = record["message"]
         message = by_author(MESSAGES.message_of(item), _author(record, item))
         is_aside = bool(record.get("isApiErrorMessage") or record.get("isCompactSummary"))
-        yield Saved(structs.replace(message, branch=str(record.get("gitBranch") or "")), is_aside)
+        yield Saved(structs.replace(message, branch=_branch(record)), is_aside, is_local=is_local)
 
     def own_records(self, records: Records) -> Records:
         """Only a later record says who put a message into the queue."""
@@ -148,7 +149,7 @@ class Claude(Client):
         said = Thread(
             origin="script" if entry.startswith("sdk") else "user" if entry else None,
             folder=next((str(record["cwd"]) for _, record in records if record.get("cwd")), ""),
-            branch=str(last.get("gitBranch") or ""),
+            branch=_branch(last),
             title=str(last.get("customTitle") or last.get("aiTitle") or ""),
         )
         return said.updated(self._thread(session, str(agent or "")))
@@ -236,12 +237,18 @@ class Claude(Client):
         return Thread(client=self.name, session=session)
 
 
+def _branch(record: Json) -> str:
+    """In a repository with a reftable, git's `HEAD` file names only a placeholder."""
+    return "" if record.get("gitBranch") == ".invalid" else str(record.get("gitBranch") or "")
+
+
 def _author(record: Json, item: Json) -> Author | None:
     if record.get("type") not in ("user", "assistant", "queue-operation", "system"):
         return "unknown"
     if item["role"] == "assistant":
         return "client" if item.get("model") == "<synthetic>" or record.get("isApiErrorMessage") else None
-    if record.get("isMeta") or record.get("isCompactSummary"):
+    is_notice = record.get("type") == "system" and not str(item.get("content")).startswith("<command-")
+    if is_notice or record.get("isMeta") or record.get("isCompactSummary"):
         return "client"
     if record.get("isSidechain"):
         return "agent"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import dropwhile
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -62,6 +63,12 @@ class Saved(Struct, frozen=True):
     is_aside: bool = False
     # Where its first record stands in the transcript.
     position: int = 0
+    # A command that the client ran by itself, or its output, saved as a note beside the conversation.
+    is_local: bool = False
+
+
+def without_last_asides(branch: Sequence[Saved]) -> list[Saved]:
+    return list(dropwhile(lambda saved: saved.is_aside, reversed(branch)))[::-1]
 
 
 class Client:

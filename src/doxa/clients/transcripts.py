@@ -92,7 +92,7 @@ def _messages(record: Json, position: int) -> list[Saved]:
         parts = tuple(map(_bounded, own))
         if parts:
             message = structs.replace(message, parts=parts, at=message.at or time_of(record))
-            found.append(Saved(message, saved.is_aside, position))
+            found.append(structs.replace(saved, message=message, position=position))
     return found
 
 
@@ -143,6 +143,7 @@ class _Tree:
         self._queue: list[Saved] = []
         # Queued messages that the client has taken for its next request.
         self._taken: list[Saved] = []
+        self._dequeued: list[Saved] = []
 
     def read(self, record: Json, position: int) -> bool:
         """Whether the record is of a known kind. One that is not still keeps its place in the tree."""
@@ -158,9 +159,11 @@ class _Tree:
             self._queue += saved
             if record.get("operation") == "remove" and self._queue:
                 self._taken.append(self._queue.pop(0))
+            elif record.get("operation") == "dequeue":
+                self._dequeued = self._queue[:1]
             return
         for waiting in (self._queue, self._taken):
-            waiting[:] = [queued for queued in waiting if not any(_repeats(one, queued) for one in saved)]
+            waiting[:] = [queued for queued in waiting if not any(self._repeats(one, queued) for one in saved)]
         if saved and saved[0].message.role == "assistant" and self._last_role() != "assistant":
             saved, self._taken = self._taken + saved, []
         self._parents.append(self._parent_place(record, saved))
@@ -179,6 +182,14 @@ class _Tree:
             # What was typed and never sent is kept too.
             found[0] += [structs.replace(saved, is_aside=True) for saved in self._taken + self._queue]
         return found[::-1]
+
+    def _repeats(self, saved: Saved, queued: Saved) -> bool:
+        """A slash command is queued as typed, and sent in tags. Another name is an alias only if it was dequeued."""
+        text, parts = queued.message.parts[0].text, saved.message.parts
+        if is_command(saved.message) and text.startswith("/"):
+            words, sent = text.split(), typed(parts[0].text).split()
+            return words == sent or (queued in self._dequeued and words[1:] == sent[1:])
+        return saved.message.role == "user" and any(part.text == text for part in parts)
 
     def _parent_place(self, record: Json, saved: list[Saved]) -> int | None:
         previous, parent = len(self._saved) - 1 if self._saved else None, _parent(record)
@@ -212,14 +223,6 @@ def _parent(fields: Json) -> str:
 
 def _is_result(saved: list[Saved]) -> bool:
     return bool(saved) and saved[0].message.role == "tool"
-
-
-def _repeats(saved: Saved, queued: Saved) -> bool:
-    """A slash command is queued as it was typed, perhaps by an alias, and sent in tags."""
-    text, parts = queued.message.parts[0].text, saved.message.parts
-    if is_command(saved.message) and text.startswith("/"):
-        return text.split()[1:] == typed(parts[0].text).split()[1:]
-    return saved.message.role == "user" and any(part.text == text for part in parts)
 
 
 def _joined(path: Iterable[Saved]) -> list[Saved]:

@@ -27,14 +27,14 @@ def note(space: Space, event: Event) -> None:
         messages = [Message(m.role, tuple(own), time.time()) for m, own in zip(event.messages, parts, strict=True)]
         write(space.backlog / f"{time.time_ns()}-{os.getpid()}", Entry(event.thread, messages=messages))
     elif event.transcript:
-        size = event.transcript.stat().st_size if event.is_at_rest and event.transcript.is_file() else 0
+        size = event.transcript.stat().st_size if _is_settled(event) and event.transcript.is_file() else 0
         write(_file_for(space, event.transcript), Entry(event.thread, str(event.transcript), at_rest=size))
 
 
 def note_archived(space: Space, event: Event, size: int) -> None:
     """A reply that had not reached the file makes it grow, and so is taken up later."""
     if event.transcript:
-        entry = Entry(event.thread, str(event.transcript), read=size, archived=size * event.is_at_rest)
+        entry = Entry(event.thread, str(event.transcript), read=size, archived=size * _is_settled(event))
         write(_file_for(space, event.transcript), entry)
 
 
@@ -61,6 +61,11 @@ def _follow(space: Space, path: Path, entry: Entry, deadline: float) -> None:
             space, transcript, entry.thread, "at rest" if is_at_rest else "writing", deadline
         )
         write(path, structs.replace(entry, read=size, archived=size * is_at_rest))
+
+
+def _is_settled(event: Event) -> bool:
+    """A prompt's hook leaves out what the prompt will join, though the prompt may never be saved."""
+    return follower.state_at(event) == "at rest"
 
 
 def _file_for(space: Space, transcript: Path) -> Path:

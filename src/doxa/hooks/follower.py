@@ -19,7 +19,7 @@ from xxhash import xxh3_64_hexdigest
 from doxa.archive import ids
 from doxa.archive.growth import find_thread
 from doxa.clients import transcripts
-from doxa.clients.client import Saved
+from doxa.clients.client import Saved, without_last_asides
 from doxa.clients.events import Event, Records
 from doxa.clients.messages import count_waiting
 from doxa.memory import imports
@@ -52,7 +52,7 @@ def follow(space: Space, event: Event, deadline: float) -> Progress:
     if event.records is not None:
         return _follow_records(space, event, event.records)
     if event.transcript and event.transcript.is_file():
-        state = _state_at(event) if event.is_at_rest and _ends_with(event.transcript, event.last_reply) else "writing"
+        state = state_at(event) if event.is_at_rest and _ends_with(event.transcript, event.last_reply) else "writing"
         thread, size = follow_file(space, event.transcript, event.thread, state, deadline)
         return Progress(thread=thread.updated(Thread(folder=event.thread.folder)), position=size)
     return Progress(thread=space.read(find_thread, event.thread))
@@ -89,13 +89,13 @@ def _follow_records(space: Space, event: Event, records: Records) -> Progress:
     if start and not (known and known[-1].position == start):
         return Progress(thread=said, position=None)
     after = known[-1] if known else _joint(space, said, event.since, records)
-    thread, new = _keep(space, said, records, (), after, _state_at(event))
+    thread, new = _keep(space, said, records, (), after, state_at(event))
     if new:
         _save(space, source, [*known, new])
     return Progress(thread=thread, position=new.position if new else start)
 
 
-def _state_at(event: Event) -> State:
+def state_at(event: Event) -> State:
     return "writing" if not event.is_at_rest else "prompted" if event.moment == "prompt" else "at rest"
 
 
@@ -118,7 +118,8 @@ def _keep(
     *others, whole = transcript.branches or [[]]
     settled = _without_unfinished_end(whole) if state == "writing" else whole
     if state != "at rest" and transcripts.client_of(records).joins_messages:
-        settled = settled[: len(settled) - count_waiting([saved.message for saved in settled])]
+        sent = without_last_asides(settled)
+        settled = sent[: len(sent) - count_waiting([saved.message for saved in sent])]
     # The folder of a later record follows each `cd`.
     said = said.updated(structs.replace(transcript.thread, folder="") if after or said.folder else transcript.thread)
     if after:
@@ -127,8 +128,11 @@ def _keep(
         thread = space.read(find_thread, said, [saved.message for saved in whole])
     if not settled:
         return thread, None
-    keys = imports.keep_branches(space, thread, [*others, settled], after.node if after else b"")
-    new = _bookmark(whole, thread.id, keys)
+    # A bookmark passes only what is archived.
+    overdue = _overdue(whole)
+    last = [*settled, *(saved for saved in overdue if saved not in settled)]
+    keys = imports.keep_branches(space, thread, [*others, last], after.node if after else b"")
+    new = _bookmark([saved for saved in whole if saved not in overdue], thread.id, keys[: len(settled)])
     summaries = [saved for saved in whole if saved.is_aside and new and saved.position < new.position]
     if summaries and transcripts.client_of(records).compacts_unannounced:
         with space.db.write(space.name, durable=False) as tx:
@@ -191,6 +195,13 @@ def _without_unfinished_end(branch: list[Saved]) -> list[Saved]:
     return branch[:count]
 
 
+def _overdue(branch: list[Saved]) -> list[Saved]:
+    """The messages that were queued long ago, and are still not sent."""
+    sent = without_last_asides(branch)
+    reach = sent[-_QUEUE_REACH].position if len(sent) >= _QUEUE_REACH else -1
+    return [saved for saved in branch[len(sent) :] if saved.position < reach]
+
+
 def _bookmark(branch: list[Saved], thread: str, keys: list[bytes]) -> Bookmark | None:
     """At the last reply before which every call has its result, and every record its place."""
     candidates, open_calls, furthest = [], set[str](), -1
@@ -205,7 +216,7 @@ def _bookmark(branch: list[Saved], thread: str, keys: list[bytes]) -> Bookmark |
         for part in saved.message.parts:
             open_calls.add(part.call_id) if part.kind == "call" else open_calls.discard(part.call_id)
     for place in reversed(candidates):
-        position, is_far_back = branch[place].position, len(branch) - place > _QUEUE_REACH
-        if all(later.position >= position or (later.is_aside and is_far_back) for later in branch[place:]):
+        position = branch[place].position
+        if all(later.position >= position for later in branch[place:]):
             return Bookmark(position=position, thread=thread, node=keys[place - 1])
     return None

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from doxa.archive import ids
 from doxa.archive.growth import find_thread, is_forgotten, keep
 from doxa.clients import GENERIC, transcripts
-from doxa.clients.client import Saved
+from doxa.clients.client import Saved, without_last_asides
 from doxa.clients.events import Records
 from doxa.clients.transcripts import Transcript
 from doxa.errors import DoxaError, StoreError
@@ -147,7 +147,12 @@ def base_records(path: Path, records: Records) -> Records:
 
 def keep_branches(space: Space, thread: Thread, branches: Sequence[Sequence[Saved]], after: bytes = b"") -> list[bytes]:
     """Gives the keys of the last branch's nodes."""
-    return [keep(space.archive, thread, [saved.message for saved in branch], after) for branch in branches][-1]
+    keys: list[bytes] = []
+    for branch in branches:
+        asides = len(branch) - len(without_last_asides(branch))
+        local = {place for place, saved in enumerate(branch) if saved.is_local}
+        keys = keep(space.archive, thread, [saved.message for saved in branch], after, asides, local)
+    return keys
 
 
 def _beside(path: Path, name: str) -> Path | None:
