@@ -631,7 +631,28 @@ def test_turn_that_shares_only_chores_and_a_links_host_with_the_prompt_is_not_to
     assert told == ""
 
 
-def test_turn_is_not_told_for_its_request_where_the_reply_is_about_something_else(shop):
+@pytest.mark.parametrize(
+    ("asked", "answer", "prompt"),
+    [
+        (
+            "How do I deploy the billing service to staging?",
+            "Run `make ship ENV=stg` from the root, after logging in.",
+            "Deploy the billing service to staging.",
+        ),
+        (
+            "The webhook signature test is flaky, find out why.",
+            "It depends on the wall clock: the fixture expires after five seconds.",
+            "The webhook signature test is flaky again.",
+        ),
+    ],
+)
+def test_answer_that_does_not_repeat_its_subject_is_told(shop, asked, answer, prompt):
+    shop.conversation("2026-06-03").turn(asked, answer)
+
+    assert answer in shop.conversation().turn("Hello.", "Hello.").at_prompt(prompt)
+
+
+def test_turn_is_not_told_for_a_paste_where_the_reply_is_about_something_else(shop):
     banner = "kestrel-7 on staging-eu via toolchain nightly, uptime nominal"
     shop.conversation("2026-06-03").turn(f"{banner}\nWhy is it red?", "One snapshot is out of date, so I renewed it.")
     today = shop.conversation().turn("Hello.", "Hello.")

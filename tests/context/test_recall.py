@@ -268,9 +268,9 @@ def test_words_after_a_messages_id_give_their_part_of_a_long_paragraph(project):
     project.conversation("2026-05-04").turn("Describe the webhook.", paragraph)
     block = re.findall(r"#[0-9a-z]{6}", project.recall("nonce rotates"))[-1]
 
-    found = project.recall(f"{block} nonce")
-
-    assert "The nonce rotates hourly." in found and len(found) < len(paragraph) / 2
+    for words in ("nonce", "otates hour"):
+        assert "The nonce rotates hourly." in (found := project.recall(f"{block} {words}"))
+        assert len(found) < len(paragraph) / 2
 
 
 def test_branch_that_is_part_of_the_topic_does_not_narrow_the_search(shop):
@@ -278,7 +278,17 @@ def test_branch_that_is_part_of_the_topic_does_not_narrow_the_search(shop):
     shop.conversation("2026-06-10", "feature/mail").turn("Where are the templates from?", answer)
 
     assert answer in shop.recall("mailer templates main branch")
-    assert answer not in shop.recall("mailer templates on branch main")
+    for query in ("mailer templates on branch main", "From the main branch, which mailer templates?"):
+        assert answer not in shop.recall(query)
+
+
+def test_run_of_parts_finds_each_name_that_has_it_and_no_other(project):
+    for day, name in enumerate(("get_user_by_email", "target_user_id", "get_user_by_phone"), 10):
+        project.conversation(f"2026-05-{day}").turn("Which one is it?", f"The lookup goes through `{name}` there.")
+
+    found = project.recall("get_user")
+
+    assert "by_email" in found and "by_phone" in found and "target_user_id" not in found.split("by_")[0]
 
 
 def test_words_that_no_line_of_a_message_has_together_give_its_nearest_part(project):

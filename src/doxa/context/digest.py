@@ -185,14 +185,14 @@ def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> I
 
 def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, weights: Weights) -> bool:
     # Who asks may want to know how things stood. Unasked, that passes for how they stand, and so does a line of a
-    # pasted report, or a row without its table.
+    # pasted report.
     is_unasked = not quoter.may_want_the_past
     if block.author == "user":
         # One paste of a terminal is much like the next, and its lines tell the model nothing.
         own = {term for term in terms(sentence) if term.isalpha()}
         is_new = len(block.text) <= _MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
         return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
-    if is_unasked and (sentence.startswith("|") or quoter.is_stale(turn, block, sentence)):
+    if is_unasked and quoter.is_stale(turn, block, sentence):
         return False
     return not (_STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
 

@@ -92,7 +92,7 @@ def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled
         return Recalled(before=found.summary, following=block.id)
     if block.kind == "text" and not rows:
         # In a message, a line is a whole paragraph.
-        lines = [_around(line, words) for line in lines]
+        lines = [_around(line, words.strip("\"'` ")) for line in lines]
     summary = [found.summary] if found.lines else []
     if table:
         summary.append(f"It is the key of {counted(len(rows), 'row')}." if rows else "It occurs nowhere as a key.")
@@ -151,7 +151,7 @@ def requests(quoter: Quoter, query: Query, room: int) -> Recalled:
     found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
     asked = (quoter.request(turn) for turn in found if query.thread in ("", turn.thread))
     own = list(islice((block for block in asked if block and block.author == "user"), room))
-    lines = (Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), _REQUEST_CHARS)}", one.id) for one in own)
+    lines = (Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), quoter.request_chars)}", one.id) for one in own)
     entries = within(lines, room)
     after = "Earlier ones are left out." * (len(entries) < len(own))
     return Recalled(entries=entries, before="" if entries else "The user typed nothing there.", after=after)
@@ -184,9 +184,11 @@ def within(entries: Iterable[Entry], room: int) -> list[Entry]:
 
 
 def _around(line: str, words: str) -> str:
+    """`line` starts with its number."""
     number, _, text = line.partition(": ")
-    part = hits.excerpt(text, dict.fromkeys(query_terms(words), 1.0), _LINE_CHARS)
-    return f"{number}: {'…' * (not text.startswith(part))}{part}{'…' * (not text.endswith(part))}"
+    places = (text.lower().find(part) for part in (words.lower(), *words.lower().split()))
+    start = max(next((place for place in places if place >= 0), 0) - _LINE_CHARS // 2, 0) * (len(text) > _LINE_CHARS)
+    return f"{number}: {'…' * bool(start)}{text[start:][:_LINE_CHARS]}{'…' * bool(text[start + _LINE_CHARS :])}"
 
 
 def _of_block(quoter: Quoter, block: Block, text: str) -> Recalled:

@@ -45,7 +45,7 @@ _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|i
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
 # The passages that a search scores: more than at a prompt, which must be quick.
 _CANDIDATES, _CANDIDATES_NARROWED = 160, 3000
-_NAMES_COMPARED = 20
+_NAMES_COMPARED, _NAMES_SEARCHED = 20, 3
 _VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS = 40, range(8, 13), 300
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
@@ -155,7 +155,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     room = min(room, usual)
     words = without_particulars(query.words) if is_error else queries.subject_of(query.words)
     quoter.space.index.prepare()
-    words = words if is_error else _whole_name(quoter.space, words)
+    words = words if is_error else _whole_names(quoter.space, words)
     depth = _CANDIDATES_NARROWED if query.is_narrowed else _CANDIDATES
     search = find_turns(quoter.space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
@@ -192,14 +192,16 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     return Recalled(before=doubt, entries=entries[:limit])
 
 
-def _whole_name(space: Space, words: str) -> str:
-    """A name that stands alone may be given in part, as `DB_POOL` for `APP_DB_POOL_SIZE`."""
+def _whole_names(space: Space, words: str) -> str:
+    """A name that stands alone may be a run of a longer one's parts, as `DB_POOL` is of `APP_DB_POOL_SIZE`."""
     if telling_words(words) != [words] or not terms(words)[2:]:
         return words
     # The word index knows whole names and their single parts, but no run of parts. Any share keeps meaning out.
     found = space.index.search(words, _NAMES_COMPARED, share=0.01, with_notices=False)
-    names = (name for hit in found for name in telling_words(hit.passage) if words.lower() in name.lower())
-    return min(names, key=len, default=words)
+    as_a_run = re.compile(rf"(?<![^\W_]){re.escape(words)}(?![^\W_])", re.IGNORECASE)
+    names = dict.fromkeys(name for hit in found for name in telling_words(hit.passage) if as_a_run.search(name))
+    is_known = any(name.lower() == words.lower() for name in names)
+    return words if is_known or not names else " ".join(islice(names, _NAMES_SEARCHED))
 
 
 def _absent(words: str, unknown: set[str]) -> str:

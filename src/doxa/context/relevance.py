@@ -1,7 +1,7 @@
 """Decides which turns of other threads bear on a prompt. Most prompts get none.
 
-A turn passes three tests, the cheapest first. It matches the prompt's words strongly. What would be quoted of it
-speaks of the prompt's subject. And little has followed it that may have outdated it.
+A turn passes three tests, the cheapest first. It matches the prompt's words strongly. Its request and its best
+sentences speak of the prompt's subject. And little has followed it that may have outdated it.
 """
 
 import math
@@ -29,6 +29,7 @@ _TURNS_LOOKED_AT, _TURNS_READ, _TURNS_TOLD, _OF_THE_BEST = 60, 12, 3, 0.75
 _LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.8, 0.33, 2.5, 0.75
 # A turn gains up to this share for the terms that it has in common with what the thread has just been about.
 _OF_THE_CONTEXT, _CONTEXT_CHARS = 0.5, 600
+_TYPED_CHARS = 200
 # A turn's bearing is its fit times its freshness.
 _LEAST_BEARING = 0.55
 # Two passages belong to one stretch of talk if their numbers are this close.
@@ -69,13 +70,14 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
     if not (near := _best_matches(quoter, search, is_open)):
         return
     # An open question is put to the memory, and what is old or often discussed may well answer it.
-    is_a_question = is_open and "?" in prompt and not _POLITE_ORDER.search(prompt)
+    is_a_question = is_open and ("?" in prompt or "？" in prompt) and not _POLITE_ORDER.search(prompt)
     subject = _subject_of(prompt, search.weights)
 
     def bears_on_it(found: Found, quoted: Collection[str]) -> bool:
-        return is_a_question or (
-            _fit(subject, search.weights, found, quoted) * _freshness(quoter, search, found) >= _LEAST_BEARING
-        )
+        if is_a_question:
+            return True
+        fit = _fit(subject, search.weights, found, {*quoted, *_named_by_request(quoter, found)})
+        return fit * _freshness(quoter, search, found) >= _LEAST_BEARING
 
     if not (near := [one for one in near if bears_on_it(one, one.matched)]):
         return
@@ -130,6 +132,13 @@ def _comes_in_bursts(passages: set[int]) -> bool:
     """Talk stays on a subject for a while. A mere turn of phrase may be as rare, but comes alone each time."""
     gaps = [after - before for before, after in pairwise(sorted(passages))]
     return len(gaps) < 2 or 2 * sum(gap <= _NEAR_PASSAGES for gap in gaps) >= len(gaps)
+
+
+def _named_by_request(quoter: Quoter, found: Found) -> list[str]:
+    """A reply need not repeat the subject of a typed line. A paste has too much besides its subject."""
+    request = quoter.request(found.turn)
+    line = typed(request.text).strip() if request else ""
+    return terms(line) if len(line) <= _TYPED_CHARS and "\n" not in line else []
 
 
 def _fit(subject: set[frozenset[str]], weights: Weights, found: Found, quoted: Collection[str]) -> float:

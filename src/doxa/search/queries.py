@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from difflib import get_close_matches
+from itertools import islice
 
 from msgspec import Struct, structs
 
@@ -22,6 +23,8 @@ FILTERS = ("since", "until", "branch", "by", "thread")
 _NAMES = "|".join(FILTERS)
 _FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
 _BRANCH_FORMS = re.compile(r"\bbranch [`\"']?([\w./-]*\w)"), re.compile(r"(?<![\w./-])([\w./-]*\w)[`\"']? branch\b")
+_AS_A_PLACE = re.compile(r"\b(?:on|in|from) (?:the )?[`\"']?\Z", re.IGNORECASE)
+_ID_CHARS, _MENTIONS_READ = 10, 3
 _FROM = re.compile(r"from\s+\d+")
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
 # With these and everyday words alone, a question asks what went on, and not about any subject.
@@ -68,18 +71,10 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
     given = {flag or name: value.strip("\"'") for flag, name, value in _FILTER.findall(text)}
     words = _FILTER.sub("", text).strip()
-    first, _, rest = words.partition(" ")
-    thread = thread_named(tx, space, first) if (rest or given) and not _FROM.fullmatch(rest) else None
-    if thread and (first == thread.id or not first.isalpha()):
-        given["thread"], words = thread.id, rest
-    for named in (found for form in _BRANCH_FORMS if "branch" not in given for found in form.finditer(words)):
-        rest = words.replace(named[0], "")
-        # In "the default branch HEAD" or "push the main branch", a plain word is part of the topic.
-        is_a_name, is_on_a_topic = bool(re.search("[/-]", named[1])), _is_on_a_topic(rest)
-        is_known = named[1] in turns.branches(tx, space)
-        is_a_place = is_a_name or bool(re.search(r"\b(?:on|in) (?:the )?[`\"']?\Z", words[: named.start()]))
-        if (is_known and is_a_place) if is_on_a_topic else (is_known or is_a_name):
-            given["branch"], words = named[1], rest if is_on_a_topic else ""
+    if "thread" not in given:
+        words = _without_thread(tx, space, words, given)
+    if "branch" not in given:
+        words = _without_branch(tx, space, words, given)
 
     def known(what: str, name: str, names: Collection[str]) -> str:
         if name not in names:
@@ -103,6 +98,35 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         since, until = _start_of(query.period.first), _start_of(query.period.last + timedelta(1))
         return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     return query
+
+
+def _without_thread(tx: Transaction, space: str, words: str, given: dict[str, str]) -> str:
+    """A thread's id before other words or beside a filter is moved to the filters that are `given`."""
+    first, _, rest = words.partition(" ")
+    if len(first) < _ID_CHARS or not (rest or given) or _FROM.fullmatch(rest):
+        return words
+    thread = thread_named(tx, space, first)
+    if thread is None or (first != thread.id and first.isalpha()):
+        return words
+    given["thread"] = thread.id
+    return rest
+
+
+def _without_branch(tx: Transaction, space: str, words: str, given: dict[str, str]) -> str:
+    """A branch that is named as a place is moved to the filters. In "push the main branch", it is the topic."""
+    mentions = [found for form in _BRANCH_FORMS for found in islice(form.finditer(words), _MENTIONS_READ)]
+    branches = turns.branches(tx, space) if mentions else []
+    for named in mentions:
+        rest, is_distinctive = words.replace(named[0], ""), bool(re.search("[/-]", named[1]))
+        is_a_place = is_distinctive or bool(_AS_A_PLACE.search(words[: named.start()][-12:]))
+        if _is_on_a_topic(rest):
+            if named[1] in branches and is_a_place:
+                given["branch"] = named[1]
+                return rest
+        elif named[1] in branches or is_distinctive:
+            given["branch"] = named[1]
+            return ""
+    return words
 
 
 def thread_named(tx: Transaction, space: str, name: str) -> Thread | None:
