@@ -322,6 +322,18 @@ def test_name_is_found_by_a_run_of_its_parts(project):
     assert found.index(answer) < (found + "drained").index("drained") and "weakly" not in found
 
 
+def test_old_text_of_a_file_points_to_its_edit_and_not_to_a_later_formatter(project):
+    path = f"{project.folder}/depth.go"
+    work = project.conversation("2026-05-04").turn(
+        "Look.", "Seen.", ("Read", "     1\tmaxDepth = 100", {"file_path": path})
+    )
+    work.turn("Raise it.", "Raised.", edit(path)).turn("Format all.", "Formatted.", run("gofmt -w .", ""))
+
+    later = re.search(r"changed later, in (#\w+)", project.recall("maxDepth"))[1]
+
+    assert "gofmt" not in project.recall(later) and "depth.go" in project.recall(later)
+
+
 def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(project):
     answer = "With --prune, the --branch option keeps the other heads."
     project.conversation("2026-05-04").turn("How do the options interact?", answer)

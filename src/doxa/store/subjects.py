@@ -40,7 +40,10 @@ def latest_run(tx: Transaction, space: str, output: Block) -> str | None:
 
 
 def outdated(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, str]:
-    """For each of these blocks that shows a file which may have been changed later, the id of the newest change."""
+    """For each of these blocks that shows a file which may have been changed later, the id of the newest change.
+
+    One that names the file comes before one over many files, such as a formatter's, which tells a reader little.
+    """
     ids = list(ids)
     by_tool = "SELECT id, seq, subject FROM blocks WHERE space = ? AND action IN ('read', 'write') AND id IN (*)"
     by_shell = (
@@ -53,10 +56,10 @@ def outdated(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, str]:
     sweeping = _uses(tx, space, MANY_FILES)
     newest = {}
     for path in {path for *_, path in shown}:
-        changes = [(seq, block) for seq, block, is_change in _versions(tx, space, path) if is_change]
-        changes += [(seq, block) for seq, block, is_change, glob in sweeping if is_change and may_cover(glob, path)]
-        newest[path] = max(changes, default=(0, ""))
-    return {block: newest[path][1] for block, seq, path in shown if newest[path][0] > seq}
+        named = [(seq, block) for seq, block, is_change in _versions(tx, space, path) if is_change]
+        swept = [(seq, block) for seq, block, is_change, glob in sweeping if is_change and may_cover(glob, path)]
+        newest[path] = max(swept, default=(0, "")), max(named, default=(0, ""))
+    return {block: change for block, seq, path in shown for later, change in newest[path] if later > seq}
 
 
 def _versions(tx: Transaction, space: str, path: str) -> list[tuple[int, str, bool]]:
