@@ -705,6 +705,17 @@ def test_line_of_a_report_that_the_user_pasted_is_told_only_to_who_asks_of_the_p
     assert finding in project.conversation().at_prompt("What did we hear of the collector's goroutines?")
 
 
+def test_item_of_a_list_of_open_points_is_not_told_once_work_has_followed(project):
+    item = "The courier webhook lacks a note on its rotating nonce."
+    earlier = project.conversation("2026-05-04").turn("What else?", f"The still-open points:\n\n{item}")
+    prompt = "Look over the courier webhook and its nonce."
+    assert item in project.conversation().at_prompt(prompt)
+
+    earlier.turn("Do them.", "Done.", edit(f"{project.folder}/src/hooks.py"))
+
+    assert item not in project.conversation().at_prompt(prompt)
+
+
 def test_prompt_gets_no_asides_of_a_turn(project):
     aside = "The staging cluster has no backups."
     reply = f"{CAUSE} {REASON} The mailer is another matter. {aside} Short invoices are now padded."

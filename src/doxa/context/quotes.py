@@ -25,7 +25,7 @@ PASSAGES_READ, OUTCOME_CHARS = 5, 3000
 REQUEST_CHARS = 80
 _PATH = deferred(r"(?<![\w./-])[\w./-]{1,200}\.[a-z]{1,5}\b")
 _ASKS_OF_THE_PAST = deferred(r"(?i)\b(?:what|which|when|why|how|who|where)\b[^.?\n]{0,60}\b(?:did|was|were)\b[^\n]*\?")
-_TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS = 70, 260, 400
+_TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS, _OPENING_CHARS = 70, 260, 400, 100
 # A later correction is about a quotation that has half of its terms, and at least this many.
 _SHARED_TERMS = 3
 # A file counts as rewritten once so many turns have changed it.
@@ -186,15 +186,16 @@ class Quoter:
         """Whether it describes a file that has since been rewritten, or an open point that work has followed."""
         own, named = self._changed_by(turn), _PATH.findall(sentence)
         # A turn that changed files reports what was done, and that stays true. What the code does "now" does not.
-        if not own or " now " in sentence:
-            rewritten = [self._changes_since(turn, path) >= _REWRITES for path in named or own]
-            if any(rewritten) and (named or all(rewritten)):
-                return True
+        is_a_description = not own or " now " in sentence
+        if is_a_description and any(self._changes_since(turn, path) >= _REWRITES for path in named or own):
+            return True
         is_followed = any(one.seq > turn.last for one in self.excerpts(turn.thread, ["change"]))
         if block.author == "agent" or findings.is_a_review(block.text):
             # What a review or a subagent finds is often mended in another thread.
             return is_followed or any(self._changes_since(turn, path) for path in set(_PATH.findall(block.text)))
-        return is_followed and findings.stands_open(sentence)
+        # A reply that opens by saying what is left is a list of such points.
+        opening = block.text[:_OPENING_CHARS].partition("\n")[0]
+        return is_followed and (findings.stands_open(sentence) or findings.stands_open(opening))
 
     def _had_to_be_redone(self, turn: Turn) -> bool:
         """Whether the user answered it by pasting an error, and one of its files was then changed again."""

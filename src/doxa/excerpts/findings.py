@@ -101,7 +101,7 @@ _GUESSES = deferred(
 _STANDS_OPEN = deferred(
     r"\b(?:remaining (?:\w+ )?(?:work|issue|item|step|risk)s?|(?:remaining|main|known|biggest) gaps?|currently|not yet"
     r"|for now|right now|so far|at the moment|next (?:\w+ )?step|stopping point|uncommitted"
-    r"|still (?:\w+ )?(?:open|missing|needs?|fails?|to do))\b"
+    r"|still[ -](?:\w+ )?(?:open|missing|needs?|fails?|to do))\b"
 )
 _SEVERITY = deferred(r"^[-*#\d. ]*(?:critical|high|medium|low)\**:", re.IGNORECASE | re.MULTILINE)
 _LINE = deferred(r"\S(?:[^\n]*\S)?")
