@@ -193,9 +193,9 @@ class Quoter:
         if block.author == "agent" or findings.is_a_review(block.text):
             # What a review or a subagent finds is often mended in another thread.
             return is_followed or any(self._changes_since(turn, path) for path in set(_PATH.findall(block.text)))
-        # A reply that opens by saying what is left is a list of such points.
-        opening = block.text[:_OPENING_CHARS].partition("\n")[0]
-        return is_followed and (findings.stands_open(sentence) or findings.stands_open(opening))
+        # A reply that leads in with what is left is a list of such points.
+        lead_in, colon, _ = block.text[:_OPENING_CHARS].partition(":\n")
+        return is_followed and (findings.stands_open(sentence) or bool(colon and findings.stands_open(lead_in)))
 
     def _had_to_be_redone(self, turn: Turn) -> bool:
         """Whether the user answered it by pasting an error, and one of its files was then changed again."""

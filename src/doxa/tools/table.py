@@ -6,13 +6,13 @@ The functions here run those, and fit their results to the room that is left.
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from doxa import tokens
 from doxa.beliefs.results import HOW_TO_REAFFIRM
 from doxa.context.recall import recall as find
 from doxa.errors import DoxaError, StoreError
+from doxa.records import json_as
 from doxa.space import Space
 from doxa.text import fence
 from doxa.tools.actions import Actions
@@ -78,9 +78,7 @@ FLAT_TOOLS = {tool.name: tool.flat for tool in _ROWS if tool.flat}
 
 def arguments(text: str) -> dict[str, str] | None:
     """A call's arguments as strings, or None if they are not a JSON object. Models also send lists and numbers."""
-    try:
-        given = msgspec.json.decode(text or "{}", type=dict[str, Any])
-    except (ValueError, RecursionError):
+    if (given := json_as(dict[str, Any], text or "{}")) is None:
         return None
     return {k: "\n".join(map(str, v)) if isinstance(v, list) else str(v) for k, v in given.items() if v is not None}
 
