@@ -12,7 +12,7 @@ import msgspec
 from doxa.clients.messages import without_reminders
 from doxa.records import Message, Part
 from doxa.store import Transaction, blocks
-from doxa.text import hashed
+from doxa.text import hashed, to_bytes
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _SHORTEST = 6
@@ -21,7 +21,7 @@ _SHORTEST = 6
 def digest(*parts: bytes | str) -> bytes:
     framed = []
     for part in parts:
-        data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
+        data = to_bytes(part) if isinstance(part, str) else part
         framed += [len(data).to_bytes(8), data]
     return hashed(b"".join(framed), 12)
 

@@ -52,6 +52,7 @@ class Quoter:
         self.told: set[str] = set()
         self._blocks: dict[int, Block] = {}
         self._threads: dict[str, Thread] = {}
+        self._paths_in = cache(lambda text: set(_PATH.findall(text)))
         self._changes_of = cache(lambda name: space.read(turns.anchored, "change", name, _CHANGES_READ))
         self._excerpts = cache(lambda thread, kinds, seqs: space.read(turns.excerpts, thread, kinds, seqs))
 
@@ -184,7 +185,7 @@ class Quoter:
 
     def is_stale(self, turn: Turn, block: Block, sentence: str) -> bool:
         """Whether it describes a file that has since been rewritten, or an open point that work has followed."""
-        own, named = self._changed_by(turn), _PATH.findall(sentence)
+        own, named = self.changed_by(turn), _PATH.findall(sentence)
         # A turn that changed files reports what was done, and that stays true. What the code does "now" does not.
         is_a_description = not own or " now " in sentence
         if is_a_description and any(self._changes_since(turn, path) >= _REWRITES for path in named or own):
@@ -192,7 +193,7 @@ class Quoter:
         is_followed = any(one.seq > turn.last for one in self.excerpts(turn.thread, ["change"]))
         if block.author == "agent" or findings.is_a_review(block.text):
             # What a review or a subagent finds is often mended in another thread.
-            return is_followed or any(self._changes_since(turn, path) for path in set(_PATH.findall(block.text)))
+            return is_followed or any(self._changes_since(turn, path) for path in self._paths_in(block.text))
         # A reply that leads in with what is left is a list of such points.
         lead_in, colon, _ = block.text[:_OPENING_CHARS].partition(":\n")
         return is_followed and (findings.stands_open(sentence) or bool(colon and findings.stands_open(lead_in)))
@@ -201,10 +202,10 @@ class Quoter:
         """Whether the user answered it by pasting an error, and one of its files was then changed again."""
         for after in self.space.read(turns.following, turn, 1):
             if any(one.seq == after.seq for one in self.excerpts(turn.thread, ["failure"], after)):
-                return not self._changed_by(turn).isdisjoint(self._changed_by(after))
+                return not self.changed_by(turn).isdisjoint(self.changed_by(after))
         return False
 
-    def _changed_by(self, turn: Turn) -> set[str]:
+    def changed_by(self, turn: Turn) -> set[str]:
         return {one.about for one in self.excerpts(turn.thread, ["change"], turn)}
 
     def _changes_since(self, turn: Turn, path: str) -> int:

@@ -171,10 +171,11 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     is_said = is_good or (
         not printed and (share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS)
     )
+    wanted: Iterator[Entry]
     if is_said and not is_printed:
         wanted = islice(_single_lines(quoter, printed, words), 1)
     else:
-        wanted = islice((_output_with_its_turn(quoter, *one, words) for one in printed), _OUTPUTS)
+        wanted = (_output_with_its_turn(quoter, *one, words) for one in printed)
     left = (room // 2 if is_said else room) - _size(first)
     # Beside what was said, an output is not worth the room if it would have to be cut.
     outputs = pages.within((one for one in wanted if not is_said or _size([one]) <= left), left)
@@ -225,9 +226,11 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
     found = space.read(blocks.get, passages)
     for block in _admitted(space, query, [found[name] for name in passages if name in found]):
         keys = {_best_line(passages[block.id], query.words).lstrip("0123456789→:+- "), block.subject} - {""}
-        if len(printed) < _OUTPUTS and seen.isdisjoint(keys) and not block.subject.startswith("doxa "):
+        if seen.isdisjoint(keys) and not block.subject.startswith("doxa "):
             printed.append((block, passages[block.id]))
             seen |= keys
+        if len(printed) == _OUTPUTS:
+            break
     return printed
 
 

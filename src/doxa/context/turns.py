@@ -137,7 +137,7 @@ def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
 def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:
     """The last quotation, if there is one, in which a turn gave a reason for its change of a file."""
     name = posixpath.basename(path)
-    others = {posixpath.basename(one.about) for one in quoter.excerpts(turn.thread, ["change"], turn)} - {name}
+    others = set(map(posixpath.basename, quoter.changed_by(turn))) - {name}
 
     def is_a_reason(text: str) -> bool:
         is_of_the_file = name in text or (len(others) <= 1 and not any(other in text for other in others))
