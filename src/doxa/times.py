@@ -10,6 +10,7 @@ Time = str | date | datetime | None
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST, _LATEST = (limit.replace(tzinfo=UTC) for limit in (datetime.min, datetime.max.replace(microsecond=0)))
+_FEWEST_SECONDS, _MOST_SECONDS = _EARLIEST.timestamp(), _LATEST.timestamp()
 _DAY_AND_MONTH = deferred(r"([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?([0-9]{4})")
 
 
@@ -39,7 +40,7 @@ def timestamp(given: Time) -> float:
 
 def from_timestamp(seconds: float) -> datetime:
     """In UTC. A store may hold a time just outside the calendar, which reads as the calendar's end."""
-    return EPOCH + timedelta(seconds=min(max(seconds, _EARLIEST.timestamp()), _LATEST.timestamp()))
+    return EPOCH + timedelta(seconds=min(max(seconds, _FEWEST_SECONDS), _MOST_SECONDS))
 
 
 def iso(seconds: float) -> str:

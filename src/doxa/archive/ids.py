@@ -16,6 +16,8 @@ from doxa.text import hashed, to_bytes
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _SHORTEST = 6
+# A shorter call id, such as `call_0`, recurs in unrelated threads.
+_DISTINCT_ID_CHARS = 16
 
 
 def digest(*parts: bytes | str) -> bytes:
@@ -57,10 +59,6 @@ def assign(tx: Transaction, space: str, origins: Sequence[bytes]) -> tuple[dict[
             ids[origin] = block_id
         length += 1
     return ids, archived
-
-
-# A shorter call id, such as `call_0`, recurs in unrelated threads.
-_DISTINCT_ID_CHARS = 16
 
 
 def meaning(message: Message) -> bytes:

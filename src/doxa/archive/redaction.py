@@ -15,10 +15,10 @@ from math import prod
 from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
+from xxhash import xxh3_128_digest
 
-from doxa.archive import ids
 from doxa.errors import DoxaError
-from doxa.text import colour_spans, uncoloured
+from doxa.text import colour_spans, to_bytes, uncoloured
 
 # A secret's start, end and kind.
 Span = tuple[int, int, str]
@@ -161,7 +161,7 @@ class Redactor:
         self.warning = ""
 
     def __call__(self, text: str) -> str:
-        if (digest := ids.digest(text)) in self._clean:
+        if (digest := xxh3_128_digest(to_bytes(text))) in self._clean:
             return text
         spans = [*self._spans(text), *self._spans_behind_colours(text)]
         if not spans:

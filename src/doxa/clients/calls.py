@@ -18,6 +18,12 @@ _FILE = deferred(r"^\*\*\* (Update|Add|Delete) File: (.+)\n?", re.MULTILINE)
 _MOVE = deferred(r"\*\*\* Move to: (.+)\n")
 _HUNK = deferred(r"^@@ ?(.*)\n", re.MULTILINE)
 _END = deferred(r"^\*\*\* End ", re.MULTILINE)
+MAX_SUBJECT_CHARS = 500
+# In Codex's code mode the model's one tool runs JavaScript, which calls the other tools.
+_NESTED_COMMAND = deferred(r'\bcmd"?: ?("(?:[^"\\\n]|\\.)*+")')
+_NESTED_PATCH = deferred(r'"\*\*\* Begin Patch\\n(?:[^"\\\n]|\\.)*+"')
+# An agent with no tools, such as mini-swe-agent, writes its command as a fenced block.
+_FENCED_COMMAND = deferred(r"```(?:bash|sh|mswea_bash_command)\n(.*?)\n```\s*\Z", re.DOTALL)
 
 
 def _patch_changes(patch: str, folder: str) -> tuple[FileChange, ...]:
@@ -55,14 +61,6 @@ def _hunk(after: str, lines: list[str]) -> Replacement:
 
 def _lines(text: str) -> list[str]:
     return text.rstrip("\n").split("\n") if text.strip("\n") else []
-
-
-MAX_SUBJECT_CHARS = 500
-# In Codex's code mode the model's one tool runs JavaScript, which calls the other tools.
-_NESTED_COMMAND = deferred(r'\bcmd"?: ?("(?:[^"\\\n]|\\.)*+")')
-_NESTED_PATCH = deferred(r'"\*\*\* Begin Patch\\n(?:[^"\\\n]|\\.)*+"')
-# An agent with no tools, such as mini-swe-agent, writes its command as a fenced block.
-_FENCED_COMMAND = deferred(r"```(?:bash|sh|mswea_bash_command)\n(.*?)\n```\s*\Z", re.DOTALL)
 
 
 # A call is read when its reply is archived, when the client sends it back, and for the working memory.

@@ -158,7 +158,7 @@ def snippet(output: str) -> tuple[int, list[str]] | None:
 @lru_cache(maxsize=4)
 def telling_lines(text: str) -> list[tuple[int, int, bool]]:
     """The span of each line that tells of trouble, in order, with whether it has the form of a failure's report."""
-    lowered = text.lower() if text.isascii() else "".join(c if len(c.lower()) > 1 else c.lower() for c in text)
+    lowered = text.replace("İ", "ı").lower()  # Only this letter would grow, and move the places after it.
     starts: set[int] = set()
     for hint in _HINTS:
         found = lowered.find(hint)

@@ -50,20 +50,17 @@ class Index:
         """Index the words of every block that was archived since the last call."""
         # Inside a transaction, waiting for another thread's write could be waiting for oneself.
         with nullcontext() if self.db.is_in_transaction else self._indexing:
-            self._index_new_blocks(deadline)
-
-    def _index_new_blocks(self, deadline: float) -> None:
-        while time.monotonic() < deadline:
-            with self.db.read() as tx:
-                done, epoch = stored.progress(tx, self.space).seq, spaces.epoch(tx, self.space)
-                batch = blocks.after(tx, self.space, done, _INDEXING_BATCH)
-            if not batch:
-                return
-            passages = [passage for block in batch for passage in _passages(block)]
-            with self.db.write(self.space, durable=False) as tx:
-                # Meanwhile another writer may have indexed these blocks, or forgotten one.
-                if (stored.progress(tx, self.space).seq, spaces.epoch(tx, self.space)) == (done, epoch):
-                    stored.add(tx, self.space, passages, upto=batch[-1].seq)
+            while time.monotonic() < deadline:
+                with self.db.read() as tx:
+                    done, epoch = stored.progress(tx, self.space).seq, spaces.epoch(tx, self.space)
+                    batch = blocks.after(tx, self.space, done, _INDEXING_BATCH)
+                if not batch:
+                    return
+                passages = [passage for block in batch for passage in _passages(block)]
+                with self.db.write(self.space, durable=False) as tx:
+                    # Meanwhile another writer may have indexed these blocks, or forgotten one.
+                    if (stored.progress(tx, self.space).seq, spaces.epoch(tx, self.space)) == (done, epoch):
+                        stored.add(tx, self.space, passages, upto=batch[-1].seq)
 
     def embed_pending(self, pause: Callable[[], object] = lambda: None) -> int:
         """Embed the passages that wait for it, and return how many. It may download the model first.

@@ -57,7 +57,7 @@ _ASCII_WORD = deferred(r"\w+(?:[./:@-]\w+)*", re.ASCII)
 _MAY_BE_A_LETTER = deferred("[^\0-\x7f\u2010-\u2015\u2018-\u2023\u2190-\u21ff\u2500-\u2775]")
 _BETWEEN_WORDS = re.sub(rb"[^\w./:@\x80-\xff-]", b" ", bytes(range(256)))
 _IS_UNSPACED = deferred(f"[{_UNSPACED}]")
-_HUMP = deferred(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_PARTS = deferred(r"[./:@_-]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _NAMES, _FOLDERS = deferred("[./:@-]"), deferred("[/:]")
 _ACCENTS = deferred("[\u0300-\u036f]")
 _PUBLISHES = deferred(r"\bgit (?:-\S+ \S+ )?commit\b|\b(?:gh|glab) (?:pr|mr|issue) (?:create|comment|edit)\b")
@@ -150,9 +150,8 @@ def _expand_short(word: str) -> tuple[str, ...]:
         return (_stem(word),)
     if word.isdecimal() and word.isascii():
         return (word[:_MAX_TERM],)
-    names = _NAMES.split(word)
-    parts = filter(None, chain.from_iterable(map(_HUMP.split, names)))
-    spans = dict.fromkeys((word, *_FOLDERS.split(word), *names))
+    parts = filter(None, _PARTS.split(word))
+    spans = dict.fromkeys((word, *_FOLDERS.split(word), *_NAMES.split(word)))
     # Stemming a whole name too lets `websocket` meet `WebSocket`.
     wholes = [_stem(name) if name.isalpha() else _plain_term(name) for name in spans]
     return tuple(filter(None, dict.fromkeys([*wholes, *map(_stem, parts)])))

@@ -31,9 +31,9 @@ def insert(tx: Transaction, space: str, entries: Sequence[NewBlock]) -> None:
     if not entries:
         return
     rows, uses = [], list[tuple[object, ...]]()
-    for seq, entry in zip(spaces.take_seqs(tx, space, len(entries)), entries, strict=True):
+    digests = put_texts(tx, space, [entry.block.text for entry in entries])
+    for seq, entry, digest in zip(spaces.take_seqs(tx, space, len(entries)), entries, digests, strict=True):
         b, subject = entry.block, label(entry.block.subject)
-        digest = put_text(tx, space, b.text)
         where = (space, seq, b.id, entry.origin, label(b.thread), b.kind, label(b.speaker), b.at, digest, len(b.text))
         about = (label(b.tool), b.action, subject, leaf(b.action, subject), b.call, int(b.failed))
         rows.append((*where, *about, b.author, label(b.branch)))
@@ -46,11 +46,11 @@ def insert(tx: Transaction, space: str, entries: Sequence[NewBlock]) -> None:
     threads.note_blocks(tx, space, entries[0].block.thread, [entry.block.at for entry in entries], seq)
 
 
-def put_text(tx: Transaction, space: str, text: str) -> bytes:
-    data = to_bytes(text)
-    digest = hashed(data, 16)
-    tx.execute("INSERT INTO contents VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [space, digest, pack(data)])
-    return digest
+def put_texts(tx: Transaction, space: str, texts: Sequence[str]) -> list[bytes]:
+    digests = [hashed(to_bytes(text), 16) for text in texts]
+    rows = [(space, digest, pack(to_bytes(text))) for digest, text in dict(zip(digests, texts, strict=True)).items()]
+    tx.many("INSERT INTO contents VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
+    return digests
 
 
 def owners(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, tuple[bytes, bool]]:

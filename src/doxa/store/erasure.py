@@ -76,7 +76,7 @@ def rewrite(tx: Transaction, space: str, block: Block) -> None:
     tx.execute(
         "UPDATE blocks SET digest = ?, size = ?, thread = ?, speaker = ?, tool = ?, subject = ?, leaf = ?,"
         " branch = ? WHERE space = ? AND seq = ?",
-        [blocks.put_text(tx, space, block.text), len(block.text), *names, label(block.branch), space, block.seq],
+        [*blocks.put_texts(tx, space, [block.text]), len(block.text), *names, label(block.branch), space, block.seq],
     )
 
 
