@@ -1,13 +1,15 @@
 """The values that cross package edges: messages as read from the wire, and blocks as kept in the archive."""
 
+import json
 import re
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
 
 from doxa.text import clip
 
+Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
 Kind = Literal["text", "reasoning", "call", "output", "image", "other", "handoff"]
 # What a tool call does. "memory" is a call to one of doxa's own tools.
@@ -20,6 +22,8 @@ ExcerptKind = Literal[
     "words", "rule", "habit", "finding", "refutation", "correction", "failure", "explanation", "cure", "refusal",
     "change", "commit", "plan",
 ]  # fmt: skip
+# Providers charge an image by its pixels, up to about this, and never by the length of its base64.
+IMAGE_TOKENS = 1600
 # A part of a claim or a fact.
 Value = int | float | str
 # A pending claim starts in the future.
@@ -250,6 +254,15 @@ def json_as(form: type[Form], data: bytes | str | msgspec.Raw) -> Form | None:
         return msgspec.json.decode(data, type=form)
     except (ValueError, RecursionError):
         return None
+
+
+def mend_json(data: bytes) -> str:
+    """JavaScript clients cut strings between the halves of a surrogate pair, which only the slow parser takes."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False))
+
+
+def dump(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def readable_arguments(text: str, names: bool = True) -> str:

@@ -18,9 +18,9 @@ from doxa.errors import DoxaError
 from doxa.hooks import runs
 from doxa.hooks.answer import answer
 from doxa.hooks.installer import is_installed, scope_of
+from doxa.records import Json
 from doxa.settings import BEHIND_PROXY, Settings
 from doxa.space import Space, opened
-from doxa.wire import Json
 
 # The longest that a hook takes, whatever happens, and that it waits for another writer.
 _MOST_SECONDS, _STORE_PATIENCE = 9, 2

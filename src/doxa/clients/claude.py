@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from doxa.clients.client import Client, Saved, by_author
+from doxa.clients.client import Client, Saved, by_author, message_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import (
     Hooks,
@@ -21,8 +21,7 @@ from doxa.clients.installation import (
     folder_in,
 )
 from doxa.clients.launch import BOUNDLESS, NO_KEY, Setup, Target, json_object, merged, patience_ms, take_option
-from doxa.records import Author, Origin, Thread
-from doxa.wire import MESSAGES, Json
+from doxa.records import Author, Json, Origin, Thread
 
 _CLAUDE_MODELS = ("MODEL", "DEFAULT_OPUS_MODEL", "DEFAULT_SONNET_MODEL", "DEFAULT_HAIKU_MODEL")
 # Records beside the messages. Each version adds more, but those of the conversation all have a `uuid`.
@@ -126,7 +125,7 @@ class Claude(Client):
             return
         else:
             item = record["message"]
-        message = by_author(MESSAGES.message_of(item), _author(record, item))
+        message = by_author(message_of("messages", item), _author(record, item))
         is_aside = bool(record.get("isApiErrorMessage") or record.get("isCompactSummary"))
         yield Saved(structs.replace(message, branch=_branch(record)), is_aside, is_local=is_local)
 
@@ -198,6 +197,8 @@ class Claude(Client):
 
     def ceiling(self, headers: Mapping[str, str]) -> int | None:
         """It refuses a prompt from about 170K tokens of a model that it takes for 200K."""
+        from doxa.wire import MESSAGES
+
         if not headers.get("user-agent", "").lower().startswith("claude-cli"):
             return None
         return 900_000 if MESSAGES.asks_for_long_context(headers) else 160_000

@@ -13,10 +13,9 @@ from doxa.clients.events import Answer, Event, HookFields, Records, fields_as
 from doxa.clients.installation import Layout, Scope, folder_in
 from doxa.clients.launch import NO_KEY, Setup, Target
 from doxa.errors import DoxaError
-from doxa.records import Author, Message, Thread
+from doxa.records import Author, Json, Message, Thread
 from doxa.settings import KEY_OWNERS
 from doxa.times import timestamp
-from doxa.wire import Json
 
 Habit = Literal[
     # How a text in the user's role starts that the user did not type.
@@ -168,6 +167,13 @@ class Client:
             name for name, owner in KEY_OWNERS.items() if owner != target.provider and target.environment.get(name)
         )
         return Setup(list(arguments), urls | dict.fromkeys((variable, *others), target.key or NO_KEY))
+
+
+def message_of(protocol: str, item: Json) -> Message:
+    """A transcript holds messages in a protocol's form. The protocols load only here, as a start reads none."""
+    from doxa.wire import PROTOCOLS
+
+    return PROTOCOLS[protocol].message_of(item)
 
 
 def by_author(message: Message, author: Author | None) -> Message:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields as fields_of
 
-from doxa.clients.client import Client, Saved, by_author, time_of
+from doxa.clients.client import Client, Saved, by_author, message_of, time_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import (
     Hooks,
@@ -17,9 +17,8 @@ from doxa.clients.installation import (
     command_hooks,
 )
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, Setup, Target, patience_ms
-from doxa.records import Author, Origin, Thread
+from doxa.records import Author, Json, Origin, Thread
 from doxa.settings import BEHIND_PROXY, Settings, variable
-from doxa.wire import CHAT, RESPONSES, Json
 
 _KINDS = (
     "response_item", "session_meta", "turn_context", "event_msg", "compacted", "world_state", "token_usage_record",
@@ -93,13 +92,13 @@ class Codex(Client):
 
     def read(self, record: Json) -> Iterator[Saved]:
         if record["type"] not in _KINDS:
-            yield Saved(by_author(CHAT.message_of(record["payload"]), "unknown"))
+            yield Saved(by_author(message_of("chat", record["payload"]), "unknown"))
         elif record["type"] == "response_item":
             item = record["payload"]
             # A model knows an MCP tool by its namespace and its name.
             if str(item.get("namespace")).startswith("mcp__") and item.get("name"):
                 item = item | {"name": f"{item['namespace'].rstrip('_')}__{item['name']}"}
-            message = RESPONSES.message_of(item)
+            message = message_of("responses", item)
             yield Saved(by_author(message, _author(item)) if message.role == "user" else message)
 
     def own_records(self, records: Records) -> Records:

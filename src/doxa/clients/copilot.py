@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from doxa.clients.client import Client, Saved
 from doxa.clients.events import Records, text_of
-from doxa.records import Author, Message, Part, Thread
-from doxa.wire import Json
+from doxa.records import Author, Json, Message, Part, Thread
 
 
 class Copilot(Client):

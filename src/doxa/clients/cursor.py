@@ -7,8 +7,7 @@ from msgspec import Struct
 from doxa.clients.client import Client
 from doxa.clients.events import Answer, Event, Moment, fields_as, misfit, output_of, text_of
 from doxa.clients.installation import HOOK_SECONDS, Hooks, Layout, McpEntry, Scope
-from doxa.records import Message, Part, Thread
-from doxa.wire import Json
+from doxa.records import Json, Message, Part, Thread
 
 _EVENTS = (
     "sessionStart", "beforeSubmitPrompt", "afterAgentThought", "afterAgentResponse", "postToolUse",

@@ -12,9 +12,7 @@ from msgspec import Struct
 
 from doxa.errors import DoxaError
 from doxa.patterns import deferred
-from doxa.records import Form, Message, Part, Thread
-from doxa.wire import Json
-from doxa.wire.parts import dump
+from doxa.records import Form, Json, Message, Part, Thread, dump
 
 # A transcript's records, each with its position.
 Records = Sequence[tuple[int, Any]]

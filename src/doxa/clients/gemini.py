@@ -15,9 +15,7 @@ from doxa.clients.installation import (
     command_hooks,
     folder_in,
 )
-from doxa.records import Message, Origin, Part, Thread
-from doxa.wire import Json
-from doxa.wire.parts import dump
+from doxa.records import Json, Message, Origin, Part, Thread, dump
 
 _EVENTS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")
 _BOOKKEEPING = {"projectHash", "$set", "$patch", "$rewindTo"}

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from doxa.clients.client import Client, Saved, by_author
-from doxa.wire import CHAT, MESSAGES, RESPONSES, Json, Protocol
+from doxa.clients.client import Client, Saved, by_author, message_of
+from doxa.records import Json
 
 
 class Generic(Client):
@@ -28,15 +28,15 @@ class Generic(Client):
 
     def read(self, record: Json) -> Iterator[Saved]:
         if isinstance(inner := record.get("message"), dict):
-            yield Saved(by_author(_protocol_of(inner).message_of(inner), "unknown"))
+            yield Saved(by_author(message_of(_protocol_of(inner), inner), "unknown"))
         else:
             is_known = record.get("type") in (None, "message") or "role" not in record
-            yield Saved(by_author(_protocol_of(record).message_of(record), None if is_known else "unknown"))
+            yield Saved(by_author(message_of(_protocol_of(record), record), None if is_known else "unknown"))
 
 
-def _protocol_of(item: Json) -> Protocol:
+def _protocol_of(item: Json) -> str:
     kind, content = item.get("type"), item.get("content")
     if kind in ("message", "reasoning") or "call_id" in item:
-        return RESPONSES
+        return "responses"
     kinds = {block.get("type") for block in content} if isinstance(content, list) else set()
-    return MESSAGES if kinds & {"tool_use", "tool_result", "thinking"} else CHAT
+    return "messages" if kinds & {"tool_use", "tool_result", "thinking"} else "chat"

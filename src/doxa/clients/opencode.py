@@ -11,9 +11,7 @@ from doxa.clients.client import Client, Saved
 from doxa.clients.events import Answer, Event, HookFields, Moment, Records, fields_as
 from doxa.clients.installation import Layout, McpEntry, Scope, folder_in
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, json_object, merged
-from doxa.records import Message, Origin, Part, Role, Thread
-from doxa.wire import Json
-from doxa.wire.parts import dump
+from doxa.records import Json, Message, Origin, Part, Role, Thread, dump
 
 
 class _Bookmark(Struct, frozen=True):

@@ -8,9 +8,7 @@ from doxa.clients.client import Client, Saved, by_author
 from doxa.clients.events import Records
 from doxa.clients.installation import Layout, Scope, folder_in
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, take_option
-from doxa.records import Message, Part, Role, Thread
-from doxa.wire import Json
-from doxa.wire.parts import IMAGE_TOKENS, dump
+from doxa.records import IMAGE_TOKENS, Json, Message, Part, Role, Thread, dump
 
 _EXTENSION = """export default function (pi) {{
   pi.registerProvider({name}, {provider});

@@ -13,9 +13,7 @@ from doxa.clients.client import Client, Saved, time_of
 from doxa.clients.events import Records, without_hook_text
 from doxa.clients.messages import FROM_A_HOOK, is_command, typed
 from doxa.errors import DoxaError
-from doxa.records import Part, Thread
-from doxa.wire import Json
-from doxa.wire.bodies import mend_json
+from doxa.records import Json, Part, Thread, mend_json
 
 # Of a longer text only the two ends are kept, so that no record can take up all of a hook's time.
 MAX_TEXT_CHARS = 8_000_000

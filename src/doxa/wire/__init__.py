@@ -1,9 +1,10 @@
 """The three protocols, with no I/O. This is the only package that knows their field names."""
 
+from doxa.records import Json
 from doxa.wire.bodies import History
 from doxa.wire.chat import Chat
 from doxa.wire.messages import Messages
-from doxa.wire.parts import FORGOTTEN_ARGUMENTS, Json
+from doxa.wire.parts import FORGOTTEN_ARGUMENTS
 from doxa.wire.protocol import Protocol, Remedy, Request, Tool, Usage
 from doxa.wire.responses import Responses
 from doxa.wire.streams import Event, EventReader, Relay, StreamError

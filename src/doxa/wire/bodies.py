@@ -1,6 +1,5 @@
 """Splits a request's body into its fields and messages, and parses none of the messages."""
 
-import json
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -11,10 +10,9 @@ from msgspec import Raw, Struct
 from xxhash import xxh3_128, xxh3_128_digest
 
 from doxa.errors import DoxaError
-from doxa.patterns import deferred
+from doxa.records import mend_json
 
 _SPLIT = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None])
-_LONE_SURROGATE = deferred("[\ud800-\udfff]")
 _WORTH_REMEMBERING = 200_000
 _REMEMBERED = 64
 # Clients move their cache marks among the last few messages.
@@ -67,11 +65,6 @@ def split(body: bytes) -> dict[str, Any]:
         return _SPLIT.decode(mend_json(body))
     except (ValueError, RecursionError):
         raise DoxaError(f"The request is not a JSON object: {cause}. Send valid JSON.") from None
-
-
-def mend_json(data: bytes) -> str:
-    """JavaScript clients cut strings between the halves of a surrogate pair, which only the slow parser takes."""
-    return _LONE_SURROGATE.sub("\ufffd", json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False))
 
 
 class _Start(Struct, frozen=True, eq=False):

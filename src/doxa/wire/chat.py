@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from doxa.records import Message, Part, Role
-from doxa.wire.parts import Handle, Json, count, dump, encode, text_of
+from doxa.records import Json, Message, Part, Role, dump
+from doxa.wire.parts import Handle, count, encode, text_of
 from doxa.wire.protocol import Protocol, Request, Usage, add_up
 from doxa.wire.streams import Event, Relay
 

@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
+from doxa.records import Json
 from doxa.wire.chat import REASONING_FIELDS
-from doxa.wire.parts import Json, decode, encode, left_out, text_of
+from doxa.wire.parts import decode, encode, left_out, text_of
 from doxa.wire.protocol import Protocol
 
 Medium = Literal["file", "audio", "image"]

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Raw
 
-from doxa.records import Part, Role
-from doxa.wire.parts import Handle, Json, at, count, decode, dump, encode, json_object, text_of
+from doxa.records import Json, Part, Role, dump
+from doxa.wire.parts import Handle, at, count, decode, encode, json_object, text_of
 from doxa.wire.protocol import Protocol, Request, Usage
 from doxa.wire.streams import Event, Relay
 

@@ -7,13 +7,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from doxa.errors import DoxaError
-from doxa.records import FORGOTTEN, Kind, Part, json_as
+from doxa.records import FORGOTTEN, IMAGE_TOKENS, Json, Kind, Part, dump, json_as
 
-Json = dict[str, Any]
 encode = msgspec.json.encode
-
-# Providers charge an image by its pixels, up to about this, and never by the length of its base64.
-IMAGE_TOKENS = 1600
 FORGOTTEN_ARGUMENTS = encode({"arguments": FORGOTTEN}).decode()
 _FRAME = ("type", "id", "call_id", "status", "role")
 _TEXT_FIELDS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
@@ -94,10 +90,6 @@ def decode(data: bytes | Raw) -> Any:
 
 def json_object(data: bytes | str) -> Json | None:
     return json_as(Json, data)
-
-
-def dump(value: object) -> str:
-    return encode(value).decode()
 
 
 def at(value: Any, *path: str) -> Any:

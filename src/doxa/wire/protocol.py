@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from doxa.errors import DoxaError
-from doxa.records import Message, Part, Role, json_as
+from doxa.records import Json, Message, Part, Role, json_as
 from doxa.text import SENTENCE_END
 from doxa.wire.bodies import History, Splitter, split
-from doxa.wire.parts import Handle, Json, at, count, decode, encode, text_of
+from doxa.wire.parts import Handle, at, count, decode, encode, text_of
 from doxa.wire.streams import Relay
 
 

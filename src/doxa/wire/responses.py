@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Raw
 
-from doxa.records import Part, Role
-from doxa.wire.parts import Handle, Json, at, count, decode, dump, encode, text_of
+from doxa.records import Json, Part, Role, dump
+from doxa.wire.parts import Handle, at, count, decode, encode, text_of
 from doxa.wire.protocol import Protocol, Request, Usage
 from doxa.wire.streams import Event, Relay
 

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
-from doxa.wire.parts import Json, count
+from doxa.records import Json
+from doxa.wire.parts import count
 
 MODELS_ROUTE = "/v1/models"
 _LARGEST_PAGE = 1000

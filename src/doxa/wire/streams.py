@@ -13,7 +13,8 @@ from typing import Any
 from msgspec import Struct
 
 from doxa.errors import DoxaError
-from doxa.wire.parts import Json, dump, encode, json_object, with_strings
+from doxa.records import Json, dump
+from doxa.wire.parts import encode, json_object, with_strings
 
 MAX_EVENT_BYTES = 64_000_000
 _LINE_END = re.compile(rb"\r\n|\n|\r")

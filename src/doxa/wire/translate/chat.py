@@ -13,9 +13,10 @@ from typing import Any, ClassVar, Literal
 from msgspec import Struct
 
 from doxa.errors import DoxaError, UpstreamError
+from doxa.records import Json, dump
 from doxa.wire.chat import REASONING_FIELDS, Chat, ChatRelay
 from doxa.wire.dialect import Dialect
-from doxa.wire.parts import Json, count, decode, dump, encode, json_object, text_of
+from doxa.wire.parts import count, decode, encode, json_object, text_of
 from doxa.wire.protocol import Protocol
 from doxa.wire.streams import Event, StreamError
 

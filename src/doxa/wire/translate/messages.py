@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from doxa.records import Json, dump
 from doxa.wire.messages import Messages, without_nonce
-from doxa.wire.parts import Json, dump, json_object, left_out, text_of
+from doxa.wire.parts import json_object, left_out, text_of
 from doxa.wire.translate.chat import Counts, Leaf, TextKind, Translation, function, image, new_id
 
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}

@@ -11,8 +11,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from doxa.records import Json, dump
 from doxa.text import hashed
-from doxa.wire.parts import Json, dump, json_object, left_out, text_of
+from doxa.wire.parts import json_object, left_out, text_of
 from doxa.wire.responses import Responses, kind_of
 from doxa.wire.translate.chat import Counts, Leaf, TextKind, Translation, function, image, new_id
 
