@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 from doxa.archive import Archive, Redactor
 from doxa.errors import DoxaError
 from doxa.settings import Settings
-from doxa.store import Database, Transaction, open_database
+from doxa.store import Database, Transaction, index, open_database, spaces, threads
 from doxa.text import hashed
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Space:
-    """The index and the beliefs load on first use, so a command imports only what it needs."""
+    """The drawer, the index and the beliefs load on first use, so a command imports only what it needs."""
 
     def __init__(self, db: Database, name: str, settings: Settings) -> None:
         if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= MAX_NAME_CHARS):
@@ -50,11 +50,16 @@ class Space:
 
     def catch_up(self, deadline: float = math.inf) -> None:
         """Draw the turns of what was archived, and index it. `deadline` is a time of `time.monotonic`."""
-        from doxa.excerpts import drawer
-
         self.db.clear_erased(is_in_passing=True)
-        drawer.catch_up(self.db, self.name, deadline)
-        self.index.catch_up(deadline)
+        self.draw(deadline)
+        if self.read(index.progress).seq < self.read(spaces.last_seq):
+            self.index.catch_up(deadline)
+
+    def draw(self, deadline: float = math.inf) -> None:
+        if self.read(threads.to_draw):
+            from doxa.excerpts import drawer
+
+            drawer.catch_up(self.db, self.name, deadline)
 
     @cached_property
     def index(self) -> "Index":

@@ -246,6 +246,17 @@ def test_start_loads_no_library_that_it_has_no_use_for(session):
     assert INSTRUCTION in done.stdout and {"hashlib", "logging", "subprocess"}.isdisjoint(done.stderr.split())
 
 
+def test_new_conversation_starts_without_loading_the_protocols_the_drawer_or_the_index(hook, session, project):
+    hook(session.event("Stop"))
+    command = [sys.executable, "-X", "importtime", "-m", "doxa", "hook", "claude"]
+    event = json.dumps(Session(project.parent / "tuesday.jsonl").event("SessionStart", source="startup"))
+
+    done = subprocess.run(command, input=event, capture_output=True, text=True, check=True)
+
+    assert REFUTATION in done.stdout
+    assert {"doxa.wire", "doxa.excerpts.drawer", "doxa.search.index"}.isdisjoint(done.stderr.split())
+
+
 def test_one_process_answers_a_plugins_events_a_line_for_each(command, session):
     events = [json.dumps(session.event("Stop")), "{", json.dumps(session.event("SessionStart", source="compact"))]
 

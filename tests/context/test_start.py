@@ -2,6 +2,7 @@
 
 import json
 import re
+import weakref
 
 import pytest
 
@@ -22,6 +23,14 @@ def yesterday(space, protocol="chat"):
     agent.use("todowrite", "ok", todos=[{"content": "Patch the template", "status": "pending"}]).say("So far.")
     space.beliefs.observe("db --host--> alpha")
     return agent
+
+
+def test_blocks_that_a_start_has_read_are_not_kept_after_it(monkeypatch):
+    space, alive, make = new_space(":memory:"), weakref.WeakSet(), select.Quoter
+    yesterday(space)
+    monkeypatch.setattr(select, "Quoter", lambda *given: alive.add(quoter := make(*given)) or quoter)
+
+    assert TASK in select.brief(space) and not alive
 
 
 def test_new_thread_opens_with_the_brief_and_keeps_it_through_steps(protocol, location):

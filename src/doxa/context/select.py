@@ -7,15 +7,11 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct, structs
 
-from doxa.context import instructions, threads, turns
-from doxa.context.cures import cures
+from doxa.context import instructions, threads
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
-from doxa.context.relevance import related_turns
 from doxa.context.render import frame_tokens, section_of, text_of
-from doxa.context.rows import exact_rows
 from doxa.errors import DoxaError, StoreError
-from doxa.excerpts import drawer
 from doxa.records import Thread
 from doxa.space import Space
 from doxa.store import spaces
@@ -56,17 +52,13 @@ _SOURCES: dict[str, tuple[tuple[Source, float], ...]] = {
         (instructions.pinned, 0.4),
         (instructions.noticed, 0.25),
         (_beliefs, 0.4),
-        (turns.ruled_out, 0.2),
+        (threads.ruled_out, 0.2),
         (threads.last_stop, 0.55),
         (threads.recent, 0.5),
         (threads.last_stop, 1),
     ),
     "resume": ((instructions.pinned, 1), (_beliefs, 0.6), (instructions.noticed, 0.5), (threads.recent, 0.4)),
-    "subagent": ((instructions.pinned, 0.6), (_beliefs, 0.4), (instructions.noticed, 0.6), (turns.ruled_out, 0.5)),
-    "prompt": ((turns.comebacks, 0.5), (cures, 0.5), (exact_rows, 1), (related_turns, 1)),
-    "failure": ((cures, 1), (turns.comebacks, 1)),
-    "edit": ((turns.comebacks, 1), (turns.decisions, 1)),
-    "result": ((turns.comebacks, 1),),
+    "subagent": ((instructions.pinned, 0.6), (_beliefs, 0.4), (instructions.noticed, 0.6), (threads.ruled_out, 0.5)),
     "compaction": (
         (instructions.pinned, 0.2),
         (threads.own_words, 0.65),
@@ -80,10 +72,22 @@ _SOURCES: dict[str, tuple[tuple[Source, float], ...]] = {
 }
 
 
+def _searching_sources() -> dict[str, tuple[tuple[Source, float], ...]]:
+    """The same for the occasions within a turn. These need the word index, which a start does not load."""
+    from doxa.context import cures, relevance, rows, turns
+
+    return {
+        "prompt": ((turns.comebacks, 0.5), (cures.cures, 0.5), (rows.exact_rows, 1), (relevance.related_turns, 1)),
+        "failure": ((cures.cures, 1), (turns.comebacks, 1)),
+        "edit": ((turns.comebacks, 1), (turns.decisions, 1)),
+        "result": ((turns.comebacks, 1),),
+    }
+
+
 def select(space: Space, occasion: Occasion, budget: int) -> list[Item]:
     quoter, chosen = Quoter(space, occasion), list[Item]()
     known, sections, left = set(occasion.known), set[tuple[str, str]](), budget
-    for source, share in _SOURCES[occasion.kind]:
+    for source, share in _SOURCES.get(occasion.kind) or _searching_sources()[occasion.kind]:
         room, misfits = min(left, int(budget * share)), 0
         for item in source(quoter, room):
             if item.key in known or not item.tokens:
@@ -144,5 +148,5 @@ def brief(space: Space, budget: int = BUDGETS["start"], folder: str = "") -> str
     if not isinstance(budget, int) or budget < 0:
         raise DoxaError(f"The budget is {budget!r}. Give a whole number of tokens.")
     with suppress(StoreError):
-        drawer.catch_up(space.db, space.name)
+        space.draw()
     return text_of(select(space, Occasion(kind="start", thread=Thread(folder=folder)), budget))

@@ -1,8 +1,10 @@
-"""Whole threads: where the last one stopped, a line for each recent one, and what a compaction loses of one's own."""
+"""Whole threads: where the last stopped, a line for each recent one, what they ruled out, what a compaction loses."""
 
 import time
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from typing import TypeVar
+from weakref import WeakKeyDictionary, proxy
 
 from doxa.clients import plans, shell
 from doxa.clients.actions import Call
@@ -13,23 +15,25 @@ from doxa.context.items import Item
 from doxa.context.quotes import Quoter
 from doxa.excerpts import findings
 from doxa.records import Block, Excerpt, ExcerptKind, Thread, Turn
+from doxa.search.terms import query_terms
 from doxa.store import blocks, nodes, threads, turns
 from doxa.store.blocks import without_cd
 from doxa.text import label
 from doxa.times import day, from_timestamp, local
 
-_THREADS_LOOKED_AT, _THREADS_LISTED, _WITH_OUTCOME, _LINE_OUTCOME_CHARS = 30, 12, 6, 200
+_THREADS_LOOKED_AT, _THREADS_LISTED, _WITH_OUTCOME, _GIST_CHARS = 30, 12, 6, 200
 _HEADING_AND_NOTICE_TOKENS = 90
 # Work on this branch is no longer where the user stopped, once other work is newer by this much.
 _STALE_SECONDS = 14 * 86_400
 # A conversation that was closed this shortly before another began was cleared, in the same tab.
 _CLEARED_SECONDS = 20
-_FINAL_TURNS, _COMMITS, _FILES, _COMMANDS = 4, 4, 8, 8
+_FINAL_TURNS, _COMMITS, _FILES, _COMMANDS, _RULED_OUT = 4, 4, 8, 8, 4
 # Where a start has room left, it tells of up to this many turns.
 _MORE_TURNS = 12
 _REQUEST_CHARS, _OUTCOME_CHARS, _QUESTION_CHARS, _FINDING_CHARS = 240, 450, 500, 300
 # After a compaction, a message up to the first length comes whole, and a longer one by its ends.
 _WHOLE_CHARS, _END_CHARS = 2000, 200
+T = TypeVar("T")
 
 
 def last_stop(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -60,13 +64,28 @@ def recent(quoter: Quoter, room: int) -> Iterator[Item]:
     substance = _others(quoter)
     others = [one for one in substance if not is_resumed or 0 < own.at < one.at]
     for number, thread in enumerate(sorted(others, key=substance.__getitem__, reverse=True)[:_THREADS_LISTED]):
-        if substance[thread] >= 0 and (last := quoter.space.read(turns.holding, thread.id, 2**62)):
+        if substance[thread] >= 0 and (last := _last_turn(quoter, thread)):
             text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
-            outcome = findings.gist(quoter.block(last.outcome).text, _LINE_OUTCOME_CHARS) if last.outcome else ""
+            reply = quoter.block(last.outcome) if last.outcome and number < _WITH_OUTCOME else None
             # An outcome that was taken back would need its correction, which a line has no room for.
-            if outcome and number < _WITH_OUTCOME and not quoter.correction_of(quoter.block(last.outcome), outcome):
-                text += f" → {quoter.marked(quoter.clean(outcome, _LINE_OUTCOME_CHARS))}"
+            if reply and (gist := findings.gist(reply.text, _GIST_CHARS)) and not quoter.correction_of(reply, gist):
+                text += f" → {quoter.marked(quoter.clean(gist, _GIST_CHARS))}"
             yield Item.of("thread", text, thread.id, thread.id, "a recent conversation", -thread.at)
+
+
+def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
+    """The latest theories that the model has ruled out in so many words."""
+    for one in quoter.space.read(turns.latest_findings, "refutation", _RULED_OUT):
+        block, text = quoter.block(one.seq), quoter.span(one)
+        if block.kind == "text" and not was_confirmed_later(quoter, one):
+            line = quoter.line(block, text, _FINDING_CHARS)
+            yield Item.of("ruled out", f"{day(one.at)} {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
+
+
+def was_confirmed_later(quoter: Quoter, refutation: Excerpt) -> bool:
+    """The later word wins, also over a refutation."""
+    later = (one for one in quoter.excerpts(refutation.thread, ["finding", "correction"]) if one.seq > refutation.seq)
+    return any(set(query_terms(quoter.span(one))).issuperset(refutation.about.split()) for one in later)
 
 
 def own_words(quoter: Quoter, room: int) -> Iterator[Item]:
@@ -226,11 +245,17 @@ class _Conversation:
         return read_call(call.tool, call.text) if call else Call()
 
 
-# Several sources of one occasion ask for the same conversations.
-_conversation = lru_cache(maxsize=2)(_Conversation)
+def _per_occasion(make: Callable[..., T]) -> Callable[..., T]:
+    """Several sources ask for the same. What is kept holds the quoter only weakly, and so ends with it."""
+    made = WeakKeyDictionary[Quoter, Callable[..., T]]()
+    return lambda quoter, *more: made.setdefault(quoter, cache(partial(make, proxy(quoter))))(*more)
 
 
-@lru_cache(maxsize=1)
+_conversation = _per_occasion(_Conversation)
+_last_turn = _per_occasion(lambda quoter, thread: quoter.space.read(turns.holding, thread.id, 2**62))
+
+
+@_per_occasion
 def _others(quoter: Quoter) -> dict[Thread, int]:
     """Newest first, each with its substance. A subagent is told of none, since its parent's orders are among them."""
     own = quoter.occasion.thread
@@ -246,7 +271,7 @@ def _last_thread(quoter: Quoter) -> Thread | None:
 
     def right(thread: Thread) -> tuple[object, ...]:
         is_here = own.folder in (thread.folder, "") or not thread.folder
-        last = quoter.space.read(turns.holding, thread.id, 2**62)
+        last = _last_turn(quoter, thread)
         is_on_branch = bool(branch and last and last.branch == branch) and newest - thread.at < _STALE_SECONDS
         was_cleared = is_here and time.time() - thread.closed < _CLEARED_SECONDS
         return was_cleared, substance[thread], is_on_branch, is_here, thread.at

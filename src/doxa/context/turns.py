@@ -12,14 +12,14 @@ from doxa.clients.calls import read_call
 from doxa.context import digest, wording
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
+from doxa.context.threads import was_confirmed_later
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
-from doxa.records import Block, Excerpt, Part, Thread, Turn
+from doxa.records import Block, Part, Thread, Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.store import turns
 from doxa.text import same_file, shorten
-from doxa.times import day
 
 _DECIDES = deferred(
     r"\b(?:because|on purpose|deliberate|intentionally|by design|decided|chose\b|(?:I|we) (?:rejected|reverted)"
@@ -29,7 +29,7 @@ _DECIDES = deferred(
 )
 # The user decides in these words. A model describes nearly every change in them.
 _CONTRASTS = deferred(r"\b(?:instead of|rather than|revert)", re.IGNORECASE)
-_OCCURRENCES, _CHANGES, _RULED_OUT = 12, 60, 4
+_OCCURRENCES, _CHANGES = 12, 60
 _FEW_CHANGES, _SHARED_TERMS = 5, 3
 _SENTENCE_CHARS, _EDIT_CHARS, _PASTE_CHARS = 300, 4000, 1000
 
@@ -108,11 +108,9 @@ def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
                 one for term in sorted(said)[:30] for one in quoter.space.read(turns.anchored, "refutation", term, 5)
             )
             for refutation in (one for one in found if said.issuperset(one.about.split()) and one.at < before):
-                turn, block = (
-                    quoter.space.read(turns.holding, refutation.thread, refutation.seq),
-                    quoter.block(refutation.seq),
-                )
-                if turn and not _was_confirmed_later(quoter, refutation):
+                turn = quoter.space.read(turns.holding, refutation.thread, refutation.seq)
+                block = quoter.block(refutation.seq)
+                if turn and not was_confirmed_later(quoter, refutation):
                     # The sentence before it usually gives the evidence.
                     start = max(block.text.rfind("\n", 0, refutation.start) + 1, refutation.start - _SENTENCE_CHARS)
                     quotes = [(block, block.text[start : refutation.stop])]
@@ -123,15 +121,6 @@ def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
                         block.id,
                         "it is proposed again",
                     )
-
-
-def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
-    """The latest theories that the model has ruled out in so many words."""
-    for one in quoter.space.read(turns.latest_findings, "refutation", _RULED_OUT):
-        block, text = quoter.block(one.seq), quoter.span(one)
-        if block.kind == "text" and not _was_confirmed_later(quoter, one):
-            line = quoter.line(block, text, _SENTENCE_CHARS)
-            yield Item.of("ruled out", f"{day(one.at)} {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
 
 
 def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:
@@ -152,9 +141,3 @@ def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]
             joint = " " if " ".join(reasons) in block.text else " … "
             return [(block, shorten(joint.join(reasons), _SENTENCE_CHARS))]
     return []
-
-
-def _was_confirmed_later(quoter: Quoter, refutation: Excerpt) -> bool:
-    """The later word wins, also over a refutation."""
-    later = (one for one in quoter.excerpts(refutation.thread, ["finding", "correction"]) if one.seq > refutation.seq)
-    return any(set(query_terms(quoter.span(one))).issuperset(refutation.about.split()) for one in later)

@@ -13,7 +13,6 @@
 | commit | An output, at the commit's subject | Its hash | Its branch |
 """
 
-import math
 import posixpath
 import re
 import time
@@ -43,7 +42,7 @@ _OBJECTION_CHARS = 300
 _EXPLAINING_REPLIES = 3
 
 
-def catch_up(db: Database, space: str, deadline: float = math.inf) -> None:
+def catch_up(db: Database, space: str, deadline: float) -> None:
     """Draw all that is new, the latest threads first. `deadline` is a time of `time.monotonic`."""
     while time.monotonic() < deadline:
         with db.read() as tx:

@@ -13,7 +13,6 @@ from doxa.context import wording
 from doxa.context.items import Occasion
 from doxa.context.render import text_of
 from doxa.context.select import tell
-from doxa.context.turns import occasion_of_result
 from doxa.errors import StoreError
 from doxa.hooks import backlog, follower, past
 from doxa.records import Thread
@@ -78,21 +77,20 @@ def _expire(space: Space, deadline: float) -> None:
 
 
 def _occasion_of(space: Space, event: Event, thread: Thread) -> Occasion | None:
-    if event.moment in ("compacting", "end") or (event.moment in ("prompt", "result") and _is_owed(space, thread)):
+    """Some clients have no event after a compaction, so their next event brings what it has lost."""
+    is_owed = event.moment in ("prompt", "result") and space.read(threads.is_owed, thread.id)
+    if is_owed or event.moment in ("compacting", "end"):
         with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
             threads.describe(tx, space.name, Thread(id=thread.id, closed=time.time() * (event.moment == "end")))
             threads.set_owed(tx, space.name, thread.id, event.moment == "compacting")
-        return Occasion(kind="compaction", thread=thread) if event.moment in ("prompt", "result") else None
+        return Occasion(kind="compaction", thread=thread) if is_owed else None
     match event.moment:
         case "prompt" if thread.origin != "parent" and author_by_wording(event.prompt) == "user":
             return Occasion(kind="prompt", thread=thread, text=event.prompt)
         case "result" if event.call:
+            from doxa.context.turns import occasion_of_result
+
             return occasion_of_result(thread, event.call, event.output)
         case "start" | "resume" | "subagent" | "compaction":
             return Occasion(kind=event.moment, thread=thread)
     return None
-
-
-def _is_owed(space: Space, thread: Thread) -> bool:
-    """Some clients have no event after a compaction, so their next event brings what it has lost."""
-    return space.read(threads.is_owed, thread.id)

@@ -15,7 +15,6 @@ from doxa.beliefs import Loss
 from doxa.clients.calls import MAX_SUBJECT_CHARS
 from doxa.context.instructions import list_instructions, list_pins
 from doxa.errors import DoxaError, StoreError
-from doxa.excerpts import drawer
 from doxa.memory import backlog, derived
 from doxa.memory.derived import Traces
 from doxa.memory.inventory import spaces_beside
@@ -122,7 +121,7 @@ def forget(space: Space, target: Target, dry_run: bool = False) -> Forgotten:
     with suppress(StoreError):
         backlog.archive_messages(space)
         if dry_run:
-            drawer.catch_up(space.db, space.name)
+            space.draw()
     result = _remove(space, target, dry_run)
     if not dry_run and (obstacle := space.db.clear_erased()):
         return structs.replace(result, warning=f"{result.warning} {UNFINISHED} {obstacle}".lstrip())

@@ -8,7 +8,6 @@ from msgspec import Struct
 from doxa.context.instructions import list_pins
 from doxa.context.items import Occasion
 from doxa.context.quotes import Quoter
-from doxa.excerpts import drawer
 from doxa.records import PINS_THREAD, Thread
 from doxa.space import Space
 from doxa.store import Database, inventory, log, tables
@@ -86,7 +85,7 @@ def nested_threads(space: Space) -> list[tuple[Thread, str]]:
 
 def threads(space: Space, limit: int) -> tuple[list[ThreadSummary], int]:
     """The first of `nested_threads`, and how many there are."""
-    drawer.catch_up(space.db, space.name)
+    space.draw()
     found, quoter = nested_threads(space), Quoter(space, Occasion(kind="start"))
     sizes = {size.thread: (size.blocks, size.chars) for size in space.read(inventory.thread_sizes)}
 

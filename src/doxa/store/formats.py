@@ -32,13 +32,9 @@ def open_database(location: str | PathLike[str] = "") -> Database:
     return db
 
 
-def migrations(dialect: Dialect) -> list[tuple[int, str]]:
-    files = sorted(Path(__file__).with_name("migrations").iterdir())
-    return [
-        (int(file.name[:4]), file.read_text("utf-8"))
-        for file in files
-        if file.name.partition(".")[2] in ("sql", f"{dialect}.sql")
-    ]
+def migrations(dialect: Dialect) -> list[tuple[int, Path]]:
+    files = Path(__file__).with_name("migrations").iterdir()
+    return sorted((int(one.name[:4]), one) for one in files if one.name.partition(".")[2] in ("sql", f"{dialect}.sql"))
 
 
 def _connect(location: str) -> Database:
@@ -74,7 +70,7 @@ def _migrate(db: Database) -> None:
         tx.execute("CREATE TABLE IF NOT EXISTS format (version INTEGER NOT NULL)")
         for number, script in scripts:
             if number > version:
-                tx.script(script)
+                tx.script(script.read_text("utf-8"))
         if 0 < version < FIRST_WITH_AUTHORS:
             from doxa.store.upgrade import upgrade
 
