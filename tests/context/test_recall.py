@@ -373,3 +373,22 @@ def test_line_that_was_printed_in_colour_is_found(project):
     project.conversation().turn("Go.", "Done.", run("make", "\x1b[31mFAIL\x1b[0m wombat_\x1b[1mburrow\x1b[0m"))
 
     assert "FAIL wombat_burrow" in project.recall("FAIL wombat_burrow")
+
+
+@pytest.mark.parametrize(("said", "asked"), [("v0.4.3", "0.4.3"), ("0.4.3", "v0.4.3")])
+def test_version_is_found_with_and_without_its_v(project, said, asked):
+    project.conversation("2026-05-01").turn("Cut a release.", f"The release {said} is out, with the new exporter.")
+    project.conversation("2026-05-02").turn("Count them.", "There are 4 jobs, of which 3 passed and 0 failed.")
+
+    found = project.recall(asked)
+
+    assert "the new exporter" in found.split("\n\n")[0] and "Nobody has said" not in found
+
+
+def test_clear_answer_to_keywords_is_shorter_than_a_doubtful_one(project):
+    for day, part in enumerate(("mailer", "exporter", "importer", "scheduler", "uploader"), 1):
+        reply = f"The {part} now has a timeout of {day}0 seconds, which covers its slowest run with room to spare."
+        project.conversation(f"2026-05-0{day}").turn(f"Give the {part} a timeout.", reply)
+
+    assert project.recall("exporter timeout").count("seconds") == 1
+    assert project.recall("timeout").count("seconds") > 2

@@ -31,18 +31,11 @@ _SENTENCES_COMPARED = 40
 # Unasked, a turn gives at most so many sentences, and is judged by its best few. At a prompt, any other must have so
 # much of it, in units of a term that occurs once. Asides are what is most often out of date.
 _SENTENCES_UNASKED, _SENTENCES_JUDGED, _LEAST_OF_A_PROMPT = 5, 2, 0.5
-# A sentence's worth is the sum of these, each times a signal from 0 to 1: its turn's score, its passage's, its own
-# terms, its length, how much it settles, and its likeness in meaning.
-_TURN, _PASSAGE, _OWN_TERMS, _LENGTH, _SETTLES, _MEANING = 4.0, 1.5, 2.5, 1.0, 0.7, 4.0
-# A turn's last reply counts for more, and most at its start, where a model gives its result.
-_OUTCOME, _LEAD = 2.0, 2.5
-# In a search, these stand in for its own terms: the query's share in it and its turn's request, and in the whole turn.
-# At a prompt they would deceive, since people type much the same request about different work.
-_WITH_THE_REQUEST, _WHOLE_TURN = 3.0, 2.0
-# A sentence of this length has all of that signal. So far into a reply, half of the lead's is left.
+# A sentence's worth is the logarithm of its odds of being what is wanted. It is a weighted sum of signals from 0 to 1.
+# So much counts its likeness in meaning, and so much less each further sentence of one turn.
+_MEANING, _REPETITION = 5.0, 0.1
+# A sentence of this length has all of that signal. So far into a message, half of its lead is left.
 _FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
-# Each further sentence of one turn says less that is new. A scrap loses more, and a guess or an intention most.
-_REPETITION, _OF_A_SCRAP, _UNSETTLED = 0.1, 1.0, 1.5
 
 
 class Digest(Struct, frozen=True):
@@ -52,22 +45,33 @@ class Digest(Struct, frozen=True):
     text: str
 
 
+class _Sentence(Struct, frozen=True):
+    quote: Quotation
+    # As it was written, with Markdown's marks.
+    written: str
+    # Its passage's score, and how much it settles.
+    score: float
+    settles: float
+    # The sentences just before and after it.
+    neighbours: str
+
+
 # Whether a turn is to be told, given the terms of its best sentences.
 Judge = Callable[[Found, Collection[str]], bool]
 
 
 def of_turns(
-    quoter: Quoter, search: Search, near: list[Found], room: int, judge: Judge | None = None, spread: float = math.inf
+    quoter: Quoter, search: Search, near: list[Found], room: int, judge: Judge | None = None, least_chance: float = 0
 ) -> list[Digest]:
     """The best turns, within `room` tokens. A later turn that overrules one comes before it.
 
-    Room is left empty rather than given to a sentence whose worth is more than `spread` below the best.
+    Room is left empty where a sentence has less than `least_chance`, for each token, of being the one that is wanted.
+    So a clear answer is short, and a doubtful one offers more.
     """
     worths = _worths(quoter, search, near, judge)
-    least = max(worths.values(), default=0) - spread
-    worths = {one: worth for one, worth in worths.items() if worth >= least}
-    heading_cost = cache(partial(_heading_cost, quoter))
-    if not (chosen := _within(worths, heading_cost, room)):
+    least_odds = least_chance * sum(map(math.exp, worths.values()))
+    within = partial(_within, cache(partial(_heading_cost, quoter)), least_odds)
+    if not (chosen := within(worths, room)):
         return []
     said = {
         found.turn: " ".join(one.text for one in chosen if one.turn == found.turn and one.block.author == "model")
@@ -94,7 +98,7 @@ def of_turns(
     # Corrections and notes come on top of the quotations.
     for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):
         # What the thread was told already leaves no room to lesser sentences.
-        chosen = [one for one in _within(worths, heading_cost, budget) if not quoter.was_told(one.text)]
+        chosen = [one for one in within(worths, budget) if not quoter.was_told(one.text)]
         by_turn = ([one for one in chosen if one.turn == turn] for turn in dict.fromkeys(order))
         digests = [
             _digest(quoter, quotes, quotes[0].turn in overruled)
@@ -130,7 +134,10 @@ def _request_line(quoter: Quoter, turn: Turn) -> str:
 def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> dict[Quotation, float]:
     worths: dict[Quotation, float] = {}
     for found in near:
-        own = sorted(_sentences(quoter, found, near[0], search.weights), key=lambda pair: -pair[1])
+        worth_of = _worth_in_a_search if quoter.is_asked else _worth_unasked
+        sentences = _sentences(quoter, found, search.weights)
+        own = [(one.quote, worth_of(quoter, search.weights, found, near[0], one)) for one in sentences]
+        own.sort(key=lambda pair: -pair[1])
         answers = [quote.text for quote, _ in own if quote.block.author != "user"][:_SENTENCES_JUDGED]
         is_wanted = judge is None or judge(found, terms(" ".join(answers)))
         if judge and not quoter.may_want_the_past:
@@ -144,43 +151,60 @@ def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | No
     return worths
 
 
-def _sentences(quoter: Quoter, found: Found, best: Found, weights: Weights) -> Iterator[tuple[Quotation, float]]:
+def _worth_unasked(quoter: Quoter, weights: Weights, found: Found, best: Found, sentence: _Sentence) -> float:
+    """It goes by the sentence's own terms, since people type much the same request about different work."""
+    quote, top = sentence.quote, best.passages[0]
+    worth = 4 * found.score / (best.score or 1) + 1.5 * sentence.score / (top.score or 1)
+    worth += 2.5 * min(weights.of(set(terms(sentence.written))) / (weights.of(top.matched) or 1), 1)
+    worth += min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.settles
+    worth += (2 + 2.5 * _lead(quote)) * (quote.block.seq == found.turn.outcome)
+    return worth - bool(_SCRAP.search(sentence.written)) - 1.5 * _is_unsettled(sentence)
+
+
+def _worth_in_a_search(quoter: Quoter, weights: Weights, found: Found, best: Found, sentence: _Sentence) -> float:
+    """An answer seldom repeats the question's words. They stand in the request, and in the sentences around it."""
+    quote, request = sentence.quote, quoter.request(found.turn)
+    own = {*terms(sentence.written), *terms(request.text[:_MOST_CHARS] if request else "")}
+    worth = 3.5 * found.score / (best.score or 1) + 3 * weights.share(found.matched)
+    worth += 2 * weights.share(own) + 2 * weights.share(own.union(terms(sentence.neighbours)))
+    worth += 4 * _lead(quote) + 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
+    worth += 2 * min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.written.startswith(("-", "*"))
+    return worth - bool(_SCRAP.search(sentence.written)) - _is_unsettled(sentence)
+
+
+def _lead(quote: Quotation) -> float:
+    """A message gives its point first."""
+    return 1 / (1 + quote.start / _HALF_LEAD_CHARS)
+
+
+def _is_unsettled(sentence: _Sentence) -> bool:
+    return sentence.quote.block.author == "model" and findings.is_unsettled(sentence.written)
+
+
+def _sentences(quoter: Quoter, found: Found, weights: Weights) -> Iterator[_Sentence]:
     """Those of its best passages, and of its outcome, which may answer in other words than the query's."""
     spans = {(one.place.seq, one.start, one.stop): one.score for one in found.passages[:PASSAGES_READ]}
     if found.turn.outcome:
         spans.setdefault((found.turn.outcome, 0, OUTCOME_CHARS), 0)
-    top_passage, most_terms = best.passages[0].score or 1, weights.of(best.passages[0].matched) or 1
-    request = quoter.request(found.turn) if quoter.is_asked else None
-    requested = set(terms(request.text[:_MOST_CHARS])) if request else set()
-
-    def for_terms(own: set[str]) -> float:
-        if quoter.is_asked:
-            return _WITH_THE_REQUEST * weights.share(own | requested) + _WHOLE_TURN * weights.share(found.matched)
-        return _OWN_TERMS * min(weights.of(own) / most_terms, 1)
-
     seen = set[tuple[int, str]]()
     for (seq, start, stop), score in spans.items():
         block = quoter.block(seq)
         # A client puts words of its own into the user's messages.
         own = typed(block.text) if block.author == "user" else block.readable
         text = own if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
-        settled = findings.ranked(text) if block.author == "model" else ()
-        of_passage = _TURN * found.score / (best.score or 1) + _PASSAGE * score / top_passage
-        for match in findings.quotable(text, 0, len(text)):
-            said, place = match[0].strip(), start + match.start()
+        settled = findings.ranked(text) if block.author == "model" and not quoter.is_asked else ()
+        matches = list(findings.quotable(text, 0, len(text)))
+        for number, match in enumerate(matches):
+            said = match[0].strip()
             is_whole = len(said) >= min(_LEAST_CHARS, len(text)) and said in own
             # The outcome's stretch overlaps the passages that were found in it.
             if (seq, said) in seen or not (is_whole and _is_fit_to_quote(quoter, found.turn, block, said, weights)):
                 continue
             seen.add((seq, said))
             weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
-            worth = of_passage + for_terms(set(terms(said)))
-            worth += _LENGTH * min(len(said) / _FULL_CHARS, 1)
-            worth += _SETTLES * min(weight, 3) / 3 * (block.author == "model")
-            worth += (_OUTCOME + _LEAD / (1 + place / _HALF_LEAD_CHARS)) * (seq == found.turn.outcome)
-            worth -= _OF_A_SCRAP * bool(_SCRAP.search(said))
-            worth -= _UNSETTLED * (block.author == "model" and findings.is_unsettled(said))
-            yield Quotation(found.turn, block, place, quoter.clean(said, _MOST_CHARS)), worth
+            quote = Quotation(found.turn, block, start + match.start(), quoter.clean(said, _MOST_CHARS))
+            neighbours = " ".join(one[0] for one in matches[max(number - 1, 0) : number + 2] if one is not match)
+            yield _Sentence(quote, said, score, min(weight, 3) / 3 * (block.author == "model"), neighbours)
 
 
 def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, weights: Weights) -> bool:
@@ -210,7 +234,9 @@ def _heading_cost(quoter: Quoter, turn: Turn) -> int:
     return _HEADING_TOKENS + cost_of(quoter.where(turn) + _request_line(quoter, turn))
 
 
-def _within(worths: dict[Quotation, float], heading_cost: Callable[[Turn], int], budget: int) -> list[Quotation]:
+def _within(
+    heading_cost: Callable[[Turn], int], least_odds: float, worths: dict[Quotation, float], budget: int
+) -> list[Quotation]:
     """The best that fit, with the headings of their turns. A sentence that recurs comes once."""
     chosen: list[Quotation] = []
     for one in sorted(worths, key=lambda one: -worths[one]):
@@ -219,7 +245,8 @@ def _within(worths: dict[Quotation, float], heading_cost: Callable[[Turn], int],
         cost = cost_of(one.text) + _LABEL_TOKENS * all(other.block is not one.block for other in chosen)
         if all(other.turn != one.turn for other in chosen):
             cost += heading_cost(one.turn)
-        if cost <= budget and not any(one.text in other.text for other in chosen):
+        is_worth_it = not chosen or math.exp(worths[one]) >= least_odds * cost
+        if is_worth_it and cost <= budget and not any(one.text in other.text for other in chosen):
             budget -= cost
             chosen.append(one)
     return chosen

@@ -33,13 +33,14 @@ from doxa.text import one_line, without_colours
 from doxa.times import day
 
 # An answer's size in tokens: for a page, a list, a question, an error, and keywords, which are soon tried anew.
-PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 550, 260
-# For keywords and for all else: how far below the best sentence's worth another's may be.
-_KEYWORDS_SPREAD, _SPREAD = 2.0, 4.5
+PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 550, 350
+# For keywords and for all else: the least chance, for each of its tokens, that a sentence is the one that is wanted.
+_KEYWORDS_CHANCE, _LEAST_CHANCE = 0.001, 0.0001
 # What the fence and doxa's own words take.
 _FRAME_TOKENS = 110
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
 _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
+_VERSION = re.compile(r"(?<!\S)v?(\d+\.\d+(?:\.\d+)?)(?![\w-]|\.\w)")
 # In a shell, people leave the question mark out.
 _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|is|are|was|were|ha(?:s|ve)|can) ", re.I)
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
@@ -155,7 +156,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     room = min(room, usual)
     words = without_particulars(query.words) if is_error else queries.subject_of(query.words)
     quoter.space.index.prepare()
-    words = words if is_error else _whole_names(quoter.space, words)
+    words = words if is_error else _whole_names(quoter.space, _versions_as_said(quoter.space, words))
     depth = _CANDIDATES_NARROWED if query.is_narrowed else _CANDIDATES
     search = find_turns(quoter.space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
@@ -182,8 +183,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
 
     room = room - _size(first + outputs) if is_good else room * 2 // 3
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
-    spread = _KEYWORDS_SPREAD if usual == _KEYWORDS_TOKENS else _SPREAD
-    said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room, spread=spread)]
+    chance = _KEYWORDS_CHANCE if usual == _KEYWORDS_TOKENS else _LEAST_CHANCE
+    said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room, least_chance=chance)]
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
     absent = _absent(words, set(weights.unknown).difference(*(terms(one.text) for one in outputs)))
     if not entries:
@@ -191,6 +192,17 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
         return Recalled(before=nothing_found(quoter.space.index, words) + narrowed + absent * bool(search.found))
     doubt = "" if is_good or first else absent.strip() if printed else f"{wording.WEAK}{absent}"
     return Recalled(before=doubt, entries=entries[:limit])
+
+
+def _versions_as_said(space: Space, words: str) -> str:
+    """People write a version with and without its "v", and the word index holds these apart."""
+
+    def spellings(version: re.Match[str]) -> str:
+        both = version[1], f"v{version[1]}"
+        known = find_turns(space.index, " ".join(both), depth=1).weights.idf
+        return " ".join(one for one in both if one in known) or version[0]
+
+    return _VERSION.sub(spellings, words, _NAMES_SEARCHED)
 
 
 def _whole_names(space: Space, words: str) -> str:
