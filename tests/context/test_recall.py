@@ -392,3 +392,33 @@ def test_clear_answer_to_keywords_is_shorter_than_a_doubtful_one(project):
 
     assert project.recall("exporter timeout").count("seconds") == 1
     assert project.recall("timeout").count("seconds") > 2
+
+
+def test_time_in_a_question_is_no_word_that_must_have_been_said(project):
+    project.conversation("2026-04-06").turn("Set the mailer's timeout.", "The mailer's timeout is 10 seconds.")
+    project.conversation("2026-06-09").turn("Set the mailer's timeout.", "The mailer's timeout is 30 seconds.")
+
+    assert re.match(r"<recalled.*\n2026-04-06", project.recall("mailer timeout in April 2026"))
+    assert "Nobody has said: notes-2026-04-06" in project.recall("mailer timeout in the notes-2026-04-06")
+
+
+def test_question_on_what_the_user_said_at_a_time_gives_their_messages_of_then(shop):
+    found = shop.recall("What did I ask in June 2026?")
+
+    assert "Add a retry to the mailer" in found and "invoices" not in found
+
+
+def test_phrase_in_quotes_gives_the_sentence_that_has_it_and_its_later_change(project):
+    filler = " ".join(f"Review point {number} on the label of the progress line is done." for number in range(20))
+    project.conversation("2026-05-01").turn("Label the progress.", 'The progress label is "pushing tags and refs".')
+    project.conversation("2026-05-02").turn(
+        "Go through the review.", f'{filler}\n\nI reworded "pushing tags and refs" as "pushing the tail".'
+    )
+
+    assert "pushing the tail" in project.recall('progress label "pushing tags and refs"')
+
+
+def test_asterisks_in_code_are_quoted_as_they_stand(project):
+    project.conversation("2026-05-01").turn("Why no match?", "**The target** of errors.As was `**StatusErr`, no value.")
+
+    assert "The target of errors.As was `**StatusErr`" in project.recall("errors.As target")

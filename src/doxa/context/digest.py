@@ -2,8 +2,10 @@
 
 import heapq
 import math
+from bisect import bisect
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
+from itertools import accumulate
 
 from msgspec import Struct, structs
 
@@ -34,6 +36,8 @@ _SENTENCES_UNASKED, _SENTENCES_JUDGED, _LEAST_OF_A_PROMPT = 5, 2, 0.5
 # A sentence's worth is the logarithm of its odds of being what is wanted. It is a weighted sum of signals from 0 to 1.
 # So much counts its likeness in meaning, and so much less each further sentence of one turn.
 _MEANING, _REPETITION = 5.0, 0.1
+# A search ends once its sentences together have this chance.
+_ENOUGH = 0.9
 # A sentence of this length has all of that signal. So far into a message, half of its lead is left.
 _FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
 
@@ -66,10 +70,10 @@ def of_turns(
     """The best turns, within `room` tokens. A later turn that overrules one comes before it.
 
     Room is left empty where a sentence has less than `least_chance`, for each token, of being the one that is wanted.
-    So a clear answer is short, and a doubtful one offers more.
     """
     worths = _worths(quoter, search, near, judge)
     least_odds = least_chance * sum(map(math.exp, worths.values()))
+    worths = _with_answers(_likeliest(worths), worths) if quoter.is_asked else worths
     within = partial(_within, cache(partial(_heading_cost, quoter)), least_odds)
     if not (chosen := within(worths, room)):
         return []
@@ -136,7 +140,7 @@ def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | No
     for found in near:
         worth_of = _worth_in_a_search if quoter.is_asked else _worth_unasked
         sentences = _sentences(quoter, found, search.weights)
-        own = [(one.quote, worth_of(quoter, search.weights, found, near[0], one)) for one in sentences]
+        own = [(one.quote, worth_of(quoter, search, found, near[0], one)) for one in sentences]
         own.sort(key=lambda pair: -pair[1])
         answers = [quote.text for quote, _ in own if quote.block.author != "user"][:_SENTENCES_JUDGED]
         is_wanted = judge is None or judge(found, terms(" ".join(answers)))
@@ -151,9 +155,26 @@ def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | No
     return worths
 
 
-def _worth_unasked(quoter: Quoter, weights: Weights, found: Found, best: Found, sentence: _Sentence) -> float:
+def _likeliest(worths: dict[Quotation, float]) -> dict[Quotation, float]:
+    """So many that the wanted one is probably among them. A clear answer is then short, and a doubtful one has more."""
+    ranked = sorted(worths, key=lambda one: -worths[one])
+    odds = list(accumulate(math.exp(worths[one]) for one in ranked))
+    return {one: worths[one] for one in ranked[: bisect(odds, _ENOUGH * max(odds, default=0)) + 1]}
+
+
+def _with_answers(chosen: dict[Quotation, float], worths: dict[Quotation, float]) -> dict[Quotation, float]:
+    """A turn's best answer is worth as much as its request, so that no question comes alone."""
+    replies = sorted((one for one in worths if one.block.seq != one.turn.seq), key=worths.__getitem__)
+    answers, lifted = {one.turn: one for one in replies}, dict[Quotation, float]()
+    for one, worth in chosen.items():
+        lifted.setdefault(answers.get(one.turn, one), worth)
+        lifted.setdefault(one, worth)
+    return lifted
+
+
+def _worth_unasked(quoter: Quoter, search: Search, found: Found, best: Found, sentence: _Sentence) -> float:
     """It goes by the sentence's own terms, since people type much the same request about different work."""
-    quote, top = sentence.quote, best.passages[0]
+    quote, weights, top = sentence.quote, search.weights, best.passages[0]
     worth = 4 * found.score / (best.score or 1) + 1.5 * sentence.score / (top.score or 1)
     worth += 2.5 * min(weights.of(set(terms(sentence.written))) / (weights.of(top.matched) or 1), 1)
     worth += min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.settles
@@ -161,13 +182,15 @@ def _worth_unasked(quoter: Quoter, weights: Weights, found: Found, best: Found, 
     return worth - bool(_SCRAP.search(sentence.written)) - 1.5 * _is_unsettled(sentence)
 
 
-def _worth_in_a_search(quoter: Quoter, weights: Weights, found: Found, best: Found, sentence: _Sentence) -> float:
+def _worth_in_a_search(quoter: Quoter, search: Search, found: Found, best: Found, sentence: _Sentence) -> float:
     """An answer seldom repeats the question's words. They stand in the request, and in the sentences around it."""
-    quote, request = sentence.quote, quoter.request(found.turn)
+    quote, weights, request = sentence.quote, search.weights, quoter.request(found.turn)
     own = {*terms(sentence.written), *terms(request.text[:_MOST_CHARS] if request else "")}
     worth = 3.5 * found.score / (best.score or 1) + 3 * weights.share(found.matched)
     worth += 2 * weights.share(own) + 2 * weights.share(own.union(terms(sentence.neighbours)))
-    worth += 4 * _lead(quote) + 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
+    # The exact words count wherever they stand in a message.
+    worth += 10 if any(phrase in quote.text.lower() for phrase in search.phrases) else 4 * _lead(quote)
+    worth += 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
     worth += 2 * min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.written.startswith(("-", "*"))
     return worth - bool(_SCRAP.search(sentence.written)) - _is_unsettled(sentence)
 

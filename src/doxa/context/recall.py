@@ -34,8 +34,8 @@ from doxa.times import day
 
 # An answer's size in tokens: for a page, a list, a question, an error, and keywords, which are soon tried anew.
 PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 550, 350
-# For keywords and for all else: the least chance, for each of its tokens, that a sentence is the one that is wanted.
-_KEYWORDS_CHANCE, _LEAST_CHANCE = 0.001, 0.0001
+# For keywords, the least chance that a sentence is the one that is wanted, for each of its tokens.
+_KEYWORDS_CHANCE = 0.001
 # What the fence and doxa's own words take.
 _FRAME_TOKENS = 110
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
@@ -183,7 +183,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
 
     room = room - _size(first + outputs) if is_good else room * 2 // 3
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
-    chance = _KEYWORDS_CHANCE if usual == _KEYWORDS_TOKENS else _LEAST_CHANCE
+    chance = _KEYWORDS_CHANCE * (usual == _KEYWORDS_TOKENS)
     said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room, least_chance=chance)]
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
     absent = _absent(words, set(weights.unknown).difference(*(terms(one.text) for one in outputs)))

@@ -27,6 +27,8 @@ _QUOTABLE = deferred(
     r"(?:(?<=[:*])(?:\s{1,9}```\w*\n[^`]{1,250}```|(?:\n{1,2} *(?:[-*]|\d\.) [^\n]{1,80}(?=\n|\Z)){1,5}))?"
 )
 _LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(\[?/[^()\s]+\)")
+# Its group is code, in which asterisks mean something.
+_CODE_OR_BOLD = deferred(r"(`[^`]*`)|\*\*")
 # A line of Markdown that starts so tells the client to draw something, and is no part of the reply's prose.
 _DIRECTIVE = "::"
 _LIST_ITEM = deferred(r"(?:[-*•]|\d+[.)])\s+")
@@ -222,7 +224,7 @@ def names_a_cause(sentence: str) -> bool:
 
 def plain(text: str) -> str:
     """On one line, without Markdown's emphasis and links to files."""
-    return " ".join(_LINK_TO_A_FILE.sub(r"\1", text).replace("**", "").split())
+    return " ".join(_CODE_OR_BOLD.sub(r"\1", _LINK_TO_A_FILE.sub(r"\1", text)).split())
 
 
 def gist(reply: str, chars: int) -> str:

@@ -78,8 +78,9 @@ def period(query: str, now: float) -> Period | None:
 
 
 def without_dates(query: str) -> str:
-    for spelling in (*_SPELLINGS, _AGO, _PAST, _LAST, re.compile("|".join(_RELATIVE))):
-        query = spelling.sub(" ", query.lower())
+    """One that is part of a name stays."""
+    for spelling in (*(one.pattern for one in (*_SPELLINGS, _AGO, _PAST, _LAST)), *_RELATIVE):
+        query = re.sub(rf"(?<![\w/-]){spelling}(?![\w/-]|\.\w)", " ", query, flags=re.I)
     return query
 
 

@@ -93,8 +93,8 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         period=dates.period(words, time.time()),
     )
     if is_about_the_user(words):
-        return structs.replace(query, author="user")
-    if query.period and not _is_on_a_topic(dates.without_dates(words)):
+        query = structs.replace(query, author="user")
+    if query.period and not _is_on_a_topic(dates.without_dates(subject_of(words))):
         since, until = _start_of(query.period.first), _start_of(query.period.last + timedelta(1))
         return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     return query

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search import lexical
-from doxa.search.dates import Period
+from doxa.search.dates import Period, without_dates
 from doxa.search.index import Index, bounded
 from doxa.search.terms import query_terms
 from doxa.store import index as stored
@@ -28,6 +30,7 @@ _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
 _SPEAKERS = ("user", "model", "agent")
 # The best match by words is worth this many standard deviations of meaning.
 _WORDS = 12.0
+_IN_QUOTES = deferred(r'(?<!\S)["`]([^"`]{3,})["`]')
 
 
 class Passage(Struct, frozen=True):
@@ -57,12 +60,18 @@ class Found(Struct, frozen=True, kw_only=True):
     likeness: float
 
 
-class Search(Struct, frozen=True):
+class Search(Struct, frozen=True, dict=True):
+    query: str
     # Best first.
     found: list[Found]
     weights: lexical.Weights
     # A text's likeness in meaning to the query, where the search went by meaning too.
     likeness_of: Callable[[str], float] | None = None
+
+    @cached_property
+    def phrases(self) -> list[str]:
+        """What is wanted letter for letter, in lower case: the parts in quotes, or else all that is no question."""
+        return _IN_QUOTES.findall(self.query.lower()) or [self.query.lower()] * ("?" not in self.query)
 
 
 def find_turns(
@@ -76,13 +85,17 @@ def find_turns(
     """Of the `depth` best passages, those count that are `wanted`. It waits for no model, nor for the index."""
     asked, space = query_terms(query := bounded(query)), index.space
     with index.db.read() as tx:
-        numbers, weights = lexical.candidates(tx, space, asked, [], depth, only_said=True)
+        numbers, weights = lexical.candidates(tx, space, asked, period.terms() if period else [], depth, only_said=True)
         likeness = index.compare(tx, query) if by_meaning else None
         passages = stored.passages(tx, space, {*numbers, *(likeness.best(_LIKEST) if likeness else ())})
         cosines = likeness.of(tx, list(passages)) if likeness else {}
         seqs = {passage.seq for passage in passages.values()}
         places, turns = stored.places(tx, space, seqs), stored.turns_of(tx, space, seqs)
         known = threads.get(tx, space, {turn.thread for turn in turns.values()})
+    if period:
+        # A time says when the subject came up, and nobody need have named it.
+        subject = query_terms(without_dates(query))
+        weights = replace(weights, unknown=tuple(term for term in weights.unknown if term in subject))
     by_words = {number: weights.score(number, passage) for number, passage in passages.items()}
     top = max((score for score, _ in by_words.values()), default=0.0) or weights.rarest
     by_turn: defaultdict[Turn, list[tuple[Passage, float]]] = defaultdict(list)
@@ -112,7 +125,7 @@ def find_turns(
         found.append(Found(turn=turn, passages=best, score=score, matched=matched, likeness=max(c for _, c in own)))
     found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
     found.sort(key=lambda one: (one.score, one.turn.seq), reverse=True)
-    return Search(found, weights, index.likeness_to(query) if by_meaning else None)
+    return Search(query, found, weights, index.likeness_to(query) if by_meaning else None)
 
 
 def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:
