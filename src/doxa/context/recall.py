@@ -32,8 +32,10 @@ from doxa.store import blocks, index, subjects
 from doxa.text import one_line, without_colours
 from doxa.times import day
 
-# An answer's size in tokens: for a page, a list, a question, an error, and keywords, which are soon tried anew.
-PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 550, 350
+# An answer's size in tokens: for a page, a list, a question, and keywords, which are soon tried anew.
+PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 350
+# An error needs less than a question, and so does a question of which one passage has this share.
+_PRECISE_TOKENS, _PRECISE_SHARE = 550, 0.7
 # For keywords, the least chance that a sentence is the one that is wanted, for each of its tokens.
 _KEYWORDS_CHANCE = 0.001
 # What the fence and doxa's own words take.
@@ -152,7 +154,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
     # Keywords may have "error" or "failed" among them, but an error as it was printed has a colon.
     is_printed = is_error and ":" in query.words
-    usual = _ERROR_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
+    usual = _PRECISE_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
     room = min(room, usual)
     words = without_particulars(query.words) if is_error else queries.subject_of(query.words)
     quoter.space.index.prepare()
@@ -161,6 +163,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     search = find_turns(quoter.space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
     share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)
+    room = min(room, _PRECISE_TOKENS) if share >= _PRECISE_SHARE else room
     is_young = quoter.space.read(index.progress).said < _YOUNG_PASSAGES
     likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
     is_good = (share >= _GOOD_SHARE and not weights.unknown) or share >= _AMPLE_SHARE or likeness >= _GOOD_LIKENESS
