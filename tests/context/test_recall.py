@@ -97,7 +97,8 @@ def test_keywords_get_a_short_answer_and_a_question_a_longer_one(project):
         project.conversation(f"2026-05-0{day}").turn(f"Look at the ledger export, part {day}.", reply)
 
     assert 0 < project.recall("ledger export").count("region") < 6
-    assert project.recall("how is the ledger export split").count("region") == 9
+    assert project.recall("how is the ledger export split").count("region") == 6
+    assert project.recall("how is the ledger export split for auditors").count("region") == 9
 
 
 def test_start_of_a_reply_is_quoted_before_its_asides(project):
