@@ -456,8 +456,16 @@ def test_prompt_gets_the_row_that_it_asks_for_until_the_table_is_edited(project)
 
 
 @pytest.mark.parametrize("goes_on", [True, False])
-def test_open_point_is_not_told_once_its_conversation_went_on_to_change_files(project, goes_on):
-    done, gap = "The invoice importer reads CSV.", "One remaining gap is that the invoice importer rejects XML."
+@pytest.mark.parametrize(
+    "gap",
+    [
+        "One remaining gap is that the invoice importer rejects XML.",
+        "The invoice importer probably rejects XML.",
+        "The invoice importer rejects XML, which I can change.",
+    ],
+)
+def test_open_point_is_not_told_once_its_conversation_went_on_to_change_files(project, goes_on, gap):
+    done = "The invoice importer reads CSV."
     earlier = project.conversation("2026-05-04").turn("Write the invoice importer.", f"{done} {gap}")
     earlier.turn("Go on.", "All there.", *[edit("/shop/formats.py")] * goes_on)
 
@@ -714,6 +722,20 @@ def test_item_of_a_list_of_open_points_is_not_told_once_work_has_followed(projec
     earlier.turn("Do them.", "Done.", edit(f"{project.folder}/src/hooks.py"))
 
     assert item not in project.conversation().at_prompt(prompt)
+
+
+def test_prompt_gets_what_was_concluded_on_the_way_to_a_reply_but_not_what_was_planned(project):
+    plan, finding = "The ledger exporter gets a cursor next.", "The root cause is the ledger exporter's stale cursor."
+    earlier = project.conversation("2026-05-04")
+    earlier.user("Why does the ledger exporter skip rows?")
+    for remark in (plan, finding):
+        earlier.reply(remark)
+        earlier.call("Bash", "50 rows", command="./export")
+    earlier.reply("The ledger exporter is whole again.")
+
+    told = project.conversation().at_prompt("The ledger exporter and its cursor skip rows again.")
+
+    assert finding in told and plan not in told
 
 
 def test_prompt_gets_no_asides_of_a_turn(project):

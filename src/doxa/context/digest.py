@@ -239,7 +239,9 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
         own = {term for term in terms(sentence) if term.isalpha()}
         is_new = len(block.text) <= _MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
         return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
-    if is_unasked and quoter.is_stale(turn, block, sentence):
+    # On the way to its last reply, a model mostly says what it is about to do.
+    is_on_the_way = block.kind == "text" and turn.outcome not in (0, block.seq)
+    if is_unasked and (quoter.is_stale(turn, block, sentence) or (is_on_the_way and not findings.is_verdict(sentence))):
         return False
     return not (_STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
 

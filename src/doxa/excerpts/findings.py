@@ -103,7 +103,8 @@ _GUESSES = deferred(
 _STANDS_OPEN = deferred(
     r"\b(?:remaining (?:\w+ )?(?:work|issue|item|step|risk)s?|(?:remaining|main|known|biggest) gaps?|currently|not yet"
     r"|for now|right now|so far|at the moment|next (?:\w+ )?step|stopping point|uncommitted"
-    r"|still[ -](?:\w+ )?(?:open|missing|needs?|fails?|to do))\b"
+    r"|still[ -](?:\w+ )?(?:open|missing|needs?|fails?|to do)"
+    r"|i can|i could|let me know|follow-up that|option \w|one of (?:these|the following)|suggests?)\b"
 )
 _SEVERITY = deferred(r"^[-*#\d. ]*(?:critical|high|medium|low)\**:", re.IGNORECASE | re.MULTILINE)
 _LINE = deferred(r"\S(?:[^\n]*\S)?")
@@ -155,14 +156,19 @@ def refutes(sentence: str) -> bool:
     return bool(_REFUTES.search(sentence.lower()))
 
 
+def is_verdict(sentence: str) -> bool:
+    return refutes(sentence) or bool(_CONCLUDES.search(sentence.lower()))
+
+
 def is_unsettled(sentence: str) -> bool:
     """A guess, an intention or an offer. Read out of its place, it passes for what was so."""
     return bool(_GUESSES.search(lower := sentence.lower()) or _INTENTION.match(lower))
 
 
 def stands_open(sentence: str) -> bool:
-    """Whether it says what is left to do. One that gives a cause explains, and that lasts."""
-    return bool(_STANDS_OPEN.search(sentence.lower())) and not (names_a_cause(sentence) or " because " in sentence)
+    """Whether it guesses, offers, or says what is left to do. One that gives a cause explains, and that lasts."""
+    explains = names_a_cause(sentence) or " because " in sentence
+    return is_unsettled(sentence.lstrip("-* ")) or (bool(_STANDS_OPEN.search(sentence.lower())) and not explains)
 
 
 @lru_cache(maxsize=4)
