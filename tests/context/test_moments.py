@@ -725,15 +725,17 @@ def test_item_of_a_list_of_open_points_is_not_told_once_work_has_followed(projec
 
 
 def test_prompt_gets_what_was_concluded_on_the_way_to_a_reply_but_not_what_was_planned(project):
-    plan, finding = "The ledger exporter gets a cursor next.", "The root cause is the ledger exporter's stale cursor."
+    plan = "A paging cursor for the ledger exporter comes first, and its skipped rows after that."
+    finding = "The root cause of the skipped rows is the paging cursor of the ledger exporter."
     earlier = project.conversation("2026-05-04")
     earlier.user("Why does the ledger exporter skip rows?")
     for remark in (plan, finding):
         earlier.reply(remark)
         earlier.call("Bash", "50 rows", command="./export")
     earlier.reply("The ledger exporter is whole again.")
+    earlier.told("Stop")
 
-    told = project.conversation().at_prompt("The ledger exporter and its cursor skip rows again.")
+    told = project.conversation().at_prompt("The ledger exporter skips rows again. Look at its paging cursor.")
 
     assert finding in told and plan not in told
 

@@ -423,3 +423,14 @@ def test_asterisks_in_code_are_quoted_as_they_stand(project):
     project.conversation("2026-05-01").turn("Why no match?", "**The target** of errors.As was `**StatusErr`, no value.")
 
     assert "The target of errors.As was `**StatusErr`" in project.recall("errors.As target")
+
+
+def test_hit_shows_what_matched_though_its_last_reply_says_nothing_of_it(project):
+    work = project.conversation("2026-05-01")
+    work.user("Tidy up the repository.")
+    work.reply(f"{prose(60, 1)}.\n\nI moved the courier manifests into one folder.")
+    work.call("Bash", "ok", command="make")
+    work.reply("Five reviewers are running now, and their results are still to come in, one after the other.")
+    work.told("Stop")
+
+    assert "courier manifests into one folder" in project.recall("manifests courier")

@@ -38,6 +38,8 @@ _SENTENCES_UNASKED, _SENTENCES_JUDGED, _LEAST_OF_A_PROMPT = 5, 2, 0.5
 _MEANING, _REPETITION = 5.0, 0.1
 # A search ends once its sentences together have this chance.
 _ENOUGH = 0.9
+# A sentence shows why its turn was found if it has this much of what the best match in that turn has of the query.
+_OF_THE_BEST_MATCH = 0.3
 # A sentence of this length has all of that signal. So far into a message, half of its lead is left.
 _FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
 
@@ -60,6 +62,7 @@ class _Sentence(Struct, frozen=True):
     neighbours: str
 
 
+_Worths = dict[Quotation, float]
 # Whether a turn is to be told, given the terms of its best sentences.
 Judge = Callable[[Found, Collection[str]], bool]
 
@@ -73,7 +76,7 @@ def of_turns(
     """
     worths = _worths(quoter, search, near, judge)
     least_odds = least_chance * sum(map(math.exp, worths.values()))
-    worths = _with_answers(_likeliest(worths), worths) if quoter.is_asked else worths
+    worths = _as_whole_turns(search.weights, _likeliest(worths), worths) if quoter.is_asked else worths
     within = partial(_within, cache(partial(_heading_cost, quoter)), least_odds)
     if not (chosen := within(worths, room)):
         return []
@@ -135,8 +138,8 @@ def _request_line(quoter: Quoter, turn: Turn) -> str:
     return f"{wording.speaker(request.author)}{way_to_it}: {text}"
 
 
-def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> dict[Quotation, float]:
-    worths: dict[Quotation, float] = {}
+def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> _Worths:
+    worths: _Worths = {}
     for found in near:
         worth_of = _worth_in_a_search if quoter.is_asked else _worth_unasked
         sentences = _sentences(quoter, found, search.weights)
@@ -155,21 +158,23 @@ def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | No
     return worths
 
 
-def _likeliest(worths: dict[Quotation, float]) -> dict[Quotation, float]:
+def _likeliest(worths: _Worths) -> _Worths:
     """So many that the wanted one is probably among them. A clear answer is then short, and a doubtful one has more."""
     ranked = sorted(worths, key=lambda one: -worths[one])
     odds = list(accumulate(math.exp(worths[one]) for one in ranked))
     return {one: worths[one] for one in ranked[: bisect(odds, _ENOUGH * max(odds, default=0)) + 1]}
 
 
-def _with_answers(chosen: dict[Quotation, float], worths: dict[Quotation, float]) -> dict[Quotation, float]:
-    """A turn's best answer is worth as much as its request, so that no question comes alone."""
-    replies = sorted((one for one in worths if one.block.seq != one.turn.seq), key=worths.__getitem__)
-    answers, lifted = {one.turn: one for one in replies}, dict[Quotation, float]()
-    for one, worth in chosen.items():
-        lifted.setdefault(answers.get(one.turn, one), worth)
-        lifted.setdefault(one, worth)
-    return lifted
+def _as_whole_turns(weights: Weights, chosen: _Worths, worths: _Worths) -> _Worths:
+    """A hit needs a reply, and something that matched. The sentences that give these take the worth of its best."""
+    whole: _Worths = {}
+    for turn in dict.fromkeys(one.turn for one in chosen):
+        own = sorted((one for one in worths if one.turn == turn), key=lambda one: -worths[one])
+        shares = {one: weights.share(set(terms(one.text))) for one in own}
+        replies = [one for one in own if one.block.seq != turn.seq]
+        matching = [one for one in own if shares[one] >= _OF_THE_BEST_MATCH * max(shares.values())]
+        whole |= dict.fromkeys([*matching[:1], *replies[:1]], worths[own[0]])
+    return whole | {one: worth for one, worth in chosen.items() if one not in whole}
 
 
 def _worth_unasked(quoter: Quoter, search: Search, found: Found, best: Found, sentence: _Sentence) -> float:
@@ -259,9 +264,7 @@ def _heading_cost(quoter: Quoter, turn: Turn) -> int:
     return _HEADING_TOKENS + cost_of(quoter.where(turn) + _request_line(quoter, turn))
 
 
-def _within(
-    heading_cost: Callable[[Turn], int], least_odds: float, worths: dict[Quotation, float], budget: int
-) -> list[Quotation]:
+def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: _Worths, budget: int) -> list[Quotation]:
     """The best that fit, with the headings of their turns. A sentence that recurs comes once."""
     chosen: list[Quotation] = []
     for one in sorted(worths, key=lambda one: -worths[one]):

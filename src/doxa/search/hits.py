@@ -56,7 +56,7 @@ def notices(tx: Transaction, space: str, found: Sequence[Block]) -> dict[str, st
     """For each block whose source has moved on, a warning that points to the newer block."""
     files = [block.id for block in found if block.action in ("read", "write", "run")]
     warnings = {
-        old: f"Recheck: this file was changed later, in {new}."
+        old: f"Recheck: this file may have been changed later, in {new}."
         for old, new in subjects.outdated(tx, space, files).items()
     }
     for block in found:
