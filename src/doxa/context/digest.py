@@ -1,47 +1,22 @@
-"""Chooses the sentences of found turns that say most of a query, and writes each turn as request and outcome."""
+"""Fills a room with the best sentences of found turns, and writes each turn as request and outcome."""
 
-import heapq
 import math
-from bisect import bisect
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import accumulate
 
 from msgspec import Struct, structs
 
 from doxa.clients.messages import typed
 from doxa.context import wording
 from doxa.context.items import cost_of
-from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
+from doxa.context.quotes import Quotation, Quoter
 from doxa.context.reversals import reversals
-from doxa.excerpts import findings
-from doxa.patterns import deferred
+from doxa.context.sentences import MOST_CHARS, Judge, Worths, likeliest, weigh
 from doxa.records import Block, Turn
-from doxa.search.lexical import Weights
-from doxa.search.terms import EVERYDAY, terms
 from doxa.search.turns import Found, Search
 
-# What says little away from its place: a short item of a list, a lead-in, a heading, a shell's syntax.
-_SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd): )|\\n")
-# What says nothing there: a short lead-in, one line of a longer command, or a call's argument that holds no message.
-_STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
-_ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
-_LEAST_CHARS, _MOST_CHARS, _DOCUMENT_CHARS = 20, 400, 2000
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
-_SENTENCES_COMPARED = 40
-# Unasked, a turn gives at most so many sentences, and is judged by its best few. At a prompt, any other must have so
-# much of it, in units of a term that occurs once. Asides are what is most often out of date.
-_SENTENCES_UNASKED, _SENTENCES_JUDGED, _LEAST_OF_A_PROMPT = 5, 2, 0.5
-# A sentence's worth is the logarithm of its odds of being what is wanted. It is a weighted sum of signals from 0 to 1.
-# So much counts its likeness in meaning, and so much less each further sentence of one turn.
-_MEANING, _REPETITION = 5.0, 0.1
-# A search ends once its sentences together have this chance.
-_ENOUGH = 0.9
-# A sentence shows why its turn was found if it has this much of what the best match in that turn has of the query.
-_OF_THE_BEST_MATCH = 0.3
-# A sentence of this length has all of that signal. So far into a message, half of its lead is left.
-_FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
 
 
 class Digest(Struct, frozen=True):
@@ -51,22 +26,6 @@ class Digest(Struct, frozen=True):
     text: str
 
 
-class _Sentence(Struct, frozen=True):
-    quote: Quotation
-    # As it was written, with Markdown's marks.
-    written: str
-    # Its passage's score, and how much it settles.
-    score: float
-    settles: float
-    # The sentences just before and after it.
-    neighbours: str
-
-
-_Worths = dict[Quotation, float]
-# Whether a turn is to be told, given the terms of its best sentences.
-Judge = Callable[[Found, Collection[str]], bool]
-
-
 def of_turns(
     quoter: Quoter, search: Search, near: list[Found], room: int, judge: Judge | None = None, least_chance: float = 0
 ) -> list[Digest]:
@@ -74,9 +33,9 @@ def of_turns(
 
     Room is left empty where a sentence has less than `least_chance`, for each token, of being the one that is wanted.
     """
-    worths = _worths(quoter, search, near, judge)
+    worths = weigh(quoter, search, near, judge)
     least_odds = least_chance * sum(map(math.exp, worths.values()))
-    worths = _as_whole_turns(search.weights, _likeliest(worths), worths) if quoter.is_asked else worths
+    worths = likeliest(worths, search.weights) if quoter.is_asked else worths
     within = partial(_within, cache(partial(_heading_cost, quoter)), least_odds)
     if not (chosen := within(worths, room)):
         return []
@@ -90,7 +49,7 @@ def of_turns(
     order = sorted(said, key=lambda turn: (threads.index(turn.thread), -turn.seq))
     overruled, overruling = set[Turn](), set[Turn]()
     for reversal in reversals(quoter, search, said):
-        later = structs.replace(reversal.quote, text=quoter.clean(reversal.quote.text, _MOST_CHARS))
+        later = structs.replace(reversal.quote, text=quoter.clean(reversal.quote.text, MOST_CHARS))
         worths[later] = math.inf
         order.insert(min(map(order.index, reversal.overruled)), later.turn)
         overruled.update(reversal.overruled)
@@ -138,123 +97,6 @@ def _request_line(quoter: Quoter, turn: Turn) -> str:
     return f"{wording.speaker(request.author)}{way_to_it}: {text}"
 
 
-def _worths(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> _Worths:
-    worths: _Worths = {}
-    for found in near:
-        worth_of = _worth_in_a_search if quoter.is_asked else _worth_unasked
-        sentences = _sentences(quoter, found, search.weights)
-        own = [(one.quote, worth_of(quoter, search, found, near[0], one)) for one in sentences]
-        own.sort(key=lambda pair: -pair[1])
-        answers = [quote.text for quote, _ in own if quote.block.author != "user"][:_SENTENCES_JUDGED]
-        is_wanted = judge is None or judge(found, terms(" ".join(answers)))
-        if judge and not quoter.may_want_the_past:
-            own = [one for one in own if one[0].text in answers or not _is_aside(one[0], search.weights)]
-        if is_wanted and quoter.told.isdisjoint(quote.block.id for quote, _ in own):
-            for place, (quote, worth) in enumerate(own if quoter.is_asked else own[:_SENTENCES_UNASKED]):
-                worths.setdefault(quote, worth - _REPETITION * place)
-    if likeness_of := search.likeness_of:
-        best = heapq.nlargest(_SENTENCES_COMPARED, worths, key=worths.__getitem__)
-        return {one: worths[one] + _MEANING * likeness_of(one.text) for one in best}
-    return worths
-
-
-def _likeliest(worths: _Worths) -> _Worths:
-    """So many that the wanted one is probably among them. A clear answer is then short, and a doubtful one has more."""
-    ranked = sorted(worths, key=lambda one: -worths[one])
-    odds = list(accumulate(math.exp(worths[one]) for one in ranked))
-    return {one: worths[one] for one in ranked[: bisect(odds, _ENOUGH * max(odds, default=0)) + 1]}
-
-
-def _as_whole_turns(weights: Weights, chosen: _Worths, worths: _Worths) -> _Worths:
-    """A hit needs a reply, and something that matched. The sentences that give these take the worth of its best."""
-    whole: _Worths = {}
-    for turn in dict.fromkeys(one.turn for one in chosen):
-        own = sorted((one for one in worths if one.turn == turn), key=lambda one: -worths[one])
-        shares = {one: weights.share(set(terms(one.text))) for one in own}
-        replies = [one for one in own if one.block.seq != turn.seq]
-        matching = [one for one in own if shares[one] >= _OF_THE_BEST_MATCH * max(shares.values())]
-        whole |= dict.fromkeys([*matching[:1], *replies[:1]], worths[own[0]])
-    return whole | {one: worth for one, worth in chosen.items() if one not in whole}
-
-
-def _worth_unasked(quoter: Quoter, search: Search, found: Found, best: Found, sentence: _Sentence) -> float:
-    """It goes by the sentence's own terms, since people type much the same request about different work."""
-    quote, weights, top = sentence.quote, search.weights, best.passages[0]
-    worth = 4 * found.score / (best.score or 1) + 1.5 * sentence.score / (top.score or 1)
-    worth += 2.5 * min(weights.of(set(terms(sentence.written))) / (weights.of(top.matched) or 1), 1)
-    worth += min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.settles
-    worth += (2 + 2.5 * _lead(quote)) * (quote.block.seq == found.turn.outcome)
-    return worth - bool(_SCRAP.search(sentence.written)) - 1.5 * _is_unsettled(sentence)
-
-
-def _worth_in_a_search(quoter: Quoter, search: Search, found: Found, best: Found, sentence: _Sentence) -> float:
-    """An answer seldom repeats the question's words. They stand in the request, and in the sentences around it."""
-    quote, weights, request = sentence.quote, search.weights, quoter.request(found.turn)
-    own = {*terms(sentence.written), *terms(request.text[:_MOST_CHARS] if request else "")}
-    worth = 3.5 * found.score / (best.score or 1) + 3 * weights.share(found.matched)
-    worth += 2 * weights.share(own) + 2 * weights.share(own.union(terms(sentence.neighbours)))
-    # The exact words count wherever they stand in a message.
-    worth += 10 if any(phrase in quote.text.lower() for phrase in search.phrases) else 4 * _lead(quote)
-    worth += 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
-    worth += 2 * min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.written.startswith(("-", "*"))
-    return worth - bool(_SCRAP.search(sentence.written)) - _is_unsettled(sentence)
-
-
-def _lead(quote: Quotation) -> float:
-    """A message gives its point first."""
-    return 1 / (1 + quote.start / _HALF_LEAD_CHARS)
-
-
-def _is_unsettled(sentence: _Sentence) -> bool:
-    return sentence.quote.block.author == "model" and findings.is_unsettled(sentence.written)
-
-
-def _sentences(quoter: Quoter, found: Found, weights: Weights) -> Iterator[_Sentence]:
-    """Those of its best passages, and of its outcome, which may answer in other words than the query's."""
-    spans = {(one.place.seq, one.start, one.stop): one.score for one in found.passages[:PASSAGES_READ]}
-    if found.turn.outcome:
-        spans.setdefault((found.turn.outcome, 0, OUTCOME_CHARS), 0)
-    seen = set[tuple[int, str]]()
-    for (seq, start, stop), score in spans.items():
-        block = quoter.block(seq)
-        # A client puts words of its own into the user's messages.
-        own = typed(block.text) if block.author == "user" else block.readable
-        text = own if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
-        settled = findings.ranked(text) if block.author == "model" and not quoter.is_asked else ()
-        matches = list(findings.quotable(text, 0, len(text)))
-        for number, match in enumerate(matches):
-            said = match[0].strip()
-            is_whole = len(said) >= min(_LEAST_CHARS, len(text)) and said in own
-            # The outcome's stretch overlaps the passages that were found in it.
-            if (seq, said) in seen or not (is_whole and _is_fit_to_quote(quoter, found.turn, block, said, weights)):
-                continue
-            seen.add((seq, said))
-            weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
-            quote = Quotation(found.turn, block, start + match.start(), quoter.clean(said, _MOST_CHARS))
-            neighbours = " ".join(one[0] for one in matches[max(number - 1, 0) : number + 2] if one is not match)
-            yield _Sentence(quote, said, score, min(weight, 3) / 3 * (block.author == "model"), neighbours)
-
-
-def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, weights: Weights) -> bool:
-    # Who asks may want to know how things stood. Unasked, that passes for how they stand, and so does a line of a
-    # pasted report.
-    is_unasked = not quoter.may_want_the_past
-    if block.author == "user":
-        # One paste of a terminal is much like the next, and its lines tell the model nothing.
-        own = {term for term in terms(sentence) if term.isalpha()}
-        is_new = len(block.text) <= _MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
-        return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
-    # On the way to its last reply, a model mostly says what it is about to do.
-    is_on_the_way = block.kind == "text" and turn.outcome not in (0, block.seq)
-    if is_unasked and (quoter.is_stale(turn, block, sentence) or (is_on_the_way and not findings.is_verdict(sentence))):
-        return False
-    return not (_STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
-
-
-def _is_aside(quote: Quotation, weights: Weights) -> bool:
-    return weights.of(set(terms(quote.text)) - EVERYDAY) < _LEAST_OF_A_PROMPT * weights.rarest
-
-
 def _tells_anything(quoter: Quoter, quote: Quotation) -> bool:
     """An old question with no answer does only if it was searched for."""
     return quoter.is_asked or not quote.text.endswith("?")
@@ -264,7 +106,7 @@ def _heading_cost(quoter: Quoter, turn: Turn) -> int:
     return _HEADING_TOKENS + cost_of(quoter.where(turn) + _request_line(quoter, turn))
 
 
-def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: _Worths, budget: int) -> list[Quotation]:
+def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: Worths, budget: int) -> list[Quotation]:
     """The best that fit, with the headings of their turns. A sentence that recurs comes once."""
     chosen: list[Quotation] = []
     for one in sorted(worths, key=lambda one: -worths[one]):

@@ -1,5 +1,6 @@
 """Finds the turns in which people and models spoke of a query's subject."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
@@ -69,9 +70,10 @@ class Search(Struct, frozen=True, dict=True):
     likeness_of: Callable[[str], float] | None = None
 
     @cached_property
-    def phrases(self) -> list[str]:
-        """What is wanted letter for letter, in lower case: the parts in quotes, or else all that is no question."""
-        return _IN_QUOTES.findall(self.query.lower()) or [self.query.lower()] * ("?" not in self.query)
+    def exact_words(self) -> re.Pattern[str]:
+        """The query's parts in quotes, or else all of it. Where a question occurs, somebody only asked it before."""
+        phrases = "|".join(map(re.escape, _IN_QUOTES.findall(self.query) or [self.query]))
+        return re.compile(rf"(?<![^\W_])(?:{phrases})(?<!\?)", re.IGNORECASE)
 
 
 def find_turns(
