@@ -740,6 +740,16 @@ def test_prompt_gets_what_was_concluded_on_the_way_to_a_reply_but_not_what_was_p
     assert finding in told and plan not in told
 
 
+@pytest.mark.parametrize("is_archived_first", [False, True])
+def test_prompt_is_told_the_same_whether_or_not_it_is_in_the_transcript_already(shop, is_archived_first):
+    today = shop.conversation()
+    prompt = "Short invoices in the monthly export again: auditors, treasury and payroll complain. Is it the exporter?"
+    if is_archived_first:
+        today.user(prompt)
+
+    assert CAUSE in today.at_prompt(prompt)
+
+
 def test_prompt_gets_no_asides_of_a_turn(project):
     aside = "The staging cluster has no backups."
     reply = f"{CAUSE} {REASON} The mailer is another matter. {aside} Short invoices are now padded."

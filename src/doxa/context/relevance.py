@@ -61,8 +61,10 @@ _ROUTINE = frozenset(
 def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
     """The turns of other threads that bear on a prompt, unless its own thread says as much of the subject."""
     prompt, own = bounded(typed(quoter.occasion.text)), quoter.occasion.thread.id
-    if is_pin(prompt) or not (search := find_turns(quoter.space.index, prompt)).found:
+    if is_pin(prompt):
         return
+    # The proxy and some clients archive the prompt first, and nothing would match it as well as it does itself.
+    search = find_turns(quoter.space.index, prompt, lambda _, turn: turn.thread != own or bool(turn.outcome))
     # A first prompt has nothing before it to narrow it down.
     is_open = not quoter.last_said or bool(_POINTS_BACK.search(prompt))
     if not is_open and _POINTS_HERE.search(prompt[:_CONTEXT_CHARS]):
