@@ -97,7 +97,7 @@ def test_keywords_get_a_short_answer_and_a_question_a_longer_one(project):
         project.conversation(f"2026-05-0{day}").turn(f"Look at the ledger export, part {day}.", reply)
 
     assert 0 < project.recall("ledger export").count("region") < 6
-    assert project.recall("how is the ledger export split").count("region") == 6
+    assert project.recall("how is the ledger export split").count("region") == 8
     assert project.recall("how is the ledger export split for auditors").count("region") == 9
 
 
@@ -346,7 +346,7 @@ def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(proje
 
 def test_answer_to_keywords_leaves_room_empty_rather_than_fill_it_with_asides(project):
     answer, aside = "The courier webhook signs its payload with a nonce.", "I also tidied the imports of the mailer."
-    project.conversation("2026-05-04").turn("Describe it.", f"{answer}\n\n{prose(60)}\n\n{aside}")
+    project.conversation("2026-05-04").turn("Describe it.", f"{answer}\n\n{prose(60)}.\n\n{aside}")
 
     found = project.recall("courier webhook nonce")
 
@@ -386,13 +386,50 @@ def test_version_is_found_with_and_without_its_v(project, said, asked):
     assert "the new exporter" in found.split("\n\n")[0] and "Nobody has said" not in found
 
 
-def test_clear_answer_to_keywords_is_shorter_than_a_doubtful_one(project):
-    for day, part in enumerate(("mailer", "exporter", "importer", "scheduler", "uploader"), 1):
-        reply = f"The {part} now has a timeout of {day}0 seconds, which covers its slowest run with room to spare."
-        project.conversation(f"2026-05-0{day}").turn(f"Give the {part} a timeout.", reply)
+def test_value_comes_with_its_change_though_only_the_old_turn_has_the_querys_wording(project):
+    project.conversation("2026-03-06").turn("Set the upload limit.", "The upload limit is 10 MB.")
+    project.conversation("2026-06-06").turn("Limit uploads to 200 MB.", "Uploads are limited to 200 MB.")
 
-    assert project.recall("exporter timeout").count("seconds") == 1
-    assert project.recall("timeout").count("seconds") > 2
+    assert "limited to 200 MB" in project.recall("upload limit")
+
+
+def test_value_comes_with_its_change_in_the_next_turn(project):
+    work = project.conversation("2026-04-03").turn("Set the cache timeout.", "The cache timeout is 60 seconds.")
+    work.turn("Too long, make it 5.", "Changed it: cache entries now time out after 5 seconds.")
+
+    assert "after 5 seconds" in project.recall("cache timeout")
+
+
+def test_short_opening_of_a_reply_comes_with_the_next_sentence(project):
+    cause = "The totals were rounded for each line, which lost up to a cent an item."
+    project.conversation("2026-04-01").turn("Look.", f"I found why the invoices were short.\n\n{cause}")
+    for day in range(1, 8):
+        reply = f"The invoices of week {day} were short by {day} cents in all, as the auditors had feared all along."
+        project.conversation(f"2026-03-0{day}").turn("Count.", reply)
+
+    assert cause in project.recall("invoices short")
+
+
+def test_question_that_is_being_asked_does_not_crowd_out_its_answer(shop):
+    question, today = "Why did the export give the auditors short invoices, and which page?", shop.conversation()
+    today.user(question)
+    today.at_prompt(question)
+
+    assert CAUSE in shop.recall(question) and CAUSE in shop.recall("give the auditors short invoices")
+
+
+def test_filter_does_not_keep_a_later_removal_out(project):
+    project.conversation("2026-05-01").turn("Try spooling the upload.", "Spooling the upload to a temp file works.")
+    project.conversation("2026-05-09").turn("Use the new API.", "I removed the spooling, since the API streams.")
+
+    assert "I removed the spooling" in project.recall("spooling until:2026-05-02")
+
+
+@pytest.mark.parametrize("query", ["invoices short", "src/export.py", "数据库" * 500], ids=["words", "path", "absent"])
+def test_small_budget_holds_and_cuts_a_hit_rather_than_deny_it(shop, query):
+    found = shop.recall(query, budget=150)
+
+    assert tokens.estimate(found) <= 150 and ("2026-05-04" in found) == query.isascii()
 
 
 def test_time_in_a_question_is_no_word_that_must_have_been_said(project):

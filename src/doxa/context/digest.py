@@ -11,7 +11,7 @@ from doxa.context import wording
 from doxa.context.items import cost_of
 from doxa.context.quotes import Quotation, Quoter
 from doxa.context.reversals import reversals
-from doxa.context.sentences import MOST_CHARS, Judge, Worths, likeliest, weigh
+from doxa.context.sentences import MOST_CHARS, Judge, Worths, as_hits, weigh
 from doxa.records import Block, Turn
 from doxa.search.turns import Found, Search
 
@@ -31,11 +31,13 @@ def of_turns(
 ) -> list[Digest]:
     """The best turns, within `room` tokens. A later turn that overrules one comes before it.
 
-    Room is left empty where a sentence has less than `least_chance`, for each token, of being the one that is wanted.
+    A sentence is left out if its chance of being the wanted one is under `least_chance`, times its tokens, times the
+    answer's so far. So a clear answer is short, and a doubtful one offers more.
     """
     worths = weigh(quoter, search, near, judge)
-    least_odds = least_chance * sum(map(math.exp, worths.values()))
-    worths = likeliest(worths, search.weights) if quoter.is_asked else worths
+    # The question at hand may be archived already, and is no answer however well it matches.
+    least_odds = least_chance * sum(math.exp(worth) for one, worth in worths.items() if one.block.author != "user")
+    worths = as_hits(worths, near, search.weights) if quoter.is_asked else worths
     within = partial(_within, cache(partial(_heading_cost, quoter)), least_odds)
     if not (chosen := within(worths, room)):
         return []
@@ -108,16 +110,16 @@ def _heading_cost(quoter: Quoter, turn: Turn) -> int:
 
 def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: Worths, budget: int) -> list[Quotation]:
     """The best that fit, with the headings of their turns. A sentence that recurs comes once."""
-    chosen: list[Quotation] = []
+    chosen, spent = list[Quotation](), 0
     for one in sorted(worths, key=lambda one: -worths[one]):
-        if budget < 2 * _LABEL_TOKENS:
+        if budget - spent < 2 * _LABEL_TOKENS:
             break
         cost = cost_of(one.text) + _LABEL_TOKENS * all(other.block is not one.block for other in chosen)
         if all(other.turn != one.turn for other in chosen):
             cost += heading_cost(one.turn)
-        is_worth_it = not chosen or math.exp(worths[one]) >= least_odds * cost
-        if is_worth_it and cost <= budget and not any(one.text in other.text for other in chosen):
-            budget -= cost
+        is_worth_it = not chosen or math.exp(worths[one]) >= least_odds * cost * spent
+        if is_worth_it and spent + cost <= budget and not any(one.text in other.text for other in chosen):
+            spent += cost
             chosen.append(one)
     return chosen
 

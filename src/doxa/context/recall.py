@@ -26,23 +26,23 @@ from doxa.search.recall import named, nothing_found, own_words
 from doxa.search.recall import recall as find_blocks
 from doxa.search.scores import Match
 from doxa.search.terms import query_terms, telling_words, terms
-from doxa.search.turns import find_turns
+from doxa.search.turns import Found, Search, find_turns
 from doxa.space import Space
 from doxa.store import blocks, index, subjects
 from doxa.text import one_line, without_colours
 from doxa.times import day
 
-# An answer's size in tokens: for a page, a list, a question, and keywords, which are soon tried anew.
-PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 350
-# An error needs less than a question, and so does a question of which one passage has this share.
-_PRECISE_TOKENS, _PRECISE_SHARE = 550, 0.7
-# For keywords, the least chance that a sentence is the one that is wanted, for each of its tokens.
-_KEYWORDS_CHANCE = 0.001
-# What the fence and doxa's own words take.
-_FRAME_TOKENS = 110
+# An answer's size in tokens: for a page, a list, a question, an error, and keywords, which are soon tried anew.
+PAGE_TOKENS, _LIST_TOKENS, _QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS = 2400, 700, 1250, 550, 350
+# A question needs less if one reply has this share of it.
+_PRECISE_TOKENS, _PRECISE_SHARE = 700, 0.7
+# For keywords and for all else: what a further sentence must promise. See `digest.of_turns`.
+_KEYWORDS_CHANCE, _LEAST_CHANCE = 6e-6, 1e-7
+# What the fence and doxa's own words take, and what one turn may.
+_FRAME_TOKENS, _HIT_TOKENS = 110, 160
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
 _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
-_VERSION = re.compile(r"(?<!\S)v?(\d+\.\d+(?:\.\d+)?)(?![\w-]|\.\w)")
+_VERSION = re.compile(r"(?<!\S)v?(\d+\.\d+\.\d+)(?![\w-]|\.\w)")
 # In a shell, people leave the question mark out.
 _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|is|are|was|were|ha(?:s|ve)|can) ", re.I)
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _HITS_NARROWED = 5, 0.55, 3, 1000
@@ -84,13 +84,14 @@ def recall(
         return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
     found = _by_words(quoter, query, room, besides, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
-    if BLOCK_ID.fullmatch(query.words) and not any(query.words[1:] in entry.text for entry in found.entries):
+    is_shown = any(query.words.removeprefix("#").lower() in entry.text.lower() for entry in found.entries)
+    if BLOCK_ID.fullmatch(query.words) and not is_shown:
         raise DoxaError(
             f"There is no block {query.words} in space {space.name!r}. {_nearest_blocks(space, query.words)}"
         )
-    may_be_an_id = not found.entries and query.words.isalnum() and len(query.words) in _THREAD_ID_CHARS
+    may_be_an_id = not is_shown and query.words.isalnum() and len(query.words) in _THREAD_ID_CHARS
     if may_be_an_id and (near := get_close_matches(query.words, space.read(queries.thread_ids), 3, 0.8)):
-        return Recalled(before=f"{found.before} The nearest thread: {one_line(', '.join(near))}.")
+        return structs.replace(found, before=f"{found.before} The nearest thread: {one_line(', '.join(near))}.".strip())
     return found
 
 
@@ -137,9 +138,9 @@ def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
     latest = next((block for block in reversed(found) if block.action != "edit"), found[-1])
     if entries and latest.action == "edit":
         return Recalled(entries=entries)
-    if entries[2:]:
+    left = room - _size(entries) - 50
+    if entries[2:] or (entries and left < 20):
         return Recalled(entries=entries, after=f"Its text was first seen in {found[0].id}, and last in {latest.id}.")
-    left = room - sum(tokens.estimate(entry.text) + 2 for entry in entries) - 50
     page = pages.block_page(quoter, latest, 0, max(left, 20))
     if not entries:
         return page
@@ -154,7 +155,7 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
     # Keywords may have "error" or "failed" among them, but an error as it was printed has a colon.
     is_printed = is_error and ":" in query.words
-    usual = _PRECISE_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
+    usual = _ERROR_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
     room = min(room, usual)
     words = without_particulars(query.words) if is_error else queries.subject_of(query.words)
     quoter.space.index.prepare()
@@ -163,7 +164,9 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     search = find_turns(quoter.space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
     share = max((weights.share(one.passages[0].matched) for one in best), default=0.0)
-    room = min(room, _PRECISE_TOKENS) if share >= _PRECISE_SHARE else room
+    replies = (passage for one in best for passage in one.passages[:1] if passage.place.author != "user")
+    if any(weights.share(passage.matched) >= _PRECISE_SHARE for passage in replies):
+        room = min(room, _PRECISE_TOKENS)
     is_young = quoter.space.read(index.progress).said < _YOUNG_PASSAGES
     likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
     is_good = (share >= _GOOD_SHARE and not weights.unknown) or share >= _AMPLE_SHARE or likeness >= _GOOD_LIKENESS
@@ -184,17 +187,28 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     # Beside what was said, an output is not worth the room if it would have to be cut.
     outputs = pages.within((one for one in wanted if not is_said or _size([one]) <= left), left)
 
-    room = room - _size(first + outputs) if is_good else room * 2 // 3
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
-    chance = _KEYWORDS_CHANCE * (usual == _KEYWORDS_TOKENS)
-    said = [Entry(one.text, one.source) for one in digest.of_turns(quoter, search, near, room, least_chance=chance)]
-    entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
+    ahead = first + outputs * is_error
+    chance = _KEYWORDS_CHANCE if usual == _KEYWORDS_TOKENS else _LEAST_CHANCE
+    said = _said(quoter, query, search, near, room - _size(ahead) if is_good else room * 2 // 3, chance)
+    entries = [*ahead, *said]
+    entries += outputs if not is_error and (not said or _size(entries + outputs) <= room) else []
     absent = _absent(words, set(weights.unknown).difference(*(terms(one.text) for one in outputs)))
     if not entries:
         narrowed = " A filter left some of them out." * query.is_narrowed
         return Recalled(before=nothing_found(quoter.space.index, words) + narrowed + absent * bool(search.found))
     doubt = "" if is_good or first else absent.strip() if printed else f"{wording.WEAK}{absent}"
     return Recalled(before=doubt, entries=entries[:limit])
+
+
+def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int, chance: float) -> list[Entry]:
+    if near and query.is_narrowed:
+        # What overruled an answer may lie outside the filters.
+        search = structs.replace(search, found=[*near, *find_turns(quoter.space.index, search.query).found])
+    digests = digest.of_turns(quoter, search, near, max(room, _HIT_TOKENS), least_chance=chance)
+    said = [Entry(one.text, one.source) for one in digests]
+    # A hit that is cut is better than the word that there is none.
+    return said if room >= _HIT_TOKENS else pages.within(said, room)
 
 
 def _versions_as_said(space: Space, words: str) -> str:
@@ -205,7 +219,7 @@ def _versions_as_said(space: Space, words: str) -> str:
         known = find_turns(space.index, " ".join(both), depth=1).weights.idf
         return " ".join(one for one in both if one in known) or version[0]
 
-    return _VERSION.sub(spellings, words, _NAMES_SEARCHED)
+    return words if '"' in words else _VERSION.sub(spellings, words, _NAMES_SEARCHED)
 
 
 def _whole_names(space: Space, words: str) -> str:
@@ -223,7 +237,7 @@ def _whole_names(space: Space, words: str) -> str:
 def _absent(words: str, unknown: set[str]) -> str:
     # A path or a name whose parts are all known may have been said within a longer one.
     absent = [word for word in telling_words(words) if unknown & set(query_terms(word)[1:] or query_terms(word))]
-    return f" Nobody has said: {', '.join(dict.fromkeys(absent))[:200]}." if absent else ""
+    return f" Nobody has said: {', '.join(dict.fromkeys(absent))[:60]}." if absent else ""
 
 
 def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> list[tuple[Block, str]]:

@@ -1,10 +1,8 @@
 """Weighs the sentences of found turns, by how likely each is to be what a search or a prompt wants."""
 
 import heapq
-import math
-from bisect import bisect
 from collections.abc import Callable, Collection, Iterator
-from itertools import accumulate
+from itertools import islice
 
 from msgspec import Struct
 
@@ -22,6 +20,7 @@ _SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd): )|\
 # What says nothing there: a short lead-in, one line of a longer command, or a call's argument that holds no message.
 _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
+_IN_QUOTES = deferred(r'(?<!\S)"([^"]{3,})"')
 _LEAST_CHARS, MOST_CHARS, _DOCUMENT_CHARS = 20, 400, 2000
 _SENTENCES_COMPARED = 40
 # Unasked, a turn gives at most so many sentences, and is judged by its best few. At a prompt, any other must have so
@@ -30,12 +29,13 @@ _SENTENCES_UNASKED, _SENTENCES_JUDGED, _LEAST_OF_A_PROMPT = 5, 2, 0.5
 # A sentence's worth is the logarithm of its odds of being what is wanted. It is a weighted sum of signals from 0 to 1.
 # So much counts its likeness in meaning, and so much less each further sentence of one turn.
 _MEANING, _REPETITION = 5.0, 0.1
-# A search ends once its sentences together have this chance.
-_ENOUGH = 0.9
+# Another thread's turn matches well with this share of the best turn's score.
+_OF_A_RIVAL = 0.85
 # A sentence shows why its turn was found if it has this much of what the best match in that turn has of the query.
 _OF_THE_BEST_MATCH = 0.3
 # A sentence of this length has all of that signal. So far into a message, half of its lead is left.
 _FULL_CHARS, _HALF_LEAD_CHARS = 200, 300
+_LEAD_IN_CHARS = 80
 
 
 class _Sentence(Struct, frozen=True):
@@ -74,19 +74,30 @@ def weigh(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None
     return worths
 
 
-def likeliest(worths: Worths, weights: Weights) -> Worths:
-    """So many that the wanted one is probably among them. A clear answer is then short, and a doubtful one has more."""
-    ranked = sorted(worths, key=lambda one: -worths[one])
-    odds = list(accumulate(math.exp(worths[one]) for one in ranked))
-    chosen, whole = ranked[: bisect(odds, _ENOUGH * max(odds, default=0)) + 1], Worths()
-    # A hit needs a reply, and something that matched. The sentences that give these take the worth of its best.
-    for turn in dict.fromkeys(one.turn for one in chosen):
-        own = [one for one in ranked if one.turn == turn]
-        shares = {one: weights.share(set(terms(one.text))) for one in own}
-        replies = [one for one in own if one.block.seq != turn.seq]
-        matching = [one for one in own if shares[one] >= _OF_THE_BEST_MATCH * max(shares.values())]
-        whole |= dict.fromkeys([*matching[:1], *replies[:1]], worths[own[0]])
-    return whole | {one: worths[one] for one in chosen if one not in whole}
+def as_hits(worths: Worths, near: list[Found], weights: Weights) -> Worths:
+    """The sentences that a turn needs to be understood take the worth of its best, and come first."""
+    by_turn: dict[Turn, list[Quotation]] = {}
+    for one in sorted(worths, key=lambda one: -worths[one]):
+        by_turn.setdefault(one.turn, []).append(one)
+    bests = {turn: worths[own[0]] for turn, own in by_turn.items()}
+    # The answer may have changed in other words, so the best turn never comes without a later one that matches well.
+    for top in list(bests)[:1]:
+        rivals = (one.turn for one in near if one.turn.thread == top.thread or one.score >= _OF_A_RIVAL * near[0].score)
+        if later := next((turn for turn in rivals if turn.at > top.at and turn in bests), None):
+            bests[later] = bests[top]
+    needed = {one: bests[turn] for turn, own in by_turn.items() for one in _needed(own, weights)}
+    return needed | {one: worth for one, worth in worths.items() if one not in needed}
+
+
+def _needed(own: list[Quotation], weights: Weights) -> Iterator[Quotation]:
+    """Of one turn's sentences, best first: one that matches, one of a reply, and its sequel if it is only a lead-in."""
+    shares = {one: weights.share(set(terms(one.text))) for one in own}
+    yield next(one for one in own if shares[one] >= _OF_THE_BEST_MATCH * max(shares.values()))
+    for reply in islice((one for one in own if one.block.seq != one.turn.seq), 1):
+        yield reply
+        if not reply.start and len(reply.text) < _LEAD_IN_CHARS:
+            sequels = (one for one in own if one.block is reply.block and one.start)
+            yield from heapq.nsmallest(1, sequels, key=lambda one: one.start)
 
 
 def _worth_unasked(quoter: Quoter, search: Search, found: Found, best: Found, sentence: _Sentence) -> float:
@@ -105,8 +116,9 @@ def _worth_in_a_search(quoter: Quoter, search: Search, found: Found, best: Found
     own = {*terms(sentence.written), *terms(request.text[:MOST_CHARS] if request else "")}
     worth = 3.5 * found.score / (best.score or 1) + 3 * weights.share(found.matched)
     worth += 2 * weights.share(own) + 2 * weights.share(own.union(terms(sentence.neighbours)))
-    # The exact words count wherever they stand in a message.
-    worth += 10 if search.exact_words.search(quote.text) else 4 * _lead(quote)
+    # Words in quotation marks count wherever they stand in a message.
+    is_quoted = any(phrase in quote.text.lower() for phrase in _IN_QUOTES.findall(search.query.lower()))
+    worth += 10 if is_quoted else 4 * _lead(quote)
     worth += 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
     worth += 2 * min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.written.startswith(("-", "*"))
     return worth - bool(_SCRAP.search(sentence.written)) - _is_unsettled(sentence)

@@ -21,7 +21,7 @@ _SPELLINGS = [
         rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
         rf"\b{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?",
         rf"\b{_MONTH},? (?:of )?{_YEAR}",
-        rf"\b(?:in|of|during|last|since) {_MONTH}",
+        rf"\b(?:in|of|during|last|since) (?:early |mid-|late )?{_MONTH}",
     )
 ]
 # Days back from now: where the period starts, and where it ends.

@@ -11,7 +11,7 @@ from doxa.search import queries
 from doxa.search.hits import PASSAGE_CHARS, excerpt, occurrences, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
-from doxa.text import counted, label
+from doxa.text import counted, label, shorten
 
 _BARE_ID = re.compile(r"[0-9a-z]{6,12}")
 _WITHIN = re.compile(rf"(?P<id>{BLOCK_ID.pattern})\s+(?P<words>.+)", re.DOTALL)
@@ -62,7 +62,7 @@ def nothing_found(index: Index, query: str) -> str:
     with index.db.read() as tx:
         count = spaces.last_seq(tx, index.space)
     return (
-        f"Nothing matches {query.strip()[:200]!r}. Searched the ids, paths, commands and text "
+        f"Nothing matches {shorten(query.strip(), 60)!r}. Searched the ids, paths, commands and text "
         f"of {counted(count, 'block')} in space {index.space!r}."
     )
 

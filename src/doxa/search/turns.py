@@ -1,14 +1,11 @@
 """Finds the turns in which people and models spoke of a query's subject."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search import lexical
 from doxa.search.dates import Period, without_dates
@@ -31,7 +28,6 @@ _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
 _SPEAKERS = ("user", "model", "agent")
 # The best match by words is worth this many standard deviations of meaning.
 _WORDS = 12.0
-_IN_QUOTES = deferred(r'(?<!\S)["`]([^"`]{3,})["`]')
 
 
 class Passage(Struct, frozen=True):
@@ -61,19 +57,13 @@ class Found(Struct, frozen=True, kw_only=True):
     likeness: float
 
 
-class Search(Struct, frozen=True, dict=True):
+class Search(Struct, frozen=True):
     query: str
     # Best first.
     found: list[Found]
     weights: lexical.Weights
     # A text's likeness in meaning to the query, where the search went by meaning too.
     likeness_of: Callable[[str], float] | None = None
-
-    @cached_property
-    def exact_words(self) -> re.Pattern[str]:
-        """The query's parts in quotes, or else all of it. Where a question occurs, somebody only asked it before."""
-        phrases = "|".join(map(re.escape, _IN_QUOTES.findall(self.query) or [self.query]))
-        return re.compile(rf"(?<![^\W_])(?:{phrases})(?<!\?)", re.IGNORECASE)
 
 
 def find_turns(
