@@ -750,6 +750,29 @@ def test_prompt_is_told_the_same_whether_or_not_it_is_in_the_transcript_already(
     assert CAUSE in today.at_prompt(prompt)
 
 
+AGAIN = "The invoices are short in the monthly export again. Look at the exporter's last page."
+
+
+def test_fork_is_not_told_its_own_past(project):
+    original = project.conversation("2026-05-04").turn("Why are the invoices short in the monthly export?", CAUSE)
+    fork = project.conversation("2026-05-05")
+    copy = original.path.read_text()
+    fork.path.write_text(copy.replace(f'"sessionId": "{original.path.stem}"', f'"sessionId": "{fork.path.stem}"'))
+    fork.told("SessionStart", source="fork")
+
+    assert not fork.at_prompt(AGAIN) and CAUSE in project.conversation().at_prompt(AGAIN)
+
+
+def test_parent_is_not_told_what_its_own_subagent_reported(project):
+    parent = project.conversation().turn("Look into the billing.", "I will ask a helper.")
+    helper = project.conversation(sessionId=parent.path.stem, isSidechain=True, agentId="a1")
+    helper.user("Why are the invoices short in the monthly export?")
+    helper.reply(CAUSE)
+    parent.told("SubagentStop", agent_id="a1", agent_transcript_path=str(helper.path))
+
+    assert not parent.at_prompt(AGAIN) and CAUSE in project.conversation().at_prompt(AGAIN)
+
+
 def test_prompt_gets_no_asides_of_a_turn(project):
     aside = "The staging cluster has no backups."
     reply = f"{CAUSE} {REASON} The mailer is another matter. {aside} Short invoices are now padded."

@@ -47,14 +47,10 @@ class _Remedy(Struct, frozen=True):
 
 def cures(quoter: Quoter, room: int) -> Iterator[Item]:
     """For the errors of a failure, or of a pasted text."""
-    text, own, said = quoter.occasion.text, quoter.occasion.thread.id, set[str]()
+    text, said = quoter.occasion.text, set[str]()
     for signature, (start, stop) in errors_in(text).items():
-        met = [
-            one
-            for one in quoter.space.read(turns.anchored, "failure", signature, 4 * _OCCURRENCES)
-            if one.thread != own
-        ]
-        if not met:
+        failures = quoter.space.read(turns.anchored, "failure", signature, 4 * _OCCURRENCES)
+        if not (met := [one for one in failures if not quoter.is_own(one.thread)]):
             continue
         error = set(query_terms(text[start:stop]))
         remedies = sorted((_remedy(quoter, failure, error) for failure in _spread(met)), key=lambda one: -one.worth)

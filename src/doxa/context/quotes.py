@@ -87,6 +87,11 @@ class Quoter:
             self._threads[name] = self.space.read(threads.get, [name]).get(name, Thread(id=name))
         return self._threads[name]
 
+    def is_own(self, name: str) -> bool:
+        """Whether the occasion's thread is this one, or a fork of it, which has the same first message."""
+        own = self.thread(self.occasion.thread.id)
+        return name == own.id or 0 < own.started == self.thread(name).started
+
     def excerpts(self, thread: str, kinds: Collection[ExcerptKind], turn: Turn | None = None) -> list[Excerpt]:
         return self._excerpts(thread, tuple(kinds), range(turn.seq, turn.seq + 1) if turn else range(2**62))
 

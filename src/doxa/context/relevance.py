@@ -17,6 +17,7 @@ from doxa.context.items import Item
 from doxa.context.quotes import Quoter
 from doxa.context.render import frame_tokens
 from doxa.patterns import deferred
+from doxa.records import Thread
 from doxa.search.index import bounded
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
@@ -83,7 +84,7 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
 
     if not (near := [one for one in near if bears_on_it(one, one.matched)]):
         return
-    search = structs.replace(search, found=[one for one in search.found if one.turn.thread != own])
+    search = structs.replace(search, found=[one for one in search.found if not quoter.is_own(one.turn.thread)])
     matched = {one.turn: sorted(one.matched, key=lambda term: (-search.weights.of([term]), term)) for one in near}
     for one in digest.of_turns(quoter, search, near, room - frame_tokens(*wording.HEADINGS["turn"]), bears_on_it):
         shared = ", ".join(matched.get(one.turn, ())[:5])
@@ -92,10 +93,14 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
 
 
 def _best_matches(quoter: Quoter, search: Search, is_open: bool) -> list[Found]:
-    own = quoter.occasion.thread.id
-    best = (one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.thread != own)
-    others = [one for one in best if quoter.thread(one.turn.thread).tip][:_TURNS_READ]
-    of_its_own = [one.passages[0].score for one in search.found if one.turn.thread == own]
+    def is_another(thread: Thread) -> bool:
+        """A subagent has given its report to its parent already."""
+        is_its_subagent = bool(thread.parent) and thread.parent == quoter.occasion.thread.session
+        return bool(thread.tip) and not (is_its_subagent or quoter.is_own(thread.id))
+
+    best = search.found[:_TURNS_LOOKED_AT]
+    others = [one for one in best if is_another(quoter.thread(one.turn.thread))][:_TURNS_READ]
+    of_its_own = [one.passages[0].score for one in best if quoter.is_own(one.turn.thread)]
     weights, lenience = search.weights, _LENIENCE if is_open else 1
 
     def is_a_match(found: Found) -> bool:

@@ -154,7 +154,7 @@ def _latest_first(quoter: Quoter, stretches: list[Stretch], quoted: Mapping[Turn
     """What was reported in other threads after the earliest quotation. A request may have been refused."""
     since = min(turn.at for turn in quoted)
     for stretch in sorted(stretches, key=lambda stretch: -stretch.turn.at):
-        if stretch.turn.at > since and stretch.turn.thread != quoter.occasion.thread.id:
+        if stretch.turn.at > since and not quoter.is_own(stretch.turn.thread):
             said = _sentences(quoter, stretch)
             yield from (one for one in said if one.block.author in ("model", "agent") or _REPLACED.search(one.text))
 

@@ -75,7 +75,7 @@ def _turns_that_changed(quoter: Quoter, path: str) -> list[Turn]:
     """In other threads, newest first."""
     changes = quoter.space.read(turns.anchored, "change", posixpath.basename(path), _CHANGES)
     places = dict.fromkeys((one.thread, one.turn) for one in changes if same_file(one.about, path))
-    earlier = [place for place in places if place[0] != quoter.occasion.thread.id]
+    earlier = [place for place in places if not quoter.is_own(place[0])]
     return list(filter(None, (quoter.space.read(turns.holding, *place) for place in earlier[:_OCCURRENCES])))
 
 
