@@ -51,9 +51,7 @@ class Project(NamedTuple):
     @property
     def branch(self) -> str:
         """The one that is checked out. Reading git's file is far quicker than starting git."""
-        name = _text(_own_git_folder(self.checkout) / "HEAD").partition("refs/heads/")[2].strip()
-        # Where git keeps its references in a reftable, that file has only this placeholder.
-        return "" if name == ".invalid" else name
+        return real_branch(_text(_own_git_folder(self.checkout) / "HEAD").partition("refs/heads/")[2].strip())
 
     @property
     def git_folder(self) -> Path:
@@ -78,6 +76,11 @@ class Project(NamedTuple):
         with suppress(OSError):
             entry.save()
         return entry
+
+
+def real_branch(name: str) -> str:
+    """Where git keeps its references in a reftable, its `HEAD` file names only a placeholder."""
+    return "" if name == ".invalid" else name
 
 
 def project_of(folder: Path) -> Project:

@@ -283,6 +283,34 @@ def test_local_command_that_was_never_archived_does_not_bring_a_forgotten_thread
     assert hooked.texts() == [] and hooked.threads() == []
 
 
+def test_last_local_command_of_a_forgotten_thread_stays_out_when_that_is_resumed(hooked):
+    session = hooked.talk("monday", TASK, "Looking.")
+    for text in ("<command-name>/rename</command-name><command-args>zebra</command-args>", "Renamed to: zebra"):
+        session.add(type="system", subtype="local_command", content=text)
+    session.add(type="custom-title", customTitle="zebra")
+    hooked.run("forget", "--thread", hooked.threads()[0]["thread"], "--yes")
+    session.user("Go on.")
+    session.reply("Going on.")
+    session.add(type="system", subtype="local_command", content=LOCAL[1])
+
+    hooked.hook(session.event("SessionEnd"))
+    hooked.run("import", session.path)
+
+    assert hooked.texts() == ["Go on.", "Going on.", LOCAL[1]]
+    assert "zebra" not in str(hooked.threads())
+
+
+@pytest.mark.parametrize("seen", [3, 128, 290])
+def test_long_message_that_was_archived_in_part_is_stored_once(hooked, seen):
+    session, said = hooked.session("monday"), [f"Point {number}." for number in range(300)]
+    for some in (said[:seen], said[seen:]):
+        for text in some:
+            session.user(text)
+        hooked.run("import", session.path)
+
+    assert [text.strip() for text in hooked.texts()] == said
+
+
 def test_import_needs_no_standard_error(hooked):
     (session := hooked.session("monday")).user(TASK)
     closed = "import sys; sys.stderr = None; from doxa.cli import main; main()"
@@ -292,7 +320,7 @@ def test_import_needs_no_standard_error(hooked):
     assert hooked.texts() == [TASK]
 
 
-@pytest.mark.parametrize("count", [2, 40])
+@pytest.mark.parametrize("count", [2, 40, 150])
 def test_results_of_parallel_calls_are_stored_once(hooked, provider, count):
     pages = range(count)
     calls = [{"type": "tool_use", "id": f"c{n}", "name": "Bash", "input": {"command": f"cat {n}"}} for n in pages]
@@ -301,8 +329,9 @@ def test_results_of_parallel_calls_are_stored_once(hooked, provider, count):
     session.user(TASK)
     for call in calls:
         session.reply(call)
-    for result in results:
-        hooked.hook(session.event("PostToolUse"))
+    for number, result in enumerate(results):
+        if number % 10 == 1:
+            hooked.hook(session.event("PostToolUse"))
         session.user([result])
     session.reply("The cause is the last page.")
     with hooked.proxy(provider) as new_client:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, dropwhile, islice, takewhile
+from itertools import chain, compress, dropwhile, islice, takewhile
 
 from msgspec import Struct, structs
 
@@ -22,8 +22,8 @@ from doxa.store.nodes import StoredNode
 _CALLS_SEARCHED = 800
 # A conversation is known by this many of its first messages.
 _MESSAGES_COMPARED = 32
-# Each start of a run is looked up, at a cost that grows with the square of its length.
-_MOST_JOINED = 128
+# Looking a run's start up costs as much as it is long. So of a long run, only those that stop near an end are tried.
+_NEAR_AN_END = 128
 _ID_CHARS = 10
 
 
@@ -81,6 +81,10 @@ class Growth:
         self._earlier_calls, self._calls, self._own_tools = earlier_calls, list[OpenCall](), own_tools
         self._anchors: list[bytes] = []
 
+    @property
+    def parts(self) -> list[NewPart]:
+        return [new for node in self.added for new in node.parts]
+
     def add(self, *run: Message) -> NewNode:
         """A run of several is sent as one message. Each part keeps the time and the author that it was saved with."""
         whole = _joined(run)
@@ -105,9 +109,10 @@ class Growth:
         """
         if len(together) == 1:
             return list(together)
-        starts = [with_seams(together[:stop]) for stop in range(len(together), 0, -1)]
+        stops = (stop for stop in range(len(together), 0, -1) if min(stop, len(together) - stop) <= _NEAR_AN_END)
+        starts = [with_seams(together[:stop]) for stop in stops]
         # Earlier releases archived each message alone, but for a slash command with its body.
-        later = [with_seams(together[at : at + count]) for at in range(1, len(together)) for count in (1, 2)]
+        later = [with_seams(together[at : at + count]) for at in range(1, len(starts)) for count in (1, 2)]
         wholes = [_joined(run) for run in (*starts, *later)]
         meanings = list(map(ids.meaning, wholes))
         origins = [
@@ -129,8 +134,7 @@ class Growth:
 
         A transcript `knows_authors`, and so corrects what the proxy has guessed.
         """
-        space, thread = self._archive.space, self._thread.id
-        parts = [new for node in self.added for new in node.parts]
+        space, thread, parts = self._archive.space, self._thread.id, self.parts
         assigned, archived = ids.assign(tx, space, [new.entry.origin for new in parts])
         final = {"#" + origin.hex(): block_id for origin, block_id in assigned.items()}
         fresh = [new.entry for new in parts if new.entry.origin not in archived]
@@ -234,7 +238,7 @@ def keep(
     messages: Sequence[Message],
     after: bytes = b"",
     asides: int = 0,
-    local: Container[int] = (),
+    local: Collection[int] = (),
 ) -> list[bytes]:
     """Archive a run of a transcript's messages, from its start or `after` an archived node. Gives their nodes' keys.
 
@@ -245,17 +249,18 @@ def keep(
         epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
     growth = Growth(archive, thread, tombstones, after, {node.mark for node in path})
     keys: list[bytes] = []
-    while (done := len(keys)) < len(messages):
-        coming = messages[done : min(done + _MOST_JOINED, len(messages) - asides)] or [messages[done]]
-        run = growth.next_run(sent_together(thread.client, coming))
-        is_local = all(place in local for place in range(done, done + len(run)))
-        if is_local and _escaped_a_forget(archive, thread.id, path, messages, _joined(run)):
-            keys += [keys[-1] if keys else after] * len(run)
-        else:
+    sent = len(messages) - asides
+    for together in (*sent_together(thread.client, messages[:sent]), *([aside] for aside in messages[sent:])):
+        while together:
+            run = growth.next_run(together)
             keys += [growth.add(*run).key] * len(run)
+            together = together[len(run) :]
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
             return keep(archive, thread, messages, after, asides, local)
+        if local and epoch:
+            is_local = [place in local for place, message in enumerate(messages) for _ in message.parts]
+            _bar_local_commands(tx, archive.space, growth.parts, is_local)
         archived = growth.commit(tx, knows_authors=True)[1]
         # A client makes its title from the first messages, in words of its own, so it goes where they were forgotten.
         title = "" if any(archived.values()) or _has_lost_opening(tx, archive.space, path) else thread.title
@@ -268,14 +273,13 @@ def _has_lost_opening(tx: Transaction, space: str, path: Sequence[StoredNode]) -
     return any(is_gone for _, is_gone in opening.values())
 
 
-def _escaped_a_forget(
-    archive: Archive, thread: str, path: Sequence[StoredNode], messages: Sequence[Message], local: Message
-) -> bool:
-    """Earlier releases did not archive local commands, so nothing marks those of a forgotten thread as forgotten."""
-    with archive.db.read() as tx:
-        opening = ids.assign(tx, archive.space, _origins(thread, messages[:_MESSAGES_COMPARED]))[1]
-        is_new = not ids.assign(tx, archive.space, _origins(thread, [local]))[1]
-        return is_new and (any(opening.values()) or _has_lost_opening(tx, archive.space, path))
+def _bar_local_commands(tx: Transaction, space: str, parts: Sequence[NewPart], is_local: Sequence[bool]) -> None:
+    """A forget may have come before these were archived. They go with what it took, up to the next reply."""
+    assigned, archived = ids.assign(tx, space, origins := [new.entry.origin for new in parts])
+    if lost := [place for place, origin in enumerate(origins) if archived.get(origin)]:
+        end = next((p for p in range(lost[-1] + 1, len(parts)) if parts[p].entry.block.author == "model"), None)
+        barred = (origin for origin in compress(origins[:end], is_local) if origin not in archived)
+        erasure.put_blanks(tx, space, {origin: assigned[origin] for origin in barred})
 
 
 def _joined(run: Sequence[Message]) -> Message:

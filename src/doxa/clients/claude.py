@@ -21,6 +21,7 @@ from doxa.clients.installation import (
     folder_in,
 )
 from doxa.clients.launch import BOUNDLESS, NO_KEY, Setup, Target, json_object, merged, patience_ms, take_option
+from doxa.projects import real_branch
 from doxa.records import Author, Json, Origin, Thread
 
 _CLAUDE_MODELS = ("MODEL", "DEFAULT_OPUS_MODEL", "DEFAULT_SONNET_MODEL", "DEFAULT_HAIKU_MODEL")
@@ -239,8 +240,7 @@ class Claude(Client):
 
 
 def _branch(record: Json) -> str:
-    """In a repository with a reftable, git's `HEAD` file names only a placeholder."""
-    return "" if record.get("gitBranch") == ".invalid" else str(record.get("gitBranch") or "")
+    return real_branch(str(record.get("gitBranch") or ""))
 
 
 def _author(record: Json, item: Json) -> Author | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -97,25 +97,27 @@ def is_command(message: Message) -> bool:
     return message.role == "user" and len(message.parts) == 1 and message.parts[0].text.startswith(_COMMAND)
 
 
-def sent_together(client: str, messages: Sequence[Message]) -> Sequence[Message]:
-    """The first of a transcript's messages, with those that its client sends in one with it. Results come first."""
-
-    def are_joined(pair: tuple[Message, Message]) -> bool:
+def sent_together(client: str, messages: Sequence[Message]) -> list[list[Message]]:
+    """A transcript's messages, in the runs that its client sends as one. Results come first in a run."""
+    joined = _JOINED if CLIENTS.get(client, GENERIC).joins_messages else ()
+    runs = [[message] for message in messages[:1]]
+    for last, message in pairwise(messages):
         # Nothing says that a record of an unknown kind is sent at all.
-        return (pair[0].role, pair[1].role) in _JOINED and all(one.parts[0].author != "unknown" for one in pair)
+        if (last.role, message.role) in joined and "unknown" not in (last.parts[0].author, message.parts[0].author):
+            runs[-1].append(message)
+        else:
+            runs.append([message])
+    return runs
 
-    followers = takewhile(are_joined, pairwise(messages)) if CLIENTS.get(client, GENERIC).joins_messages else ()
-    return messages[: 1 + len(list(followers))]
 
-
-def count_waiting(messages: Sequence[Message]) -> int:
-    """How many of the last messages a later one will join: some of a reply's results, or a command before a prompt."""
-    run = list(takewhile(lambda message: message.role in ("user", "tool"), reversed(messages)))
-    if run and run[0].role == "user":
-        return len(run) if is_command(run[0]) or "user" not in authors(run[0], None) else 0
-    reply = takewhile(lambda message: message.role == "assistant", reversed(messages[: len(messages) - len(run)]))
-    calls = {part.call_id for message in reply for part in message.parts if part.kind == "call"}
-    return len(run) if calls - {part.call_id for message in run for part in message.parts} else 0
+def is_unfinished(messages: Sequence[Message]) -> bool:
+    """Whether more must come before the model is asked: the rest of a reply's results, or a prompt after a command."""
+    last = messages[-1]
+    if last.role == "user":
+        return is_command(last) or "user" not in authors(last, None)
+    reply = next((message.parts for message in reversed(messages) if message.role == "assistant"), ())
+    answered = {part.call_id for message in messages if message.role == "tool" for part in message.parts}
+    return last.role == "tool" and any(part.kind == "call" and part.call_id not in answered for part in reply)
 
 
 def with_seams(run: Sequence[Message]) -> list[Message]:

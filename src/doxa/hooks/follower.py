@@ -21,7 +21,7 @@ from doxa.archive.growth import find_thread
 from doxa.clients import transcripts
 from doxa.clients.client import Saved, without_last_asides
 from doxa.clients.events import Event, Records
-from doxa.clients.messages import count_waiting
+from doxa.clients.messages import is_unfinished, sent_together
 from doxa.memory import imports
 from doxa.records import Thread
 from doxa.space import Space
@@ -117,9 +117,10 @@ def _keep(
     transcript = transcripts.read(records, base)
     *others, whole = transcript.branches or [[]]
     settled = _without_unfinished_end(whole) if state == "writing" else whole
-    if state != "at rest" and transcripts.client_of(records).joins_messages:
-        sent = without_last_asides(settled)
-        settled = sent[: len(sent) - count_waiting([saved.message for saved in sent])]
+    if state != "at rest" and (client := transcripts.client_of(records)).joins_messages:
+        settled = without_last_asides(settled)
+        if (sent := [saved.message for saved in settled]) and is_unfinished(sent):
+            settled = settled[: -len(sent_together(client.name, sent)[-1])]
     # The folder of a later record follows each `cd`.
     said = said.updated(structs.replace(transcript.thread, folder="") if after or said.folder else transcript.thread)
     if after:

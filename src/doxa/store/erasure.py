@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Container, Iterator
 from msgspec import Struct, structs
 
 from doxa.records import Block
-from doxa.store import blocks, decisions, threads
+from doxa.store import blocks, decisions, spaces, threads
 from doxa.store.database import Transaction, pack, unpack
 from doxa.text import label
 
@@ -88,6 +88,15 @@ def blank(tx: Transaction, space: str, seqs: Collection[int]) -> None:
         "UPDATE blocks SET digest = NULL, size = 0, thread = '', speaker = '', tool = '', subject = '', leaf = '',"
         " branch = '' WHERE space = ? AND seq = ?",
         [(space, seq) for seq in seqs],
+    )
+
+
+def put_blanks(tx: Transaction, space: str, ids: dict[bytes, str]) -> None:
+    """Texts that are forgotten before they are archived, as ids by origin."""
+    seqs = spaces.take_seqs(tx, space, len(ids))
+    tx.many(
+        "INSERT INTO blocks VALUES (?, ?, ?, ?, '', 'text', '', 0, NULL, 0, '', '', '', '', '', 0, 'client', '')",
+        [(space, seq, ids[origin], origin) for seq, origin in zip(seqs, ids, strict=True)],
     )
 
 
