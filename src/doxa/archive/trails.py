@@ -92,14 +92,20 @@ class Trails:
         return seen.trail
 
     def extend(self, tx: Transaction, trail: Trail, protocol: Protocol, items: Sequence[Json]) -> Trail:
-        """The path with a reply, or a hidden round, added."""
+        """The path with a hidden round added."""
         longer = trail.first(len(trail.nodes))
-        if spaces.epoch(tx, self._space) != trail.epoch:
-            longer.tombstones = Tombstones(erasure.tombstones_of(tx, self._space))
-        growth = self._growth(longer)
+        longer.tombstones = self._barred(tx, trail)
+        growth = self._growth(longer, longer.tombstones)
         for raw in map(msgspec.json.encode, items):
             _append(longer, growth.add(protocol.read(raw)), raw)
         return _committed(tx, longer, growth)
+
+    def end(self, tx: Transaction, trail: Trail, protocol: Protocol, items: Sequence[Json]) -> bytes:
+        """Archive a reply that no round follows, and that so needs no measuring. Gives the key of the last node."""
+        growth = self._growth(trail, self._barred(tx, trail))
+        keys = [trail.nodes[-1].key, *(growth.add(protocol.message_of(item)).key for item in items)]
+        growth.commit(tx)
+        return keys[-1]
 
     def put_exchange(
         self, tx: Transaction, trail: Trail, protocol: Protocol, shown: Sequence[Json], real: Sequence[Json]
@@ -114,14 +120,17 @@ class Trails:
             data = b"[]"
         if data == b"[]":
             # The client's copy then stands for the rounds, and a forget can bar only what is archived.
-            self.extend(tx, trail, protocol, [bare for item in shown if (bare := protocol.drop_reasoning(item))])
+            self.end(tx, trail, protocol, [bare for item in shown if (bare := protocol.drop_reasoning(item))])
         nodes.put_exchange(tx, self._space, trail.thread.id, _exchange_keys(protocol, trail.nodes, reply), data)
 
     def clean(self, tx: Transaction, trail: Trail, data: bytes) -> bytes:
         """JSON with secrets and forgotten texts taken out of its strings."""
-        is_current = spaces.epoch(tx, self._space) == trail.epoch
-        barred = trail.tombstones if is_current else Tombstones(erasure.tombstones_of(tx, self._space))
+        barred = self._barred(tx, trail)
         return rewrite_strings(data, lambda text: self._archive.redact(barred.scrub(text)))
+
+    def _barred(self, tx: Transaction, trail: Trail) -> Tombstones:
+        is_current = spaces.epoch(tx, self._space) == trail.epoch
+        return trail.tombstones if is_current else Tombstones(erasure.tombstones_of(tx, self._space))
 
     def _grow(self, protocol: Protocol, items: History, said: Thread, old: _Seen | None) -> _Seen:
         prints = items.fingerprints
@@ -138,7 +147,7 @@ class Trails:
                 thread = find_thread(tx, self._space, said, messages, protocol.name)
                 barred = erasure.tombstones_of(tx, self._space)
                 trail, starts = Trail(thread, spaces.epoch(tx, self._space), Tombstones(barred)), []
-            growth = self._growth(trail)
+            growth = self._growth(trail, trail.tombstones)
             for run in _runs(messages):
                 places = range(len(starts), len(starts) + len(run))
                 starts += [len(trail.nodes), *[None] * (len(run) - 1)]
@@ -152,15 +161,13 @@ class Trails:
                 note_thread(tx, self._archive, structs.replace(said, id=trail.thread.id), trail.tombstones)
             return _Seen(trail, prints, starts)
 
-    def _growth(self, trail: Trail) -> Growth:
+    def _growth(self, trail: Trail, barred: Tombstones) -> Growth:
         def earlier_calls() -> Iterator[OpenCall]:
             for piece in (piece for node in reversed(trail.nodes) for piece in node.pieces if piece.kind == "call"):
                 yield OpenCall(**{name: getattr(piece, name) for name in _OF_A_CALL})
 
         parent = trail.nodes[-1].key if trail.nodes else b""
-        return Growth(
-            self._archive, trail.thread, trail.tombstones, parent, trail.places, earlier_calls, self._own_tools
-        )
+        return Growth(self._archive, trail.thread, barred, parent, trail.places, earlier_calls, self._own_tools)
 
     def _splice(
         self, tx: Transaction, protocol: Protocol, trail: Trail, run: list[Message], places: range, items: Sequence[Raw]

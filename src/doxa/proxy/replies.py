@@ -20,7 +20,7 @@ from doxa.proxy.planner import RETRY_SECONDS
 from doxa.proxy.records import MAX_HIDDEN_ROUNDS, Inquiry, Plan, Rounds
 from doxa.proxy.streams import Refusal
 from doxa.records import Part, Thread
-from doxa.store import Transaction, blocks, decisions, erasure, pins, threads
+from doxa.store import blocks, decisions, erasure, pins, threads
 from doxa.text import clip
 from doxa.wire import Json
 from doxa.wire.parts import json_object
@@ -58,23 +58,24 @@ def take(plan: Plan, reply: Json) -> Rounds:
     are_all_answered = bool(results) and len(results) == len({call.call_id for call in made})
     whole = None if are_all_answered and not before.are_spent else _merged(inquiry, rounds)
 
-    space, has_exchange = inquiry.space, any(rounds.hidden)
+    space, trails, has_exchange = inquiry.space, inquiry.trails(plan.preamble), any(rounds.hidden)
     with space.db.write(space.name, durable=whole is not None and has_exchange) as tx:
         counts.learn_from_reply(tx, plan, reply)
-        trail = inquiry.trails(plan.preamble).extend(tx, rounds.trail, protocol, items if parts else [])
-        if whole is not None:
-            _store(tx, plan, rounds, whole)
-            if inquiry.is_users_own(plan.preamble, rounds.asked):
-                threads.describe(tx, space.name, Thread(id=trail.thread.id, tip=trail.nodes[-1].key))
-            if pinned := [piece.block for piece in rounds.asked.nodes[-1].pieces if piece.is_pin]:
-                pins.add(tx, space.name, pinned, is_typed_now=True)
-    if (
-        whole is not None
-        and has_exchange
-        and _is_silent(protocol.parts_of(protocol.reply_items(inquiry.request, whole)))
-    ):
+        if whole is None:
+            return structs.replace(rounds, trail=trails.extend(tx, rounds.trail, protocol, items))
+        tip = trails.end(tx, rounds.trail, protocol, items if parts else [])
+        shown = protocol.reply_items(inquiry.request, whole)
+        if has_exchange:
+            trails.put_exchange(tx, rounds.asked, protocol, shown, rounds.exchange if rounds.is_replayable else ())
+        if protocol.is_stored(inquiry.as_sent):
+            continuation.keep(tx, plan, whole, shown)
+        if inquiry.is_users_own(plan.preamble, rounds.asked):
+            threads.describe(tx, space.name, Thread(id=rounds.trail.thread.id, tip=tip))
+        if pinned := [piece.block for piece in rounds.asked.nodes[-1].pieces if piece.is_pin]:
+            pins.add(tx, space.name, pinned, is_typed_now=True)
+    if has_exchange and _is_silent(protocol.parts_of(shown)):
         raise DoxaError(wording.NO_ANSWER)
-    return structs.replace(rounds, trail=trail, reply=whole)
+    return structs.replace(rounds, reply=whole)
 
 
 def _is_silent(parts: Sequence[Part]) -> bool:
@@ -102,15 +103,6 @@ def _merged(inquiry: Inquiry, rounds: Rounds) -> Json:
     protocol = inquiry.protocol
     reply = protocol.merge(rounds.replies, rounds.hidden) if any(rounds.hidden) else rounds.replies[0]
     return reply | {name: value for name, value in protocol.echoes(inquiry.as_sent).items() if name in reply}
-
-
-def _store(tx: Transaction, plan: Plan, rounds: Rounds, whole: Json) -> None:
-    inquiry, protocol, trails = plan.inquiry, plan.inquiry.protocol, plan.inquiry.trails(plan.preamble)
-    shown = protocol.reply_items(inquiry.request, whole)
-    if any(rounds.hidden):
-        trails.put_exchange(tx, rounds.asked, protocol, shown, rounds.exchange if rounds.is_replayable else ())
-    if protocol.is_stored(inquiry.as_sent):
-        continuation.keep(tx, plan, whole, shown)
 
 
 def log_failure(plan: Plan, failure: Refusal | UpstreamError | CancelledError) -> None:

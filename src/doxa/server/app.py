@@ -112,11 +112,12 @@ class Server(Site):
         limit = int(self.settings.max_body_mb * 2**20)
         chunks, size = list[bytes](), 0
         try:
-            while (http.content_length or 0) <= limit and size <= limit:
-                if not (chunk := await http.content.readany()):
+            while max(size, http.content_length or 0) <= limit:
+                if http.content.at_eof():
                     return b"".join(chunks)
-                chunks.append(chunk)
-                size += len(chunk)
+                # `readany` would join what has arrived, and so copy it once more.
+                chunks.append((await http.content.readchunk())[0])
+                size += len(chunks[-1])
         except (web.RequestPayloadError, HttpProcessingError):
             raise DoxaError("The body is cut short, or does not match its Content-Encoding. Send it again.") from None
         raise Denied(413, f"The body is over {self.settings.max_body_mb:g} MB. Send less, or raise --max-body-mb.")

@@ -22,6 +22,6 @@ def last_seq(tx: Transaction, space: str) -> int:
 
 
 def take_seqs(tx: Transaction, space: str, count: int) -> range:
-    create(tx, space)
-    last = tx.all("UPDATE spaces SET seq = seq + ? WHERE space = ? RETURNING seq", [count, space])[0][0]
+    sql = "INSERT INTO spaces (space, epoch, seq) VALUES (?, 0, ?) ON CONFLICT (space)"
+    last = tx.number(sql + " DO UPDATE SET seq = spaces.seq + excluded.seq RETURNING seq", [space, count])
     return range(last - count + 1, last + 1)

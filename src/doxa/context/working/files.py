@@ -17,7 +17,7 @@ from doxa.clients.outputs import is_unchanged_stub
 from doxa.context import wording
 from doxa.context.items import Item
 from doxa.context.working.records import Frame, Outcome, Quote, Source, within
-from doxa.context.working.texts import Text
+from doxa.context.working.texts import IS_NAME, Text
 from doxa.text import may_cover, same_file
 
 _MOST_FILES, _MOST_TEXTS = 1000, 24
@@ -25,7 +25,6 @@ _FOUND_AT_ONCE, _MOST_FOUND = 15, 60
 _MOST_CHARS = 1_000_000
 
 _WORD = re.compile(r"[A-Za-z_]\w{5,59}", re.ASCII)
-_IS_NAME = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z]")
 _READ_CHARS = 4000
 _MOST_NAMES = 200
 _MOST_SPOTS = 40
@@ -236,7 +235,7 @@ class Names:
             self._note_spots(outputs.body(outcome.output), outcome.answered)
 
     def _note(self, text: str, source: Source) -> None:
-        names = filter(_IS_NAME.search, dict.fromkeys(_WORD.findall(text[:_READ_CHARS])))
+        names = filter(IS_NAME.search, dict.fromkeys(_WORD.findall(text[:_READ_CHARS])))
         _renew(self.named, names, source.turn, _MOST_NAMES)
 
     def _note_spots(self, text: str, source: Source) -> None:

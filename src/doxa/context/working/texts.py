@@ -6,7 +6,7 @@ A run is sure only while every change to its file could be followed. An unsure r
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, groupby, islice
 
 from msgspec import Struct, structs
@@ -20,6 +20,9 @@ _TELLING_CHARS = 12
 _UNPLACED = 10**9
 _LEAST_LINES, _MOST_LINES = 8, 24
 _NEAR_LINES = 3
+# A name is a word of six characters or more, in camel case or with an underscore.
+_WORD = re.compile(r"\w{6,}", re.ASCII)
+IS_NAME = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z]")
 
 
 class Sighting(Struct, frozen=True, eq=False, gc=False):
@@ -78,10 +81,10 @@ class Text(Struct, frozen=True, dict=True):
         return "\n".join(["\n".join(run.lines) for run in self.runs if run.lines])
 
     def holding(self, name: str) -> list[int]:
-        """The numbers of the paragraphs that hold a name."""
+        """The numbers of the paragraphs that hold a name, also as a part of a longer one."""
         if name not in self._found:
-            numbers, ends, at = [], self._paragraph_ends, 0
-            while (at := self.joined.find(name, at)) >= 0:
+            (names, ends), numbers, at = self._names, list[int](), 0
+            while (at := names.find(name, at)) >= 0:
                 numbers.append(bisect_right(ends, at))
                 at = ends[numbers[-1]]
             self._found[name] = numbers
@@ -103,8 +106,10 @@ class Text(Struct, frozen=True, dict=True):
         return {}
 
     @cached_property
-    def _paragraph_ends(self) -> list[int]:
-        return list(accumulate(len(paragraph.text) + 1 for paragraph in self.paragraphs))
+    def _names(self) -> tuple[str, list[int]]:
+        """Those of all paragraphs, and where each paragraph's end."""
+        names = [_names_in(paragraph.text) for paragraph in self.paragraphs]
+        return "".join(names), list(accumulate(map(len, names)))
 
     def unsure(self) -> "Text":
         return Text(tuple(map(_doubted, self.runs)))
@@ -232,6 +237,12 @@ def _occurrences(part: str, text: str) -> Iterator[int]:
     while at >= 0:
         yield at
         at = text.find(part, at + max(len(part), 1))
+
+
+@lru_cache(maxsize=4096)
+def _names_in(paragraph: str) -> str:
+    """They are far less to search than the text, and an edit leaves most paragraphs as they were."""
+    return " ".join(filter(IS_NAME.search, set(_WORD.findall(paragraph)))) + " "
 
 
 def _paragraphs(number: int, run: Run) -> Iterator[Paragraph]:

@@ -14,9 +14,7 @@ from doxa.wire import FORGOTTEN_ARGUMENTS, Json, Protocol
 from doxa.wire.parts import json_object
 
 
-def render(
-    protocol: Protocol, layout: Layout, raw: Callable[[int], Raw], scrub: Callable[[str], str]
-) -> list[Raw | Json]:
+def render(protocol: Protocol, layout: Layout, raw: Callable[[int], Raw], scrub: Callable[[str], str]) -> list[Raw]:
     """`raw` gives the message at a place of the path. `scrub` takes forgotten text out of a string."""
     nodes = layout.nodes
     directives = [place for place in layout.carried if nodes[place].role == "system"]
@@ -29,7 +27,7 @@ def render(
     if leaves := _handoff(protocol, layout, raw, scrub):
         opens_with_user = bool(items) and nodes[places[0]].role == "user"
         items.insert(0, protocol.prepend(_parsed(items.pop(0)) if opens_with_user else None, leaves))
-    return items
+    return [item if isinstance(item, Raw) else Raw(msgspec.json.encode(item)) for item in items]
 
 
 def _items(
