@@ -94,12 +94,15 @@ class Notes:
         if not open_places:
             return view
         notes: dict[int, list[str]] = {place: list(self._unchanged_files(place)) for place in open_places}
-        version = self._space.beliefs.version() if view.tools else view.beliefs
-        may_be_ruled_out = bool(version) or not view.tools
-        reply = self._text(self._reply) if may_be_ruled_out or self._trail.tables else ""
-        question = typed(self._text(self._asked))
+        with self._space.db.read() as tx:
+            version = self._space.beliefs.version() if view.tools else view.beliefs
+            may_be_ruled_out = bool(version) or not view.tools
+            reply = self._text(self._reply) if may_be_ruled_out or self._trail.tables else ""
+            question = typed(self._text(self._asked))
+            # A space's only thread has all else in its working memory.
+            has_earlier = view.tools and (threads.are_several(tx, self._space.name) or proposals(question))
         rows, ruled_out = self._exact_rows(question), self._ruled_out(reply) if may_be_ruled_out else ""
-        earlier = self._earlier(question, ruled_out) if view.tools and not rows else ""
+        earlier = self._earlier(question, ruled_out) if has_earlier and not rows else ""
         notes[open_places[-1]] += [
             self._news(max(view.beliefs, told), version),
             ruled_out,
@@ -179,9 +182,6 @@ class Notes:
     def _earlier(self, question: str, warning: str) -> str:
         """What a hook would say to the new messages. `warning` may have said some of it."""
         thread, view = self._trail.thread, self._layout.view
-        # A space's only thread has all else in its working memory.
-        if len(self._space.read(threads.latest, 2)) < 2 and not proposals(question):
-            return ""
         if question:
             self._space.catch_up(time.monotonic() + CATCHING_UP_SECONDS)
         occasions = [Occasion(kind="prompt", thread=thread, text=question)] if question else self._results()

@@ -182,8 +182,7 @@ def _ranked(memory: WorkingMemory, files: Sequence[File]) -> Iterator[Chunk]:
     """The likeliest to be needed first. Most are never asked for."""
     worths = {file.path: _worths(file, memory.turn) for file in files}
     for name, turn in list(memory.names.named.items())[-_NAMES:]:
-        holders = _holders(name, files)
-        for path, number in holders:
+        for path, number in (holders := _holders(name, files)):
             worths[path][number] += _HOLDS_A_NAME * _recency(memory.turn - turn, _HALF_AGE) / len(holders) ** 0.5
     for (path, number), turn in _pointed_to(memory, files, since=0).items():
         worths[path][number] += _POINTED_TO * _recency(memory.turn - turn, _HALF_AGE)
@@ -207,11 +206,12 @@ def _holders(name: str, files: Sequence[File]) -> list[Address]:
 def _pointed_to(memory: WorkingMemory, files: Sequence[File], since: int) -> dict[Address, int]:
     """With the last turn in which an error or a search pointed there."""
     paths = {file.path for file in files}
-    file_names, find = tuple(map(posixpath.basename, paths)), cache(memory.files.find)
+    file_names = tuple(map(posixpath.basename, paths))
+    spots = {spot: turn for spot, turn in memory.names.spots.items() if turn >= since and spot[0].endswith(file_names)}
+    found = {path: memory.files.find(path) for path in {path for path, _ in spots}}
     pointed: dict[Address, int] = {}
-    for (path, line), turn in memory.names.spots.items():
-        file = find(path) if turn >= since and path.endswith(file_names) else None
-        if file is not None and file.path in paths:
+    for (path, line), turn in spots.items():
+        if (file := found[path]) and file.path in paths:
             pointed |= {(file.path, number): turn for number in file.text.around(line)}
     return pointed
 
@@ -219,17 +219,17 @@ def _pointed_to(memory: WorkingMemory, files: Sequence[File], since: int) -> dic
 def _worths(file: File, turn: int) -> list[float]:
     paragraphs = file.text.paragraphs
     nearness = [0.0 if p.edited is None else _recency(turn - p.edited, _EDITS_HALF_AGE) for p in paragraphs]
-    for order in (range(1, len(nearness)), range(len(nearness) - 2, -1, -1)):
-        for number in order if any(nearness) else ():
-            nearness[number] = max(nearness[number], _SPREAD * nearness[number - order.step])
+    for _ in ("down", "up") if any(nearness) else ():
+        near = 0.0
+        nearness = [near := own if own > _SPREAD * near else _SPREAD * near for own in nearness][::-1]
     files_worth = _FILES_AGE * log1p(turn - file.used.turn)
     return [
         files_worth
         + _AGE * log1p(turn - paragraph.seen)
-        + _NEAR_AN_EDIT * near
+        + _NEAR_AN_EDIT * own
         + _IS_THE_TOP * (file.text.runs[paragraph.run].first + paragraph.start < _TOP_LINES)
         + _HAS_OPEN_BOX * (bool(file.fate) and "- [ ] " in paragraph.text)
-        for paragraph, near in zip(paragraphs, nearness, strict=True)
+        for paragraph, own in zip(paragraphs, nearness, strict=True)
     ]
 
 

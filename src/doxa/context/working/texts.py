@@ -62,6 +62,8 @@ class Paragraph(Struct, frozen=True, gc=False):
     start: int
     stop: int
     text: str
+    # Its names, with a blank after each. They are far less to search than the text.
+    names: str
     # The turns in which one of its lines was last seen, and last edited.
     seen: int
     edited: int | None
@@ -108,7 +110,7 @@ class Text(Struct, frozen=True, dict=True):
     @cached_property
     def _names(self) -> tuple[str, list[int]]:
         """Those of all paragraphs, and where each paragraph's end."""
-        names = [_names_in(paragraph.text) for paragraph in self.paragraphs]
+        names = [paragraph.names for paragraph in self.paragraphs]
         return "".join(names), list(accumulate(map(len, names)))
 
     def unsure(self) -> "Text":
@@ -239,12 +241,6 @@ def _occurrences(part: str, text: str) -> Iterator[int]:
         at = text.find(part, at + max(len(part), 1))
 
 
-@lru_cache(maxsize=4096)
-def _names_in(paragraph: str) -> str:
-    """They are far less to search than the text, and an edit leaves most paragraphs as they were."""
-    return " ".join(filter(IS_NAME.search, set(_WORD.findall(paragraph)))) + " "
-
-
 def _paragraphs(number: int, run: Run) -> Iterator[Paragraph]:
     """Each ends at an empty line where it can."""
     start = 0
@@ -253,11 +249,17 @@ def _paragraphs(number: int, run: Run) -> Iterator[Paragraph]:
             stop = run.lines.index("", start + _LEAST_LINES - 1, start + _MOST_LINES) + 1
         except ValueError:
             stop = len(run.lines) if len(run.lines) - start <= _MOST_LINES else start + 2 * _LEAST_LINES
-        sightings = set(run.sightings[start:stop])
-        seen = max([sighting.source.turn for sighting in sightings])
-        edited = max([sighting.source.turn for sighting in sightings if sighting.is_edit], default=None)
-        yield Paragraph(number, start, stop, "\n".join(run.lines[start:stop]), seen, edited)
+        yield Paragraph(number, start, stop, *_described(run.lines[start:stop], run.sightings[start:stop]))
         start = stop
+
+
+# An edit leaves most of a file's paragraphs as they were.
+@lru_cache(maxsize=4096)
+def _described(lines: tuple[str, ...], sightings: tuple[Sighting, ...]) -> tuple[str, str, int, int | None]:
+    text, distinct = "\n".join(lines), set(sightings)
+    names = " ".join([*filter(IS_NAME.search, set(_WORD.findall(text))), ""])
+    edited = max([sighting.source.turn for sighting in distinct if sighting.is_edit], default=None)
+    return text, names, max([sighting.source.turn for sighting in distinct]), edited
 
 
 def _run(first: int | None, lines: Sequence[str], sighting: Sighting) -> Run:

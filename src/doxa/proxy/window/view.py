@@ -184,9 +184,10 @@ class Layout:
 
     def _node_cost(self, place: int) -> int:
         node = self.nodes[place]
-        cost = sum(self.piece_cost(p) for p in node.pieces if p.kind != "reasoning" or place >= self.reasoned)
-        note = self.view.notes.get(node.mark)
-        return cost + MESSAGE_TOKENS + (_estimate(note) if note else 0)
+        cost = MESSAGE_TOKENS + (_estimate(note) if (note := self.view.notes.get(node.mark)) else 0)
+        for piece in node.pieces:
+            cost += self.piece_cost(piece) if piece.kind != "reasoning" or place >= self.reasoned else 0
+        return cost
 
     @cached_property
     def _costs(self) -> list[int]:
