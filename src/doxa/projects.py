@@ -78,9 +78,9 @@ class Project(NamedTuple):
         return entry
 
 
-def real_branch(name: str) -> str:
+def real_branch(name: object) -> str:
     """Where git keeps its references in a reftable, its `HEAD` file names only a placeholder."""
-    return "" if name == ".invalid" else name
+    return str(name) if name and name != ".invalid" else ""
 
 
 def project_of(folder: Path) -> Project:

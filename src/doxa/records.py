@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -83,6 +84,9 @@ class Thread(Struct, frozen=True, kw_only=True):
 
     def updated(self, news: "Thread") -> "Thread":
         return structs.replace(self, **{name: value for name, value in structs.asdict(news).items() if value})
+
+    def renamed(self, change: Callable[[str], str]) -> "Thread":
+        return structs.replace(self, folder=change(self.folder), branch=change(self.branch), title=change(self.title))
 
 
 class Block(Struct, frozen=True):

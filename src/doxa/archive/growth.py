@@ -70,20 +70,17 @@ class Growth:
         archive: Archive,
         thread: Thread,
         tombstones: Tombstones,
-        parent: bytes = b"",
-        marks: Collection[bytes] = (),
+        parent: bytes,
+        marks: Collection[bytes],
         earlier_calls: Callable[[], Iterable[OpenCall]] = tuple,
         own_tools: Container[str] = (),
     ) -> None:
         self.added: list[NewNode] = []
+        self.parts: list[NewPart] = []
         self._archive, self._thread, self._tombstones, self._parent = archive, thread, tombstones, parent
         self._old_marks, self._marks = marks, set[bytes]()
         self._earlier_calls, self._calls, self._own_tools = earlier_calls, list[OpenCall](), own_tools
         self._anchors: list[bytes] = []
-
-    @property
-    def parts(self) -> list[NewPart]:
-        return [new for node in self.added for new in node.parts]
 
     def add(self, *run: Message) -> NewNode:
         """A run of several is sent as one message. Each part keeps the time and the author that it was saved with."""
@@ -97,6 +94,7 @@ class Growth:
                 parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeats[alike])))
                 repeats[alike] += 1
         self.added.append(NewNode(self._key(meant), mark, whole.role, parts))
+        self.parts += parts
         self._marks.add(mark)
         self._anchors += filter(None, [ids.call_anchor(whole)])
         return self.added[-1]
@@ -122,10 +120,8 @@ class Growth:
             archived = ids.assign(tx, self._archive.space, origins)[1]
             known = [number for number in range(len(starts)) if origins[number] in archived]
             here = [n for n in known if nodes.blocks_of(tx, self._archive.space, [self._key(meanings[n])])]
-        if here:
-            return starts[here[0]]
         if known:
-            return starts[known[0]]
+            return starts[(here or known)[0]]
         # Where a later one is archived apart, the first stands alone too.
         return [together[0]] if archived else starts[0]
 
@@ -263,14 +259,10 @@ def keep(
             _bar_local_commands(tx, archive.space, growth.parts, is_local)
         archived = growth.commit(tx, knows_authors=True)[1]
         # A client makes its title from the first messages, in words of its own, so it goes where they were forgotten.
-        title = "" if any(archived.values()) or _has_lost_opening(tx, archive.space, path) else thread.title
+        opening = blocks.owners(tx, archive.space, (name for node in path[:_MESSAGES_COMPARED] for name in node.blocks))
+        title = "" if any(archived.values()) or any(is_gone for _, is_gone in opening.values()) else thread.title
         note_thread(tx, archive, structs.replace(thread, tip=keys[-1] if keys else b"", title=title), tombstones)
     return keys
-
-
-def _has_lost_opening(tx: Transaction, space: str, path: Sequence[StoredNode]) -> bool:
-    opening = blocks.owners(tx, space, (name for node in path[:_MESSAGES_COMPARED] for name in node.blocks))
-    return any(is_gone for _, is_gone in opening.values())
 
 
 def _bar_local_commands(tx: Transaction, space: str, parts: Sequence[NewPart], is_local: Sequence[bool]) -> None:
@@ -325,8 +317,7 @@ def is_forgotten(tx: Transaction, space: str, said: Thread, messages: Sequence[M
 
 def note_thread(tx: Transaction, archive: Archive, thread: Thread, tombstones: Tombstones) -> None:
     """Store what is known of a thread, without secrets and forgotten texts."""
-    names = {name: archive.redact(tombstones.scrub(getattr(thread, name))) for name in ("folder", "branch", "title")}
-    threads.describe(tx, archive.space, structs.replace(thread, **names))
+    threads.describe(tx, archive.space, thread.renamed(lambda name: archive.redact(tombstones.scrub(name))))
 
 
 def _threads_by_opening(tx: Transaction, space: str, messages: Sequence[Message]) -> list[str]:

@@ -13,7 +13,7 @@ from doxa.archive.archive import Archive
 from doxa.archive.growth import Growth, NewNode, NewPart, OpenCall, find_thread, note_thread
 from doxa.archive.tombstones import Tombstones
 from doxa.caches import Cache
-from doxa.clients.messages import is_request, without_reminders
+from doxa.clients.messages import is_request, runs, without_reminders
 from doxa.records import FORGOTTEN, Message, Node, Piece, Thread
 from doxa.store import Transaction, erasure, nodes, spaces
 from doxa.wire import History, Json, Protocol
@@ -78,11 +78,9 @@ def trail_cache() -> TrailCache:
 
 
 class Trails:
-    def __init__(self, archive: Archive, cache: TrailCache | None = None, own_tools: Collection[str] = ()) -> None:
-        self._archive = archive
+    def __init__(self, archive: Archive, cache: TrailCache, own_tools: Collection[str]) -> None:
+        self._archive, self._cache, self._own_tools = archive, cache, own_tools
         self._db, self._space = archive.db, archive.space
-        self._cache = cache or trail_cache()
-        self._own_tools = own_tools
 
     def trace(self, protocol: Protocol, items: History, said: Thread) -> Trail:
         """The path of a client's history. Every block on it is archived when this returns. It may be `Stale`."""
@@ -93,16 +91,15 @@ class Trails:
 
     def extend(self, tx: Transaction, trail: Trail, protocol: Protocol, items: Sequence[Json]) -> Trail:
         """The path with a hidden round added."""
-        longer = trail.first(len(trail.nodes))
-        longer.tombstones = self._barred(tx, trail)
-        growth = self._growth(longer, longer.tombstones)
+        longer = self._current(tx, trail).first(len(trail.nodes))
+        growth = self._growth(longer)
         for raw in map(msgspec.json.encode, items):
             _append(longer, growth.add(protocol.read(raw)), raw)
         return _committed(tx, longer, growth)
 
     def end(self, tx: Transaction, trail: Trail, protocol: Protocol, items: Sequence[Json]) -> bytes:
         """Archive a reply that no round follows, and that so needs no measuring. Gives the key of the last node."""
-        growth = self._growth(trail, self._barred(tx, trail))
+        growth = self._growth(self._current(tx, trail))
         keys = [trail.nodes[-1].key, *(growth.add(protocol.message_of(item)).key for item in items)]
         growth.commit(tx)
         return keys[-1]
@@ -125,12 +122,14 @@ class Trails:
 
     def clean(self, tx: Transaction, trail: Trail, data: bytes) -> bytes:
         """JSON with secrets and forgotten texts taken out of its strings."""
-        barred = self._barred(tx, trail)
+        barred = self._current(tx, trail).tombstones
         return rewrite_strings(data, lambda text: self._archive.redact(barred.scrub(text)))
 
-    def _barred(self, tx: Transaction, trail: Trail) -> Tombstones:
-        is_current = spaces.epoch(tx, self._space) == trail.epoch
-        return trail.tombstones if is_current else Tombstones(erasure.tombstones_of(tx, self._space))
+    def _current(self, tx: Transaction, trail: Trail) -> Trail:
+        """With the tombstones of any forget since it was traced."""
+        if spaces.epoch(tx, self._space) == trail.epoch:
+            return trail
+        return structs.replace(trail, tombstones=Tombstones(erasure.tombstones_of(tx, self._space)))
 
     def _grow(self, protocol: Protocol, items: History, said: Thread, old: _Seen | None) -> _Seen:
         prints = items.fingerprints
@@ -147,8 +146,9 @@ class Trails:
                 thread = find_thread(tx, self._space, said, messages, protocol.name)
                 barred = erasure.tombstones_of(tx, self._space)
                 trail, starts = Trail(thread, spaces.epoch(tx, self._space), Tombstones(barred)), []
-            growth = self._growth(trail, trail.tombstones)
-            for run in _runs(messages):
+            growth = self._growth(trail)
+            # The assistant's messages in a row are one reply.
+            for run in runs(messages, [("assistant", "assistant")]):
                 places = range(len(starts), len(starts) + len(run))
                 starts += [len(trail.nodes), *[None] * (len(run) - 1)]
                 for message, source in self._splice(tx, protocol, trail, run, places, items):
@@ -161,13 +161,15 @@ class Trails:
                 note_thread(tx, self._archive, structs.replace(said, id=trail.thread.id), trail.tombstones)
             return _Seen(trail, prints, starts)
 
-    def _growth(self, trail: Trail, barred: Tombstones) -> Growth:
+    def _growth(self, trail: Trail) -> Growth:
         def earlier_calls() -> Iterator[OpenCall]:
             for piece in (piece for node in reversed(trail.nodes) for piece in node.pieces if piece.kind == "call"):
                 yield OpenCall(**{name: getattr(piece, name) for name in _OF_A_CALL})
 
         parent = trail.nodes[-1].key if trail.nodes else b""
-        return Growth(self._archive, trail.thread, barred, parent, trail.places, earlier_calls, self._own_tools)
+        return Growth(
+            self._archive, trail.thread, trail.tombstones, parent, trail.places, earlier_calls, self._own_tools
+        )
 
     def _splice(
         self, tx: Transaction, protocol: Protocol, trail: Trail, run: list[Message], places: range, items: Sequence[Raw]
@@ -278,17 +280,6 @@ def _shared(old: _Seen, prints: list[bytes]) -> tuple[int, int]:
     while (count := old.starts[shared]) is None:
         shared -= 1
     return shared, count
-
-
-def _runs(messages: Sequence[Message]) -> list[list[Message]]:
-    """Each message alone, but for the assistant's messages in a row, which are one reply."""
-    runs: list[list[Message]] = []
-    for message in messages:
-        if runs and message.role == runs[-1][-1].role == "assistant":
-            runs[-1].append(message)
-        else:
-            runs.append([message])
-    return runs
 
 
 def _exchange_keys(protocol: Protocol, before: Sequence[Node], reply: Sequence[Message]) -> list[bytes]:

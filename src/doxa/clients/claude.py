@@ -128,7 +128,7 @@ class Claude(Client):
             item = record["message"]
         message = by_author(message_of("messages", item), _author(record, item))
         is_aside = bool(record.get("isApiErrorMessage") or record.get("isCompactSummary"))
-        yield Saved(structs.replace(message, branch=_branch(record)), is_aside, is_local=is_local)
+        yield Saved(structs.replace(message, branch=real_branch(record.get("gitBranch"))), is_aside, is_local=is_local)
 
     def own_records(self, records: Records) -> Records:
         """Only a later record says who put a message into the queue."""
@@ -149,7 +149,7 @@ class Claude(Client):
         said = Thread(
             origin="script" if entry.startswith("sdk") else "user" if entry else None,
             folder=next((str(record["cwd"]) for _, record in records if record.get("cwd")), ""),
-            branch=_branch(last),
+            branch=real_branch(last.get("gitBranch")),
             title=str(last.get("customTitle") or last.get("aiTitle") or ""),
         )
         return said.updated(self._thread(session, str(agent or "")))
@@ -237,10 +237,6 @@ class Claude(Client):
         if agent:
             return Thread(client=self.name, session=f"{session}/{agent}", parent=session, origin="parent")
         return Thread(client=self.name, session=session)
-
-
-def _branch(record: Json) -> str:
-    return real_branch(str(record.get("gitBranch") or ""))
 
 
 def _author(record: Json, item: Json) -> Author | None:

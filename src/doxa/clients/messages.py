@@ -1,7 +1,7 @@
 """Tells who wrote a message's texts. A transcript's structure comes first, and patterns serve where it is silent."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Literal
@@ -12,7 +12,7 @@ from doxa.clients import CLIENTS, GENERIC
 from doxa.clients.client import Habit
 from doxa.clients.habits import SETUP_KINDS, group, pattern, setup_pattern
 from doxa.patterns import deferred
-from doxa.records import Author, Block, Message, Origin
+from doxa.records import Author, Block, Message, Origin, Role
 
 # How the text starts that doxa's own hooks add.
 FROM_A_HOOK = "[doxa: this is your memory of this project."
@@ -22,7 +22,7 @@ _PIN = deferred(r"!!(?![!=*#-])|📌|pin:", re.IGNORECASE)
 _IS_MARKED_UP = ("<", "# AGENTS.md instructions", "Base directory for this skill:")
 _COMMAND = ("<command-message>", "<command-name>")
 _PASSING: tuple[Habit, ...] = ("passing", "chore")
-_JOINED = {("tool", "tool"), ("tool", "user"), ("user", "user")}
+_JOINED: set[tuple[Role, Role]] = {("tool", "tool"), ("tool", "user"), ("user", "user")}
 _KIND_CHARS = 40
 
 Nature = Literal["typed", "setup", "passing", "report", "output", "summary"]
@@ -97,17 +97,23 @@ def is_command(message: Message) -> bool:
     return message.role == "user" and len(message.parts) == 1 and message.parts[0].text.startswith(_COMMAND)
 
 
-def sent_together(client: str, messages: Sequence[Message]) -> list[list[Message]]:
-    """A transcript's messages, in the runs that its client sends as one. Results come first in a run."""
-    joined = _JOINED if CLIENTS.get(client, GENERIC).joins_messages else ()
-    runs = [[message] for message in messages[:1]]
+def runs(messages: Sequence[Message], joined: Container[tuple[Role, Role]]) -> list[list[Message]]:
+    """A message goes with the one before it if their roles are among the `joined`."""
+    found = [[message] for message in messages[:1]]
     for last, message in pairwise(messages):
         # Nothing says that a record of an unknown kind is sent at all.
-        if (last.role, message.role) in joined and "unknown" not in (last.parts[0].author, message.parts[0].author):
-            runs[-1].append(message)
+        if (last.role, message.role) in joined and all(
+            p.author != "unknown" for p in last.parts[:1] + message.parts[:1]
+        ):
+            found[-1].append(message)
         else:
-            runs.append([message])
-    return runs
+            found.append([message])
+    return found
+
+
+def sent_together(client: str, messages: Sequence[Message]) -> list[list[Message]]:
+    """A transcript's messages, in the runs that its client sends as one. Results come first in a run."""
+    return runs(messages, _JOINED if CLIENTS.get(client, GENERIC).joins_messages else ())
 
 
 def is_unfinished(messages: Sequence[Message]) -> bool:

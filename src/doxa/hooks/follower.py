@@ -9,7 +9,7 @@ import math
 import os
 import time
 from contextlib import suppress
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -190,10 +190,7 @@ def _fingerprint(file: BinaryIO, position: int) -> str:
 
 
 def _without_unfinished_end(branch: list[Saved]) -> list[Saved]:
-    count = len(branch)
-    while count and (branch[count - 1].message.role == "assistant" or branch[count - 1].is_aside):
-        count -= 1
-    return branch[:count]
+    return list(dropwhile(lambda saved: saved.is_aside or saved.message.role == "assistant", reversed(branch)))[::-1]
 
 
 def _overdue(branch: list[Saved]) -> list[Saved]:

@@ -18,7 +18,7 @@ from doxa.errors import DoxaError, StoreError
 from doxa.memory import backlog, derived
 from doxa.memory.derived import Traces
 from doxa.memory.inventory import spaces_beside
-from doxa.records import BLOCK_ID, FORGOTTEN, PINS_THREAD, Block, Thread
+from doxa.records import BLOCK_ID, FORGOTTEN, PINS_THREAD, Block
 from doxa.space import Space
 from doxa.store import Database, Transaction, blocks, erasure, inventory, pins, spaces
 from doxa.store import threads as stored
@@ -228,7 +228,7 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
             # The store never held the secret, but this thread's prompts may have.
             traces.block_ids.add(block.id)
         other_cases.update(_in_any_case(text, uncoloured(new.readable)))
-    renamed = [clean for old in stored.latest(tx, space.name) if (clean := _renamed(old, scrub)) != old]
+    renamed = [clean for old in stored.latest(tx, space.name) if (clean := old.renamed(scrub)) != old]
     ids = [passage.block for passage in passages]
     losses = space.beliefs.forget(tx, text, set(ids), dry_run)
     traces.block_ids.update(ids)
@@ -262,10 +262,6 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
 
 def _in_any_case(text: str, within: str) -> list[str]:
     return re.findall(re.escape(text), within, re.IGNORECASE) if text.lower() in within.lower() else []
-
-
-def _renamed(thread: Thread, scrub: Callable[[str], str]) -> Thread:
-    return structs.replace(thread, **{name: scrub(getattr(thread, name)) for name in ("folder", "branch", "title")})
 
 
 def _forget_claim(tx: Transaction, space: Space, claim: str, dry_run: bool) -> Forgotten:

@@ -58,14 +58,8 @@ def _is_time_to_ask(layout: Layout, budget: Budget, version: int) -> bool:
     return view.steps >= view.asked.step + wait
 
 
-def _having_asked(view: View, version: int) -> View:
-    """The view, knowing that its prompt asks."""
-    unanswered = _unanswered(view.asked, version) if view.asked else 0
-    return structs.replace(view, asked=Asked(step=view.steps, version=version, unanswered=unanswered))
-
-
-def _unanswered(asked: Asked, version: int) -> int:
-    return 0 if version > asked.version else asked.unanswered + 1
+def _unanswered(asked: Asked | None, version: int) -> int:
+    return asked.unanswered + 1 if asked and version <= asked.version else 0
 
 
 class Notes:
@@ -90,7 +84,8 @@ class Notes:
     def add(self, told: int, question_for_model: str) -> View:
         """`question_for_model` asks it to write to memory, if it may be asked."""
         view, nodes = self._layout.view, self._layout.nodes
-        open_places = [p for p in self._fresh if nodes[p].role != "system" and any(map(_takes_notes, nodes[p].pieces))]
+        with_text = (p for p in self._fresh if any(piece.kind in ("text", "output") for piece in nodes[p].pieces))
+        open_places = [p for p in with_text if nodes[p].role != "system"]
         if not open_places:
             return view
         notes: dict[int, list[str]] = {place: list(self._unchanged_files(place)) for place in open_places}
@@ -100,7 +95,7 @@ class Notes:
             reply = self._text(self._reply) if may_be_ruled_out or self._trail.tables else ""
             question = typed(self._text(self._asked))
             # A space's only thread has all else in its working memory.
-            has_earlier = view.tools and (threads.are_several(tx, self._space.name) or proposals(question))
+            has_earlier = view.tools and (len(threads.latest(tx, self._space.name, 2)) > 1 or proposals(question))
         rows, ruled_out = self._exact_rows(question), self._ruled_out(reply) if may_be_ruled_out else ""
         earlier = self._earlier(question, ruled_out) if has_earlier and not rows else ""
         notes[open_places[-1]] += [
@@ -113,7 +108,8 @@ class Notes:
         ]
         if question_for_model and _is_time_to_ask(self._layout, self._budget, version):
             notes[open_places[-1]].append(question_for_model)
-            view = _having_asked(view, version)
+            asked = Asked(step=view.steps, version=version, unanswered=_unanswered(view.asked, version))
+            view = structs.replace(view, asked=asked)
         view = structs.replace(view, beliefs=version)
         # The other notes have the first right to the room, and may hold the same lines.
         notes[open_places[-1]].append(self._files(self._with_notes(view, notes)))
@@ -254,10 +250,6 @@ class Notes:
             kept.append(line if end == len(line) else line[:end] + "… (cut)")
             left -= tokens.estimate(line[:end])
         return kept
-
-
-def _takes_notes(piece: Piece) -> bool:
-    return piece.kind in ("text", "output")
 
 
 def _shown_lines(layout: Layout, read: Reader) -> set[str]:

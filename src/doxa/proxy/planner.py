@@ -59,13 +59,6 @@ def find_prior(tx: Transaction, space: str, lane: str, trail: Trail, views: Cach
     return None
 
 
-def put_view(tx: Transaction, space: str, epoch: int, view: View, views: Cache[View]) -> bytes:
-    """Stores a view, keeps it at hand for the thread's next request, and gives its digest."""
-    digest = decisions.put_view(tx, space, view.encode())
-    views.put((space, epoch, digest), view)
-    return digest
-
-
 def _view(tx: Transaction, space: str, epoch: int, digest: bytes, views: Cache[View]) -> View | None:
     view = views.get((space, epoch, digest))
     if view is None and (data := decisions.view(tx, space, digest)):
@@ -106,7 +99,7 @@ class Planner:
         self._space, self._protocol, self._request = inquiry.space, inquiry.protocol, inquiry.request
         self._trail, self._rounds = rounds.trail, rounds
         self._is_users_own = inquiry.is_users_own(preamble, rounds.asked)
-        self._last: Layout | None = None
+        self._last = Layout(self._trail.nodes, self._trail.places, View())
 
     def decide(self, demand: Demand | None) -> Decided:
         name, trail = self._space.name, self._trail
@@ -147,9 +140,8 @@ class Planner:
         return Budget.of(self._window, self._fixed(with_own), ratio, cap, least)
 
     def _layout(self, view: View) -> Layout:
-        """A layout keeps its sums, and most requests need only one."""
-        if self._last is None or self._last.view != view:
-            self._last = Layout(self._trail.nodes, self._trail.places, view)
+        """Most requests need only one."""
+        self._last = self._last.with_view(view)
         return self._last
 
     def _new_view(self, prior: Prior | None, is_known: bool, ratio: float | None, demand: Demand | None) -> View:
@@ -260,7 +252,8 @@ class Planner:
                 if prior and view == prior.view:
                     digest = prior.decision.view
                 else:
-                    digest = put_view(tx, name, trail.epoch, view, self._inquiry.caches.views)
+                    digest = decisions.put_view(tx, name, view.encode())
+                    self._inquiry.caches.views.put((name, trail.epoch, digest), view)
                 decision = Decision(
                     revision=revision,
                     view=digest,

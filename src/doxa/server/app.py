@@ -23,7 +23,7 @@ from doxa.proxy.window.view import MESSAGE_TOKENS
 from doxa.server.access import Denied
 from doxa.server.downstream import Downstream, json_response
 from doxa.server.kv import KvStates
-from doxa.server.site import LIMIT, SPACE, Site, explain
+from doxa.server.site import BUFFER_BYTES, LIMIT, SPACE, Site, explain
 from doxa.settings import Settings
 from doxa.upstream import Upstream, Windows, passable
 from doxa.upstream.refusals import lacks_route
@@ -110,14 +110,16 @@ class Server(Site):
 
     async def _body(self, http: web.Request) -> bytes:
         limit = int(self.settings.max_body_mb * 2**20)
-        chunks, size = list[bytes](), 0
+        chunks, size, length = list[bytes](), 0, http.content_length or 0
         try:
-            while max(size, http.content_length or 0) <= limit:
-                if http.content.at_eof():
+            if 0 < length <= min(limit, BUFFER_BYTES) and "content-encoding" not in http.headers:
+                # The buffer takes it all, so there is no need to wake for each piece.
+                await http.content.wait_eof()
+            while max(size, length) <= limit:
+                if not (chunk := await http.content.readany()):
                     return b"".join(chunks)
-                # `readany` would join what has arrived, and so copy it once more.
-                chunks.append((await http.content.readchunk())[0])
-                size += len(chunks[-1])
+                chunks.append(chunk)
+                size += len(chunk)
         except (web.RequestPayloadError, HttpProcessingError):
             raise DoxaError("The body is cut short, or does not match its Content-Encoding. Send it again.") from None
         raise Denied(413, f"The body is over {self.settings.max_body_mb:g} MB. Send less, or raise --max-body-mb.")

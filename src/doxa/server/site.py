@@ -24,6 +24,7 @@ from doxa.store import open_database
 from doxa.wire import CHAT, PROTOCOLS
 
 DRAIN_SECONDS = 60
+BUFFER_BYTES = 2**22
 _OPEN_SPACES = 64
 # The guard sets these: the request's space, and whether its token is limited to that space.
 SPACE = web.RequestKey("space", Space)
@@ -60,7 +61,7 @@ class Site:
         ]
         self._runner = web.AppRunner(
             self._application(), handler_cancellation=True, access_log=None, shutdown_timeout=DRAIN_SECONDS,
-            read_bufsize=2**22, max_field_size=65_536,
+            read_bufsize=BUFFER_BYTES, max_field_size=65_536,
         )  # fmt: skip
         await self._runner.setup()
         host, port = self.settings.host, self.settings.port

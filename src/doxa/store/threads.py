@@ -50,10 +50,6 @@ def latest(tx: Transaction, space: str, limit: int = 10**9, only_own: bool = Fal
     return list(map(_thread, tx.all(f"{_SELECT}{own} ORDER BY at DESC, last DESC LIMIT ?", [space, limit])))
 
 
-def are_several(tx: Transaction, space: str) -> bool:
-    return bool(tx.one("SELECT 1 FROM threads WHERE space = ? LIMIT 1 OFFSET 1", [space]))
-
-
 def with_subagents(tx: Transaction, space: str, ids: Collection[str]) -> tuple[str, ...]:
     """These threads, and all that they started."""
     sessions = {thread.session for thread in get(tx, space, ids).values()} - {""}

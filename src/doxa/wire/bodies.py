@@ -32,7 +32,7 @@ class History(Sequence[Raw]):
 
     @classmethod
     def of(cls, items: Sequence[Raw] = ()) -> "History":
-        return cls(list(items), fingerprints_of(items))
+        return cls(list(items), list(map(xxh3_128_digest, items)))
 
     def __len__(self) -> int:
         return len(self._items)
@@ -48,10 +48,6 @@ class History(Sequence[Raw]):
             return History(self._items[place], self.fingerprints[place], self._body)
         item = self._items[place]
         return Raw(memoryview(self._body)[item]) if isinstance(item, slice) else item
-
-
-def fingerprints_of(items: Sequence[Raw]) -> list[bytes]:
-    return list(map(xxh3_128_digest, items))
 
 
 def split(body: bytes) -> dict[str, Any]:
@@ -100,7 +96,7 @@ class Splitter:
             known, fields = _Start([], [], b"", xxh3_128()), split(body)
         if not isinstance(new := fields.get(history_field), list):
             return fields
-        history = History([*known.spans, *new], known.fingerprints + fingerprints_of(new), body)
+        history = History([*known.spans, *new], known.fingerprints + History.of(new).fingerprints, body)
         if is_large:
             self._remember(body, known, history)
         return fields | {history_field: history}

@@ -56,10 +56,6 @@ class Files:
     def with_text(self) -> list[File]:
         return [file for file in self.files.values() if file.text.runs]
 
-    @property
-    def chars(self) -> int:
-        return sum(len(file.text.joined) for file in self.with_text)
-
     def note_setup(self, text: str) -> None:
         if found := pattern("working folder").search(text[:2000]):
             self.folder = group(found).strip()

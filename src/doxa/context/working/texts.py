@@ -109,7 +109,7 @@ class Text(Struct, frozen=True, dict=True):
 
     @cached_property
     def _names(self) -> tuple[str, list[int]]:
-        """Those of all paragraphs, and where each paragraph's end."""
+        """The names of all paragraphs in one text, and the place there at which each paragraph stops."""
         names = [paragraph.names for paragraph in self.paragraphs]
         return "".join(names), list(accumulate(map(len, names)))
 
@@ -254,7 +254,7 @@ def _paragraphs(number: int, run: Run) -> Iterator[Paragraph]:
 
 
 # An edit leaves most of a file's paragraphs as they were.
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _described(lines: tuple[str, ...], sightings: tuple[Sighting, ...]) -> tuple[str, str, int, int | None]:
     text, distinct = "\n".join(lines), set(sightings)
     names = " ".join([*filter(IS_NAME.search, set(_WORD.findall(text))), ""])

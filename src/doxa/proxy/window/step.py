@@ -181,7 +181,8 @@ class Step:
     def _room_for_recent(self) -> float:
         """Recent messages get a small share, and more where there is little text of files to fill the room."""
         free = self._target() - self.before.cost(self.fresh) - self.room * _USUAL_ESSENTIALS
-        files = min(self.context.memory.files.chars // _CHARS_A_TOKEN, _MOST_FILE_TOKENS)
+        chars = sum(len(file.text.joined) for file in self.context.memory.files.with_text)
+        files = min(chars // _CHARS_A_TOKEN, _MOST_FILE_TOKENS)
         return min(max(free - files, self.room * _LEAST_RECENT), self.room * _MOST_RECENT, free)
 
     def _mask_old_outputs(self, left: float) -> None:
