@@ -26,7 +26,7 @@ _LEAST_TABLE_CHARS = 60
 # What a chat template spends around a call or its result, beside the id and the name.
 _CALL_TOKENS = 14
 _OF_A_CALL = ("call_id", "block", "tool", "action", "subject", "reads")
-_ITEMS = msgspec.json.Decoder(list[Raw])
+ITEMS = msgspec.json.Decoder(list[Raw])
 
 
 class Stale(Exception):
@@ -179,7 +179,7 @@ class Trails:
             stored = nodes.exchange(tx, self._space, trail.thread.id, _exchange_keys(protocol, trail.nodes, run))
         if stored is None:
             return list(zip(run, places, strict=True))
-        real = [bytes(raw) for raw in _ITEMS.decode(stored)]
+        real = [bytes(raw) for raw in ITEMS.decode(stored)]
         if not real:
             # The reply's reasoning is signed over rounds that were left out.
             bare = (protocol.drop_reasoning(msgspec.json.decode(items[place])) for place in places)

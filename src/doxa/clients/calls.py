@@ -63,8 +63,8 @@ def _lines(text: str) -> list[str]:
     return text.rstrip("\n").split("\n") if text.strip("\n") else []
 
 
-# A call is read when its reply is archived, when the client sends it back, and for the working memory.
-@lru_cache(maxsize=16)
+# A call is read when its reply is archived, when the client sends it back, for the working memory and for excerpts.
+@lru_cache(maxsize=64)
 def read_call(tool: str, arguments: str) -> Call:
     """A tool that doxa does not know is judged by its arguments."""
     fields = json_as(dict[str, Any], arguments) or {}

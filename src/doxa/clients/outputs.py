@@ -154,8 +154,8 @@ def snippet(output: str) -> tuple[int, list[str]] | None:
     return (first, lines) if first else None
 
 
-# A hook asks how a run ended, and twice for its errors.
-@lru_cache(maxsize=4)
+# A hook asks how a run ended, and twice for its errors. In the proxy the excerpts ask some requests later.
+@lru_cache(maxsize=32)
 def telling_lines(text: str) -> list[tuple[int, int, bool]]:
     """The span of each line that tells of trouble, in order, with whether it has the form of a failure's report."""
     lowered = text.replace("İ", "ı").lower()  # Only this letter would grow, and move the places after it.

@@ -6,10 +6,10 @@ doxa writes the history out, so the upstream needs to keep none.
 from collections.abc import Collection, Mapping
 
 import msgspec
-from msgspec import Raw, structs
+from msgspec import structs
 
 from doxa.archive import ids
-from doxa.archive.trails import Trail, rewrite_strings
+from doxa.archive.trails import ITEMS, Trail, rewrite_strings
 from doxa.proxy.records import Inquiry, Plan
 from doxa.records import FORGOTTEN
 from doxa.space import Space
@@ -17,7 +17,6 @@ from doxa.store import Transaction, nodes
 from doxa.wire import FORGOTTEN_ARGUMENTS, Json
 
 _NEARBY = 32
-_ITEMS = msgspec.json.Decoder(list[Raw])
 
 
 def resolve(inquiry: Inquiry) -> Inquiry | None:
@@ -25,7 +24,7 @@ def resolve(inquiry: Inquiry) -> Inquiry | None:
     protocol, request = inquiry.protocol, inquiry.as_sent
     if (chain := inquiry.space.read(nodes.response_chain, protocol.continues(request))) is None:
         return None
-    history = [item for link in chain for item in _ITEMS.decode(link)]
+    history = [item for link in chain for item in ITEMS.decode(link)]
     return structs.replace(inquiry, request=protocol.resume(request, history))
 
 

@@ -228,7 +228,7 @@ def _worths(file: File, turn: int) -> list[float]:
         + _AGE * log1p(turn - paragraph.seen)
         + _NEAR_AN_EDIT * own
         + _IS_THE_TOP * (file.text.runs[paragraph.run].first + paragraph.start < _TOP_LINES)
-        + _HAS_OPEN_BOX * (bool(file.fate) and "- [ ] " in paragraph.text)
+        + _HAS_OPEN_BOX * (paragraph.has_open_box and bool(file.fate))
         for paragraph, own in zip(paragraphs, nearness, strict=True)
     ]
 

@@ -67,6 +67,7 @@ class Paragraph(Struct, frozen=True, gc=False):
     # The turns in which one of its lines was last seen, and last edited.
     seen: int
     edited: int | None
+    has_open_box: bool
 
 
 class Text(Struct, frozen=True, dict=True):
@@ -255,11 +256,11 @@ def _paragraphs(number: int, run: Run) -> Iterator[Paragraph]:
 
 # An edit leaves most of a file's paragraphs as they were.
 @lru_cache(maxsize=1024)
-def _described(lines: tuple[str, ...], sightings: tuple[Sighting, ...]) -> tuple[str, str, int, int | None]:
+def _described(lines: tuple[str, ...], sightings: tuple[Sighting, ...]) -> tuple[str, str, int, int | None, bool]:
     text, distinct = "\n".join(lines), set(sightings)
     names = " ".join([*filter(IS_NAME.search, set(_WORD.findall(text))), ""])
     edited = max([sighting.source.turn for sighting in distinct if sighting.is_edit], default=None)
-    return text, names, max([sighting.source.turn for sighting in distinct]), edited
+    return text, names, max([sighting.source.turn for sighting in distinct]), edited, "- [ ] " in text
 
 
 def _run(first: int | None, lines: Sequence[str], sighting: Sighting) -> Run:
