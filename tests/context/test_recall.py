@@ -418,6 +418,14 @@ def test_question_that_is_being_asked_does_not_crowd_out_its_answer(shop):
     assert CAUSE in shop.recall(question) and CAUSE in shop.recall("give the auditors short invoices")
 
 
+def test_fact_that_only_a_file_holds_comes_beside_talk_that_has_most_of_the_query(project):
+    comment = "// Hosts pick the default branch from the first push,\n// so a fresh mirror gets its trunk first."
+    project.conversation("2026-05-01").turn("Look.", "Seen.", run("cat bootstrap.go", comment))
+    project.conversation("2026-05-02").turn("Is it slow?", "The first push of a fresh mirror is slow on any branch.")
+
+    assert "pick the default branch" in project.recall("fresh mirror default branch first push")
+
+
 def test_filter_does_not_keep_a_later_removal_out(project):
     project.conversation("2026-05-01").turn("Try spooling the upload.", "Spooling the upload to a temp file works.")
     project.conversation("2026-05-09").turn("Use the new API.", "I removed the spooling, since the API streams.")

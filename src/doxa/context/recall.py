@@ -1,8 +1,9 @@
 """Answers `recall`, in the same way for the model's tool, MCP, the command line and the viewer."""
 
+import math
 import re
 import string
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from difflib import get_close_matches
 from itertools import islice
@@ -56,7 +57,7 @@ _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.
 _YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
 # Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
 _DOUBT, _AMPLE_SHARE = 0.15, 0.65
-# What a tool printed must have this share. It is shown for a short query, or where it has so much more than was said.
+# What a tool printed must have this share. For a long query, it replaces a weak match if it has so much more.
 _PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS, _LINE_CHARS = 0.6, 4, 0.3, 300, 160
 
 
@@ -173,26 +174,26 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
 
     cured = cures(quoter, room // 2) if is_error and not query.is_narrowed else ()
     first = pages.within((Entry(item.text, item.source) for item in cured), room // 2)
-    needed = _PRINTED_SHARE if is_error or len(telling_words(words)) <= _SHORT_WORDS else share + _PRINTED_LEAD
-    printed = _printed(quoter, structs.replace(query, words=words), besides, max(needed, _PRINTED_SHARE))
+    lead = 0 if is_good or is_error or len(telling_words(words)) <= _SHORT_WORDS else share + _PRINTED_LEAD
+    printed = _printed(quoter, structs.replace(query, words=words), besides, max(lead, _PRINTED_SHARE))
     is_said = is_good or (
         not printed and (share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS)
     )
-    wanted: Iterator[Entry]
+    terms_said = max((len(passage.matched) for one in best for passage in one.passages), default=0)
+    wanted: Iterable[Entry] = (_output_with_its_turn(quoter, *one, words) for one in printed)
     if is_said and not is_printed:
-        wanted = islice(_single_lines(quoter, printed, words), 1)
-    else:
-        wanted = (_output_with_its_turn(quoter, *one, words) for one in printed)
+        wanted = _beside_what_was_said(quoter, printed, words, terms_said)
     left = (room // 2 if is_said else room) - _size(first)
     # Beside what was said, an output is not worth the room if it would have to be cut.
     outputs = pages.within((one for one in wanted if not is_said or _size([one]) <= left), left)
 
     near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * best[0].score]
-    ahead = first + outputs * is_error
-    chance = _KEYWORDS_CHANCE if usual == _KEYWORDS_TOKENS else _LEAST_CHANCE
-    said = _said(quoter, query, search, near, room - _size(ahead) if is_good else room * 2 // 3, chance)
-    entries = [*ahead, *said]
-    entries += outputs if not is_error and (not said or _size(entries + outputs) <= room) else []
+    # An output that adds no word of the query gets only the room that is left over.
+    is_needed = is_error or terms_said < len(query_terms(words))
+    left = room - _size(first + outputs * is_needed) if is_good else room * 2 // 3
+    said = _said(quoter, query, search, near, left, _KEYWORDS_CHANCE if usual == _KEYWORDS_TOKENS else _LEAST_CHANCE)
+    outputs *= is_needed or _size(said + outputs) <= room or not said
+    entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
     absent = _absent(words, set(weights.unknown).difference(*(terms(one.text) for one in outputs)))
     if not entries:
         narrowed = " A filter left some of them out." * query.is_narrowed
@@ -202,8 +203,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
 
 
 def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int, chance: float) -> list[Entry]:
-    if near and query.is_narrowed:
-        # What overruled an answer may lie outside the filters.
+    if near and (query.branch or query.until < math.inf):
+        # What overruled an answer may have come after that time, or on another branch.
         search = structs.replace(search, found=[*near, *find_turns(quoter.space.index, search.query).found])
     digests = digest.of_turns(quoter, search, near, max(room, _HIT_TOKENS), least_chance=chance)
     said = [Entry(one.text, one.source) for one in digests]
@@ -268,12 +269,15 @@ def _best_line(passage: str, words: str) -> str:
     return one_line(max(passage.split("\n"), key=lambda line: len(asked.intersection(terms(line)))))
 
 
-def _single_lines(quoter: Quoter, printed: list[tuple[Block, str]], words: str) -> Iterator[Entry]:
-    """Beside what was said, an output is worth one short line, and only if that has the whole query."""
-    asked = set(query_terms(words))
+def _beside_what_was_said(quoter: Quoter, printed: list[tuple[Block, str]], words: str, terms_said: int) -> list[Entry]:
+    """An output is worth a few lines if they have more of the query than any message, and one if that has it all."""
+    asked = dict.fromkeys(query_terms(words), 1.0)
     for block, passage in printed:
-        if len(line := _best_line(passage, words)) <= _LINE_CHARS and asked.issubset(terms(line)):
-            yield Entry(f"{day(block.at)} {_source(quoter, block, 60)}\n{line}", block.id)
+        lines, line = excerpt(passage, asked, _PRINTED_CHARS), _best_line(passage, words)
+        has_all = len(line) <= _LINE_CHARS and asked.keys() <= set(terms(line))
+        if has_all or len(asked.keys() & terms(lines)) > terms_said:
+            return [Entry(f"{day(block.at)} {_source(quoter, block, 60)}\n{line if has_all else lines}", block.id)]
+    return []
 
 
 def _output_with_its_turn(quoter: Quoter, block: Block, passage: str, words: str) -> Entry:

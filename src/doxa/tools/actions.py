@@ -134,7 +134,8 @@ class Actions:
     def recall(self, query: str, limit: int = 10, offset: int = 0) -> str:
         """Use this for anything from earlier conversations. query: keywords (a short answer), a question (a longer
         one), an error, a path (who changed it, and why), a command, a block id, or a thread's id. Narrow it with
-        since:DATE, until:DATE, branch:NAME, by:user or thread:ID. Words after a block id give its lines with them."""
+        since:DATE, until:DATE, branch:NAME, thread:ID, by:user, or by:tool for what files and commands showed. Words
+        after a block id give its lines that have them all."""
         found = recall(self._space, f"{query} from {offset}" if offset > 0 else query, limit=limit, folder=self._folder)
         others = other_spaces(self._space) if self._names_spaces and not found.entries else ""
         return label(" ".join([found.text('recall("{}")'), others]).rstrip())
