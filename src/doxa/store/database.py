@@ -43,13 +43,9 @@ class Transaction(ABC):
     patience = 0.0
     # The database's, until the transaction sets others. `forget` sets none, as it must see what is stored.
     redactors: Mapping[str, Callable[[str], str]]
-
-    @abstractmethod
-    def all(self, sql: str, values: Sequence[object] = ()) -> list[Row]: ...
-
-    @abstractmethod
-    def execute(self, sql: str, values: Sequence[object] = ()) -> int:
-        """Run a statement, and return the number of rows that it changed."""
+    connection: Any
+    # The driver's own call, which takes a statement and its values, and gives a cursor.
+    _run: Callable[[str, Sequence[object]], Any]
 
     @abstractmethod
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
@@ -66,8 +62,15 @@ class Transaction(ABC):
     def wait_at_most(self, seconds: float) -> None:
         """For a lock, from now on."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self.connection.close()
+
+    def execute(self, sql: str, values: Sequence[object] = ()) -> int:
+        """Run a statement, and return the number of rows that it changed."""
+        return int(self._run(sql, values).rowcount)
+
+    def all(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        return self._run(sql, values).fetchall()  # type: ignore[no-any-return]
 
     def one(self, sql: str, values: Sequence[object] = ()) -> Row | None:
         rows = self.all(sql, values)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import psycopg
 
-from doxa.store.database import HEALTH_PATIENCE, Database, Row, Transaction
+from doxa.store.database import HEALTH_PATIENCE, Database, Transaction
 
 _PASSWORD = re.compile(r"(?<=://)[^@/]*@|password=[^&\s]*")
 
@@ -20,13 +20,8 @@ class _Connection(Transaction):
     dialect = "postgres"
 
     def __init__(self, url: str) -> None:
-        self.connection = psycopg.connect(url, autocommit=True, connect_timeout=5)
-
-    def all(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
-        return self.connection.execute(_placeholders(sql), values).fetchall()
-
-    def execute(self, sql: str, values: Sequence[object] = ()) -> int:
-        return self.connection.execute(_placeholders(sql), values).rowcount
+        self.connection = connection = psycopg.connect(url, autocommit=True, connect_timeout=5)
+        self._run = lambda sql, values: connection.execute(_placeholders(sql), values)
 
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         if listed := list(rows):
@@ -44,9 +39,6 @@ class _Connection(Transaction):
 
     def wait_at_most(self, seconds: float) -> None:
         self.execute(f"SET lock_timeout = {round(seconds * 1000)}")
-
-    def close(self) -> None:
-        self.connection.close()
 
 
 class Postgres(Database):
@@ -73,7 +65,7 @@ class Postgres(Database):
         return _Connection(self._url)
 
     def _stale(self, tx: Transaction) -> bool:
-        return isinstance(tx, _Connection) and tx.connection.closed
+        return bool(tx.connection.closed)
 
     def _explain(self, fault: Exception) -> str:
         if self._is_busy(fault):

@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
 from doxa.errors import DoxaError, StoreError
-from doxa.store.database import HEALTH_PATIENCE, PATIENCE, Database, Row, Transaction
+from doxa.store.database import HEALTH_PATIENCE, PATIENCE, Database, Transaction
 from doxa.store.index import drop_stale_postings
 
 FILE_NAME = "doxa.sqlite3"
@@ -45,13 +45,8 @@ class _Connection(Transaction):
         )
         # Freed pages are zeroed, and nothing spills to files outside the data folder.
         self.connection.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
+        self._run = self.connection.execute
         self._durable: bool | None = None
-
-    def all(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
-        return self.connection.execute(sql, values).fetchall()
-
-    def execute(self, sql: str, values: Sequence[object] = ()) -> int:
-        return self.connection.execute(sql, values).rowcount
 
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.connection.executemany(sql, rows)
@@ -73,9 +68,6 @@ class _Connection(Transaction):
 
     def wait_at_most(self, seconds: float) -> None:
         self.all(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
-
-    def close(self) -> None:
-        self.connection.close()
 
 
 class SQLite(Database):
@@ -178,7 +170,7 @@ class SQLite(Database):
                 raise StoreError("Another process is reading the store. Let it finish, or stop it.")
             time.sleep(0.1)
 
-    def _scan(self, tx: _Connection) -> None:
+    def _scan(self, tx: Transaction) -> None:
         if (started := time.monotonic()) >= self._next_scan:
             tx.connection.set_progress_handler(lambda: time.monotonic() > started + _SCAN_SECONDS, 1000)
             try:
