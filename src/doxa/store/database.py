@@ -206,23 +206,20 @@ class Database(ABC):
             self._jams.pop(self._lock_of(space), None)
 
     def _begin(self, space: str | None, durable: bool) -> Transaction:
-        with suppress(IndexError):
-            tx = self._idle.pop()
-            try:
-                self._start(tx, space, durable)
-                return tx
-            except self.faults:
-                if not self._stale(tx):
-                    self._roll_back(tx)
-                    raise
-                # The server has restarted since these connections were made.
-                self._drain()
-        tx = self._connect()
+        try:
+            tx, was_idle = self._idle.pop(), True
+        except IndexError:
+            tx, was_idle = self._connect(), False
         try:
             self._start(tx, space, durable)
-        except BaseException:
+        except BaseException as error:
+            is_stale = was_idle and isinstance(error, self.faults) and self._stale(tx)
             self._roll_back(tx)
-            raise
+            if not is_stale:
+                raise
+            # The server has restarted since these connections were made.
+            self._drain()
+            return self._begin(space, durable)
         return tx
 
     def _stale(self, tx: Transaction) -> bool:

@@ -110,12 +110,10 @@ def note_drawn(tx: Transaction, space: str, thread: str, before: int, drawn: int
     return bool(tx.execute(sql, [drawn, space, thread, before]))
 
 
-def draw_again(tx: Transaction, space: str, ids: Collection[str] | None) -> None:
-    """Drop the turns and excerpts of these threads, or of all."""
-    where = "space = ?" if ids is None else "space = ? AND thread = ?"
-    rows = [(space,)] if ids is None else [(space, label(thread)) for thread in ids]
+def draw_again(tx: Transaction, space: str, ids: Collection[str]) -> None:
+    """Drop the turns and excerpts of these threads."""
     for statement in ("DELETE FROM turns", "DELETE FROM excerpts", "UPDATE threads SET drawn = 0"):
-        tx.many(f"{statement} WHERE {where}", rows)
+        tx.many(f"{statement} WHERE space = ? AND thread = ?", [(space, label(thread)) for thread in ids])
 
 
 def bookmarks(tx: Transaction, space: str, source: bytes) -> list[Bookmark]:
