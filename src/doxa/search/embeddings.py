@@ -12,37 +12,17 @@ from typing import TYPE_CHECKING
 
 from doxa.records import Block
 from doxa.search import terms
-from doxa.store import Database, Transaction, blocks, vectors
+from doxa.store import Database, blocks, vectors
 from doxa.store import index as stored
 from doxa.store.vectors import Unembedded
 
 if TYPE_CHECKING:
     from doxa.search.semantic import Encoder, Floats
 
-# Meaning is compared over this many of the newest vectors.
-WINDOW = 50_000
-# How far from a block's ends its passages are embedded: in a message, and in a call, an output or reasoning.
-_TEXT_CHARS, _OTHER_CHARS = 8000, 1500
-# After a large import, what tools printed is embedded only among this many of the newest passages.
-_PRINTED_PASSAGES = 10_000
 _TOKENS_OF_A_PERSON, _TOKENS_OF_A_MACHINE = 256, 48
 # A user's message that is longer holds a paste, and counts as a machine's text.
 _PASTE_CHARS = 3000
 _BATCH = 8
-
-
-def pending(tx: Transaction, space: str, model: str, after: int = 0) -> list[Unembedded]:
-    after = max(after, vectors.progress(tx, space, model))
-    return vectors.missing(
-        tx,
-        space,
-        model,
-        after,
-        text_chars=_TEXT_CHARS,
-        other_chars=_OTHER_CHARS,
-        limit=WINDOW,
-        printed=_PRINTED_PASSAGES,
-    )
 
 
 def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", pause: Callable[[], object]) -> int:
@@ -54,7 +34,7 @@ def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", paus
             last = stored.progress(tx, space).number
             if not queue and vectors.progress(tx, space, model) >= last:
                 break
-            for passage in pending(tx, space, model, listed) if last > listed else ():
+            for passage in vectors.missing(tx, space, model, listed) if last > listed else ():
                 heapq.heappush(queue, (passage.rank, -passage.number, passage))
         listed = last
         if queue:

@@ -98,7 +98,7 @@ class Index:
         if self._model == "off" or not has_extra():
             return []
         with self.db.read() as tx:
-            return embeddings.pending(tx, self.space, self._model)
+            return vectors.missing(tx, self.space, self._model)
 
     def rank(
         self, query: str, depth: int, *, now: float | None = None, words_only: bool = False, thread: str | None = None
@@ -199,7 +199,7 @@ class Index:
     def _loaded(self) -> "Vectors":
         from doxa.search.semantic import Vectors
 
-        self._vectors = self._vectors or Vectors(self.space, self._model, embeddings.WINDOW)
+        self._vectors = self._vectors or Vectors(self.space, self._model)
         return self._vectors
 
 

@@ -86,8 +86,8 @@ class Similarities:
 class Vectors:
     """Follows the vectors table. Rows are only appended, so a search may go on reading while more arrive."""
 
-    def __init__(self, space: str, model: str, window: int) -> None:
-        self._space, self._model, self._window = space, model, window
+    def __init__(self, space: str, model: str) -> None:
+        self._space, self._model = space, model
         self._lock = threading.Lock()
         self._epoch = -1
         self.clear()
@@ -111,14 +111,14 @@ class Vectors:
         return Similarities(self._space, self._model, query, numbers, matrix @ query) if len(numbers) else None
 
     def _compare_in_store(self, tx: Transaction, query: Floats) -> Similarities | None:
-        if not (rows := vectors.nearest(tx, self._space, self._model, self._window, query.tolist(), _NEAREST)):
+        if not (rows := vectors.nearest(tx, self._space, self._model, query.tolist(), _NEAREST)):
             return None
         numbers, cosines = np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows], np.float32)
         return Similarities(self._space, self._model, query, numbers, cosines, rows[0][2:])
 
     def _load(self, tx: Transaction, dimensions: int) -> None:
         """Passages are embedded out of order, so past `_complete` any vector may be new."""
-        if later := vectors.newest(tx, self._space, self._model, self._complete, self._window):
+        if later := vectors.newest(tx, self._space, self._model, self._complete):
             new = np.setdiff1d(later, self._numbers[: self._size], assume_unique=True).tolist()
             if rows := vectors.get(tx, self._space, self._model, new):
                 matrix = _unpacked(b"".join(data[:dimensions] for _, data in rows), dimensions)
@@ -128,7 +128,7 @@ class Vectors:
     def _append(self, numbers: list[int], rows: Floats) -> None:
         """Where the arrays are full, the newest window of them moves into new ones, with some room to spare."""
         if self._size + len(rows) > len(self._numbers):
-            kept = np.argsort(self._numbers[: self._size])[-self._window :]
+            kept = np.argsort(self._numbers[: self._size])[-vectors.WINDOW :]
             room = (len(kept) + len(rows)) * 9 // 8 + 64
             moved, matrix = np.zeros(room, np.int64), np.zeros((room, rows.shape[1]), np.float32)
             if len(kept):

@@ -6,6 +6,12 @@ from typing import NamedTuple
 from doxa.store.database import Row, Transaction
 
 PRINTED = 2
+# Meaning is compared over this many of the newest vectors.
+WINDOW = 50_000
+# How far from a block's ends its passages are embedded: in a message, and in a call, an output or reasoning.
+_TEXT_CHARS, _OTHER_CHARS = 8000, 1500
+# After a large import, what tools printed is embedded only among this many of the newest passages.
+_PRINTED_PASSAGES = 10_000
 
 
 class Unembedded(NamedTuple):
@@ -31,14 +37,9 @@ def advance(tx: Transaction, space: str, model: str, number: int) -> None:
     )
 
 
-def missing(
-    tx: Transaction, space: str, model: str, after: int, *, text_chars: int, other_chars: int, limit: int, printed: int
-) -> list[Unembedded]:
-    """Of at most `limit` later passages that are to have a vector, those that lack it.
-
-    Such a passage lies within so many characters of its block's start or end, and is not in a block of doxa's own.
-    One that is no message lies among the newest `printed`.
-    """
+def missing(tx: Transaction, space: str, model: str, after: int = 0) -> list[Unembedded]:
+    """Of at most `WINDOW` later passages that are to have a vector, those that lack it. doxa's own blocks get none."""
+    after, chars = max(after, progress(tx, space, model)), (_TEXT_CHARS, _OTHER_CHARS)
     reach = "CASE WHEN b.kind = 'text' THEN ? ELSE ? END"
     rows = tx.all(
         "SELECT * FROM ("
@@ -49,7 +50,7 @@ def missing(
         f" AND (p.start < {reach} OR b.size - p.stop < {reach}) ORDER BY place, p.number DESC LIMIT ?"
         ") AS wanted WHERE (place < 2 OR number > (SELECT number - ? FROM index_marks WHERE space = ?)) AND NOT EXISTS"
         " (SELECT 1 FROM vectors v WHERE v.space = ? AND v.number = wanted.number AND v.model = ?)",
-        [space, after, text_chars, other_chars, text_chars, other_chars, limit, printed, space, space, model],
+        [space, after, *chars, *chars, WINDOW, _PRINTED_PASSAGES, space, space, model],
     )
     return [Unembedded(*row) for row in rows]
 
@@ -68,10 +69,10 @@ def get(tx: Transaction, space: str, model: str, numbers: Iterable[int]) -> list
     return tx.among(sql, [space, model], numbers)
 
 
-def newest(tx: Transaction, space: str, model: str, after: int, limit: int) -> list[int]:
+def newest(tx: Transaction, space: str, model: str, after: int) -> list[int]:
     """The later passages that have a vector."""
     sql = "SELECT number FROM vectors WHERE space = ? AND model = ? AND number > ? ORDER BY number DESC LIMIT ?"
-    return [number for (number,) in tx.all(sql, [space, model, after, limit])]
+    return [number for (number,) in tx.all(sql, [space, model, after, WINDOW])]
 
 
 def has_pgvector(tx: Transaction) -> bool:
@@ -85,12 +86,12 @@ def put_for_pgvector(tx: Transaction, space: str, model: str, embeddings: dict[i
     tx.many(sql, [(str(vector), space, number, model) for number, vector in embeddings.items()])
 
 
-def nearest(tx: Transaction, space: str, model: str, among: int, query: list[float], limit: int) -> list[Row]:
-    """By pgvector: the likest of the newest `among`, each with its cosine and the count, mean and spread of all."""
+def nearest(tx: Transaction, space: str, model: str, query: list[float], limit: int) -> list[Row]:
+    """By pgvector: the likest of the newest `WINDOW`, each with its cosine and the count, mean and spread of all."""
     return tx.all(
         "SELECT number, cosine, COUNT(*) OVER (), AVG(cosine) OVER (), STDDEV_POP(cosine) OVER () FROM ("
         " SELECT number, -(embedding <#> ?::vector) AS cosine FROM vectors"
         " WHERE space = ? AND model = ? AND embedding IS NOT NULL ORDER BY number DESC LIMIT ?"
         ") AS compared ORDER BY cosine DESC, number LIMIT ?",
-        [str(query), space, model, among, limit],
+        [str(query), space, model, WINDOW, limit],
     )
