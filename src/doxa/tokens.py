@@ -8,6 +8,7 @@ upstream's own counts.
 
 import math
 import operator
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 
@@ -87,3 +88,13 @@ def head(text: str, tokens: int) -> int:
         else:
             high, high_size = middle, size
     return low
+
+
+def within(lines: Iterable[str], budget: float, count: Callable[[str], int] = estimate) -> list[str]:
+    """The first lines that fit, each with its line break."""
+    taken = []
+    for line in lines:
+        if (budget := budget - count(line) - 1) < 0:
+            break
+        taken.append(line)
+    return taken

@@ -20,6 +20,7 @@ from doxa.search.context import context
 from doxa.settings import Settings
 from doxa.space import Space, opened
 from doxa.text import hashed
+from doxa.tokens import within
 
 # Takes a prompt. Returns None where the prompt does not fit the model's window.
 Model = Callable[[str], str | None]
@@ -140,7 +141,8 @@ class _Systems:
             text = context(self._space.index, self._space.beliefs, question.text, self._budget, question.at)
             return text, self._count(text)
         if system not in self._baselines:
-            text = _newest(self.lines, self._budget, self._count) if system == "truncation" else "\n".join(self.lines)
+            is_cut = system == "truncation"
+            text = "\n".join(within(self.lines[::-1], self._budget, self._count)[::-1] if is_cut else self.lines)
             self._baselines[system] = text, self._count(text)
         return self._baselines[system]
 
@@ -177,13 +179,6 @@ def _outcome(
         answer=answer,
         f1=benchmark.grade(answer, question) if benchmark.grade and answer is not None else None,
     )
-
-
-def _newest(lines: list[str], budget: int, count: models.Counter) -> str:
-    first = len(lines)
-    while first and (budget := budget - count(lines[first - 1]) - 1) >= 0:
-        first -= 1
-    return "\n".join(lines[first:])
 
 
 def _mean(values: Sequence[float]) -> float | None:

@@ -11,6 +11,7 @@ from doxa.records import BLOCK_ID, Block, Hit
 from doxa.search import queries
 from doxa.search.hits import excerpt, to_hits
 from doxa.search.index import Index
+from doxa.search.lexical import Weights
 from doxa.search.scores import Match, Ranking
 from doxa.search.terms import query_terms, telling_words, terms
 from doxa.store import Transaction, blocks, subjects
@@ -105,13 +106,10 @@ class _Candidate:
     line: frozenset[str]
 
 
-def _candidates(tx: Transaction, space: str, matches: list[Match], idf: dict[str, float]) -> list[_Candidate]:
+def _candidates(tx: Transaction, space: str, matches: list[Match], weights: Weights) -> list[_Candidate]:
     """A closer look at the passages that hold most of the message, best first."""
 
-    def weigh(held: Collection[str]) -> float:
-        return sum(idf[term] for term in sorted(held))
-
-    matches = sorted(matches, key=lambda match: -weigh(match.matched))[:_LOOKED_AT]
+    matches = sorted(matches, key=lambda match: -weights.of(match.matched))[:_LOOKED_AT]
     found = blocks.by_seq(tx, space, [match.place.seq for match in matches])
     candidates = []
     for match in matches:
@@ -121,8 +119,8 @@ def _candidates(tx: Transaction, space: str, matches: list[Match], idf: dict[str
             stated = _QUESTION.sub("", passage) if block.kind == "text" else passage
             lines = [match.matched.intersection(terms(line)) for line in stated.split("\n")]
             matched = match.matched if stated == passage else frozenset[str]().union(*lines)
-            line = max(lines, key=weigh)
-            candidates.append(_Candidate(block, passage, matched, (weigh(matched) + weigh(line)) / 2, line))
+            line = max(lines, key=weights.of)
+            candidates.append(_Candidate(block, passage, matched, (weights.of(matched) + weights.of(line)) / 2, line))
     return sorted(candidates, key=lambda candidate: -candidate.weight)
 
 
@@ -148,7 +146,7 @@ def _by_words(
     shown, gone = (
         [
             candidate
-            for candidate in _candidates(tx, space, [m for m in matches if (m.place.id in live) == side], weights.idf)
+            for candidate in _candidates(tx, space, [m for m in matches if (m.place.id in live) == side], weights)
             # The message is archived too, and matches itself.
             if not (candidate.block.speaker == "user" and _is_same(candidate.block.text, message))
         ]

@@ -18,6 +18,7 @@ from doxa.store import blocks
 from doxa.text import SENTENCE_END
 from doxa.text import quote as in_quotes
 from doxa.times import Time, day, timestamp
+from doxa.tokens import within
 
 NOTHING = "Nothing in memory supports an answer to this question."
 LITTLE = "Nothing in memory clearly supports an answer."
@@ -207,13 +208,9 @@ def _density(text: str) -> float:
 
 
 def _pack(opening: list[str], quotes: list[_Quote], budget: int, count: Counter) -> str:
-    lines: list[str] = []
     # A long list of claims leaves a third of the room to the evidence.
     room = budget - (budget // 3 if quotes and budget > 300 else 0)
-    for line in opening:
-        if (room := room - count(line) - bool(lines)) < 0:
-            break
-        lines.append(line)
+    lines = within(opening, room + 1, count)
     room = budget - count("\n".join([*lines, _OPEN, _CLOSE]))
     chosen: list[_Quote] = []
     headings: set[str] = set()

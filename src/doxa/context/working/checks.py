@@ -9,7 +9,7 @@ from doxa import tokens
 from doxa.clients import outputs, shell
 from doxa.context import wording
 from doxa.context.items import Item
-from doxa.context.working.records import Frame, Outcome, Source, within
+from doxa.context.working.records import Frame, Outcome, Source
 from doxa.store.blocks import without_cd
 from doxa.text import clip, fence, quote, without_colours
 
@@ -64,7 +64,7 @@ class Checks:
                 quote(without_cd(failure.command), 160), failure.source.block, turn - failure.source.turn
             )
             # The newest failure may take half of the room, the next half of the rest, and so on.
-            lines = within(
+            lines = tokens.within(
                 [heading, *failure.lines], budget if failure is gone[0] else max(budget // 2, min(budget, 90))
             )
             budget -= tokens.estimate("\n".join(lines))

@@ -16,7 +16,7 @@ from doxa.clients.habits import group, pattern
 from doxa.clients.outputs import is_unchanged_stub
 from doxa.context import wording
 from doxa.context.items import Item
-from doxa.context.working.records import Frame, Outcome, Quote, Source, within
+from doxa.context.working.records import Frame, Outcome, Quote, Source
 from doxa.context.working.texts import IS_NAME, Text
 from doxa.text import may_cover, same_file
 
@@ -202,7 +202,7 @@ def _changed(text: Text, change: FileChange, source: Source) -> Text:
 
 def _listing(heading: str, paths: list[str], budget: int) -> list[str]:
     """Each path is written out, as a tool would take it."""
-    taken = within(["- " + " ".join(path.split()) for path in paths], budget - tokens.estimate(heading) - 12)
+    taken = tokens.within(["- " + " ".join(path.split()) for path in paths], budget - tokens.estimate(heading) - 12)
     more = [wording.more(len(paths) - len(taken))] if len(taken) < len(paths) else []
     return [heading, *taken, *more] if taken else []
 

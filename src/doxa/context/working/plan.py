@@ -10,7 +10,7 @@ from doxa.clients.habits import group, pattern
 from doxa.clients.plans import ToDo
 from doxa.context import wording
 from doxa.context.items import Item
-from doxa.context.working.records import Frame, Outcome, Quote, within
+from doxa.context.working.records import Frame, Outcome, Quote
 from doxa.text import clip, quote
 
 # A client says at the start of an output what became of a job.
@@ -73,7 +73,7 @@ class Plan:
             for name, item in self.items.items()
             if item.is_open
         ]
-        lines = within(open_items, budget - 60)
+        lines = tokens.within(open_items, budget - 60)
         if open_items:
             lines = [wording.to_do(self.listed_in, len(self.items) - len(open_items)), *lines]
             lines += [wording.more(len(open_items) + 1 - len(lines))] if len(lines) <= len(open_items) else []
@@ -81,7 +81,7 @@ class Plan:
             f"- id {job}: {quote(_describe(started), 160)} {started.answered.block}"
             for job, started in self.jobs.items()
         ]
-        jobs = within(jobs, budget - tokens.estimate("\n".join(lines)) - 20)
+        jobs = tokens.within(jobs, budget - tokens.estimate("\n".join(lines)) - 20)
         return Item.for_window("plan", frame.redact("\n".join([*lines, *([wording.RUNNING, *jobs] if jobs else [])])))
 
     def written_item(self, frame: Frame, budget: int) -> Item:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
-from doxa import tokens
 from doxa.clients.actions import Call
 from doxa.context.items import Kept
 from doxa.records import Piece
@@ -70,13 +69,3 @@ class Frame(Struct, frozen=True, kw_only=True):
 
     def shows(self, source: Source) -> bool:
         return source.place >= self.start and source.block not in self.masked
-
-
-def within(lines: Collection[str], budget: float) -> list[str]:
-    """The first lines that fit."""
-    taken = []
-    for line in lines:
-        if (budget := budget - tokens.estimate(line) - 1) < 0:
-            break
-        taken.append(line)
-    return taken

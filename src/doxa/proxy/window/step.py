@@ -15,12 +15,13 @@ from doxa.context.items import Section
 from doxa.context.render import render
 from doxa.context.working import files_in_use
 from doxa.context.working.memory import Reader, WorkingMemory, is_carried
-from doxa.context.working.records import Frame, within
+from doxa.context.working.records import Frame
 from doxa.errors import WindowError
 from doxa.proxy.window import cuts
 from doxa.proxy.window.view import Budget, Layout, Mask, View
 from doxa.records import Node
 from doxa.text import quote
+from doxa.tokens import within
 from doxa.wire import Remedy
 
 _EARLIER_LEDGERS = 30
