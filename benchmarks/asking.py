@@ -12,10 +12,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.llama import Engine
-from doxa import tools
 from doxa.proxy import notes, records, wording
 from doxa.store import blocks
 from doxa.text import fence
+from doxa.tools.table import is_refusal
 from tests.rig.agent import Agent
 from tests.rig.proxies import in_process
 
@@ -72,7 +72,7 @@ def investigate(engine, case, asked):
     is_out = any(theory in text and "cause" in text and " not " not in text for text in retired)
     said = response.json["choices"][0]["message"]["content"] if response.status == 200 else response.status
     print(f"  {asked:8} {theory:9} {[(c.standing, c.line) for c in claims]} {said!r:.70}", flush=True)
-    return is_out, len(results), sum(map(tools.is_refusal, results)), said == wording.GAVE_NO_ANSWER
+    return is_out, len(results), sum(map(is_refusal, results)), said == wording.GAVE_NO_ANSWER
 
 
 def main():

@@ -18,7 +18,7 @@ from doxa.cli.config import read_config, settings_for, user_file
 from doxa.projects import project_of
 from doxa.search import dates
 from doxa.times import timestamp
-from doxa.tools import SMALL_SET
+from doxa.tools.table import SMALL_SET
 
 
 def record(space, text, **more):

@@ -19,7 +19,7 @@ from doxa.hooks.installer import apply, plan_install
 from doxa.memory.forget import expire
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.tools import SMALL_SET, TOOLS
+from doxa.tools.table import SMALL_SET, TOOLS
 from tests.rig.sessions import Session
 
 each_client = pytest.mark.parametrize("client", HOOKED)

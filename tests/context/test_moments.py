@@ -9,7 +9,7 @@ from doxa.context import instructions, select
 from doxa.context.checkout import Checkout
 from doxa.memory.forget import Target, forget
 from doxa.store import threads
-from doxa.tools import Actions
+from doxa.tools.actions import Actions
 from tests.context.conftest import BLOCKED, CAUSE, CURE, REASON
 from tests.rig.offline import Offline
 from tests.rig.projects import edit, run

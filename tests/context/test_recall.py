@@ -5,7 +5,7 @@ import re
 import pytest
 
 from doxa import DoxaError, tokens
-from doxa.tools import Actions
+from doxa.tools.actions import Actions
 from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
 from tests.rig.projects import Project, edit, run
 from tests.rig.stories import prose

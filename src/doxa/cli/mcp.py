@@ -53,7 +53,7 @@ def _enter(context: click.Context, _: click.Parameter, folder: str | None) -> bo
 def mcp_command(settings: Settings, port: int, http: bool, tools: str, project: bool, is_users: bool) -> None:
     """Start the MCP server."""
     from doxa.server import mcp
-    from doxa.tools import SMALL_SET, TOOLS
+    from doxa.tools.table import SMALL_SET, TOOLS
 
     # The proxy gives the model its own tools, and a second set would only take room.
     names = () if project and os.environ.get(BEHIND_PROXY) else SMALL_SET if tools == "small" else tuple(TOOLS)

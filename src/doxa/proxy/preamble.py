@@ -6,9 +6,10 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import encode
 
-from doxa import tokens, tools
+from doxa import tokens
 from doxa.archive import ids
 from doxa.context import wording
+from doxa.tools.table import FLAT_TOOLS, PREFIX
 from doxa.wire import Json, Protocol, Request, Tool
 from doxa.wire.messages import without_nonce
 
@@ -56,14 +57,14 @@ def read_preamble(protocol: Protocol, request: Request, window: int) -> Preamble
     system, given = protocol.system_text(request), protocol.tools(request)
     taken = {tool.name for tool in given}
     names = {}
-    for name in tools.FLAT_TOOLS:
+    for name in FLAT_TOOLS:
         shown = name
         while shown in taken:
-            shown = tools.PREFIX + shown
+            shown = PREFIX + shown
         names[shown] = name
     own = [
         protocol.define_tool(shown, tool.description, tool.schema)
-        for shown, tool in zip(names, tools.FLAT_TOOLS.values(), strict=True)
+        for shown, tool in zip(names, FLAT_TOOLS.values(), strict=True)
     ]
     paged = _paged(protocol, given, window, next(iter(names)))
     definitions = paged or [tool.definition for tool in given]

@@ -10,7 +10,6 @@ from urllib.parse import parse_qsl
 import msgspec
 from msgspec import structs
 
-from doxa import tools
 from doxa.archive import Tombstones, ids
 from doxa.context.wording import COPIED_RECEIPT
 from doxa.context.working.story import WHOLE_CHARS
@@ -22,6 +21,8 @@ from doxa.proxy.streams import Refusal
 from doxa.records import Part, Thread
 from doxa.store import blocks, decisions, erasure, pins, threads
 from doxa.text import clip
+from doxa.tools import table as tools
+from doxa.tools.actions import Actions
 from doxa.wire import Json
 from doxa.wire.parts import json_object
 
@@ -182,9 +183,7 @@ def _write(call: Part, plan: Plan, room: int, rounds: Rounds) -> tuple[str, Roun
     is_current = space.beliefs.version() <= max(rounds.told, plan.layout.view.beliefs)
     # A reply that was under way during a forget may still hold the text.
     arguments = Tombstones(space.read(erasure.tombstones_of)).scrub(call.text)
-    actions = tools.Actions(
-        space, _write_key(plan, write, rounds.writes.count(write) + 1), thread=rounds.trail.thread.id
-    )
+    actions = Actions(space, _write_key(plan, write, rounds.writes.count(write) + 1), thread=rounds.trail.thread.id)
     result = tools.write(actions, plan.preamble.own_names[call.tool], arguments, room)
     told = space.beliefs.version() if is_current else rounds.told
     return result, structs.replace(rounds, writes=(*rounds.writes, write), told=told)

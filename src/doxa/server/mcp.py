@@ -25,7 +25,8 @@ from doxa.server.access import Access, Denied, WrongHost
 from doxa.server.background import Background
 from doxa.settings import Settings
 from doxa.space import Space, opened
-from doxa.tools import TOOLS, Actions
+from doxa.tools.actions import Actions
+from doxa.tools.table import TOOLS
 from doxa.wire import Json
 
 INSTRUCTIONS = (
@@ -55,9 +56,9 @@ def build(space: Space, tools: Sequence[str] = tuple(TOOLS), names_spaces: bool 
     instructions = f"{INSTRUCTIONS} The memory's space is {space.name!r}." if tools else None
     server = _Server("doxa", instructions=instructions, version=__version__, log_level="WARNING")
     actions = Actions(space, names_spaces=names_spaces)
-    for tool in map(TOOLS.__getitem__, tools):
-        action = getattr(actions, tool.name)
-        description, annotations = " ".join(action.__doc__.split()), _ANNOTATIONS[tool.effect]
+    for tool in tools:
+        action = getattr(actions, tool)
+        description, annotations = " ".join(action.__doc__.split()), _ANNOTATIONS[TOOLS[tool]]
         server.add_tool(_answering(action), description=description, annotations=annotations, structured_output=False)
     return server
 

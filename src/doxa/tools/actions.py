@@ -29,12 +29,11 @@ class Actions:
     """A write with a `key` is applied once, however often it is tried.
 
     With `names_spaces`, an empty result names the store's other spaces. That is only for the store's owner,
-    who has started it in the project's folder. `thread` is the caller's, where that is known.
+    who has started it in the project's folder. With the caller's `thread`, only what that has seen is cited.
     """
 
     def __init__(self, space: Space, key: str | None = None, names_spaces: bool = False, thread: str = "") -> None:
-        self._citations = _Citations(space, thread)
-        self._space, self._key, self._names_spaces = space, key, names_spaces
+        self._space, self._key, self._names_spaces, self._thread = space, key, names_spaces, thread
         self._folder = str(Path.cwd()) if names_spaces else ""
         self._memory, self._beliefs = Memory._of(space), space.beliefs
 
@@ -45,7 +44,7 @@ class Actions:
         --relation--> object` for a value. List in `because` all that a conclusion needs (claims, their ids, derived
         facts, files, commands or block ids): it falls when one of them does. `since` is an ISO time.
         A claim that was ruled out is held back, unless you give newer evidence or set `reaffirm`."""
-        premises, source = self._citations.premises(because, claims), self._citations.source_of(claims)
+        premises, source = self._premises(because, claims), self._source_of(claims)
         # Models give their reasons in new words, so a new sentence among the premises becomes a claim too.
         observe = partial(self._beliefs.observe, key=self._key, source=source, adds_reasons=True)
         return str(observe(claims, premises, since or None, reaffirm))
@@ -171,32 +170,13 @@ class Actions:
             raise DoxaError(f"{table.strip()} is not a block of this space. Use an id that recall gives.")
         return block.text
 
-
-def _rows(rows: list[dict[str, Any]]) -> str:
-    more = f"\n{len(rows) - MAX_ROWS:,} more rows. Narrow the query." if len(rows) > MAX_ROWS else ""
-    return _json(rows[:MAX_ROWS]) + more
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).encode("utf-8", "replace").decode()
-
-
-class _Citations:
-    """Finds the blocks that a model means, when it names a file or a command as a premise, or quotes an output.
-
-    With a `thread`, only what that thread has seen counts.
-    """
-
-    def __init__(self, space: Space, thread: str) -> None:
-        self._space, self._thread = space, thread
-
-    def premises(self, because: list[str] | str, claims: str) -> list[str]:
-        """As `observe` takes them. A block that is named in passing counts too."""
+    def _premises(self, because: list[str] | str, claims: str) -> list[str]:
+        """As `observe` takes them: a file, a command or a quotation is its block. One named in passing counts too."""
         given = _split(because) if isinstance(because, str) else because
         named = [block for block in BLOCK_ID.findall(" ".join([claims, *given])) if self._space.archive.get(block)]
         return [*(self._evidence_for(premise) or premise for premise in given), *named]
 
-    def source_of(self, claim: str) -> str:
+    def _source_of(self, claim: str) -> str:
         """The one output, or else the one text, that holds a claim word for word."""
         sentence = claim.strip().rstrip(".")
         return self._only_holder(sentence, "output") or self._only_holder(sentence, "text")
@@ -217,6 +197,15 @@ class _Citations:
             block.id for block in recent if block.kind == kind and block.action != "memory" and quote in block.text
         ]
         return holders[0] if len(holders) == 1 else ""
+
+
+def _rows(rows: list[dict[str, Any]]) -> str:
+    more = f"\n{len(rows) - MAX_ROWS:,} more rows. Narrow the query." if len(rows) > MAX_ROWS else ""
+    return _json(rows[:MAX_ROWS]) + more
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).encode("utf-8", "replace").decode()
 
 
 def _split(text: str) -> list[str]:

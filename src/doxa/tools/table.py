@@ -4,7 +4,7 @@ The functions here run those, and fit their results to the room that is left.
 """
 
 from collections.abc import Collection, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
@@ -37,13 +37,6 @@ class Flat(Struct, frozen=True):
         return {"type": "object", "properties": properties, "required": list(self.required)}
 
 
-class Tool(Struct, frozen=True):
-    # Its method of `Actions` has this name too.
-    name: str
-    effect: Literal["reads", "writes", "erases"]
-    flat: Flat | None = None
-
-
 _RECALL = (
     "Use this when you need text that has left the prompt, instead of guessing. query: a block id (#k3f9a2), a file "
     "path, a command or words. since:DATE, branch:NAME or by:user narrow it. Words after a block id "
@@ -59,21 +52,24 @@ _RETRACT = (
 _CORRECT = "Use this when a value has changed. claim: subject --relation--> new value."
 _REVERT = "Use this when the user wants a correction undone: the latest, or that of target: subject relation."
 
-_ROWS = (
-    Tool("recall", "reads", Flat(_RECALL, ("query",))),
-    Tool("remember", "writes", Flat(_REMEMBER, ("claims",), ("because",))),
-    Tool("retract", "writes", Flat(_RETRACT, ("claim",), ("reason",))),
-    Tool("correct", "writes", Flat(_CORRECT, ("claim",))),
-    Tool("revert", "writes", Flat(_REVERT, (), ("target",))),
-    *(Tool(name, "writes") for name in ("tell", "alias", "add_rules", "remove_rules", "record")),
-    *(Tool(name, "reads") for name in ("query", "why", "what_if", "history", "brief", "changes", "dump")),
-    *(Tool(name, "reads") for name in ("list_rules", "propose_aliases", "context", "lookup", "verify")),
-    Tool("forget", "erases"),
-)
-TOOLS = {tool.name: tool for tool in _ROWS}
+FLAT_TOOLS = {
+    "recall": Flat(_RECALL, ("query",)),
+    "remember": Flat(_REMEMBER, ("claims",), ("because",)),
+    "retract": Flat(_RETRACT, ("claim",), ("reason",)),
+    "correct": Flat(_CORRECT, ("claim",)),
+    "revert": Flat(_REVERT, (), ("target",)),
+}
+# What each tool does to the memory, by the name of its method of `Actions`.
+TOOLS = {
+    "recall": "reads",
+    **dict.fromkeys(("remember", "retract", "correct", "revert"), "writes"),
+    **dict.fromkeys(("tell", "alias", "add_rules", "remove_rules", "record"), "writes"),
+    **dict.fromkeys(("query", "why", "what_if", "history", "brief", "changes", "dump"), "reads"),
+    **dict.fromkeys(("list_rules", "propose_aliases", "context", "lookup", "verify"), "reads"),
+    "forget": "erases",
+}
 # What everyday work needs, for a client that pays for each tool in every prompt.
 SMALL_SET = ("recall", "remember", "retract", "correct", "revert", "why", "brief")
-FLAT_TOOLS = {tool.name: tool.flat for tool in _ROWS if tool.flat}
 
 
 def arguments(text: str) -> dict[str, str] | None:
