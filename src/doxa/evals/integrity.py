@@ -82,7 +82,6 @@ class Phrasings(Struct, frozen=True):
     false_reverts: list[str]
     # Messages that may sound like a correction, and are about something else. A file without any gets doxa's own.
     asides: list[str] = []
-    about: str = ""
 
 
 class Message(Struct, frozen=True):
@@ -118,7 +117,7 @@ def load(path: Path | None) -> Phrasings:
         phrasings = msgspec.json.decode(source.read_bytes(), type=Phrasings)
         if path and not phrasings.asides:
             phrasings = msgspec.structs.replace(phrasings, asides=load(None).asides)
-        for name in Phrasings.__struct_fields__[:-1]:
+        for name in Phrasings.__struct_fields__:
             if not [template.format(s="", r="", v="", old="", new="") for template in getattr(phrasings, name)]:
                 raise ValueError(f"{name} is empty")
     except (ValueError, LookupError, AttributeError) as error:
@@ -131,7 +130,7 @@ def load(path: Path | None) -> Phrasings:
 
 def generate(phrasings: Phrasings, count: int, seed: int) -> list[Case]:
     rng = random.Random(seed)
-    decks = {name: _dealt(getattr(phrasings, name), rng) for name in Phrasings.__struct_fields__[:-1]}
+    decks = {name: _dealt(getattr(phrasings, name), rng) for name in Phrasings.__struct_fields__}
     # Dealt apart, so that a seed gives the other cells the same cases with any asides.
     decks["asides"] = _dealt(phrasings.asides, random.Random(seed))
     return [_case(decks, rng) for _ in range(count)]

@@ -230,11 +230,9 @@ class Score:
         for request in requests:
             if request.history > self.window:
                 self.counts.update(need.measure for need in needs[request.place])
-                self.hits.update(need.measure for need in needs[request.place])
-                self.hits.subtract(need.measure for need in misses(request, needs[request.place]))
+                self.hits.update(need.measure for need in _met(request, needs[request.place]))
             self.hits["fill"] += request.prompt
             self.counts["fill"] += self.window
-            self.hits["over"] += request.prompt > self.window
         self.hits["reuse"] += reuse.repeated
         self.counts["reuse"] += reuse.total
 
@@ -244,13 +242,13 @@ class Score:
         return {name: self.hits[name] / self.counts[name] if self.counts[name] else None for name in names}
 
 
-def misses(request: Replayed, needs: Sequence[Need]) -> Iterator[Need]:
-    """Each need that the prompt does not meet, with the texts that it lacks."""
+def _met(request: Replayed, needs: Sequence[Need]) -> Iterator[Need]:
+    """The needs that the prompt meets."""
     exact, prose = (" ".join(form) for form in zip(*(_both_forms(text) for _, text in request.messages), strict=True))
     for need in needs:
         prompt = exact if need.measure in ("edits", "names") else prose
-        if lacking := tuple(text for text in need.texts if text not in prompt):
-            yield Need(need.measure, lacking)
+        if all(text in prompt for text in need.texts):
+            yield need
 
 
 def needs_of(messages: Sequence[Message], findings: Sequence[str]) -> dict[int, list[Need]]:
