@@ -36,9 +36,6 @@ class Tombstones:
     def __init__(self, stones: Sequence[Tombstone]) -> None:
         self._stones = [(stone, _bits(stone.salt)) for stone in stones]
 
-    def __bool__(self) -> bool:
-        return bool(self._stones)
-
     def scrub(self, text: str) -> str:
         return through_colours(self._scrub, text) if self._stones else text
 

@@ -50,13 +50,8 @@ class _Answer(Struct):
     claims: list[_Claim]
 
 
-def is_extraction(answer: str) -> bool:
-    """Whether a model's answer has the schema's form."""
-    return _claims(answer) is not None
-
-
 def read_extraction(answer: str, text: str, slots: Iterable[Slot], today: date) -> Reading:
-    claims = _claims(answer) or []
+    claims = claims_in(answer) or []
     scope, acts = Scope(slots), list[Act | Revert]()
     for claim in claims:
         if claim.act == "revert":
@@ -69,7 +64,8 @@ def read_extraction(answer: str, text: str, slots: Iterable[Slot], today: date) 
     return Reading(acts=list(dict.fromkeys(acts)), unfounded=len(claims) - len(acts))
 
 
-def _claims(answer: str) -> list[_Claim] | None:
+def claims_in(answer: str) -> list[_Claim] | None:
+    """None unless a model's answer has the schema's form."""
     found = json_as(_Answer, answer[answer.find("{") : answer.rfind("}") + 1])
     return found.claims if found else None
 

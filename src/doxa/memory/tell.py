@@ -11,7 +11,7 @@ from doxa.beliefs.search import Matcher, SlotValues
 from doxa.datalog.syntax import Constant
 from doxa.datalog.values import typed
 from doxa.errors import DoxaError, UpstreamError
-from doxa.language.extraction import INSTRUCTIONS, SCHEMA, is_extraction, read_extraction
+from doxa.language.extraction import INSTRUCTIONS, SCHEMA, claims_in, read_extraction
 from doxa.language.reader import MAX_CHARS, read
 from doxa.language.slots import Act, Reading, Revert, Slot
 from doxa.space import Space
@@ -35,7 +35,7 @@ def tell(space: Space, text: str, at: Time = None) -> Change:
     answer = None
     if space.settings.model_url and len(text) <= MAX_CHARS:
         try:
-            answer = _ask_model(space, text, today)
+            answer = _ask_model(space, text)
         except UpstreamError as error:
             notes.append(f"The built-in reader was used, since the model failed: {error}")
 
@@ -58,7 +58,7 @@ def tell(space: Space, text: str, at: Time = None) -> Change:
         raise type(error)(f"{str(error).rstrip('.')}. The message is archived as {block_id}.") from None
 
 
-def _ask_model(space: Space, text: str, today: date) -> str:
+def _ask_model(space: Space, text: str) -> str:
     """It runs before the transaction, so no other writer waits for the model."""
     from doxa.upstream import complete
 
@@ -67,7 +67,7 @@ def _ask_model(space: Space, text: str, today: date) -> str:
     if cached := space.read(log.extraction, question):
         return cached
     answer = complete(settings, text, INSTRUCTIONS, SCHEMA, _REPLY_TOKENS, _MODEL_SECONDS)
-    if not is_extraction(answer):
+    if claims_in(answer) is None:
         raise UpstreamError("its answer is not the JSON that was asked for. Check --model-url and --model.")
     with space.db.write(space.name) as tx:
         log.put_extraction(tx, space.name, question, answer)

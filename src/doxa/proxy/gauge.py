@@ -143,9 +143,6 @@ class Tally(Struct, frozen=True):
     last: Counted | None = None
     previous: Sample | None = None
 
-    def size(self) -> int:
-        return len(self.profiles) + 1
-
 
 class Forecast(Struct, frozen=True, kw_only=True):
     sample: Sample

@@ -102,7 +102,7 @@ def _written(inquiry: Inquiry, terms: Terms, rounds: Rounds, preamble: Preamble,
 def _scrubbed(inquiry: Inquiry, preamble: Preamble, trail: Trail) -> Request:
     """The request, with forgotten text taken out of its system prompt."""
     request, scrub = inquiry.request, trail.tombstones.scrub
-    if not trail.tombstones or scrub(preamble.system) == preamble.system:
+    if scrub(preamble.system) == preamble.system:
         return request
     name = inquiry.protocol.system_field
     cleaned = rewrite_strings(msgspec.json.encode([request.fields.get(name), request.head]), scrub)

@@ -45,7 +45,7 @@ class Caches:
     tables: TableCache = field(default_factory=TableCache)
     # By model, and by thread.
     gauges: Cache[Gauge] = field(default_factory=lambda: Cache(_CACHED_GAUGES))
-    tallies: Cache[Tally] = field(default_factory=lambda: Cache(_CACHED_PROFILES, Tally.size))
+    tallies: Cache[Tally] = field(default_factory=lambda: Cache(_CACHED_PROFILES, lambda one: len(one.profiles) + 1))
 
 
 class Inquiry(Struct, frozen=True, kw_only=True):

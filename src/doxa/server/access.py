@@ -45,10 +45,7 @@ class Access:
 
     def __init__(self, settings: Settings) -> None:
         self._tokens = settings.tokens()
-
-    @property
-    def needs_token(self) -> bool:
-        return bool(self._tokens)
+        self.needs_token = bool(self._tokens)
 
     def opens(self, space: str) -> bool:
         """Whether anybody can use this space."""

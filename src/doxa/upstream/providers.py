@@ -74,7 +74,7 @@ VLLM = Provider(
 )
 ANTHROPIC = Provider(name="anthropic", hosts=("api.anthropic.com",), window=200_000, family="claude")
 OPENAI = Provider(name="openai", hosts=("api.openai.com",), window=272_000, family="gpt-5")
-_HOSTED = (
+HOSTED = (
     ANTHROPIC,
     OPENAI,
     Provider(name="DeepSeek", hosts=("api.deepseek.com",), dialect=_THINKING_SWITCH),
@@ -84,10 +84,4 @@ _HOSTED = (
 
 
 def at(host: str) -> Provider:
-    return next((provider for provider in _HOSTED if host in provider.hosts), UNKNOWN)
-
-
-def assumed_window(provider: Provider, model: str) -> int:
-    name = model.rpartition("/")[2]
-    makers = [maker for maker in _HOSTED if maker.family and name.startswith(maker.family)]
-    return makers[0].window if makers and provider is UNKNOWN else provider.window
+    return next((provider for provider in HOSTED if host in provider.hosts), UNKNOWN)

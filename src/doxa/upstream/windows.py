@@ -55,7 +55,9 @@ class Window(Struct, frozen=True):
 
 
 def guess(provider: Provider, model: str) -> Window:
-    return Window(providers.assumed_window(provider, model), _GUESS, provider)
+    name = model.rpartition("/")[2]
+    makers = [maker for maker in providers.HOSTED if maker.family and name.startswith(maker.family)]
+    return Window(makers[0].window if makers and provider is UNKNOWN else provider.window, _GUESS, provider)
 
 
 async def discover(upstream: Upstream, model: str, headers: Mapping[str, str]) -> Window:

@@ -7,7 +7,7 @@ calls and split names, and neither protocol can take back a call that it has beg
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
@@ -163,6 +163,7 @@ class Translation(ABC):
         self.reasoning_field = ""
         self._is_thinking_off = False
         self._history = ChatHistory()
+        self.call_ids = self._history.call_ids
         self._tools: dict[str, Json] = {}
         self._assembly = ChatRelay()
         self._assembly.begin_round((), hold_all=True)
@@ -181,10 +182,6 @@ class Translation(ABC):
         if fields["stream"]:
             fields["stream_options"] = {"include_usage": True}
         self._request = {name: value for name, value in fields.items() if value is not None}
-
-    @property
-    def call_ids(self) -> Collection[str]:
-        return self._history.call_ids
 
     def restore(self, extras: Mapping[str, Json]) -> None:
         """Give the history's calls back the `extras` that they came with."""
@@ -266,7 +263,7 @@ class Translation(ABC):
 
     def _close(self, reply: Json) -> Iterator[Json]:
         yield from self._fall_silent()
-        choice, taken = reply["choices"][0], self._history.call_ids
+        choice, taken = reply["choices"][0], self.call_ids
         finish = text_of(choice.get("finish_reason"))
         for call in choice["message"].get("tool_calls") or ():
             arguments, call_id = text_of(call["function"].get("arguments")), text_of(call.get("id"))
