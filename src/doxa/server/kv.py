@@ -24,7 +24,7 @@ from doxa.proxy import Plan
 from doxa.settings import Settings
 from doxa.store import Database, kv, spaces
 from doxa.upstream import Upstream
-from doxa.upstream.engines import Engine, Slots
+from doxa.upstream.engines import Slots
 
 # A shorter prompt is read again about as quickly as it is restored.
 _LEAST_TOKENS = 256
@@ -65,7 +65,8 @@ class KvStates:
         if not self._folder.is_dir():
             raise DoxaError(f"--kv-folder {self._folder} is not a folder. Give llama-server's --slot-save-path.")
         self._db, self._upstream, self._work = db, upstream, work
-        self._engine: Engine | None = None
+        # A state is only good for the model that made it.
+        self._model = ""
         self._slots: list[_Slot] = []
         self._retry_at = 0.0
         self._bytes_a_token = 0.0
@@ -109,20 +110,24 @@ class KvStates:
 
     async def _connect(self, api: Slots) -> bool:
         async with self._connecting:
-            if self._engine is None and time.monotonic() >= self._retry_at:
+            if not self._slots and time.monotonic() >= self._retry_at:
                 engine = await api.engine()
                 if engine and await self._shares_folder(api):
-                    self._engine, self._slots = engine, [_Slot(number) for number in range(engine.slots)]
+                    self._follow(*engine)
                 else:
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
                     log.warning(f"KV state is not saved. Start llama-server with --slot-save-path {self._folder}.")
-        return self._engine is not None
+        return bool(self._slots)
+
+    def _follow(self, slots: int, model: str) -> None:
+        self._model, self._slots = model, self._slots[:slots] + [_Slot(n) for n in range(len(self._slots), slots)]
 
     async def _shares_folder(self, api: Slots) -> bool:
         """Tried with an empty state: a file in any other folder would be beyond the cap and `forget`."""
         trial = self._folder / f"trial-{os.getpid()}{KV_SUFFIX}"
         try:
-            return await api.erase(0) is not None and await api.save(0, trial.name) is not None and trial.exists()
+            is_empty = await api.act("erase", 0) is not None
+            return is_empty and await api.act("save", 0, trial.name) is not None and trial.exists()
         finally:
             trial.unlink(missing_ok=True)
 
@@ -148,14 +153,12 @@ class KvStates:
         slot.owner = None
         # The engine may have been started again, with another model or fewer slots.
         if engine := await api.engine():
-            self._engine = engine
-            kept = self._slots[: engine.slots]
-            self._slots = kept + [_Slot(number) for number in range(len(kept), engine.slots)]
+            self._follow(*engine)
         state = await self._work(self._find, owner)
         if state is None or state.path != str(self._path(owner)):
             return
         started = time.perf_counter()
-        if tokens := await api.restore(slot.number, Path(state.path).name):
+        if tokens := await api.act("restore", slot.number, Path(state.path).name):
             self._log("restore", owner, tokens, started)
         else:
             await self._work(self._discard, state)
@@ -190,7 +193,7 @@ class KvStates:
             if await api.last_task(slot.number) != slot.task or not await self._work(self._record, state, owner.epoch):
                 return
             try:
-                saved = await api.save(slot.number, Path(state.path).name)
+                saved = await api.act("save", slot.number, Path(state.path).name)
                 tokens = saved if await api.last_task(slot.number) == slot.task else None
             finally:
                 if tokens:
@@ -203,8 +206,7 @@ class KvStates:
             self._log("save", owner, tokens, started)
 
     def _path(self, owner: Owner) -> Path:
-        assert self._engine is not None
-        return self._folder / (ids.digest(owner.space, owner.thread, self._engine.model).hex() + KV_SUFFIX)
+        return self._folder / (ids.digest(owner.space, owner.thread, self._model).hex() + KV_SUFFIX)
 
     def _log(self, action: str, owner: Owner, tokens: int, started: float) -> None:
         fields = {"space": owner.space, "thread": owner.thread, "tokens": tokens}

@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Literal
 from urllib.parse import urlencode
-
-from msgspec import Struct
 
 from doxa.errors import UpstreamError
 from doxa.upstream.client import Upstream
@@ -45,12 +44,6 @@ async def _through_template(upstream: Upstream, chat: Json, headers: Mapping[str
     return None
 
 
-class Engine(Struct, frozen=True):
-    slots: int
-    # A state is only good for the model that made it.
-    model: str
-
-
 class Slots:
     """A method gives None where the engine refuses, or is not llama-server."""
 
@@ -59,10 +52,11 @@ class Slots:
         # A router passes each call on to the server of the model that it names.
         self._model, self._query = model, urlencode({"model": model})
 
-    async def engine(self) -> Engine | None:
+    async def engine(self) -> tuple[int, str] | None:
+        """Its number of slots, and its model."""
         match await self._upstream.probe("/props", self._headers, query=self._query):
             case {"total_slots": int(slots), "model_path": str(model)} if slots > 0:
-                return Engine(slots, model)
+                return slots, model
         return None
 
     async def last_task(self, slot: int) -> int | None:
@@ -71,17 +65,8 @@ class Slots:
         entries = listed if isinstance(listed, list) else []
         return next((count(entry, "id_task") for entry in entries if count(entry, "id") == slot), None)
 
-    async def save(self, slot: int, name: str) -> int | None:
-        """The number of tokens saved."""
-        return await self._act(slot, "save", name, "n_saved")
-
-    async def restore(self, slot: int, name: str) -> int | None:
-        return await self._act(slot, "restore", name, "n_restored")
-
-    async def erase(self, slot: int) -> int | None:
-        return await self._act(slot, "erase", "", "n_erased")
-
-    async def _act(self, slot: int, action: str, name: str, field: str) -> int | None:
+    async def act(self, action: Literal["save", "restore", "erase"], slot: int, name: str = "") -> int | None:
+        """On a slot's state, and the file of this name. Gives the number of tokens."""
         order = {"filename": name, "model": self._model}
         body = await self._upstream.probe(f"/slots/{slot}", self._headers, order, f"action={action}")
-        return count(body, field)
+        return count(body, f"n_{action}d")
