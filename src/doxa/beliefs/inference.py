@@ -41,10 +41,6 @@ class _Installed(Struct, frozen=True, dict=True):
     facts: dict[str, set[Row]]
 
     @cached_property
-    def text(self) -> tuple[list[str], dict[str, set[Row]]]:
-        return list(map(str, self.rules)), self.facts
-
-    @cached_property
     def reads(self) -> set[str]:
         return {literal.predicate for rule in self.rules for literal in rule.body if isinstance(literal, Atom)}
 
@@ -133,7 +129,8 @@ class Inference:
             for rule in parse_rules(rules.text)
         )
         new = _Installed(*split_facts(bound))
-        return old if old and old.text == new.text else new
+        is_same = old and old.facts == new.facts and list(map(str, old.rules)) == list(map(str, new.rules))
+        return old if old and is_same else new
 
     def _show(self, predicate: str, dirty: set[int], add: set[Row], remove: set[Row]) -> dict[int, tuple[Row, ...]]:
         """Collect what the engine must gain and lose, and return the changed claims' new rows."""

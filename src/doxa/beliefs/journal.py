@@ -8,9 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from doxa.beliefs.inference import Inference, facts
-from doxa.beliefs.notation import Scrub, is_sentence
+from doxa.beliefs.notation import Scrub, visible
 from doxa.beliefs.results import Change, Loss
-from doxa.beliefs.search import split, words_of
+from doxa.beliefs.search import some_words_of
 from doxa.beliefs.state import GONE, Before, Premise, Record, RuleSet, Span, State, StoredClaim
 from doxa.datalog.syntax import spell_fact
 from doxa.datalog.values import Row, Value
@@ -149,7 +149,9 @@ class Eraser:
         self._spellings = sorted({*self._texts, *escaped}, key=len, reverse=True)
         self._claims = claims
         # Each block's words, before and after.
-        self._words = {name: (_words(text), _words(self._without(text, " "))) for name, text in blocks.items()}
+        self._words = {
+            name: (some_words_of(text), some_words_of(self._without(text, " "))) for name, text in blocks.items()
+        }
         entries = state.entries.values() if self._spellings or claims else ()
         self._doomed = {entry.id for entry in entries if self._is_doomed(state, entry)}
 
@@ -188,7 +190,7 @@ class Eraser:
         return [*erased, *falling, *(Loss(fact, falls=True, is_fact=True) for fact in sorted(dropped)), *weakened]
 
     def _is_doomed(self, state: State, entry: StoredClaim) -> bool:
-        parts = _visible(entry.triple)
+        parts = visible(entry.triple)
         if entry.triple in self._claims or self._is_in(state.spell(entry.triple)) or self._is_among(parts):
             return True
         # A claim that was told has the message's words without their punctuation, so the text may not be in it whole.
@@ -222,13 +224,15 @@ class Eraser:
         if premise not in self._words:
             return False
         # A block stays a premise unless it goes whole, or loses the text that the claim states.
-        stated = _visible(claim)[-2:]
-        is_quoted = any(frozenset() < _words(" ".join(map(str, stated))) <= _words(text) for text in self._texts)
+        stated = visible(claim)[-2:]
+        is_quoted = any(
+            frozenset() < some_words_of(" ".join(map(str, stated))) <= some_words_of(text) for text in self._texts
+        )
         return not self._words[premise][1] or is_quoted or self._loses(premise, stated[-1])
 
     def _loses(self, block: str, part: Value) -> bool:
         """Whether a block loses most of the words that it has of this part of a claim."""
-        before, after = (words & _words(str(part)) for words in self._words[block])
+        before, after = (words & some_words_of(str(part)) for words in self._words[block])
         return 2 * len(after) < len(before)
 
     def _is_the_text(self, part: Value) -> bool:
@@ -246,16 +250,7 @@ class Eraser:
         return text
 
 
-def _visible(triple: Row) -> Row:
-    """A sentence's relation and value are doxa's own, and no user sees them."""
-    return triple[:1] if is_sentence(triple) else triple
-
-
-def _words(text: str) -> frozenset[str]:
-    return words_of(text) or frozenset(split(text))
-
-
 def _texts_of(reply: Change) -> list[str]:
     claims = (*reply.added, *reply.removed, *reply.held)
-    parts = (str(part) for c in claims for part in (c.text, c.reason, *_visible((c.subject, c.relation, c.object))))
+    parts = (str(part) for c in claims for part in (c.text, c.reason, *visible((c.subject, c.relation, c.object))))
     return [*parts, *reply.derived, *reply.dropped, *reply.notes]

@@ -55,6 +55,11 @@ def is_sentence(triple: Row) -> bool:
     return triple[1:] == (RELATION, VALUE) and isinstance(triple[0], str)
 
 
+def visible(triple: Row) -> Row:
+    """A sentence's relation and value are doxa's own, and no user sees them."""
+    return triple[:1] if is_sentence(triple) else triple
+
+
 def reads_as_one(line: str) -> bool:
     """Whether a line is words, and no attempt at a triple or a fact."""
     has_words = len(line.split()) > 1 or bool(_UNSPACED.search(line))

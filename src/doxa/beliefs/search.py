@@ -11,7 +11,7 @@ from math import log
 
 from msgspec import Struct
 
-from doxa.beliefs.notation import ALIAS_OF, ARROW, is_alias, is_sentence, name_key, read_claims
+from doxa.beliefs.notation import ALIAS_OF, ARROW, is_alias, is_sentence, name_key, read_claims, visible
 from doxa.beliefs.state import State, StoredClaim, Swap
 from doxa.datalog.values import Row, Value
 from doxa.errors import DoxaError
@@ -58,8 +58,13 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(stem(word) for word in split(text) if word not in _FILLERS)
 
 
+def some_words_of(text: str) -> frozenset[str]:
+    """Its fillers, if it has no other words."""
+    return words_of(text) or frozenset(split(text))
+
+
 def content_words(triple: Row) -> frozenset[str]:
-    return words_of(" ".join(str(part)[:500] for part in (triple[:1] if is_sentence(triple) else triple)))
+    return words_of(" ".join(str(part)[:500] for part in visible(triple)))
 
 
 def split(text: str) -> Iterable[str]:
@@ -257,15 +262,13 @@ class Matcher:
     def _catch_up(self) -> None:
         last = next(reversed(self._state.entries), 0)
         for entry in self._state.get(range(self._indexed + 1, last + 1)):
-            parts = entry.triple[:1] if is_sentence(entry.triple) else entry.triple
-            for word in frozenset[str]().union(*map(self.stems, parts)):
+            for word in frozenset[str]().union(*map(self.stems, visible(entry.triple))):
                 self._postings[word].append(entry.id)
         self._indexed = last
 
     def stems(self, name: Value) -> frozenset[str]:
         if name not in self._stems:
-            text = str(name)[:_INDEXED_CHARS]
-            self._stems[name] = words_of(text) or frozenset(split(text))
+            self._stems[name] = some_words_of(str(name)[:_INDEXED_CHARS])
         return self._stems[name]
 
 
@@ -294,7 +297,7 @@ def _like_a_sentence(state: State, triple: Row) -> list[StoredClaim]:
 
 def _like_a_triple(state: State, triple: Row) -> list[StoredClaim]:
     def key(row: Row) -> str:
-        return name_key(" ".join(str(value)[:80] for value in (row[:1] if is_sentence(row) else row)))
+        return name_key(" ".join(str(value)[:80] for value in visible(row)))
 
     subject, relation, value = triple
     # Comparing texts is slow, so only the claims that share the most parts get that far.

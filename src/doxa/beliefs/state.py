@@ -154,7 +154,7 @@ class Record(_Stored, frozen=True):
 class Catalog:
     """Ways to find claims. Only `ids` and `slots` are exact: the rest may name claims that no longer qualify."""
 
-    def __init__(self) -> None:
+    def __init__(self, rule_sets: Iterable[RuleSet], entries: Iterable[StoredClaim], now: int) -> None:
         self.names = Names()
         self.ids: dict[Row, int] = {}
         self.slots: defaultdict[Row, list[int]] = defaultdict(list)
@@ -165,6 +165,8 @@ class Catalog:
         self.on_predicate: defaultdict[str, set[int]] = defaultdict(set)
         # Claims that start or end later than the log's last line.
         self.timed: set[int] = set()
+        self.names.learn(name for rules in rule_sets for name in rules.spellings.values())
+        self.note(entries, now)
 
     def note(self, entries: Iterable[StoredClaim], now: int) -> None:
         bare: dict[Value, None] = {}
@@ -217,14 +219,7 @@ class State:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return self._fresh_catalog()
-
-    def _fresh_catalog(self) -> Catalog:
-        catalog = Catalog()
-        for rules in self.live_rules():
-            catalog.names.learn(rules.spellings.values())
-        catalog.note(self.entries.values(), self.known)
-        return catalog
+        return Catalog(self.live_rules(), self.entries.values(), self.known)
 
     @property
     def names(self) -> Names:
@@ -322,7 +317,7 @@ class State:
 
     def rebuild_catalog(self) -> None:
         """A name that only removed rules spelled must be as free here as in a process that loads afresh."""
-        self.catalog = self._fresh_catalog()
+        self.catalog = Catalog(self.live_rules(), self.entries.values(), self.known)
 
     def put(self, entry: StoredClaim) -> None:
         self._changes[-1].entries.setdefault(entry.id, self.entries.get(entry.id))
