@@ -177,10 +177,10 @@ def probe_command(
     settings: Settings, sizes: str, trials: int, seed: int, cap: int, journal: Path, picture: Path | None, as_json: bool
 ) -> None:
     """Measure where a model gets lost in a table, bare and through doxa. An API key goes in DOXA_MODEL_KEY."""
-    pairs = _sizes(sizes)
+    plan = probe.Plan(_sizes(sizes), trials, seed, cap)
     if picture:
         _check_picture(picture)
-    run = probe.run(settings, pairs, trials, seed, cap, journal, lambda total: _answered(range(total), total))
+    run = probe.run(settings, plan, journal, lambda total: _answered(range(total), total))
     report = probe.summarise(asyncio.run(run))
     print_json(report) if as_json else _show_probe(report)
     if picture:

@@ -149,6 +149,13 @@ class Outcome(Struct, frozen=True):
     cached_tokens: int | None = None
 
 
+class Plan(Struct, frozen=True):
+    sizes: Sequence[int]
+    trials: int
+    seed: int
+    cap: int
+
+
 class _Tap:
     """Stands between the proxy and the upstream, to see the prompt that the model really gets."""
 
@@ -166,22 +173,14 @@ class _Tap:
             return web.Response(text=str(error), status=error.status)
 
 
-async def run(
-    settings: Settings,
-    sizes: Sequence[int],
-    trials: int,
-    seed: int,
-    cap: int,
-    path: Path,
-    progress: Callable[[int], Iterable[int]],
-) -> list[Outcome]:
+async def run(settings: Settings, plan: Plan, path: Path, progress: Callable[[int], Iterable[int]]) -> list[Outcome]:
     """Outcomes that the journal at `path` has are not asked again. `progress` counts like `range`, and shows it."""
     headers, journal = bearer(settings.model_key), Journal(path, Outcome)
     work = [
         (trial, arm, case)
-        for trial in range(trials)
-        for size in sizes
-        for asked in [list(cases(seed, size, trial))]
+        for trial in range(plan.trials)
+        for size in plan.sizes
+        for asked in [list(cases(plan.seed, size, trial))]
         # Questions about one text follow each other, so that the engine reads it once.
         for is_prose in (False, True)
         for arm in ARMS
@@ -191,7 +190,9 @@ async def run(
     async with AsyncExitStack() as stack:
         bare = await stack.enter_async_context(Upstream(settings.upstream, settings.timeout))
         window = settings.window or (await Windows(bare, 0).of(settings.model, headers)).window
-        name = f"{settings.model or 'default'} at {bare.address.shown}, window {window}, seed {seed}, cap {cap}"
+        name = (
+            f"{settings.model or 'default'} at {bare.address.shown}, window {window}, seed {plan.seed}, cap {plan.cap}"
+        )
         done = {(o.arm, o.size, o.trial, o.key, o.depth): o for o in journal.outcomes if o.run == name}
         tap = _Tap(bare)
         own = Settings(data=":memory:", port=0, embeddings="off", window=window, timeout=settings.timeout)
@@ -203,12 +204,12 @@ async def run(
             outcome = done.get((arm, case.size, trial, case.key, case.depth))
             if outcome is None:
                 outcome = Outcome(name, arm, case.series, case.size, trial, case.depth, case.key)
-                body = CHAT.question(settings.model, case.prompt, "", None, cap)
+                body = CHAT.question(settings.model, case.prompt, "", None, plan.cap)
                 if arm == "doxa":
                     # A space for each question, or an earlier one's text would be recalled.
                     async with Upstream(f"{proxy.url}/s/probe-{number}", settings.timeout) as through:
                         outcome = _marked(outcome, case, await _ask(through, body, headers), tap.prompt)
-                elif tokens.estimate(case.prompt) + cap <= window:
+                elif tokens.estimate(case.prompt) + plan.cap <= window:
                     outcome = _marked(outcome, case, await _ask(bare, body, headers), case.prompt)
                 journal.add(outcome)
             outcomes.append(outcome)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -109,42 +110,35 @@ def run(
     setup = (budget, settings.embeddings, count is models.upper_bound, model and (settings.model_url, settings.model))
     for conversation in conversations:
         with opened(replace(settings, data=":memory:", space="benchmark")) as space:
-            systems = _Systems(space, conversation.turns, budget, count)
-            talk = _digest(systems.lines)
+            lines = [f"[{turn.at:%Y-%m-%d}] {turn.speaker}: {turn.text}" for turn in conversation.turns]
+            systems = _systems(space, conversation.turns, lines, budget, count)
+            talk, tokens_of = _digest(lines), cache(count)
             for question in conversation.questions:
-                keys = {system: _digest(setup, talk, question, system) for system in _Systems.NAMES}
+                keys = {system: _digest(setup, talk, question, system) for system in systems}
                 for system, key in keys.items():
                     if key not in done:
                         asked = model if benchmark.grade or system == "doxa" else None
-                        shown = systems.context(system, question)
-                        done[key] = journal.add(_outcome(benchmark, key, system, question, *shown, asked))
+                        shown = systems[system](question)
+                        done[key] = journal.add(
+                            _outcome(benchmark, key, system, question, shown, tokens_of(shown), asked)
+                        )
                 yield [done[key] for key in keys.values()]
 
 
-class _Systems:
+def _systems(
+    space: Space, turns: Sequence[Turn], lines: list[str], budget: int, count: models.Counter
+) -> dict[str, Callable[[Question], str]]:
     """What each system shows a model of one conversation. Nothing is recorded until a question needs it."""
+    unrecorded = iter(turns)
 
-    NAMES = ("doxa", "truncation", "full context")
+    def through_doxa(question: Question) -> str:
+        for turn in unrecorded:
+            space.archive.record(turn.text, turn.speaker, turn.at, turn.thread)
+        space.index.embed_pending()
+        return context(space.index, space.beliefs, question.text, budget, question.at)
 
-    def __init__(self, space: Space, turns: Sequence[Turn], budget: int, count: models.Counter) -> None:
-        self.lines = [f"[{turn.at:%Y-%m-%d}] {turn.speaker}: {turn.text}" for turn in turns]
-        self._space, self._unrecorded, self._budget, self._count = space, turns, budget, count
-        self._baselines: dict[str, tuple[str, int]] = {}
-
-    def context(self, system: str, question: Question) -> tuple[str, int]:
-        """The text, and its tokens."""
-        if system == "doxa":
-            for turn in self._unrecorded:
-                self._space.archive.record(turn.text, turn.speaker, turn.at, turn.thread)
-            self._unrecorded = ()
-            self._space.index.embed_pending()
-            text = context(self._space.index, self._space.beliefs, question.text, self._budget, question.at)
-            return text, self._count(text)
-        if system not in self._baselines:
-            is_cut = system == "truncation"
-            text = "\n".join(within(self.lines[::-1], self._budget, self._count)[::-1] if is_cut else self.lines)
-            self._baselines[system] = text, self._count(text)
-        return self._baselines[system]
+    newest, whole = "\n".join(within(lines[::-1], budget, count)[::-1]), "\n".join(lines)
+    return {"doxa": through_doxa, "truncation": lambda _: newest, "full context": lambda _: whole}
 
 
 def summarise(benchmark: Benchmark, outcomes: Sequence[Outcome]) -> list[Score]:
