@@ -1,7 +1,7 @@
 import threading
 
 from doxa.search.index import Index
-from doxa.server import background
+from doxa.server import site
 from tests.rig.agent import Agent
 from tests.rig.provider import Provider
 from tests.rig.proxies import in_process
@@ -10,7 +10,7 @@ from tests.rig.replies import Reply
 
 def test_embedding_waits_while_the_engine_answers(tmp_path, monkeypatch):
     pauses, has_begun, waited = [], threading.Event(), []
-    monkeypatch.setattr(background, "_LONGEST_PAUSE_SECONDS", 60)
+    monkeypatch.setattr(site, "_LONGEST_PAUSE_SECONDS", 60)
     monkeypatch.setattr(Index, "embed_pending", lambda index, pause: (pauses.append(pause), has_begun.set()))
 
     def answer(request):

@@ -23,7 +23,7 @@ from doxa.proxy.window.view import MESSAGE_TOKENS
 from doxa.server.access import Denied
 from doxa.server.downstream import Downstream, json_response
 from doxa.server.kv import KvStates
-from doxa.server.site import BUFFER_BYTES, LIMIT, SPACE, Site, explain
+from doxa.server.site import BUFFER_BYTES, SPACE, Site, explain
 from doxa.settings import Settings
 from doxa.upstream import Upstream, Windows, passable
 from doxa.upstream.refusals import lacks_route
@@ -135,7 +135,7 @@ class Server(Site):
             return await self._forward(http, protocol.route, body)
         client = Downstream(http, protocol, protocol.relay(inquiry.as_sent))
         try:
-            with self._traffic.request(), client.kept_alive(self.settings.keep_alive if inquiry.request.stream else 0):
+            with client.kept_alive(self.settings.keep_alive if inquiry.request.stream else 0):
                 reply = await self._proxy.serve(inquiry, client)
             response = await client.finish(reply)
         except Refusal as refusal:
@@ -197,7 +197,7 @@ class Server(Site):
             return response
 
     async def _metrics(self, http: web.Request) -> web.StreamResponse:
-        if http[LIMIT]:
+        if self._access.admit(http) is not None:
             raise Denied(403, "Metrics cover every space. Use a token that is not limited to one.")
         return web.Response(
             body=self.metrics.text(), headers={"content-type": "text/plain; version=0.0.4; charset=utf-8"}

@@ -2,40 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from doxa.errors import DoxaError
 from doxa.space import Space
 
 # Blocks gather for this long, so that they are indexed in batches. A search takes in the newest by itself.
 _GATHER_SECONDS = 2
-# Where requests never cease, embedding still does a small batch this often.
-_LONGEST_PAUSE_SECONDS = 2.0
 log = logging.getLogger("doxa")
-
-
-class Traffic:
-    """Counts the requests under way, during which the cores belong to the engine."""
-
-    def __init__(self) -> None:
-        self._requests = 0
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def request(self) -> Iterator[None]:
-        with self._changed:
-            self._requests += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._requests -= 1
-                self._changed.notify_all()
-
-    def wait_for_a_pause(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._requests, _LONGEST_PAUSE_SECONDS)
 
 
 class Background:

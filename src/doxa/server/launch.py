@@ -69,14 +69,9 @@ async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> i
 
 
 def _is_in_foreground() -> bool:
-    try:
-        terminal = os.open(os.ctermid(), os.O_RDONLY | os.O_NOCTTY)
-    except OSError:
-        return False
-    try:
-        return os.tcgetpgrp(terminal) == os.getpgrp()
-    finally:
-        os.close(terminal)
+    with suppress(OSError), Path(os.ctermid()).open("rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
 
 
 _NAMES = ", ".join(name for name, client in CLIENTS.items() if client.package)

@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 from doxa.caches import Cache
 from doxa.errors import DoxaError, StoreError, UpstreamError, WindowError
 from doxa.server.access import Access, Denied
-from doxa.server.background import Background, Traffic
+from doxa.server.background import Background
 from doxa.server.downstream import error_response, json_response
 from doxa.server.monitoring import Metrics
 from doxa.server.viewer import Viewer
@@ -26,9 +26,10 @@ from doxa.wire import CHAT, PROTOCOLS
 DRAIN_SECONDS = 60
 BUFFER_BYTES = 2**22
 _OPEN_SPACES = 64
-# The guard sets these: the request's space, and whether its token is limited to that space.
+# Where requests never cease, embedding still does a small batch this often.
+_LONGEST_PAUSE_SECONDS = 2.0
+# The guard sets the request's space.
 SPACE = web.RequestKey("space", Space)
-LIMIT = web.RequestKey("limit", bool)
 
 log = logging.getLogger("doxa")
 
@@ -45,7 +46,6 @@ class Site:
         self._spaces = Cache[Space](_OPEN_SPACES)
         self.space(settings.space)
         self._viewer = Viewer(self._access, self.space, settings.space, self._index_soon)
-        self._traffic = Traffic()
         self._open = 0
         # The connections whose account has been checked.
         self._owned = WeakSet[asyncio.Transport]()
@@ -57,7 +57,7 @@ class Site:
         # Embedding has a thread to itself, so that loading its model never holds up the lexical index.
         self._background = [
             Background(Space.catch_up),
-            Background(lambda space: space.index.embed_pending(self._traffic.wait_for_a_pause)),
+            Background(lambda space: space.index.embed_pending(self._wait_for_a_pause)),
         ]
         self._runner = web.AppRunner(
             self._application(), handler_cancellation=True, access_log=None, shutdown_timeout=DRAIN_SECONDS,
@@ -86,6 +86,12 @@ class Site:
     def _index_soon(self, space: Space) -> None:
         for background in self._background:
             background.touch(space)
+
+    def _wait_for_a_pause(self) -> None:
+        """While a request is under way, the cores belong to the engine."""
+        deadline = time.monotonic() + _LONGEST_PAUSE_SECONDS
+        while self._open and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def _close_store(self) -> None:
         for background in self._background:
@@ -130,7 +136,6 @@ class Site:
 
     def _admit(self, http: web.Request) -> Space:
         limit = self._access.admit(http)
-        http[LIMIT] = limit is not None
         name = http.match_info.get("space") or limit or self.settings.space
         if (minute := int(time.monotonic() // 60)) != self._minute:
             self._minute, self._rates = minute, Counter()
