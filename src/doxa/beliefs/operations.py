@@ -63,7 +63,7 @@ class Operation:
                 self._observe_retired(entry, supports, grounds, start, dated=since is not None, reaffirm=reaffirm)
             elif entry.standing == "fallen" and not (grounds.premises or reaffirm):
                 self._observe_fallen(entry, support, since)
-            elif entry.place_at(start) is None and (since is not None or entry.standing == "pending"):
+            elif entry.span_at(start) is None and (since is not None or entry.standing == "pending"):
                 self._land(entry, start, support)
                 if grounds.premises or reaffirm:
                     self._restate(self.state.entries[entry.id], stated, support, adding=True)
@@ -256,8 +256,8 @@ class Operation:
         """Give the claim a span from `start`. In a single-valued slot it ends the value of that time."""
         displaced = []
         for rival in self._rivals([entry]) if self._is_single(entry) else ():
-            if (place := rival.place_at(start)) is not None:
-                span = rival.spans[place]
+            if span := rival.span_at(start):
+                place = rival.spans.index(span)
                 end = span.end if span.end and span.end.how == "retracted" else self._end("superseded", entry.id)
                 self._put(rival, _with(rival.spans, place, replace(span, until=start, end=end)))
                 displaced.append((rival.id, place, span.outlasts(self._now)))

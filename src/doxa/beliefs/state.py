@@ -96,9 +96,6 @@ class StoredClaim(_Stored, frozen=True):
     def is_ruled_out(self) -> bool:
         return self.standing in ("retired", "fallen")
 
-    def place_at(self, moment: int) -> int | None:
-        return next((place for place, span in enumerate(self.spans) if span.contains(moment)), None)
-
     def span_at(self, moment: int) -> Span | None:
         for span in reversed(self.spans):
             if span.contains(moment):

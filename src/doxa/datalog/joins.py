@@ -132,8 +132,7 @@ def compile_fire(head: Atom, body: tuple[Literal, ...], relations: Mapping[str, 
     assert isinstance(atom, Atom)
     join.loop(atom, "rows")
     join.satisfy([literal for place, literal in enumerate(body) if place != delta])
-    fire: Fire = join.finish(f"out.setdefault({join.row(head.terms)}, rank)")
-    return fire
+    return join.finish(f"out.setdefault({join.row(head.terms)}, rank)")
 
 
 def compile_check(
@@ -143,8 +142,7 @@ def compile_check(
     join = _Join(relations, "row, rank", ranked=recursive)
     join.unpack(head)
     join.satisfy(list(body))
-    check: Check = join.finish("return True")
-    return check
+    return join.finish("return True")
 
 
 def compile_derive(head: Atom, body: tuple[Literal, ...], relations: Mapping[str, Relation]) -> Derive:
@@ -153,8 +151,7 @@ def compile_derive(head: Atom, body: tuple[Literal, ...], relations: Mapping[str
     join.unpack(head)
     join.satisfy(list(body))
     rows = "".join(join.row(literal.terms) + ", " for literal in body if isinstance(literal, Atom))
-    derive: Derive = join.finish(f"yield ({rows})")
-    return derive
+    return join.finish(f"yield ({rows})")
 
 
 class _Join:
@@ -211,7 +208,7 @@ class _Join:
     def row(self, terms: Iterable[Term]) -> str:
         return "(" + "".join((self._value(term) if self._is_known(term) else "None") + ", " for term in terms) + ")"
 
-    def finish(self, statement: str) -> Any:
+    def finish(self, statement: str) -> Callable[..., Any]:
         self._emit(statement)
         parameters = ", ".join(f"a{number}" for number in range(len(self._arguments)))
         return _factory("\n".join([f"def make({parameters}):", *self._lines, " return join"]))(*self._arguments)
@@ -312,7 +309,7 @@ class _Join:
 
 
 @lru_cache(maxsize=1024)
-def _factory(source: str) -> Callable[..., Any]:
+def _factory(source: str) -> Callable[..., Callable[..., Any]]:
     functions = (values.plus, values.minus, values.times, values.less, values.at_most, too_many_facts)
     namespace: dict[str, Any] = {function.__name__: function for function in functions}
     exec(compile(source, "<join>", "exec"), namespace)

@@ -116,8 +116,12 @@ class Index:
 
     def compare(self, tx: Transaction, query: str) -> "Similarities | None":
         """None while there is no model, or nothing is embedded."""
-        encoder = self._encoder(wait=False) if terms.words(query) else None
-        return self._loaded().compare(tx, encoder.encode(query)) if encoder else None
+        if not terms.words(query) or (encoder := self._encoder(wait=False)) is None:
+            return None
+        from doxa.search.semantic import Vectors
+
+        self._vectors = self._vectors or Vectors(self.space, self._model)
+        return self._vectors.compare(tx, encoder.encode(query))
 
     def likeness_to(self, query: str) -> Callable[[str], float] | None:
         """Compares any short text with the query. None while there is no model."""
@@ -195,12 +199,6 @@ class Index:
         with _STARTING:
             loading = _start(self._model)
         return loading.get(wait) if loading else None
-
-    def _loaded(self) -> "Vectors":
-        from doxa.search.semantic import Vectors
-
-        self._vectors = self._vectors or Vectors(self.space, self._model)
-        return self._vectors
 
 
 def bounded(query: str) -> str:

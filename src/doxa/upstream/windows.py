@@ -62,7 +62,11 @@ def guess(provider: Provider, model: str) -> Window:
 
 async def discover(upstream: Upstream, model: str, headers: Mapping[str, str]) -> Window:
     """With no `model`, nothing is loaded."""
-    return await _Discovery(upstream, model, headers).window()
+    discovery = _Discovery(upstream, model, headers)
+    for ask in () if upstream.provider.hosts else (discovery.llama_server, discovery.ollama, discovery.lm_studio):
+        if window := await ask():
+            return window
+    return await discovery.listed(upstream.provider)
 
 
 class _Discovery:
@@ -71,14 +75,7 @@ class _Discovery:
     def __init__(self, upstream: Upstream, model: str, headers: Mapping[str, str]) -> None:
         self._upstream, self._model, self._headers = upstream, model, headers
 
-    async def window(self) -> Window:
-        hosted = self._upstream.provider
-        for ask in () if hosted.hosts else (self._llama_server, self._ollama, self._lm_studio):
-            if window := await ask():
-                return window
-        return await self._listed(hosted)
-
-    async def _llama_server(self) -> Window | None:
+    async def llama_server(self) -> Window | None:
         match await self._get("/props"):
             case {"default_generation_settings": {"n_ctx": tokens}}:
                 # A router knows no window of its own. Naming a model loads it.
@@ -88,7 +85,7 @@ class _Discovery:
                 return self._found(tokens, LLAMA_SERVER)
         return None
 
-    async def _ollama(self) -> Window | None:
+    async def ollama(self) -> Window | None:
         running = await self._get("/api/ps")
         if not isinstance(at(running, "models"), list):
             return None
@@ -107,7 +104,7 @@ class _Discovery:
         tokens = self._entry(at(running, "models"), "name", "model").get("context_length")
         return self._found(tokens, structs.replace(OLLAMA, dialect=dialect))
 
-    async def _lm_studio(self) -> Window | None:
+    async def lm_studio(self) -> Window | None:
         listed = await self._get("/api/v1/models")
         if not isinstance(at(listed, "models"), list):
             match await self._get("/api/v0/models"):
@@ -126,7 +123,7 @@ class _Discovery:
         instance = self._entry(loaded, "id", "key") if wanted else self._entry_or_only(loaded, "id", "key")
         return self._found(at(instance, "config", "context_length"), LM_STUDIO)
 
-    async def _listed(self, provider: Provider) -> Window:
+    async def listed(self, provider: Provider) -> Window:
         """An engine wants its key as a bearer token. Only Anthropic's list needs Anthropic's headers."""
         entries, plain = None, chat_headers(self._headers)
         with suppress(TimeoutError):
@@ -240,8 +237,6 @@ class Windows:
 
     def lower(self, model: str, tokens: int, patience: int) -> None:
         """The upstream has refused or cut a prompt, and takes `tokens`. A limit that is found again lasts longer."""
-        if tokens < LEAST:
-            return
         known = self._models.get_or_make(model, _Model)
         is_stated, old = patience == STATED_PATIENCE, known.limit
         if old and tokens < 1.5 * old.tokens:
