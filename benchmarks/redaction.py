@@ -10,8 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from doxa import DoxaError
-from doxa.archive import Redactor
-from doxa.archive.redaction import _joined, _known_spans
+from doxa.archive.redaction import Redactor, _joined, _known_spans
 from doxa.memory.imports import read_file
 from tests.archive.secret_forms import NO_SECRETS, SECRETS, as_arguments, is_caught_whole
 

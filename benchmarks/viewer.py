@@ -19,8 +19,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.proxy import Offline
 from doxa.memory.imports import import_file, list_files
-from doxa.proxy import Caches
 from doxa.proxy.prompts import plan_round, read
+from doxa.proxy.records import Caches
 from doxa.upstream import Terms
 from doxa.wire import CHAT
 from tests.rig import replies, stories

@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from doxa.archive import Archive, Redactor
+from doxa.archive.archive import Archive
+from doxa.archive.redaction import Redactor
 from doxa.errors import DoxaError
 from doxa.settings import Settings
 from doxa.store import Database, Transaction, index, open_database, spaces, threads

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doxa import DoxaError, Memory
-from doxa.archive import Redactor
+from doxa.archive.redaction import Redactor
 from doxa.archive.tombstones import Tombstones, make_tombstones
 from tests.archive.secret_forms import KEYS, NO_SECRETS, SECRETS, as_arguments, is_caught_whole
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import msgspec
 
-from doxa.proxy import Caches, replies
+from doxa.proxy import replies
 from doxa.proxy.prompts import plan_round, read
+from doxa.proxy.records import Caches
 from doxa.settings import Settings
 from doxa.space import Space
 from doxa.store import open_database

@@ -118,10 +118,9 @@ def run(
                 for system, key in keys.items():
                     if key not in done:
                         asked = model if benchmark.grade or system == "doxa" else None
-                        shown = systems[system](question)
-                        done[key] = journal.add(
-                            _outcome(benchmark, key, system, question, shown, tokens_of(shown), asked)
-                        )
+                        text = systems[system](question)
+                        outcome = _outcome(benchmark, key, system, question, text, tokens_of(text), asked)
+                        done[key] = journal.add(outcome)
                 yield [done[key] for key in keys.values()]
 
 

@@ -19,8 +19,9 @@ from doxa.clients.client import Saved
 from doxa.clients.messages import spans
 from doxa.clients.plans import to_do_list
 from doxa.errors import DoxaError
-from doxa.proxy import Caches, replies
+from doxa.proxy import replies
 from doxa.proxy.prompts import plan_round, read
+from doxa.proxy.records import Caches
 from doxa.proxy.window.view import MESSAGE_TOKENS
 from doxa.records import Message, Part, readable_arguments
 from doxa.settings import Settings

@@ -24,8 +24,7 @@ from doxa.excerpts.findings import proposals
 from doxa.proxy import wording
 from doxa.proxy.records import Inquiry
 from doxa.proxy.table_notes import ThreadTables
-from doxa.proxy.window import Budget, Layout, View
-from doxa.proxy.window.view import Asked
+from doxa.proxy.window.view import Asked, Budget, Layout, View
 from doxa.records import Block, Part, Piece
 from doxa.search import autorecall
 from doxa.store import blocks, subjects, threads

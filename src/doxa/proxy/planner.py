@@ -20,8 +20,8 @@ from doxa.proxy import counts, wording
 from doxa.proxy.notes import CATCHING_UP_SECONDS, Notes
 from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Decided, Inquiry, Rounds
-from doxa.proxy.window import Budget, Context, Layout, Step, View, ledger, needs_step
-from doxa.proxy.window.view import MESSAGE_TOKENS
+from doxa.proxy.window.step import Context, Step, ledger, needs_step
+from doxa.proxy.window.view import MESSAGE_TOKENS, Budget, Layout, View
 from doxa.records import Node
 from doxa.store import Transaction, decisions
 from doxa.store.decisions import Decision, Sent

@@ -12,7 +12,7 @@ from doxa.proxy import counts
 from doxa.proxy.planner import Demand, Outrun, Planner
 from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Caches, Decided, Inquiry, Plan, Rounds
-from doxa.proxy.window import render
+from doxa.proxy.window.render import render
 from doxa.space import Space
 from doxa.upstream import Complaint, Terms
 from doxa.wire import Protocol, Remedy, Request

@@ -15,7 +15,7 @@ from doxa.context.working.memory import WorkingMemory
 from doxa.proxy.gauge import Forecast, Gauge, Tally
 from doxa.proxy.preamble import Preamble, read_preamble
 from doxa.proxy.table_notes import TableCache
-from doxa.proxy.window import Budget, Layout, View
+from doxa.proxy.window.view import Budget, Layout, View
 from doxa.records import Thread
 from doxa.space import Space
 from doxa.store.decisions import Sent

@@ -10,7 +10,8 @@ from urllib.parse import parse_qsl
 import msgspec
 from msgspec import structs
 
-from doxa.archive import Tombstones, ids
+from doxa.archive import ids
+from doxa.archive.tombstones import Tombstones
 from doxa.context.wording import COPIED_RECEIPT
 from doxa.context.working.story import WHOLE_CHARS
 from doxa.errors import DoxaError, StoreError, UpstreamError

@@ -16,9 +16,12 @@ from aiohttp.http_exceptions import HttpProcessingError
 from doxa import tokens
 from doxa.errors import DoxaError
 from doxa.memory.forget import expire_all
-from doxa.proxy import Caches, Proxy, Refusal, continuation
+from doxa.proxy import continuation
 from doxa.proxy.preamble import tool_tokens
 from doxa.proxy.prompts import read
+from doxa.proxy.proxy import Proxy
+from doxa.proxy.records import Caches
+from doxa.proxy.streams import Refusal
 from doxa.proxy.window.view import MESSAGE_TOKENS
 from doxa.server.access import Denied
 from doxa.server.downstream import Downstream, json_response

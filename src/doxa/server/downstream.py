@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 from aiohttp import web
 
-from doxa.proxy import Client, Refusal
+from doxa.proxy.streams import Client, Refusal
 from doxa.wire import Event, Json, Protocol, Relay
 from doxa.wire.parts import json_object
 

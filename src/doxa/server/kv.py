@@ -20,7 +20,7 @@ from msgspec import Struct, structs
 from doxa.archive import ids
 from doxa.errors import DoxaError
 from doxa.memory.derived import KV_SUFFIX, delete_file
-from doxa.proxy import Plan
+from doxa.proxy.records import Plan
 from doxa.settings import Settings
 from doxa.store import Database, kv, spaces
 from doxa.upstream import Upstream

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from doxa import tokens
-from doxa.proxy import Caches
+from doxa.proxy.records import Caches
 from tests.rig import strictness
 from tests.rig.offline import Offline
 from tests.rig.replies import Call, Reply

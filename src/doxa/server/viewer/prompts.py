@@ -11,7 +11,7 @@ from doxa.context import wording
 from doxa.context.items import Kept, Occasion, Section
 from doxa.context.render import render
 from doxa.context.select import BUDGETS, select
-from doxa.proxy.window import View
+from doxa.proxy.window.view import View
 from doxa.records import Block
 from doxa.server.viewer.cards import Card, block_card, heading_of, is_worth_a_card, look_of, split, text_card
 from doxa.server.viewer.given import Given, find_place
