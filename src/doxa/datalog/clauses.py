@@ -7,6 +7,7 @@ variable alone on one side. A rule is safe if positive atoms and equations give 
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from itertools import count, filterfalse
 from operator import itemgetter
 from typing import Any
@@ -42,7 +43,6 @@ class Clause:
         self._plain = head, body, {relation.name: relation for _, relation, _ in self.atoms}
         self._fires: dict[tuple[int | None, bool], joins.Fire] = {}
         self._checks: dict[frozenset[str], joins.Check] = {}
-        self._derive: joins.Derive | None = None
 
     def grow(self, place: int | None, rows: Iterable[Row], rank: int) -> None:
         """Add to the head what is derivable with one of `rows` as the literal at `place`, or with no place, at all."""
@@ -77,9 +77,9 @@ class Clause:
             self._checks[recursive] = joins.compile_check(*self._plain, recursive)
         return self._checks[recursive]
 
-    def derive(self, row: Row) -> Iterable[tuple[Row, ...]]:
-        self._derive = self._derive or joins.compile_derive(*self._plain)
-        return self._derive(row)
+    @cached_property
+    def derive(self) -> joins.Derive:
+        return joins.compile_derive(*self._plain)
 
 
 class Fold(Struct, frozen=True, eq=False):

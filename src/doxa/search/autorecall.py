@@ -10,7 +10,7 @@ from doxa import tokens
 from doxa.records import BLOCK_ID, Block, Hit
 from doxa.search import queries
 from doxa.search.hits import excerpt, to_hits
-from doxa.search.index import Index
+from doxa.search.index import Index, bounded
 from doxa.search.lexical import Weights
 from doxa.search.scores import Match, Ranking
 from doxa.search.terms import query_terms, telling_words, terms
@@ -58,8 +58,7 @@ def evidence(index: Index, message: str, thread: str, live: Collection[str], bud
     names by id always comes first.
     """
     ids = list(dict.fromkeys(BLOCK_ID.findall(message)))[:_MAX_NAMED]
-    if len(message) > _MAX_MESSAGE_CHARS:  # the request stands before or after what was pasted
-        message = message[: _MAX_MESSAGE_CHARS // 2] + "\n" + message[-_MAX_MESSAGE_CHARS // 2 :]
+    message = bounded(message, _MAX_MESSAGE_CHARS)
     mood = "pointing" if _POINTING.search(message) else "asking" if _ASKING.search(message) else "telling"
     query = _CHATTER.sub(" ", _POINTING.sub(_keep_subject, BLOCK_ID.sub(" ", message)))
     if mood == "telling" and not ids and len(query_terms(query)) < 2 and not _NAME.search(message):

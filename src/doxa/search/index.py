@@ -201,10 +201,9 @@ class Index:
         return loading.get(wait) if loading else None
 
 
-def bounded(query: str) -> str:
+def bounded(query: str, most: int = MAX_QUERY_CHARS) -> str:
     """The request stands before or after what was pasted."""
-    half = MAX_QUERY_CHARS // 2
-    return query if len(query) <= MAX_QUERY_CHARS else f"{query[:half]}\n{query[-half:]}"
+    return query if len(query) <= most else f"{query[: most // 2]}\n{query[-most // 2 :]}"
 
 
 @functools.cache

@@ -171,12 +171,14 @@ class Protocol(ABC):
         """Put content at the start of a user's message, or into a new one."""
         item = item or {"role": "user", "content": []}
         content = item.get("content") or []
-        joined = [*leaves, *([content] if isinstance(content, str) else content)]
-        texts = [leaf for leaf in joined if isinstance(leaf, str)]
-        if len(texts) == len(joined) and self.name == "chat":
-            return item | {"content": "\n\n".join(texts)}
-        typed = [{"type": self.user_text_type, "text": leaf} if isinstance(leaf, str) else leaf for leaf in joined]
-        return item | {"content": typed}
+        return item | {"content": self.content([*leaves, *([content] if isinstance(content, str) else content)])}
+
+    def content(self, leaves: Sequence[str | Json]) -> str | list[Json]:
+        """What a message holds, from its texts and other parts."""
+        texts = [leaf for leaf in leaves if isinstance(leaf, str)]
+        if len(texts) == len(leaves) and self.name == "chat":
+            return "\n\n".join(texts)
+        return [{"type": self.user_text_type, "text": leaf} if isinstance(leaf, str) else leaf for leaf in leaves]
 
     def join_results(self, first: Json, second: Json) -> Json:
         return second | {"content": first["content"] + second["content"]}

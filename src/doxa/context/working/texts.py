@@ -126,10 +126,10 @@ class Text(Struct, frozen=True, dict=True):
             new = structs.replace(new, first=run.first + found[0][1], is_numbered=run.is_numbered and not found[1:])
         # Lines that are not what doxa took them for show that the file was changed unseen.
         old = self.unsure() if any(_contradicts(new, run) for run in self.runs) else self
-        rest = [piece for run in old.runs for piece in _outside(run, new) if _is_worth_keeping(piece)]
-        runs = _merged(sorted([*rest, new], key=lambda run: run.first))
+        runs = _merged(sorted([*_left_by(new, old), new], key=lambda run: run.first))
         if old.is_whole and (len(runs) > 1 or runs[0].stop > old.runs[0].stop + 1):
-            return Text(_outside_of_unsure(old, new))
+            # A file that was known whole has lines that doxa never saw, so it was changed unseen.
+            return Text((*_left_by(new, old.unsure()), new))
         return Text(runs, old.is_whole)
 
     def after_append(self, lines: Sequence[str], source: Source) -> "Text":
@@ -336,9 +336,8 @@ def _near(starts: list[int]) -> set[int]:
     }
 
 
-def _outside_of_unsure(old: Text, new: Run) -> tuple[Run, ...]:
-    """A file that was known whole has lines that doxa never saw, so it was changed unseen."""
-    return (*(piece for run in old.unsure().runs for piece in _outside(run, new) if _is_worth_keeping(piece)), new)
+def _left_by(new: Run, old: Text) -> list[Run]:
+    return [piece for run in old.runs for piece in _outside(run, new) if _is_worth_keeping(piece)]
 
 
 def _merged(runs: list[Run]) -> tuple[Run, ...]:

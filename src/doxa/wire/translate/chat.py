@@ -92,7 +92,7 @@ class ChatHistory:
 
     def finish(self) -> list[Json]:
         self._close_user_turn()
-        return [message | {"content": _content(message["content"])} for message in self._messages]
+        return [message | {"content": _CHAT.content(message["content"])} for message in self._messages]
 
     @property
     def _role(self) -> str | None:
@@ -116,13 +116,6 @@ class ChatHistory:
             if self._role != role:
                 self._messages.append({"role": role, "content": []})
             self._messages[-1]["content"] += kept
-
-
-def _content(leaves: list[Leaf]) -> str | list[Json]:
-    texts = [leaf for leaf in leaves if isinstance(leaf, str)]
-    if len(texts) == len(leaves):
-        return "\n\n".join(texts)
-    return [{"type": "text", "text": leaf} if isinstance(leaf, str) else leaf for leaf in leaves]
 
 
 class Counts(Struct, frozen=True):
