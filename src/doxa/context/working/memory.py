@@ -18,7 +18,7 @@ from doxa.context.working.files import Files, Names
 from doxa.context.working.plan import Plan
 from doxa.context.working.records import Frame, Outcome, Quote, Source
 from doxa.context.working.setup import Setup
-from doxa.context.working.story import Shares, Story
+from doxa.context.working.story import Story
 from doxa.records import Node
 
 # A message's place -> the texts of its parts, as the client sent them.
@@ -88,8 +88,8 @@ class WorkingMemory:
         plan = take(self.plan.item(frame, share(_PLAN)))
         changed = take(self.files.item(frame, share(_CHANGED_FILES)))
         failures = take(self.checks.item(frame, share(_FAILURES), self.turn))
-        shares = Shares(words=share(_WORDS), task=share(_TASK), findings=share(_FINDINGS))
-        story = take(*self.story.items(frame, shares, self.turn))
+        words = self.story.word_items(frame, share(_WORDS), share(_TASK))
+        story = take(*words, *self.story.finding_items(frame, share(_FINDINGS), self.turn))
         written_plan = take(self.plan.written_item(frame, share(_WRITTEN_PLAN)))
         last_reply = take(self.story.last_reply_item(frame, share(_LAST_REPLY)))
         return [*opening, *setup, *story, *last_reply, *written_plan, *plan, *changed, *failures]

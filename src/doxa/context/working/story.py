@@ -55,14 +55,6 @@ class Finding(Struct, frozen=True, gc=False):
         return f"{self.source.block}:{self.sentence.start}"
 
 
-class Shares(Struct, frozen=True, kw_only=True):
-    """Tokens for all of the user's words, for one long message that sets a task, and for the findings."""
-
-    words: int
-    task: int
-    findings: int
-
-
 @dataclass
 class Story:
     words: list[Words] = field(default_factory=list)
@@ -102,9 +94,6 @@ class Story:
         for sentence in findings.ruled_out(quote.text):
             self.findings.append(Finding(quote.source, structs.replace(sentence, weight=findings.CONCLUSION)))
 
-    def items(self, frame: Frame, shares: Shares, turn: int) -> list[Item]:
-        return [*self._words(frame, shares), *self._findings(frame, shares.findings, turn)]
-
     def count_lost_pins(self, keys: Collection[str], start: int) -> int:
         """`keys` are those of the items that were written."""
         pins = (said.quote.source for said in self.words if said.is_pin)
@@ -125,8 +114,11 @@ class Story:
             "last reply", wording.last_reply(reply.source.block, text[start:], start > 0) * is_worth_it
         )
 
-    def _words(self, frame: Frame, shares: Shares) -> list[Item]:
-        """The latest message comes first, then pins, the first message, and the rest from the newest back."""
+    def word_items(self, frame: Frame, budget: int, task_budget: int) -> list[Item]:
+        """The latest message comes first, then pins, the first message, and the rest from the newest back.
+
+        `task_budget` is the part of `budget` that one long message, which sets a task, may take.
+        """
         gone = [said for said in self.words if said.quote.source.place < frame.start]
         if not gone:
             return []
@@ -134,10 +126,10 @@ class Story:
         first_rank = [said for said in (latest, *reversed(gone)) if said.is_pin or said is latest]
         first_rank = [said for said in (*first_rank, gone[0]) if said.quote.source.place < frame.start]
         lines: dict[int, Item] = {}
-        left = shares.words
+        left = budget
         for said in first_rank:
-            if id(said) not in lines and left > (0 if said is latest else shares.words // 4):
-                lines[id(said)] = line = _written(said, frame, min(shares.task, left))
+            if id(said) not in lines and left > (0 if said is latest else budget // 4):
+                lines[id(said)] = line = _written(said, frame, min(task_budget, left))
                 left -= line.tokens
         rest = [said for said in gone if id(said) not in lines]
         count = len(rest)
@@ -154,7 +146,7 @@ class Story:
                 left -= image.piece.tokens
         return written
 
-    def _findings(self, frame: Frame, budget: int, turn: int) -> Iterator[Item]:
+    def finding_items(self, frame: Frame, budget: int, turn: int) -> Iterator[Item]:
         """While there is room, new findings only join the earlier ones, so the section stays in the engine's cache."""
         gone = [found for found in self.findings if found.source.place < frame.start]
         best = _best(gone, int(budget * _AFTER_EVICTION), turn)
