@@ -21,7 +21,7 @@ from benchmarks.proxy import Offline
 from doxa.memory.imports import import_file, list_files
 from doxa.proxy.prompts import plan_round, read
 from doxa.proxy.records import Caches
-from doxa.upstream import Terms
+from doxa.upstream.windows import Terms
 from doxa.wire import CHAT
 from tests.rig import replies, stories
 from tests.rig.offline import new_space

@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 
 from doxa import Memory
-from doxa.upstream import Complaint, diagnose
 from doxa.upstream.client import Address
+from doxa.upstream.refusals import Complaint, diagnose
 from doxa.wire import CHAT, MESSAGES, RESPONSES, Event
 from tests.rig.agent import Agent
 from tests.rig.provider import Provider

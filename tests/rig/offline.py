@@ -11,7 +11,7 @@ from doxa.proxy.records import Caches
 from doxa.settings import Settings
 from doxa.space import Space
 from doxa.store import open_database
-from doxa.upstream import Terms
+from doxa.upstream.windows import Terms
 from doxa.wire import PROTOCOLS
 from tests.rig import strictness
 from tests.rig.agent import Agent

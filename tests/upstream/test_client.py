@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from doxa.errors import UpstreamError
-from doxa.upstream import Upstream
+from doxa.upstream.client import Upstream
 
 
 @pytest.mark.parametrize("answers", [1, 0])

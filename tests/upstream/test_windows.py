@@ -3,7 +3,8 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from doxa.upstream import Upstream, Windows
+from doxa.upstream.client import Upstream
+from doxa.upstream.windows import Windows
 from tests.rig.proxies import as_command
 
 LM_STUDIO_404 = {"*": {"error": "Unexpected endpoint or method"}}

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from doxa.errors import DoxaError
-from doxa.upstream import Complaint, diagnose
+from doxa.upstream.refusals import Complaint, diagnose
 from doxa.wire import PROTOCOLS, Event
 from doxa.wire.translate import TRANSLATIONS
 from tests.rig import strictness

@@ -27,7 +27,8 @@ from doxa.errors import DoxaError, UpstreamError
 from doxa.evals import integrity, locomo, longmemeval, probe, questions
 from doxa.evals.questions import Benchmark, Conversation, Outcome
 from doxa.settings import Settings
-from doxa.upstream import complete, diagnose
+from doxa.upstream.client import complete
+from doxa.upstream.refusals import diagnose
 
 _MOST_PAIRS = 100_000
 

@@ -25,7 +25,7 @@ from doxa.memory import Memory
 from doxa.records import json_as
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.upstream import complete
+from doxa.upstream.client import complete
 
 _SUBJECTS = (
     "db|cache|billing service|staging server|mobile app|search cluster|newsletter|Atlas project|gateway|web shop"

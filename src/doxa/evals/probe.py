@@ -24,8 +24,9 @@ from doxa.evals.harness import Journal, chat_endpoint, prompt_of, wilson
 from doxa.proxy.gauge import Profile
 from doxa.server.app import Server
 from doxa.settings import Settings
-from doxa.upstream import Upstream, Windows, diagnose
-from doxa.upstream.client import NoReply, bearer, reply_to
+from doxa.upstream.client import NoReply, Upstream, bearer, reply_to
+from doxa.upstream.refusals import diagnose
+from doxa.upstream.windows import Windows
 from doxa.wire import CHAT, Json
 
 Series = Literal["present", "absent", "prose"]

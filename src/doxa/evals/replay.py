@@ -26,7 +26,7 @@ from doxa.proxy.window.view import MESSAGE_TOKENS
 from doxa.records import Message, Part, readable_arguments
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.upstream import Terms
+from doxa.upstream.windows import Terms
 from doxa.wire import CHAT
 
 # Past the first share of the window, halving drops the oldest messages down to the second.

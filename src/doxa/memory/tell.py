@@ -60,7 +60,7 @@ def tell(space: Space, text: str, at: Time = None) -> Change:
 
 def _ask_model(space: Space, text: str) -> str:
     """It runs before the transaction, so no other writer waits for the model."""
-    from doxa.upstream import complete
+    from doxa.upstream.client import complete
 
     settings = space.settings
     question = json.dumps([settings.model_url, settings.model, INSTRUCTIONS, text])

@@ -14,7 +14,8 @@ from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Caches, Decided, Inquiry, Plan, Rounds
 from doxa.proxy.window.render import render
 from doxa.space import Space
-from doxa.upstream import Complaint, Terms
+from doxa.upstream.refusals import Complaint
+from doxa.upstream.windows import Terms
 from doxa.wire import Protocol, Remedy, Request
 
 _WORTH_COUNTING = 2000

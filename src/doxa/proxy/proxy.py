@@ -13,8 +13,10 @@ from doxa.errors import UpstreamError, WindowError
 from doxa.proxy import counts, prompts, replies, streams, wording
 from doxa.proxy.records import Inquiry, Plan
 from doxa.proxy.streams import Client, Cut, Refusal, Work
-from doxa.upstream import Complaint, Terms, Upstream, Windows, count_prompt, diagnose
-from doxa.upstream.windows import LEAST, NEAR_PATIENCE, ROUGH_PATIENCE, STATED_PATIENCE
+from doxa.upstream.client import Upstream
+from doxa.upstream.engines import count_prompt
+from doxa.upstream.refusals import Complaint, diagnose
+from doxa.upstream.windows import LEAST, NEAR_PATIENCE, ROUGH_PATIENCE, STATED_PATIENCE, Terms, Windows
 from doxa.wire import Json
 
 # Keeps an engine's slot for all of a request's rounds, and gives its number where it must be named.

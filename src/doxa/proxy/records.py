@@ -19,7 +19,7 @@ from doxa.proxy.window.view import Budget, Layout, View
 from doxa.records import Thread
 from doxa.space import Space
 from doxa.store.decisions import Sent
-from doxa.upstream import Terms
+from doxa.upstream.windows import Terms
 from doxa.wire import Json, Protocol, Request
 from doxa.wire.bodies import Splitter
 

@@ -12,7 +12,7 @@ from doxa.errors import DoxaError, UpstreamError
 from doxa.proxy import continuation, counts, wording
 from doxa.proxy.records import Plan
 from doxa.store.decisions import Sent
-from doxa.upstream import Answer, Upstream
+from doxa.upstream.client import Answer, Upstream
 from doxa.wire import Event, Json, Relay, StreamError
 from doxa.wire.parts import json_object
 from doxa.wire.streams import retexted, text_in

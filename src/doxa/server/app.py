@@ -28,9 +28,9 @@ from doxa.server.downstream import Downstream, json_response
 from doxa.server.kv import KvStates
 from doxa.server.site import BUFFER_BYTES, SPACE, Site, explain
 from doxa.settings import Settings
-from doxa.upstream import Upstream, Windows, passable
+from doxa.upstream.client import Upstream, passable
 from doxa.upstream.refusals import lacks_route
-from doxa.upstream.windows import LEAST, discover
+from doxa.upstream.windows import LEAST, Windows, discover
 from doxa.wire import PROTOCOLS, Protocol, side_routes
 from doxa.wire.translate import chat_headers
 

@@ -23,7 +23,7 @@ from doxa.memory.derived import KV_SUFFIX, delete_file
 from doxa.proxy.records import Plan
 from doxa.settings import Settings
 from doxa.store import Database, kv, spaces
-from doxa.upstream import Upstream
+from doxa.upstream.client import Upstream
 from doxa.upstream.engines import Slots
 
 # A shorter prompt is read again about as quickly as it is restored.

@@ -23,7 +23,7 @@ from doxa.server import monitoring
 from doxa.server.app import Server
 from doxa.settings import BEHIND_PROXY, Settings, variable
 from doxa.text import counted
-from doxa.upstream import Upstream
+from doxa.upstream.client import Upstream
 from doxa.upstream.diagnosis import KEY_CURE, Survey, key_headers, key_variables, survey
 from doxa.upstream.providers import ANTHROPIC, OPENAI
 

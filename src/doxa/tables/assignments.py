@@ -14,7 +14,7 @@ _NAME = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'|[^\s=:,;|"'.#\[\](){}<>!]++)"""
 _KEY = rf"{_NAME}(?:[ \t]*+\.[ \t]*+{_NAME})*+"
 _ASSIGNMENT = re.compile(rf"[ \t]*+(?:(?:export|set)[ \t]++)?({_KEY}(?: {_NAME}){{0,2}})([ \t]*+)=(?!=\s)[ \t]*+")
 _SECTION = re.compile(rf"[ \t]*+\[(\[?)[ \t]*+({_KEY}(?: {_NAME})*+)[ \t]*+\]\]?[ \t]*+(?:[#;][^\n]*+)?$", re.M)
-_FILLER = re.compile(r"(?:[ \t]*+(?:[#;][^\n]*+)?\n)*+")
+BLANKS_AND_COMMENTS = re.compile(r"(?:[ \t]*+(?:[#;][^\n]*+)?\n)*+")
 _REST = r"(?=[ \t]*+(?:#[^\n]*+)?$)"
 _QUOTED = re.compile(rf"""(?:{STRING}|"(?:[^"\\]++|\\[\s\S])*+"|'[^']*+'){_REST}""", re.M)
 _COMMENT = re.compile(r"[ \t]#")
@@ -63,7 +63,7 @@ def read_assignments(source: Source, at: int, stop: int, is_toml: bool = False) 
             sections.enter(names, position, end, listed=bool(match[1]))
         else:
             break
-        filler = _FILLER.match(text, min(end + 1, stop), stop)
+        filler = BLANKS_AND_COMMENTS.match(text, min(end + 1, stop), stop)
         position = filler.end() if filler else stop
     if not values:
         # Headings alone are no table. The empty region lets the scan pass them all at once.

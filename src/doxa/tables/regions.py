@@ -12,7 +12,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from doxa.errors import DoxaError
-from doxa.tables.assignments import read_assignments, read_ini, starts_with_assignment
+from doxa.tables.assignments import BLANKS_AND_COMMENTS, read_assignments, read_ini, starts_with_assignment
 from doxa.tables.brackets import read_json
 from doxa.tables.grids import read_delimited, read_even_rows, read_markdown
 from doxa.tables.pairs import read_mappings, read_yaml, starts_with_pair
@@ -42,7 +42,6 @@ _UNMISTAKABLE = ("JSON", "JSON Lines", "Markdown table")
 _SNIFFED_LINES = 32
 _MIN_ROWS, _FEW_ROWS = 3, 8
 
-_PREAMBLE = re.compile(r"(?:[ \t]*+(?:[#;][^\n]*+)?\n)*+")
 _BLANK_LINES = re.compile(r"(?:[ \t]*+\n)*+")
 _HEADING = re.compile(r"[ \t]*+\[(?!\[)[^\n]+\][ \t]*+(?:[#;][^\n]*+)?$", re.M)
 # An INI file has such a line. TOML with a slip in it has none, and keeps its reading as TOML.
@@ -233,7 +232,7 @@ def _is_aside(source: Source, region: Region) -> bool:
 
 def read_whole(source: Source) -> Region | None:
     text = source.text
-    start = _end_of(_PREAMBLE, text)
+    start = _end_of(BLANKS_AND_COMMENTS, text)
     if _is_toml(text):
         return _if_whole(source, read_assignments(source, start, len(text), is_toml=True))
     if _HEADING.match(text, start) and _NOT_TOML.search(text) and (ini := read_ini(source)):
