@@ -7,7 +7,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import msgspec
@@ -95,7 +95,7 @@ class Replay:
         self.bare, self.fitted = Reuse(), Reuse()
         names = dict.fromkeys(part.tool for message in messages for part in message.parts if part.kind == "call")
         self._tools = [CHAT.define_tool(name, "", {"type": "object"}) for name in names]
-        self._known: dict[bytes, _Sent] = {}
+        self._read = cache(_read)
 
     def through_doxa(self) -> Iterator[Replayed]:
         caches, terms = Caches(), Terms(window=self._window)
@@ -113,7 +113,7 @@ class Replay:
     def through_halving(self) -> Iterator[Replayed]:
         start = 0
         for number, place, history in self._requests():
-            sent = list(map(self._read, history))
+            sent = [self._read(bytes(raw)) for raw in history]
             head = next((n for n, message in enumerate(sent) if message.role != "system"), 0)
             start = before = max(start, head)
             size = self._size(self._tools, sent[:head] + sent[start:])
@@ -140,11 +140,11 @@ class Replay:
     def _replayed(
         self, number: int, place: int, history: list[Raw], tools: Sequence[object], prompt: list[Raw], is_step: int
     ) -> Replayed:
-        sent = list(map(self._read, prompt))
+        sent = [self._read(bytes(raw)) for raw in prompt]
         return Replayed(
             number=number,
             place=place,
-            history=self._size(self._tools, list(map(self._read, history))),
+            history=self._size(self._tools, [self._read(bytes(raw)) for raw in history]),
             history_reuse=self.bare.add(CHAT.serialise(CHAT.request("", history, self._tools))),
             prompt=self._size(tools, sent),
             prompt_reuse=self.fitted.add(CHAT.serialise(CHAT.request("", prompt, tools))),
@@ -155,13 +155,11 @@ class Replay:
     def _size(self, tools: Sequence[object], messages: list[_Sent]) -> int:
         return tokens.estimate(msgspec.json.encode(tools).decode()) + sum(message.size for message in messages)
 
-    def _read(self, raw: Raw) -> _Sent:
-        data = bytes(raw)
-        if data not in self._known:
-            message = CHAT.read(data)
-            size = MESSAGE_TOKENS + sum(tokens.estimate(part.call_id + part.tool + part.text) for part in message.parts)
-            self._known[data] = _Sent(message.role, text_of(message), size)
-        return self._known[data]
+
+def _read(data: bytes) -> _Sent:
+    message = CHAT.read(data)
+    size = MESSAGE_TOKENS + sum(tokens.estimate(part.call_id + part.tool + part.text) for part in message.parts)
+    return _Sent(message.role, text_of(message), size)
 
 
 def text_of(message: Message) -> str:

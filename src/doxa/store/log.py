@@ -21,8 +21,7 @@ class Line(Struct, frozen=True):
 
 def head(tx: Transaction, space: str) -> tuple[int, int]:
     """The last line's `seq` and `known`, or zeros."""
-    row = tx.one("SELECT seq, known FROM belief_log WHERE space = ? ORDER BY seq DESC LIMIT 1", [space])
-    return (row[0], row[1]) if row else (0, 0)
+    return tx.one("SELECT seq, known FROM belief_log WHERE space = ? ORDER BY seq DESC LIMIT 1", [space]) or (0, 0)
 
 
 def known_at(tx: Transaction, space: str, seq: int) -> int:
