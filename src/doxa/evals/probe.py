@@ -6,10 +6,11 @@ A seed fixes every byte of the questions.
 import json
 import random
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from typing import Literal
@@ -157,21 +158,16 @@ class Plan(Struct, frozen=True):
     cap: int
 
 
-class _Tap:
-    """Stands between the proxy and the upstream, to see the prompt that the model really gets."""
-
-    def __init__(self, upstream: Upstream) -> None:
-        self._upstream = upstream
-        self.prompt = ""
-
-    async def forward(self, request: web.Request) -> web.Response:
-        body, self.prompt = await request.read(), await prompt_of(request)
-        headers = {name: request.headers[name] for name in ("authorization", "content-type") if name in request.headers}
-        try:
-            async with self._upstream.send("POST", CHAT.route, "", headers, body) as answer:
-                return web.Response(body=await answer.read(), status=answer.status, content_type="application/json")
-        except UpstreamError as error:
-            return web.Response(text=str(error), status=error.status)
+async def _tap(upstream: Upstream, prompts: deque[str], request: web.Request) -> web.Response:
+    """Stands between the proxy and the upstream, to note the prompt that the model really gets."""
+    body = await request.read()
+    prompts.append(await prompt_of(request))
+    headers = {name: request.headers[name] for name in ("authorization", "content-type") if name in request.headers}
+    try:
+        async with upstream.send("POST", CHAT.route, "", headers, body) as answer:
+            return web.Response(body=await answer.read(), status=answer.status, content_type="application/json")
+    except UpstreamError as error:
+        return web.Response(text=str(error), status=error.status)
 
 
 async def run(settings: Settings, plan: Plan, path: Path, progress: Callable[[int], Iterable[int]]) -> list[Outcome]:
@@ -195,9 +191,9 @@ async def run(settings: Settings, plan: Plan, path: Path, progress: Callable[[in
             f"{settings.model or 'default'} at {bare.address.shown}, window {window}, seed {plan.seed}, cap {plan.cap}"
         )
         done = {(o.arm, o.size, o.trial, o.key, o.depth): o for o in journal.outcomes if o.run == name}
-        tap = _Tap(bare)
+        last_prompt = deque([""], maxlen=1)
         own = Settings(data=":memory:", port=0, embeddings="off", window=window, timeout=settings.timeout)
-        tap_url = await stack.enter_async_context(chat_endpoint(tap.forward))
+        tap_url = await stack.enter_async_context(chat_endpoint(partial(_tap, bare, last_prompt)))
         proxy = await stack.enter_async_context(Server(replace(own, upstream=tap_url)))
         outcomes = []
         for number in progress(len(work)):
@@ -209,7 +205,7 @@ async def run(settings: Settings, plan: Plan, path: Path, progress: Callable[[in
                 if arm == "doxa":
                     # A space for each question, or an earlier one's text would be recalled.
                     async with Upstream(f"{proxy.url}/s/probe-{number}", settings.timeout) as through:
-                        outcome = _marked(outcome, case, await _ask(through, body, headers), tap.prompt)
+                        outcome = _marked(outcome, case, await _ask(through, body, headers), last_prompt[0])
                 elif tokens.estimate(case.prompt) + plan.cap <= window:
                     outcome = _marked(outcome, case, await _ask(bare, body, headers), case.prompt)
                 journal.add(outcome)
