@@ -203,8 +203,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
 
 
 def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int, chance: float) -> list[Entry]:
-    if near and (query.branch or query.until < math.inf):
-        # What overruled an answer may have come after that time, or on another branch.
+    if near and query.until < math.inf and not (query.thread or query.branch):
+        # What overruled an answer may have come after that time.
         search = structs.replace(search, found=[*near, *find_turns(quoter.space.index, search.query).found])
     digests = digest.of_turns(quoter, search, near, max(room, _HIT_TOKENS), least_chance=chance)
     said = [Entry(one.text, one.source) for one in digests]
