@@ -24,6 +24,8 @@ from itertools import accumulate, product
 from pathlib import Path
 from statistics import fmean, median
 
+import psycopg
+
 from doxa.context.recall import recall
 from doxa.records import Block
 from doxa.settings import Settings
@@ -146,6 +148,10 @@ def main() -> None:
         clock = time.thread_time if space.db.dialect == "sqlite" else time.perf_counter
         for size in options.sizes:
             grow(space, size)
+            if space.db.dialect != "sqlite":
+                # The server does this by itself at some time after a load, which would make two sizes unlike.
+                with psycopg.connect(data, autocommit=True) as connection:
+                    connection.execute("VACUUM ANALYZE")
             measure("doxa", size, lambda query: recall(space, query).text("{}"), clock)
             if options.peer and size == options.sizes[0]:
                 with mcp_recall(
