@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from doxa.archive.growth import keep
+from doxa.context.recall import recall as recall_turns
 from doxa.records import Message, Part, Thread
 from doxa.search import index, models
 from doxa.settings import Settings
@@ -151,6 +152,15 @@ def test_meaning_finds_what_shares_no_word_until_it_is_forgotten(hybrid):
         Space(hybrid.db, hybrid.name, LEXICAL).index.forget(tx, [blocks.get(tx, hybrid.name, [dog])[dog].seq])
         spaces.bump_epoch(tx, hybrid.name)
     assert found(hybrid, "sick puppy") == []
+
+
+def test_match_by_meaning_alone_says_that_nobody_has_used_the_name(hybrid):
+    hybrid.archive.record("Git runs in a pod.")
+    hybrid.index.embed_pending()
+
+    answer = recall_turns(hybrid, "Gitpod")
+
+    assert answer.entries and "Nobody has said: Gitpod" in answer.before
 
 
 def test_search_behind_a_large_backlog_first_embeds_some_of_it(hybrid, monkeypatch):

@@ -170,7 +170,9 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
         room = min(room, _PRECISE_TOKENS)
     is_young = quoter.space.read(index.progress).said < _YOUNG_PASSAGES
     likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
-    is_good = (share >= _GOOD_SHARE and not weights.unknown) or share >= _AMPLE_SHARE or likeness >= _GOOD_LIKENESS
+    # To the model, a name that it does not know is like any other that is spelled much the same.
+    is_alike = likeness >= _GOOD_LIKENESS and bool(weights.idf)
+    is_good = (share >= _GOOD_SHARE and not weights.unknown) or share >= _AMPLE_SHARE or is_alike
 
     cured = cures(quoter, room // 2) if is_error and not query.is_narrowed else ()
     first = pages.within((Entry(item.text, item.source) for item in cured), room // 2)
