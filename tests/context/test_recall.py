@@ -1,10 +1,12 @@
 """`recall`, as a model and the command line get it."""
 
+import json
 import re
 
 import pytest
 
 from doxa import DoxaError, tokens
+from doxa.tools import table
 from doxa.tools.actions import Actions
 from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
 from tests.rig.projects import Project, edit, run
@@ -416,6 +418,14 @@ def test_question_that_is_being_asked_does_not_crowd_out_its_answer(shop):
     today.at_prompt(question)
 
     assert CAUSE in shop.recall(question) and CAUSE in shop.recall("give the auditors short invoices")
+
+
+@pytest.mark.parametrize("room", [20, 60, 100, 140])
+def test_models_tool_never_passes_its_room(shop, room):
+    for query in ("invoices short", "src/export.py", "go test ./...", first_id(shop.recall("invoices short"))):
+        result = table.recall(shop.space, json.dumps({"query": query}), room, "recall", {}, ())
+
+        assert tokens.estimate(result) <= room
 
 
 def test_fact_that_only_a_file_holds_comes_beside_talk_that_has_most_of_the_query(project):

@@ -19,6 +19,7 @@ from doxa.tools.actions import Actions
 
 # Goes before a name that the client uses itself.
 PREFIX = "doxa_"
+_NO_ROOM = "No room for this answer. Recall one thing at a time."
 _HOW_TO_BRING_BACK = (
     "If it is true after all, check it again first. Then remember it with that command or file as `because`."
 )
@@ -82,7 +83,7 @@ def arguments(text: str) -> dict[str, str] | None:
 def recall(
     space: Space, call: str, room: int, shown_as: str, manuals: Mapping[str, str], asked: Collection[str]
 ) -> str:
-    """The result of a recall call, in at most about `room` tokens. `manuals` are the paged tools' definitions.
+    """The result of a recall call, in at most `room` tokens. `manuals` are the paged tools' definitions.
 
     `asked` has the blocks of the user's current message, which is no answer to itself.
     """
@@ -90,7 +91,9 @@ def recall(
         query = _checked("recall", call)["query"].strip()
         if manual := manuals.get(query.removeprefix("tool ").strip()):
             return fence("manual", manual[: tokens.head(manual, room)])
-        return find(space, query, room, asked).text(shown_as + '("{}")')
+        # In a small room, the fence and doxa's own words may take more than was left for them.
+        answers = (find(space, query, budget, asked).text(shown_as + '("{}")') for budget in (room, room // 2))
+        return next((text for text in answers if tokens.estimate(text) <= room), _NO_ROOM)
     except StoreError:
         raise
     except DoxaError as error:
