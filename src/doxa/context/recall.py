@@ -194,7 +194,8 @@ def _by_words(quoter: Quoter, query: Query, room: int, besides: Collection[str],
     is_needed = is_error or terms_said < len(query_terms(words))
     left = room - _size(first + outputs * is_needed) if is_good else room * 2 // 3
     said = _said(quoter, query, search, near, left, _KEYWORDS_CHANCE if usual == _KEYWORDS_TOKENS else _LEAST_CHANCE)
-    outputs *= is_needed or _size(said + outputs) <= room or not said
+    if said and not is_needed and _size(said + outputs) > room:
+        outputs = []
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
     absent = _absent(words, set(weights.unknown).difference(*(terms(one.text) for one in outputs)))
     if not entries:

@@ -56,11 +56,9 @@ Judge = Callable[[Found, Collection[str]], bool]
 
 def weigh(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> Worths:
     worths: Worths = {}
+    weigh_turn = _weigh_in_a_search if quoter.is_asked else _weigh_unasked
     for found in near:
-        worth_of = _worth_in_a_search if quoter.is_asked else _worth_unasked
-        sentences = _sentences(quoter, found, search.weights)
-        own = [(one.quote, worth_of(quoter, search, found, near[0], one)) for one in sentences]
-        own.sort(key=lambda pair: -pair[1])
+        own = sorted(weigh_turn(quoter, search, found, near[0]), key=lambda pair: -pair[1])
         answers = [quote.text for quote, _ in own if quote.block.author != "user"][:_SENTENCES_JUDGED]
         is_wanted = judge is None or judge(found, terms(" ".join(answers)))
         if judge and not quoter.may_want_the_past:
@@ -92,7 +90,8 @@ def as_hits(worths: Worths, near: list[Found], weights: Weights) -> Worths:
 def _needed(own: list[Quotation], weights: Weights) -> Iterator[Quotation]:
     """Of one turn's sentences, best first: one that matches, one of a reply, and its sequel if it is only a lead-in."""
     shares = {one: weights.share(set(terms(one.text))) for one in own}
-    yield next(one for one in own if shares[one] >= _OF_THE_BEST_MATCH * max(shares.values()))
+    least = _OF_THE_BEST_MATCH * max(shares.values())
+    yield next(one for one in own if shares[one] >= least)
     for reply in islice((one for one in own if one.block.seq != one.turn.seq), 1):
         yield reply
         if not reply.start and len(reply.text) < _LEAD_IN_CHARS:
@@ -100,28 +99,31 @@ def _needed(own: list[Quotation], weights: Weights) -> Iterator[Quotation]:
             yield from heapq.nsmallest(1, sequels, key=lambda one: one.start)
 
 
-def _worth_unasked(quoter: Quoter, search: Search, found: Found, best: Found, sentence: _Sentence) -> float:
-    """It goes by the sentence's own terms, since people type much the same request about different work."""
-    quote, weights, top = sentence.quote, search.weights, best.passages[0]
-    worth = 4 * found.score / (best.score or 1) + 1.5 * sentence.score / (top.score or 1)
-    worth += 2.5 * min(weights.of(set(terms(sentence.written))) / (weights.of(top.matched) or 1), 1)
-    worth += min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.settles
-    worth += (2 + 2.5 * _lead(quote)) * (quote.block.seq == found.turn.outcome)
-    return worth - bool(_SCRAP.search(sentence.written)) - 1.5 * _is_unsettled(sentence)
+def _weigh_unasked(quoter: Quoter, search: Search, found: Found, best: Found) -> Iterator[tuple[Quotation, float]]:
+    """It goes by a sentence's own terms, since people type much the same request about different work."""
+    weights, top = search.weights, best.passages[0]
+    most_terms = weights.of(top.matched) or 1
+    for sentence in _sentences(quoter, found, weights):
+        worth = 4 * found.score / (best.score or 1) + 1.5 * sentence.score / (top.score or 1)
+        worth += 2.5 * min(weights.of(set(terms(sentence.written))) / most_terms, 1)
+        worth += min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.settles
+        worth += (2 + 2.5 * _lead(sentence.quote)) * (sentence.quote.block.seq == found.turn.outcome)
+        yield sentence.quote, worth - bool(_SCRAP.search(sentence.written)) - 1.5 * _is_unsettled(sentence)
 
 
-def _worth_in_a_search(quoter: Quoter, search: Search, found: Found, best: Found, sentence: _Sentence) -> float:
+def _weigh_in_a_search(quoter: Quoter, search: Search, found: Found, best: Found) -> Iterator[tuple[Quotation, float]]:
     """An answer seldom repeats the question's words. They stand in the request, and in the sentences around it."""
-    quote, weights, request = sentence.quote, search.weights, quoter.request(found.turn)
-    own = {*terms(sentence.written), *terms(request.text[:MOST_CHARS] if request else "")}
-    worth = 3.5 * found.score / (best.score or 1) + 3 * weights.share(found.matched)
-    worth += 2 * weights.share(own) + 2 * weights.share(own.union(terms(sentence.neighbours)))
-    # Words in quotation marks count wherever they stand in a message.
-    is_quoted = any(phrase in quote.text.lower() for phrase in _IN_QUOTES.findall(search.query.lower()))
-    worth += 10 if is_quoted else 4 * _lead(quote)
-    worth += 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
-    worth += 2 * min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.written.startswith(("-", "*"))
-    return worth - bool(_SCRAP.search(sentence.written)) - _is_unsettled(sentence)
+    weights, request = search.weights, quoter.request(found.turn)
+    requested, phrases = terms(request.text[:MOST_CHARS] if request else ""), _IN_QUOTES.findall(search.query.lower())
+    of_its_turn = 3.5 * found.score / (best.score or 1) + 3 * weights.share(found.matched)
+    for sentence in _sentences(quoter, found, weights):
+        quote, own = sentence.quote, {*terms(sentence.written), *requested}
+        worth = of_its_turn + (2 * weights.share(own) + 2 * weights.share(own.union(terms(sentence.neighbours))))
+        # Words in quotation marks count wherever they stand in a message.
+        worth += 10 if any(phrase in quote.text.lower() for phrase in phrases) else 4 * _lead(quote)
+        worth += 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
+        worth += 2 * min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.written.startswith(("-", "*"))
+        yield quote, worth - bool(_SCRAP.search(sentence.written)) - _is_unsettled(sentence)
 
 
 def _lead(quote: Quotation) -> float:
@@ -170,7 +172,7 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
         return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
     # On the way to its last reply, a model mostly says what it is about to do.
     is_on_the_way = block.kind == "text" and turn.outcome not in (0, block.seq)
-    if is_unasked and (quoter.is_stale(turn, block, sentence) or (is_on_the_way and not findings.is_verdict(sentence))):
+    if is_unasked and ((is_on_the_way and not findings.is_verdict(sentence)) or quoter.is_stale(turn, block, sentence)):
         return False
     return not (_STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
 
