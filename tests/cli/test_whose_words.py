@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 
 import pytest
@@ -300,15 +300,58 @@ def test_last_local_command_of_a_forgotten_thread_stays_out_when_that_is_resumed
     assert "zebra" not in str(hooked.threads())
 
 
-@pytest.mark.parametrize("seen", [3, 128, 290])
-def test_long_message_that_was_archived_in_part_is_stored_once(hooked, seen):
-    session, said = hooked.session("monday"), [f"Point {number}." for number in range(300)]
-    for some in (said[:seen], said[seen:]):
-        for text in some:
+def archive_in_parts(hooked, way, stops):
+    """One run of messages, which is archived each time that it has grown to one of the `stops`."""
+    session, said = hooked.session("monday"), [f"Point {number}." for number in range(stops[-1])]
+    for start, stop in pairwise([0, *stops]):
+        for text in said[start:stop]:
             session.user(text)
-        hooked.run("import", session.path)
+        hooked.hook(session.event("Stop")) if way == "hooks" else hooked.run("import", session.path)
+    return session, said
+
+
+@pytest.mark.parametrize("way", ["hooks", "import"])
+@pytest.mark.parametrize("stops", [(3, 300), (129, 300), (290, 300), (200, 201, 500, 700, 1500)], ids=str)
+def test_long_message_that_was_archived_in_part_is_stored_once(hooked, way, stops):
+    _, said = archive_in_parts(hooked, way, stops)
 
     assert [text.strip() for text in hooked.texts()] == said
+
+
+def test_long_message_that_was_archived_in_part_stays_forgotten(hooked):
+    session, _ = archive_in_parts(hooked, "hooks", (200, 400))
+    hooked.run("forget", "--thread", hooked.threads()[0]["thread"], "--yes")
+
+    hooked.run("import", session.path)
+
+    assert hooked.texts() == []
+
+
+def test_long_message_whose_start_was_sent_with_a_reminder_is_stored_once(hooked, provider):
+    session, said = hooked.session("monday"), [f"Point {number}." for number in range(300)]
+    for text in said:
+        session.user(text)
+    sent = as_one(said[:140])
+    sent["content"].append({"type": "text", "text": "<system-reminder>Be brief.</system-reminder>"})
+    with hooked.proxy(provider) as new_client:
+        (client := new_client("monday")).history.append(sent)
+        finish(client, provider, "Yes.")
+
+    hooked.run("import", session.path)
+
+    assert [text.strip() for text in hooked.texts("user")] == said
+
+
+def test_prompt_that_is_archived_by_itself_is_found_at_the_end_of_a_long_run(hooked):
+    (short := hooked.session("monday")).user(TASK)
+    hooked.run("import", short.path)
+    whole = Session(hooked.folder.parent / "again.jsonl")
+    for text in (*(f"Point {number}." for number in range(260)), TASK):
+        whole.user(text, sessionId="monday")
+
+    hooked.run("import", whole.path)
+
+    assert hooked.texts().count(TASK) == 1
 
 
 def test_import_needs_no_standard_error(hooked):

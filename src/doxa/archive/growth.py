@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, compress, dropwhile, islice, takewhile
+from itertools import accumulate, chain, compress, dropwhile, islice, takewhile
 
 from msgspec import Struct, structs
 
@@ -22,8 +22,8 @@ from doxa.store.nodes import StoredNode
 _CALLS_SEARCHED = 800
 # A conversation is known by this many of its first messages.
 _MESSAGES_COMPARED = 32
-# Looking a run's start up costs as much as it is long. So of a long run, only those that stop near an end are tried.
-_NEAR_AN_END = 128
+# Looking a run's start up costs as much as it is long. So a longer start is tried only at a size that an anchor notes.
+_SHORT_RUN = 128
 _ID_CHARS = 10
 
 
@@ -97,33 +97,57 @@ class Growth:
         self.parts += parts
         self._marks.add(mark)
         self._anchors += filter(None, [ids.call_anchor(whole)])
+        if len(parts) > _SHORT_RUN:
+            self._anchors.append(self._size_anchor(_size(whole)))
         return self.added[-1]
 
-    def next_run(self, together: Sequence[Message]) -> list[Message]:
-        """Of messages that are sent as one, those that make the next node: all, unless some are archived otherwise.
+    def runs_in(self, together: Sequence[Message]) -> Iterator[list[Message]]:
+        """Messages that are sent as one make one node, unless some are archived otherwise. Add each run as it comes.
 
-        A hook or a request may have seen only the first few. They then stay as they are, and keep their ids. Where a
-        thread has them in several forms, the nodes tell which occurrence has which.
+        A hook or a request may have seen only the first few. They then stay as they are, and keep their ids.
         """
         if len(together) == 1:
-            return list(together)
-        stops = (stop for stop in range(len(together), 0, -1) if min(stop, len(together) - stop) <= _NEAR_AN_END)
-        starts = [with_seams(together[:stop]) for stop in stops]
-        # Earlier releases archived each message alone, but for a slash command with its body.
-        later = [with_seams(together[at : at + count]) for at in range(1, len(starts)) for count in (1, 2)]
-        wholes = [_joined(run) for run in (*starts, *later)]
+            yield list(together)
+            return
+        sizes = [0, *accumulate(map(_size, together))]
+        stop_at, noted = {size: stop for stop, size in enumerate(sizes)}, self._noted_sizes(together, sizes[-1])
+        start = apart = 0
+        while start < len(together):
+            stops = {*range(start, min(start + _SHORT_RUN, len(together)) + 1)}
+            stops.update(stop_at.get(sizes[start] + size, start) for size in (*noted, sizes[-1]))
+            starts = [with_seams(together[start:stop]) for stop in sorted(stops, reverse=True) if stop > start]
+            known = [starts[number] for number in self._archived(starts)]
+            if not known and apart <= start:
+                # Earlier releases archived each message alone, but for a slash command with its body.
+                later = [with_seams(together[at : at + n]) for at in range(start + 1, len(together)) for n in (1, 2)]
+                apart = start + 1 + max(self._archived(later), default=-2) // 2
+            # Where a later one is archived apart, the first stands alone too.
+            run = known[0] if known else with_seams(together[start : start + 1 if start < apart else None])
+            yield run
+            start += len(run)
+
+    def _noted_sizes(self, together: Sequence[Message], most: int) -> list[int]:
+        """Those of the thread's long messages. Their anchors outlast a forget, as their blocks' ids do."""
+        if len(together) <= _SHORT_RUN:
+            return []
+        wanted = {self._size_anchor(size): size for size in range(most)}
+        with self._archive.db.read() as tx:
+            return [wanted[anchor] for anchor in nodes.anchored(tx, self._archive.space, wanted)]
+
+    def _size_anchor(self, size: int) -> bytes:
+        return ids.digest("size", self._thread.id, str(size))
+
+    def _archived(self, runs: Sequence[Sequence[Message]]) -> list[int]:
+        """The places of those that are. Where a thread has several, one whose node would come next here is first."""
+        wholes = list(map(_joined, runs))
         meanings = list(map(ids.meaning, wholes))
         origins = [
             ids.origin(self._mark(m), one.parts[0], one.role, 0) for m, one in zip(meanings, wholes, strict=True)
         ]
         with self._archive.db.read() as tx:
             archived = ids.assign(tx, self._archive.space, origins)[1]
-            known = [number for number in range(len(starts)) if origins[number] in archived]
-            here = [n for n in known if nodes.blocks_of(tx, self._archive.space, [self._key(meanings[n])])]
-        if known:
-            return starts[(here or known)[0]]
-        # Where a later one is archived apart, the first stands alone too.
-        return [together[0]] if archived else starts[0]
+            known = (number for number, origin in enumerate(origins) if origin in archived)
+            return sorted(known, key=lambda n: not nodes.blocks_of(tx, self._archive.space, [self._key(meanings[n])]))
 
     def commit(self, tx: Transaction, knows_authors: bool = False) -> tuple[dict[bytes, str], dict[bytes, bool]]:
         """Each part's block id by its origin, and for those that were archived before, whether they are forgotten.
@@ -247,10 +271,8 @@ def keep(
     keys: list[bytes] = []
     sent = len(messages) - asides
     for together in (*sent_together(thread.client, messages[:sent]), *([aside] for aside in messages[sent:])):
-        while together:
-            run = growth.next_run(together)
+        for run in growth.runs_in(together):
             keys += [growth.add(*run).key] * len(run)
-            together = together[len(run) :]
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
             return keep(archive, thread, messages, after, asides, local)
@@ -276,6 +298,11 @@ def _bar_local_commands(tx: Transaction, space: str, parts: Sequence[NewPart], i
 
 def _joined(run: Sequence[Message]) -> Message:
     return Message(run[0].role, tuple(part for message in run for part in message.parts))
+
+
+def _size(message: Message) -> int:
+    """The number of its parts, but for reminders, which a request may have and its transcript lack."""
+    return sum(part.kind != "text" or bool(without_reminders(part.text)) for part in message.parts)
 
 
 def find_thread(
@@ -323,9 +350,7 @@ def note_thread(tx: Transaction, archive: Archive, thread: Thread, tombstones: T
 def _threads_by_opening(tx: Transaction, space: str, messages: Sequence[Message]) -> list[str]:
     """The ids that conversations with this opening and no session have had, and then the next such id."""
     first = list(takewhile(lambda message: message.role != "assistant", messages)) or messages[:1]
-    said = [
-        m for m in first if m.role != "system" and any(p.kind != "text" or without_reminders(p.text) for p in m.parts)
-    ]
+    said = [message for message in first if message.role != "system" and _size(message)]
     opening, found = ids.digest(*map(ids.meaning, said or first)), list[str]()
     while True:
         anchor = ids.digest(opening, str(len(found))) if found else opening
