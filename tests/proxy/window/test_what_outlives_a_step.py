@@ -41,6 +41,15 @@ def test_refutation_outlasts_a_flood_of_later_remarks():
     assert "The encoding is not the cause: both files are plain ASCII." in agent.work(8)
 
 
+def test_correction_that_comes_with_a_finding_stays_whole_from_step_to_step():
+    agent, correction = Offline().user(TASK), "Sorry, my reading of that file was off. The template is plain ASCII."
+    verdicts = " ".join(f"The root cause is the encoding of template {number}." for number in range(100))
+    agent.use("read", "x = 1", verdicts, path="a.py")
+    agent.use("read", "y = 1", correction, path="b.py")
+
+    assert correction in agent.work() and agent.steps > 2
+
+
 def test_what_reasoning_rules_out_stays_and_its_musings_go():
     agent = Offline().user(TASK)
     agent.hear(

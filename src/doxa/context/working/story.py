@@ -49,10 +49,12 @@ class Words(Struct, frozen=True, kw_only=True):
 class Finding(Struct, frozen=True, gc=False):
     source: Source
     sentence: Sentence
+    # A correction may start where a finding does. The next step must not take it for that shorter text.
+    is_correction: bool = False
 
     @property
     def key(self) -> str:
-        return f"{self.source.block}:{self.sentence.start}"
+        return f"{self.source.block}:{self.sentence.start}" + ":correction" * self.is_correction
 
 
 @dataclass
@@ -83,7 +85,7 @@ class Story:
             taken_back = Sentence(
                 text=text, start=start, stop=stop, tokens=tokens.estimate(text), weight=0, is_verdict=True
             )
-            self.corrections.append(Finding(quote.source, taken_back))
+            self.corrections.append(Finding(quote.source, taken_back, is_correction=True))
         if len(self.findings) > _MOST_FINDINGS:
             best = sorted(self.findings, key=lambda found: -_worth(found, quote.source.turn))[: _MOST_FINDINGS // 2]
             kept = set(map(id, best))
@@ -162,9 +164,12 @@ class Story:
 
     def _with_corrections(self, chosen: list[Finding], start: int) -> list[Finding]:
         """Where the model soon took a quoted reply back, its correction comes too."""
-        turns, keys = {found.source.turn for found in chosen if found.sentence.is_verdict}, {f.key for f in chosen}
+        turns = {found.source.turn for found in chosen if found.sentence.is_verdict}
+        quoted = {(found.source.block, found.sentence.start) for found in chosen}
         soon = (one for one in self.corrections if not turns.isdisjoint(range(one.source.turn - 3, one.source.turn)))
-        added = [one for one in soon if one.source.place < start and one.key not in keys]
+        added = [
+            one for one in soon if one.source.place < start and (one.source.block, one.sentence.start) not in quoted
+        ]
         return (
             sorted([*chosen, *added], key=lambda found: (found.source.place, found.sentence.start)) if added else chosen
         )

@@ -132,12 +132,9 @@ def _part(tx: Transaction, space: str, section: Section, tokens: int) -> object:
     group = next((group for group, names in _GROUPS.items() if section.name in names), "setup")
     kept = blocks.get(tx, space, [part.block for part in section.content if isinstance(part, Kept)])
     card = text_card(tx, space, title, _joined(section.content, kept).strip())
-    # A finding's key is its block and its offset there.
-    offsets = {
-        block: int(offset)
-        for block, _, offset in (key.partition(":") for key in reversed(section.keys))
-        if offset.isdecimal()
-    }
+    # A finding's key starts with its block and its offset there.
+    fields = (f"{key}:".split(":") for key in reversed(section.keys))
+    offsets = {block: int(offset) for block, offset, *_ in fields if offset.isdecimal()}
     quoted = {
         block.id: len(split(block.text[: offsets[block.id] + 1]))
         for block in blocks.get(tx, space, offsets.keys() & card.links.keys()).values()
