@@ -7,11 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
+from doxa import excerpts
 from doxa.archive.archive import Archive
 from doxa.archive.redaction import Redactor
 from doxa.errors import DoxaError
 from doxa.settings import Settings
-from doxa.store import Database, Transaction, index, open_database, spaces, threads
+from doxa.store import Database, Transaction, index, open_database, spaces
 from doxa.text import hashed
 
 if TYPE_CHECKING:
@@ -57,10 +58,7 @@ class Space:
             self.index.catch_up(deadline)
 
     def draw(self, deadline: float = math.inf) -> None:
-        if self.read(threads.to_draw):
-            from doxa.excerpts import drawer
-
-            drawer.catch_up(self.db, self.name, deadline)
+        excerpts.catch_up(self.db, self.name, deadline)
 
     @cached_property
     def index(self) -> "Index":

@@ -15,7 +15,6 @@
 
 import posixpath
 import re
-import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -31,9 +30,8 @@ from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import query_terms
-from doxa.store import Database, Transaction, blocks, spaces, threads, turns
+from doxa.store import Transaction, blocks, turns
 
-_BATCH = 1000
 _COMMIT = deferred(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
 _NEW_BRANCH = deferred(r"^Switched to (?:a new )?branch '([^']+)'", re.MULTILINE)
 _PLANNING = ("to-do list", "add task", "update task", "submit plan")
@@ -42,25 +40,7 @@ _OBJECTION_CHARS = 300
 _EXPLAINING_REPLIES = 3
 
 
-def catch_up(db: Database, space: str, deadline: float) -> None:
-    """Draw all that is new, the latest threads first. `deadline` is a time of `time.monotonic`."""
-    while time.monotonic() < deadline:
-        with db.read() as tx:
-            if not (waiting := threads.to_draw(tx, space)):
-                return
-            (name, drawn, last), epoch = waiting, spaces.epoch(tx, space)
-            batch = blocks.of_thread(tx, space, name, drawn, _BATCH)
-            drawer = _Drawer(tx, space, threads.get(tx, space, [name])[name], drawn)
-            for block in batch:
-                drawer.read(block)
-        with db.write(space, durable=False) as tx:
-            # Meanwhile another writer may have drawn these blocks, or forgotten one.
-            reached = batch[-1].seq if len(batch) == _BATCH else last
-            if spaces.epoch(tx, space) == epoch and threads.note_drawn(tx, space, name, drawn, reached):
-                turns.put(tx, space, drawer.turns, drawer.excerpts)
-
-
-class _Drawer:
+class Drawer:
     """Goes on from a thread's last turn."""
 
     def __init__(self, tx: Transaction, space: str, thread: Thread, drawn: int) -> None:

@@ -61,6 +61,8 @@ class Index:
                     # Meanwhile another writer may have indexed these blocks, or forgotten one.
                     if (stored.progress(tx, self.space).seq, spaces.epoch(tx, self.space)) == (done, epoch):
                         stored.add(tx, self.space, passages, upto=batch[-1].seq)
+                        if len(batch) < _INDEXING_BATCH:
+                            return
 
     def embed_pending(self, pause: Callable[[], object] = lambda: None) -> int:
         """Embed the passages that wait for it, and return how many. It may download the model first.
