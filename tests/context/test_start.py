@@ -26,9 +26,9 @@ def yesterday(space, protocol="chat"):
 
 
 def test_blocks_that_a_start_has_read_are_not_kept_after_it(monkeypatch):
-    space, alive, make = new_space(":memory:"), weakref.WeakSet(), select.Quoter
+    space, alive, make = new_space(":memory:"), weakref.WeakSet(), select.threads.ThreadQuoter
     yesterday(space)
-    monkeypatch.setattr(select, "Quoter", lambda *given: alive.add(quoter := make(*given)) or quoter)
+    monkeypatch.setattr(select.threads, "ThreadQuoter", lambda *given: alive.add(quoter := make(*given)) or quoter)
 
     assert TASK in select.brief(space) and not alive
 

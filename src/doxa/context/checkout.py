@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from doxa.projects import project_of
@@ -19,6 +19,7 @@ class Checkout:
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder) if folder else None
+        self._run = cache(partial(_run_git, folder))
 
     @cached_property
     def branch(self) -> str:
@@ -67,13 +68,14 @@ class Checkout:
         return [name for ref in refs if (name := ref.partition(" refs/heads/")[2])]
 
     def _git(self, *arguments: str) -> list[str]:
-        import subprocess
+        return self._run(*arguments) if self._asks_git else []
 
-        command = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.quotePath=false", *arguments]
-        with suppress(OSError, subprocess.SubprocessError):
-            if self._asks_git:
-                done = subprocess.run(
-                    command, cwd=self._folder, capture_output=True, timeout=_GIT_SECONDS, stdin=subprocess.DEVNULL
-                )
-                return os.fsdecode(done.stdout).splitlines()
-        return []
+
+def _run_git(folder: str, *arguments: str) -> list[str]:
+    import subprocess
+
+    command = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.quotePath=false", *arguments]
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_GIT_SECONDS, stdin=subprocess.DEVNULL)
+        return os.fsdecode(done.stdout).splitlines()
+    return []

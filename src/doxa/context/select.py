@@ -18,7 +18,7 @@ from doxa.store import spaces
 from doxa.store import threads as stored
 
 # Gives candidates in their order of right to the room, which is at most this many tokens.
-Source = Callable[[Quoter, int], Iterable[Item]]
+Source = Callable[[threads.ThreadQuoter, int], Iterable[Item]]
 
 BUDGETS = {
     "start": 1500,
@@ -85,7 +85,7 @@ def _searching_sources() -> dict[str, tuple[tuple[Source, float], ...]]:
 
 
 def select(space: Space, occasion: Occasion, budget: int) -> list[Item]:
-    quoter, chosen = Quoter(space, occasion), list[Item]()
+    quoter, chosen = threads.ThreadQuoter(space, occasion), list[Item]()
     known, sections, left = set(occasion.known), set[tuple[str, str]](), budget
     for source, share in _SOURCES.get(occasion.kind) or _searching_sources()[occasion.kind]:
         room, misfits = min(left, int(budget * share)), 0

@@ -1,21 +1,20 @@
 """Whole threads: where the last stopped, a line for each recent one, what they ruled out, what a compaction loses."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, partial
-from typing import TypeVar
-from weakref import WeakKeyDictionary, proxy
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 
 from doxa.clients import plans, shell
 from doxa.clients.actions import Call
 from doxa.clients.calls import read_call
 from doxa.clients.messages import is_pin, typed
 from doxa.context import wording
-from doxa.context.items import Item
+from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
 from doxa.excerpts import findings
 from doxa.records import Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import query_terms
+from doxa.space import Space
 from doxa.store import blocks, nodes, threads, turns
 from doxa.store.blocks import without_cd
 from doxa.text import label
@@ -33,19 +32,36 @@ _MORE_TURNS = 12
 _REQUEST_CHARS, _OUTCOME_CHARS, _QUESTION_CHARS, _FINDING_CHARS = 240, 450, 500, 300
 # After a compaction, a message up to the first length comes whole, and a longer one by its ends.
 _WHOLE_CHARS, _END_CHARS = 2000, 200
-T = TypeVar("T")
 
 
-def last_stop(quoter: Quoter, room: int) -> Iterator[Item]:
+class ThreadQuoter(Quoter):
+    """It also reads once what several sources ask about whole threads."""
+
+    def __init__(self, space: Space, occasion: Occasion) -> None:
+        super().__init__(space, occasion)
+        self.last_turn = cache(lambda thread: space.read(turns.holding, thread.id, 2**62))
+        self.turns_kept = cache(lambda thread: _turns_kept(space, thread))
+
+    @cached_property
+    def others(self) -> dict[Thread, int]:
+        """Newest first, each with its substance. A subagent is told of none, as its parent's orders are among them."""
+        own = self.occasion.thread
+        found = self.space.read(threads.latest, _THREADS_LOOKED_AT * (own.origin != "parent"), only_own=True)
+        # After a compaction, only what came before the thread can be what it goes on with.
+        until = own.started if self.occasion.kind == "compaction" else time.time() + 86_400
+        return {thread: _substance(self, thread) for thread in found if thread.id != own.id and thread.at <= until}
+
+
+def last_stop(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     """Where the work of this tab, or else of this branch, stopped."""
     if (thread := _last_thread(quoter)) is None:
         return
-    own = _conversation(quoter, thread)
+    own = _Conversation(quoter, thread)
     said = [turn for turn in own.turns if not _is_only_a_pin(quoter, turn)]
     heading = f"{thread.id}, which stopped at {local(from_timestamp(thread.at))}{quoter.branch_note(own.branch)}"
     lines = [(-1.0, "", f"Conversation {heading}" + (f": {quoter.title(thread)}" if thread.title else ""))]
     lines += [*own.exchange(said[-1], is_last=True), *own.request(said[0])] if said else []
-    lines += [*own.state, *own.findings(3, only_of_causes=True)]
+    lines += [*own.state(), *own.findings(3, only_of_causes=True)]
     lines += [line for turn in reversed(said[-_FINAL_TURNS:-1]) for line in own.exchange(turn)]
     lines += own.findings(10, only_of_causes=True)
     lines += [line for turn in reversed(said[-_MORE_TURNS:-_FINAL_TURNS]) for line in own.exchange(turn)]
@@ -58,13 +74,13 @@ def last_stop(quoter: Quoter, room: int) -> Iterator[Item]:
             yield Item.of("last stop", text, key, source or thread.id, "where the work stopped", order)
 
 
-def recent(quoter: Quoter, room: int) -> Iterator[Item]:
+def recent(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     """A resumed thread is told only of those that have gone on since. One-line and scripted runs come last."""
     own, is_resumed = quoter.occasion.thread, quoter.occasion.kind == "resume"
-    substance = _others(quoter)
+    substance = quoter.others
     others = [one for one in substance if not is_resumed or 0 < own.at < one.at]
     for number, thread in enumerate(sorted(others, key=substance.__getitem__, reverse=True)[:_THREADS_LISTED]):
-        if substance[thread] >= 0 and (last := _last_turn(quoter, thread)):
+        if substance[thread] >= 0 and (last := quoter.last_turn(thread)):
             text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
             reply = quoter.block(last.outcome) if last.outcome and number < _WITH_OUTCOME else None
             # An outcome that was taken back would need its correction, which a line has no room for.
@@ -88,9 +104,9 @@ def was_confirmed_later(quoter: Quoter, refutation: Excerpt) -> bool:
     return any(set(query_terms(quoter.span(one))).issuperset(refutation.about.split()) for one in later)
 
 
-def own_words(quoter: Quoter, room: int) -> Iterator[Item]:
+def own_words(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     """The last request and the first, and then the others from the newest back. Long pastes wait for the short."""
-    own = _conversation(quoter, quoter.occasion.thread)
+    own = _Conversation(quoter, quoter.occasion.thread)
     said = [(block, "", typed(block.text)) for block in map(quoter.request, own.turns) if block]
     said += [own.answer(excerpt) for excerpt in own.excerpts("words")]
     said = sorted((one for one in said if not (one[0].author == "user" and is_pin(one[2]))), key=lambda one: one[0].seq)
@@ -113,14 +129,14 @@ def own_words(quoter: Quoter, room: int) -> Iterator[Item]:
         yield Item.of("words", wording.words_left_out(len(absent), last.id, "recall").strip(), order=last.seq)
 
 
-def own_findings(quoter: Quoter, room: int) -> Iterator[Item]:
-    for order, source, text in _conversation(quoter, quoter.occasion.thread).findings(30):
+def own_findings(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
+    for order, source, text in _Conversation(quoter, quoter.occasion.thread).findings(30):
         yield Item.of("finding", text, f"{source} {text[:80]}", source, "found in this conversation", order)
 
 
-def own_state(quoter: Quoter, room: int) -> Iterator[Item]:
-    own = _conversation(quoter, quoter.occasion.thread)
-    for order, source, text in (*own.state, *own.commands()):
+def own_state(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
+    own = _Conversation(quoter, quoter.occasion.thread)
+    for order, source, text in (*own.state(), *own.commands()):
         yield Item.of("state", text, source=source, reason="a summary may lose it", order=order)
 
 
@@ -130,13 +146,10 @@ _AT_THE_END = 2.0**60
 
 
 class _Conversation:
-    """A thread as the user left it, without the messages that they took back by a rewind."""
+    """A thread as the user left it."""
 
-    def __init__(self, quoter: Quoter, thread: Thread) -> None:
-        self._quoter, self._thread = quoter, thread
-        on_path = {block for node in quoter.space.read(nodes.path, thread.tip) for block in node.blocks}
-        firsts = quoter.space.read(turns.first_blocks, thread.id)
-        self.turns = [turn for turn in quoter.space.read(turns.of_thread, thread.id) if firsts.get(turn.seq) in on_path]
+    def __init__(self, quoter: ThreadQuoter, thread: Thread) -> None:
+        self._quoter, self._thread, self.turns = quoter, thread, quoter.turns_kept(thread)
         self.branch = self.turns[-1].branch if self.turns else thread.branch
 
     def excerpts(self, *kinds: ExcerptKind) -> list[Excerpt]:
@@ -181,7 +194,6 @@ class _Conversation:
             for one, block in quoted
         ]
 
-    @cached_property
     def state(self) -> list[_Line]:
         quoter = self._quoter
         commits = [f"{one.anchor[:7]} {quoter.clean(quoter.span(one), 80)}" for one in self.excerpts("commit")]
@@ -245,38 +257,25 @@ class _Conversation:
         return read_call(call.tool, call.text) if call else Call()
 
 
-def _per_occasion(make: Callable[..., T]) -> Callable[..., T]:
-    """Several sources ask for the same. What is kept holds the quoter only weakly, and so ends with it."""
-    made = WeakKeyDictionary[Quoter, Callable[..., T]]()
-    return lambda quoter, *more: made.setdefault(quoter, cache(partial(make, proxy(quoter))))(*more)
-
-
-_conversation = _per_occasion(_Conversation)
-_last_turn = _per_occasion(lambda quoter, thread: quoter.space.read(turns.holding, thread.id, 2**62))
-
-
-@_per_occasion
-def _others(quoter: Quoter) -> dict[Thread, int]:
-    """Newest first, each with its substance. A subagent is told of none, since its parent's orders are among them."""
-    own = quoter.occasion.thread
-    found = quoter.space.read(threads.latest, _THREADS_LOOKED_AT * (own.origin != "parent"), only_own=True)
-    # After a compaction, only what came before the thread can be what it goes on with.
-    until = own.started if quoter.occasion.kind == "compaction" else time.time() + 86_400
-    return {thread: _substance(quoter, thread) for thread in found if thread.id != own.id and thread.at <= until}
-
-
-def _last_thread(quoter: Quoter) -> Thread | None:
-    substance, own, branch = _others(quoter), quoter.occasion.thread, quoter.checkout.branch
+def _last_thread(quoter: ThreadQuoter) -> Thread | None:
+    substance, own, branch = quoter.others, quoter.occasion.thread, quoter.checkout.branch
     newest = next((thread.at for thread in substance), 0)
 
     def right(thread: Thread) -> tuple[object, ...]:
         is_here = own.folder in (thread.folder, "") or not thread.folder
-        last = _last_turn(quoter, thread)
+        last = quoter.last_turn(thread)
         is_on_branch = bool(branch and last and last.branch == branch) and newest - thread.at < _STALE_SECONDS
         was_cleared = is_here and time.time() - thread.closed < _CLEARED_SECONDS
         return was_cleared, substance[thread], is_on_branch, is_here, thread.at
 
     return max((thread for thread in substance if substance[thread] >= 0), key=right, default=None)
+
+
+def _turns_kept(space: Space, thread: Thread) -> list[Turn]:
+    """Without those that the user took back by a rewind."""
+    on_path = {block for node in space.read(nodes.path, thread.tip) for block in node.blocks}
+    firsts = space.read(turns.first_blocks, thread.id)
+    return [turn for turn in space.read(turns.of_thread, thread.id) if firsts.get(turn.seq) in on_path]
 
 
 def _substance(quoter: Quoter, thread: Thread) -> int:

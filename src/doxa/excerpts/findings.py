@@ -134,7 +134,7 @@ def ranked(reply: str, only_verdicts: bool = False) -> Sequence[Sentence]:
     for start, stop, is_listed in sentences(reply):
         text = _LINK_TO_A_FILE.sub(r"\1", reply[start:stop])
         lower = text.lower()
-        verdict = REFUTATION if _REFUTES.search(lower) else CONCLUSION if _CONCLUDES.search(lower) else 0
+        verdict = (REFUTATION if refutes(text) else CONCLUSION) if is_verdict(text) else 0
         # The opening is ranked in any case, since a verdict's weight depends on its place there.
         if only_verdicts and not verdict and len(found) >= len(_OPENING):
             continue
@@ -146,9 +146,9 @@ def ranked(reply: str, only_verdicts: bool = False) -> Sequence[Sentence]:
         weight = verdict + (_OPENING[len(found)] if len(found) < len(_OPENING) else 0)
         weight += 0.4 * min(len(_REASONS.findall(lower)), 2) + 0.3 * bool(_SPECIFIC.search(text)) + 0.4 * ("**" in text)
         weight -= 0.7 * is_hedged + 0.7 * is_listed + 1.0 * text.rstrip("*").endswith(":")
-        said, is_verdict = plain(text), bool(verdict) and not is_hedged
+        said, is_sure = plain(text), bool(verdict) and not is_hedged
         size = tokens.estimate(said)
-        found.append(Sentence(text=said, start=start, stop=stop, tokens=size, weight=weight, is_verdict=is_verdict))
+        found.append(Sentence(text=said, start=start, stop=stop, tokens=size, weight=weight, is_verdict=is_sure))
     return [one for one in found if one.is_verdict or not only_verdicts]
 
 
