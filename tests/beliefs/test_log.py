@@ -71,7 +71,9 @@ def test_forgetting_leaves_no_trace_and_what_rested_on_it_falls(tmp_path):
         memory.retract("db --is--> open", "it needs hunter2 to enter")
         assert follower.query("special(X)")
         with db.write("default") as tx:
-            assert beliefs.forget(tx, "hunter2", {block}, dry_run=True) == beliefs.forget(tx, "hunter2", {block}) != []
+            assert (
+                beliefs.forget(tx, {"hunter2"}, {block}, dry_run=True) == beliefs.forget(tx, {"hunter2"}, {block}) != []
+            )
             stored = [line.data for line in (*log.after(tx, "default", 0), log.checkpoint(tx, "default"))]
         assert b"hunter2" not in b"".join(stored).lower()
         assert follower.query("current(S, R, O)") == memory.query("current(S, R, O)") == []

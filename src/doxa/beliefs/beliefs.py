@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -247,21 +247,19 @@ class Beliefs:
             return lists.brief(self._inference, self._to_recheck(tx), budget)
 
     def forget(
-        self, tx: Transaction, text: str | None, block_ids: Collection[str], dry_run: bool = False, claim: str = ""
+        self, tx: Transaction, texts: Set[str], block_ids: Collection[str], dry_run: bool = False, claim: str = ""
     ) -> list[Loss]:
-        """Erase a text, whole blocks or one claim from the log, in the caller's write and before the blocks change.
+        """Erase texts, whole blocks or one claim from the log, in the caller's write and before the blocks change.
 
-        With a `text`, the blocks are those that lose it. Returns all that goes or falls, the gravest first. If
+        With `texts`, the blocks are those that lose them. Returns all that goes or falls, the gravest first. If
         anything is erased the space's epoch is bumped, so that every process loads afresh.
         """
         journal = Journal(self._space)
         journal.follow(tx)
         old = journal.state
         named = [old.triple(old.identify(one)) for one in read_claims(claim, self._scrub, at_least_one=False)]
-        if text is None:
-            eraser = Eraser(old, (), dict.fromkeys(block_ids, ""), named)
-        else:
-            eraser = Eraser(old, {text, self._redacted(text)}, self._texts_of(tx, old, block_ids), named)
+        losing = self._texts_of(tx, old, block_ids) if texts else dict.fromkeys(block_ids, "")
+        eraser = Eraser(old, texts, losing, named)
         losses: list[Loss] = []
         if (clean := eraser.clean(whole := old.whole())) != whole:
             state = journal.state = State()
@@ -277,11 +275,6 @@ class Beliefs:
         if not dry_run and journal.rewrite(tx, eraser.clean):
             spaces.bump_epoch(tx, self._space)
         return losses
-
-    def _redacted(self, text: str) -> str:
-        """As the store has it. A text that is one secret is stored as a mere marker, which other secrets share."""
-        stored = self._scrub(text)
-        return text if stored.startswith("[redacted") and stored.find("]") == len(stored) - 1 else stored
 
     def _texts_of(self, tx: Transaction, state: State, losing: Collection[str]) -> dict[str, str]:
         """Of the blocks that claims cite, those that lose a text. One that is gone already may have held it too."""

@@ -130,7 +130,7 @@ def forget(space: Space, target: Target, dry_run: bool = False) -> Forgotten:
 
 def held_elsewhere(space: Space, text: str) -> str:
     """A sentence that names the store's other spaces with this text, if there are any. It is for the store's owner."""
-    forms = _stored_forms(space, text)
+    forms = [form for one in _as_stored(space, text) for form in spellings(one)]
     others = (other for other in spaces_beside(space) if other.name != space.name)
     holders = [one.name for one in others if any(form in held for held in _texts(one) for form in forms)]
     return f"Other spaces hold it too: {', '.join(holders)}. Forget it there with --space." if holders else ""
@@ -202,14 +202,15 @@ def _texts(space: Space) -> Iterator[str]:
         yield from (uncoloured(block.text) for block in remaining_blocks(tx, space.name))
 
 
-def _stored_forms(space: Space, text: str) -> list[str]:
-    """A text that is one secret is stored as a mere marker, which other secrets share."""
+def _as_stored(space: Space, text: str) -> list[str]:
+    """The text, and what redaction makes of it. One that is a secret becomes a mere marker, which others share."""
     redacted = space.archive.redact(text)
-    return [*spellings(text), *(() if _MARKER.fullmatch(redacted) else spellings(redacted))]
+    return [text] if _MARKER.fullmatch(redacted) else [text, redacted]
 
 
 def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> Forgotten:
-    forms, redacted = _stored_forms(space, text), space.archive.redact(text)
+    texts, redacted = _as_stored(space, text), space.archive.redact(text)
+    forms = [form for one in texts for form in spellings(one)]
 
     def replace(old: str) -> str:
         for form in forms:
@@ -224,13 +225,13 @@ def _forget_text(tx: Transaction, space: Space, text: str, dry_run: bool) -> For
         if (new := _scrubbed(block, scrub, text)) != block:
             changed[new.seq] = new
             passages += [Passage.of(block, space.archive.redact, forms)] if block.kind != "handoff" else []
-        elif _MARKER.fullmatch(redacted) and redacted in block.text:
+        elif redacted not in texts and redacted in block.text:
             # The store never held the secret, but this thread's prompts may have.
             traces.block_ids.add(block.id)
         other_cases.update(_in_any_case(text, uncoloured(new.readable)))
     renamed = [clean for old in stored.latest(tx, space.name) if (clean := old.renamed(scrub)) != old]
     ids = [passage.block for passage in passages]
-    losses = space.beliefs.forget(tx, text, set(ids), dry_run)
+    losses = space.beliefs.forget(tx, set(texts), set(ids), dry_run)
     traces.block_ids.update(ids)
     for form in forms:
         traces.add_whole(form)
@@ -266,7 +267,7 @@ def _in_any_case(text: str, within: str) -> list[str]:
 
 def _forget_claim(tx: Transaction, space: Space, claim: str, dry_run: bool) -> Forgotten:
     """The messages that state it stay, and so do other claims with the same words."""
-    losses = space.beliefs.forget(tx, None, (), dry_run, claim=claim)
+    losses = space.beliefs.forget(tx, set(), (), dry_run, claim=claim)
     if not losses:
         raise DoxaError(f"There is no claim {clip(claim, 80)!r}. Write it as `doxa history` prints it.")
     traces = Traces()
@@ -312,7 +313,7 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
         losses = [Loss(text=some.text, is_erased=True) for some in space.beliefs.claims()]
         losses += (Loss(text=some.text.strip(), is_erased=True) for some in space.beliefs.rules())
     else:
-        losses = space.beliefs.forget(tx, None, set(ids.values()), dry_run)
+        losses = space.beliefs.forget(tx, set(), set(ids.values()), dry_run)
     passages, traces = [], Traces()
     traces.block_ids.update(ids.values())
     for block in _by_seq(tx, space, list(ids)):
