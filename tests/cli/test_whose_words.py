@@ -327,6 +327,38 @@ def test_long_message_that_was_archived_in_part_stays_forgotten(hooked):
     assert hooked.texts() == []
 
 
+def import_during_a_reply(hooked, stops):
+    (session := hooked.session("monday")).user(TASK)
+    said = [f"Point {number}." for number in range(stops[-1])]
+    for start, stop in pairwise([0, *stops]):
+        hooked.run("import", session.path)
+        for text in said[start:stop]:
+            session.reply(text)
+    hooked.hook(session.event("Stop"))
+    return session, said
+
+
+@pytest.mark.parametrize("stops", [(1, 2), (2, 3, 5), (300, 600)], ids=str)
+def test_reply_that_was_imported_while_it_was_written_is_stored_once(hooked, stops):
+    session, said = import_during_a_reply(hooked, stops)
+    session.user("Thanks.")
+    session.reply("Done.")
+
+    hooked.hook(session.event("Stop"))
+    hooked.run("import", session.path)
+
+    assert hooked.texts() == [TASK, *said, "Thanks.", "Done."]
+
+
+def test_reply_that_was_imported_while_it_was_written_stays_forgotten(hooked):
+    session, _ = import_during_a_reply(hooked, (2, 200, 400))
+    hooked.run("forget", "--thread", hooked.threads()[0]["thread"], "--yes")
+
+    hooked.run("import", session.path)
+
+    assert hooked.texts() == []
+
+
 def test_long_message_whose_start_was_sent_with_a_reminder_is_stored_once(hooked, provider):
     session, said = hooked.session("monday"), [f"Point {number}." for number in range(300)]
     for text in said:

@@ -104,8 +104,11 @@ class Growth:
     def runs_in(self, together: Sequence[Message]) -> Iterator[list[Message]]:
         """Messages that are sent as one make one node, unless some are archived otherwise. Add each run as it comes.
 
-        A hook or a request may have seen only the first few. They then stay as they are, and keep their ids.
+        A hook or a request may have seen only the first few, and an import only the first parts of a reply. They then
+        stay as they are, and keep their ids.
         """
+        if is_reply := together[0].role == "assistant":
+            together = [structs.replace(reply, parts=(part,)) for reply in together for part in reply.parts]
         if len(together) == 1:
             yield list(together)
             return
@@ -117,7 +120,7 @@ class Growth:
             stops.update(stop_at.get(sizes[start] + size, start) for size in (*noted, sizes[-1]))
             starts = [with_seams(together[start:stop]) for stop in sorted(stops, reverse=True) if stop > start]
             known = [starts[number] for number in self._archived(starts)]
-            if not known and apart <= start:
+            if not known and not is_reply and apart <= start:
                 # Earlier releases archived each message alone, but for a slash command with its body.
                 later = [with_seams(together[at : at + n]) for at in range(start + 1, len(together)) for n in (1, 2)]
                 apart = start + 1 + max(self._archived(later), default=-2) // 2
@@ -271,8 +274,9 @@ def keep(
     keys: list[bytes] = []
     sent = len(messages) - asides
     for together in (*sent_together(thread.client, messages[:sent]), *([aside] for aside in messages[sent:])):
-        for run in growth.runs_in(together):
-            keys += [growth.add(*run).key] * len(run)
+        made = [key for run in growth.runs_in(together) for key in [growth.add(*run).key] * len(run)]
+        # A reply that is archived in pieces ends at the last of them.
+        keys += made[-len(together) :]
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
             return keep(archive, thread, messages, after, asides, local)

@@ -127,11 +127,11 @@ def is_unfinished(messages: Sequence[Message]) -> bool:
 
 
 def with_seams(run: Sequence[Message]) -> list[Message]:
-    """Where two texts meet in a joined message, the first gets a line's end."""
+    """Where two texts meet in a joined message that is no reply, the first gets a line's end."""
     sent = list(run)
     for place, (first, second) in enumerate(pairwise(run)):
         *before, last = first.parts
-        if last.kind == second.parts[0].kind == "text":
+        if last.kind == second.parts[0].kind == "text" and first.role != "assistant":
             sent[place] = structs.replace(first, parts=(*before, structs.replace(last, text=last.text + "\n")))
     return sent
 
