@@ -1,6 +1,7 @@
 """What the model is told at a prompt, a failure, an edit and a start, with no pin and no tool call."""
 
 import os
+import re
 
 import pytest
 
@@ -475,6 +476,16 @@ def test_open_point_is_not_told_once_its_conversation_went_on_to_change_files(pr
     assert gap in project.recall("What did the invoice importer reject?")
 
 
+def test_link_is_not_taken_for_a_file_of_the_project(project):
+    said = "The coupon rules follow https://example.org/their/shop/CHANGELOG.md closely."
+    project.conversation("2026-05-04").turn("Review the coupon rules.", said)
+    project.conversation("2026-05-09").turn("Note it.", "Done.", edit("CHANGELOG.md"))
+
+    found = project.recall("coupon rules")
+
+    assert said in found and "changed since" not in found
+
+
 def test_quotation_says_that_a_later_turn_changed_a_file_which_it_only_names(project):
     project.conversation("2026-05-04").turn("Review the coupon logic.", "All coupon logic lives in src/basket.py.")
     question = "Where does the coupon logic live?"
@@ -624,7 +635,7 @@ def test_decision_that_a_later_change_undid_comes_after_that(project):
     )
 
     for told in (at_edit(project.conversation(), "/shop/sessions.py"), project.recall("where are login sessions?")):
-        assert told.index("now live in a Postgres") < told.index("before a later change") < told.index("in Redis")
+        assert re.search("now live in a Postgres.*(before a later change|perhaps changed later).*in Redis", told, re.S)
 
 
 def test_turn_that_shares_only_chores_and_a_links_host_with_the_prompt_is_not_told(shop):

@@ -62,6 +62,36 @@ def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(proj
         assert final in later and "before a later change" in earlier
 
 
+@pytest.mark.parametrize(
+    ("question", "earlier", "later", "edits"),
+    [
+        ("What is the upload limit?", "The upload limit is 10 MB.", "Uploads are limited to 200 MB.", 1),
+        ("pool size", "The pool size is 5.", "I set `POOL_SIZE` to 50.", 1),
+        ("Which is the default branch?", "The default branch is master.", "The branch main is the default.", 0),
+        ("Is the report spooled?", "The report is spooled to a file.", "Reports stream instead of being spooled.", 1),
+    ],
+)
+def test_later_report_on_the_same_subject_comes_first_though_it_undoes_nothing(
+    project, question, earlier, later, edits
+):
+    project.conversation("2026-03-02").turn(question, earlier, *[edit("/shop/settings.py")] * edits)
+    project.conversation("2026-06-02").turn("Do as we agreed.", later, *[edit("/shop/settings.py")] * edits)
+
+    first, second = project.recall(question).split("\n\n")
+
+    assert later in first and "changed later" not in first
+    assert earlier in second and "perhaps changed later" in second
+
+
+def test_later_offer_or_guess_changes_no_answer(project):
+    project.conversation("2026-03-02").turn("Set the upload limit.", "The upload limit is 10 MB.", edit("/shop/up.py"))
+    project.conversation("2026-06-02").turn("Any ideas?", "If you want, I can raise the upload limit to 200 MB.")
+
+    found = project.recall("What is the upload limit?")
+
+    assert "10 MB" in found and "later" not in found
+
+
 def test_last_word_on_a_cause_comes_with_the_theories_that_it_ended(project):
     hunt = project.conversation("2026-06-01")
     hunt.turn(
@@ -343,7 +373,12 @@ def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(proje
 
     with pytest.raises(DoxaError, match="write `--branch` with its backticks"):
         project.recall("prune --branch option")
+    with pytest.raises(DoxaError, match="The nearest: main"):
+        project.recall("--branch mian prune")
     assert answer in project.recall("prune `--branch` option")
+    assert answer in project.recall("Can I combine --branch with --prune?")
+    assert answer in project.recall("Does --since matter beside --prune and --branch?")
+    assert answer in project.recall("--branch main prune") and answer not in project.recall("--since 2026-06 prune")
 
 
 def test_answer_to_keywords_leaves_room_empty_rather_than_fill_it_with_asides(project):

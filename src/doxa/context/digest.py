@@ -49,12 +49,13 @@ def of_turns(
     # Of one thread, the later word comes first.
     threads = [turn.thread for turn in said]
     order = sorted(said, key=lambda turn: (threads.index(turn.thread), -turn.seq))
-    overruled, overruling = set[Turn](), set[Turn]()
+    marks, overruled, overruling = dict[Turn, str](), set[Turn](), set[Turn]()
     for reversal in reversals(quoter, search, said):
         later = structs.replace(reversal.quote, text=quoter.clean(reversal.quote.text, MOST_CHARS))
         worths[later] = math.inf
         order.insert(min(map(order.index, reversal.overruled)), later.turn)
-        overruled.update(reversal.overruled)
+        marks |= dict.fromkeys(reversal.overruled, wording.PERHAPS_CHANGED)
+        overruled.update(reversal.overruled if reversal.is_sure else ())
         overruling.add(later.turn)
         if quoter.was_told(later.text):
             # The thread has the later word, and would now get the earlier one alone.
@@ -62,6 +63,7 @@ def of_turns(
     # The best answer shows what was given up. More of that would only bring it back.
     best = next((turn for turn in said if turn not in overruling), None)
     worths = {one: worth for one, worth in worths.items() if one.turn not in overruled - overruling - {best}}
+    marks |= dict.fromkeys(overruled, wording.BEFORE_A_CHANGE)
 
     # Corrections and notes come on top of the quotations.
     for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):
@@ -69,7 +71,7 @@ def of_turns(
         chosen = [one for one in within(worths, budget) if not quoter.was_told(one.text)]
         by_turn = ([one for one in chosen if one.turn == turn] for turn in dict.fromkeys(order))
         digests = [
-            _digest(quoter, quotes, quotes[0].turn in overruled)
+            _digest(quoter, quotes, marks.get(quotes[0].turn, ""))
             for quotes in by_turn
             if any(one.turn in overruling or _tells_anything(quoter, one) for one in quotes)
         ]
@@ -124,12 +126,12 @@ def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: Wort
     return chosen
 
 
-def _digest(quoter: Quoter, quotes: list[Quotation], is_overruled: bool) -> Digest:
+def _digest(quoter: Quoter, quotes: list[Quotation], mark: str) -> Digest:
     """In the order in which they were said, with a mark where something stood between two sentences of a block."""
     texts: dict[Block, str] = {}
     end, turn = 0, quotes[0].turn
     for one in sorted(quotes, key=lambda one: (one.block.seq, one.start)):
         before = f"{texts[one.block]}{' ' if one.start - end < 8 else ' … '}" if one.block in texts else ""
         texts[one.block], end = before + one.text, one.start + len(one.text)
-    text = written(quoter, turn, list(texts.items()), wording.BEFORE_A_CHANGE * is_overruled)
+    text = written(quoter, turn, list(texts.items()), mark)
     return Digest(turn, next(iter(texts)).id, text)

@@ -23,7 +23,7 @@ from doxa.times import day, from_timestamp, local
 PASSAGES_READ, OUTCOME_CHARS = 5, 3000
 # So much of a turn's request stands before what is quoted of it.
 REQUEST_CHARS = 80
-_PATH = deferred(r"(?<![\w./-])[\w./-]{1,200}\.[a-z]{1,5}\b")
+_PATH = deferred(r"(?<![\w./:-])[\w./-]{1,200}\.[a-z]{1,5}\b")
 _ASKS_OF_THE_PAST = deferred(r"(?i)\b(?:what|which|when|why|how|who|where)\b[^.?\n]{0,60}\b(?:did|was|were)\b[^\n]*\?")
 _TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS, _OPENING_CHARS = 70, 260, 400, 100
 # A later correction is about a quotation that has half of its terms, and at least this many.

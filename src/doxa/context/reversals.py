@@ -1,7 +1,7 @@
 """Finds the later sentences that overrule what is about to be quoted, since the later word wins."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 from msgspec import Struct
@@ -11,13 +11,17 @@ from doxa.excerpts import findings
 from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
-from doxa.search.turns import Search, Stretch, said_together
+from doxa.search.turns import Found, Search, Stretch, said_together
 from doxa.store import turns
 
 _UNDOES = deferred(
     r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
-    r"|no longer|(?:is|are) gone|went back|gave up"
-    r"|(?<=\w )now (?:lives?|uses?|goes|go|runs?|is|are)|(?:is|are) now)\b",
+    r"|no longer|(?:is|are) gone|went back|gave up)\b",
+    re.IGNORECASE,
+)
+_CHANGES = deferred(
+    r"\b(?:(?:remove|delete|replace|rename|migrate)[ds]?|revert(?:s|ed)?|drop(?:s|ped)?|switch(?:e[ds])?|moved"
+    r"|no longer|(?<=[\w`] )now|instead of|rather than)\b|(?<=` )→",
     re.IGNORECASE,
 )
 _DISOWNS = deferred(
@@ -39,43 +43,66 @@ _NAME = deferred(r"(?<=`)[\w./-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\
 _TURNS_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS = 30, 4, 400
 # A request to undo comes within so many turns. A sentence takes a quotation back if it has so many of its terms.
 _NEXT_TURNS, _CORRECTIONS_READ, _SHARED_TERMS = 3, 8, 3
-# What was undone is named within so many words of the verb.
-_REACH = 3
+# What was changed is named within so many words of the verb.
+_REACH = 4
 # A sentence is about a query's subject if it has this share of the query's weight, and a turn if it has this share of
 # the best turn's score.
-_OF_THE_QUERY, _OF_THE_BEST = 0.6, 0.5
+_OF_THE_QUERY, _OF_THE_BEST = 0.4, 0.5
+# The signs that a sentence reports a change are summed: its share of the query, the share beside a verb of change,
+# and so much for having such a verb, for its turn's score and for that turn's edits.
+_A_VERB, _ITS_SCORE, _ITS_EDITS, _LEAST_SIGN = 0.2, 0.5, 0.4, 1.45
 
 
 class Reversal(Struct, frozen=True):
     quote: Quotation
     # The best first.
     overruled: list[Turn]
+    is_sure: bool = True
 
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    for find in (_subject_given_up, _name_replaced, _cause_revised, _taken_back):
+    for find in (_subject_changed, _name_replaced, _cause_revised, _taken_back):
         yield from (one for one in find(quoter, search, quoted) if one.overruled)
 
 
-def _subject_given_up(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """The latest sentence which says that the query's subject is gone."""
+def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """The later report that is likeliest to be of a change to the query's subject. Only a removal is a sure one."""
     weights, asked = search.weights, search.weights.idf.keys() - EVERYDAY
-    matched = {found.turn: found.matched for found in search.found if found.turn in quoted}
-    subject = max(matched[next(iter(quoted))] & asked, key=lambda term: (weights.idf[term], term), default="")
-    least = _OF_THE_QUERY * weights.of(asked)
-    likely = [
-        Stretch(found.turn, one.place.seq, one.start, one.stop)
-        for found in search.found[:_TURNS_READ]
-        for one in found.passages[:PASSAGES_READ]
-        if weights.of(one.matched & asked) >= least
-    ]
-    for later in _latest_first(quoter, likely, quoted):
-        if _undoes(later.text, {subject}) and weights.of(asked.intersection(terms(later.text))) >= least:
-            earlier = [turn for turn in quoted if turn.at < later.turn.at and subject in matched[turn]]
-            # A turn that speaks of the removal itself is not overruled by a later mention of it.
-            yield Reversal(later, [turn for turn in earlier if subject not in _unwanted(quoted[turn])])
-            return
+    said = {turn: asked.intersection(terms(text)) for turn, text in quoted.items() if text}
+    matched = next(found.matched & asked for found in search.found if found.turn in quoted)
+    subject = max(matched, key=lambda term: (weights.idf[term], term), default="")
+    # A turn that speaks of the removal itself is not overruled by a later mention of it.
+    said = {turn: own for turn, own in said.items() if subject not in _unwanted(quoted[turn])}
+
+    def share(own: Iterable[str]) -> float:
+        return weights.of(asked.intersection(own)) / (weights.of(asked) or 1)
+
+    likely: list[tuple[float, Reversal]] = []
+    for found in search.found[:_TURNS_READ]:
+        of_the_best, before = found.score / search.found[0].score, [turn for turn in said if turn.at < found.turn.at]
+        if not before or of_the_best < _OF_THE_BEST or quoter.is_own(found.turn.thread):
+            continue
+        for later in _reports(quoter, found, share):
+            own = asked.intersection(terms(later.text))
+            changed = [share(_beside(verb)) for verb in _CHANGES.finditer(later.text)]
+            sign = share(own) + max(changed, default=0) + _A_VERB * bool(changed) + _ITS_SCORE * of_the_best
+            sign += _ITS_EDITS * bool(quoter.changed_by(found.turn))
+            earlier = [turn for turn in before if share(own & said[turn]) >= share(own) / 2]
+            if earlier and sign >= _LEAST_SIGN:
+                likely.append((sign, Reversal(later, earlier, is_sure=_undoes(later.text, {subject}))))
+    if likely:
+        yield max(likely, key=lambda one: one[0])[1]
+
+
+def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], float]) -> Iterator[Quotation]:
+    """What a turn's last reply or a commit's message says of the query as done. A request may have been refused."""
+    for one in found.passages[:PASSAGES_READ]:
+        is_a_report = one.place.seq == found.turn.outcome or one.place.kind == "call"
+        if is_a_report and share(one.matched) >= _OF_THE_QUERY:
+            for said in _sentences(quoter, Stretch(found.turn, one.place.seq, one.start, one.stop)):
+                if share(terms(said.text)) >= _OF_THE_QUERY and not findings.is_unsettled(said.text.strip()):
+                    yield said
 
 
 def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
@@ -141,13 +168,15 @@ def _unwanted(text: str) -> set[str]:
 
 
 def _undoes(sentence: str, subject: set[str]) -> bool:
-    """A part of a longer name does not count: to remove `force_push` is not to remove force."""
-    for verb in _UNDOES.finditer(sentence):
-        near = words(sentence[: verb.start()])[-_REACH:] + words(sentence[verb.end() :])[:_REACH]
-        is_done = not sentence[: verb.start()].endswith(" be ")
-        if is_done and any(subject.intersection(terms(word)[:1]) for word in near):
-            return True
-    return False
+    done = (verb for verb in _UNDOES.finditer(sentence) if not sentence[: verb.start()].endswith((" be ", " gets ")))
+    return any(subject & _beside(verb) for verb in done)
+
+
+def _beside(verb: re.Match[str]) -> set[str]:
+    """The terms around a verb. A part of a name does not count: to remove `force_push` is not to remove force."""
+    before, after = verb.string[: verb.start()].rpartition("\n")[2], verb.string[verb.end() :].partition("\n")[0]
+    near = words(before)[-_REACH:] + words(after)[:_REACH]
+    return {term for word in near for term in terms(word)[: None if "-" in word else 1]}
 
 
 def _latest_first(quoter: Quoter, stretches: list[Stretch], quoted: Mapping[Turn, str]) -> Iterator[Quotation]:

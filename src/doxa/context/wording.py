@@ -51,6 +51,7 @@ FENCED = (
     "earlier work", "other threads", "earlier turns", "cures", "decisions", "rows", "comebacks", "ruled out", "state",
 )  # fmt: skip
 BEFORE_A_CHANGE = ", before a later change"
+PERHAPS_CHANGED = ", perhaps changed later"
 WEAK = "These match only weakly, and may be about something else."
 HOW_TO_RECALL = "Don't guess at the rest: call doxa's `recall` tool with an id such as #k3f9a2, a path or words."
 _NAMES = {"user": "User", "model": "You", "agent": "Another agent", "tool": "A tool"}

@@ -19,8 +19,7 @@ from doxa.store import Transaction, threads, turns
 from doxa.store.index import Place
 from doxa.text import stem
 
-FILTERS = ("since", "until", "branch", "by", "thread")
-_NAMES = "|".join(FILTERS)
+_NAMES = "since|until|branch|by|thread"
 _FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
 _BRANCH_FORMS = re.compile(r"\bbranch [`\"']?([\w./-]*\w)"), re.compile(r"(?<![\w./-])([\w./-]*\w)[`\"']? branch\b")
 _AS_A_PLACE = re.compile(r"\b(?:on|in|from) (?:the )?[`\"']?\Z", re.IGNORECASE)
@@ -69,29 +68,9 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     """A filter is `since:2026-03-01` or `--since 2026-03-01`. Plain words may name a branch or a time too."""
     if not isinstance(text, str) or not text.strip():
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    given = {flag or name: value.strip("\"'") for flag, name, value in _FILTER.findall(text)}
-    words = _FILTER.sub("", text).strip()
-    if "thread" not in given:
-        words = _without_thread(tx, space, words, given)
-    if "branch" not in given:
-        words = _without_branch(tx, space, words, given)
-
-    def known(what: str, name: str, names: Collection[str]) -> str:
-        if name not in names:
-            # The project may have a flag of that name.
-            as_text = f" To search for the flag itself, write `--{what}` with its backticks." * (f"--{what}" in text)
-            raise DoxaError(f"There is no {what} {name!r:.80}. {nearest(name, names)}{as_text}")
-        return name
-
-    query = Query(
-        words=words,
-        since=_span(given["since"])[0] if "since" in given else -math.inf,
-        until=_span(given["until"])[1] if "until" in given else math.inf,
-        branch=known("branch", given["branch"], turns.branches(tx, space)) if "branch" in given else "",
-        author=_AUTHORS[known("author", given["by"].lower(), _AUTHORS)] if "by" in given else "",
-        thread=known("thread", given["thread"], thread_ids(tx, space)) if "thread" in given else "",
-        period=dates.period(words, time.time()),
-    )
+    query = _with_named_branch(tx, space, _with_named_thread(tx, space, _with_filters(tx, space, text)))
+    words = query.words
+    query = structs.replace(query, period=dates.period(words, time.time()))
     if is_about_the_user(words):
         query = structs.replace(query, author="user")
     if query.period and not _is_on_a_topic(dates.without_dates(subject_of(words))):
@@ -100,33 +79,70 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     return query
 
 
-def _without_thread(tx: Transaction, space: str, words: str, given: dict[str, str]) -> str:
-    """A thread's id before other words or beside a filter is moved to the filters that are `given`."""
-    first, _, rest = words.partition(" ")
-    if len(first) < _ID_CHARS or not (rest or given) or _FROM.fullmatch(rest):
-        return words
+def _with_filters(tx: Transaction, space: str, text: str) -> Query:
+    """The project may have a flag of a filter's name. In "combine --branch with --prune", that flag is meant."""
+    query, blanked = Query(words=""), _FILTER.sub(lambda found: " " * len(found[0]), text)
+    among_the_words = range(len(blanked) - len(blanked.lstrip()), len(blanked.rstrip()))
+
+    def take(found: re.Match[str]) -> str:
+        nonlocal query
+        flag, name, value = found.groups("")
+        try:
+            query = _narrowed(tx, space, query, flag or name, value.strip("\"'"))
+        except DoxaError as error:
+            if flag and found.start() in among_the_words:
+                return found[0]
+            as_text = f" To search for the flag itself, write `--{flag}` with its backticks." * bool(flag)
+            raise DoxaError(f"{error}{as_text}") from None
+        return ""
+
+    words = _FILTER.sub(take, text).strip()
+    return structs.replace(query, words=words)
+
+
+def _narrowed(tx: Transaction, space: str, query: Query, name: str, value: str) -> Query:
+    def known(what: str, given: str, names: Collection[str]) -> str:
+        if given not in names:
+            raise DoxaError(f"There is no {what} {given!r:.80}. {nearest(given, names)}")
+        return given
+
+    match name:
+        case "since":
+            return structs.replace(query, since=_span(value)[0])
+        case "until":
+            return structs.replace(query, until=_span(value)[1])
+        case "branch":
+            return structs.replace(query, branch=known("branch", value, turns.branches(tx, space)))
+        case "by":
+            return structs.replace(query, author=_AUTHORS[known("author", value.lower(), _AUTHORS)])
+    return structs.replace(query, thread=known("thread", value, thread_ids(tx, space)))
+
+
+def _with_named_thread(tx: Transaction, space: str, query: Query) -> Query:
+    """A thread's id before other words or beside a filter is a filter too."""
+    first, _, rest = query.words.partition(" ")
+    if query.thread or len(first) < _ID_CHARS or not (rest or query.is_narrowed) or _FROM.fullmatch(rest):
+        return query
     thread = thread_named(tx, space, first)
     if thread is None or (first != thread.id and first.isalpha()):
-        return words
-    given["thread"] = thread.id
-    return rest
+        return query
+    return structs.replace(query, words=rest, thread=thread.id)
 
 
-def _without_branch(tx: Transaction, space: str, words: str, given: dict[str, str]) -> str:
-    """A branch that is named as a place is moved to the filters. In "push the main branch", it is the topic."""
+def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
+    """A branch that is named as a place is a filter too. In "push the main branch", it is the topic."""
+    words = query.words
     mentions = [found for form in _BRANCH_FORMS for found in islice(form.finditer(words), _MENTIONS_READ)]
     branches = turns.branches(tx, space) if mentions else []
-    for named in mentions:
+    for named in () if query.branch else mentions:
         rest, is_distinctive = words.replace(named[0], ""), bool(re.search("[/-]", named[1]))
         is_a_place = is_distinctive or bool(_AS_A_PLACE.search(words[: named.start()][-12:]))
         if _is_on_a_topic(rest):
             if named[1] in branches and is_a_place:
-                given["branch"] = named[1]
-                return rest
+                return structs.replace(query, words=rest, branch=named[1])
         elif named[1] in branches or is_distinctive:
-            given["branch"] = named[1]
-            return ""
-    return words
+            return _narrowed(tx, space, structs.replace(query, words=""), "branch", named[1])
+    return query
 
 
 def thread_named(tx: Transaction, space: str, name: str) -> Thread | None:
