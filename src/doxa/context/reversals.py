@@ -91,7 +91,8 @@ def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
             earlier = [turn for turn in before if share(own & said[turn]) >= share(own) / 2]
             if earlier and sign >= _LEAST_SIGN:
                 likely.append((sign, Reversal(later, earlier, is_sure=_undoes(later.text, {subject}))))
-    if likely:
+    # In a request for work, the words that a later report shares are mostly those of the chore.
+    if likely := [one for one in likely if one[1].is_sure or quoter.may_want_the_past]:
         yield max(likely, key=lambda one: one[0])[1]
 
 
