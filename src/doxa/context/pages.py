@@ -176,11 +176,15 @@ def within(entries: Iterable[Entry], room: int) -> list[Entry]:
     """The first entries that fit. If none does, the start of the first."""
     kept: list[Entry] = []
     for entry in entries:
-        if (cost := tokens.estimate(entry.text) + 2) > room:
+        if (cost := size([entry])) > room:
             return kept or [Entry(entry.text[: tokens.head(entry.text, max(room, 0))] + "…", entry.block)]
         room -= cost
         kept.append(entry)
     return kept
+
+
+def size(entries: list[Entry]) -> int:
+    return sum(tokens.estimate(entry.text) + 2 for entry in entries)
 
 
 def _around(line: str, words: str) -> str:

@@ -12,11 +12,10 @@ from msgspec import Struct, structs
 
 from doxa import times
 from doxa.errors import DoxaError
-from doxa.records import Thread, Turn
+from doxa.records import Block, Thread, Turn
 from doxa.search import dates
 from doxa.search.terms import EVERYDAY, telling_words
-from doxa.store import Transaction, threads, turns
-from doxa.store.index import Place
+from doxa.store import Transaction, index, threads, turns
 from doxa.text import stem
 
 _NAMES = "since|until|branch|by|thread"
@@ -58,7 +57,7 @@ class Query(Struct, frozen=True, kw_only=True):
     def is_narrowed(self) -> bool:
         return self != Query(words=self.words, period=self.period)
 
-    def admits(self, place: Place, turn: Turn | None) -> bool:
+    def admits(self, place: index.Place, turn: Turn | None) -> bool:
         is_on_branch = not self.branch or (turn is not None and turn.branch == self.branch)
         is_in_time = self.since <= place.at < self.until
         return is_on_branch and is_in_time and self.author in ("", place.author) and self.thread in ("", place.thread)
@@ -143,6 +142,14 @@ def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
         elif named[1] in branches or is_distinctive:
             return _narrowed(tx, space, structs.replace(query, words=""), "branch", named[1])
     return query
+
+
+def admitted(tx: Transaction, space: str, query: Query, found: list[Block]) -> list[Block]:
+    if not query.is_narrowed:
+        return found
+    seqs = [block.seq for block in found]
+    places, holding = index.places(tx, space, seqs), index.turns_of(tx, space, seqs)
+    return [block for block in found if block.seq in places and query.admits(places[block.seq], holding.get(block.seq))]
 
 
 def thread_named(tx: Transaction, space: str, name: str) -> Thread | None:

@@ -1,0 +1,221 @@
+"""Answers a search by words: with what cured an error, what was said, and what tools printed."""
+
+import math
+import re
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from msgspec import Struct, structs
+
+from doxa.context import digest, pages, wording
+from doxa.context.cures import cures
+from doxa.context.pages import Entry, Recalled
+from doxa.context.quotes import Quoter
+from doxa.excerpts.signatures import errors_in, without_particulars
+from doxa.records import Block, Turn
+from doxa.search import queries
+from doxa.search.hits import describe, excerpt, notices
+from doxa.search.queries import Query
+from doxa.search.recall import nothing_found
+from doxa.search.scores import Match
+from doxa.search.terms import query_terms, telling_words, terms
+from doxa.search.turns import Found, Search, find_turns
+from doxa.space import Space
+from doxa.store import blocks, index
+from doxa.text import one_line, without_colours
+from doxa.times import day
+
+# In tokens: the answer to a question, to an error and to keywords, which are soon tried anew, and one turn.
+_QUESTION_TOKENS, _ERROR_TOKENS, _KEYWORDS_TOKENS, _HIT_TOKENS = 1250, 550, 350, 160
+# A question needs less if one reply has this share of it.
+_PRECISE_TOKENS, _PRECISE_SHARE = 700, 0.7
+# For keywords and for all else: what a further sentence must promise. See `digest.of_turns`.
+_KEYWORDS_CHANCE, _LEAST_CHANCE = 6e-6, 1e-7
+_LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
+_VERSION = re.compile(r"(?<!\S)v?(\d+\.\d+\.\d+)(?![\w-]|\.\w)")
+# In a shell, people leave the question mark out.
+_A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|is|are|was|were|ha(?:s|ve)|can) ", re.I)
+_TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _NAMES_COMPARED, _NAMES_SEARCHED = 5, 0.55, 3, 20, 3
+# The passages that a search scores: more than at a prompt, which must be quick.
+_CANDIDATES, _CANDIDATES_NARROWED = 160, 3000
+# A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
+_LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
+# Among fewer passages than this, the likest is less often like a query by chance, so this much less will do.
+_YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
+# Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
+_DOUBT, _AMPLE_SHARE = 0.15, 0.65
+# What a tool printed must have this share. For a long query, it replaces a weak match if it has so much more.
+_PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS, _LINE_CHARS = 0.6, 4, 0.3, 300, 160
+
+
+class _Fit(Struct, frozen=True, kw_only=True):
+    """How well the best of what was said matches a query."""
+
+    # Of the query's weight, and the number of its terms.
+    share: float
+    terms: int
+    is_worth_showing: bool
+    is_good: bool
+    is_precise: bool
+
+
+def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], limit: int) -> Recalled:
+    is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
+    # Keywords may have "error" or "failed" among them, but an error as it was printed has a colon.
+    is_printed = is_error and ":" in query.words
+    usual = _ERROR_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
+    search = _search(quoter.space, query, is_error, besides)
+    words, fit = search.query, _fit(quoter.space, search)
+    room = min(room, usual, _PRECISE_TOKENS if fit.is_precise else usual)
+
+    cured = cures(quoter, room // 2) if is_error and not query.is_narrowed else ()
+    first = pages.within((Entry(item.text, item.source) for item in cured), room // 2)
+
+    lead = 0 if fit.is_good or is_error or len(telling_words(words)) <= _SHORT_WORDS else fit.share + _PRINTED_LEAD
+    printed = _printed(quoter, structs.replace(query, words=words), besides, max(lead, _PRINTED_SHARE))
+    is_said = fit.is_good or (fit.is_worth_showing and not printed)
+    wanted: Iterable[Entry] = (_output_with_its_turn(quoter, *one, words) for one in printed)
+    if is_said and not is_printed:
+        wanted = _beside_what_was_said(quoter, printed, words, fit.terms)
+    left = (room // 2 if is_said else room) - pages.size(first)
+    # Beside what was said, an output is not worth the room if it would have to be cut.
+    outputs = pages.within((one for one in wanted if not is_said or pages.size([one]) <= left), left)
+
+    near = [one for one in search.found[:limit] if is_said and one.score >= _OF_THE_BEST * search.found[0].score]
+    # An output that adds no word of the query gets only the room that is left over.
+    is_needed = is_error or fit.terms < len(query_terms(words))
+    left = room - pages.size(first + outputs * is_needed) if fit.is_good else room * 2 // 3
+    said = _said(quoter, query, search, near, left, _KEYWORDS_CHANCE if usual == _KEYWORDS_TOKENS else _LEAST_CHANCE)
+    if said and not is_needed and pages.size(said + outputs) > room:
+        outputs = []
+
+    entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
+    absent = _absent(words, set(search.weights.unknown).difference(*(terms(one.text) for one in outputs)))
+    if not entries:
+        narrowed = " A filter left some of them out." * query.is_narrowed
+        return Recalled(before=nothing_found(quoter.space.index, words) + narrowed + absent * bool(search.found))
+    doubt = "" if fit.is_good or first else absent.strip() if printed else f"{wording.WEAK}{absent}"
+    return Recalled(before=doubt, entries=entries[:limit])
+
+
+def _search(space: Space, query: Query, is_error: bool, besides: Collection[str]) -> Search:
+    """Among what was said. What a tool printed is searched apart."""
+
+    def is_wanted(place: index.Place, turn: Turn) -> bool:
+        return query.author != "tool" and place.id not in besides and query.admits(place, turn)
+
+    space.index.prepare()
+    if is_error:
+        words = without_particulars(query.words)
+    else:
+        words = _whole_names(space, _versions_as_said(space, queries.subject_of(query.words)))
+    depth = _CANDIDATES_NARROWED if query.is_narrowed else _CANDIDATES
+    return find_turns(space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
+
+
+def _fit(space: Space, search: Search) -> _Fit:
+    weights, best = search.weights, search.found[:_TURNS_JUDGED]
+    shares = [(weights.share(one.passages[0].matched), one.passages[0].place.author) for one in best]
+    share = max((share for share, _ in shares), default=0.0)
+    is_young = space.read(index.progress).said < _YOUNG_PASSAGES
+    likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
+    # To the model, a name that it does not know is like any other that is spelled much the same.
+    is_alike = likeness >= _GOOD_LIKENESS and bool(weights.idf)
+    return _Fit(
+        share=share,
+        terms=max((len(passage.matched) for one in best for passage in one.passages), default=0),
+        is_worth_showing=share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS,
+        is_good=share >= (_AMPLE_SHARE if weights.unknown else _GOOD_SHARE) or is_alike,
+        is_precise=any(share >= _PRECISE_SHARE and author != "user" for share, author in shares),
+    )
+
+
+def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int, chance: float) -> list[Entry]:
+    if near and query.until < math.inf and not (query.thread or query.branch):
+        # What overruled an answer may have come after that time.
+        search = structs.replace(search, found=[*near, *find_turns(quoter.space.index, search.query).found])
+    digests = digest.of_turns(quoter, search, near, max(room, _HIT_TOKENS), least_chance=chance)
+    said = [Entry(one.text, one.source) for one in digests]
+    # A hit that is cut is better than the word that there is none.
+    return said if room >= _HIT_TOKENS else pages.within(said, room)
+
+
+def _versions_as_said(space: Space, words: str) -> str:
+    """People write a version with and without its "v", and the word index holds these apart."""
+
+    def spellings(version: re.Match[str]) -> str:
+        both = version[1], f"v{version[1]}"
+        known = find_turns(space.index, " ".join(both), depth=1).weights.idf
+        return " ".join(one for one in both if one in known) or version[0]
+
+    return words if '"' in words else _VERSION.sub(spellings, words, _NAMES_SEARCHED)
+
+
+def _whole_names(space: Space, words: str) -> str:
+    """A name that stands alone may be a run of a longer one's parts, as `DB_POOL` is of `APP_DB_POOL_SIZE`."""
+    if telling_words(words) != [words] or not terms(words)[2:]:
+        return words
+    # The word index knows whole names and their single parts, but no run of parts. Any share keeps meaning out.
+    found = space.index.search(words, _NAMES_COMPARED, share=0.01, with_notices=False)
+    as_a_run = re.compile(rf"(?<![^\W_]){re.escape(words)}(?![^\W_])", re.IGNORECASE)
+    names = dict.fromkeys(name for hit in found for name in telling_words(hit.passage) if as_a_run.search(name))
+    is_known = any(name.lower() == words.lower() for name in names)
+    return words if is_known or not names else " ".join(islice(names, _NAMES_SEARCHED))
+
+
+def _absent(words: str, unknown: set[str]) -> str:
+    # A path or a name whose parts are all known may have been said within a longer one.
+    absent = [word for word in telling_words(words) if unknown & set(query_terms(word)[1:] or query_terms(word))]
+    return f" Nobody has said: {', '.join(dict.fromkeys(absent))[:60]}." if absent else ""
+
+
+def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> list[tuple[Block, str]]:
+    """The best blocks that no person or model said, each with its passage. Of one file, command or text, only one."""
+
+    def is_wanted(match: Match) -> bool:
+        is_said = match.place.kind == "text" and match.place.author in ("user", "model", "agent")
+        # An output stands for its call.
+        is_answered = match.place.kind == "call" and match.place.action in ("run", "read")
+        return not (is_said or is_answered or match.second_hand or match.place.id in besides)
+
+    space, seen, printed = quoter.space, set[str](), list[tuple[Block, str]]()
+    best = space.index.search(query.words, 50, wanted=is_wanted, share=share, with_notices=False) if share <= 1 else []
+    passages = {hit.id: without_colours(hit.passage) for hit in best}
+    found = space.read(blocks.get, passages)
+    for block in space.read(queries.admitted, query, [found[name] for name in passages if name in found]):
+        keys = {_best_line(passages[block.id], query.words).lstrip("0123456789→:+- "), block.subject} - {""}
+        if seen.isdisjoint(keys) and not block.subject.startswith("doxa "):
+            printed.append((block, passages[block.id]))
+            seen |= keys
+        if len(printed) == _OUTPUTS:
+            break
+    return printed
+
+
+def _best_line(passage: str, words: str) -> str:
+    asked = set(query_terms(words))
+    return one_line(max(passage.split("\n"), key=lambda line: len(asked.intersection(terms(line)))))
+
+
+def _beside_what_was_said(quoter: Quoter, printed: list[tuple[Block, str]], words: str, terms_said: int) -> list[Entry]:
+    """An output is worth a few lines if they have more of the query than any message, and one if that has it all."""
+    asked = dict.fromkeys(query_terms(words), 1.0)
+    for block, passage in printed:
+        lines, line = excerpt(passage, asked, _PRINTED_CHARS), _best_line(passage, words)
+        has_all = len(line) <= _LINE_CHARS and asked.keys() <= set(terms(line))
+        if has_all or len(asked.keys() & terms(lines)) > terms_said:
+            return [Entry(f"{day(block.at)} {_source(quoter, block, 60)}\n{line if has_all else lines}", block.id)]
+    return []
+
+
+def _output_with_its_turn(quoter: Quoter, block: Block, passage: str, words: str) -> Entry:
+    turn = quoter.space.read(index.turns_of, [block.seq]).get(block.seq)
+    where = digest.written(quoter, turn, ()) if turn else f"{day(block.at)}:"
+    lines = excerpt(passage, dict.fromkeys(query_terms(words), 1.0), _PRINTED_CHARS)
+    ending = pages.outcome(quoter, turn) if turn and block.action == "run" else ""
+    return Entry("\n".join(filter(None, (where, _source(quoter, block, 100), lines, ending))), block.id)
+
+
+def _source(quoter: Quoter, block: Block, chars: int) -> str:
+    notice = quoter.space.read(notices, [block]).get(block.id, "")
+    return f"{block.id}, {quoter.clean(describe(block), chars)}. {notice}".strip()
