@@ -627,6 +627,13 @@ def test_directive_to_the_client_is_not_quoted_as_what_the_model_said(project):
         assert said in told and "::git-push" not in told
 
 
+def test_offer_is_no_reason_for_a_files_change(project):
+    offer = "Added. If you want, I can keep the sessions in Redis, so that they expire."
+    project.conversation("2026-05-04").turn("Add sessions.", offer, edit("/shop/sessions.py"))
+
+    assert not at_edit(project.conversation(), "/shop/sessions.py")
+
+
 def test_decision_that_a_later_change_undid_comes_after_that(project):
     decided = "I put login sessions in Redis, because they must expire. Do not store them in Postgres."
     project.conversation("2026-05-04").turn("Add sessions.", decided, edit("/shop/sessions.py"))

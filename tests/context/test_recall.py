@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date
 
 import pytest
 
@@ -213,6 +214,36 @@ def test_path_gives_who_changed_it_when_and_why(shop):
     found = shop.recall("export.py")
 
     assert found.index("2026-06-09") < found.index("Speed it up.") < found.index("2026-05-04") < found.index(REASON)
+
+
+def test_path_says_that_its_file_was_deleted_and_gives_the_text_that_it_had(project):
+    old = project.conversation("2026-05-04")
+    old.turn("Show the notes.", "Seen.", run("cat notes.md", "Ship on Fridays."))
+    old.turn("Tidy up.", "Tidied.", run("rm notes.md", ""))
+
+    found = project.recall("notes.md")
+
+    assert "deleted by #" in found and "Ship on Fridays." in found
+
+
+def test_branch_or_month_alone_gives_its_conversations(project):
+    project.conversation("2026-05-04").turn("Review fix/login.", "That is not merged yet.")
+    project.conversation("2026-06-02", branch="fix/login").turn("Mend the form.", "The form keeps its token.")
+
+    for query in ("fix/login", "What did we do on fix/login?", "token on fix/login"):
+        assert "keeps its token" in project.recall(query) and "not merged" not in project.recall(query)
+    assert "not merged" in project.recall("Is fix/login merged?")
+    project.conversation(f"{date.today():%Y-%m-%d}").turn("Paint it.", "The form is green.")
+    assert "is green" in project.recall(f"{date.today():%B}")
+
+
+def test_search_by_tool_gives_only_what_a_tool_printed(project):
+    answered = ("AskUserQuestion", 'User has answered: "Which cache?"="The warm one"', {"questions": []})
+    project.conversation("2026-05-04").turn("Pick a cache.", "The warm cache it is.", answered)
+
+    found = project.recall("by:tool warm cache")
+
+    assert "The warm one" in found and "cache it is" not in found
 
 
 def test_threads_id_gives_its_outline_in_pages(project):

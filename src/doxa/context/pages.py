@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec import Struct, structs
 
 from doxa import tokens
+from doxa.clients.calls import read_call
 from doxa.clients.messages import typed
 from doxa.context import digest, wording
 from doxa.context.quotes import Quoter
@@ -23,6 +24,7 @@ from doxa.times import day
 
 _REQUEST_CHARS, _OUTCOME_CHARS, _LINE_CHARS, _SUMMARY_TOKENS = 140, 220, 400, 50
 _SIDES, _REACH = ("Before it", "After it"), 3
+_ENDINGS = {"delete": "deleted", "move": "moved away"}
 _MOST_TURNS, _MOST_CHANGES = 20_000, 500
 
 
@@ -166,10 +168,16 @@ def changes(quoter: Quoter, path: str, query: Query) -> Iterator[Entry]:
         place = quoter.space.read(index.places, [change.seq]).get(change.seq)
         if turn and place and query.admits(place, turn):
             call, reason = quoter.block(change.seq).call, reason_for(quoter, path, turn)
-            written = digest.written(quoter, turn, reason, f", last changed by {call}")
+            how = how_changed(quoter.space.archive.get(call) or quoter.block(change.seq), path)
+            written = digest.written(quoter, turn, reason, f", {_ENDINGS.get(how, 'last changed')} by {call}")
             yield Entry(
                 "\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call
             )
+
+
+def how_changed(call: Block, path: str) -> str:
+    changes = read_call(call.tool, call.text).changes
+    return next((change.how for change in reversed(changes) if same_file(change.path, path)), "")
 
 
 def within(entries: Iterable[Entry], room: int) -> list[Entry]:

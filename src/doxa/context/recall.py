@@ -2,6 +2,7 @@
 
 import re
 import string
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from difflib import get_close_matches
@@ -18,7 +19,7 @@ from doxa.context.pages import Entry, Recalled
 from doxa.context.quotes import REQUEST_CHARS, Quoter
 from doxa.errors import DoxaError, StoreError
 from doxa.records import BLOCK_ID, Hit, Thread
-from doxa.search import queries
+from doxa.search import dates, queries
 from doxa.search.queries import Query
 from doxa.search.recall import named, own_words
 from doxa.search.recall import recall as find_blocks
@@ -56,6 +57,9 @@ def recall(
     if query.author == "user" and not queries.has_a_subject(query.words):
         return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
     found = matches(quoter, query, room, besides, limit)
+    if not found.entries and query.words.isalpha() and dates.period(f"in {query.words}", time.time()):
+        # A month alone may be somebody's name, but nobody has said it.
+        return recall(space, text.replace(query.words, f"in {query.words}", 1), budget, besides, folder, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
     is_shown = any(query.words.removeprefix("#").lower() in entry.text.lower() for entry in found.entries)
     if BLOCK_ID.fullmatch(query.words) and not is_shown:
@@ -108,9 +112,10 @@ def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
         return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
     found.sort(key=lambda block: (block.at, block.seq))
     entries = pages.within(islice(pages.changes(quoter, path, query), 8), min(room // 2, _LIST_TOKENS))
-    latest = next((block for block in reversed(found) if block.action != "edit"), found[-1])
-    if entries and latest.action == "edit":
+    with_its_text = [block for block in found if block.kind == "output" or pages.how_changed(block, path) == "write"]
+    if entries and not with_its_text:
         return Recalled(entries=entries)
+    latest = (with_its_text or found)[-1]
     left = room - pages.size(entries) - 50
     if entries[2:] or (entries and left < 20):
         return Recalled(entries=entries, after=f"Its text was first seen in {found[0].id}, and last in {latest.id}.")

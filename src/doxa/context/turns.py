@@ -130,7 +130,8 @@ def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]
 
     def is_a_reason(text: str) -> bool:
         is_of_the_file = name in text or (len(others) <= 1 and not any(other in text for other in others))
-        return is_of_the_file and bool(_DECIDES.search(text) or _CONTRASTS.search(text)) and not text.endswith(":")
+        is_settled = not (text.endswith(":") or findings.is_unsettled(text))
+        return is_of_the_file and is_settled and bool(_DECIDES.search(text) or _CONTRASTS.search(text))
 
     replies = {turn.outcome, *(one.seq for one in quoter.excerpts(turn.thread, ["finding", "refutation"], turn))} - {0}
     for block in map(quoter.block, sorted({turn.seq, *replies}, reverse=True)):

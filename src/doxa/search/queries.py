@@ -21,6 +21,8 @@ from doxa.text import stem
 _NAMES = "since|until|branch|by|thread"
 _FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
 _BRANCH_FORMS = re.compile(r"\bbranch [`\"']?([\w./-]*\w)"), re.compile(r"(?<![\w./-])([\w./-]*\w)[`\"']? branch\b")
+# With a slash, a branch needs no such word beside it.
+_LIKE_A_BRANCH = re.compile(r"(?<![\w./-])([\w.-]+/[\w./-]*\w)")
 _AS_A_PLACE = re.compile(r"\b(?:on|in|from) (?:the )?[`\"']?\Z", re.IGNORECASE)
 _ID_CHARS, _MENTIONS_READ = 10, 3
 _FROM = re.compile(r"from\s+\d+")
@@ -132,10 +134,11 @@ def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
     """A branch that is named as a place is a filter too. In "push the main branch", it is the topic."""
     words = query.words
     mentions = [found for form in _BRANCH_FORMS for found in islice(form.finditer(words), _MENTIONS_READ)]
-    branches = turns.branches(tx, space) if mentions else []
+    branches = turns.branches(tx, space) if mentions or "/" in words else []
+    mentions += islice((found for found in _LIKE_A_BRANCH.finditer(words) if found[1] in branches), _MENTIONS_READ)
     for named in () if query.branch else mentions:
         rest, is_distinctive = words.replace(named[0], ""), bool(re.search("[/-]", named[1]))
-        is_a_place = is_distinctive or bool(_AS_A_PLACE.search(words[: named.start()][-12:]))
+        is_a_place = (is_distinctive and named[0] != named[1]) or _AS_A_PLACE.search(words[: named.start()][-12:])
         if _is_on_a_topic(rest):
             if named[1] in branches and is_a_place:
                 return structs.replace(query, words=rest, branch=named[1])
