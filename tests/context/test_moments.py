@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from doxa import DoxaError, Memory
+from doxa import DoxaError
 from doxa.context import instructions, select
 from doxa.context.checkout import Checkout
 from doxa.memory.forget import Target, forget
@@ -300,10 +300,10 @@ def test_compaction_gives_the_typed_words_before_a_paste_and_a_skill(project):
 
 def test_retracted_finding_is_marked_wherever_it_is_shown_and_what_rested_on_it_falls(project):
     project.conversation("2026-05-04").turn("Why does the orders query time out?", WRONG)
-    memory = Memory._of(project.space)
-    memory.observe("Rebuilding will end the timeouts", because=[WRONG])
+    beliefs = project.space.beliefs
+    beliefs.observe("Rebuilding will end the timeouts", because=[WRONG])
 
-    change = str(memory.retract(WRONG, "amcheck found nothing"))
+    change = str(beliefs.retract(WRONG, "amcheck found nothing"))
 
     assert "never observed" not in change and "Rebuilding will end the timeouts" in change
     at_prompt = project.conversation().at_prompt("Why does the orders query time out?")
@@ -316,7 +316,7 @@ def test_part_of_a_sentence_is_no_finding(project):
     project.conversation("2026-05-04").turn("Why is it slow?", "I doubt that the cache is too small for the orders.")
 
     with pytest.raises(DoxaError, match="is unknown"):
-        Memory._of(project.space).observe("Grow it", because=["the cache is too small for the orders"])
+        project.space.beliefs.observe("Grow it", because=["the cache is too small for the orders"])
 
 
 def test_claim_may_rest_on_a_file_or_a_command_over_mcp_as_in_the_proxy(project):

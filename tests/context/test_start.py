@@ -8,6 +8,7 @@ import pytest
 
 from doxa import DoxaError, Memory, tokens
 from doxa.context import instructions, select
+from doxa.memory.forget import Target, forget
 from tests.rig.offline import Offline, new_space
 from tests.rig.proxies import doxa
 from tests.rig.stories import prose
@@ -36,7 +37,7 @@ def test_blocks_that_a_start_has_read_are_not_kept_after_it(monkeypatch):
 def test_new_thread_opens_with_the_brief_and_keeps_it_through_steps(protocol, location):
     space = new_space(location)
     yesterday(space, protocol)
-    brief = Memory._of(space).brief()
+    brief = select.brief(space)
 
     agent = Offline(protocol, 16_384, space).user("continue where we left off")
     agent.say()
@@ -112,7 +113,7 @@ def test_forgotten_text_leaves_the_brief_and_the_thread_that_began_with_it():
     agent = Offline(space=space).user("Go on.")
     agent.say()
 
-    Memory._of(space).forget("stray character")
+    forget(space, Target.of("stray character"))
     agent.user("And now?").say()
 
     assert "stray character" not in select.brief(space) + agent.prompt

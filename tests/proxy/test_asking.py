@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from doxa.memory import Memory
 from doxa.proxy import notes, wording
 from tests.rig.agent import Agent
 from tests.rig.asked_run import NOTE, THEORIES, TRANSCRIPT, AskedRun, is_asking
@@ -75,7 +74,7 @@ def test_claim_cites_the_file_or_output_that_the_model_names_and_its_new_reason_
 
     agent.hear(call("remember", claims="The cache never holds a value", because=because), Reply("ok"))
 
-    proof = str(Memory._of(agent.space).why("The cache never holds a value"))
+    proof = str(agent.space.beliefs.why("The cache never holds a value"))
     assert all(text in proof for text in ("TTL = 0", "make stats", "Nothing else writes to it"))
     agent.user("Mend it.").use("bash", "", command="sed -i 's/0/60/' /srv/cache.py").say()
     assert "To recheck" in agent.space.beliefs.brief(500)
@@ -121,7 +120,7 @@ def test_held_claim_is_told_a_way_that_works_with_the_models_tools():
     agent.result(agent.history[-1]["tool_calls"][0]["id"], "all stale")
     agent.hear(call("remember", claims=THEORY, because="make stats"), Reply("ok"))
 
-    assert Memory._of(agent.space).why(THEORY).holds
+    assert agent.space.beliefs.why(THEORY).holds
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,9 @@ from msgspec import Struct
 
 from doxa.errors import DoxaError
 from doxa.evals.harness import wilson
-from doxa.memory import Memory
+from doxa.memory.tell import tell
 from doxa.records import json_as
+from doxa.search.context import context
 from doxa.settings import Settings
 from doxa.space import opened
 from doxa.upstream.client import complete
@@ -251,12 +252,11 @@ def by_model(settings: Settings) -> Judge:
 def doxa(messages: Sequence[Message], question: str, embeddings: str = "off") -> str:
     """Through `tell` and `context` alone, with no language model."""
     with opened(Settings(data=":memory:", embeddings=embeddings)) as space:
-        memory = Memory._of(space)
         for message in messages:
             # A refusal changes nothing, and the judge sees that.
             with suppress(DoxaError):
-                memory.tell(message.text)
-        return memory.context(question)
+                tell(space, message.text)
+        return context(space.index, space.beliefs, question)
 
 
 def inspeximus(messages: Sequence[Message], question: str, keyed: bool = False) -> str:

@@ -35,12 +35,6 @@ class Memory:
         loaded = Settings.load(data=fspath(location), space=space, **given)
         self._space = Space(open_database(loaded.data), loaded.space, loaded)
 
-    @classmethod
-    def _of(cls, space: Space) -> Self:
-        memory = cls.__new__(cls)
-        memory._space = space
-        return memory
-
     def close(self) -> None:
         self._space.db.close()
 

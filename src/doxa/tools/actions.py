@@ -9,12 +9,14 @@ from typing import Any
 from doxa import tables
 from doxa.beliefs import describe
 from doxa.context.recall import recall
+from doxa.context.select import brief
 from doxa.errors import DoxaError
 from doxa.excerpts.findings import refutes
-from doxa.memory import Memory
-from doxa.memory.forget import held_elsewhere
+from doxa.memory.forget import Target, forget, held_elsewhere
 from doxa.memory.inventory import other_spaces
+from doxa.memory.tell import tell
 from doxa.records import BLOCK_ID
+from doxa.search.context import context
 from doxa.space import Space
 from doxa.store import blocks, subjects
 from doxa.text import label
@@ -35,7 +37,7 @@ class Actions:
     def __init__(self, space: Space, key: str | None = None, names_spaces: bool = False, thread: str = "") -> None:
         self._space, self._key, self._names_spaces, self._thread = space, key, names_spaces, thread
         self._folder = str(Path.cwd()) if names_spaces else ""
-        self._memory, self._beliefs = Memory._of(space), space.beliefs
+        self._beliefs = space.beliefs
 
     def remember(
         self, claims: str, because: list[str] | str = "", since: str | None = None, reaffirm: bool = False
@@ -71,11 +73,11 @@ class Actions:
     def tell(self, text: str, at: str | None = None) -> str:
         """Pass on the user's own words: a statement, a correction, or a wish to go back. They are archived, and the
         reply says which claims changed. `at` is when they were said."""
-        return str(self._memory.tell(text, at or None))
+        return str(tell(self._space, text, at or None))
 
     def alias(self, name: str, same_as: str) -> str:
         """Treat two names as one, until `name --alias_of--> same_as` is retracted."""
-        return str(self._memory.observe(f"{name} --alias_of--> {same_as}", reaffirm=True))
+        return str(self._beliefs.observe(f"{name} --alias_of--> {same_as}", reaffirm=True))
 
     def propose_aliases(self) -> str:
         """List pairs of names that may mean the same thing. Nothing is merged until you call alias."""
@@ -88,7 +90,7 @@ class Actions:
 
     def remove_rules(self, rules: str) -> str:
         """Remove the rules with this id, such as r1."""
-        return str(self._memory.remove_rules(rules))
+        return str(self._beliefs.remove_rules(rules))
 
     def list_rules(self) -> str:
         """List the installed rules, with their ids."""
@@ -97,23 +99,23 @@ class Actions:
     def query(self, goal: str, at: str | None = None, known_at: str | None = None) -> str:
         """Ask what holds, as in `current(db, host, H)`. Capitalised words are variables, so put a name such as
         "Alice" in double quotes. `at` asks about an earlier time, and `known_at` uses only what was known then."""
-        return _rows(self._memory.query(goal, at or None, known_at or None))
+        return _rows(self._beliefs.query(goal, at or None, known_at or None))
 
     def why(self, claim: str) -> str:
         """Show the proof of a claim or a derived fact, or what is missing for it."""
-        return str(self._memory.why(claim))
+        return str(self._beliefs.why(claim))
 
     def what_if(self, goal: str, assume: str = "", without: str = "") -> str:
         """Ask a query as if the claims in `assume` held, and those in `without` did not. Nothing changes."""
-        return _rows(self._memory.what_if(goal, assume, without))
+        return _rows(self._beliefs.what_if(goal, assume, without))
 
     def history(self, subject: str, relation: str) -> str:
         """List every value that a subject has had for a relation, with times and reasons."""
-        return describe(self._memory.history(subject, relation))
+        return describe(self._beliefs.history(subject, relation))
 
     def brief(self, budget: int = 1500) -> str:
         """Use this when you start: the pins, where the last thread stopped, what holds, and what is ruled out."""
-        return self._memory.brief(max(budget, 0)) or "No beliefs to show."
+        return brief(self._space, max(budget, 0)) or "No beliefs to show."
 
     def changes(self, since: int = 0, budget: int = 1500) -> str:
         """What came to hold or was ruled out after a version. The reply ends with the version to pass next time."""
@@ -128,7 +130,7 @@ class Actions:
 
     def record(self, text: str, speaker: str = "user", at: str | None = None, thread: str = "default") -> str:
         """Archive a text verbatim. Returns its block id, which a claim can rest on."""
-        return self._memory.record(text, speaker, at or None, thread)
+        return self._space.archive.record(text, speaker, at or None, thread)
 
     def recall(self, query: str, limit: int = 10, offset: int = 0) -> str:
         """Use this for anything from earlier conversations. query: keywords (a short answer), a question (a longer
@@ -141,13 +143,13 @@ class Actions:
 
     def context(self, question: str, budget: int = 2700, at: str | None = None) -> str:
         """The claims and archived evidence that bear on a question, within `budget` tokens."""
-        return self._memory.context(question, budget, at or None)
+        return context(self._space.index, self._beliefs, question, budget, at or None)
 
     def forget(self, text: str, confirm: bool = False, dry_run: bool = False) -> str:
         """Erase an exact text, or a block by id, for good. It only previews unless `confirm` is set: show the
         preview to the user first. For a claim that is merely wrong, use retract."""
         is_preview = dry_run or not confirm
-        result = self._memory.forget(text, dry_run=is_preview)
+        result = forget(self._space, Target.of(text), is_preview)
         elsewhere = held_elsewhere(self._space, text) if self._names_spaces else ""
         way_on = "This is a preview. To erase it, call again with confirm." * is_preview
         return "\n".join(filter(None, [str(result), elsewhere, way_on]))
