@@ -20,7 +20,7 @@ from doxa.proxy import counts, wording
 from doxa.proxy.notes import CATCHING_UP_SECONDS, Notes
 from doxa.proxy.preamble import Preamble
 from doxa.proxy.records import Decided, Inquiry, Rounds
-from doxa.proxy.window.step import Context, Step, ledger, needs_step
+from doxa.proxy.window.step import Step, ledger, needs_step
 from doxa.proxy.window.view import MESSAGE_TOKENS, Budget, Layout, View
 from doxa.records import Node
 from doxa.store import Transaction, decisions
@@ -213,19 +213,19 @@ class Planner:
         return [*(begun if stays else ()), *render(select(self._space, occasion, frame.room))]
 
     def _step(self, view: View, wants_tools: bool, ratio: float | None, must_shrink: bool = True) -> View:
-        budget = self._budget(wants_tools, ratio)
         version = self._space.beliefs.version() if wants_tools else 0
-        context = Context(
-            budget=budget,
+        before = self._layout(view)
+        step = Step(
+            before=before,
+            budget=self._budget(wants_tools, ratio),
             recall=self._preamble.recall if wants_tools else "",
             memory=self._inquiry.working_memory(self._trail),
             handoff=partial(self._handoff, view),
             read=partial(self._inquiry.texts, self._trail),
             redact=self._space.archive.redact,
         )
-        before = self._layout(view)
-        after = before.with_view(Step(before, context).run(must_shrink))
-        if lost := context.memory.story.count_lost_pins(after.view.keys, after.start):
+        after = before.with_view(step.run(must_shrink))
+        if lost := step.memory.story.count_lost_pins(after.view.keys, after.start):
             log.warning(f"Pins take more than their share of the window: {lost} are cut or left out.")
         ledgers = after.view.ledgers
         if (left := before.nodes[before.start : after.start]) and (text := ledger(left, ledgers)):

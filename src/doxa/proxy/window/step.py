@@ -6,9 +6,10 @@ path, so a bulky call leaves whole, with its result and all before it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from doxa.context import wording
 from doxa.context.items import Section
@@ -111,9 +112,18 @@ _LEAST_CUT = 130
 _LEAST_TABLE_SAMPLE = 250
 
 
-class Context(Struct, frozen=True, kw_only=True):
-    """What a step needs from outside."""
+def needs_step(layout: Layout, budget: Budget) -> bool:
+    size = layout.weighted_size(budget.fresh_weight)
+    if size > budget.room:
+        return True
+    if layout.nodes[-1].role != "user" or size <= budget.room * _EARLY:
+        return False
+    return layout.cost(0, next(layout.boundaries(), 0)) > budget.room * (1 - _AFTER_A_STEP) / 2
 
+
+@dataclass(kw_only=True)
+class Step:
+    before: Layout
     budget: Budget
     # The name of the recall tool, or nothing where the model has none.
     recall: str
@@ -124,23 +134,11 @@ class Context(Struct, frozen=True, kw_only=True):
     # A text -> that text as the archive has it.
     redact: Callable[[str], str]
 
-
-def needs_step(layout: Layout, budget: Budget) -> bool:
-    size = layout.weighted_size(budget.fresh_weight)
-    if size > budget.room:
-        return True
-    if layout.nodes[-1].role != "user" or size <= budget.room * _EARLY:
-        return False
-    return layout.cost(0, next(layout.boundaries(), 0)) > budget.room * (1 - _AFTER_A_STEP) / 2
-
-
-class Step:
-    def __init__(self, layout: Layout, context: Context) -> None:
-        self.before, self.context = layout, context
-        self.nodes, self.room = layout.nodes, context.budget.room
-        self.boundaries = list(layout.boundaries()) or [layout.start]
+    def __post_init__(self) -> None:
+        self.nodes, self.room = self.before.nodes, self.budget.room
+        self.boundaries = list(self.before.boundaries()) or [self.before.start]
         self.fresh = self.boundaries[0]
-        self.masks = dict(layout.view.masks)
+        self.masks = dict(self.before.view.masks)
         self.lasting = [place for place, node in enumerate(self.nodes) if is_carried(node)]
 
     def run(self, must_shrink: bool) -> View:
@@ -153,7 +151,7 @@ class Step:
                 layout = self._cut_to_fit(layout)
             if self._fits(layout):
                 return self._with_files(layout, must_shrink)
-        limits = self.context.budget
+        limits = self.budget
         raise WindowError(
             f"The system prompt and tools take about {limits.fixed} of the window's {limits.window} tokens, which "
             "leaves too little for the request and a reply. Give the engine and --window more, or use fewer tools."
@@ -175,14 +173,14 @@ class Step:
     def _target(self) -> float:
         """The prompt's size after the step. Large results come in a row, so there stays room for another."""
         results = [piece for node in self.nodes[self.fresh :] for piece in node.pieces if piece.kind == "output"]
-        another = max((piece.tokens for piece in results), default=0) * self.context.budget.fresh_weight * 1.1
+        another = max((piece.tokens for piece in results), default=0) * self.budget.fresh_weight * 1.1
         usual = self.room * _AFTER_A_STEP + self.before.cost(self.fresh) * _FRESH_ON_TOP
         return min(usual, self.room * _AT_MOST, max(self.room - another, self.room / 2))
 
     def _room_for_recent(self) -> float:
         """Recent messages get a small share, and more where there is little text of files to fill the room."""
         free = self._target() - self.before.cost(self.fresh) - self.room * _USUAL_ESSENTIALS
-        chars = sum(len(file.text.joined) for file in self.context.memory.files.with_text)
+        chars = sum(len(file.text.joined) for file in self.memory.files.with_text)
         files = min(chars // _CHARS_A_TOKEN, _MOST_FILE_TOKENS)
         return min(max(free - files, self.room * _LEAST_RECENT), self.room * _MOST_RECENT, free)
 
@@ -197,7 +195,7 @@ class Step:
                 is_wanted = piece.action == "memory" and place >= just_recalled and cost <= self.room * _RECALLED
                 if cost <= left:
                     left -= cost
-                elif not is_wanted and (mask := cuts.receipt_for(piece, self.context.recall)):
+                elif not is_wanted and (mask := cuts.receipt_for(piece, self.recall)):
                     self.masks[piece.block] = mask
 
     def _first_recent(self, left: float) -> int:
@@ -214,12 +212,12 @@ class Step:
         return start
 
     def _frame(self, start: int) -> Frame:
-        return Frame(start=start, masked=self.masks, recall=self.context.recall, redact=self.context.redact)
+        return Frame(start=start, masked=self.masks, recall=self.recall, redact=self.redact)
 
     def _draft(self, start: int, share: float) -> Layout:
         room, earlier = int(self.room * share), self.before.view.keys
         frame = structs.replace(self._frame(start), room=room, earlier=earlier, earlier_start=self.before.start)
-        sections = self.context.handoff(frame)
+        sections = self.handoff(frame)
         if start == len(self.nodes):
             results = _last_results(self.nodes, room // 4)
             sections.append(Section.of("last call", f"{wording.LAST_CALL}\n{results}"))
@@ -230,7 +228,7 @@ class Step:
         carried = _carried_places(nodes, self.lasting, start, int(self.room * _CARRIED))
         masks = dict(self.masks)
         for piece in (piece for place in carried for piece in nodes[place].pieces if piece.kind == "output"):
-            masks |= {piece.block: mask} if (mask := cuts.receipt_for(piece, self.context.recall)) else {}
+            masks |= {piece.block: mask} if (mask := cuts.receipt_for(piece, self.recall)) else {}
         shown = {piece.block for place in (*carried, *range(start, len(nodes))) for piece in nodes[place].pieces}
         turn = max((place for place in range(start, len(nodes)) if nodes[place].role == "user"), default=start - 1)
         last_without_reasoning = len(nodes) - 1 if old.remedy == Remedy.DROP else turn
@@ -244,13 +242,13 @@ class Step:
             reasoning_gone=nodes[last_without_reasoning].mark if last_without_reasoning >= 0 else b"",
             notes={node.mark: old.notes[node.mark] for node in nodes[self.fresh :] if node.mark in old.notes},
             ledgers=old.ledgers if start else (),
-            tools=bool(self.context.recall),
+            tools=bool(self.recall),
             steps=old.steps + 1,
         )
         return Layout(nodes, self.before.places, view)
 
     def _fits(self, layout: Layout) -> bool:
-        return layout.weighted_size(self.context.budget.fresh_weight) <= self.room
+        return layout.weighted_size(self.budget.fresh_weight) <= self.room
 
     def _cut_to_fit(self, layout: Layout) -> Layout:
         """Cut the largest outputs and user texts to one size, which leaves room for the turns that follow."""
@@ -261,7 +259,7 @@ class Step:
             if self.nodes[place].role != "assistant" and not piece.fixed
         }
         costs = [layout.piece_cost(piece) for piece in pieces.values()]
-        rest, weight = layout.size() - sum(costs), self.context.budget.fresh_weight
+        rest, weight = layout.size() - sum(costs), self.budget.fresh_weight
         free = (self.room - rest - (weight - 1) * (layout.cost() - sum(costs))) / weight
         level = cuts.water_level(costs, max(min(self.room * _AT_MOST - rest, free), free * 0.6))
         if level < _LEAST_CUT:
@@ -271,9 +269,9 @@ class Step:
             if cost > level and piece.kind in ("text", "output"):
                 # A table's rows come by lookup. More of them than show its form are only neighbours to misread.
                 size = min(level, max(_LEAST_TABLE_SAMPLE, int(self.room * _TABLE_SAMPLE))) if piece.shape else level
-                text = self.context.read(place)[number]
-                masks[piece.block] = cuts.cut(piece, text, size, self.context.recall, self.context.redact)
-            elif cost > level and (mask := cuts.receipt_for(piece, self.context.recall)):
+                text = self.read(place)[number]
+                masks[piece.block] = cuts.cut(piece, text, size, self.recall, self.redact)
+            elif cost > level and (mask := cuts.receipt_for(piece, self.recall)):
                 masks[piece.block] = mask
         return layout.with_view(structs.replace(layout.view, masks=layout.view.masks | masks))
 
@@ -281,12 +279,12 @@ class Step:
         """Files fill the prompt up to its target. The likeliest parts may pass it, while two exchanges still fit."""
         view, size = layout.view, layout.size()
         ceiling = self.before.size() * _OF_THE_LAST if must_shrink else self.room * _AT_MOST
-        free = self.room - layout.weighted_size(self.context.budget.fresh_weight)
+        free = self.room - layout.weighted_size(self.budget.fresh_weight)
         most = min(ceiling - size, free, _MOST_FILE_TOKENS)
         usual = min(self._target() - size, most)
         mean_exchange = self.before.cost() / len(self.boundaries)
         for_likeliest = max(usual, min(self.room * _LEAST_FILES, self.room - size - 2 * mean_exchange, most))
         frame = structs.replace(self._frame(layout.start), masked=view.masks)
-        files = files_in_use.item(self.context.memory, frame, int(usual), overdraft=int(for_likeliest - usual))
+        files = files_in_use.item(self.memory, frame, int(usual), overdraft=int(for_likeliest - usual))
         is_added = bool(files.tokens) and layout.start > 0 and files.tokens <= for_likeliest
         return structs.replace(view, handoff=(*view.handoff, *render([files]))) if is_added else view
