@@ -8,6 +8,12 @@ from doxa.patterns import deferred
 
 Time = str | date | datetime | None
 
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?)"
+)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST, _LATEST = (limit.replace(tzinfo=UTC) for limit in (datetime.min, datetime.max.replace(microsecond=0)))
 _FEWEST_SECONDS, _MOST_SECONDS = _EARLIEST.timestamp(), _LATEST.timestamp()

@@ -8,7 +8,6 @@ from itertools import dropwhile
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doxa.language.dates import MONTH
 from doxa.language.words import (
     ASIDES,
     CONTENT,
@@ -23,6 +22,7 @@ from doxa.language.words import (
     tag,
     with_commas,
 )
+from doxa.times import MONTH
 
 _FIRST_QUOTE = 0xE000
 _QUOTED = re.compile(

@@ -7,19 +7,14 @@ from datetime import date, timedelta
 from functools import partial
 
 from doxa.errors import DoxaError
+from doxa.times import COUNTS, MONTH, WEEKDAYS
 
 _pattern = partial(re.compile, flags=re.IGNORECASE)
-_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _NEAR = {"today": 0, "tonight": 0, "tomorrow": 1, "yesterday": -1, "day after tomorrow": 2, "day before yesterday": -2}
-MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
-    r"|nov(?:ember)?|dec(?:ember)?)"
-)
 _SPAN = rf"(\d{{1,4}}|an?|{'|'.join(COUNTS)}) (day|week|month|year)s?"
 _RELATIVE = _pattern(
     rf"(?:the )?(?P<near>{'|'.join(sorted(_NEAR, key=len, reverse=True))})"
-    rf"|(?P<which>next|last|this coming|this|coming) (?P<day>{'|'.join(_DAYS)})"
+    rf"|(?P<which>next|last|this coming|this|coming) (?P<day>{'|'.join(WEEKDAYS)})"
     rf"|(?P<span>in {_SPAN}|{_SPAN} (?:ago|from (?:now|today|tomorrow)))"
     r"|(?P<step>next|last|this) (?P<period>weekend|week|month|year)\b"
 )
@@ -27,7 +22,7 @@ _TIME_FIRST = _pattern(r"(\d\d?(?::\d\d)? ?[ap]m|\d\d?:\d\d|noon) (?:on )?(.+)")
 _DAY_AND_MONTH = re.compile(r"(1[0-2]|0?[1-9])/(1[0-2]|0?[1-9])")
 _NUMERIC_DATE = re.compile(r"(?<![\w./-])(?:(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4})|(\d\d?)/(\d\d?)/(\d\d))(?![\w/-]|\.\d)")
 _DAY = (
-    rf"(?:(?:(?:next|this|last|every) )?(?:{'|'.join(_DAYS)})s?|mon|tues?|wed|thu(?:rs?)?|fri|today|tomorrow"
+    rf"(?:(?:(?:next|this|last|every) )?(?:{'|'.join(WEEKDAYS)})s?|mon|tues?|wed|thu(?:rs?)?|fri|today|tomorrow"
     rf"|{MONTH}\.?(?: (?:the )?\d\d?(?:st|nd|rd|th)?)?(?:,? \d{{4}})?"
     rf"|\d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}(?: \d{{4}})?"
     r"|\d\d?(?:st|nd|rd|th)|\d{4}-\d\d-\d\d\S*|\d\d?[./]\d\d?[./]\d{4})"
@@ -68,7 +63,7 @@ def refuse_two_days(value: str) -> None:
 def day_of(text: str, today: date) -> date | None:
     """The past day that follows "since" or "as of"."""
     with suppress(ValueError):
-        return date.fromisoformat(dated(f"last {text}" if text.lower() in _DAYS else text, today))
+        return date.fromisoformat(dated(f"last {text}" if text.lower() in WEEKDAYS else text, today))
     return None
 
 
@@ -94,7 +89,7 @@ def _resolve(found: re.Match[str], today: date) -> date | None:
         if found["near"]:
             return today + timedelta(_NEAR[found["near"].lower()])
         if found["day"]:
-            ahead, which = (_DAYS.index(found["day"].lower()) - today.weekday()) % 7, found["which"].lower()
+            ahead, which = (WEEKDAYS.index(found["day"].lower()) - today.weekday()) % 7, found["which"].lower()
             return today + timedelta(ahead - 7 if which == "last" else ahead or (0 if which == "this" else 7))
         count, unit = re.findall(_SPAN, found["span"].lower())[0]
         number = int(count) if count.isdigit() else COUNTS.index(count) if count in COUNTS else 1

@@ -8,12 +8,11 @@ from typing import Literal
 from doxa.language import dates
 from doxa.language.words import FUNCTION_WORDS, listed, pattern
 from doxa.text import fold
+from doxa.times import COUNTS
 
 Kind = Literal["date", "time", "email", "address", "version", "number", "code", "name", "description", "word"]
 
-_NUMERAL = (
-    rf"(?:[-+$€£#~]?\d[\d,.]*|(?:{'|'.join(dates.COUNTS)}|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)\b)"
-)
+_NUMERAL = rf"(?:[-+$€£#~]?\d[\d,.]*|(?:{'|'.join(COUNTS)}|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)\b)"
 _KINDS: list[tuple[Kind, re.Pattern[str]]] = [
     ("email", pattern(r"\S+@\S+")),
     ("address", pattern(r"\S+://\S*|[~.]?/\S+|\d+(?:\.\d+){3}\S*")),

@@ -8,10 +8,7 @@ from doxa import times
 from doxa.patterns import deferred
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = (
-    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
-    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
-)
+_MONTH = rf"(?P<month>{times.MONTH})\b"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
 _SPELLINGS = [
@@ -26,15 +23,13 @@ _SPELLINGS = [
 ]
 # Days back from now: where the period starts, and where it ends.
 _RELATIVE = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 3), "last month": (60, 15)}
-_NUMERALS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
-_NUMBERS = {"a": 1, "a couple of": 2, "a few": 3} | {word: number for number, word in enumerate(_NUMERALS, 1)}
+_NUMBERS = {"a": 1, "a couple of": 2, "a few": 3} | {word: number for number, word in enumerate(times.COUNTS) if number}
 # A unit's days, and by how many days people miss when they count in it.
 _UNITS = {"day": (1, 0), "week": (7, 3), "month": (30, 12), "year": (365, 90)}
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
 _AGO = deferred(rf"\b{_COUNT} (?P<unit>{'|'.join(_UNITS)})s? ago\b")
 _PAST = deferred(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UNITS)})s?\b(?! of)")
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(_WEEKDAYS)}|weekend)\b")
+_LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\b")
 # People tell of an event in the days after it.
 _LAG_DAYS = 7
 
@@ -93,7 +88,7 @@ def _relative(query: str, today: date) -> tuple[int, int] | None:
         return sum(_length(past)), 0
     if last := _LAST.search(query):
         is_weekend = last["day"] == "weekend"
-        days = (today.weekday() - _WEEKDAYS.index("sunday" if is_weekend else last["day"])) % 7 or 7
+        days = (today.weekday() - times.WEEKDAYS.index("sunday" if is_weekend else last["day"])) % 7 or 7
         return days + is_weekend, days
     return next((days_back for phrase, days_back in _RELATIVE.items() if phrase in query), None)
 
