@@ -5,17 +5,10 @@ from itertools import groupby
 
 from doxa.records import Json, Message, Part, Role, dump
 from doxa.wire.parts import Handle, count, encode, text_of
-from doxa.wire.protocol import Protocol, Request, Usage, add_up
+from doxa.wire.protocol import OPENAI_ROLES, Protocol, Request, Usage, add_up
 from doxa.wire.streams import Event, Relay
 
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-    "tool": "tool",
-    "function": "tool",
-}
+_ROLES: dict[str, Role] = OPENAI_ROLES | {"tool": "tool", "function": "tool"}
 # Any other field of a reply goes back as it came, an empty reasoning too.
 _ONLY_IN_REPLIES = ("annotations", "audio", "refusal")
 

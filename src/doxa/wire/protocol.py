@@ -14,6 +14,8 @@ from doxa.wire.bodies import History, Splitter, split
 from doxa.wire.parts import Handle, at, count, decode, encode, text_of
 from doxa.wire.streams import Relay
 
+OPENAI_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+
 
 class Remedy(IntEnum):
     """What to do with an open turn's reasoning at a step, from the plainest way to the most particular."""

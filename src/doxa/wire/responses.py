@@ -7,10 +7,9 @@ from msgspec import Raw
 
 from doxa.records import Json, Part, Role, dump
 from doxa.wire.parts import Handle, at, count, decode, encode, text_of
-from doxa.wire.protocol import Protocol, Request, Usage
+from doxa.wire.protocol import OPENAI_ROLES, Protocol, Request, Usage
 from doxa.wire.streams import Event, Relay
 
-_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _DIRECTIVES = ("additional_tools", "configuration_update")
 _HOSTED_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call")
 
@@ -43,7 +42,7 @@ class Responses(Protocol):
     def role(self, item: Json) -> Role:
         kind = kind_of(item)
         if kind == "message":
-            return _ROLES[item["role"]]
+            return OPENAI_ROLES[item["role"]]
         if kind in _DIRECTIVES:
             return "system"
         return "tool" if kind.endswith(("_output", "_response")) else "assistant"
