@@ -25,9 +25,13 @@ _MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
 
 def recall(index: Index, query: str, limit: int = 10, thread: str | None = None) -> list[Hit]:
     """With a `thread`, only among its blocks, however many better matches the other threads hold."""
-    query, limit = _checked(query, limit)
+    if not isinstance(query, str) or not query.strip():
+        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
+    if not isinstance(limit, int) or limit < 1:
+        raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
     if not isinstance(thread, str | None):
         raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
+    query, limit = query.strip(), min(limit, _MOST_HITS)
     with index.db.read() as tx:
         found = named(tx, index.space, query, limit if thread is None else _MOST_HITS)
         if by_name := [block for block in found if thread is None or block.thread == label(thread)][:limit]:
@@ -65,14 +69,6 @@ def nothing_found(index: Index, query: str) -> str:
         f"Nothing matches {shorten(query.strip(), 60)!r}. Searched the ids, paths, commands and text "
         f"of {counted(count, 'block')} in space {index.space!r}."
     )
-
-
-def _checked(query: str, limit: int) -> tuple[str, int]:
-    if not isinstance(query, str) or not query.strip():
-        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    if not isinstance(limit, int) or limit < 1:
-        raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
-    return query.strip(), min(limit, _MOST_HITS)
 
 
 def named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
