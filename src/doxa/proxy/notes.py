@@ -230,15 +230,12 @@ class Notes:
 
     def _is_in_handoff(self, path: str) -> bool:
         file = self._inquiry.working_memory(self._trail).files.find(path)
-        return bool(file and file.text.runs) and any(
-            file and file.text.joined in s.text for s in self._layout.view.handoff
-        )
+        return bool(file and file.text.runs and any(file.text.joined in s.text for s in self._layout.view.handoff))
 
     def _last_version(self, path: str) -> Block | None:
         versions = [block for block in self._space.read(subjects.of_path, path) if block.action in ("read", "write")]
-        return next(
-            (b for b in reversed(versions) if b.thread == self._trail.thread.id), versions[-1] if versions else None
-        )
+        own = [block for block in versions if block.thread == self._trail.thread.id]
+        return (own or versions)[-1] if versions else None
 
     def _within_share(self, lines: Iterable[str]) -> list[str]:
         kept, left = [], self._share

@@ -164,11 +164,8 @@ class Server(Site):
         request = await self._body(http)
         response, body = await self._ask(route, _query(http), self._headers(http), request)
         assert isinstance(response.body, bytes)
-        if (
-            side_routes.is_token_count(body)
-            if response.status == 200
-            else not lacks_route(response.status, response.body)
-        ):
+        is_refusal = response.status != 200 and not lacks_route(response.status, response.body)
+        if is_refusal or (response.status == 200 and side_routes.is_token_count(body)):
             return response
         return json_response(side_routes.token_count(protocol.name, await self._work(_estimate, protocol, request)))
 

@@ -80,7 +80,7 @@ def add(tx: Transaction, space: str, passages: Sequence[NewPassage], upto: int =
 
 
 def remove(tx: Transaction, space: str, seqs: Iterable[int]) -> None:
-    """On SQLite the postings stay, leading nowhere, until `Database.compact`."""
+    """On SQLite the postings stay, leading nowhere, until `Database.clear_erased`."""
     rows = tx.among("SELECT number, length FROM passages WHERE space = ? AND seq IN (*)", [space], seqs)
     if not rows:
         return
