@@ -84,6 +84,20 @@ def test_later_report_on_the_same_subject_comes_first_though_it_undoes_nothing(
     assert earlier in second and "perhaps changed later" in second
 
 
+@pytest.mark.parametrize("order", ["Can you revert this change?", "undo that, it is too strict", "Please roll back."])
+def test_request_to_undo_that_names_nothing_takes_back_the_latest_change(project, order):
+    work = project.conversation("2026-06-01")
+    work.turn("Trim the codes.", "Voucher codes are trimmed.", edit("/shop/codes.py"))
+    work.turn("Refuse short ones.", "A voucher needs eight letters.", edit("/shop/codes.py"))
+    work.turn("Is that wise?", "It has a cost.")
+    work.turn(order, "Reverted cleanly. The tests pass.", run("git checkout -p", ""))
+
+    later, earlier = project.recall("voucher needs eight letters").split("before a later change")
+
+    assert "Reverted cleanly." in later and "eight letters" in earlier
+    assert "later change" not in project.recall("codes trimmed")
+
+
 def test_later_offer_or_guess_changes_no_answer(project):
     project.conversation("2026-03-02").turn("Set the upload limit.", "The upload limit is 10 MB.", edit("/shop/up.py"))
     project.conversation("2026-06-02").turn("Any ideas?", "If you want, I can raise the upload limit to 200 MB.")

@@ -184,8 +184,9 @@ class Quoter:
     def changed_since(self, turn: Turn, paths: Iterable[str], quoted: str = "") -> str:
         """Git is asked about the `paths`, and the archive about any file that is named in what is `quoted`."""
         changed = self.checkout.changed_since(paths, self.thread(turn.thread).at)
-        named = (path for path in dict.fromkeys(_PATH.findall(quoted)) if self._changes_since(turn, path))
-        changed += [path for path in named if not any(same_file(path, other) for other in changed)]
+        for path in dict.fromkeys(_PATH.findall(quoted)):
+            if not any(same_file(path, other) for other in changed) and self._changes_since(turn, path):
+                changed.append(path)
         return wording.changed_since([self.clean(path, 80) for path in changed])
 
     def is_stale(self, turn: Turn, block: Block, sentence: str) -> bool:

@@ -10,7 +10,7 @@ from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
 from doxa.excerpts import findings
 from doxa.patterns import deferred
 from doxa.records import Turn
-from doxa.search.terms import EVERYDAY, query_terms, terms, words
+from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
 from doxa.search.turns import Found, Search, Stretch, said_together
 from doxa.store import turns
 
@@ -29,7 +29,9 @@ _DISOWNS = deferred(
     re.IGNORECASE,
 )
 # Its group is what is to go.
-_REJECTS = deferred(r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)((?: \S+){1,4})", re.IGNORECASE)
+_REJECTS = deferred(
+    r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)\b((?: \S*[^\s,;?!.]){0,4})", re.IGNORECASE
+)
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
 # Its group is what was given up for something else.
 _REPLACES = deferred(
@@ -136,7 +138,7 @@ def _taken_back(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> I
     """Where its own thread conceded or undid something of a quotation, the sentence that says most of it."""
     for turn, text in quoted.items():
         if subject := set(query_terms(text)) - EVERYDAY:
-            said = (_taking_back(quoter, later, subject) for later in _may_take_back(quoter, turn))
+            said = (_taking_back(quoter, turn, later, subject) for later in _may_take_back(quoter, turn))
             yield from (Reversal(one, [turn]) for one in islice(filter(None, said), 1))
 
 
@@ -154,18 +156,22 @@ def _asked(quoter: Quoter, turn: Turn) -> str:
     return request.text[:_REQUEST_CHARS] if request else ""
 
 
-def _taking_back(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | None:
-    reply = list(_sentences(quoter, Stretch(turn, turn.outcome, 0, OUTCOME_CHARS)))
+def _taking_back(quoter: Quoter, earlier: Turn, turn: Turn, subject: set[str]) -> Quotation | None:
+    reply, asked = list(_sentences(quoter, Stretch(turn, turn.outcome, 0, OUTCOME_CHARS))), _asked(quoter, turn)
     shared = {one: len(subject.intersection(terms(one.text))) for one in reply if _DISOWNS.search(one.text)}
     said = max(shared, key=shared.__getitem__, default=None)
     if said and shared[said] >= _SHARED_TERMS:
         return said
-    rejected = _unwanted(_asked(quoter, turn)) & subject
+    if _REJECTS.search(asked) and not _unwanted(asked):
+        # "Revert this change" names nothing, and means the latest one.
+        changed = [one.turn for one in quoter.excerpts(turn.thread, ["change"]) if one.turn < turn.seq]
+        return next(iter(shared), None) if changed[-1:] == [earlier.seq] else None
+    rejected = _unwanted(asked) & subject
     return next((one for one in reply if _undoes(one.text, rejected)), None) if rejected else None
 
 
 def _unwanted(text: str) -> set[str]:
-    return set(query_terms(" ".join(_REJECTS.findall(text)))) - EVERYDAY
+    return set(query_terms(keywords(" ".join(_REJECTS.findall(text))))) - EVERYDAY
 
 
 def _undoes(sentence: str, subject: set[str]) -> bool:
