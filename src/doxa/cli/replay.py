@@ -18,15 +18,17 @@ from doxa.records import Message
     "--window", type=click.IntRange(min=1024), default=32_768, show_default=True, help="The window in tokens."
 )
 @click.option("--score", is_flag=True, help="Measure whether the prompts hold what the work needs, beside halving.")
+@click.option(
+    "--findings", type=EXISTING_FILE, help="Phrases for --score. The default is a findings.json near the transcript."
+)
 @click.option("--show", type=click.IntRange(min=1), metavar="N", help="Print the prompt of request N.")
 @json_option
-def replay_command(files: tuple[Path, ...], window: int, score: bool, show: int | None, as_json: bool) -> None:
-    """Show each request of a transcript: its size and cache reuse, without doxa and with it. No model is called.
-
-    --score also looks for the phrases that a findings.json, beside a transcript or a folder up, lists under its name.
-    """
+def replay_command(
+    files: tuple[Path, ...], window: int, score: bool, findings: Path | None, show: int | None, as_json: bool
+) -> None:
+    """Show each request of a transcript: its size and cache reuse, without doxa and with it. No model is called."""
     if score and not show:
-        _score(files, window, as_json)
+        _score(files, window, findings, as_json)
     elif score or len(files) > 1:
         raise DoxaError("Give several files with --score, or one file with --show or with neither.")
     elif show:
@@ -83,11 +85,11 @@ def _show(file: Path, window: int, number: int, as_json: bool) -> None:
     raise DoxaError(f"{file} has {last} requests. Give --show a number from 1 to {last}.")
 
 
-def _score(files: Sequence[Path], window: int, as_json: bool) -> None:
+def _score(files: Sequence[Path], window: int, findings: Path | None, as_json: bool) -> None:
     scores = {"doxa": Score(window), "halving": Score(window)}
     for file in with_progress(files, "Replaying"):
         messages = _load(file)
-        needs = needs_of(messages, read_findings(file))
+        needs = needs_of(messages, read_findings(file, findings))
         ours, halving = Replay(messages, window), Replay(messages, window)
         scores["doxa"].add(ours.through_doxa(), needs, ours.fitted)
         scores["halving"].add(halving.through_halving(), needs, halving.fitted)

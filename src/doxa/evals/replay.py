@@ -272,10 +272,10 @@ def needs_of(messages: Sequence[Message], findings: Sequence[str]) -> dict[int, 
     return needs | {len(messages): [*said, *plan]}
 
 
-def read_findings(transcript: Path) -> list[str]:
-    """The phrases that are listed under a transcript's name, in a file beside it or a folder up."""
+def read_findings(transcript: Path, named: Path | None) -> list[str]:
+    """The phrases that are listed under a transcript's name: in the named file, or in one beside it or a folder up."""
     nearby = (folder / FINDINGS_FILE for folder in transcript.resolve().parents[:2])
-    if (path := next(filter(Path.is_file, nearby), None)) is None:
+    if (path := named or next(filter(Path.is_file, nearby), None)) is None:
         return []
     try:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, list[str]]).get(transcript.stem, [])
