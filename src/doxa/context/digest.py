@@ -37,7 +37,7 @@ def of_turns(
     worths = weigh(quoter, search, near, judge)
     # The question at hand may be archived already, and is no answer however well it matches.
     least_odds = least_chance * sum(math.exp(worth) for one, worth in worths.items() if one.block.author != "user")
-    worths = as_hits(worths, near, search.weights) if quoter.is_asked else worths
+    worths = as_hits(worths, search.weights) if quoter.is_asked else worths
     within = partial(_within, cache(partial(_heading_cost, quoter)), least_odds)
     if not (chosen := within(worths, room)):
         return []

@@ -29,8 +29,6 @@ _SENTENCES_UNASKED, _SENTENCES_JUDGED, _LEAST_OF_A_PROMPT = 5, 2, 0.5
 # A sentence's worth is the logarithm of its odds of being what is wanted. It is a weighted sum of signals from 0 to 1.
 # So much counts its likeness in meaning, and so much less each further sentence of one turn.
 _MEANING, _REPETITION = 5.0, 0.1
-# Another thread's turn matches well with this share of the best turn's score.
-_OF_A_RIVAL = 0.85
 # A sentence shows why its turn was found if it has this much of what the best match in that turn has of the query.
 _OF_THE_BEST_MATCH = 0.3
 # A sentence of this length has all of that signal. So far into a message, half of its lead is left.
@@ -72,18 +70,12 @@ def weigh(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None
     return worths
 
 
-def as_hits(worths: Worths, near: list[Found], weights: Weights) -> Worths:
+def as_hits(worths: Worths, weights: Weights) -> Worths:
     """The sentences that a turn needs to be understood take the worth of its best, and come first."""
     by_turn: dict[Turn, list[Quotation]] = {}
     for one in sorted(worths, key=lambda one: -worths[one]):
         by_turn.setdefault(one.turn, []).append(one)
-    bests = {turn: worths[own[0]] for turn, own in by_turn.items()}
-    # The answer may have changed in other words, so the best turn never comes without a later one that matches well.
-    for top in list(bests)[:1]:
-        rivals = (one.turn for one in near if one.turn.thread == top.thread or one.score >= _OF_A_RIVAL * near[0].score)
-        if later := next((turn for turn in rivals if turn.at > top.at and turn in bests), None):
-            bests[later] = bests[top]
-    needed = {one: bests[turn] for turn, own in by_turn.items() for one in _needed(own, weights)}
+    needed = {one: worths[own[0]] for own in by_turn.values() for one in _needed(own, weights)}
     return needed | {one: worth for one, worth in worths.items() if one not in needed}
 
 
