@@ -41,103 +41,6 @@ def test_what_was_said_comes_before_what_was_printed_and_copies_fold(project):
     assert found.count("backoff(3)") == 1 and found.index("three attempts") < found.index("backoff(3)")
 
 
-def test_final_outcome_comes_first_and_the_earlier_one_is_marked(project):
-    project.conversation("2026-05-01").turn(
-        "Try spooling the upload.", "Spooling the upload to a temp file works. Spooling ends the stalls."
-    )
-    project.conversation("2026-05-09").turn("Use the new API.", "I removed the spooling, since the API streams.")
-
-    later, earlier = project.recall("Did we try spooling?").split("\n\n")
-
-    assert "I removed the spooling" in later and "before a later change" in earlier
-
-
-def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(project):
-    project.conversation("2026-05-01").turn("Which style do the keys have?", "The keys have the `snake_case` style.")
-    project.conversation("2026-05-09").turn("Use humps.", "Converted all snake_case tags to camelCase.")
-    hunt = project.conversation("2026-06-01").turn("Why do uploads hang?", "Uploads hang because of their size.")
-    hunt.turn("Small ones do too.", "The real cause is an idle timeout, which makes uploads hang.")
-
-    for question, final in (("Which style do keys have?", "camelCase"), ("Why do uploads hang?", "idle timeout")):
-        later, earlier = project.recall(question).split("\n\n")
-        assert final in later and "before a later change" in earlier
-
-
-@pytest.mark.parametrize(
-    ("question", "earlier", "later", "edits"),
-    [
-        ("What is the upload limit?", "The upload limit is 10 MB.", "Uploads are limited to 200 MB.", 1),
-        ("pool size", "The pool size is 5.", "I set `POOL_SIZE` to 50.", 1),
-        ("Which is the default branch?", "The default branch is master.", "The branch main is the default.", 0),
-        ("Is the report spooled?", "The report is spooled to a file.", "Reports stream instead of being spooled.", 1),
-    ],
-)
-def test_later_report_on_the_same_subject_comes_first_though_it_undoes_nothing(
-    project, question, earlier, later, edits
-):
-    project.conversation("2026-03-02").turn(question, earlier, *[edit("/shop/settings.py")] * edits)
-    project.conversation("2026-06-02").turn("Do as we agreed.", later, *[edit("/shop/settings.py")] * edits)
-
-    first, second = project.recall(question).split("\n\n")
-
-    assert later in first and "changed later" not in first
-    assert earlier in second and "perhaps changed later" in second
-
-
-@pytest.mark.parametrize("order", ["Can you revert this change?", "undo that, it is too strict", "Please roll back."])
-def test_request_to_undo_that_names_nothing_takes_back_the_latest_change(project, order):
-    work = project.conversation("2026-06-01")
-    work.turn("Trim the codes.", "Voucher codes are trimmed.", edit("/shop/codes.py"))
-    work.turn("Refuse short ones.", "A voucher needs eight letters.", edit("/shop/codes.py"))
-    work.turn("Is that wise?", "It has a cost.")
-    work.turn(order, "Reverted cleanly. The tests pass.", run("git checkout -p", ""))
-
-    later, earlier = project.recall("voucher needs eight letters").split("before a later change")
-
-    assert "Reverted cleanly." in later and "eight letters" in earlier
-    assert "later change" not in project.recall("codes trimmed")
-
-
-def test_later_offer_or_guess_changes_no_answer(project):
-    project.conversation("2026-03-02").turn("Set the upload limit.", "The upload limit is 10 MB.", edit("/shop/up.py"))
-    project.conversation("2026-06-02").turn("Any ideas?", "If you want, I can raise the upload limit to 200 MB.")
-
-    found = project.recall("What is the upload limit?")
-
-    assert "10 MB" in found and "later" not in found
-
-
-def test_last_word_on_a_cause_comes_with_the_theories_that_it_ended(project):
-    hunt = project.conversation("2026-06-01")
-    hunt.turn(
-        "Why do the nightly uploads hang at the gateway?", "The nightly uploads hang at the gateway by their size."
-    )
-    hunt.turn("Try it.", "I made them smaller.")
-    hunt.turn("No change.", "Then I will trace the nightly uploads. The real cause is the gateway's idle timeout.")
-
-    later, earlier = project.recall("Why do nightly uploads hang at the gateway?").split("before a later change")
-
-    assert "idle timeout" in later and "by their size" in earlier
-
-
-def test_only_the_turn_that_a_later_word_overrules_is_marked(project):
-    project.conversation("2026-05-01").turn("How are reports paged?", "Reports are paged by `page_token`.")
-    project.conversation("2026-05-02").turn("Are reports paged lazily?", "Reports are paged lazily, on scrolling.")
-    project.conversation("2026-05-09").turn("Shorter names.", "Renamed `page_token` to `cursor` everywhere.")
-
-    entries = project.recall("How are reports paged?").split("\n\n")
-
-    assert ["`page_token`." in entry for entry in entries if "before a later change" in entry] == [True]
-    assert any("on scrolling" in entry for entry in entries) and any("`cursor`" in entry for entry in entries)
-
-
-def test_removal_of_something_else_overrules_nothing(project):
-    project.conversation("2026-05-01").turn("Add a coupon banner.", "The coupon banner shows above the basket.")
-    project.conversation("2026-05-09").turn("Tidy up.", "I removed `coupon_banner_test.tmp` and two stale logs.")
-
-    assert "before a later change" not in project.recall("Where is the coupon banner?")
-
-
 def test_keywords_get_a_short_answer_and_a_question_a_longer_one(project):
     for day in range(1, 10):
         reply = f"The ledger export of region {day} is split by month, and each part is signed before it is sent."
@@ -199,6 +102,66 @@ def test_time_or_branch_gives_dated_conversations_with_their_outcomes(shop, quer
     found = shop.recall(query)
 
     assert all(text in found for text in ("2026-06-02", "Add a retry", "lookups take 2 ms")) and "2026-05" not in found
+
+
+@pytest.mark.parametrize(
+    ("when", "months"),
+    [
+        ("from 2025-04-01 to 2025-06-30", [4, 5, 6]),
+        ("between April and May 2025", [4, 5]),
+        ("in May and June 2025", [5, 6]),
+        ("from November to March 2025", [3]),
+        ("since May 2025", [5, 6, 7]),
+        ("after May 2025", [6, 7]),
+        ("before 2025-06-01", [3, 4, 5]),
+        ("until April 2025", [3, 4]),
+        ("after April 2025 and before July 2025", [5, 6]),
+    ],
+)
+def test_question_about_a_span_of_time_gives_all_of_it(project, when, months):
+    for month in range(3, 8):
+        project.conversation(f"2025-0{month}-15").turn("Go on.", f"Step {month} is through.")
+
+    assert sorted(map(int, re.findall(r"Step (\d)", project.recall(f"What did we do {when}?")))) == months
+
+
+def test_date_in_quotes_is_text(project):
+    project.conversation("2026-05-04").turn("Pin it.", "We pin the payment API to 2024-06-20.")
+
+    assert "put it in quotes" in project.recall("2024-06-20")
+    assert "We pin" in project.recall('"2024-06-20"') and "We pin" in project.recall("`2024-06-20`")
+
+
+def test_list_of_conversations_reads_on_to_its_end_within_one_day_and_keeps_to_a_limit(project):
+    for number in range(7):
+        project.conversation("2026-03-05", branch="dev").turn(f"Go on with {number}.", f"Step {number} is through.")
+    project.conversation("2026-03-05").turn("Go on.", "Step 9 is through.")
+
+    pages = [project.recall("What did we do in March 2026? branch:dev", limit=3)]
+    while following := re.search(r'Next: recall\("(.*)"\)', pages[-1]):
+        pages.append(project.recall(following[1], limit=3))
+
+    assert len(pages) == 3 and sorted(re.findall(r"Step (\d)", "".join(pages))) == list("0123456")
+
+
+def test_filters_narrow_a_threads_outline(project):
+    work = project.conversation("2026-03-05").turn("Begin.", "It is begun.")
+    work.fields["gitBranch"] = "dev"
+    work.turn("Finish.", "It is finished.")
+
+    found = project.recall(f"{work.thread} branch:dev")
+
+    assert "is finished" in found and "is begun" not in found
+    assert "The filters leave 0." in project.recall(f"{work.thread} since:2026-04")
+
+
+def test_kind_of_branch_is_a_topic_and_a_slip_in_a_branchs_name_gets_the_nearest(project):
+    answer = "A remote-tracking branch is only a local copy."
+    project.conversation("2026-03-05", branch="fix/login-form").turn("Explain.", answer)
+
+    assert answer in project.recall("remote-tracking branch")
+    with pytest.raises(DoxaError, match="The nearest: fix/login-form"):
+        project.recall("Where did I leave fix/login-frm?")
 
 
 def test_filters_narrow_a_search(shop):

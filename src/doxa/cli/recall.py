@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from doxa.cli.options import MEMORY, json_option, print_json, report_nothing, with_settings
-from doxa.context.recall import hits_for, recall
+from doxa.context.recall import HITS, hits_for, recall
 from doxa.search.context import NOTHING, context
 from doxa.search.recall import nothing_found
 from doxa.settings import Settings
@@ -27,19 +27,19 @@ _EMBEDDING_SECONDS = 30
 @click.option("--branch", help="Only what was said on this git branch.")
 @click.option("--by", metavar="AUTHOR", help="Only the words of the user, the model, an agent or a tool.")
 @click.option("--thread", metavar="ID", help="Only this conversation.")
-@click.option("--limit", default=10, show_default=True, help="The most turns or blocks to print.")
+@click.option("--limit", type=int, help=f"The most turns, conversations or blocks to print. A search gives {HITS}.")
 @click.option("--full", is_flag=True, help="Print the matching blocks whole, and one that an id names byte for byte.")
 @json_option
 @with_settings(*MEMORY, "embeddings")
 def recall_command(
-    settings: Settings, query: tuple[str, ...], limit: int, full: bool, as_json: bool, **filters: str | None
+    settings: Settings, query: tuple[str, ...], limit: int | None, full: bool, as_json: bool, **filters: str | None
 ) -> None:
     """Ask about earlier work: by words, an error, a path, a command, a time, or the id of a block or a thread."""
     asked = " ".join([*query, *(f'{name}:"{value}"' for name, value in filters.items() if value)])
     with opened(settings) as space:
         space.index.patience = _EMBEDDING_SECONDS
         if as_json or full:
-            _print_blocks(space, asked, limit, as_json)
+            _print_blocks(space, asked, HITS if limit is None else limit, as_json)
             return
         found = recall(space, asked, folder=str(Path.cwd()), limit=limit)
         if not found.entries:

@@ -106,9 +106,10 @@ def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled
     return structs.replace(page, before=" ".join([page.before, *summary]).strip())
 
 
-def outline(quoter: Quoter, thread: Thread, start: int, room: int) -> Recalled:
-    """From the turn with the number `start` on."""
-    own, space = quoter.space.read(turns.of_thread, thread.id), quoter.space
+def outline(quoter: Quoter, query: Query, room: int) -> Recalled:
+    thread, start, space = quoter.thread(query.thread), query.start, quoter.space
+    every = space.read(turns.of_thread, thread.id)
+    own = [turn for turn in every if query.since <= turn.at < query.until and query.branch in ("", turn.branch)]
     parent = space.read(threads.of_session, thread.parent) if thread.parent else None
     children = [one.id for one in space.read(threads.latest) if thread.session and one.parent == thread.session]
     about = [_heading(quoter, thread, thread.started, own[-1].branch if own else thread.branch)]
@@ -118,11 +119,11 @@ def outline(quoter: Quoter, thread: Thread, start: int, room: int) -> Recalled:
     entries = within([Entry("\n".join(about), "")], room)
     entries += within(lines, room - tokens.estimate("\n".join(about)))
     end = start + len(entries) - 1
-    following = f"{thread.id} from {end}" if end < len(own) else ""
-    return Recalled(entries=entries, after=f"It has {counted(len(own), 'turn')}.", following=following)
+    after = f"It has {counted(len(every), 'turn')}." + f" The filters leave {len(own):,}." * (own != every)
+    return Recalled(entries=entries, after=after, following=query.from_entry(end) * (end < len(own)))
 
 
-def conversations(quoter: Quoter, query: Query, room: int) -> Recalled:
+def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) -> Recalled:
     """Those of a time or a branch, newest first, each with its last outcome there while the room allows."""
     found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
     last = {turn.thread: turn for turn in sorted(found, key=lambda turn: (bool(turn.outcome), turn.at))}
@@ -133,19 +134,20 @@ def conversations(quoter: Quoter, query: Query, room: int) -> Recalled:
         before = quoter.space.read(turns.within, 0, query.since, query.branch, 1)
         after = quoter.space.read(turns.within, query.until, 2**62, query.branch, _MOST_TURNS)[-1:]
         days = " and ".join(str(day(turn.at)) for turn in (*before, *after))
-        return Recalled(before="No conversation took place then." + f" The nearest: {days}." * bool(days))
+        as_text = " To search for a date as text, put it in quotes." * bool(query.period)
+        return Recalled(before="No conversation took place then." + f" The nearest: {days}." * bool(days) + as_text)
 
     def entry(turn: Turn) -> Entry:
         heading = _heading(quoter, quoter.thread(turn.thread), turn.at, turn.branch)
         ending = _exchange(quoter, turn) if len(own) <= 5 else outcome(quoter, turn)
         return Entry(f"{heading}\n{ending}".strip(), quoter.block(turn.outcome or turn.seq).id)
 
-    entries = within(map(entry, own), room)
-    if len(entries) == len(own):
-        return Recalled(entries=entries)
-    since = f"since:{day(query.since)} " if query.since > 0 else ""
-    rest = f"{since}until:{day(own[len(entries)].at)}" + f" branch:{query.branch}" * bool(query.branch)
-    return Recalled(entries=entries, after=f"{len(own) - len(entries):,} earlier ones are left out.", following=rest)
+    entries = within(map(entry, own[query.start :][:limit]), room)
+    if (end := query.start + len(entries)) >= len(own):
+        return Recalled(entries=entries, before=f"There are only {len(own):,}." * (not entries))
+    return Recalled(
+        entries=entries, after=f"{len(own) - end:,} earlier ones are left out.", following=query.from_entry(end)
+    )
 
 
 def requests(quoter: Quoter, query: Query, room: int) -> Recalled:

@@ -29,16 +29,23 @@ from doxa.text import one_line
 from doxa.times import day
 
 # In tokens: a page, a list, and what the fence and doxa's own words take.
-PAGE_TOKENS, _LIST_TOKENS, _FRAME_TOKENS = 2400, 700, 110
+PAGE_TOKENS, _LIST_TOKENS, _FRAME_TOKENS = 2400, 700, 140
+# Where no limit is given. A list of conversations goes as far as its page.
+HITS, _CHANGES = 10, 8
 _BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
 _HITS_NARROWED, _VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS = 1000, 40, range(8, 13), 300
 
 
 def recall(
-    space: Space, text: str, budget: int = PAGE_TOKENS, besides: Collection[str] = (), folder: str = "", limit: int = 10
+    space: Space,
+    text: str,
+    budget: int = PAGE_TOKENS,
+    besides: Collection[str] = (),
+    folder: str = "",
+    limit: int | None = None,
 ) -> Recalled:
-    """In at most `budget` tokens, with at most `limit` turns. A search leaves out the blocks `besides`."""
-    if not isinstance(limit, int) or limit < 1:
+    """In at most `budget` tokens and `limit` turns or conversations. A search leaves out the blocks `besides`."""
+    if limit is not None and limit < 1:
         raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
     with suppress(StoreError):
         space.catch_up()
@@ -50,13 +57,13 @@ def recall(
             is_everywhere = query == Query(words="", author="user", period=query.period)
             return _own_words(quoter, query, room) if is_everywhere else pages.requests(quoter, query, room)
         if query.thread:
-            return pages.outline(quoter, quoter.thread(query.thread), 0, room)
-        return pages.conversations(quoter, query, room)
-    if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room):
+            return pages.outline(quoter, query, room)
+        return pages.conversations(quoter, query, room, limit)
+    if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room, limit or _CHANGES):
         return by_name
     if query.author == "user" and not queries.has_a_subject(query.words):
         return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
-    found = matches(quoter, query, room, besides, limit)
+    found = matches(quoter, query, room, besides, limit or HITS)
     if not found.entries and query.words.isalpha() and dates.period(f"in {query.words}", time.time()):
         # A month alone may be somebody's name, but nobody has said it.
         return recall(space, text.replace(query.words, f"in {query.words}", 1), budget, besides, folder, limit)
@@ -95,13 +102,15 @@ def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
             else pages.block_page(quoter, block, int(start or 0), room)
         )
     thread = None if words else quoter.space.read(queries.thread_named, name)
-    return pages.outline(quoter, thread, int(start or 0), room) if thread else None
+    if thread is None:
+        return None
+    return pages.outline(quoter, structs.replace(query, thread=thread.id, start=int(start or 0)), room)
 
 
-def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
+def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
     """A command's latest output, or a file's changes and then its latest text."""
-    limit = _HITS_NARROWED if query.is_narrowed else _VERSIONS
-    found = quoter.space.read(queries.admitted, query, quoter.space.read(named, query.words, limit))
+    versions = _HITS_NARROWED if query.is_narrowed else _VERSIONS
+    found = quoter.space.read(queries.admitted, query, quoter.space.read(named, query.words, versions))
     path = query.words.strip("\"'`")
     if not found:
         return None
@@ -111,7 +120,7 @@ def _by_subject(quoter: Quoter, query: Query, room: int) -> Recalled | None:
         page = pages.block_page(quoter, latest, 0, room - tokens.estimate(listed))
         return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
     found.sort(key=lambda block: (block.at, block.seq))
-    entries = pages.within(islice(pages.changes(quoter, path, query), 8), min(room // 2, _LIST_TOKENS))
+    entries = pages.within(islice(pages.changes(quoter, path, query), limit), min(room // 2, _LIST_TOKENS))
     with_its_text = [block for block in found if block.kind == "output" or pages.how_changed(block, path) == "write"]
     if entries and not with_its_text:
         return Recalled(entries=entries)

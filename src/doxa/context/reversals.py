@@ -14,11 +14,15 @@ from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
 from doxa.search.turns import Found, Search, Stretch, said_together
 from doxa.store import turns
 
+_UNDONE = "removed|reverted|dropped|deleted|replaced|abandoned|rolled back|backed out|ripped out"
+# Its groups are the last word of what was undone: in "removed a Redis log line", that is a line, and not Redis.
 _UNDOES = deferred(
-    r"\b(?:removed|reverted|dropped|deleted|replace[ds]|abandoned|rolled back|backed out|ripped out"
-    r"|no longer|(?:is|are) gone|went back|gave up)\b",
-    re.IGNORECASE,
+    rf"(?<!not )(?<!n['’]t )(?<!never )\b(?:{_UNDONE}|replaces|no longer|gave up on) (?:\S*[^\s,;:] ){{0,4}}?(\S+?)"
+    r"(?=[,;:.!]?(?: (?:with|by|from|in|for|to|as|and|since|because|[(—])|$)|[,;:] )"
+    rf"|(\S+) (?:is|are|was|were|ha(?:s|ve) been) (?:now )?(?:{_UNDONE}|gone|no longer)\b(?! after| when| if)",
+    re.IGNORECASE | re.MULTILINE,
 )
+_REVERTED = deferred(r"\A\W*(?:done|(?:I )?(?:reverted|rolled back|backed out|undid))\b", re.IGNORECASE)
 _CHANGES = deferred(
     r"\b(?:(?:remove|delete|replace|rename|migrate)[ds]?|revert(?:s|ed)?|drop(?:s|ped)?|switch(?:e[ds])?|moved"
     r"|no longer|(?<=[\w`] )now|instead of|rather than)\b|(?<=` )→",
@@ -165,7 +169,9 @@ def _taking_back(quoter: Quoter, earlier: Turn, turn: Turn, subject: set[str]) -
     if _REJECTS.search(asked) and not _unwanted(asked):
         # "Revert this change" names nothing, and means the latest one.
         changed = [one.turn for one in quoter.excerpts(turn.thread, ["change"]) if one.turn < turn.seq]
-        return next(iter(shared), None) if changed[-1:] == [earlier.seq] else None
+        is_next = quoter.space.read(turns.following, earlier, 1) == [turn]
+        is_meant = changed[-1:] == [earlier.seq] and (is_next or quoter.changed_by(earlier) & quoter.changed_by(turn))
+        return reply[0] if is_meant and reply and _REVERTED.match(reply[0].text) else None
     rejected = _unwanted(asked) & subject
     return next((one for one in reply if _undoes(one.text, rejected)), None) if rejected else None
 
@@ -175,15 +181,17 @@ def _unwanted(text: str) -> set[str]:
 
 
 def _undoes(sentence: str, subject: set[str]) -> bool:
-    done = (verb for verb in _UNDOES.finditer(sentence) if not sentence[: verb.start()].endswith((" be ", " gets ")))
-    return any(subject & _beside(verb) for verb in done)
+    return not subject.isdisjoint(_named("".join(groups) for groups in _UNDOES.findall(sentence)))
 
 
 def _beside(verb: re.Match[str]) -> set[str]:
-    """The terms around a verb. A part of a name does not count: to remove `force_push` is not to remove force."""
     before, after = verb.string[: verb.start()].rpartition("\n")[2], verb.string[verb.end() :].partition("\n")[0]
-    near = words(before)[-_REACH:] + words(after)[:_REACH]
-    return {term for word in near for term in terms(word)[: None if "-" in word else 1]}
+    return _named(words(before)[-_REACH:] + words(after)[:_REACH])
+
+
+def _named(said: Iterable[str]) -> set[str]:
+    """A part of a name does not count: to remove `force_push` is not to remove force."""
+    return {term for word in said for term in terms(word)[: None if "-" in word else 1]}
 
 
 def _latest_first(quoter: Quoter, stretches: list[Stretch], quoted: Mapping[Turn, str]) -> Iterator[Quotation]:

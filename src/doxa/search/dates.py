@@ -1,7 +1,8 @@
 """The days that a query names, and the terms under which a block's own date is indexed."""
 
+import math
 import re
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from doxa import times
@@ -30,6 +31,8 @@ _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
 _AGO = deferred(rf"\b{_COUNT} (?P<unit>{'|'.join(_UNITS)})s? ago\b")
 _PAST = deferred(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UNITS)})s?\b(?! of)")
 _LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\b")
+_UP_TO = ("before", "until", "till", "through", "to")
+_BOUND = deferred(rf"\b(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
 # People tell of an event in the days after it.
 _LAG_DAYS = 7
 
@@ -70,6 +73,26 @@ def period(query: str, now: float) -> Period | None:
     except (ValueError, OverflowError):
         pass  # "31 February" is just words
     return None
+
+
+def span(query: str, now: float) -> tuple[float, float, str]:
+    """The start and the end of the time that a query names, as in "from May to 3 June", and the query's other words."""
+    head, *rest = _BOUND.split(query)
+    pieces = [("", head), *((bound.lower(), f"in {words}") for bound, words in zip(rest[::2], rest[1::2], strict=True))]
+    since, until = -math.inf, math.inf
+    # From the end, since a date without a year is the latest before the one that follows it.
+    for bound, words in reversed(pieces):
+        if named := period(words, min(now, until - 1)):
+            start, stop = _start_of(named.first), _start_of(named.last + timedelta(1))
+            since = stop if bound == "after" else since if bound in _UP_TO else start
+            if until == math.inf and bound not in ("since", "after"):
+                until = start if bound == "before" else stop
+    return since, until, " ".join(without_dates(words) for _, words in pieces)
+
+
+def _start_of(day: date) -> float:
+    """In the user's time zone."""
+    return datetime(day.year, day.month, day.day).timestamp()
 
 
 def without_dates(query: str) -> str:

@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Collection
-from datetime import date, datetime, timedelta
 from difflib import get_close_matches
 from itertools import islice
 
@@ -25,7 +24,7 @@ _BRANCH_FORMS = re.compile(r"\bbranch [`\"']?([\w./-]*\w)"), re.compile(r"(?<![\
 _LIKE_A_BRANCH = re.compile(r"(?<![\w./-])([\w.-]+/[\w./-]*\w)")
 _AS_A_PLACE = re.compile(r"\b(?:on|in|from) (?:the )?[`\"']?\Z", re.IGNORECASE)
 _ID_CHARS, _MENTIONS_READ = 10, 3
-_FROM = re.compile(r"from\s+\d+")
+_FROM = re.compile(r"from\s+(\d{1,12})")
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
 # With these and everyday words alone, a question asks what went on, and not about any subject.
 _OF_THE_PAST = {stem(word) for word in ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk")}
@@ -54,10 +53,20 @@ class Query(Struct, frozen=True, kw_only=True):
     thread: str = ""
     # A time that the words mention. It favours what was said then, and rules nothing out.
     period: dates.Period | None = None
+    # Where a list reads on.
+    start: int = 0
 
     @property
     def is_narrowed(self) -> bool:
         return self != Query(words=self.words, period=self.period)
+
+    def from_entry(self, start: int) -> str:
+        """The query that reads on in this one's list."""
+        bounds = {
+            name: times.iso(at) for name, at in (("since", self.since), ("until", self.until)) if math.isfinite(at)
+        }
+        filters = (f"{name}:{value}" for name, value in (bounds | {"branch": self.branch}).items() if value)
+        return " ".join(filter(None, (self.thread, f"from {start}", *filters)))
 
     def admits(self, place: index.Place, turn: Turn | None) -> bool:
         is_on_branch = not self.branch or (turn is not None and turn.branch == self.branch)
@@ -70,12 +79,12 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     if not isinstance(text, str) or not text.strip():
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
     query = _with_named_branch(tx, space, _with_named_thread(tx, space, _with_filters(tx, space, text)))
-    words = query.words
-    query = structs.replace(query, period=dates.period(words, time.time()))
-    if is_about_the_user(words):
-        query = structs.replace(query, author="user")
-    if query.period and not _is_on_a_topic(dates.without_dates(subject_of(words))):
-        since, until = _start_of(query.period.first), _start_of(query.period.last + timedelta(1))
+    if query.is_narrowed and (read_on := _FROM.fullmatch(query.words)):
+        return structs.replace(query, words="", start=int(read_on[1]))
+    author = "user" if is_about_the_user(query.words) else query.author
+    query = structs.replace(query, author=author, period=dates.period(query.words, time.time()))
+    since, until, rest = dates.span(subject_of(query.words), time.time())
+    if (since, until) != (-math.inf, math.inf) and not _is_on_a_topic(rest) and query.words[0] not in '"`':
         return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     return query
 
@@ -135,15 +144,17 @@ def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
     words = query.words
     mentions = [found for form in _BRANCH_FORMS for found in islice(form.finditer(words), _MENTIONS_READ)]
     branches = turns.branches(tx, space) if mentions or "/" in words else []
-    mentions += islice((found for found in _LIKE_A_BRANCH.finditer(words) if found[1] in branches), _MENTIONS_READ)
+    mentions += islice(_LIKE_A_BRANCH.finditer(words), _MENTIONS_READ)
     for named in () if query.branch else mentions:
-        rest, is_distinctive = words.replace(named[0], ""), bool(re.search("[/-]", named[1]))
-        is_a_place = (is_distinctive and named[0] != named[1]) or _AS_A_PLACE.search(words[: named.start()][-12:])
+        name, rest, is_called_one = named[1], words.replace(named[0], ""), named[0] != named[1]
         if _is_on_a_topic(rest):
-            if named[1] in branches and is_a_place:
-                return structs.replace(query, words=rest, branch=named[1])
-        elif named[1] in branches or is_distinctive:
-            return _narrowed(tx, space, structs.replace(query, words=""), "branch", named[1])
+            is_a_place = (is_called_one and re.search("[/-]", name)) or _AS_A_PLACE.search(words[: named.start()][-12:])
+            if name in branches and is_a_place:
+                return structs.replace(query, words=rest, branch=name)
+        elif (
+            name in branches or (is_called_one and "/" in name) or (rest and get_close_matches(name, branches, 1, 0.85))
+        ):
+            return _narrowed(tx, space, structs.replace(query, words=""), "branch", name)
     return query
 
 
@@ -178,14 +189,10 @@ def _is_on_a_topic(words: str) -> bool:
 
 def _span(value: str) -> tuple[float, float]:
     """The start and the end of a day or a month, in the user's time zone. A time of day stands for itself."""
-    if ":" not in value and (period := dates.period(f"in {value}", time.time())):
-        return _start_of(period.first), _start_of(period.last + timedelta(1))
+    if ":" not in value and (span := dates.span(f"in {value}", time.time()))[0] > -math.inf:
+        return span[:2]
     moment = times.timestamp(value)
     return moment, moment
-
-
-def _start_of(day: date) -> float:
-    return datetime(day.year, day.month, day.day).timestamp()
 
 
 def is_about_the_user(question: str) -> bool:

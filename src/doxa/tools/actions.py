@@ -132,7 +132,7 @@ class Actions:
         """Archive a text verbatim. Returns its block id, which a claim can rest on."""
         return self._space.archive.record(text, speaker, at or None, thread)
 
-    def recall(self, query: str, limit: int = 10, offset: int = 0) -> str:
+    def recall(self, query: str, limit: int | None = None, offset: int = 0) -> str:
         """Use this for anything from earlier conversations. query: keywords (a short answer), a question (a longer
         one), an error, a path (who changed it, and why), a command, a block id, or a thread's id. Narrow it with
         since:DATE, until:DATE, branch:NAME, thread:ID, by:user, or by:tool for what files and commands showed. Words

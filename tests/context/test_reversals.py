@@ -1,0 +1,144 @@
+"""The later word wins, in the answers of `recall`."""
+
+import pytest
+
+from tests.rig.projects import edit, run
+
+
+def test_final_outcome_comes_first_and_the_earlier_one_is_marked(project):
+    project.conversation("2026-05-01").turn(
+        "Try spooling the upload.", "Spooling the upload to a temp file works. Spooling ends the stalls."
+    )
+    project.conversation("2026-05-09").turn("Use the new API.", "I removed the spooling, since the API streams.")
+
+    later, earlier = project.recall("Did we try spooling?").split("\n\n")
+
+    assert "I removed the spooling" in later and "before a later change" in earlier
+
+
+def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(project):
+    project.conversation("2026-05-01").turn("Which style do the keys have?", "The keys have the `snake_case` style.")
+    project.conversation("2026-05-09").turn("Use humps.", "Converted all snake_case tags to camelCase.")
+    hunt = project.conversation("2026-06-01").turn("Why do uploads hang?", "Uploads hang because of their size.")
+    hunt.turn("Small ones do too.", "The real cause is an idle timeout, which makes uploads hang.")
+
+    for question, final in (("Which style do keys have?", "camelCase"), ("Why do uploads hang?", "idle timeout")):
+        later, earlier = project.recall(question).split("\n\n")
+        assert final in later and "before a later change" in earlier
+
+
+@pytest.mark.parametrize(
+    ("question", "earlier", "later", "edits"),
+    [
+        ("What is the upload limit?", "The upload limit is 10 MB.", "Uploads are limited to 200 MB.", 1),
+        ("pool size", "The pool size is 5.", "I set `POOL_SIZE` to 50.", 1),
+        ("Which is the default branch?", "The default branch is master.", "The branch main is the default.", 0),
+        ("Is the report spooled?", "The report is spooled to a file.", "Reports stream instead of being spooled.", 1),
+    ],
+)
+def test_later_report_on_the_same_subject_comes_first_though_it_undoes_nothing(
+    project, question, earlier, later, edits
+):
+    project.conversation("2026-03-02").turn(question, earlier, *[edit("/shop/settings.py")] * edits)
+    project.conversation("2026-06-02").turn("Do as we agreed.", later, *[edit("/shop/settings.py")] * edits)
+
+    first, second = project.recall(question).split("\n\n")
+
+    assert later in first and "changed later" not in first
+    assert earlier in second and "perhaps changed later" in second
+
+
+@pytest.mark.parametrize("order", ["Can you revert this change?", "undo that, it is too strict", "Please roll back."])
+def test_request_to_undo_that_names_nothing_takes_back_the_latest_change(project, order):
+    work = project.conversation("2026-06-01")
+    work.turn("Trim the codes.", "Voucher codes are trimmed.", edit("/shop/codes.py"))
+    work.turn("Refuse short ones.", "A voucher needs eight letters.", edit("/shop/codes.py"))
+    work.turn("Is that wise?", "It has a cost.")
+    work.turn(order, "Reverted cleanly. The tests pass.", run("git checkout -- /shop/codes.py", ""))
+
+    later, earlier = project.recall("voucher needs eight letters").split("before a later change")
+
+    assert "Reverted cleanly." in later and "eight letters" in earlier
+    assert "later change" not in project.recall("codes trimmed")
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [("Should we revert it?", "No. Nothing needs to be reverted.")],
+        [("Drop it, it's time for lunch.", "Fine. I won't bring up the linter any more.")],
+        [("Migrate staging.", "It is migrated."), ("Revert that.", "Rolled back the migration.")],
+    ],
+)
+def test_request_to_undo_that_is_refused_or_means_something_else_takes_nothing_back(project, later):
+    work = project.conversation("2026-06-01").turn("Retry.", "The checkout retries three times.", edit("/shop/pay.py"))
+    for turn in later:
+        work.turn(*turn)
+
+    found = project.recall("checkout retries")
+
+    assert "three times" in found and "later change" not in found
+
+
+@pytest.mark.parametrize(
+    ("report", "is_undone"),
+    [
+        ("I removed Redis, since sessions fit in a cookie.", True),
+        ("Redis has been dropped for sessions.", True),
+        ("Sessions no longer use Redis.", True),
+        ("Redis was not removed, since sessions still use it.", False),
+        ("I have not removed Redis: sessions need it.", False),
+        ("Removed a noisy Redis log line from the sessions module.", False),
+        ("Redis dropped the sessions connection under load.", False),
+    ],
+)
+def test_answer_is_surely_overruled_only_if_its_subject_itself_was_undone(project, report, is_undone):
+    project.conversation("2026-02-01").turn("Sign them.", "Sessions are signed.")
+    project.conversation("2026-03-01").turn("Pick a store.", "We keep sessions in Redis.", edit("/shop/a.py"))
+    project.conversation("2026-03-02").turn("How long?", "Redis sessions last 14 days.", edit("/shop/a.py"))
+    project.conversation("2026-04-01").turn("Tidy up.", report, edit("/shop/a.py"))
+
+    found = project.recall("Are sessions in Redis?")
+
+    assert ("before a later change" in found) == is_undone
+    assert is_undone or ("14 days" in found and "We keep sessions" in found)
+
+
+def test_later_offer_or_guess_changes_no_answer(project):
+    project.conversation("2026-03-02").turn("Set the upload limit.", "The upload limit is 10 MB.", edit("/shop/up.py"))
+    project.conversation("2026-06-02").turn("Any ideas?", "If you want, I can raise the upload limit to 200 MB.")
+
+    found = project.recall("What is the upload limit?")
+
+    assert "10 MB" in found and "later" not in found
+
+
+def test_last_word_on_a_cause_comes_with_the_theories_that_it_ended(project):
+    hunt = project.conversation("2026-06-01")
+    hunt.turn(
+        "Why do the nightly uploads hang at the gateway?", "The nightly uploads hang at the gateway by their size."
+    )
+    hunt.turn("Try it.", "I made them smaller.")
+    hunt.turn("No change.", "Then I will trace the nightly uploads. The real cause is the gateway's idle timeout.")
+
+    later, earlier = project.recall("Why do nightly uploads hang at the gateway?").split("before a later change")
+
+    assert "idle timeout" in later and "by their size" in earlier
+
+
+def test_only_the_turn_that_a_later_word_overrules_is_marked(project):
+    project.conversation("2026-05-01").turn("How are reports paged?", "Reports are paged by `page_token`.")
+    project.conversation("2026-05-02").turn("Are reports paged lazily?", "Reports are paged lazily, on scrolling.")
+    project.conversation("2026-05-09").turn("Shorter names.", "Renamed `page_token` to `cursor` everywhere.")
+
+    entries = project.recall("How are reports paged?").split("\n\n")
+
+    assert ["`page_token`." in entry for entry in entries if "before a later change" in entry] == [True]
+    assert any("on scrolling" in entry for entry in entries) and any("`cursor`" in entry for entry in entries)
+
+
+def test_removal_of_something_else_overrules_nothing(project):
+    project.conversation("2026-05-01").turn("Add a coupon banner.", "The coupon banner shows above the basket.")
+    project.conversation("2026-05-09").turn("Tidy up.", "I removed `coupon_banner_test.tmp` and two stale logs.")
+
+    assert "before a later change" not in project.recall("Where is the coupon banner?")
