@@ -7,6 +7,7 @@ from datetime import date
 import pytest
 
 from doxa import DoxaError, tokens
+from doxa.context.recall import hits_for
 from doxa.tools import table
 from doxa.tools.actions import Actions
 from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
@@ -111,6 +112,7 @@ def test_time_or_branch_gives_dated_conversations_with_their_outcomes(shop, quer
         ("between April and May 2025", [4, 5]),
         ("in May and June 2025", [5, 6]),
         ("from November to March 2025", [3]),
+        ("from 2025-05-10 to June 2025", [5, 6]),
         ("since May 2025", [5, 6, 7]),
         ("after May 2025", [6, 7]),
         ("before 2025-06-01", [3, 4, 5]),
@@ -125,6 +127,48 @@ def test_question_about_a_span_of_time_gives_all_of_it(project, when, months):
     assert sorted(map(int, re.findall(r"Step (\d)", project.recall(f"What did we do {when}?")))) == months
 
 
+def test_filter_finds_old_matches_behind_any_number_of_newer_ones(tmp_path, location, monkeypatch):
+    monkeypatch.setattr("doxa.search.lexical._POSTINGS", 5)
+    project = Project(tmp_path, location)
+    old = project.conversation("2026-03-05", branch="old")
+    old.turn("Ship it.", "The push went to the mirror.", run("make", "ERROR in the old parser"))
+    for number in range(8):
+        project.conversation("2026-04-05").turn(
+            "Ship it.", f"Push {number} is through.", run(f"make {number}", "ERROR")
+        )
+
+    for narrowed in (f"thread:{old.thread}", "until:2026-03", "branch:old"):
+        assert "to the mirror" in project.recall(f"push {narrowed}")
+        assert "old parser" in project.recall(f"ERROR by:tool {narrowed}")
+        assert ["mirror" in hit.text for hit in hits_for(project.space, f"push {narrowed}", 3)] == [True]
+
+
+def read_on(project, query, **options):
+    pages = [project.recall(query, **options)]
+    while following := re.search(r'Next: recall\("(.*)"\)', pages[-1]):
+        pages.append(project.recall(following[1], **options))
+    return pages
+
+
+@pytest.mark.parametrize("query", ["conf.py", "conf.py since:2026-03", "by:model", "by:user", "by:user branch:main"])
+def test_list_reads_on_to_its_end(project, query):
+    for number in range(5):
+        project.conversation(f"2026-03-0{number + 1}").turn(f"Take step {number}.", "Done.", edit("/shop/conf.py"))
+
+    pages = read_on(project, query, limit=2)
+
+    assert len(pages) == 3 and re.findall(r"(?m)^2026-03-0(\d)", "".join(pages)) == [*"54321"]
+
+
+def test_latest_version_is_the_latest_within_a_filter(project):
+    for month in (3, 4, 5):
+        write = ("Write", "Written.", {"file_path": "/shop/conf.py", "content": f"MONTH = {month}"})
+        project.conversation(f"2026-0{month}-05").turn("Set it.", "Done.", write)
+
+    assert "MONTH = 4" in project.recall("latest conf.py until:2026-04")
+    assert "The first version there" in project.recall("conf.py since:2026-05")
+
+
 def test_date_in_quotes_is_text(project):
     project.conversation("2026-05-04").turn("Pin it.", "We pin the payment API to 2024-06-20.")
 
@@ -137,9 +181,7 @@ def test_list_of_conversations_reads_on_to_its_end_within_one_day_and_keeps_to_a
         project.conversation("2026-03-05", branch="dev").turn(f"Go on with {number}.", f"Step {number} is through.")
     project.conversation("2026-03-05").turn("Go on.", "Step 9 is through.")
 
-    pages = [project.recall("What did we do in March 2026? branch:dev", limit=3)]
-    while following := re.search(r'Next: recall\("(.*)"\)', pages[-1]):
-        pages.append(project.recall(following[1], limit=3))
+    pages = read_on(project, "What did we do in March 2026? branch:dev", limit=3)
 
     assert len(pages) == 3 and sorted(re.findall(r"Step (\d)", "".join(pages))) == list("0123456")
 
@@ -162,6 +204,9 @@ def test_kind_of_branch_is_a_topic_and_a_slip_in_a_branchs_name_gets_the_nearest
     assert answer in project.recall("remote-tracking branch")
     with pytest.raises(DoxaError, match="The nearest: fix/login-form"):
         project.recall("Where did I leave fix/login-frm?")
+    project.conversation("2026-03-06", branch="SHOP-12").turn("Go on.", "The fix/login-fort idea is dropped.")
+    assert "is dropped" in project.recall("what about fix/login-fort?")
+    assert "is dropped" in project.recall("Where did I leave SHOP-12?")
 
 
 def test_filters_narrow_a_search(shop):
@@ -228,9 +273,7 @@ def test_threads_id_gives_its_outline_in_pages(project):
     for number in range(12):
         long.turn(f"Take step {number} of the migration.", f"Step {number} is through, with no rows lost.")
 
-    pages = [project.recall(long.thread, budget=400)]
-    while following := re.search(r'Next: recall\("(.*)"\)', pages[-1]):
-        pages.append(project.recall(following[1], budget=400))
+    pages = read_on(project, long.thread, budget=400)
 
     assert len(pages) > 1 and re.findall(r"Step (\d+) is through", "".join(pages)) == list(map(str, range(12)))
 

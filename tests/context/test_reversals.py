@@ -46,6 +46,7 @@ def test_later_report_on_the_same_subject_comes_first_though_it_undoes_nothing(
 
     assert later in first and "changed later" not in first
     assert earlier in second and "perhaps changed later" in second
+    assert later not in project.recall(f"{question} until:2026-05")
 
 
 @pytest.mark.parametrize("order", ["Can you revert this change?", "undo that, it is too strict", "Please roll back."])

@@ -51,6 +51,8 @@ def of_turns(
     order = sorted(said, key=lambda turn: (threads.index(turn.thread), -turn.seq))
     marks, overruled, overruling = dict[Turn, str](), set[Turn](), set[Turn]()
     for reversal in reversals(quoter, search, said):
+        if not reversal.is_sure and reversal.quote.turn.at >= search.scope.until:
+            continue
         later = structs.replace(reversal.quote, text=quoter.clean(reversal.quote.text, MOST_CHARS))
         worths[later] = math.inf
         order.insert(min(map(order.index, reversal.overruled)), later.turn)

@@ -37,7 +37,7 @@ _VERSION = re.compile(r"(?<!\S)v?(\d+\.\d+\.\d+)(?![\w-]|\.\w)")
 _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|is|are|was|were|ha(?:s|ve)|can) ", re.I)
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _NAMES_COMPARED, _NAMES_SEARCHED = 5, 0.55, 3, 20, 3
 # The passages that a search scores: more than at a prompt, which must be quick.
-_CANDIDATES, _CANDIDATES_NARROWED = 160, 3000
+_CANDIDATES = 160
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
 # Among fewer passages than this, the likest is less often like a query by chance, so this much less will do.
@@ -102,15 +102,14 @@ def _search(space: Space, query: Query, is_error: bool, besides: Collection[str]
     """Among what was said. What a tool printed is searched apart."""
 
     def is_wanted(place: index.Place, turn: Turn) -> bool:
-        return query.author != "tool" and place.id not in besides and query.admits(place, turn)
+        return query.author != "tool" and place.id not in besides
 
     space.index.prepare()
     if is_error:
         words = without_particulars(query.words)
     else:
         words = _whole_names(space, _versions_as_said(space, queries.subject_of(query.words)))
-    depth = _CANDIDATES_NARROWED if query.is_narrowed else _CANDIDATES
-    return find_turns(space.index, words, is_wanted, depth, by_meaning=True, period=query.period)
+    return find_turns(space.index, words, is_wanted, _CANDIDATES, by_meaning=True, period=query.period, scope=query)
 
 
 def _fit(space: Space, search: Search) -> _Fit:
@@ -179,10 +178,12 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
         return not (is_said or is_answered or match.second_hand or match.place.id in besides)
 
     space, seen, printed = quoter.space, set[str](), list[tuple[Block, str]]()
-    best = space.index.search(query.words, 50, wanted=is_wanted, share=share, with_notices=False) if share <= 1 else []
+    if share > 1:
+        return []
+    best = space.index.search(query.words, 50, wanted=is_wanted, scope=query, share=share, with_notices=False)
     passages = {hit.id: without_colours(hit.passage) for hit in best}
     found = space.read(blocks.get, passages)
-    for block in space.read(queries.admitted, query, [found[name] for name in passages if name in found]):
+    for block in (found[name] for name in passages if name in found):
         keys = {_best_line(passages[block.id], query.words).lstrip("0123456789→:+- "), block.subject} - {""}
         if seen.isdisjoint(keys) and not block.subject.startswith("doxa "):
             printed.append((block, passages[block.id]))

@@ -1,8 +1,8 @@
 """What `recall` gives for a name: a block in pages, a thread in outline, a file's changes, or a time's threads."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from msgspec import Struct, structs
 
@@ -14,7 +14,7 @@ from doxa.context.quotes import Quoter
 from doxa.context.turns import reason_for
 from doxa.errors import DoxaError
 from doxa.excerpts import findings
-from doxa.records import PINS_THREAD, Block, Thread, Turn
+from doxa.records import PINS_THREAD, Block, Excerpt, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
@@ -25,7 +25,8 @@ from doxa.times import day
 _REQUEST_CHARS, _OUTCOME_CHARS, _LINE_CHARS, _SUMMARY_TOKENS = 140, 220, 400, 50
 _SIDES, _REACH = ("Before it", "After it"), 3
 _ENDINGS = {"delete": "deleted", "move": "moved away"}
-_MOST_TURNS, _MOST_CHANGES = 20_000, 500
+_MOST_TURNS, _MOST_CHANGES = 20_000, 5000
+T = TypeVar("T")
 
 
 class Entry(Struct, frozen=True):
@@ -107,7 +108,7 @@ def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled
 
 
 def outline(quoter: Quoter, query: Query, room: int) -> Recalled:
-    thread, start, space = quoter.thread(query.thread), query.start, quoter.space
+    thread, start, space = quoter.thread(query.thread or ""), query.start, quoter.space
     every = space.read(turns.of_thread, thread.id)
     own = [turn for turn in every if query.since <= turn.at < query.until and query.branch in ("", turn.branch)]
     parent = space.read(threads.of_session, thread.parent) if thread.parent else None
@@ -142,39 +143,46 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
         ending = _exchange(quoter, turn) if len(own) <= 5 else outcome(quoter, turn)
         return Entry(f"{heading}\n{ending}".strip(), quoter.block(turn.outcome or turn.seq).id)
 
-    entries = within(map(entry, own[query.start :][:limit]), room)
-    if (end := query.start + len(entries)) >= len(own):
-        return Recalled(entries=entries, before=f"There are only {len(own):,}." * (not entries))
-    return Recalled(
-        entries=entries, after=f"{len(own) - end:,} earlier ones are left out.", following=query.from_entry(end)
-    )
+    return _listed(own, entry, query, room, limit)
 
 
-def requests(quoter: Quoter, query: Query, room: int) -> Recalled:
+def requests(quoter: Quoter, query: Query, room: int, limit: int | None) -> Recalled:
     """What the user typed in a thread, at a time or on a branch, newest first."""
+
+    def entry(one: Block) -> Entry:
+        return Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), quoter.request_chars)}", one.id)
+
     found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
-    asked = (quoter.request(turn) for turn in found if query.thread in ("", turn.thread))
-    own = list(islice((block for block in asked if block and block.author == "user"), room))
-    lines = (Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), quoter.request_chars)}", one.id) for one in own)
-    entries = within(lines, room)
-    after = "Earlier ones are left out." * (len(entries) < len(own))
-    return Recalled(entries=entries, before="" if entries else "The user typed nothing there.", after=after)
+    asked = map(quoter.block, quoter.space.read(index.in_scope, query, (turn.seq for turn in found)))
+    own = [block for block in asked if typed(block.text) and not block.forgotten]
+    return _listed(own, entry, query, room, limit) if own else Recalled(before="The user typed nothing there.")
 
 
-def changes(quoter: Quoter, path: str, query: Query) -> Iterator[Entry]:
+def changes(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled:
     """The turns that changed a file, newest first, each with the reason that it gave, or else with its outcome."""
+
+    def entry(change: Excerpt) -> Entry:
+        turn, call = quoter.space.read(turns.holding, change.thread, change.turn), quoter.block(change.seq).call
+        assert turn, "an excerpt is drawn with its turn"
+        how = how_changed(quoter.space.archive.get(call) or quoter.block(change.seq), path)
+        reason = reason_for(quoter, path, turn)
+        written = digest.written(quoter, turn, reason, f", {_ENDINGS.get(how, 'last changed')} by {call}")
+        return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
+
+    path = query.words.strip("\"'`")
     found = quoter.space.read(turns.anchored, "change", posixpath.basename(path), _MOST_CHANGES)
-    by_turn = {(one.thread, one.turn): one for one in reversed(found) if same_file(one.about, path)}
-    for change in sorted(by_turn.values(), key=lambda one: (-one.at, -one.seq)):
-        turn = quoter.space.read(turns.holding, change.thread, change.turn)
-        place = quoter.space.read(index.places, [change.seq]).get(change.seq)
-        if turn and place and query.admits(place, turn):
-            call, reason = quoter.block(change.seq).call, reason_for(quoter, path, turn)
-            how = how_changed(quoter.space.archive.get(call) or quoter.block(change.seq), path)
-            written = digest.written(quoter, turn, reason, f", {_ENDINGS.get(how, 'last changed')} by {call}")
-            yield Entry(
-                "\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call
-            )
+    kept = set(quoter.space.read(index.in_scope, structs.replace(query, author=""), (one.seq for one in found)))
+    by_turn = {one.turn: one for one in reversed(found) if one.seq in kept and same_file(one.about, path)}
+    return _listed(sorted(by_turn.values(), key=lambda one: (-one.at, -one.seq)), entry, query, room, limit)
+
+
+def _listed(found: Sequence[T], entry: Callable[[T], Entry], query: Query, room: int, limit: int | None) -> Recalled:
+    """A page of a list that goes from the newest back."""
+    entries = within(map(entry, found[query.start :][:limit]), room)
+    if (end := query.start + len(entries)) >= len(found):
+        return Recalled(entries=entries, before=f"There are only {len(found):,}." * (0 < len(found) <= query.start))
+    after = f"Earlier ones that are left out: {len(found) - end:,}."
+    return Recalled(entries=entries, after=after, following=query.from_entry(end))
 
 
 def how_changed(call: Block, path: str) -> str:

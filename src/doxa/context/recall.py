@@ -6,7 +6,6 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from difflib import get_close_matches
-from itertools import islice
 
 from msgspec import structs
 
@@ -21,8 +20,7 @@ from doxa.errors import DoxaError, StoreError
 from doxa.records import BLOCK_ID, Hit, Thread
 from doxa.search import dates, queries
 from doxa.search.queries import Query
-from doxa.search.recall import named, own_words
-from doxa.search.recall import recall as find_blocks
+from doxa.search.recall import admitted, named, own_words, recall_in
 from doxa.space import Space
 from doxa.store import blocks, subjects
 from doxa.text import one_line
@@ -32,8 +30,8 @@ from doxa.times import day
 PAGE_TOKENS, _LIST_TOKENS, _FRAME_TOKENS = 2400, 700, 140
 # Where no limit is given. A list of conversations goes as far as its page.
 HITS, _CHANGES = 10, 8
-_BY_ID = re.compile(r"(\S+)(?:\s+(?:from\s+(\d{1,12})|(.+)))?", re.DOTALL)
-_HITS_NARROWED, _VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS = 1000, 40, range(8, 13), 300
+_READS_ON = re.compile(r"(.*\S)\s+from\s+(\d{1,12})")
+_VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS = 40, range(8, 13), 300
 
 
 def recall(
@@ -43,6 +41,7 @@ def recall(
     besides: Collection[str] = (),
     folder: str = "",
     limit: int | None = None,
+    start: int = 0,
 ) -> Recalled:
     """In at most `budget` tokens and `limit` turns or conversations. A search leaves out the blocks `besides`."""
     if limit is not None and limit < 1:
@@ -50,16 +49,17 @@ def recall(
     with suppress(StoreError):
         space.catch_up()
     query, room = space.read(queries.read, text), max(budget - _FRAME_TOKENS, 40)
+    query = structs.replace(query, start=start or query.start)
     occasion = Occasion(kind="recall", thread=Thread(folder=folder), text=f"error: {query.words}")
     quoter = Quoter(space, occasion, _OWN_WORDS_CHARS if query.author == "user" else REQUEST_CHARS)
     if not query.words:
         if query.author == "user":
-            is_everywhere = query == Query(words="", author="user", period=query.period)
-            return _own_words(quoter, query, room) if is_everywhere else pages.requests(quoter, query, room)
-        if query.thread:
-            return pages.outline(quoter, query, room)
-        return pages.conversations(quoter, query, room, limit)
-    if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room, limit or _CHANGES):
+            is_everywhere = not structs.replace(query, author="").is_narrowed and not (limit or query.start)
+            return _own_words(quoter, query, room) if is_everywhere else pages.requests(quoter, query, room, limit)
+        return pages.outline(quoter, query, room) if query.thread else pages.conversations(quoter, query, room, limit)
+    read_on = _READS_ON.fullmatch(query.words)
+    name = structs.replace(query, words=read_on[1], start=int(read_on[2])) if read_on else query
+    if by_name := _by_id(quoter, name, room) or _by_subject(quoter, name, room, limit or _CHANGES):
         return by_name
     if query.author == "user" and not queries.has_a_subject(query.words):
         return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
@@ -82,57 +82,48 @@ def recall(
 def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
     """Single blocks, as `Memory.recall` gives them, but narrowed."""
     query = space.read(queries.read, text)
-    if not query.is_narrowed:
-        return find_blocks(space.index, text, limit)
     space.catch_up()
-    hits = {hit.id: hit for hit in find_blocks(space.index, query.words, max(limit, _HITS_NARROWED))}
-    found = space.read(blocks.get, hits)
-    return [hits[block.id] for block in space.read(queries.admitted, query, [found[name] for name in hits])][:limit]
+    return recall_in(space.index, query.words if query.is_narrowed else text, limit, query)
 
 
 def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
-    """`ID`, `ID from NUMBER` or `ID WORDS`."""
-    asked = _BY_ID.fullmatch(query.words.strip("\"'`") or query.words)
-    name, start, words = asked.groups("") if asked else ("", "", "")
+    """An id alone, or a block's id and then words."""
+    name, words, *_ = *(query.words.strip("\"'`").strip() or query.words).split(maxsplit=1), ""
     block_id = "#" + name.removeprefix("#")
     if BLOCK_ID.fullmatch(block_id) and (block := quoter.space.archive.get(block_id)):
-        return (
-            pages.block_lines(quoter, block, words, room)
-            if words
-            else pages.block_page(quoter, block, int(start or 0), room)
-        )
+        if words:
+            return pages.block_lines(quoter, block, words, room)
+        return pages.block_page(quoter, block, query.start, room)
     thread = None if words else quoter.space.read(queries.thread_named, name)
-    if thread is None:
-        return None
-    return pages.outline(quoter, structs.replace(query, thread=thread.id, start=int(start or 0)), room)
+    return pages.outline(quoter, structs.replace(query, words="", thread=thread.id), room) if thread else None
 
 
 def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
     """A command's latest output, or a file's changes and then its latest text."""
-    versions = _HITS_NARROWED if query.is_narrowed else _VERSIONS
-    found = quoter.space.read(queries.admitted, query, quoter.space.read(named, query.words, versions))
+    found = sorted(quoter.space.read(named, query.words, _VERSIONS, query), key=lambda block: (block.at, block.seq))
     path = query.words.strip("\"'`")
     if not found:
         return None
     if not quoter.space.read(subjects.of_path, path, 1):
-        latest, *others = sorted(found, key=lambda block: (block.at, block.seq), reverse=True)
+        latest, *others = reversed(found)
         listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[: min(room // 100, 6)])
-        page = pages.block_page(quoter, latest, 0, room - tokens.estimate(listed))
+        page = pages.block_page(quoter, latest, query.start, room - tokens.estimate(listed))
         return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
-    found.sort(key=lambda block: (block.at, block.seq))
-    entries = pages.within(islice(pages.changes(quoter, path, query), limit), min(room // 2, _LIST_TOKENS))
+    changes = pages.changes(quoter, query, room if query.start else min(room // 2, _LIST_TOKENS), limit)
     with_its_text = [block for block in found if block.kind == "output" or pages.how_changed(block, path) == "write"]
-    if entries and not with_its_text:
-        return Recalled(entries=entries)
-    latest = (with_its_text or found)[-1]
-    left = room - pages.size(entries) - 50
-    if entries[2:] or (entries and left < 20):
-        return Recalled(entries=entries, after=f"Its text was first seen in {found[0].id}, and last in {latest.id}.")
+    if query.start or (changes.entries and not with_its_text):
+        return changes
+    latest, there = (with_its_text or found)[-1], " there" * query.is_narrowed
+    left = room - pages.size(changes.entries) - 50
+    if changes.entries[2:] or changes.following or (changes.entries and left < 20):
+        seen = f"Its text was first seen{there} in {found[0].id}, and last in {latest.id}."
+        return structs.replace(changes, after=f"{seen} {changes.after}".strip())
     page = pages.block_page(quoter, latest, 0, max(left, 20))
-    if not entries:
+    if not changes.entries:
         return page
-    text = [Entry(f"Its text, as last seen in {page.source}:\n{entry.text}", entry.block) for entry in page.entries]
-    return structs.replace(page, entries=entries + text, source="", after=f"The first version: {found[0].id}.")
+    text = [Entry(f"Its text, as last seen{there} in {page.source}:\n{one.text}", one.block) for one in page.entries]
+    after = f"The first version{there}: {found[0].id}."
+    return structs.replace(page, entries=changes.entries + text, source="", after=after)
 
 
 def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str] = ()) -> Recalled:
@@ -142,7 +133,7 @@ def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str]
     typed = [(hit.id, hit.passage) for hit in own_words(space.index, query.words, 100)]
     said = dict(reversed([one for one in standing if queries.may_answer(query.words, one[1])] + typed))
     found = space.read(blocks.get, said.keys() - set(besides))
-    chosen = space.read(queries.admitted, query, [found[name] for name in reversed(said) if name in found])
+    chosen = space.read(admitted, query, (found[name] for name in reversed(said) if name in found))
     entries = pages.within(
         (Entry(f"{day(b.at)} {quoter.line(b, said[b.id], _OWN_WORDS_CHARS)}", b.id) for b in chosen), room
     )

@@ -33,6 +33,14 @@ _PAST = deferred(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UN
 _LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\b")
 _UP_TO = ("before", "until", "till", "through", "to")
 _BOUND = deferred(rf"\b(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
+_CALENDAR = deferred(
+    rf"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|year)\b"
+    rf"|\b[oi]n (?P<weekday>{'|'.join(times.WEEKDAYS)})\b",
+    re.I,
+)
+# "December 10 to 18" names its month once.
+_TO_A_DAY = deferred(rf"\b{_MONTH} \d\d? (?:to|and|until) \d\d?(?=\W*\Z)", re.I)
+_YEAR_SECONDS = 366 * 86_400
 # People tell of an event in the days after it.
 _LAG_DAYS = 7
 
@@ -77,17 +85,45 @@ def period(query: str, now: float) -> Period | None:
 
 def span(query: str, now: float) -> tuple[float, float, str]:
     """The start and the end of the time that a query names, as in "from May to 3 June", and the query's other words."""
-    head, *rest = _BOUND.split(query)
+    head, *rest = _BOUND.split(_TO_A_DAY.sub(r"\g<0> \g<month>", query))
     pieces = [("", head), *((bound.lower(), f"in {words}") for bound, words in zip(rest[::2], rest[1::2], strict=True))]
     since, until = -math.inf, math.inf
-    # From the end, since a date without a year is the latest before the one that follows it.
-    for bound, words in reversed(pieces):
-        if named := period(words, min(now, until - 1)):
-            start, stop = _start_of(named.first), _start_of(named.last + timedelta(1))
-            since = stop if bound == "after" else since if bound in _UP_TO else start
-            if until == math.inf and bound not in ("since", "after"):
-                until = start if bound == "before" else stop
-    return since, until, " ".join(without_dates(words) for _, words in pieces)
+    for number, (bound, words) in enumerate(pieces):
+        # A date without a year is the latest before one that follows it with a year.
+        dated = (later for _, later in pieces[number + 1 :][:1] if re.search(_YEAR, later))
+        start, stop = _named_span(words, next((_named_span(later, now)[1] - 1 for later in dated), now))
+        if stop == math.inf:
+            continue
+        if stop <= since and (bound != "and" or pieces[number - 1][0] == "between"):
+            # The end is yet to come.
+            start, stop = _named_span(words, now + _YEAR_SECONDS)
+        if bound in ("since", "after"):
+            since = start if bound == "since" else stop
+        elif bound in _UP_TO:
+            until = start if bound == "before" else stop
+        else:
+            since, until = (start, stop) if until == math.inf else (min(since, start), max(until, stop))
+    return since, until, " ".join(_CALENDAR.sub(" ", without_dates(words)) for _, words in pieces)
+
+
+def _named_span(words: str, now: float) -> tuple[float, float]:
+    """Who asks for last month's work means the calendar's, where `period` allows for a vague memory."""
+    if not math.isfinite(now):
+        return -math.inf, math.inf
+    today, named = times.day(now), period(words, now)
+    if (said := _CALENDAR.search(words)) and said["weekday"]:
+        named = Period(*[today - timedelta((today.weekday() - times.WEEKDAYS.index(said["weekday"].lower())) % 7)] * 2)
+    elif said:
+        unit = said["unit"].lower()
+        last = today if said["which"].lower() == "this" else _first_of(unit, today) - timedelta(1)
+        named = Period(_first_of(unit, last), last)
+    return (_start_of(named.first), _start_of(named.last + timedelta(1))) if named else (-math.inf, math.inf)
+
+
+def _first_of(unit: str, day: date) -> date:
+    if unit == "week":
+        return day - timedelta(day.weekday())
+    return day.replace(month=1 if unit == "year" else day.month, day=1)
 
 
 def _start_of(day: date) -> float:

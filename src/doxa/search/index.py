@@ -103,7 +103,13 @@ class Index:
             return vectors.missing(tx, self.space, self._model)
 
     def rank(
-        self, query: str, depth: int, *, now: float | None = None, words_only: bool = False, thread: str | None = None
+        self,
+        query: str,
+        depth: int,
+        *,
+        now: float | None = None,
+        words_only: bool = False,
+        scope: stored.Scope = stored.EVERYWHERE,
     ) -> Ranking:
         """Scores for about `depth` blocks, best first. Never waits for a model.
 
@@ -114,7 +120,7 @@ class Index:
         now = time.time() if now is None else now
         with self.db.read() as tx:
             compare = (lambda text: None) if words_only else functools.partial(self.compare, tx)
-            return rank(tx, self.space, bounded(query), depth, now, compare, not words_only, thread)
+            return rank(tx, self.space, bounded(query), depth, now, compare, not words_only, scope)
 
     def compare(self, tx: Transaction, query: str) -> "Similarities | None":
         """None while there is no model, or nothing is embedded."""
@@ -138,7 +144,7 @@ class Index:
         limit: int = 10,
         *,
         wanted: Callable[[Match], bool] | None = None,
-        thread: str | None = None,
+        scope: stored.Scope = stored.EVERYWHERE,
         share: float = 0,
         with_notices: bool = True,
     ) -> list[Hit]:
@@ -147,7 +153,7 @@ class Index:
         With a `share`, it goes by words alone, and a block must hold that much of the query's weight.
         """
         ranking = self.rank(
-            query, max(100, limit * 4) * (5 if wanted and not share else 1), words_only=share > 0, thread=thread
+            query, max(100, limit * 4) * (5 if wanted and not share else 1), words_only=share > 0, scope=scope
         )
         matches = [match for match in ranking.matches if match.direct and (wanted is None or wanted(match))]
         matches = [match for match in matches if ranking.weights.share(match.matched) >= share][: limit * 3 + 20]

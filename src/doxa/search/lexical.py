@@ -64,32 +64,38 @@ class Weights(Struct, frozen=True, dict=True):
 
 
 def candidates(
-    tx: Transaction, space: str, terms: Sequence[str], dates: Sequence[str], count: int, only_said: bool = False
+    tx: Transaction,
+    space: str,
+    terms: Sequence[str],
+    dates: Sequence[str],
+    count: int,
+    scope: stored.Scope,
+    only_said: bool = False,
 ) -> tuple[list[int], Weights]:
-    """The numbers of the passages that are worth scoring."""
+    """The numbers of the passages that are worth scoring. A term weighs the same whatever the scope."""
     progress, prefix = stored.progress(tx, space), stored.SAID * only_said
     total = min(progress.said, progress.passages) + _ASSUMED_PASSAGES if only_said else progress.passages
 
-    def holding(group: Sequence[str], limit: int) -> list[int]:
-        return stored.holding(tx, space, progress.space_number, [prefix + term for term in group], limit)
+    def holding(group: Sequence[str], limit: int, within: stored.Scope = scope) -> list[int]:
+        return stored.holding(tx, space, progress.space_number, [prefix + term for term in group], limit, within)
 
     if len(terms) > _MAX_TERMS:
         terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]  # long terms are the rare ones
     idf: dict[str, float] = {}
-    common: list[str] = []
     gathered: set[int] = set()
     votes: dict[int, float] = {}
-    postings = {term: holding([term], _POSTINGS) for term in (*terms, *dates)}
+    postings = {term: holding([term], _POSTINGS, stored.EVERYWHERE) for term in (*terms, *dates)}
     for term, numbers in postings.items():
         frequency: float = len(numbers)
         if frequency == _POSTINGS:
             frequency = progress.passages * _POSTINGS / (progress.number - numbers[-1] + 1)
-            common.append(term)
         if numbers:
             frequency = max(frequency, total * _EVERYDAY_SHARE) if only_said and term in EVERYDAY else frequency
             idf[term] = weight = _idf(frequency, total)
-            for number in numbers:
+            postings[term] = holding([term], _POSTINGS) if scope.is_narrowed else numbers
+            for number in postings[term]:
                 votes[number] = votes.get(number, 0.0) + weight
+    common = [term for term in idf if len(postings[term]) == _POSTINGS]
     by_rarity = sorted(idf, key=idf.__getitem__, reverse=True)
     holders = {term: set(postings[term]) for term in idf}
     for group in _conjunctions(by_rarity, common):

@@ -5,13 +5,14 @@ import re
 import time
 from collections.abc import Collection
 from difflib import get_close_matches
+from functools import cache
 from itertools import islice
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from doxa import times
 from doxa.errors import DoxaError
-from doxa.records import Block, Thread, Turn
+from doxa.records import Thread
 from doxa.search import dates
 from doxa.search.terms import EVERYDAY, telling_words
 from doxa.store import Transaction, index, threads, turns
@@ -19,10 +20,12 @@ from doxa.text import stem
 
 _NAMES = "since|until|branch|by|thread"
 _FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
-_BRANCH_FORMS = re.compile(r"\bbranch [`\"']?([\w./-]*\w)"), re.compile(r"(?<![\w./-])([\w./-]*\w)[`\"']? branch\b")
-# With a slash, a branch needs no such word beside it.
-_LIKE_A_BRANCH = re.compile(r"(?<![\w./-])([\w.-]+/[\w./-]*\w)")
-_AS_A_PLACE = re.compile(r"\b(?:on|in|from) (?:the )?[`\"']?\Z", re.IGNORECASE)
+_BRANCH_FORMS = (
+    re.compile(r"\bbranch [`\"']?([\w./-]*\w)"),
+    re.compile(r"(?<![\w./-])([\w./-]*\w)[`\"']? branch\b"),
+    re.compile(r"(?<![\w./-])([\w.]+[/-][\w./-]*\w)"),
+)
+_AS_A_PLACE = re.compile(r"\b(?:on|in|from|leave|left) (?:the )?[`\"']?\Z", re.IGNORECASE)
 _ID_CHARS, _MENTIONS_READ = 10, 3
 _FROM = re.compile(r"from\s+(\d{1,12})")
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
@@ -44,34 +47,20 @@ _PROHIBITION = re.compile(
 _PASTE_CHARS = 600
 
 
-class Query(Struct, frozen=True, kw_only=True):
+class Query(index.Scope, frozen=True, kw_only=True):
     words: str
-    since: float = -math.inf
-    until: float = math.inf
-    branch: str = ""
-    author: str = ""
-    thread: str = ""
     # A time that the words mention. It favours what was said then, and rules nothing out.
     period: dates.Period | None = None
-    # Where a list reads on.
+    # Where a list or a text reads on.
     start: int = 0
-
-    @property
-    def is_narrowed(self) -> bool:
-        return self != Query(words=self.words, period=self.period)
 
     def from_entry(self, start: int) -> str:
         """The query that reads on in this one's list."""
-        bounds = {
-            name: times.iso(at) for name, at in (("since", self.since), ("until", self.until)) if math.isfinite(at)
-        }
-        filters = (f"{name}:{value}" for name, value in (bounds | {"branch": self.branch}).items() if value)
-        return " ".join(filter(None, (self.thread, f"from {start}", *filters)))
-
-    def admits(self, place: index.Place, turn: Turn | None) -> bool:
-        is_on_branch = not self.branch or (turn is not None and turn.branch == self.branch)
-        is_in_time = self.since <= place.at < self.until
-        return is_on_branch and is_in_time and self.author in ("", place.author) and self.thread in ("", place.thread)
+        since, until = (times.iso(at) if math.isfinite(at) else "" for at in (self.since, self.until))
+        filters = {"since": since, "until": until, "branch": self.branch, "by": self.author}
+        filters |= {"thread": self.thread or ""} if self.words else {}
+        given = (f"{name}:{value}" for name, value in filters.items() if value)
+        return " ".join([self.words or self.thread or "", f"from {start}", *given]).strip()
 
 
 def read(tx: Transaction, space: str, text: str) -> Query:
@@ -141,29 +130,21 @@ def _with_named_thread(tx: Transaction, space: str, query: Query) -> Query:
 
 def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
     """A branch that is named as a place is a filter too. In "push the main branch", it is the topic."""
-    words = query.words
-    mentions = [found for form in _BRANCH_FORMS for found in islice(form.finditer(words), _MENTIONS_READ)]
-    branches = turns.branches(tx, space) if mentions or "/" in words else []
-    mentions += islice(_LIKE_A_BRANCH.finditer(words), _MENTIONS_READ)
+    words, branches = query.words, cache(lambda: turns.branches(tx, space))
+    mentions = (found for form in _BRANCH_FORMS for found in islice(form.finditer(words), _MENTIONS_READ))
     for named in () if query.branch else mentions:
         name, rest, is_called_one = named[1], words.replace(named[0], ""), named[0] != named[1]
+        is_a_place = _AS_A_PLACE.search(words[: named.start()][-12:])
         if _is_on_a_topic(rest):
-            is_a_place = (is_called_one and re.search("[/-]", name)) or _AS_A_PLACE.search(words[: named.start()][-12:])
-            if name in branches and is_a_place:
+            if (is_a_place or (is_called_one and re.search("[/-]", name))) and name in branches():
                 return structs.replace(query, words=rest, branch=name)
-        elif (
-            name in branches or (is_called_one and "/" in name) or (rest and get_close_matches(name, branches, 1, 0.85))
-        ):
+            continue
+        # Alone, a word with a hyphen is more often a ticket or a term, and one with a slash a path or a branch.
+        is_one = name in branches() if "/" in name or rest or is_called_one else False
+        is_a_slip = "/" in name and (is_called_one or (is_a_place and get_close_matches(name, branches(), 1, 0.85)))
+        if is_one or is_a_slip:
             return _narrowed(tx, space, structs.replace(query, words=""), "branch", name)
     return query
-
-
-def admitted(tx: Transaction, space: str, query: Query, found: list[Block]) -> list[Block]:
-    if not query.is_narrowed:
-        return found
-    seqs = [block.seq for block in found]
-    places, holding = index.places(tx, space, seqs), index.turns_of(tx, space, seqs)
-    return [block for block in found if block.seq in places and query.admits(places[block.seq], holding.get(block.seq))]
 
 
 def thread_named(tx: Transaction, space: str, name: str) -> Thread | None:

@@ -1,6 +1,7 @@
 """Finds blocks by id, path, command or words."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -11,7 +12,8 @@ from doxa.search import queries
 from doxa.search.hits import PASSAGE_CHARS, excerpt, occurrences, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
-from doxa.text import counted, label, shorten
+from doxa.store.index import Scope, in_scope
+from doxa.text import counted, shorten
 
 _BARE_ID = re.compile(r"[0-9a-z]{6,12}")
 _WITHIN = re.compile(rf"(?P<id>{BLOCK_ID.pattern})\s+(?P<words>.+)", re.DOTALL)
@@ -25,22 +27,25 @@ _MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
 
 def recall(index: Index, query: str, limit: int = 10, thread: str | None = None) -> list[Hit]:
     """With a `thread`, only among its blocks, however many better matches the other threads hold."""
+    if not isinstance(thread, str | None):
+        raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
+    return recall_in(index, query, limit, Scope(thread=thread))
+
+
+def recall_in(index: Index, query: str, limit: int, scope: Scope) -> list[Hit]:
     if not isinstance(query, str) or not query.strip():
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
     if not isinstance(limit, int) or limit < 1:
         raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
-    if not isinstance(thread, str | None):
-        raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
     query, limit = query.strip(), min(limit, _MOST_HITS)
     with index.db.read() as tx:
-        found = named(tx, index.space, query, limit if thread is None else _MOST_HITS)
-        if by_name := [block for block in found if thread is None or block.thread == label(thread)][:limit]:
+        if by_name := named(tx, index.space, query, limit, scope):
             return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in by_name])
-        if thread is None and (hits := _within(tx, index.space, query)):
+        if not scope.is_narrowed and (hits := _within(tx, index.space, query)):
             return hits
     index.prepare()
-    if thread is not None:
-        return index.search(query, limit, thread=label(thread))
+    if scope.is_narrowed:
+        return index.search(query, limit, scope=scope)
     if queries.is_about_the_user(query) and (hits := own_words(index, query, limit)):
         return hits
     hits = index.search(query, limit)
@@ -71,22 +76,27 @@ def nothing_found(index: Index, query: str) -> str:
     )
 
 
-def named(tx: Transaction, space: str, query: str, limit: int) -> list[Block]:
+def named(tx: Transaction, space: str, query: str, limit: int, scope: Scope) -> list[Block]:
     """The blocks that a query names outright."""
     bare = query.strip("\"'`")
     block_id = "#" + bare.removeprefix("#")
     if _BARE_ID.fullmatch(block_id[1:]) and (by_id := blocks.get(tx, space, [block_id])):
-        return list(by_id.values())
+        return admitted(tx, space, scope, by_id.values())
     if len(query) > _MAX_SUBJECT_CHARS:
         return []
-    if outputs := subjects.of_command(tx, space, query, limit):
+    if outputs := subjects.of_command(tx, space, query, limit, scope):
         return outputs
-    if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit)):
+    if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit, scope)):
         return found
-    versions = subjects.of_path(tx, space, bare, limit)
+    versions = subjects.of_path(tx, space, bare, limit, scope)
     # Words that merely end in a path are no path, though a path may have spaces.
     is_a_path = " " not in bare or bare.startswith("/") or any(bare in block.subject for block in versions)
     return versions if is_a_path else []
+
+
+def admitted(tx: Transaction, space: str, scope: Scope, found: Iterable[Block]) -> list[Block]:
+    by_seq = {block.seq: block for block in found}
+    return [by_seq[seq] for seq in in_scope(tx, space, scope, by_seq)]
 
 
 def _within(tx: Transaction, space: str, query: str) -> list[Hit]:
@@ -99,12 +109,12 @@ def _within(tx: Transaction, space: str, query: str) -> list[Hit]:
     return [replace(hit, notice=f"{found.summary} {hit.notice}".strip())]
 
 
-def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int) -> list[Block]:
+def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int, scope: Scope) -> list[Block]:
     """For "first version of a.py", "edits to a.py" or "output of make"."""
     what, subject = asked["what"].lower(), asked["subject"].strip("\"'`")
     if what == "output":
-        return subjects.of_command(tx, space, subject, limit)
-    versions = subjects.of_path(tx, space, subject)
+        return subjects.of_command(tx, space, subject, limit, scope)
+    versions = subjects.of_path(tx, space, subject, scope=scope)
     if what.startswith("edit"):
         return [block for block in versions if block.kind == "call"][-limit:]
     return versions[:1] if what in ("first", "original") else versions[-1:]

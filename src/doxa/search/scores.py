@@ -77,12 +77,12 @@ class Ranking(Struct, frozen=True):
 
 
 def rank(
-    tx: Transaction, space: str, query: str, depth: int, now: float, compare: Compare, spread: bool, thread: str | None
+    tx: Transaction, space: str, query: str, depth: int, now: float, compare: Compare, spread: bool, scope: stored.Scope
 ) -> Ranking:
     asked, period = query_terms(query), dates.period(query, now)
-    numbers, weights = lexical.candidates(tx, space, asked, period.terms() if period else [], depth)
-    if thread is not None:
-        numbers += stored.of_thread(tx, space, thread)
+    numbers, weights = lexical.candidates(tx, space, asked, period.terms() if period else [], depth, scope)
+    if scope.thread is not None and spread:
+        numbers += stored.of_thread(tx, space, scope.thread)
     passages = stored.passages(tx, space, numbers)
     places = stored.places(tx, space, {passage.seq for passage in passages.values()})
 
@@ -96,8 +96,8 @@ def rank(
     if likeness := compare(query):
         passages |= stored.passages(tx, space, set(likeness.best(depth)) - passages.keys())
         places |= stored.places(tx, space, {passage.seq for passage in passages.values()} - places.keys())
-    if thread is not None:
-        passages = {n: p for n, p in passages.items() if p.seq in places and places[p.seq].thread == thread}
+    places = {seq: places[seq] for seq in stored.in_scope(tx, space, scope, places)}
+    passages = {number: passage for number, passage in passages.items() if passage.seq in places}
     best = _fuse(passages, places, weights, likeness, tx)
     gains = _from_surroundings(tx, space, best) if spread else {}
     matches = []

@@ -63,7 +63,8 @@ class Search(Struct, frozen=True):
     found: list[Found]
     weights: lexical.Weights
     # A text's likeness in meaning to the query, where the search went by meaning too.
-    likeness_of: Callable[[str], float] | None = None
+    likeness_of: Callable[[str], float] | None
+    scope: stored.Scope
 
 
 def find_turns(
@@ -73,15 +74,17 @@ def find_turns(
     depth: int = _CANDIDATES,
     by_meaning: bool = False,
     period: Period | None = None,
+    scope: stored.Scope = stored.EVERYWHERE,
 ) -> Search:
     """Of the `depth` best passages, those count that are `wanted`. It waits for no model, nor for the index."""
     asked, space = query_terms(query := bounded(query)), index.space
     with index.db.read() as tx:
-        numbers, weights = lexical.candidates(tx, space, asked, period.terms() if period else [], depth, only_said=True)
+        dates = period.terms() if period else []
+        numbers, weights = lexical.candidates(tx, space, asked, dates, depth, scope, only_said=True)
         likeness = index.compare(tx, query) if by_meaning else None
         passages = stored.passages(tx, space, {*numbers, *(likeness.best(_LIKEST) if likeness else ())})
         cosines = likeness.of(tx, list(passages)) if likeness else {}
-        seqs = {passage.seq for passage in passages.values()}
+        seqs = stored.in_scope(tx, space, scope, {passage.seq for passage in passages.values()})
         places, turns = stored.places(tx, space, seqs), stored.turns_of(tx, space, seqs)
         known = threads.get(tx, space, {turn.thread for turn in turns.values()})
     if period:
@@ -117,7 +120,7 @@ def find_turns(
         found.append(Found(turn=turn, passages=best, score=score, matched=matched, likeness=max(c for _, c in own)))
     found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
     found.sort(key=lambda one: (one.score, one.turn.seq), reverse=True)
-    return Search(query, found, weights, index.likeness_to(query) if by_meaning else None)
+    return Search(query, found, weights, index.likeness_to(query) if by_meaning else None, scope)
 
 
 def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:

@@ -1,14 +1,21 @@
 """Passages, and the postings that lead from a term to them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from doxa.records import Turn
 from doxa.store.database import Transaction
+from doxa.text import label
 
 _SPACE_BITS = 40
 # A passage that was said, and not printed by a tool, has each term once more with this before it. It ends in this too.
 SAID = "@@"
+_ITS_BRANCH = (
+    "SELECT branch FROM turns WHERE space = b.space AND thread = b.thread AND seq <= b.seq ORDER BY seq DESC LIMIT 1"
+)
 
 
 class Progress(NamedTuple):
@@ -46,6 +53,45 @@ class Place(NamedTuple):
     at: float
     action: str
     author: str
+
+
+class Scope(Struct, frozen=True, kw_only=True):
+    """The blocks that a search is narrowed to."""
+
+    since: float = -math.inf
+    until: float = math.inf
+    branch: str = ""
+    author: str = ""
+    thread: str | None = None
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.condition()[1])
+
+    def condition(self) -> tuple[str, list[object]]:
+        """On the block `b`, with its values."""
+        given = {
+            "b.at >= ?": self.since if math.isfinite(self.since) else None,
+            "b.at < ?": self.until if math.isfinite(self.until) else None,
+            "b.author = ?": self.author or None,
+            "b.thread = ?": self.thread and label(self.thread),
+            f"({_ITS_BRANCH}) = ?": label(self.branch) or None,
+        }
+        given = {sql: value for sql, value in given.items() if value is not None}
+        return " AND ".join(given), list(given.values())
+
+
+EVERYWHERE = Scope()
+
+
+def in_scope(tx: Transaction, space: str, scope: Scope, seqs: Iterable[int]) -> list[int]:
+    """Those of these blocks that are, in their order."""
+    seqs, (condition, values) = list(seqs), scope.condition()
+    if not scope.is_narrowed:
+        return seqs
+    sql = f"SELECT b.seq FROM blocks b WHERE b.space = ? AND {condition} AND b.seq IN (*)"
+    kept = {seq for (seq,) in tx.among(sql, [space, *values], seqs)}
+    return [seq for seq in seqs if seq in kept]
 
 
 def progress(tx: Transaction, space: str) -> Progress:
@@ -105,20 +151,29 @@ def drop_stale_postings(tx: Transaction) -> None:
         tx.execute("DELETE FROM stale_postings")
 
 
-def holding(tx: Transaction, space: str, space_number: int, terms: Sequence[str], limit: int) -> list[int]:
+def holding(
+    tx: Transaction, space: str, space_number: int, terms: Sequence[str], limit: int, scope: Scope = EVERYWHERE
+) -> list[int]:
     """The newest passages that hold all these terms. A term has no quote or backslash in it."""
+    condition, values = scope.condition()
+    of_its_block = f"EXISTS (SELECT 1 FROM blocks b WHERE b.space = p.space AND b.seq = p.seq AND {condition})"
     if tx.dialect == "sqlite":
         base = space_number << _SPACE_BITS
+        its_passage = f"p.space = ? AND p.number = postings.rowid - {base} AND {of_its_block}"
         rows = tx.all(
             "SELECT rowid - ? FROM postings WHERE postings MATCH ? AND rowid > ? AND rowid < ?"
-            " ORDER BY rowid DESC LIMIT ?",
-            [base, " ".join(f'"{term}"' for term in terms), base, base + (1 << _SPACE_BITS), limit],
+            + f" AND EXISTS (SELECT 1 FROM passages p WHERE {its_passage})" * scope.is_narrowed
+            + " ORDER BY rowid DESC LIMIT ?",
+            [base, " ".join(f'"{term}"' for term in terms), base, base + (1 << _SPACE_BITS)]
+            + [space, *values] * scope.is_narrowed
+            + [limit],
         )
     else:
         rows = tx.all(
-            "SELECT number FROM passages WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
-            " ORDER BY number DESC LIMIT ?",
-            [space, " & ".join(f"'{term}'" for term in terms), limit],
+            "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
+            + f" AND {of_its_block}" * scope.is_narrowed
+            + " ORDER BY number DESC LIMIT ?",
+            [space, " & ".join(f"'{term}'" for term in terms), *values, limit],
         )
     return [number for (number,) in rows]
 
@@ -145,7 +200,7 @@ def of_thread(tx: Transaction, space: str, thread: str, limit: int = 10_000) -> 
         "SELECT p.number FROM blocks b JOIN passages p ON p.space = b.space AND p.seq = b.seq"
         " WHERE b.space = ? AND b.thread = ? ORDER BY b.seq DESC LIMIT ?"
     )
-    return [number for (number,) in tx.all(sql, [space, thread, limit])]
+    return [number for (number,) in tx.all(sql, [space, label(thread), limit])]
 
 
 def places(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Place]:

@@ -7,6 +7,7 @@ from doxa.records import Block
 from doxa.store import blocks
 from doxa.store.blocks import MANY_FILES, leaf, without_cd
 from doxa.store.database import Transaction
+from doxa.store.index import EVERYWHERE, Scope, in_scope
 from doxa.text import label, may_cover, same_file
 
 # What only chooses the part of a command's output that is shown.
@@ -14,22 +15,23 @@ _SHOWING = deferred(r"\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
 _RUNS_SEARCHED = 5000
 
 
-def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9) -> list[Block]:
+def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: Scope = EVERYWHERE) -> list[Block]:
     """A file's versions, oldest first: the output of each read, and the call of each change.
 
     Past the limit, the first and the latest, which matter more than those in between.
     """
-    seqs = [seq for seq, *_ in _versions(tx, space, path)]
+    seqs = in_scope(tx, space, scope, (seq for seq, *_ in _versions(tx, space, path)))
     seqs = seqs if len(seqs) <= limit else seqs[:1] + seqs[len(seqs) - limit + 1 :]
     return [block for _, block in sorted(blocks.by_seq(tx, space, seqs).items())]
 
 
-def of_command(tx: Transaction, space: str, command: str, limit: int) -> list[Block]:
+def of_command(tx: Transaction, space: str, command: str, limit: int, scope: Scope = EVERYWHERE) -> list[Block]:
     """The outputs of a command, newest first. It may have run after a `cd`, or into `tail`."""
     core = _core(label(command.strip()))
     runs = [(seq, _core(subject)) for seq, _, subject, _ in _runs(tx, space, core, 0)]
     exact = [seq for seq, run in runs if run == core]
     seqs = exact or [seq for seq, run in runs if " " in core and run.startswith(core + " ")]
+    seqs = in_scope(tx, space, scope, seqs)
     return [block for _, block in sorted(blocks.by_seq(tx, space, seqs[:limit]).items(), reverse=True)]
 
 

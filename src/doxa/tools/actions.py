@@ -137,7 +137,7 @@ class Actions:
         one), an error, a path (who changed it, and why), a command, a block id, or a thread's id. Narrow it with
         since:DATE, until:DATE, branch:NAME, thread:ID, by:user, or by:tool for what files and commands showed. Words
         after a block id give its lines that have them all."""
-        found = recall(self._space, f"{query} from {offset}" if offset > 0 else query, limit=limit, folder=self._folder)
+        found = recall(self._space, query, limit=limit, folder=self._folder, start=max(offset, 0))
         others = other_spaces(self._space) if self._names_spaces and not found.entries else ""
         return label(" ".join([found.text('recall("{}")'), others]).rstrip())
 

@@ -1,0 +1,32 @@
+"""The spans of time that a query names."""
+
+from datetime import date, datetime
+
+import pytest
+
+from doxa.search import dates
+
+
+@pytest.mark.parametrize(
+    ("words", "first", "after_the_last"),
+    [
+        ("between June 1 and June 30", "2026-06-01", "2026-07-01"),
+        ("from May to July", "2026-05-01", "2026-08-01"),
+        ("from November to January", "2025-11-01", "2026-02-01"),
+        ("from June 10 to 12?", "2026-06-10", "2026-06-13"),
+        ("on June 17 and June 16", "2026-06-16", "2026-06-18"),
+        ("this month", "2026-06-01", "2026-06-19"),
+        ("last month", "2026-05-01", "2026-06-01"),
+        ("last week", "2026-06-08", "2026-06-15"),
+        ("last year", "2025-01-01", "2026-01-01"),
+        ("on Monday", "2026-06-15", "2026-06-16"),
+        ("from Monday to yesterday", "2026-06-15", "2026-06-18"),
+    ],
+)
+def test_span_is_the_calendars(words, first, after_the_last):
+    thursday = datetime(2026, 6, 18, 12).timestamp()
+
+    since, until, rest = dates.span(words, thursday)
+
+    assert [str(date.fromtimestamp(end)) for end in (since, until)] == [first, after_the_last]
+    assert set(rest.replace("?", "").split()) <= {"in", "on"}
