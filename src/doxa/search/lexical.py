@@ -76,15 +76,18 @@ def candidates(
     progress, prefix = stored.progress(tx, space), stored.SAID * only_said
     total = min(progress.said, progress.passages) + _ASSUMED_PASSAGES if only_said else progress.passages
 
-    def holding(group: Sequence[str], limit: int, within: stored.Scope = scope) -> list[int]:
-        return stored.holding(tx, space, progress.space_number, [prefix + term for term in group], limit, within)
+    narrowed = scope, stored.numbers_of(tx, space, scope)
+
+    def holding(group: Sequence[str], limit: int, is_narrowed: bool = True) -> list[int]:
+        asked = [prefix + term for term in group]
+        return stored.holding(tx, space, progress.space_number, asked, limit, *narrowed if is_narrowed else ())
 
     if len(terms) > _MAX_TERMS:
         terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]  # long terms are the rare ones
     idf: dict[str, float] = {}
     gathered: set[int] = set()
     votes: dict[int, float] = {}
-    postings = {term: holding([term], _POSTINGS, stored.EVERYWHERE) for term in (*terms, *dates)}
+    postings = {term: holding([term], _POSTINGS, is_narrowed=False) for term in (*terms, *dates)}
     for term, numbers in postings.items():
         frequency: float = len(numbers)
         if frequency == _POSTINGS:

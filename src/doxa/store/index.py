@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from doxa.records import Turn
 from doxa.store.database import Transaction
 from doxa.text import label
 
 _SPACE_BITS = 40
+_ALL_NUMBERS = range(1, 1 << _SPACE_BITS)
 # A passage that was said, and not printed by a tool, has each term once more with this before it. It ends in this too.
 SAID = "@@"
 _ITS_BRANCH = (
@@ -151,30 +152,45 @@ def drop_stale_postings(tx: Transaction) -> None:
         tx.execute("DELETE FROM stale_postings")
 
 
+def numbers_of(tx: Transaction, space: str, scope: Scope) -> range:
+    """A run of numbers that has all of a scope's passages, so that a search need not pass over the others."""
+    if not structs.replace(scope, author="").is_narrowed:
+        return _ALL_NUMBERS
+    seqs = tx.one(
+        "SELECT MIN((SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread)), MAX(last)"
+        " FROM threads t WHERE space = ? AND at >= ? AND started < ? AND ? IN (thread, '') AND (? = '' OR"
+        " EXISTS (SELECT 1 FROM turns WHERE space = t.space AND thread = t.thread AND branch = ?))",
+        [space, scope.since, scope.until, label(scope.thread or ""), *[label(scope.branch)] * 2],
+    )
+    sql = "SELECT MIN(number + 0), MAX(number + 0) FROM passages WHERE space = ? AND seq >= ? AND seq <= ?"
+    first, last = tx.one(sql, [space, *(seqs or (0, 0))]) or (0, 0)
+    return range(first, last + 1) if last else range(0)
+
+
 def holding(
-    tx: Transaction, space: str, space_number: int, terms: Sequence[str], limit: int, scope: Scope = EVERYWHERE
+    tx: Transaction,
+    space: str,
+    space_number: int,
+    terms: Sequence[str],
+    limit: int,
+    scope: Scope = EVERYWHERE,
+    numbers: range = _ALL_NUMBERS,
 ) -> list[int]:
     """The newest passages that hold all these terms. A term has no quote or backslash in it."""
     condition, values = scope.condition()
-    of_its_block = f"EXISTS (SELECT 1 FROM blocks b WHERE b.space = p.space AND b.seq = p.seq AND {condition})"
+    in_it = f" AND EXISTS (SELECT 1 FROM blocks b WHERE b.space = p.space AND b.seq = p.seq AND {condition})"
     if tx.dialect == "sqlite":
-        base = space_number << _SPACE_BITS
-        its_passage = f"p.space = ? AND p.number = postings.rowid - {base} AND {of_its_block}"
-        rows = tx.all(
-            "SELECT rowid - ? FROM postings WHERE postings MATCH ? AND rowid > ? AND rowid < ?"
-            + f" AND EXISTS (SELECT 1 FROM passages p WHERE {its_passage})" * scope.is_narrowed
-            + " ORDER BY rowid DESC LIMIT ?",
-            [base, " ".join(f'"{term}"' for term in terms), base, base + (1 << _SPACE_BITS)]
-            + [space, *values] * scope.is_narrowed
-            + [limit],
+        base, asked = space_number << _SPACE_BITS, " ".join(f'"{term}"' for term in terms)
+        in_it = (
+            f" AND EXISTS (SELECT 1 FROM passages p WHERE p.space = ? AND p.number = postings.rowid - {base}{in_it})"
         )
+        sql = f"SELECT rowid - {base} FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
+        given, order = [asked, base + numbers.start, base + numbers.stop, *[space] * bool(values)], "rowid"
     else:
-        rows = tx.all(
-            "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
-            + f" AND {of_its_block}" * scope.is_narrowed
-            + " ORDER BY number DESC LIMIT ?",
-            [space, " & ".join(f"'{term}'" for term in terms), *values, limit],
-        )
+        sql = "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
+        sql += " AND number >= ? AND number < ?"
+        given, order = [space, " & ".join(f"'{term}'" for term in terms), numbers.start, numbers.stop], "number"
+    rows = tx.all(f"{sql}{in_it * bool(values)} ORDER BY {order} DESC LIMIT ?", [*given, *values, limit])
     return [number for (number,) in rows]
 
 
