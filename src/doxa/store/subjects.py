@@ -11,7 +11,7 @@ from doxa.store.index import EVERYWHERE, Scope, in_scope
 from doxa.text import label, may_cover, same_file
 
 # What only chooses the part of a command's output that is shown.
-_SHOWING = deferred(r"\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
+_SHOWING = deferred(r"(?<!\s)\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
 _RUNS_SEARCHED = 5000
 
 
