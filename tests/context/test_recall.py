@@ -160,6 +160,31 @@ def test_list_reads_on_to_its_end(project, query):
     assert len(pages) == 3 and re.findall(r"(?m)^2026-03-0(\d)", "".join(pages)) == [*"54321"]
 
 
+def test_general_question_beside_a_filter_lists_what_the_filter_leaves(project):
+    old = project.conversation("2026-03-05", branch="user-agent").turn("Name the client.", "The header is set.")
+    old.turn("Never log the header.", "Noted.").turn("Go on.", "All is through.")
+    project.conversation("2026-04-05").turn("Never mind what happened.", "What we did is done.")
+
+    for narrowed in ("branch:user-agent", f"thread:{old.thread}", "until:2026-03"):
+        for question in ("what happened?", "What did we do?"):
+            found = project.recall(f"{question} {narrowed}")
+            assert "All is through." in found and "2026-04" not in found
+        asked = "".join(read_on(project, f"what did I ask? {narrowed}", limit=2))
+        assert re.findall(r"#\w+: (\w+)", asked) == ["Go", "Never", "Name"]
+        assert "Go on" not in project.recall(f"What did I tell you never to do? {narrowed}")
+    with pytest.raises(DoxaError, match="The nearest: user-agent"):
+        project.recall("what did we do on branch user-agnet?")
+
+
+def test_blocks_are_found_for_ones_own_words_and_for_a_date_alone(project):
+    project.conversation("2026-03-05").turn("Never touch the ledgers.", "Noted.").turn("Pin it.", "It is 2024-06-20.")
+
+    assert [hit.text for hit in hits_for(project.space, "What have I told you never to do?", 3)] == [
+        "Never touch the ledgers."
+    ]
+    assert hits_for(project.space, "2024-06-20", 3)[0].text == "It is 2024-06-20."
+
+
 def test_latest_version_is_the_latest_within_a_filter(project):
     for month in (3, 4, 5):
         write = ("Write", "Written.", {"file_path": "/shop/conf.py", "content": f"MONTH = {month}"})

@@ -19,6 +19,8 @@ from doxa.search import dates
         ("last month", "2026-05-01", "2026-06-01"),
         ("last week", "2026-06-08", "2026-06-15"),
         ("last year", "2025-01-01", "2026-01-01"),
+        ("on June 3 last year", "2025-06-03", "2025-06-04"),
+        ("on Monday last week", "2026-06-08", "2026-06-09"),
         ("on Monday", "2026-06-15", "2026-06-16"),
         ("from Monday to yesterday", "2026-06-15", "2026-06-18"),
     ],

@@ -54,8 +54,7 @@ def recall(
     quoter = Quoter(space, occasion, _OWN_WORDS_CHARS if query.author == "user" else REQUEST_CHARS)
     if not query.words:
         if query.author == "user":
-            is_everywhere = not structs.replace(query, author="").is_narrowed and not (limit or query.start)
-            return _own_words(quoter, query, room) if is_everywhere else pages.requests(quoter, query, room, limit)
+            return pages.requests(quoter, query, room, limit)
         return pages.outline(quoter, query, room) if query.thread else pages.conversations(quoter, query, room, limit)
     read_on = _READS_ON.fullmatch(query.words)
     name = structs.replace(query, words=read_on[1], start=int(read_on[2])) if read_on else query
@@ -82,8 +81,10 @@ def recall(
 def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
     """Single blocks, as `Memory.recall` gives them, but narrowed."""
     query = space.read(queries.read, text)
+    # A time or a branch alone would list conversations, and here is text.
+    query = query if query.words else space.read(queries.with_filters, text)
     space.catch_up()
-    return recall_in(space.index, query.words if query.is_narrowed else text, limit, query)
+    return recall_in(space.index, query.words, limit, query)
 
 
 def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
@@ -126,11 +127,11 @@ def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled
     return structs.replace(page, entries=changes.entries + text, source="", after=after)
 
 
-def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str] = ()) -> Recalled:
+def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str]) -> Recalled:
     """With no subject to go by: how the user wants work done, and then their latest messages."""
     space = quoter.space
     standing = [(pin.id, pin.text) for pin in list_pins(space)] + [(i.block, i.text) for i in list_instructions(space)]
-    typed = [(hit.id, hit.passage) for hit in own_words(space.index, query.words, 100)]
+    typed = [(hit.id, hit.passage) for hit in own_words(space.index, query.words, 100, query)]
     said = dict(reversed([one for one in standing if queries.may_answer(query.words, one[1])] + typed))
     found = space.read(blocks.get, said.keys() - set(besides))
     chosen = space.read(admitted, query, (found[name] for name in reversed(said) if name in found))

@@ -33,11 +33,8 @@ _PAST = deferred(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UN
 _LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\b")
 _UP_TO = ("before", "until", "till", "through", "to")
 _BOUND = deferred(rf"\b(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
-_CALENDAR = deferred(
-    rf"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|year)\b"
-    rf"|\b[oi]n (?P<weekday>{'|'.join(times.WEEKDAYS)})\b",
-    re.I,
-)
+_CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|year)\b", re.I)
+_ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b(?!,? (?:the )?\w*\s?\d)", re.I)
 # "December 10 to 18" names its month once.
 _TO_A_DAY = deferred(rf"\b{_MONTH} \d\d? (?:to|and|until) \d\d?(?=\W*\Z)", re.I)
 _YEAR_SECONDS = 366 * 86_400
@@ -103,7 +100,7 @@ def span(query: str, now: float) -> tuple[float, float, str]:
             until = start if bound == "before" else stop
         else:
             since, until = (start, stop) if until == math.inf else (min(since, start), max(until, stop))
-    return since, until, " ".join(_CALENDAR.sub(" ", without_dates(words)) for _, words in pieces)
+    return since, until, " ".join(without_dates(_ON_A_WEEKDAY.sub("", _CALENDAR.sub("", text))) for _, text in pieces)
 
 
 def _named_span(words: str, now: float) -> tuple[float, float]:
@@ -111,12 +108,13 @@ def _named_span(words: str, now: float) -> tuple[float, float]:
     if not math.isfinite(now):
         return -math.inf, math.inf
     today, named = times.day(now), period(words, now)
-    if (said := _CALENDAR.search(words)) and said["weekday"]:
-        named = Period(*[today - timedelta((today.weekday() - times.WEEKDAYS.index(said["weekday"].lower())) % 7)] * 2)
-    elif said:
+    if said := _CALENDAR.search(words):
         unit = said["unit"].lower()
-        last = today if said["which"].lower() == "this" else _first_of(unit, today) - timedelta(1)
-        named = Period(_first_of(unit, last), last)
+        today = today if said["which"].lower() == "this" else _first_of(unit, today) - timedelta(1)
+        spelled = period(_CALENDAR.sub("", words), _start_of(today))
+        named = spelled or Period(_first_of(unit, today), today)
+    if said := _ON_A_WEEKDAY.search(words):
+        named = Period(*[today - timedelta((today.weekday() - times.WEEKDAYS.index(said[1].lower())) % 7)] * 2)
     return (_start_of(named.first), _start_of(named.last + timedelta(1))) if named else (-math.inf, math.inf)
 
 

@@ -30,7 +30,9 @@ _ID_CHARS, _MENTIONS_READ = 10, 3
 _FROM = re.compile(r"from\s+(\d{1,12})")
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
 # With these and everyday words alone, a question asks what went on, and not about any subject.
-_OF_THE_PAST = {stem(word) for word in ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk")}
+_OF_THE_PAST = {
+    stem(word) for word in ("conversation", "discuss", "done", "happen", "leave", "left", "session", "stop", "talk")
+}
 # A question about what the user said, which only their own messages answer.
 _VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
 _ABOUT_THE_USER = re.compile(
@@ -57,28 +59,29 @@ class Query(index.Scope, frozen=True, kw_only=True):
     def from_entry(self, start: int) -> str:
         """The query that reads on in this one's list."""
         since, until = (times.iso(at) if math.isfinite(at) else "" for at in (self.since, self.until))
-        filters = {"since": since, "until": until, "branch": self.branch, "by": self.author}
-        filters |= {"thread": self.thread or ""} if self.words else {}
+        filters = {"since": since, "until": until, "branch": self.branch, "by": self.author, "thread": self.thread}
         given = (f"{name}:{value}" for name, value in filters.items() if value)
-        return " ".join([self.words or self.thread or "", f"from {start}", *given]).strip()
+        return " ".join([self.words, f"from {start}", *given]).strip()
 
 
 def read(tx: Transaction, space: str, text: str) -> Query:
     """A filter is `since:2026-03-01` or `--since 2026-03-01`. Plain words may name a branch or a time too."""
     if not isinstance(text, str) or not text.strip():
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    query = _with_named_branch(tx, space, _with_named_thread(tx, space, _with_filters(tx, space, text)))
+    query = _with_named_branch(tx, space, _with_named_thread(tx, space, with_filters(tx, space, text)))
     if query.is_narrowed and (read_on := _FROM.fullmatch(query.words)):
         return structs.replace(query, words="", start=int(read_on[1]))
+    since, until, rest = dates.span(subject_of(query.words), time.time())
+    is_general = query.is_narrowed and query.words.lower().startswith("what") and not _FORBIDS.search(query.words)
     author = "user" if is_about_the_user(query.words) else query.author
     query = structs.replace(query, author=author, period=dates.period(query.words, time.time()))
-    since, until, rest = dates.span(subject_of(query.words), time.time())
-    if (since, until) != (-math.inf, math.inf) and not _is_on_a_topic(rest) and query.words[0] not in '"`':
+    names_a_time = (since, until) != (-math.inf, math.inf) and query.words[0] not in '"`'
+    if (names_a_time or is_general) and not _is_on_a_topic(rest):
         return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     return query
 
 
-def _with_filters(tx: Transaction, space: str, text: str) -> Query:
+def with_filters(tx: Transaction, space: str, text: str) -> Query:
     """The project may have a flag of a filter's name. In "combine --branch with --prune", that flag is meant."""
     query, blanked = Query(words=""), _FILTER.sub(lambda found: " " * len(found[0]), text)
     among_the_words = range(len(blanked) - len(blanked.lstrip()), len(blanked.rstrip()))
@@ -141,7 +144,8 @@ def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
             continue
         # Alone, a word with a hyphen is more often a ticket or a term, and one with a slash a path or a branch.
         is_one = name in branches() if "/" in name or rest or is_called_one else False
-        is_a_slip = "/" in name and (is_called_one or (is_a_place and get_close_matches(name, branches(), 1, 0.85)))
+        is_like_one = re.search("[/-]", name) and (is_called_one or get_close_matches(name, branches(), 1, 0.85))
+        is_a_slip = is_like_one and (is_a_place or (is_called_one and "/" in name))
         if is_one or is_a_slip:
             return _narrowed(tx, space, structs.replace(query, words=""), "branch", name)
     return query

@@ -44,23 +44,23 @@ def recall_in(index: Index, query: str, limit: int, scope: Scope) -> list[Hit]:
         if not scope.is_narrowed and (hits := _within(tx, index.space, query)):
             return hits
     index.prepare()
-    if scope.is_narrowed:
-        return index.search(query, limit, scope=scope)
-    if queries.is_about_the_user(query) and (hits := own_words(index, query, limit)):
+    if queries.is_about_the_user(query) and (hits := own_words(index, query, limit, scope)):
         return hits
-    hits = index.search(query, limit)
+    hits = index.search(query, limit, scope=scope)
+    if scope.is_narrowed:
+        return hits
     # "#882310" may be an order's number, but words that are merely like it are no answer.
     if BLOCK_ID.fullmatch(query) and not (hits := [h for h in hits if query[1:] in h.text and h.kind != "handoff"]):
         raise DoxaError(f"There is no block {query} in space {index.space!r}. Check the id, or search by words.")
     return hits
 
 
-def own_words(index: Index, question: str, limit: int) -> list[Hit]:
+def own_words(index: Index, question: str, limit: int, scope: Scope) -> list[Hit]:
     """The user's messages on a question's subject. Where it has none, the latest, or those that forbid something."""
     if queries.has_a_subject(question):
-        return index.search(queries.subject_of(question), limit, wanted=lambda match: match.place.author == "user")
+        return index.search(queries.subject_of(question), limit, scope=replace(scope, author="user"))
     with index.db.read() as tx:
-        said = blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED)
+        said = admitted(tx, index.space, scope, blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED))
         said = [block for block in said if not queries.is_about_the_user(block.text)]
         said = [block for block in said if queries.may_answer(question, typed(block.text))] or said
         return to_hits(tx, index.space, [(block, typed(block.text)[:PASSAGE_CHARS]) for block in said[:limit]])
