@@ -19,8 +19,8 @@ from tests.rig.replies import Call, Reply, call
 from tests.rig.stories import finish, prose, use, work
 from tests.rig.traces import everything_in
 
-SECRET = 'zanzibar "quokka" 77413'
-WORDS = [b"zanzibar", b"quokka", b"77413"]
+SECRET = 'zanzibar "quokka" 774135902861'
+WORDS = [b"zanzibar", b"quokka", b"774135902861"]
 
 
 @pytest.fixture(autouse=True)
