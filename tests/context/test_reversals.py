@@ -91,6 +91,12 @@ def test_request_to_undo_that_is_refused_or_means_something_else_takes_nothing_b
         ("I have not removed Redis: sessions need it.", False),
         ("Removed a noisy Redis log line from the sessions module.", False),
         ("Redis dropped the sessions connection under load.", False),
+        ("Redis is removed, and sessions live in a cookie.", True),
+        ("Redis is now removed from the sessions module.", True),
+        ("If Redis is removed, sessions would lose all logins, so I left it.", False),
+        ("Sessions would break if we removed Redis.", False),
+        ("Expired sessions in Redis are deleted by the cache every hour.", False),
+        ("Old sessions in Redis were deleted.", False),
     ],
 )
 def test_answer_is_surely_overruled_only_if_its_subject_itself_was_undone(project, report, is_undone):

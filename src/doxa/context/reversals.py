@@ -16,10 +16,13 @@ from doxa.store import turns
 
 _UNDONE = "removed|reverted|dropped|deleted|replaced|abandoned|rolled back|backed out|ripped out"
 # Its groups are the last word of what was undone: in "removed a Redis log line", that is a line, and not Redis.
+# A condition is passed over, and so is "are deleted every hour", which says how a thing behaves.
 _UNDOES = deferred(
-    rf"(?<!not )(?<!n['’]t )(?<!never )\b(?:{_UNDONE}|replaces|no longer|gave up on) (?:\S*[^\s,;:] ){{0,4}}?(\S+?)"
+    r"\b(?:if|when(?:ever)?|unless|until|whether|would|could|might)\b[^,;:]*"
+    rf"|(?<!not )(?<!n['’]t )(?<!never )\b(?:{_UNDONE}|replaces|no longer|gave up on) (?:\S*[^\s,;:] ){{0,4}}?(\S+?)"
     r"(?=[,;:.!]?(?: (?:with|by|from|in|for|to|as|and|since|because|[(—])|$)|[,;:] )"
-    rf"|(\S+) (?:is|are|was|were|ha(?:s|ve) been) (?:now )?(?:{_UNDONE}|gone|no longer)\b(?! after| when| if)",
+    rf"|(?<!\bin )(?<!\S)(\S+) (?:(?:was|were|ha(?:s|ve) been|(?:is|are) now) (?:{_UNDONE}|gone|no longer)\b"
+    rf"|(?:is|are) (?:gone|no longer|replaced|(?:{_UNDONE})(?! \w)))(?! after| when| if| every| each)",
     re.IGNORECASE | re.MULTILINE,
 )
 _REVERTED = deferred(r"\A\W*(?:done|(?:I )?(?:reverted|rolled back|backed out|undid))\b", re.IGNORECASE)
