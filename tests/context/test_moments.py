@@ -824,3 +824,41 @@ def test_name_that_the_user_reports_as_changed_comes_with_its_successor(project)
     told = project.conversation().at_prompt("Which bucket are the nightly artifacts uploaded to?")
 
     assert told.index("acme/store") < told.index("before a later change") < told.index("are uploaded to the bucket")
+
+
+@pytest.mark.parametrize("step", [run("./migrate --fake", "Faked."), edit("/shop/schema.py")], ids=["run", "edit"])
+@pytest.mark.parametrize(
+    ("after", "reply", "stands"),
+    [
+        ("undo that. it breaks staging", "Reverted.", False),
+        ("Get rid of the fake migration.", "I removed the fake migration.", False),
+        ("Should we revert that?", "No, it is sound.", True),
+        ("Remove the old logo.", "I removed the logo.", True),
+    ],
+)
+def test_cure_that_the_user_had_undone_is_not_given(project, step, after, reply, stands):
+    error, cure = "Exit code 1\nerror: no such column: coupon_id", "The column is missing, so I fake the migration."
+    earlier = project.conversation("2026-05-04")
+    earlier.user("Run the tests.")
+    earlier.call("Bash", error, command="pytest")
+    earlier.reply(cure)
+    for tool, output, arguments in (step, run("pytest", "12 passed")):
+        earlier.call(tool, output, **arguments)
+    earlier.reply("All pass.")
+    earlier.turn(after, reply)
+
+    told = project.conversation().at_failure("pytest", error)
+
+    assert cure in told if stands else told == ""
+
+
+@pytest.mark.parametrize("step", [run("git checkout /shop/feed.py", ""), edit("/shop/feed.py")], ids=["run", "edit"])
+@pytest.mark.parametrize("after", [("revert that", "Reverted."), ("Drop the lock.", "I removed the lock.")])
+def test_reason_for_a_change_that_was_undone_is_not_given_at_an_edit(project, step, after):
+    earlier = project.conversation("2026-05-04").turn("Page it.", REASON, edit("/shop/feed.py"))
+    earlier.turn("Speed it up.", "I added a lock, because two workers rebuild at once.", edit("/shop/feed.py"))
+    earlier.turn(*after, step)
+
+    told = at_edit(project.conversation(), "/shop/feed.py")
+
+    assert REASON in told and "two workers" not in told

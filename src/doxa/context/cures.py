@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec import Struct
 
@@ -12,6 +13,7 @@ from doxa.context import digest, wording
 from doxa.context.items import Item
 from doxa.context.quotes import Quoter
 from doxa.context.render import frame_tokens
+from doxa.context.reversals import undoing
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
@@ -40,6 +42,7 @@ class _Remedy(Struct, frozen=True):
 
     worth: float
     failure: Excerpt
+    turn: Turn
     lines: list[str]
     # Whether the command then passed.
     has_passed: bool
@@ -53,8 +56,8 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
         if not (met := [one for one in failures if not quoter.is_own(one.thread)]):
             continue
         error = set(query_terms(text[start:stop]))
-        remedies = sorted((_remedy(quoter, failure, error) for failure in _spread(met)), key=lambda one: -one.worth)
-        pasted = set() if any(one.has_passed for one in remedies[:2]) else _answered_pastes(quoter, met, error)
+        remedies = list(islice(_standing_remedies(quoter, met, error), 2))
+        pasted = set() if any(one.has_passed for one in remedies) else _answered_pastes(quoter, met, error)
         left = room - frame_tokens(*wording.HEADINGS["cure"])
         if diagnoses := _diagnoses(quoter, text[start:stop], met, pasted, left):
             lines = "\n".join(one.text for one in diagnoses)
@@ -62,15 +65,14 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
             return
         if f"cure {signature}" in quoter.occasion.known:
             continue
-        for number, remedy in enumerate(one for one in remedies[:2] if one.worth > 0):
-            turn = quoter.space.read(turns.holding, remedy.failure.thread, remedy.failure.seq)
-            if turn and said.isdisjoint(remedy.lines) and (remedy.worth > 1 or not number):
+        for number, remedy in enumerate(remedies):
+            if said.isdisjoint(remedy.lines) and (remedy.worth > 1 or not number):
                 said.update(remedy.lines)
                 # The model can then see for itself whether it is the same. `recall` shows the whole output anyway.
                 earlier = quoter.clean(quoter.span(remedy.failure), _ERROR_CHARS)
                 is_shown = bool(number) or quoter.is_asked
                 differs = not is_shown and earlier != quoter.clean(text[start:stop], _ERROR_CHARS)
-                lines = "\n".join([f"{quoter.where(turn)}:" + f" {earlier}" * differs, *remedy.lines])
+                lines = "\n".join([f"{quoter.where(remedy.turn)}:" + f" {earlier}" * differs, *remedy.lines])
                 source = quoter.block(remedy.failure.seq).id
                 yield Item.of("cure", lines, f"cure {signature}" + " again" * number, source, "the same error")
 
@@ -113,9 +115,18 @@ def _spread(failures: list[Excerpt]) -> list[Excerpt]:
     return sorted({one for some in ends for one in some}, key=lambda one: (-one.at, one.seq))[:_OCCURRENCES]
 
 
-def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
-    of_its_turn = range(failure.turn, failure.turn + 1)
-    found = quoter.space.read(turns.excerpts, failure.thread, ["explanation", "cure", "change"], of_its_turn)
+def _standing_remedies(quoter: Quoter, met: list[Excerpt], error: set[str]) -> Iterator[_Remedy]:
+    """The best first. What the user had undone is no cure."""
+    held = ((one, quoter.space.read(turns.holding, one.thread, one.seq)) for one in _spread(met))
+    for one in sorted(
+        (_remedy(quoter, failure, turn, error) for failure, turn in held if turn), key=lambda r: -r.worth
+    ):
+        if one.worth > 0 and not undoing(quoter, one.turn, " ".join(one.lines)):
+            yield one
+
+
+def _remedy(quoter: Quoter, failure: Excerpt, turn: Turn, error: set[str]) -> _Remedy:
+    found = quoter.excerpts(turn.thread, ["explanation", "cure", "change"], turn)
     sequel = [one for one in found if (one.anchor, one.about) == (failure.anchor, str(failure.seq))]
     replies = [quoter.block(one.seq) for one in sequel if one.kind == "explanation"]
     sentences = [
@@ -140,7 +151,7 @@ def _remedy(quoter: Quoter, failure: Excerpt, error: set[str]) -> _Remedy:
             before = f"you {' and '.join(steps)}, and " if steps else ""
             lines.append(f"Then {before}{_command(quoter, passed.subject)} passed ({passed.id}).")
             worth, has_passed = worth + 1, True
-    return _Remedy(worth, failure, lines, has_passed)
+    return _Remedy(worth, failure, turn, lines, has_passed)
 
 
 def _how_well_it_explains(sentence: str, error: set[str]) -> float:

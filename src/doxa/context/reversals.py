@@ -12,7 +12,7 @@ from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
 from doxa.search.turns import Found, Search, Stretch, said_together
-from doxa.store import turns
+from doxa.store import blocks, turns
 
 _UNDONE = "removed|reverted|dropped|deleted|replaced|abandoned|rolled back|backed out|ripped out"
 # Its groups are the last word of what was undone: in "removed a Redis log line", that is a line, and not Redis.
@@ -142,11 +142,14 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
 
 
 def _taken_back(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    return (Reversal(said, [turn]) for turn, text in quoted.items() if (said := undoing(quoter, turn, text)))
+
+
+def undoing(quoter: Quoter, turn: Turn, quoted: str) -> Quotation | None:
     """Where its own thread conceded or undid something of a quotation, the sentence that says most of it."""
-    for turn, text in quoted.items():
-        if subject := set(query_terms(text)) - EVERYDAY:
-            said = (_taking_back(quoter, turn, later, subject) for later in _may_take_back(quoter, turn))
-            yield from (Reversal(one, [turn]) for one in islice(filter(None, said), 1))
+    subject = set(query_terms(quoted)) - EVERYDAY
+    said = (_taking_back(quoter, turn, later, subject) for later in _may_take_back(quoter, turn))
+    return next(filter(None, said), None) if subject else None
 
 
 def _may_take_back(quoter: Quoter, turn: Turn) -> Iterator[Turn]:
@@ -170,13 +173,20 @@ def _taking_back(quoter: Quoter, earlier: Turn, turn: Turn, subject: set[str]) -
     if said and shared[said] >= _SHARED_TERMS:
         return said
     if _REJECTS.search(asked) and not _unwanted(asked):
-        # "Revert this change" names nothing, and means the latest one.
-        changed = [one.turn for one in quoter.excerpts(turn.thread, ["change"]) if one.turn < turn.seq]
-        is_next = quoter.space.read(turns.following, earlier, 1) == [turn]
-        is_meant = changed[-1:] == [earlier.seq] and (is_next or quoter.changed_by(earlier) & quoter.changed_by(turn))
-        return reply[0] if is_meant and reply and _REVERTED.match(reply[0].text) else None
+        return reply[0] if reply and _REVERTED.match(reply[0].text) and _is_meant(quoter, earlier, turn) else None
     rejected = _unwanted(asked) & subject
     return next((one for one in reply if _undoes(one.text, rejected)), None) if rejected else None
+
+
+def _is_meant(quoter: Quoter, earlier: Turn, turn: Turn) -> bool:
+    """A bare "revert that" means the latest change of files, or else the commands that have just run."""
+    changed = [one.turn for one in quoter.excerpts(turn.thread, ["change"]) if one.turn < turn.seq]
+    is_next, restored = quoter.space.read(turns.following, earlier, 1) == [turn], quoter.changed_by(turn)
+    if changed[-1:] == [earlier.seq]:
+        return is_next or not restored.isdisjoint(quoter.changed_by(earlier))
+    return (
+        is_next and not restored and bool(quoter.space.read(blocks.runs, turn.thread, range(earlier.seq, turn.seq), 1))
+    )
 
 
 def _unwanted(text: str) -> set[str]:

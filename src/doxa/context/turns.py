@@ -12,6 +12,7 @@ from doxa.clients.calls import read_call
 from doxa.context import digest, wording
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
+from doxa.context.reversals import undoing
 from doxa.context.threads import was_confirmed_later
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
@@ -57,7 +58,8 @@ def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
             for turn in held
             if (why := reason_for(quoter, path, turn)) and _bears_on_the_edit(quoter, path, *why[0], len(held))
         )
-        if not (chosen := list(islice(reasons, 2))):
+        standing = ((turn, why) for turn, why in reasons if not undoing(quoter, turn, why[0][1]))
+        if not (chosen := list(islice(standing, 2))):
             continue
         # A later change that speaks of the same things may have undone a reason, without giving one.
         (turn, ((_, reason),)), note = chosen[0], ""
