@@ -423,8 +423,17 @@ FOOTER = "npm error A complete log of this run can be found in: /logs/1.log"
             "npm error Missing script for the linter",
             f"npm error code E401\n{FOOTER}",
         ),
+        *(
+            (form.format("cart"), form.format("cart"), form.format("login"))
+            for form in (
+                "Error: expect(received).toBe(expected) // Object.is equality\n at src/{}.test.ts:4",
+                "AssertionError: expected 3 to be 4\n at chai/index.js:9\n at src/{}.spec.ts:4",
+                TRACEBACK.format("test_{}.py", "AssertionError: False is not true"),
+                "E       assert 10 == 12\n\ntests/test_{}.py:4: AssertionError",
+            )
+        ),
     ],
-    ids=["no value", "key", "module", "footer"],
+    ids=["no value", "key", "module", "footer", "jest", "vitest", "unittest", "pytest"],
 )
 def test_cure_comes_for_the_same_cause_and_not_for_the_same_wording(project, earlier, same, other):
     explanation = "The command fails because the setup step is missing."
@@ -432,6 +441,17 @@ def test_cure_comes_for_the_same_cause_and_not_for_the_same_wording(project, ear
 
     assert project.conversation().at_failure("make", other) == ""
     assert explanation in project.conversation().at_failure("make", same)
+
+
+@pytest.mark.parametrize(
+    ("error", "is_known"),
+    [("AssertionError: False is not true", False), ("AssertionError: the driver was built without CUDA", True)],
+)
+def test_assertion_with_no_frame_is_known_only_by_a_message_of_its_own(project, error, is_known):
+    failed = run("make", f"Exit code 1\n{error}")
+    project.conversation("2026-05-04").turn("Run it.", "The test fails because the setup step is missing.", failed)
+
+    assert bool(project.conversation().at_failure("make", error)) == is_known
 
 
 def test_error_that_the_user_pasted_comes_with_how_its_last_turn_ended(project):

@@ -25,8 +25,13 @@ _ADVICE = deferred(r"complete log|more (?:info|detail)|--help|re-?run with|full 
 # Where a thing is missing, its name is the cause, and where a value is missing, the file that used it tells most.
 _MISSING = deferred(r"cannot find|not found|no such|no module|resolve|keyerror", re.IGNORECASE)
 _NO_VALUE = deferred(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range", re.IGNORECASE)
+# A test runner words every failed comparison alike, so only the test's file tells one from another.
+_COMPARES = deferred(
+    r"\bexpect\(|\bassert\b|assertion.*(?:expected|[!=]=|equal|differ|\bnot (?:true|false|none|found in|raised)\b)",
+    re.IGNORECASE,
+)
 _QUOTED_NAME = deferred(r"""['"`](?:[^'"`\s]*[/\\])?([^'"`\s/\\]+)['"`]""")
-_FRAME = deferred(r"([\w-]+\.[a-z]{1,4})(?:\", line |:)\d")
+_FRAME = deferred(r"([\w-]+(?:\.test|\.spec)?\.[a-z]{1,4})(?:\", line \d|:[\d:])")
 _SYSTEM_ERRORS = frozenset(os.strerror(number).lower() for number in errno.errorcode)
 _TAIL_WORDS, _LEAST_WORDS = 4, 3
 _READ_CHARS, _LINE_CHARS, _MOST_ERRORS = 20_000, 600, 6
@@ -52,12 +57,12 @@ def without_particulars(error: str) -> str:
 
 
 def _culprit(text: str, start: int, stop: int) -> str:
-    if _NO_VALUE.search(text, start, stop):
+    if (compares := _COMPARES.search(text, start, stop)) or _NO_VALUE.search(text, start, stop):
         # Python puts the innermost frame just before the error, and others just after it.
-        frames = _FRAME.findall(text, max(start - _LINE_CHARS, 0), start)[-1:] or _FRAME.findall(
-            text, start, stop + _LINE_CHARS
-        )
-        return str(frames[0]) if frames else ""
+        before = _FRAME.findall(text, max(start - _LINE_CHARS, 0), stop)[::-1]
+        frames = before + _FRAME.findall(text, stop, stop + _LINE_CHARS)
+        tests = [name for name in frames if compares and ("test" in name or "spec" in name)]
+        return str((tests or frames or [""])[0])
     names = _QUOTED_NAME.findall(text, start, stop) if _MISSING.search(text, start, stop) else []
     return re.sub(r"\w*\d\w*", "", names[0]) if names else ""
 
@@ -72,6 +77,6 @@ def _signature(line: str, culprit: str) -> str:
             break
     said = " ".join(words)
     is_telling = len(words) >= _LEAST_WORDS and not _OF_ANY_FAILURE.issuperset(words) and said not in _SYSTEM_ERRORS
-    if not (is_telling or culprit) or _ADVICE.search(line):
+    if not (culprit or (is_telling and not _COMPARES.search(line))) or _ADVICE.search(line):
         return ""
     return hashed(f"{said} {culprit}".encode("utf-8", "replace"), 8).hex()
