@@ -882,3 +882,36 @@ def test_reason_for_a_change_that_was_undone_is_not_given_at_an_edit(project, st
     told = at_edit(project.conversation(), "/shop/feed.py")
 
     assert REASON in told and "two workers" not in told
+
+
+@pytest.mark.parametrize("turns_before", [0, 1])
+def test_rewound_turn_gives_no_rule_reason_cure_or_answer(project, turns_before):
+    project.conversation("2026-05-01").turn("Never use Redux.", "Noted.")
+    earlier, export = project.conversation("2026-05-04"), f"{project.folder}/export.py"
+    for _ in range(turns_before):
+        earlier.turn("Look around.", "It is a shop.")
+    kept = earlier.last
+    earlier.turn(f"Always use Redux. {QUESTION}", f"{CAUSE} {REASON} The cache is not the cause.", edit(export))
+    earlier.turn("Test it.", CURE, run("go test ./...", BLOCKED.format(1)))
+
+    def told():
+        today = project.conversation
+        asked = today().at_prompt(QUESTION), today().at_prompt("Maybe it is the cache?"), at_edit(today(), export)
+        return [*asked, today().at_failure("go test ./...", BLOCKED.format(2))]
+
+    assert all(told())
+    earlier.last = kept
+    earlier.turn("Just tidy the imports.", "Tidied.")
+
+    assert not any(told())
+    assert [one.text for one in instructions.list_instructions(project.space)] == ["Never use Redux."]
+
+
+def test_conversations_that_open_alike_in_the_proxy_are_no_rewind(project, protocol):
+    for request in ("Never use barrel files.", "Tidy the imports."):
+        agent = Offline(protocol, 32_768, project.space).user("Hello.")
+        agent.say()
+        agent.user(request).say()
+    project.space.catch_up()
+
+    assert [one.text for one in instructions.list_instructions(project.space)] == ["Never use barrel files."]

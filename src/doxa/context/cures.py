@@ -13,7 +13,7 @@ from doxa.context import digest, wording
 from doxa.context.items import Item
 from doxa.context.quotes import Quoter
 from doxa.context.render import frame_tokens
-from doxa.context.reversals import undoing
+from doxa.context.reversals import is_undone
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
@@ -121,7 +121,7 @@ def _standing_remedies(quoter: Quoter, met: list[Excerpt], error: set[str]) -> I
     for one in sorted(
         (_remedy(quoter, failure, turn, error) for failure, turn in held if turn), key=lambda r: -r.worth
     ):
-        if one.worth > 0 and not undoing(quoter, one.turn, " ".join(one.lines)):
+        if one.worth > 0 and not is_undone(quoter, one.turn, " ".join(one.lines)):
             yield one
 
 

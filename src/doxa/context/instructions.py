@@ -121,12 +121,15 @@ def _pinned_blocks(space: Space) -> list[Block]:
 def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Instruction]:
     """One clause has several anchors. The most widespread speaks for it, and for the others."""
     space, dismissed = quoter.space, quoter.space.read(pins.dismissed)
+
+    def counts(one: Excerpt) -> bool:
+        """A habit does not rest on one turn, and has too many threads to look into."""
+        return one.seq not in without and (one.kind == "habit" or not quoter.is_rewound(one.thread, one.turn))
+
     groups: list[list[Excerpt]] = []
     for kind, least in _LEAST_THREADS.items():
         for anchor in space.read(turns.recurring, kind, least, _MOST_OF_A_KIND):
-            said = [
-                one for one in space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES) if one.seq not in without
-            ]
+            said = [one for one in space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES) if counts(one)]
             # The later word wins: what was asked for before it was forbidden counts no longer.
             groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
     groups = [said for said in groups if not any(_overrules(quoter, other[0], said[0]) for other in groups)]

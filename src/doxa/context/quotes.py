@@ -15,7 +15,7 @@ from doxa.patterns import deferred
 from doxa.records import FORGOTTEN, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import EVERYDAY, query_terms
 from doxa.space import Space
-from doxa.store import blocks, log, threads, turns
+from doxa.store import blocks, decisions, log, nodes, threads, turns
 from doxa.text import label, one_line, same_file, shorten
 from doxa.times import day, from_timestamp, local
 
@@ -55,6 +55,7 @@ class Quoter:
         self._paths_in = cache(lambda text: set(_PATH.findall(text)))
         self._changes_of = cache(lambda name: space.read(turns.anchored, "change", name, _CHANGES_READ))
         self._excerpts = cache(lambda thread, kinds, seqs: space.read(turns.excerpts, thread, kinds, seqs))
+        self.off_path = cache(lambda thread: _off_path(space, thread))
 
     @cached_property
     def beliefs_version(self) -> int:
@@ -155,9 +156,18 @@ class Quoter:
                 return one
         return None
 
+    def is_rewound(self, thread: str, turn: int) -> bool:
+        """Whether the user took back the turn with this seq."""
+        if turn not in (left := self.off_path(thread)):
+            return False
+        if not self.space.read(decisions.latest, thread, 1):
+            return True
+        # To the proxy a client's compaction is a new path too, and so is a nameless conversation that opens alike.
+        return bool(self.thread(thread).session) and self.space.read(turns.of_thread, thread, 1)[0].seq not in left
+
     def is_withdrawn(self, turn: Turn) -> bool:
-        """Whether its fix failed, or the next turn concedes it in too few words to show what was wrong."""
-        if not self.may_want_the_past and self._had_to_be_redone(turn):
+        """Whether it was rewound, its fix failed, or the next turn concedes it in too few words to show the fault."""
+        if self.is_rewound(turn.thread, turn.seq) or (not self.may_want_the_past and self._had_to_be_redone(turn)):
             return True
         first = next((one for one in self.excerpts(turn.thread, ["correction"]) if one.seq > turn.last), None)
         return (
@@ -231,3 +241,12 @@ class Quoter:
         claims = self.space.beliefs.claims() if self.beliefs_version else ()
         gone = (claim for claim in claims if claim.is_sentence and claim.standing in ("retired", "fallen"))
         return [(findings.bare(str(claim.subject)), claim.reason) for claim in gone]
+
+
+def _off_path(space: Space, thread: str) -> set[int]:
+    """The seqs of the turns that do not lead to a thread's last message."""
+    forked = space.read(threads.get, [thread]).get(thread) if space.read(turns.has_forks, thread) else None
+    if not (forked and forked.tip):
+        return set()
+    on_path = {block for node in space.read(nodes.path, forked.tip) for block in node.blocks}
+    return {seq for seq, block in space.read(turns.first_blocks, thread).items() if block not in on_path}

@@ -72,7 +72,14 @@ class Reversal(Struct, frozen=True):
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
     for find in (_subject_changed, _name_replaced, _cause_revised, _taken_back):
-        yield from (one for one in find(quoter, search, quoted) if one.overruled)
+        for one in find(quoter, search, quoted):
+            if one.overruled and not quoter.is_rewound(one.quote.turn.thread, one.quote.turn.seq):
+                yield one
+
+
+def is_undone(quoter: Quoter, turn: Turn, quoted: str) -> bool:
+    """Whether its own thread rewound a turn, or took back what is quoted of it."""
+    return quoter.is_rewound(turn.thread, turn.seq) or _undoing(quoter, turn, quoted) is not None
 
 
 def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
@@ -142,10 +149,10 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
 
 
 def _taken_back(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    return (Reversal(said, [turn]) for turn, text in quoted.items() if (said := undoing(quoter, turn, text)))
+    return (Reversal(said, [turn]) for turn, text in quoted.items() if (said := _undoing(quoter, turn, text)))
 
 
-def undoing(quoter: Quoter, turn: Turn, quoted: str) -> Quotation | None:
+def _undoing(quoter: Quoter, turn: Turn, quoted: str) -> Quotation | None:
     """Where its own thread conceded or undid something of a quotation, the sentence that says most of it."""
     subject = set(query_terms(quoted)) - EVERYDAY
     said = (_taking_back(quoter, turn, later, subject) for later in _may_take_back(quoter, turn))

@@ -15,7 +15,7 @@ from doxa.excerpts import findings
 from doxa.records import Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import query_terms
 from doxa.space import Space
-from doxa.store import blocks, nodes, threads, turns
+from doxa.store import blocks, threads, turns
 from doxa.store.blocks import without_cd
 from doxa.text import label
 from doxa.times import day, from_timestamp, local
@@ -40,7 +40,6 @@ class ThreadQuoter(Quoter):
     def __init__(self, space: Space, occasion: Occasion) -> None:
         super().__init__(space, occasion)
         self.last_turn = cache(lambda thread: space.read(turns.holding, thread.id, 2**62))
-        self.turns_kept = cache(lambda thread: _turns_kept(space, thread))
 
     @cached_property
     def others(self) -> dict[Thread, int]:
@@ -93,15 +92,16 @@ def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
     """The latest theories that the model has ruled out in so many words."""
     for one in quoter.space.read(turns.latest_findings, "refutation", _RULED_OUT):
         block, text = quoter.block(one.seq), quoter.span(one)
-        if block.kind == "text" and not was_confirmed_later(quoter, one):
+        if block.kind == "text" and still_stands(quoter, one):
             line = quoter.line(block, text, _FINDING_CHARS)
             yield Item.of("ruled out", f"{day(one.at)} {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
 
 
-def was_confirmed_later(quoter: Quoter, refutation: Excerpt) -> bool:
+def still_stands(quoter: Quoter, refutation: Excerpt) -> bool:
     """The later word wins, also over a refutation."""
     later = (one for one in quoter.excerpts(refutation.thread, ["finding", "correction"]) if one.seq > refutation.seq)
-    return any(set(query_terms(quoter.span(one))).issuperset(refutation.about.split()) for one in later)
+    is_confirmed = any(set(query_terms(quoter.span(one))).issuperset(refutation.about.split()) for one in later)
+    return not (is_confirmed or quoter.is_rewound(refutation.thread, refutation.turn))
 
 
 def own_words(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
@@ -149,7 +149,8 @@ class _Conversation:
     """A thread as the user left it."""
 
     def __init__(self, quoter: ThreadQuoter, thread: Thread) -> None:
-        self._quoter, self._thread, self.turns = quoter, thread, quoter.turns_kept(thread)
+        self._quoter, self._thread, left = quoter, thread, quoter.off_path(thread.id)
+        self.turns = [turn for turn in quoter.space.read(turns.of_thread, thread.id) if turn.seq not in left]
         self.branch = self.turns[-1].branch if self.turns else thread.branch
 
     def excerpts(self, *kinds: ExcerptKind) -> list[Excerpt]:
@@ -269,13 +270,6 @@ def _last_thread(quoter: ThreadQuoter) -> Thread | None:
         return was_cleared, substance[thread], is_on_branch, is_here, thread.at
 
     return max((thread for thread in substance if substance[thread] >= 0), key=right, default=None)
-
-
-def _turns_kept(space: Space, thread: Thread) -> list[Turn]:
-    """Without those that the user took back by a rewind."""
-    on_path = {block for node in space.read(nodes.path, thread.tip) for block in node.blocks}
-    firsts = space.read(turns.first_blocks, thread.id)
-    return [turn for turn in space.read(turns.of_thread, thread.id) if firsts.get(turn.seq) in on_path]
 
 
 def _substance(quoter: Quoter, thread: Thread) -> int:

@@ -12,8 +12,8 @@ from doxa.clients.calls import read_call
 from doxa.context import digest, wording
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
-from doxa.context.reversals import undoing
-from doxa.context.threads import was_confirmed_later
+from doxa.context.reversals import is_undone
+from doxa.context.threads import still_stands
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
@@ -58,14 +58,15 @@ def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
             for turn in held
             if (why := reason_for(quoter, path, turn)) and _bears_on_the_edit(quoter, path, *why[0], len(held))
         )
-        standing = ((turn, why) for turn, why in reasons if not undoing(quoter, turn, why[0][1]))
+        standing = ((turn, why) for turn, why in reasons if not is_undone(quoter, turn, why[0][1]))
         if not (chosen := list(islice(standing, 2))):
             continue
         # A later change that speaks of the same things may have undone a reason, without giving one.
         (turn, ((_, reason),)), note = chosen[0], ""
         for later in held[: held.index(turn)]:
             said = findings.gist(quoter.block(later.outcome).text, _SENTENCE_CHARS) if later.outcome else ""
-            if len(_subject(said, path) & _subject(reason, path)) >= max(2, len(_subject(reason, path)) // 3):
+            is_of_it = len(_subject(said, path) & _subject(reason, path)) >= max(2, len(_subject(reason, path)) // 3)
+            if is_of_it and not is_undone(quoter, later, said):
                 chosen, note = [(later, [(quoter.block(later.outcome), said)]), chosen[0]], wording.BEFORE_A_CHANGE
                 break
         if not all(quoter.was_told(said) for _, ((_, said),) in chosen):
@@ -112,7 +113,7 @@ def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
             for refutation in (one for one in found if said.issuperset(one.about.split()) and one.at < before):
                 turn = quoter.space.read(turns.holding, refutation.thread, refutation.seq)
                 block = quoter.block(refutation.seq)
-                if turn and not was_confirmed_later(quoter, refutation):
+                if turn and still_stands(quoter, refutation):
                     # The sentence before it usually gives the evidence.
                     start = max(block.text.rfind("\n", 0, refutation.start) + 1, refutation.start - _SENTENCE_CHARS)
                     quotes = [(block, block.text[start : refutation.stop])]

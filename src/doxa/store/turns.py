@@ -50,6 +50,12 @@ def first_blocks(tx: Transaction, space: str, thread: str) -> dict[int, str]:
     return dict(tx.all(sql + " WHERE t.space = ? AND t.thread = ?", [space, thread]))
 
 
+def has_forks(tx: Transaction, space: str, thread: str) -> bool:
+    """Whether a thread has several paths. This is far quicker than reading one."""
+    sql = "SELECT COUNT(*) - COUNT(DISTINCT parent) FROM nodes WHERE space = ? AND thread = ?"
+    return tx.number(sql, [space, thread]) > 0
+
+
 def has_work(tx: Transaction, space: str, thread: str) -> bool:
     """Whether a thread has found something out, changed a file, or made more calls than a quick question takes."""
     kinds = "'finding', 'refutation', 'plan', 'change', 'commit'"
