@@ -915,3 +915,57 @@ def test_conversations_that_open_alike_in_the_proxy_are_no_rewind(project, proto
     project.space.catch_up()
 
     assert [one.text for one in instructions.list_instructions(project.space)] == ["Never use barrel files."]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I haven't ruled out the service worker.",
+        "We have not yet fully ruled the service worker out.",
+        "Nothing so far rules out the service worker.",
+        "I haven't ruled out the service worker, but the cookie is not the cause.",
+    ],
+)
+def test_theory_that_is_left_open_is_not_ruled_out(project, reply):
+    project.conversation("2026-05-04").turn("Why is the page stale?", reply)
+
+    assert "ruled out before" not in project.conversation().at_prompt("Maybe it is the service worker?")
+
+
+@pytest.mark.parametrize(
+    ("said", "edits", "is_ruled_out"),
+    [
+        ("I registered the service worker in main.tsx.", 0, False),
+        ("The service worker now caches the board.", 1, False),
+        ("The service worker serves an old bundle.", 0, True),
+        ("I removed the service worker, which is the root cause.", 1, True),
+    ],
+)
+def test_refutation_marks_a_theory_and_no_report_of_work(project, said, edits, is_ruled_out):
+    earlier = project.conversation("2026-05-04").turn("Go on.", said, *[edit("/shop/main.tsx")] * edits)
+    earlier.turn("Login is broken.", "The service worker is not the cause. The cookie had expired.")
+
+    start = project.conversation().at_start()
+
+    assert said in start and (f"{said} [Ruled out since" in start) == is_ruled_out
+
+
+@pytest.mark.parametrize(
+    ("later", "stands"),
+    [
+        ("The real cause is the Redis cache: it evicts each session.", False),
+        ("I was wrong: the real cause is the Redis cache.", False),
+        ("The webhook is not the cause; the culprit is the Redis cache.", False),
+        ("The real cause is the webhook, not the Redis cache.", True),
+        ("I confirmed that the Redis cache is warm.", True),
+        ("I suspect that the cause is the Redis cache.", True),
+    ],
+)
+def test_refutation_falls_once_another_conversation_names_its_theory_as_the_cause(project, later, stands):
+    refutation = "The Redis cache is not the cause."
+    project.conversation("2026-05-04").turn("Why is checkout slow?", refutation)
+    project.conversation("2026-05-09").turn("It is still slow.", later, edit("/shop/settings.py"))
+
+    comeback = project.conversation().at_prompt("Maybe it is the Redis cache?")
+
+    assert (refutation in project.conversation().at_start()) == ("ruled out before" in comeback) == stands

@@ -30,6 +30,7 @@ _TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS, _OPENING_CHARS = 70, 260, 400,
 _SHARED_TERMS = 3
 # A file counts as rewritten once so many turns have changed it.
 _REWRITES, _CHANGES_READ = 5, 60
+_CAUSES_READ = 100
 
 
 class Quotation(Struct, frozen=True):
@@ -67,6 +68,12 @@ class Quoter:
         """Whether it is a search, or a prompt with a question in the past tense."""
         is_prompt = self.occasion.kind == "prompt"
         return self.is_asked or (is_prompt and bool(_ASKS_OF_THE_PAST.search(self.occasion.text, 0, _QUESTION_CHARS)))
+
+    @cached_property
+    def causes(self) -> list[Excerpt]:
+        """The latest findings that name one, in other threads. This one may only have fallen for an old theory."""
+        found = self.space.read(turns.latest_findings, "finding", _CAUSES_READ)
+        return [one for one in found if one.thread != self.occasion.thread.id]
 
     @cached_property
     def last_said(self) -> list[Block]:
@@ -144,6 +151,9 @@ class Quoter:
         for one in later:
             if one.kind == "refutation":
                 is_about_it = bool(one.about) and said.issuperset(one.about.split()) and not findings.refutes(text)
+                turn = self.space.read(turns.holding, block.thread, block.seq) if is_about_it else None
+                is_done = turn is not None and turn.outcome == block.seq and bool(self.changed_by(turn))
+                is_about_it = is_about_it and findings.may_blame(text, is_done)
             else:
                 correction = set(query_terms(self.span(one))) - EVERYDAY
                 shared = len(said & correction)

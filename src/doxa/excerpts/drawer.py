@@ -4,7 +4,7 @@
 |---|---|---|---|
 | words | An output that holds the user's answer or objection | | |
 | rule, habit | The user's words | Its wording | "denial", if it forbids |
-| finding, correction | A reply's sentence | | "cause", if a finding names one |
+| finding, correction | A reply's sentence | The terms of a cause that is no guess | "cause", if a finding names one |
 | refutation | A sentence of a reply or of reasoning | A term of the theory | All of its terms |
 | failure | An output or a pasted text, at an error's line | The error's signature | |
 | explanation, cure | A reply after a failure; the run that then passed | That signature | The failure's seq |
@@ -15,7 +15,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from msgspec import structs
@@ -35,8 +35,8 @@ from doxa.store import Transaction, blocks, turns
 _COMMIT = deferred(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
 _NEW_BRANCH = deferred(r"^Switched to (?:a new )?branch '([^']+)'", re.MULTILINE)
 _PLANNING = ("to-do list", "add task", "update task", "submit plan")
+_OBJECTION_CHARS, _CAUSE_TERMS = 300, 12
 # What the model says later than this many replies after a failure is seldom about it.
-_OBJECTION_CHARS = 300
 _EXPLAINING_REPLIES = 3
 
 
@@ -72,7 +72,7 @@ class Drawer:
         elif is_reply:
             self.excerpts += self._from_reply(block)
         elif block.kind == "reasoning":
-            self.excerpts += (self._finding(block, sentence) for sentence in findings.ruled_out(block.text))
+            self.excerpts += self._findings(block, findings.ruled_out(block.text))
         elif block.kind == "call":
             self._calls[block.id] = block
         elif block.kind == "output" and block.action != "read" and (called := self._call_of(block)):
@@ -98,7 +98,7 @@ class Drawer:
                 yield self._excerpt(block, said.kind, start + said.start, start + said.stop, said.anchor, about)
 
     def _from_reply(self, block: Block) -> Iterator[Excerpt]:
-        yield from (self._finding(block, sentence) for sentence in findings.ranked(block.text, only_verdicts=True))
+        yield from self._findings(block, findings.ranked(block.text, only_verdicts=True))
         yield from (self._excerpt(block, "correction", *span) for span in findings.corrections(block.text))
         if pattern("proposed plan").search(block.text):
             yield self._excerpt(block, "plan")
@@ -107,12 +107,16 @@ class Drawer:
             if replies < _EXPLAINING_REPLIES:
                 yield self._excerpt(block, "explanation", anchor=failure.anchor, about=str(failure.seq))
 
-    def _finding(self, block: Block, sentence: findings.Sentence) -> Excerpt:
-        excerpt = partial(self._excerpt, block, start=sentence.start, stop=sentence.stop, weight=sentence.weight)
-        if not findings.refutes(sentence.text):
-            return excerpt("finding", about="cause" * findings.names_a_cause(sentence.text))
-        theory = query_terms(findings.theory_in(sentence.text))
-        return excerpt("refutation", anchor=max(theory, key=len, default=""), about=" ".join(theory))
+    def _findings(self, block: Block, sentences: Iterable[findings.Sentence]) -> Iterator[Excerpt]:
+        """One sentence may rule out a theory, and name the cause."""
+        for one in sentences:
+            excerpt = partial(self._excerpt, block, start=one.start, stop=one.stop, weight=one.weight)
+            if refutes := findings.refutes(one.text):
+                theory = query_terms(findings.theory_in(one.text))
+                yield excerpt("refutation", anchor=max(theory, key=len, default=""), about=" ".join(theory))
+            if (cause := findings.cause_in(one.text)) or not refutes:
+                blamed = query_terms(cause)[:_CAUSE_TERMS] if cause and not findings.is_unsettled(one.text) else []
+                yield excerpt("finding", anchor=" ".join(blamed), about="cause" * bool(cause))
 
     def _from_output(self, block: Block, call: Call) -> Iterator[Excerpt]:
         excerpt = partial(self._excerpt, block)

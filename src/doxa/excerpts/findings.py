@@ -52,6 +52,7 @@ _REFUTES = deferred(
     rf"|{_NOT_THE}"
     r"|n['’]t(?: be| actually| really)? (?:" + _THE_CAUSE + r"|caus|matter|help|fix|relat|expl)"
 )
+_LEAVES_OPEN = deferred(r"(?:not|n['’]t|\b(?:never|nothing|none|neither|yet to))(?: \w+){0,3}? rul(?:e[sd]?|ing)\b")
 _RULES_OUT = deferred(r"\brule[sd]\b[^.]{0,40}\bout\b")
 _CONCLUDES = deferred(
     r"\b(?:root cause|culprit|bottleneck|found (?:it|the)|confirm(?:s|ed)|turns out|caused by|proves?\b|smoking gun"
@@ -61,6 +62,8 @@ _CONCLUDES = deferred(
 _NAMES_A_CAUSE = deferred(
     r"\b(?:cause[sd]?|culprit|bottleneck|turns out|the (?:\w+ )?(?:bug|problem|issue) (?:is|was))\b"
 )
+_CLAUSE_END = deferred(r"[,;] | (?:but|rather than|and(?= not)) |(?<=wrong|stake)[:.] ")
+_DID = deferred(r"(?:(?:i|we)(?:['’]ve| have)? (?:also |now |just )?)?(?:\w+[^e]ed|set|put|made|wrote|built)\b")
 _REASONS = deferred(
     r"\b(?:because|so|therefore|since|due to|means?|only|never|always|already|actually|instead|but|not|no)\b|n['’]t\b"
 )
@@ -153,7 +156,9 @@ def ranked(reply: str, only_verdicts: bool = False) -> Sequence[Sentence]:
 
 
 def refutes(sentence: str) -> bool:
-    return bool(_REFUTES.search(sentence.lower()))
+    """Not where it says that something has not been ruled out."""
+    lower = sentence.lower()
+    return bool(_REFUTES.search(_LEAVES_OPEN.sub("", lower) if " out" in lower else lower))
 
 
 def is_verdict(sentence: str) -> bool:
@@ -228,6 +233,17 @@ def names_a_cause(sentence: str) -> bool:
     return bool(_NAMES_A_CAUSE.search(sentence.lower()))
 
 
+def cause_in(sentence: str) -> str:
+    """The clauses that name a cause, and do not deny it."""
+    return " ".join(one for one in _CLAUSE_END.split(sentence) if names_a_cause(one) and not refutes(one))
+
+
+def may_blame(text: str, has_changed_files: bool) -> bool:
+    """A report of work does only if it gives a cause or a guess."""
+    is_a_report = _DID.match(lower := text.lower()) or has_changed_files
+    return not is_a_report or bool(_PROPOSES.search(lower) or _CONCLUDES.search(lower)) or "because" in lower
+
+
 def plain(text: str) -> str:
     """On one line, without Markdown's emphasis and links to files."""
     return " ".join(_CODE_OR_BOLD.sub(r"\1", _LINK_TO_A_FILE.sub(r"\1", text)).split())
@@ -261,7 +277,7 @@ def objects(message: str) -> bool:
 
 def theory_in(refutation: str) -> str:
     """What a sentence rules out, where its wording names that."""
-    found = _THEORY.search(refutation)
+    found = _THEORY.search(_LEAVES_OPEN.sub("", refutation))
     theory = next(filter(None, found.groups())) if found else ""
     return theory if telling_words(theory) else ""
 
