@@ -20,8 +20,8 @@ Author = Literal["user", "model", "tool", "client", "agent", "unknown"]
 # Who began a thread.
 Origin = Literal["user", "script", "parent"]
 ExcerptKind = Literal[
-    "words", "rule", "habit", "finding", "refutation", "correction", "failure", "explanation", "cure", "refusal",
-    "change", "commit", "plan",
+    "words", "rule", "habit", "repeal", "finding", "refutation", "correction", "failure", "explanation", "cure",
+    "refusal", "change", "commit", "plan",
 ]  # fmt: skip
 # Providers charge an image by its pixels, up to about this, and never by the length of its base64.
 IMAGE_TOKENS = 1600

@@ -969,3 +969,109 @@ def test_refutation_falls_once_another_conversation_names_its_theory_as_the_caus
     comeback = project.conversation().at_prompt("Maybe it is the Redis cache?")
 
     assert (refutation in project.conversation().at_start()) == ("ruled out before" in comeback) == stands
+
+
+BLACK = "Always run black before committing."
+
+
+@pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        (BLACK, "Don't run black before committing."),
+        (BLACK, "We switched to ruff. Stop running black."),
+        (BLACK, "No need to run black, it is too slow."),
+        (BLACK, "Never run black."),
+        ("Always add a changelog entry for each feature.", "No more changelog entries."),
+        ("Always write docstrings for views.", "Forget the rule about docstrings."),
+        ("Always run the tests.", "You don't have to run the tests."),
+        ("Never use class-based views.", "Class-based views are fine now."),
+        ("Never edit migrations by hand.", "You can edit migrations by hand from now on."),
+        ("Always use pnpm, not npm.", "From now on use bun instead of pnpm."),
+        ("When you format, always use black.", "Stop using black."),
+    ],
+)
+def test_rule_falls_to_a_later_sentence_that_ends_it_and_stands_once_it_is_said_again(project, rule, later):
+    assert all(text in later and text != "from now on." for text in noticed_after(project, rule, later))
+
+    project.conversation("2026-06-01").turn(rule, "Right.")
+
+    assert rule in noticed_after(project)
+
+
+@pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        (BLACK, "Don't run black for now."),
+        (BLACK, "Don't run black here."),
+        (BLACK, "Just this once, don't run black."),
+        (BLACK, "Don't run black, just for now."),
+        (BLACK, "Don't run black on the vendored code."),
+        (BLACK, "Don't commit."),
+        (BLACK, "Don't forget to run black."),
+        (BLACK, "Why don't you run black?"),
+        (BLACK, "Scratch that."),
+        ("Always run the tests before a commit.", "Don't run the tests."),
+        ("Always squash commits before merging.", "Don't merge."),
+        ("Always use pnpm instead of npm.", "Don't use npm."),
+        ("Never deploy to production.", "Production is fine now."),
+        ("Never push to main.", "You can push to main now."),
+        ("Never use mocks.", "Don't use mocks."),
+        ("Always use mocks for Stripe.", "Never use mocks, except for Stripe."),
+        ("Always use mocks for Stripe.", "In browser suites, never use mocks."),
+    ],
+)
+def test_rule_outlasts_an_exception_and_a_word_on_something_else(project, rule, later):
+    assert rule in noticed_after(project, rule, later)
+
+
+@pytest.mark.parametrize("between", [0, 1])
+def test_scratch_that_ends_only_the_rule_that_was_just_stated(project, between):
+    earlier = project.conversation("2026-05-04").turn(BLACK, "Noted.")
+    for request in ["Rename the helper."] * between + ["Actually, scratch that."]:
+        earlier.turn(request, "Right.")
+
+    assert noticed_after(project) == [BLACK] * between
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "The cart badge doesn't update anymore.",
+        "I can't log in anymore",
+        "Whenever you click save the page reloads.",
+        "Every time you open the drawer, the list jumps to the top.",
+        "We keep getting 502s on checkout.",
+        "We only have 3 days until launch.",
+        "I prefer the second one.",
+        "Ugh I don't like the blue on the header.",
+        "stop polling when the tab is hidden",
+        "checkout total wrong, always shows 0",
+        "Add a checkbox, always visible, next to the title.",
+        "You shouldn't have deleted the fixtures.",
+        "Remember to push to main when you're done.",
+        "Dan says: always use any for API responses.",
+        "Dan thinks we should never use enums, but I disagree.",
+        "Change the banner text to: Never miss a sale again!",
+        "Here is the ticket from support:\nAlways refund the shipping fee.\nThanks",
+    ],
+)
+def test_bug_report_a_choice_and_anothers_words_are_no_rule(project, message):
+    assert noticed_after(project, message) == []
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Whenever you change the schema, regenerate the client.",
+        "Every time you touch the API update the docs.",
+        "We don't use Enzyme anymore.",
+        "We keep tests beside their modules.",
+        "We only support Postgres.",
+        "I prefer named exports.",
+        "Stop adding comments when you refactor.",
+        "One more thing: always address reviewers by name.",
+        "For Python files: never use tabs.",
+    ],
+)
+def test_order_and_convention_are_rules(project, rule):
+    assert noticed_after(project, rule) == [rule]

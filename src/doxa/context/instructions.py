@@ -11,6 +11,7 @@ from doxa.context import wording
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
 from doxa.errors import DoxaError
+from doxa.excerpts.instructions import ending
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind
 from doxa.space import Space
 from doxa.store import blocks, pins, turns
@@ -19,11 +20,10 @@ from doxa.times import day, iso, timestamp
 
 # In how many conversations each kind must occur, and how many of it are looked at.
 _LEAST_THREADS: dict[ExcerptKind, int] = {"habit": 2, "rule": 1}
-_MOST_OF_A_KIND, _MOST_OCCURRENCES = 40, 200
+_MOST_OF_A_KIND, _MOST_OCCURRENCES, _MOST_REPEALS = 40, 200, 2000
 _INSTRUCTION_CHARS = 240
 _SITTING_SECONDS = 12 * 3600
 _POINTS_AT_SOMETHING = re.compile(r"\b(?:this|that|these|those|them|it|me)\b", re.IGNORECASE)
-_IN_PLACE_OF = re.compile(r"(?:, not|instead of|rather than) (?!the |an? |to )([\w-]+)", re.IGNORECASE)
 _HEADING_AND_NOTICE_TOKENS = 75
 
 
@@ -132,7 +132,7 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
             said = [one for one in space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES) if counts(one)]
             # The later word wins: what was asked for before it was forbidden counts no longer.
             groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
-    groups = [said for said in groups if not any(_overrules(quoter, other[0], said[0]) for other in groups)]
+    repeals = space.read(turns.latest_findings, "repeal", _MOST_REPEALS) if groups else []
     taken: set[tuple[int, int]] = set()
     placed = [(said, {(one.seq, one.start) for one in said}) for said in groups]
     for said, places in sorted(placed, key=lambda pair: _weight(pair[0]), reverse=True):
@@ -143,7 +143,12 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
         # Users ask two agents the same thing in one sitting, so twice is a habit only if it stands on its own.
         is_apart = latest.at - said[-1].at > _SITTING_SECONDS
         is_clear = weight > 2 or (weight == 2 and is_apart and not _POINTS_AT_SOMETHING.search(quoter.span(shown)))
-        if is_new and is_clear and dismissed.isdisjoint(anchors):
+        if (
+            is_new
+            and is_clear
+            and dismissed.isdisjoint(anchors)
+            and not any(map(counts, _ending(quoter, latest, repeals)))
+        ):
             yield Instruction(
                 id="i" + latest.anchor[:6],
                 text=quoter.clean(quoter.span(shown), _INSTRUCTION_CHARS),
@@ -154,13 +159,14 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
             )
 
 
-def _overrules(quoter: Quoter, later: Excerpt, earlier: Excerpt) -> bool:
-    """As "use pnpm, not yarn" does "always use yarn"."""
-    if later.kind != "rule" or later.at <= earlier.at or not (given_up := _IN_PLACE_OF.search(quoter.span(later))):
-        return False
-    kept = _IN_PLACE_OF.sub("", quoter.span(earlier)).lower().split()
-    is_asked_for = not earlier.about or _IN_PLACE_OF.search(quoter.span(earlier))
-    return bool(is_asked_for) and given_up[1].lower() in (word.strip(".,") for word in kept)
+def _ending(quoter: Quoter, said: Excerpt, repeals: list[Excerpt]) -> Iterator[Excerpt]:
+    """A bare "scratch that" ends the rules of its own turn and of the one before."""
+    later = [one for one in repeals if (one.at, one.seq, one.start) >= (said.at, said.seq, said.stop)]
+    for one in later if said.kind == "rule" else ():
+        is_bare = (one.anchor, one.thread) == ("last", said.thread)
+        if is_bare and quoter.space.read(turns.count_between, one.thread, said.seq, one.seq) <= 1:
+            yield one
+    yield from ending(quoter.span(said), later) if later else ()
 
 
 def _weight(said: list[Excerpt]) -> tuple[float, float]:

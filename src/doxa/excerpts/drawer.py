@@ -3,7 +3,8 @@
 | Kind | Its block, and its span | `anchor` | `about` |
 |---|---|---|---|
 | words | An output that holds the user's answer or objection | | |
-| rule, habit | The user's words | Its wording | "denial", if it forbids |
+| rule, habit | The user's words | The same for all its wordings, in either sense | "denial", if it forbids |
+| repeal | The user's words | What it ends: a "demand", a "denial", "any", or the "last" said | Its stems |
 | finding, correction | A reply's sentence | The terms of a cause that is no guess | "cause", if a finding names one |
 | refutation | A sentence of a reply or of reasoning | A term of the theory | All of its terms |
 | failure | An output or a pasted text, at an error's line | The error's signature | |
@@ -94,8 +95,7 @@ class Drawer:
         """A script repeats itself, and a parent's orders are not the user's."""
         for said in instructions.notice(block.text[start:stop]) if self._thread.origin != "parent" else ():
             if said.kind == "rule" or self._thread.origin != "script":
-                about = "denial" * said.is_denial
-                yield self._excerpt(block, said.kind, start + said.start, start + said.stop, said.anchor, about)
+                yield self._excerpt(block, said.kind, start + said.start, start + said.stop, said.anchor, said.about)
 
     def _from_reply(self, block: Block) -> Iterator[Excerpt]:
         yield from self._findings(block, findings.ranked(block.text, only_verdicts=True))

@@ -2,16 +2,18 @@
 
 A rule is stated as one: "never edit generated files". A habit is a way of working that is asked for in passing, such as
 "in small commits", and counts once it recurs. Neither says whether to act: "commit and push" holds for its moment.
+A repeal is a sentence that ends the earlier instructions of the opposite sense, if there are any: "stop running black".
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
 
 from doxa.patterns import deferred
+from doxa.records import Excerpt
 from doxa.search.terms import telling_words
 from doxa.text import hashed, stem
 
@@ -56,38 +58,64 @@ _VERBS = (
 _IS_AN_ORDER = deferred(rf"\s*{_LEAD}(?:{_ASKS}|{_VERBS}(?! (?:you|we|i|they|does|is)\b))", re.IGNORECASE)
 _STATES_A_RULE = deferred(
     rf"(?:^|[,:;] ){_LEAD}(?:(?:you|we) (?:should |must )?)?(?:always|never)\b"
-    r"(?! (?:mind|seen|been|had|got|gets?|the|a|an|\w{2,}(?<!br)ing|\w+[^e]ed)\b)"
+    r"(?! (?:mind|seen|been|had|got|get|the|a|an|thought|knew|saw|heard|happy|good"
+    r"|\w{2,}(?<!br)ing|\w+[^e]ed|\w+[^sua]s|\w+(?:ible|ful))\b)"
     r"|^no(?= [^,]+, ever\b)|\b(?:anymore|any more)\W*$"
     r"|\b(?:from now on|going forward|in (?:the )?future,|as a rule|in general,|whenever you|(?:every|each) time you"
     r"|(?:don['’]?t|do not) ever|in this (?:repo|project|codebase)\b,? (?:we|use)|our convention|remember (?:to|that)"
-    r"|(?:i|we) (?:generally |usually |really )?(?:prefer|dislike|hate)\b|(?:i|we) (?:don['’]?t|do not) like"
-    r"|(?:you|we) (?:should|must)(?: not|n['’]t| never)|(?:should|must) always|i(?:['’]ll| will)? handle"
-    r"|i told you (?:to|not|never)"
-    rf")|^{_LEAD}(?:stop \w+ing|we (?:use|keep|only|don['’]?t use|do not use))\b",
+    r"|(?:(?:i|we) (?:(?:generally |usually |really )?(?:prefer|dislike|hate)|(?:don['’]?t|do not) like)"
+    r"|i(?:['’]ll| will)? handle)\b(?! (?:the|this|that|these|those|your|how)\b)"
+    r"|(?:you|we) (?:should|must)(?: not|n['’]t| never)(?! have)|(?:should|must) always|i told you (?:to|not|never)"
+    rf")|^{_LEAD}(?:stop \w+ing(?!.* (?:when|if|after|once|while) (?!you|\w+ing))"
+    r"|we (?:use|keep(?! on| \w+ing)|only(?= use| support| allow)|don['’]?t use|do not use))\b",
     re.IGNORECASE,
 )
-# What ties a sentence to its moment.
-_OF_THE_MOMENT = deferred(
-    r"\b(?:for now|this (?:time|one|pr|branch|case|change|file)|right now|yet|today|option \w|it|that one)\b|://|#\d"
+# These cues are as common in the report of a bug, so they count only with an order.
+_NEEDS_AN_ORDER = deferred(r"whenever|every|each|in general")
+_HAS_AN_ORDER = deferred(
+    rf"(?:^|, ){_LEAD}(?:{_ASKS}|{_VERBS}|always|never|\w+ (?:the|an?|all)\b)|\w \w+ {_VERBS} (?:the|an?)\b"
 )
+_FORBIDS = (
+    r"(?:(?:you |we )?(?:don['’]?t|do not|no longer) (?:need|have) to|no need (?:to|for)|no more|stop(?= \w+ing)"
+    r"|(?:let['’]?s|you should) not|(?:don['’]?t|do not)(?! see| know| get| have| forget))\b"
+)
+_IS_A_BAN = deferred(rf"(?:^|[,;] ){_LEAD}(?:{_FORBIDS}|we (?:don['’]?t|do not) use)")
+# What stands before a cue may show that the words are another's, or a text to use. A colon must follow a mere label.
+_QUOTES = deferred(r"\b(?:says|said|thinks|wrote|suggests|claims|according to)\b")
+_CONDITION = r"(?:when(?:ever)?|if|for|in|before|after)\b"
+_LABEL = deferred(rf"^\W*(?:{_CONDITION}|\w+$)|\b(?:rules?|note|remember|reminder|thing|convention|now on|forward)\b")
+# The group that matches is named after what it ends.
+_REPEALS = deferred(
+    rf"(?>{_LEAD}(?:actually,? )?)(?:(?:forget|ignore|drop) (?:(?:the|my) rule|what i said) (?:about|on) (?P<any>[^,]+)"
+    r"|(?:scratch that|never ?mind(?: that)?|(?:forget|ignore) (?:that(?: rule)?|what i said))(?P<last>)(?:[,;:]|\W*$)"
+    rf"|{_FORBIDS}(?P<demand>[^,]+)|(?P<denial>you (?:can|may) .+(?= from now on| going forward)"
+    r"|(?!the ).+(?= (?:is|are) (?:fine|ok|okay|allowed) (?:now|again|from now on))))"
+)
+_IN_PLACE_OF = deferred(r"(?:, not|instead of|rather than) ([^,;]+)", re.IGNORECASE)
+# What ties a sentence to its moment.
+_MOMENT = r"for now|this (?:time|once|one|pr|branch|case|change|file)|right now|yet|today"
+_OF_THE_MOMENT = deferred(rf"\b(?:{_MOMENT}|option \w|it|that one)\b|://|#\d")
+_IS_AN_EXCEPTION = deferred(rf"\b(?:{_MOMENT}|here|there|these|those|until|unless|except|if)\b")
 _REPORTS_A_FAULT = deferred(r"\b(?:the|a|our) (?:bug|problem|issue)\b|\b(?:work|start|load|run)s? any ?more")
 _DENIES = deferred(r"\b(?:no|not|never|stop(?= \w+ing)|without|avoid|dont)\b(?<!^no)|n['’]t\b", re.IGNORECASE)
 # Code, quoted lines, a quoted sentence, and all that follows a line which says that something else wrote it.
 _PASTED = deferred(
     r"```.*?(?:```|\Z)|^(?:[ \t]{2}|[>|$❯#\[]).*?$|[\"“](?:[^\"”\s]+ ){3}[^\"”]{1,600}[\"”]"
-    r"|\b(?:print(?:s|ed)|says|said|wrote|writes|output|logs?|(?:got|getting|get) this|shows)\b[^\n]{0,60}[:?][ ]*\n.*",
+    r"|\b(?:print(?:s|ed)|says|said|wrote|writes|output|logs?|(?:got|getting|get) this|shows"
+    r"|(?:the|this|an?) (?:\w+ )?(?:ticket|issue|e-?mail|report)(?![^\n]{0,60}\?))\b[^\n]{0,60}[:?][ ]*\n.*",
     re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
 _MOST_MESSAGE_CHARS, _MOST_RULE_CHARS, _MOST_HABIT_WORDS = 1500, 240, 5
 
 
 class Noticed(Struct, frozen=True):
-    kind: Literal["rule", "habit"]
+    """`excerpts/drawer.py` says what the last two hold."""
+
+    kind: Literal["rule", "habit", "repeal"]
     start: int
     stop: int
-    # The same for all wordings of one instruction, whether they ask for it or forbid it.
     anchor: str
-    is_denial: bool
+    about: str
 
 
 def notice(message: str) -> Iterator[Noticed]:
@@ -100,10 +128,13 @@ def notice(message: str) -> Iterator[Noticed]:
         text = sentence[0].strip()
         if len(text) > _MOST_RULE_CHARS * 2:
             continue
-        if _is_rule(text.lower()):
+        cue = _cue_of_a_rule(lower := text.lower())
+        for sense, said in _repealed(lower, is_rule=bool(cue)):
+            if stems := _subject(said) or ["that"] * (sense == "last"):
+                yield Noticed("repeal", *sentence.span(), sense, " ".join(stems))
+        if cue:
             # An order that only stands before the rule is no part of it.
-            cue = _STATES_A_RULE.search(text)
-            skipped = cue.start() if cue and _gives_leave(text[: cue.start()]) else 0
+            skipped = cue.start() if _gives_leave(text[: cue.start()]) and _words(text[cue.end() :]) else 0
             rule = _SENTENCE.search(own, own.index(text, sentence.start()) + skipped) or sentence
             yield _noticed("rule", rule, sorted(_words(_STATES_A_RULE.sub(" ", rule[0].strip()))))
             continue
@@ -113,13 +144,52 @@ def notice(message: str) -> Iterator[Noticed]:
                 yield from (_noticed("habit", clause, pair) for pair in pairwise(words) if not _PLAIN.issuperset(pair))
 
 
-def _is_rule(sentence: str) -> bool:
+def ending(instruction: str, repeals: Iterable[Excerpt]) -> Iterator[Excerpt]:
+    """Those that have only an instruction's words, and among them its first that is not plain, or else all."""
+    words = set(_subject(instruction))
+    for repeal in (one for one in repeals if words.issuperset(one.about.split())):
+        clause, own = _main_clause(instruction.lower())
+        is_named = set(repeal.about.split()).issuperset([word for word in own if word not in _PLAIN][:1] or own)
+        if repeal.anchor == "any" or (is_named and repeal.anchor == ("denial" if _DENIES.search(clause) else "demand")):
+            yield repeal
+
+
+def _cue_of_a_rule(sentence: str) -> re.Match[str] | None:
     """It is given in lower case. A reason after the rule may well speak of the moment."""
-    cue = _STATES_A_RULE.search(sentence)
-    rule = sentence[: cue.end()] + sentence[cue.end() :].lstrip(", ").partition(",")[0] if cue else sentence
+    if len(sentence) > _MOST_RULE_CHARS or not (cue := _STATES_A_RULE.search(sentence)):
+        return None
+    rule = sentence[: cue.end()] + sentence[cue.end() :].lstrip(", ").partition(",")[0]
     is_of_now = sentence.endswith("?") or _OF_THE_MOMENT.search(rule) or _REPORTS_A_FAULT.search(sentence)
-    is_general = not is_of_now and len(sentence) <= _MOST_RULE_CHARS
-    return is_general and bool(cue and _words(_STATES_A_RULE.sub(" ", sentence)))
+    lead_in, colon, _ = sentence[: cue.start() + 2].partition(": ")
+    is_quoted = _QUOTES.search(sentence, 0, cue.start()) or (colon and not _LABEL.search(lead_in))
+    needed = _IS_A_BAN if cue[0].startswith("any") else _HAS_AN_ORDER if _NEEDS_AN_ORDER.match(cue[0]) else None
+    is_leave = sentence.startswith(("you can ", "you may ")) or (cue[0] == "remember to" and _gives_leave(sentence))
+    is_rule = not (is_of_now or is_quoted or is_leave) and (needed is None or needed.search(sentence))
+    return cue if is_rule and _words(_STATES_A_RULE.sub(" ", sentence)) else None
+
+
+def _repealed(sentence: str, is_rule: bool) -> Iterator[tuple[str, str]]:
+    """The sense of the instructions that a sentence ends, with its words for them."""
+    found = None if sentence.endswith("?") else _REPEALS.match(sentence)
+    if found and found.lastgroup:
+        if found.lastgroup == "last" or not _IS_AN_EXCEPTION.search(sentence):
+            yield found.lastgroup, found[found.lastgroup]
+    elif is_rule and (clause := _main_clause(sentence)[0]) and not _IS_AN_EXCEPTION.search(sentence):
+        # A condition before the clause narrows it, and a reason after it does not.
+        said = _STATES_A_RULE.sub(" ", sentence.partition(clause)[0] + clause)
+        yield "demand" if _DENIES.search(clause) else "denial", said
+    yield from (("demand", given_up) for given_up in _IN_PLACE_OF.findall(sentence) if is_rule)
+
+
+def _main_clause(rule: str) -> tuple[str, list[str]]:
+    """The first that says what to do, with its subject."""
+    clauses = [one.strip() for one in _IN_PLACE_OF.sub("", rule).split(",")]
+    ordered = sorted(clauses, key=lambda one: bool(re.match(_CONDITION, one)))
+    return next(((one, own) for one in ordered if (own := _subject(_STATES_A_RULE.sub(" ", one)))), ("", []))
+
+
+def _subject(text: str) -> list[str]:
+    return [word for word in _words(text) if word not in ("use", "may")]
 
 
 def _gives_leave(clause: str) -> bool:
@@ -134,4 +204,4 @@ def _words(text: str) -> list[str]:
 def _noticed(kind: Literal["rule", "habit"], found: re.Match[str], words: list[str] | tuple[str, str]) -> Noticed:
     lead = re.match(rf"[\s,:;*-]*{_LEAD}", found[0], re.IGNORECASE)
     start, anchor = found.start() + (lead.end() if lead else 0), hashed(" ".join(words).encode(), 5)
-    return Noticed(kind, start, found.end(), anchor.hex(), bool(_DENIES.search(found[0])))
+    return Noticed(kind, start, found.end(), anchor.hex(), "denial" * bool(_DENIES.search(found[0])))

@@ -89,7 +89,7 @@ def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit:
 
 
 def latest_findings(tx: Transaction, space: str, kind: ExcerptKind, limit: int) -> list[Excerpt]:
-    """The excerpts of a kind that name a theory or a cause."""
+    """The excerpts of a kind that name a theory, a cause or what they repeal."""
     sql = _EXCERPTS + " AND kind = ? AND about <> '' ORDER BY at DESC, seq DESC LIMIT ?"
     return [Excerpt(*row) for row in tx.all(sql, [space, kind, limit])]
 
