@@ -9,7 +9,8 @@ from doxa import DoxaError
 from doxa.context import instructions, select
 from doxa.context.checkout import Checkout
 from doxa.memory.forget import Target, forget
-from doxa.store import threads
+from doxa.store import pins, threads
+from doxa.text import hashed
 from doxa.tools.actions import Actions
 from tests.context.conftest import BLOCKED, CAUSE, CURE, REASON
 from tests.rig.offline import Offline
@@ -260,7 +261,7 @@ def test_start_is_of_its_own_branch_and_names_an_unmerged_one_and_a_changed_file
     shop.git("switch", "main")
     own, _, others = shop.conversation().at_start().partition("## Other recent")
 
-    assert "Add a retry" not in own and "on the unmerged branch feature/mail" in others
+    assert "Add a retry" not in own and "on branch feature/mail (perhaps unmerged)" in others
     assert "src/export.py has changed since" in own
     os.utime(shop.folder / "src/export.py", (0, 0))
     assert "changed since" not in shop.conversation().at_start()
@@ -1075,3 +1076,26 @@ def test_bug_report_a_choice_and_anothers_words_are_no_rule(project, message):
 )
 def test_order_and_convention_are_rules(project, rule):
     assert noticed_after(project, rule) == [rule]
+
+
+@pytest.mark.parametrize("pin", ["Never use barrel files.", "pin: never use barrel files"])
+def test_instruction_that_is_pinned_by_its_text_is_said_once(project, pin):
+    noticed_after(project, "Never use barrel files.")
+    instructions.add_pin(project.space, pin)
+
+    assert project.conversation().at_start().partition("## Earlier work")[0].count("barrel files") == 1
+
+
+def test_dismissal_holds_for_what_was_dismissed_and_not_for_its_opposite(project):
+    noticed_after(project, "Always use yarn.")
+    instructions.remove(project.space, instructions.list_instructions(project.space)[0].id)
+
+    assert noticed_after(project, "Always use yarn.") == []
+    assert noticed_after(project, "Hello.", "Never use yarn.") == ["Never use yarn."]
+
+
+def test_dismissal_that_is_stored_with_no_sense_still_holds(project):
+    with project.space.db.write(project.space.name) as tx:
+        pins.dismiss(tx, project.space.name, [hashed(b"use yarn", 5).hex()])
+
+    assert noticed_after(project, "Always use yarn.") == []

@@ -11,6 +11,7 @@ from doxa.context import wording
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
 from doxa.errors import DoxaError
+from doxa.excerpts.findings import bare
 from doxa.excerpts.instructions import ending
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind
 from doxa.space import Space
@@ -42,6 +43,7 @@ class Instruction(Struct, frozen=True, kw_only=True):
     at: str
     # The conversations in which the user has said it.
     threads: list[str]
+    # Each with its sense, so that to dismiss "always" is not to dismiss "never".
     anchors: list[str]
 
 
@@ -132,23 +134,23 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
             said = [one for one in space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES) if counts(one)]
             # The later word wins: what was asked for before it was forbidden counts no longer.
             groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
+    in_pins = " ".join(bare(pin.text) + "." for pin in list_pins(space, without)) if groups else ""
     repeals = space.read(turns.latest_findings, "repeal", _MOST_REPEALS) if groups else []
     taken: set[tuple[int, int]] = set()
     placed = [(said, {(one.seq, one.start) for one in said}) for said in groups]
     for said, places in sorted(placed, key=lambda pair: _weight(pair[0]), reverse=True):
         is_new, taken, latest = taken.isdisjoint(places), taken | places, said[0]
-        anchors = [other[0].anchor for other, its_places in placed if not places.isdisjoint(its_places)]
+        alike = [other[0] for other, its_places in placed if not places.isdisjoint(its_places)]
+        anchors = [f"{one.anchor} {one.about or 'demand'}" for one in alike]
         # Of the latest wordings, the shortest has least that belongs to its moment.
         shown, weight = min(said[:3], key=lambda one: one.stop - one.start), _weight(said)[0]
         # Users ask two agents the same thing in one sitting, so twice is a habit only if it stands on its own.
         is_apart = latest.at - said[-1].at > _SITTING_SECONDS
         is_clear = weight > 2 or (weight == 2 and is_apart and not _POINTS_AT_SOMETHING.search(quoter.span(shown)))
-        if (
-            is_new
-            and is_clear
-            and dismissed.isdisjoint(anchors)
-            and not any(map(counts, _ending(quoter, latest, repeals)))
-        ):
+        # A dismissal that is stored with no sense holds for both.
+        if not (is_new and is_clear and dismissed.isdisjoint([*anchors, *(one.anchor for one in alike)])):
+            continue
+        if f"{bare(quoter.span(shown))}." not in in_pins and not any(map(counts, _ending(quoter, latest, repeals))):
             yield Instruction(
                 id="i" + latest.anchor[:6],
                 text=quoter.clean(quoter.span(shown), _INSTRUCTION_CHARS),

@@ -182,7 +182,8 @@ def ruled_out_since(reason: str) -> str:
 
 
 def on_branch(branch: str, is_unmerged: bool) -> str:
-    return f", on {'the unmerged ' * is_unmerged}branch {branch}"
+    """After a squash or a rebase, git does not know that a branch was merged."""
+    return f", on branch {branch}{' (perhaps unmerged)' * is_unmerged}"
 
 
 def changed_since(paths: Sequence[str]) -> str:
