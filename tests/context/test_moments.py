@@ -970,6 +970,7 @@ def test_refutation_falls_once_another_conversation_names_its_theory_as_the_caus
     comeback = project.conversation().at_prompt("Maybe it is the Redis cache?")
 
     assert (refutation in project.conversation().at_start()) == ("ruled out before" in comeback) == stands
+    assert (refutation in project.conversation().at_prompt("Checkout is slow, so look at the Redis cache.")) == stands
 
 
 BLACK = "Always run black before committing."
@@ -982,6 +983,7 @@ BLACK = "Always run black before committing."
         (BLACK, "We switched to ruff. Stop running black."),
         (BLACK, "No need to run black, it is too slow."),
         (BLACK, "Never run black."),
+        (BLACK, "We have ruff, so stop using black in this repo."),
         ("Always add a changelog entry for each feature.", "No more changelog entries."),
         ("Always write docstrings for views.", "Forget the rule about docstrings."),
         ("Always run the tests.", "You don't have to run the tests."),

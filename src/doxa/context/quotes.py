@@ -70,7 +70,7 @@ class Quoter:
         return self.is_asked or (is_prompt and bool(_ASKS_OF_THE_PAST.search(self.occasion.text, 0, _QUESTION_CHARS)))
 
     @cached_property
-    def causes(self) -> list[Excerpt]:
+    def _causes(self) -> list[Excerpt]:
         """The latest findings that name one, in other threads. This one may only have fallen for an old theory."""
         found = self.space.read(turns.latest_findings, "finding", _CAUSES_READ)
         return [one for one in found if one.thread != self.occasion.thread.id]
@@ -166,6 +166,14 @@ class Quoter:
                 return one
         return None
 
+    def is_blamed_since(self, refutation: Excerpt) -> bool:
+        """Whether another thread has since named its theory as a cause."""
+        theory, since = set(refutation.about.split()), refutation.at
+        return bool(theory) and any(one.at > since and theory <= set(one.anchor.split()) for one in self._causes)
+
+    def cleared_the_cause(self, turn: Turn) -> bool:
+        return any(map(self.is_blamed_since, self.excerpts(turn.thread, ["refutation"], turn)))
+
     def is_rewound(self, thread: str, turn: int) -> bool:
         """Whether the user took back the turn with this seq."""
         if turn not in (left := self.off_path(thread)):
@@ -176,8 +184,9 @@ class Quoter:
         return bool(self.thread(thread).session) and self.space.read(turns.of_thread, thread, 1)[0].seq not in left
 
     def is_withdrawn(self, turn: Turn) -> bool:
-        """Whether it was rewound, its fix failed, or the next turn concedes it in too few words to show the fault."""
-        if self.is_rewound(turn.thread, turn.seq) or (not self.may_want_the_past and self._had_to_be_redone(turn)):
+        """Whether it was rewound, proved wrong, or the next turn concedes it in too few words to show the fault."""
+        was_wrong = not self.may_want_the_past and (self._had_to_be_redone(turn) or self.cleared_the_cause(turn))
+        if was_wrong or self.is_rewound(turn.thread, turn.seq):
             return True
         first = next((one for one in self.excerpts(turn.thread, ["correction"]) if one.seq > turn.last), None)
         return (

@@ -83,9 +83,8 @@ def recent(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
             text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
             reply = quoter.block(last.outcome) if last.outcome and number < _WITH_OUTCOME else None
             # An outcome that was taken back would need its correction, which a line has no room for.
-            if reply and any(_is_blamed_since(quoter, one) for one in quoter.excerpts(thread.id, ["refutation"], last)):
-                reply = None
-            if reply and (gist := findings.gist(reply.text, _GIST_CHARS)) and not quoter.correction_of(reply, gist):
+            gist = findings.gist(reply.text, _GIST_CHARS) if reply and not quoter.cleared_the_cause(last) else ""
+            if reply and gist and not quoter.correction_of(reply, gist):
                 text += f" → {quoter.marked(quoter.clean(gist, _GIST_CHARS))}"
             yield Item.of("thread", text, thread.id, thread.id, "a recent conversation", -thread.at)
 
@@ -104,14 +103,8 @@ def still_stands(quoter: Quoter, refutation: Excerpt) -> bool:
     later = (one for one in quoter.excerpts(refutation.thread, ["finding", "correction"]) if one.seq > refutation.seq)
     is_confirmed = any(set(query_terms(quoter.span(one))).issuperset(refutation.about.split()) for one in later)
     return not (
-        is_confirmed or _is_blamed_since(quoter, refutation) or quoter.is_rewound(refutation.thread, refutation.turn)
+        is_confirmed or quoter.is_blamed_since(refutation) or quoter.is_rewound(refutation.thread, refutation.turn)
     )
-
-
-def _is_blamed_since(quoter: Quoter, refutation: Excerpt) -> bool:
-    """Whether another thread has since named its theory as a cause."""
-    theory = set(refutation.about.split())
-    return bool(theory) and any(one.at > refutation.at and theory.issubset(one.anchor.split()) for one in quoter.causes)
 
 
 def own_words(quoter: ThreadQuoter, room: int) -> Iterator[Item]:

@@ -170,7 +170,7 @@ def _cue_of_a_rule(sentence: str) -> re.Match[str] | None:
 
 def _repealed(sentence: str, is_rule: bool) -> Iterator[tuple[str, str]]:
     """The sense of the instructions that a sentence ends, with its words for them."""
-    found = None if sentence.endswith("?") else _REPEALS.match(sentence)
+    found = None if sentence.endswith("?") else _REPEALS.match(sentence.rpartition(", so ")[2])
     if found and found.lastgroup:
         if found.lastgroup == "last" or not _IS_AN_EXCEPTION.search(sentence):
             yield found.lastgroup, found[found.lastgroup]
@@ -189,7 +189,7 @@ def _main_clause(rule: str) -> tuple[str, list[str]]:
 
 
 def _subject(text: str) -> list[str]:
-    return [word for word in _words(text) if word not in ("use", "may")]
+    return [word for word in _words(text) if word not in ("use", "may", "repo", "project", "forward", "go")]
 
 
 def _gives_leave(clause: str) -> bool:
