@@ -149,3 +149,14 @@ def test_removal_of_something_else_overrules_nothing(project):
     project.conversation("2026-05-09").turn("Tidy up.", "I removed `coupon_banner_test.tmp` and two stale logs.")
 
     assert "before a later change" not in project.recall("Where is the coupon banner?")
+
+
+def test_turn_that_was_rewound_is_found_and_marked(project):
+    work = project.conversation("2026-06-01").turn("Look at the board.", "The board has three columns.")
+    kept = work.last
+    work.turn("Use slices.", "The state lives in slices.")
+    work.last = kept
+    work.turn("Tidy the imports.", "Tidied.")
+
+    assert "taken back by a rewind" in project.recall("state slices")
+    assert "rewind" not in project.recall("board columns")

@@ -199,7 +199,8 @@ class Quoter:
     def where(self, turn: Turn) -> str:
         """Its day, and its branch unless the checkout has that branch's work. Who asks may want more of it."""
         if self.is_asked:
-            return f"{local(from_timestamp(turn.at))}{self.branch_note(turn.branch)}, in {self.clean(turn.thread, 60)}"
+            place = f"{self.branch_note(turn.branch)}, in {self.clean(turn.thread, 60)}"
+            return local(from_timestamp(turn.at)) + place + wording.REWOUND * self.is_rewound(turn.thread, turn.seq)
         return f"{day(turn.at)}{self.branch_note(turn.branch)}"
 
     def branch_note(self, branch: str) -> str:
