@@ -981,12 +981,13 @@ BLACK = "Always run black before committing."
     [
         (BLACK, "Don't run black before committing."),
         (BLACK, "We switched to ruff. Stop running black."),
-        (BLACK, "No need to run black, it is too slow."),
+        (BLACK, "No need to run black anymore."),
+        ("Always format code with black.", "Always use ruff instead of black."),
         (BLACK, "Never run black."),
         (BLACK, "We have ruff, so stop using black in this repo."),
         ("Always add a changelog entry for each feature.", "No more changelog entries."),
         ("Always write docstrings for views.", "Forget the rule about docstrings."),
-        ("Always run the tests.", "You don't have to run the tests."),
+        ("Always run the tests.", "You don't have to run the tests anymore."),
         ("Never use class-based views.", "Class-based views are fine now."),
         ("Never edit migrations by hand.", "You can edit migrations by hand from now on."),
         ("Always use pnpm, not npm.", "From now on use bun instead of pnpm."),
@@ -1010,6 +1011,15 @@ def test_rule_falls_to_a_later_sentence_that_ends_it_and_stands_once_it_is_said_
         (BLACK, "Don't run black, just for now."),
         (BLACK, "Don't run black on the vendored code."),
         (BLACK, "Don't commit."),
+        ("Always run the tests.", "Fix the typo. No need to run the tests."),
+        ("Always ask before deleting files.", "Delete tmp.txt. No need to ask."),
+        ("Always update the changelog.", "Don't update the changelog for this."),
+        ("Always use pnpm.", "Don't use pnpm, the image only has npm."),
+        ("Always ask before pushing.", "Don't push without asking."),
+        ("Always run tests before committing.", "Don't commit before running tests."),
+        ("Always remove debug prints.", "No more debug prints."),
+        ("I'll handle commits.", "Don't commit."),
+        ("Never break the build.", "The build is fine now."),
         (BLACK, "Don't forget to run black."),
         (BLACK, "Why don't you run black?"),
         (BLACK, "Scratch that."),
@@ -1074,6 +1084,12 @@ def test_bug_report_a_choice_and_anothers_words_are_no_rule(project, message):
         "Stop adding comments when you refactor.",
         "One more thing: always address reviewers by name.",
         "For Python files: never use tabs.",
+        "Very important: never edit generated files.",
+        "As I said, never push to main.",
+        "We should not have business logic in controllers.",
+        "I prefer that you ask before installing packages.",
+        "Stop committing after every change.",
+        "Whenever you touch SQL, tell me.",
     ],
 )
 def test_order_and_convention_are_rules(project, rule):
@@ -1086,6 +1102,15 @@ def test_instruction_that_is_pinned_by_its_text_is_said_once(project, pin):
     instructions.add_pin(project.space, pin)
 
     assert project.conversation().at_start().partition("## Earlier work")[0].count("barrel files") == 1
+
+
+def test_rules_in_a_list_are_noticed_and_outlast_a_change_of_mind_on_the_task(project):
+    work = project.conversation("2026-05-04")
+    work.turn("Fix the issue below. Some ground rules:\n- Never push to main.\nNow rename the helper.", "Right.")
+    work.turn("Never mind.", "Right.")
+    instructions.add_pin(project.space, "On Fridays, never push to main.")
+
+    assert noticed_after(project) == ["Never push to main."]
 
 
 def test_dismissal_holds_for_what_was_dismissed_and_not_for_its_opposite(project):

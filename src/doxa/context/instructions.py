@@ -134,7 +134,7 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
             said = [one for one in space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES) if counts(one)]
             # The later word wins: what was asked for before it was forbidden counts no longer.
             groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
-    in_pins = " ".join(bare(pin.text) + "." for pin in list_pins(space, without)) if groups else ""
+    in_pins = "".join(f". {bare(pin.text).removeprefix('pin: ')}." for pin in list_pins(space, without) if groups)
     repeals = space.read(turns.latest_findings, "repeal", _MOST_REPEALS) if groups else []
     taken: set[tuple[int, int]] = set()
     placed = [(said, {(one.seq, one.start) for one in said}) for said in groups]
@@ -150,7 +150,7 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
         # A dismissal that is stored with no sense holds for both.
         if not (is_new and is_clear and dismissed.isdisjoint([*anchors, *(one.anchor for one in alike)])):
             continue
-        if f"{bare(quoter.span(shown))}." not in in_pins and not any(map(counts, _ending(quoter, latest, repeals))):
+        if f". {bare(quoter.span(shown))}." not in in_pins and not any(map(counts, _ending(quoter, latest, repeals))):
             yield Instruction(
                 id="i" + latest.anchor[:6],
                 text=quoter.clean(quoter.span(shown), _INSTRUCTION_CHARS),
@@ -162,9 +162,9 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
 
 
 def _ending(quoter: Quoter, said: Excerpt, repeals: list[Excerpt]) -> Iterator[Excerpt]:
-    """A bare "scratch that" ends the rules of its own turn and of the one before."""
+    """A bare "scratch that" ends a rule that closed the message before it."""
     later = [one for one in repeals if (one.at, one.seq, one.start) >= (said.at, said.seq, said.stop)]
-    for one in later if said.kind == "rule" else ():
+    for one in later if said.kind == "rule" and not quoter.block(said.seq).text[said.stop :].strip() else ():
         is_bare = (one.anchor, one.thread) == ("last", said.thread)
         if is_bare and quoter.space.read(turns.count_between, one.thread, said.seq, one.seq) <= 1:
             yield one

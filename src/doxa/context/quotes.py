@@ -169,19 +169,17 @@ class Quoter:
     def is_blamed_since(self, refutation: Excerpt) -> bool:
         """Whether another thread has since named its theory as a cause."""
         theory, since = set(refutation.about.split()), refutation.at
-        return bool(theory) and any(one.at > since and theory <= set(one.anchor.split()) for one in self._causes)
+        causes = (set(one.anchor.split()) for one in self._causes if one.at > since)
+        # One word, such as "cache", must be all of the cause.
+        return any(theory <= cause if len(theory) > 1 else bool(theory) and theory == cause for cause in causes)
 
     def cleared_the_cause(self, turn: Turn) -> bool:
         return any(map(self.is_blamed_since, self.excerpts(turn.thread, ["refutation"], turn)))
 
     def is_rewound(self, thread: str, turn: int) -> bool:
         """Whether the user took back the turn with this seq."""
-        if turn not in (left := self.off_path(thread)):
-            return False
-        if not self.space.read(decisions.latest, thread, 1):
-            return True
         # To the proxy a client's compaction is a new path too, and so is a nameless conversation that opens alike.
-        return bool(self.thread(thread).session) and self.space.read(turns.of_thread, thread, 1)[0].seq not in left
+        return turn in self.off_path(thread) and not self.space.read(decisions.latest, thread, 1)
 
     def is_withdrawn(self, turn: Turn) -> bool:
         """Whether it was rewound, proved wrong, or the next turn concedes it in too few words to show the fault."""

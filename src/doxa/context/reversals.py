@@ -25,6 +25,7 @@ _UNDOES = deferred(
     rf"|(?:is|are) (?:gone|no longer|replaced|(?:{_UNDONE})(?! \w)))(?! after| when| if| every| each)",
     re.IGNORECASE | re.MULTILINE,
 )
+_REVERTS = deferred(r"\b(?:revert|undo|roll back)\b", re.IGNORECASE)
 _REVERTED = deferred(r"\A\W*(?:done|(?:I )?(?:reverted|rolled back|backed out|undid))\b", re.IGNORECASE)
 _CHANGES = deferred(
     r"\b(?:(?:remove|delete|replace|rename|migrate)[ds]?|revert(?:s|ed)?|drop(?:s|ped)?|switch(?:e[ds])?|moved"
@@ -179,7 +180,7 @@ def _taking_back(quoter: Quoter, earlier: Turn, turn: Turn, subject: set[str]) -
     said = max(shared, key=shared.__getitem__, default=None)
     if said and shared[said] >= _SHARED_TERMS:
         return said
-    if _REJECTS.search(asked) and not _unwanted(asked):
+    if _REVERTS.search(asked) and not _unwanted(asked):
         return reply[0] if reply and _REVERTED.match(reply[0].text) and _is_meant(quoter, earlier, turn) else None
     rejected = _unwanted(asked) & subject
     return next((one for one in reply if _undoes(one.text, rejected)), None) if rejected else None

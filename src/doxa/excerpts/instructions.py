@@ -57,52 +57,53 @@ _VERBS = (
 )
 _IS_AN_ORDER = deferred(rf"\s*{_LEAD}(?:{_ASKS}|{_VERBS}(?! (?:you|we|i|they|does|is)\b))", re.IGNORECASE)
 _STATES_A_RULE = deferred(
-    rf"(?:^|[,:;] ){_LEAD}(?:(?:you|we) (?:should |must )?)?(?:always|never)\b"
+    rf"(?:^(?:[-*] )?|[,:;] ){_LEAD}(?:(?:you|we) (?:should |must )?)?(?:always|never)\b"
     r"(?! (?:mind|seen|been|had|got|get|the|a|an|thought|knew|saw|heard|happy|good"
     r"|\w{2,}(?<!br)ing|\w+[^e]ed|\w+[^sua]s|\w+(?:ible|ful))\b)"
     r"|^no(?= [^,]+, ever\b)|\b(?:anymore|any more)\W*$"
     r"|\b(?:from now on|going forward|in (?:the )?future,|as a rule|in general,|whenever you|(?:every|each) time you"
     r"|(?:don['’]?t|do not) ever|in this (?:repo|project|codebase)\b,? (?:we|use)|our convention|remember (?:to|that)"
-    r"|(?:(?:i|we) (?:(?:generally |usually |really )?(?:prefer|dislike|hate)|(?:don['’]?t|do not) like)"
-    r"|i(?:['’]ll| will)? handle)\b(?! (?:the|this|that|these|those|your|how)\b)"
-    r"|(?:you|we) (?:should|must)(?: not|n['’]t| never)(?! have)|(?:should|must) always|i told you (?:to|not|never)"
-    rf")|^{_LEAD}(?:stop \w+ing(?!.* (?:when|if|after|once|while) (?!you|\w+ing))"
-    r"|we (?:use|keep(?! on| \w+ing)|only(?= use| support| allow)|don['’]?t use|do not use))\b",
+    r"|(?:i|we) (?:(?:generally |usually |really )?(?:prefer|dislike|hate)|(?:don['’]?t|do not) like)\b"
+    r"(?! (?:the|this|that|these|those|your|how)\b(?! you|.* over ))|i(?:['’]ll| will)? handle"
+    r"|(?:you|we) (?:should|must)(?: not|n['’]t| never)(?! have \w+(?:ed|en|ne)\b)|(?:should|must) always"
+    r"|i told you (?:to|not|never)"
+    rf")|^{_LEAD}(?:stop \w+ing(?!.* (?:when|if|once|while) (?:the|an?|it)\b)"
+    r"|we (?:use|keep(?! on| \w+ing)|only(?! ha[vd]| g[eo]t| need| see)|don['’]?t use|do not use))\b",
     re.IGNORECASE,
 )
-# These cues are as common in the report of a bug, so they count only with an order.
-_NEEDS_AN_ORDER = deferred(r"whenever|every|each|in general")
-_HAS_AN_ORDER = deferred(
-    rf"(?:^|, ){_LEAD}(?:{_ASKS}|{_VERBS}|always|never|\w+ (?:the|an?|all)\b)|\w \w+ {_VERBS} (?:the|an?)\b"
+# "Whenever you" and "anymore" are as common in the report of a bug, where a thing does or fails to do something.
+_REPORTS_A_BEHAVIOUR = deferred(
+    rf"^(?:whenever|every time|each time) you(?:[^,]*, (?:the|it|an?|i) |(?!.*(?:,|\w \w+ {_VERBS} (?:the|an?)\b)))"
+    rf"|^(?!{_LEAD}(?:we|you|i do(?:n['’]?t| not) want|don['’]?t|do not|no|stop|never|let['’]?s)\b)[^,]*any ?more\W*$"
 )
-_FORBIDS = (
-    r"(?:(?:you |we )?(?:don['’]?t|do not|no longer) (?:need|have) to|no need (?:to|for)|no more|stop(?= \w+ing)"
-    r"|(?:let['’]?s|you should) not|(?:don['’]?t|do not)(?! see| know| get| have| forget))\b"
-)
-_IS_A_BAN = deferred(rf"(?:^|[,;] ){_LEAD}(?:{_FORBIDS}|we (?:don['’]?t|do not) use)")
-# What stands before a cue may show that the words are another's, or a text to use. A colon must follow a mere label.
-_QUOTES = deferred(r"\b(?:says|said|thinks|wrote|suggests|claims|according to)\b")
+# What stands before a cue may show that the words are another's, or a text to use.
+_QUOTES = deferred(r"\b(?:says|(?<!\bi )(?<!already )said|thinks|wrote|suggests|claims|according to)\b|\bto:")
 _CONDITION = r"(?:when(?:ever)?|if|for|in|before|after)\b"
-_LABEL = deferred(rf"^\W*(?:{_CONDITION}|\w+$)|\b(?:rules?|note|remember|reminder|thing|convention|now on|forward)\b")
-# The group that matches is named after what it ends.
+# Each group is named after the sense of what it ends. Most of what is forbidden in passing is so only for its moment.
 _REPEALS = deferred(
-    rf"(?>{_LEAD}(?:actually,? )?)(?:(?:forget|ignore|drop) (?:(?:the|my) rule|what i said) (?:about|on) (?P<any>[^,]+)"
-    r"|(?:scratch that|never ?mind(?: that)?|(?:forget|ignore) (?:that(?: rule)?|what i said))(?P<last>)(?:[,;:]|\W*$)"
-    rf"|{_FORBIDS}(?P<demand>[^,]+)|(?P<denial>you (?:can|may) .+(?= from now on| going forward)"
-    r"|(?!the ).+(?= (?:is|are) (?:fine|ok|okay|allowed) (?:now|again|from now on))))"
+    rf"(?>{_LEAD})(?:(?:forget|ignore|drop) (?:(?:the|my) rule|what i said) (?:about|on) (?P<any>[^,]+)"
+    r"|(?:no more|stop(?= \w+ing))(?P<demand>[^,]+)|you (?:can|may) (?P<denial>.+) (?:from now on|going forward))"
 )
+# These count only as a whole message, and the last two only with all of a rule's words.
+_REPEALS_ALONE = deferred(
+    rf"(?>{_LEAD}(?:actually,? )?)(?:(?:scratch that|never ?mind(?: that)?|forget (?:that|what i said))(?P<last>)"
+    r"|(?:don['’]?t|do not) (?P<same_demand>[^,.]+)(?<! now)(?<! it)"
+    r"|(?P<same_denial>[^,.]+) (?:is|are) (?:fine|ok|okay|allowed) (?:now|again|from now on))[.!]*"
+)
+# With these, there is no telling from a "not" whether two sentences agree.
+_OF_DOUBTFUL_SENSE = deferred(r"\b(?:without|hate|dislike|handle|remove|fix|skip|asking)\b")
 _IN_PLACE_OF = deferred(r"(?:, not|instead of|rather than) ([^,;]+)", re.IGNORECASE)
 # What ties a sentence to its moment.
 _MOMENT = r"for now|this (?:time|once|one|pr|branch|case|change|file)|right now|yet|today"
 _OF_THE_MOMENT = deferred(rf"\b(?:{_MOMENT}|option \w|it|that one)\b|://|#\d")
-_IS_AN_EXCEPTION = deferred(rf"\b(?:{_MOMENT}|here|there|these|those|until|unless|except|if)\b")
+_IS_AN_EXCEPTION = deferred(rf"\b(?:{_MOMENT}|this(?! repo| project)|here|there|these|those|until|unless|except|if)\b")
 _REPORTS_A_FAULT = deferred(r"\b(?:the|a|our) (?:bug|problem|issue)\b|\b(?:work|start|load|run)s? any ?more")
-_DENIES = deferred(r"\b(?:no|not|never|stop(?= \w+ing)|without|avoid|dont)\b(?<!^no)|n['’]t\b", re.IGNORECASE)
+_DENIES = deferred(r"\b(?:no(?: need)?|not|never|stop(?= \w+ing)|without|avoid|dont)\b(?<!^no)|n['’]t\b", re.IGNORECASE)
 # Code, quoted lines, a quoted sentence, and all that follows a line which says that something else wrote it.
 _PASTED = deferred(
     r"```.*?(?:```|\Z)|^(?:[ \t]{2}|[>|$❯#\[]).*?$|[\"“](?:[^\"”\s]+ ){3}[^\"”]{1,600}[\"”]"
     r"|\b(?:print(?:s|ed)|says|said|wrote|writes|output|logs?|(?:got|getting|get) this|shows"
-    r"|(?:the|this|an?) (?:\w+ )?(?:ticket|issue|e-?mail|report)(?![^\n]{0,60}\?))\b[^\n]{0,60}[:?][ ]*\n.*",
+    r"|(?:is|['’]s) (?:the|an?) (?:\w+ )?(?:ticket|issue|e-?mail|report)(?![^\n]{0,60}\?))\b[^\n]{0,60}[:?][ ]*\n.*",
     re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
 _MOST_MESSAGE_CHARS, _MOST_RULE_CHARS, _MOST_HABIT_WORDS = 1500, 240, 5
@@ -129,7 +130,7 @@ def notice(message: str) -> Iterator[Noticed]:
         if len(text) > _MOST_RULE_CHARS * 2:
             continue
         cue = _cue_of_a_rule(lower := text.lower())
-        for sense, said in _repealed(lower, is_rule=bool(cue)):
+        for sense, said in _repealed(lower, bool(cue), is_alone=text == message.strip()):
             if stems := _subject(said) or ["that"] * (sense == "last"):
                 yield Noticed("repeal", *sentence.span(), sense, " ".join(stems))
         if cue:
@@ -148,9 +149,15 @@ def ending(instruction: str, repeals: Iterable[Excerpt]) -> Iterator[Excerpt]:
     """Those that have only an instruction's words, and among them its first that is not plain, or else all."""
     words = set(_subject(instruction))
     for repeal in (one for one in repeals if words.issuperset(one.about.split())):
-        clause, own = _main_clause(instruction.lower())
-        is_named = set(repeal.about.split()).issuperset([word for word in own if word not in _PLAIN][:1] or own)
-        if repeal.anchor == "any" or (is_named and repeal.anchor == ("denial" if _DENIES.search(clause) else "demand")):
+        (clause, own), named = _main_clause(instruction.lower()), set(repeal.about.split())
+        sense = "denial" if _DENIES.search(clause) else "demand"
+        ends = {
+            "any": True,
+            f"same_{sense}": repeal.about.split() == _subject(instruction),
+            f"replaced_{sense}": not named.isdisjoint(own),
+            sense: named.issuperset([word for word in own if word not in _PLAIN][:1] or own),
+        }
+        if ends.get(repeal.anchor) and (repeal.anchor == "any" or not _OF_DOUBTFUL_SENSE.search(clause)):
             yield repeal
 
 
@@ -160,25 +167,25 @@ def _cue_of_a_rule(sentence: str) -> re.Match[str] | None:
         return None
     rule = sentence[: cue.end()] + sentence[cue.end() :].lstrip(", ").partition(",")[0]
     is_of_now = sentence.endswith("?") or _OF_THE_MOMENT.search(rule) or _REPORTS_A_FAULT.search(sentence)
-    lead_in, colon, _ = sentence[: cue.start() + 2].partition(": ")
-    is_quoted = _QUOTES.search(sentence, 0, cue.start()) or (colon and not _LABEL.search(lead_in))
-    needed = _IS_A_BAN if cue[0].startswith("any") else _HAS_AN_ORDER if _NEEDS_AN_ORDER.match(cue[0]) else None
+    is_quoted = _QUOTES.search(sentence, 0, cue.start() + 1)
     is_leave = sentence.startswith(("you can ", "you may ")) or (cue[0] == "remember to" and _gives_leave(sentence))
-    is_rule = not (is_of_now or is_quoted or is_leave) and (needed is None or needed.search(sentence))
+    is_rule = not (is_of_now or is_quoted or is_leave or _REPORTS_A_BEHAVIOUR.search(sentence))
     return cue if is_rule and _words(_STATES_A_RULE.sub(" ", sentence)) else None
 
 
-def _repealed(sentence: str, is_rule: bool) -> Iterator[tuple[str, str]]:
+def _repealed(sentence: str, is_rule: bool, is_alone: bool) -> Iterator[tuple[str, str]]:
     """The sense of the instructions that a sentence ends, with its words for them."""
-    found = None if sentence.endswith("?") else _REPEALS.match(sentence.rpartition(", so ")[2])
+    if sentence.endswith("?") or _IS_AN_EXCEPTION.search(sentence) or _OF_DOUBTFUL_SENSE.search(sentence):
+        return
+    found = _REPEALS.match(sentence.rpartition(", so ")[2])
+    found = found or (_REPEALS_ALONE.fullmatch(sentence) if is_alone and not is_rule else None)
     if found and found.lastgroup:
-        if found.lastgroup == "last" or not _IS_AN_EXCEPTION.search(sentence):
-            yield found.lastgroup, found[found.lastgroup]
-    elif is_rule and (clause := _main_clause(sentence)[0]) and not _IS_AN_EXCEPTION.search(sentence):
+        yield found.lastgroup, found[found.lastgroup]
+    elif is_rule and (clause := _main_clause(sentence)[0]):
         # A condition before the clause narrows it, and a reason after it does not.
         said = _STATES_A_RULE.sub(" ", sentence.partition(clause)[0] + clause)
         yield "demand" if _DENIES.search(clause) else "denial", said
-    yield from (("demand", given_up) for given_up in _IN_PLACE_OF.findall(sentence) if is_rule)
+    yield from (("replaced_demand", given_up) for given_up in _IN_PLACE_OF.findall(sentence) if is_rule)
 
 
 def _main_clause(rule: str) -> tuple[str, list[str]]:

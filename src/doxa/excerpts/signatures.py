@@ -27,11 +27,12 @@ _MISSING = deferred(r"cannot find|not found|no such|no module|resolve|keyerror",
 _NO_VALUE = deferred(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range", re.IGNORECASE)
 # A test runner words every failed comparison alike, so only the test's file tells one from another.
 _COMPARES = deferred(
-    r"\bexpect\(|\bassert\b|assertion.*(?:expected|[!=]=|equal|differ|\bnot (?:true|false|none|found in|raised)\b)",
+    r"\bexpect\((?!.* is not a function)|(?:^|[-:E] +)assert\b"
+    r"|assertion.*(?:expected|[!=]=|equal|differ|\bnot (?:true|false|none|found in|raised)\b)",
     re.IGNORECASE,
 )
 _QUOTED_NAME = deferred(r"""['"`](?:[^'"`\s]*[/\\])?([^'"`\s/\\]+)['"`]""")
-_FRAME = deferred(r"([\w-]+(?:\.test|\.spec)?\.[a-z]{1,4})(?:\", line \d|:[\d:])")
+_FRAME = deferred(r"(?<![\w-])([\w-]+(?:\.test|\.spec)?\.[a-z]{1,4})(?:\", line \d|:[\d:])")
 _SYSTEM_ERRORS = frozenset(os.strerror(number).lower() for number in errno.errorcode)
 _TAIL_WORDS, _LEAST_WORDS = 4, 3
 _READ_CHARS, _LINE_CHARS, _MOST_ERRORS = 20_000, 600, 6
@@ -57,7 +58,7 @@ def without_particulars(error: str) -> str:
 
 
 def _culprit(text: str, start: int, stop: int) -> str:
-    if (compares := _COMPARES.search(text, start, stop)) or _NO_VALUE.search(text, start, stop):
+    if (compares := _COMPARES.search(text[start:stop])) or _NO_VALUE.search(text, start, stop):
         # Python puts the innermost frame just before the error, and others just after it.
         before = _FRAME.findall(text, max(start - _LINE_CHARS, 0), stop)[::-1]
         frames = before + _FRAME.findall(text, stop, stop + _LINE_CHARS)
