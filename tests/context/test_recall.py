@@ -176,6 +176,28 @@ def test_general_question_beside_a_filter_lists_what_the_filter_leaves(project):
         project.recall("what did we do on branch user-agnet?")
 
 
+def test_question_beside_a_filter_keeps_its_subject_and_its_author(project):
+    work = project.conversation("2026-03-05").turn("Add tests for the cart.", "Three tests are added.")
+    work.turn("Paint it.", "It is green.").turn("Always sign the release notes.", "Noted.")
+
+    for question in ("what did I say about tests since:2026-03", f"what tests did we add thread:{work.thread}"):
+        assert "tests" in project.recall(question) and "Paint" not in project.recall(question)
+    assert "Always sign" in project.recall("what are my instructions since:2026-03").split("\n")[1]
+    assert "green" not in (said := project.recall("what did I say on branch main?")) and "Paint it." in said
+    with pytest.raises(DoxaError, match="The nearest: main"):
+        project.recall("what did we do on branch master?")
+
+
+def test_id_counts_wherever_it_stands(project):
+    work = project.conversation("2026-03-05").turn("Paint the cart.", "The cart is green.").turn("Next.", "It rolls.")
+    project.conversation("2026-03-06").turn("Paint the cart anew.", "The cart is red.")
+    outline = project.recall(work.thread)
+
+    assert project.recall(f"thread {work.thread}") == project.recall(f"what happened in {work.thread}?") == outline
+    assert "red" not in (found := project.recall(f"cart in thread {work.thread}")) and "is green" in found
+    assert project.recall(f"show {first_id(outline)}") == project.recall(first_id(outline))
+
+
 def test_blocks_are_found_for_ones_own_words_and_for_a_date_alone(project):
     project.conversation("2026-03-05").turn("Never touch the ledgers.", "Noted.").turn("Pin it.", "It is 2024-06-20.")
 

@@ -21,6 +21,7 @@ from doxa.search import dates
         ("last year", "2025-01-01", "2026-01-01"),
         ("on June 3 last year", "2025-06-03", "2025-06-04"),
         ("on Monday last week", "2026-06-08", "2026-06-09"),
+        ("on Thursday, June 4", "2026-06-04", "2026-06-05"),
         ("on Monday", "2026-06-15", "2026-06-16"),
         ("from Monday to yesterday", "2026-06-15", "2026-06-18"),
     ],
@@ -31,4 +32,4 @@ def test_span_is_the_calendars(words, first, after_the_last):
     since, until, rest = dates.span(words, thursday)
 
     assert [str(date.fromtimestamp(end)) for end in (since, until)] == [first, after_the_last]
-    assert set(rest.replace("?", "").split()) <= {"in", "on"}
+    assert set(rest.strip("?, ").split()) <= {"in", "on"}

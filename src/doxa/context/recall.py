@@ -82,7 +82,7 @@ def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
     """Single blocks, as `Memory.recall` gives them, but narrowed."""
     query = space.read(queries.read, text)
     # A time or a branch alone would list conversations, and here is text.
-    query = query if query.words else space.read(queries.with_filters, text)
+    query = query if query.words else structs.replace(space.read(queries.with_filters, text), thread=query.thread)
     space.catch_up()
     return recall_in(space.index, query.words, limit, query)
 

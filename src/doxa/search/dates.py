@@ -34,7 +34,7 @@ _LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\
 _UP_TO = ("before", "until", "till", "through", "to")
 _BOUND = deferred(rf"\b(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
 _CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|year)\b", re.I)
-_ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b(?!,? (?:the )?\w*\s?\d)", re.I)
+_ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b", re.I)
 # "December 10 to 18" names its month once.
 _TO_A_DAY = deferred(rf"\b{_MONTH} \d\d? (?:to|and|until) \d\d?(?=\W*\Z)", re.I)
 _YEAR_SECONDS = 366 * 86_400
@@ -113,7 +113,7 @@ def _named_span(words: str, now: float) -> tuple[float, float]:
         today = today if said["which"].lower() == "this" else _first_of(unit, today) - timedelta(1)
         spelled = period(_CALENDAR.sub("", words), _start_of(today))
         named = spelled or Period(_first_of(unit, today), today)
-    if said := _ON_A_WEEKDAY.search(words):
+    if (said := _ON_A_WEEKDAY.search(words)) and not period(_CALENDAR.sub("", words), now):
         named = Period(*[today - timedelta((today.weekday() - times.WEEKDAYS.index(said[1].lower())) % 7)] * 2)
     return (_start_of(named.first), _start_of(named.last + timedelta(1))) if named else (-math.inf, math.inf)
 

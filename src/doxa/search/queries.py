@@ -12,7 +12,7 @@ from msgspec import structs
 
 from doxa import times
 from doxa.errors import DoxaError
-from doxa.records import Thread
+from doxa.records import BLOCK_ID, Thread
 from doxa.search import dates
 from doxa.search.terms import EVERYDAY, telling_words
 from doxa.store import Transaction, index, threads, turns
@@ -26,13 +26,15 @@ _BRANCH_FORMS = (
     re.compile(r"(?<![\w./-])([\w.]+[/-][\w./-]*\w)"),
 )
 _AS_A_PLACE = re.compile(r"\b(?:on|in|from|leave|left) (?:the )?[`\"']?\Z", re.IGNORECASE)
-_ID_CHARS, _MENTIONS_READ = 10, 3
+_LIKE_AN_ID = re.compile(r"\A\S{10,}(?= |\Z)|(?<= )[0-9a-z][\w-]{9,}(?=[?.,]?(?: |\Z))")
+_CALLS_IT_A_THREAD = re.compile(r"\b(?:in )?(?:thread|conversation) (?= |\W*\Z)|\b(?:in )?(?:thread|conversation)\Z")
+_MENTIONS_READ = 3
 _FROM = re.compile(r"from\s+(\d{1,12})")
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
-# With these and everyday words alone, a question asks what went on, and not about any subject.
-_OF_THE_PAST = {
-    stem(word) for word in ("conversation", "discuss", "done", "happen", "leave", "left", "session", "stop", "talk")
-}
+# With these words alone, a question asks what went on, and not about any subject.
+_OF_NO_SUBJECT = EVERYDAY.difference(map(stem, ("code", "commit", "file", "issue", "problem", "test"))).union(
+    map(stem, ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk", "thread"))
+)
 # A question about what the user said, which only their own messages answer.
 _VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
 _ABOUT_THE_USER = re.compile(
@@ -41,6 +43,7 @@ _ABOUT_THE_USER = re.compile(
     re.IGNORECASE,
 )
 _FORBIDS = re.compile(r"\b(?:not|never|avoid|no|stop|leave|forb[ia]d\w*)\b|n['’]t\b", re.IGNORECASE)
+_FOR_RULES = re.compile(rf"{_FORBIDS.pattern}|\b(?:instruction|rule|constraint)", re.IGNORECASE)
 _PROHIBITION = re.compile(
     r"(?:^|[,.:;] |\b(?:and|but|please|you|we) )(?:never|do not|don['’]?t|avoid|should(?:n['’]t| not)|must not|stop)\b"
     r"(?! (?:it|know|think|see|understand|get|have|need|care)\b)[^?\n]*?(?:[.!\n]|\Z)",
@@ -68,15 +71,17 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     """A filter is `since:2026-03-01` or `--since 2026-03-01`. Plain words may name a branch or a time too."""
     if not isinstance(text, str) or not text.strip():
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    query = _with_named_branch(tx, space, _with_named_thread(tx, space, with_filters(tx, space, text)))
+    query = _with_named_id(tx, space, with_filters(tx, space, text))
+    is_general = query.words.lower().startswith("what") and not _FOR_RULES.search(query.words)
+    author = "user" if is_about_the_user(query.words) else query.author
+    query = _with_named_branch(tx, space, query)
     if query.is_narrowed and (read_on := _FROM.fullmatch(query.words)):
         return structs.replace(query, words="", start=int(read_on[1]))
     since, until, rest = dates.span(subject_of(query.words), time.time())
-    is_general = query.is_narrowed and query.words.lower().startswith("what") and not _FORBIDS.search(query.words)
-    author = "user" if is_about_the_user(query.words) else query.author
-    query = structs.replace(query, author=author, period=dates.period(query.words, time.time()))
     names_a_time = (since, until) != (-math.inf, math.inf) and query.words[0] not in '"`'
-    if (names_a_time or is_general) and not _is_on_a_topic(rest):
+    asks_for_a_list = (names_a_time or (is_general and query.is_narrowed)) and not _is_on_a_topic(rest)
+    query = structs.replace(query, author=author, period=dates.period(query.words, time.time()))
+    if asks_for_a_list:
         return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     return query
 
@@ -120,15 +125,18 @@ def _narrowed(tx: Transaction, space: str, query: Query, name: str, value: str) 
     return structs.replace(query, thread=known("thread", value, thread_ids(tx, space)))
 
 
-def _with_named_thread(tx: Transaction, space: str, query: Query) -> Query:
-    """A thread's id before other words or beside a filter is a filter too."""
-    first, _, rest = query.words.partition(" ")
-    if query.thread or len(first) < _ID_CHARS or not (rest or query.is_narrowed) or _FROM.fullmatch(rest):
-        return query
-    thread = thread_named(tx, space, first)
-    if thread is None or (first != thread.id and first.isalpha()):
-        return query
-    return structs.replace(query, words=rest, thread=thread.id)
+def _with_named_id(tx: Transaction, space: str, query: Query) -> Query:
+    """A thread's id beside other words or a filter is a filter too. In "show #k3f9a2", only the id counts."""
+    block = BLOCK_ID.search(query.words, 1)
+    if block and not _is_on_a_topic(query.words.replace(block[0], "")):
+        return structs.replace(query, words=block[0])
+    for found in () if query.thread else islice(_LIKE_AN_ID.finditer(query.words), _MENTIONS_READ):
+        rest, thread = query.words.replace(found[0], "", 1).strip(), thread_named(tx, space, found[0])
+        is_meant = (rest or query.is_narrowed) and not _FROM.fullmatch(rest)
+        if thread and is_meant and (found[0] == thread.id or not found[0].isalpha()):
+            has_words = not found.start() or _is_on_a_topic(subject_of(rest)) or is_about_the_user(rest)
+            return structs.replace(query, words=_CALLS_IT_A_THREAD.sub("", rest) * has_words, thread=thread.id)
+    return query
 
 
 def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
@@ -145,6 +153,7 @@ def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
         # Alone, a word with a hyphen is more often a ticket or a term, and one with a slash a path or a branch.
         is_one = name in branches() if "/" in name or rest or is_called_one else False
         is_like_one = re.search("[/-]", name) and (is_called_one or get_close_matches(name, branches(), 1, 0.85))
+        is_like_one = is_like_one or (named[0].startswith("branch ") and not words[: named.start()].endswith("the "))
         is_a_slip = is_like_one and (is_a_place or (is_called_one and "/" in name))
         if is_one or is_a_slip:
             return _narrowed(tx, space, structs.replace(query, words=""), "branch", name)
@@ -169,7 +178,7 @@ def nearest(name: str, known: Collection[str]) -> str:
 
 
 def _is_on_a_topic(words: str) -> bool:
-    return any(stem(word.lower()) not in EVERYDAY | _OF_THE_PAST for word in telling_words(words))
+    return any(stem(word.lower()) not in _OF_NO_SUBJECT for word in telling_words(words))
 
 
 def _span(value: str) -> tuple[float, float]:
