@@ -186,6 +186,9 @@ def test_question_beside_a_filter_keeps_its_subject_and_its_author(project):
     assert "green" not in (said := project.recall("what did I say on branch main?")) and "Paint it." in said
     with pytest.raises(DoxaError, match="The nearest: main"):
         project.recall("what did we do on branch master?")
+    assert project.recall("what changed in branch protection?").startswith("Nothing matches")
+    assert project.recall("what did we commit in January 2026?").startswith("No conversation")
+    assert "nothing of the kind" in project.recall("what have I told you never to do? branch:main")
 
 
 def test_id_counts_wherever_it_stands(project):
@@ -195,7 +198,10 @@ def test_id_counts_wherever_it_stands(project):
 
     assert project.recall(f"thread {work.thread}") == project.recall(f"what happened in {work.thread}?") == outline
     assert "red" not in (found := project.recall(f"cart in thread {work.thread}")) and "is green" in found
-    assert project.recall(f"show {first_id(outline)}") == project.recall(first_id(outline))
+    assert project.recall(f"show thread `{work.thread}`") == outline
+    assert f"The nearest thread: {work.thread}" in project.recall(f"{work.thread[1:]} cart")
+    for form in ("show {}", "read block `{}`", "{}?"):
+        assert project.recall(form.format(first_id(outline))) == project.recall(first_id(outline))
 
 
 def test_blocks_are_found_for_ones_own_words_and_for_a_date_alone(project):

@@ -67,13 +67,14 @@ def recall(
         # A month alone may be somebody's name, but nobody has said it.
         return recall(space, text.replace(query.words, f"in {query.words}", 1), budget, besides, folder, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
-    is_shown = any(query.words.removeprefix("#").lower() in entry.text.lower() for entry in found.entries)
+    first = query.words.split()[0]
+    is_shown = any(first.removeprefix("#").lower() in entry.text.lower() for entry in found.entries)
     if BLOCK_ID.fullmatch(query.words) and not is_shown:
         raise DoxaError(
             f"There is no block {query.words} in space {space.name!r}. {_nearest_blocks(space, query.words)}"
         )
-    may_be_an_id = not is_shown and query.words.isalnum() and len(query.words) in _THREAD_ID_CHARS
-    if may_be_an_id and (near := get_close_matches(query.words, space.read(queries.thread_ids), 3, 0.8)):
+    may_be_an_id = not is_shown and first.isalnum() and len(first) in _THREAD_ID_CHARS
+    if may_be_an_id and (near := get_close_matches(first, space.read(queries.thread_ids), 3, 0.8)):
         return structs.replace(found, before=f"{found.before} The nearest thread: {one_line(', '.join(near))}.".strip())
     return found
 

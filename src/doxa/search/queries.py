@@ -15,7 +15,7 @@ from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Thread
 from doxa.search import dates
 from doxa.search.terms import EVERYDAY, telling_words
-from doxa.store import Transaction, index, threads, turns
+from doxa.store import Transaction, blocks, index, threads, turns
 from doxa.text import stem
 
 _NAMES = "since|until|branch|by|thread"
@@ -26,15 +26,17 @@ _BRANCH_FORMS = (
     re.compile(r"(?<![\w./-])([\w.]+[/-][\w./-]*\w)"),
 )
 _AS_A_PLACE = re.compile(r"\b(?:on|in|from|leave|left) (?:the )?[`\"']?\Z", re.IGNORECASE)
-_LIKE_AN_ID = re.compile(r"\A\S{10,}(?= |\Z)|(?<= )[0-9a-z][\w-]{9,}(?=[?.,]?(?: |\Z))")
+_LIKE_AN_ID = re.compile(r"\A[^\s`\"']{10,}(?= |\Z)|(?<=[ `\"'])[0-9a-z][\w-]{9,}(?=[`\"']?[?.,]?(?: |\Z))")
+_ENDS_IN_A_BLOCK = re.compile(rf"({BLOCK_ID.pattern})[`\"']?( from \d+)?[?.]?\Z")
 _CALLS_IT_A_THREAD = re.compile(r"\b(?:in )?(?:thread|conversation) (?= |\W*\Z)|\b(?:in )?(?:thread|conversation)\Z")
 _MENTIONS_READ = 3
 _FROM = re.compile(r"from\s+(\d{1,12})")
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
-# With these words alone, a question asks what went on, and not about any subject.
-_OF_NO_SUBJECT = EVERYDAY.difference(map(stem, ("code", "commit", "file", "issue", "problem", "test"))).union(
-    map(stem, ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk", "thread"))
-)
+# With these and everyday words alone, a question asks what went on, and not about any subject.
+_OF_THE_PAST = set(map(stem, ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk", "thread")))
+# Beside a filter, these everyday words are a subject all the same. "What files did we change in May?" asks for May.
+_OF_THE_WORK = re.compile(r"\b(?:code|commit|file|issue|problem|test)s?\b", re.IGNORECASE)
+_ABOUT = re.compile(r"\babout (?!(?:in|on|it|this|that)\b)\w", re.IGNORECASE)
 # A question about what the user said, which only their own messages answer.
 _VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
 _ABOUT_THE_USER = re.compile(
@@ -73,6 +75,7 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
     query = _with_named_id(tx, space, with_filters(tx, space, text))
     is_general = query.words.lower().startswith("what") and not _FOR_RULES.search(query.words)
+    is_general = is_general and not _OF_THE_WORK.search(query.words)
     author = "user" if is_about_the_user(query.words) else query.author
     query = _with_named_branch(tx, space, query)
     if query.is_narrowed and (read_on := _FROM.fullmatch(query.words)):
@@ -127,15 +130,15 @@ def _narrowed(tx: Transaction, space: str, query: Query, name: str, value: str) 
 
 def _with_named_id(tx: Transaction, space: str, query: Query) -> Query:
     """A thread's id beside other words or a filter is a filter too. In "show #k3f9a2", only the id counts."""
-    block = BLOCK_ID.search(query.words, 1)
-    if block and not _is_on_a_topic(query.words.replace(block[0], "")):
-        return structs.replace(query, words=block[0])
+    if (block := _ENDS_IN_A_BLOCK.search(query.words)) and blocks.get(tx, space, [block[1]]):
+        return structs.replace(query, words=block[1] + (block[2] or ""))
     for found in () if query.thread else islice(_LIKE_AN_ID.finditer(query.words), _MENTIONS_READ):
         rest, thread = query.words.replace(found[0], "", 1).strip(), thread_named(tx, space, found[0])
         is_meant = (rest or query.is_narrowed) and not _FROM.fullmatch(rest)
         if thread and is_meant and (found[0] == thread.id or not found[0].isalpha()):
-            has_words = not found.start() or _is_on_a_topic(subject_of(rest)) or is_about_the_user(rest)
-            return structs.replace(query, words=_CALLS_IT_A_THREAD.sub("", rest) * has_words, thread=thread.id)
+            has_words = _is_on_a_topic(rest) or _OF_THE_WORK.search(rest) or is_about_the_user(rest)
+            has_words = has_words or not found.start()
+            return structs.replace(query, words=_CALLS_IT_A_THREAD.sub("", rest) if has_words else "", thread=thread.id)
     return query
 
 
@@ -153,9 +156,9 @@ def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
         # Alone, a word with a hyphen is more often a ticket or a term, and one with a slash a path or a branch.
         is_one = name in branches() if "/" in name or rest or is_called_one else False
         is_like_one = re.search("[/-]", name) and (is_called_one or get_close_matches(name, branches(), 1, 0.85))
-        is_like_one = is_like_one or (named[0].startswith("branch ") and not words[: named.start()].endswith("the "))
         is_a_slip = is_like_one and (is_a_place or (is_called_one and "/" in name))
-        if is_one or is_a_slip:
+        is_said_to_be_one = re.search(rf"(?<!work )\bon branch {re.escape(name)}\b", words)
+        if is_one or is_a_slip or is_said_to_be_one:
             return _narrowed(tx, space, structs.replace(query, words=""), "branch", name)
     return query
 
@@ -178,7 +181,10 @@ def nearest(name: str, known: Collection[str]) -> str:
 
 
 def _is_on_a_topic(words: str) -> bool:
-    return any(stem(word.lower()) not in _OF_NO_SUBJECT for word in telling_words(words))
+    said = telling_words(words)
+    return bool(said and _ABOUT.search(words)) or not (EVERYDAY | _OF_THE_PAST).issuperset(
+        stem(w.lower()) for w in said
+    )
 
 
 def _span(value: str) -> tuple[float, float]:
@@ -198,7 +204,7 @@ def subject_of(question: str) -> str:
 
 
 def has_a_subject(question: str) -> bool:
-    return bool(telling_words(_FORBIDS.sub(" ", subject_of(question))))
+    return bool(telling_words(_FORBIDS.sub(" ", dates.without_dates(subject_of(question)))))
 
 
 def may_answer(question: str, said: str) -> bool:

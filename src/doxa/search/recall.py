@@ -62,7 +62,8 @@ def own_words(index: Index, question: str, limit: int, scope: Scope) -> list[Hit
     with index.db.read() as tx:
         said = admitted(tx, index.space, scope, blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED))
         said = [block for block in said if not queries.is_about_the_user(block.text)]
-        said = [block for block in said if queries.may_answer(question, typed(block.text))] or said
+        answers = [block for block in said if queries.may_answer(question, typed(block.text))]
+        said = answers if answers or scope.is_narrowed else said
         return to_hits(tx, index.space, [(block, typed(block.text)[:PASSAGE_CHARS]) for block in said[:limit]])
 
 
