@@ -68,7 +68,8 @@ def recall(
         return recall(space, text.replace(query.words, f"in {query.words}", 1), budget, besides, folder, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
     first = query.words.split()[0]
-    is_shown = any(first.removeprefix("#").lower() in entry.text.lower() for entry in found.entries)
+    as_a_word = rf"(?i)(?<![^\W_]){re.escape(first.removeprefix('#'))}(?![^\W_])"
+    is_shown = any(re.search(as_a_word, entry.text) for entry in found.entries)
     if BLOCK_ID.fullmatch(query.words) and not is_shown:
         raise DoxaError(
             f"There is no block {query.words} in space {space.name!r}. {_nearest_blocks(space, query.words)}"
