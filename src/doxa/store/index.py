@@ -188,8 +188,9 @@ def holding(
         given, order = [asked, base + numbers.start, base + numbers.stop, *[space] * bool(values)], "rowid"
     else:
         sql = "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
-        sql += " AND number >= ? AND number < ?"
-        given, order = [space, " & ".join(f"'{term}'" for term in terms), numbers.start, numbers.stop], "number"
+        # Without a filter, a range of numbers would only lead the planner away from the word index.
+        in_it = f" AND number >= {numbers.start} AND number < {numbers.stop}{in_it}"
+        given, order = [space, " & ".join(f"'{term}'" for term in terms)], "number"
     rows = tx.all(f"{sql}{in_it * bool(values)} ORDER BY {order} DESC LIMIT ?", [*given, *values, limit])
     return [number for (number,) in rows]
 
