@@ -156,10 +156,15 @@ def _whole_names(space: Space, words: str) -> str:
         return words
     # The word index knows whole names and their single parts, but no run of parts. Any share keeps meaning out.
     found = space.index.search(words, _NAMES_COMPARED, share=0.01, with_notices=False)
-    as_a_run = re.compile(rf"(?<![^\W_]){re.escape(words)}(?![^\W_])", re.IGNORECASE)
-    names = dict.fromkeys(name for hit in found for name in telling_words(hit.passage) if as_a_run.search(name))
+    asked = as_a_run(words)
+    names = dict.fromkeys(name for hit in found for name in telling_words(hit.passage) if asked.search(name))
     is_known = any(name.lower() == words.lower() for name in names)
     return words if is_known or not names else " ".join(islice(names, _NAMES_SEARCHED))
+
+
+def as_a_run(text: str) -> re.Pattern[str]:
+    """Finds a text in any letter case, with no letter or digit beside it."""
+    return re.compile(rf"(?<![^\W_]){re.escape(text)}(?![^\W_])", re.IGNORECASE)
 
 
 def _absent(words: str, unknown: set[str]) -> str:

@@ -18,7 +18,7 @@ from doxa.records import PINS_THREAD, Block, Excerpt, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
-from doxa.store import index, threads, turns
+from doxa.store import blocks, index, threads, turns
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
 
@@ -153,7 +153,8 @@ def requests(quoter: Quoter, query: Query, room: int, limit: int | None) -> Reca
         return Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), quoter.request_chars)}", one.id)
 
     found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
-    asked = map(quoter.block, quoter.space.read(index.in_scope, query, (turn.seq for turn in found)))
+    seqs = quoter.space.read(index.in_scope, query, (turn.seq for turn in found))
+    asked = filter(None, map(quoter.space.read(blocks.by_seq, seqs).get, seqs))
     own = [block for block in asked if typed(block.text) and not block.forgotten]
     return _listed(own, entry, query, room, limit) if own else Recalled(before="The user typed nothing there.")
 

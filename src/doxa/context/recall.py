@@ -13,14 +13,14 @@ from doxa import tokens
 from doxa.context import pages
 from doxa.context.instructions import list_instructions, list_pins
 from doxa.context.items import Occasion
-from doxa.context.matches import matches
+from doxa.context.matches import as_a_run, matches
 from doxa.context.pages import Entry, Recalled
 from doxa.context.quotes import REQUEST_CHARS, Quoter
 from doxa.errors import DoxaError, StoreError
 from doxa.records import BLOCK_ID, Hit, Thread
 from doxa.search import dates, queries
 from doxa.search.queries import Query
-from doxa.search.recall import admitted, named, own_words, recall_in
+from doxa.search.recall import admitted, check_limit, named, own_words, recall_in
 from doxa.space import Space
 from doxa.store import blocks, subjects
 from doxa.text import one_line
@@ -44,8 +44,8 @@ def recall(
     start: int = 0,
 ) -> Recalled:
     """In at most `budget` tokens and `limit` turns or conversations. A search leaves out the blocks `besides`."""
-    if limit is not None and limit < 1:
-        raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
+    if limit is not None:
+        check_limit(limit)
     with suppress(StoreError):
         space.catch_up()
     query, room = space.read(queries.read, text), max(budget - _FRAME_TOKENS, 40)
@@ -68,8 +68,7 @@ def recall(
         return recall(space, text.replace(query.words, f"in {query.words}", 1), budget, besides, folder, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
     first = query.words.split()[0]
-    as_a_word = rf"(?i)(?<![^\W_]){re.escape(first.removeprefix('#'))}(?![^\W_])"
-    is_shown = any(re.search(as_a_word, entry.text) for entry in found.entries)
+    is_shown = any(as_a_run(first.removeprefix("#")).search(entry.text) for entry in found.entries)
     if BLOCK_ID.fullmatch(query.words) and not is_shown:
         raise DoxaError(
             f"There is no block {query.words} in space {space.name!r}. {_nearest_blocks(space, query.words)}"
@@ -113,10 +112,13 @@ def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled
         page = pages.block_page(quoter, latest, query.start, room - tokens.estimate(listed))
         return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
     changes = pages.changes(quoter, query, room if query.start else min(room // 2, _LIST_TOKENS), limit)
-    with_its_text = [block for block in found if block.kind == "output" or pages.how_changed(block, path) == "write"]
-    if query.start or (changes.entries and not with_its_text):
+    if query.start:
         return changes
-    latest, there = (with_its_text or found)[-1], " there" * query.is_narrowed
+    whole = (block for block in reversed(found) if block.kind == "output" or pages.how_changed(block, path) == "write")
+    with_its_text = next(whole, None)
+    if changes.entries and not with_its_text:
+        return changes
+    latest, there = with_its_text or found[-1], " there" * query.is_narrowed
     left = room - pages.size(changes.entries) - 50
     if changes.entries[2:] or changes.following or (changes.entries and left < 20):
         seen = f"Its text was first seen{there} in {found[0].id}, and last in {latest.id}."

@@ -4,7 +4,7 @@
 |---|---|---|---|
 | words | An output that holds the user's answer or objection | | |
 | rule, habit | The user's words | The same for all its wordings, in either sense | "denial", if it forbids |
-| repeal | The user's words | What it ends: a "demand", a "denial", "any", or the "last" said | Its stems |
+| repeal | The user's words | What it ends, as `instructions._repealed` names that | Its stems |
 | finding, correction | A reply's sentence | The terms of a cause that is no guess | "cause", if a finding names one |
 | refutation | A sentence of a reply or of reasoning | A term of the theory | All of its terms |
 | failure | An output or a pasted text, at an error's line | The error's signature | |

@@ -147,17 +147,20 @@ def notice(message: str) -> Iterator[Noticed]:
 
 def ending(instruction: str, repeals: Iterable[Excerpt]) -> Iterator[Excerpt]:
     """Those that have only an instruction's words, and among them its first that is not plain, or else all."""
-    words = set(_subject(instruction))
-    for repeal in (one for one in repeals if words.issuperset(one.about.split())):
-        (clause, own), named = _main_clause(instruction.lower()), set(repeal.about.split())
-        sense = "denial" if _DENIES.search(clause) else "demand"
+    words = _subject(instruction)
+    if not (about_it := [one for one in repeals if set(words).issuperset(one.about.split())]):
+        return
+    clause, own = _main_clause(instruction.lower())
+    sense, is_doubtful = "denial" if _DENIES.search(clause) else "demand", _OF_DOUBTFUL_SENSE.search(clause)
+    needed = [word for word in own if word not in _PLAIN][:1] or own
+    for repeal in about_it:
+        named = repeal.about.split()
         ends = {
-            "any": True,
-            f"same_{sense}": repeal.about.split() == _subject(instruction),
-            f"replaced_{sense}": not named.isdisjoint(own),
-            sense: named.issuperset([word for word in own if word not in _PLAIN][:1] or own),
+            f"same_{sense}": named == words,
+            f"replaced_{sense}": not set(named).isdisjoint(own),
+            sense: set(named).issuperset(needed),
         }
-        if ends.get(repeal.anchor) and (repeal.anchor == "any" or not _OF_DOUBTFUL_SENSE.search(clause)):
+        if repeal.anchor == "any" or (ends.get(repeal.anchor) and not is_doubtful):
             yield repeal
 
 

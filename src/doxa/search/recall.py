@@ -35,8 +35,7 @@ def recall(index: Index, query: str, limit: int = 10, thread: str | None = None)
 def recall_in(index: Index, query: str, limit: int, scope: Scope) -> list[Hit]:
     if not isinstance(query, str) or not query.strip():
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    if not isinstance(limit, int) or limit < 1:
-        raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
+    check_limit(limit)
     query, limit = query.strip(), min(limit, _MOST_HITS)
     with index.db.read() as tx:
         if by_name := named(tx, index.space, query, limit, scope):
@@ -53,6 +52,11 @@ def recall_in(index: Index, query: str, limit: int, scope: Scope) -> list[Hit]:
     if BLOCK_ID.fullmatch(query) and not (hits := [h for h in hits if query[1:] in h.text and h.kind != "handoff"]):
         raise DoxaError(f"There is no block {query} in space {index.space!r}. Check the id, or search by words.")
     return hits
+
+
+def check_limit(limit: int) -> None:
+    if not isinstance(limit, int) or limit < 1:
+        raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
 
 
 def own_words(index: Index, question: str, limit: int, scope: Scope) -> list[Hit]:

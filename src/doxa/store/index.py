@@ -88,7 +88,7 @@ EVERYWHERE = Scope()
 def in_scope(tx: Transaction, space: str, scope: Scope, seqs: Iterable[int]) -> list[int]:
     """Those of these blocks that are, in their order."""
     seqs, (condition, values) = list(seqs), scope.condition()
-    if not scope.is_narrowed:
+    if not condition:
         return seqs
     sql = f"SELECT b.seq FROM blocks b WHERE b.space = ? AND {condition} AND b.seq IN (*)"
     kept = {seq for (seq,) in tx.among(sql, [space, *values], seqs)}
