@@ -33,6 +33,10 @@ def stem(word: str) -> str:
     return str(_local.stemmer.stemWord(word))
 
 
+def stems(words: str) -> frozenset[str]:
+    return frozenset(map(stem, words.split()))
+
+
 def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 

@@ -10,7 +10,7 @@ from doxa.clients.calls import is_clients_own, purpose_of
 from doxa.clients.outputs import was_turned_down
 from doxa.patterns import deferred
 from doxa.records import Block
-from doxa.text import stem, to_bytes, to_text, without_colours
+from doxa.text import stem, stems, to_bytes, to_text, without_colours
 
 STOP_WORDS = frozenset(
     re.findall(
@@ -23,16 +23,12 @@ STOP_WORDS = frozenset(
     )
 ) - {"own"}
 # Words of any request or question about work. A young archive has seen few of them, and would take them for rare.
-EVERYDAY = frozenset(
-    stem(word)
-    for word in re.findall(
-        r"\w+",
-        """actually add ago already anything back better change check code come commit continue earlier else ever file
-        find fine fix get give go good great happen help issue keep know last let like look make maybe mean need new
-        next now ok okay one please previous problem put real really reason remember right run say see show something
-        start still sure take tell test thank thing think time try update use want way well work wrong yeah yes yet
-        across against around behind between onto within without""",
-    )
+EVERYDAY = stems(
+    """actually add ago already anything back better change check code come commit continue earlier else ever file
+    find fine fix get give go good great happen help issue keep know last let like look make maybe mean need new
+    next now ok okay one please previous problem put real really reason remember right run say see show something
+    start still sure take tell test thank thing think time try update use want way well work wrong yeah yes yet
+    across against around behind between onto within without"""
 )
 # English verbs and nouns whose forms no suffix rule connects.
 _IRREGULAR = {
