@@ -15,28 +15,23 @@ from msgspec import Struct
 from doxa.patterns import deferred
 from doxa.records import Excerpt
 from doxa.search.terms import telling_words
-from doxa.text import hashed, stem
-
-
-def _stems(words: str) -> frozenset[str]:
-    return frozenset(map(stem, words.split()))
-
+from doxa.text import hashed, stem, stems
 
 # Words that carry a request, and say nothing of it.
-_LIGHT = _stems(
+_LIGHT = stems(
     "please pls ok okay yes yeah yep let lets like want need give put make get sure try maybe also now thanks "
     "anymore longer ever always "
     "take look start continue one thing things stuff something bit really super next us im cool great good"
 )
 # The everyday acts of an agent, and what it does them to. A request made only of these says whether, and not how.
-_PLAIN = _stems(
+_PLAIN = stems(
     "commit pr prs pull request branch main master change changes review fix run rerun test lint linter linting check "
     "add update open create write read remove rebase code issue error comment file repo ci build fail latest current "
     "state implement plan command work address feedback conflict resolve readme docs explain summary summarize show "
     "staged version locally local git bug failure find investigate"
 )
 # Asking for one of these is leave for that one time.
-_GRAVE = _stems(
+_GRAVE = stems(
     "push merge deploy delete drop release publish force reset wipe erase sudo rm destroy ship approve skip "
     "prod production live migration migrate bypass disable ignore overwrite straight directly"
 )
@@ -56,20 +51,26 @@ _VERBS = (
     r"|don['’]?t|without|with|in)\b"
 )
 _IS_AN_ORDER = deferred(rf"\s*{_LEAD}(?:{_ASKS}|{_VERBS}(?! (?:you|we|i|they|does|is)\b))", re.IGNORECASE)
+# "Never emojis" has the form of "never loads". It is a rule if it names a thing in a text, or the text that has it.
+_OF_A_TEXT = (
+    r"(?:(?:tab|space|semicolon|comma|quote|brace|dashe|emoji|comment|docstring|todo|abbreviation|secret|global|mock"
+    r"|fixture|enum|(?:data)?classe|annotation|assertion|ternarie|wildcard)s\b"
+    r"|\w+s in (?:\w+ )?(?:code|comments|docs|names|commits|messages|titles|prs|the readme)\b)"
+)
 _STATES_A_RULE = deferred(
     rf"(?:^(?:[-*] )?|[,:;] ){_LEAD}(?:(?:you|we) (?:should |must )?)?(?:always|never)\b"
     r"(?! (?:mind|seen|been|had|got|get|the|a|an|thought|knew|saw|heard|happy|good"
     r"|\w{2,}(?<!br)ing|\w+[^e]ed|\w+[^sua]s|\w+(?:ible|ful))\b)"
-    r"|^no(?= [^,]+, ever\b)|\b(?:anymore|any more)\W*$"
-    r"|\b(?:from now on|going forward|in (?:the )?future,|as a rule|in general,|whenever you|(?:every|each) time you"
+    rf"|^(?:(?:[-*] )?{_LEAD}(?:always|never)(?= {_OF_A_TEXT}(?! (?:out|the|an?|my|me|it)\b))|no(?= [^,]+, ever\b))"
+    r"|\b(?:any ?more\W*$"
+    r"|from now on|going forward|in (?:the )?future,|as a rule|in general,|whenever you|(?:every|each) time you"
     r"|(?:don['’]?t|do not) ever|in this (?:repo|project|codebase)\b,? (?:we|use)|our convention|remember (?:to|that)"
     r"|(?:i|we) (?:(?:generally |usually |really )?(?:prefer|dislike|hate)|(?:don['’]?t|do not) like)\b"
     r"(?! (?:the|this|that|these|those|your|how)\b(?! you|.* over ))|i(?:['’]ll| will)? handle"
     r"|(?:you|we) (?:should|must)(?: not|n['’]t| never)(?! have \w+(?:ed|en|ne)\b)|(?:should|must) always"
     r"|i told you (?:to|not|never)"
     rf")|^{_LEAD}(?:stop \w+ing(?!.* (?:when|if|once|while) (?:the|an?|it)\b)"
-    r"|we (?:use|keep(?! on| \w+ing)|only(?! ha[vd]| g[eo]t| need| see)|don['’]?t use|do not use))\b",
-    re.IGNORECASE,
+    r"|we (?:use|keep(?! on| \w+ing)|only(?! ha[vd]| g[eo]t| need| see)|don['’]?t use|do not use))\b"
 )
 # "Whenever you" and "anymore" are as common in the report of a bug, where a thing does or fails to do something.
 _REPORTS_A_BEHAVIOUR = deferred(
@@ -92,7 +93,8 @@ _REPEALS_ALONE = deferred(
 )
 # With these, there is no telling from a "not" whether two sentences agree.
 _OF_DOUBTFUL_SENSE = deferred(r"\b(?:without|hate|dislike|handle|remove|fix|skip|asking)\b")
-_IN_PLACE_OF = deferred(r"(?:, not|instead of|rather than) ([^,;]+)", re.IGNORECASE)
+# Its groups are what must stay before it, and what is given up.
+_IN_PLACE_OF = deferred(r"(?:(\balways [^,]+), never|, not|instead of|rather than) ([^,;]+)", re.IGNORECASE)
 # What ties a sentence to its moment.
 _MOMENT = r"for now|this (?:time|once|one|pr|branch|case|change|file)|right now|yet|today"
 _OF_THE_MOMENT = deferred(rf"\b(?:{_MOMENT}|option \w|it|that one)\b|://|#\d")
@@ -131,13 +133,13 @@ def notice(message: str) -> Iterator[Noticed]:
             continue
         cue = _cue_of_a_rule(lower := text.lower())
         for sense, said in _repealed(lower, bool(cue), is_alone=text == message.strip()):
-            if stems := _subject(said) or ["that"] * (sense == "last"):
-                yield Noticed("repeal", *sentence.span(), sense, " ".join(stems))
+            if named := _subject(said) or ["that"] * (sense == "last"):
+                yield Noticed("repeal", *sentence.span(), sense, " ".join(named))
         if cue:
             # An order that only stands before the rule is no part of it.
             skipped = cue.start() if _gives_leave(text[: cue.start()]) and _words(text[cue.end() :]) else 0
             rule = _SENTENCE.search(own, own.index(text, sentence.start()) + skipped) or sentence
-            yield _noticed("rule", rule, sorted(_words(_STATES_A_RULE.sub(" ", rule[0].strip()))))
+            yield _noticed("rule", rule, sorted(_words(_STATES_A_RULE.sub(" ", _chosen(rule[0].strip().lower())))))
             continue
         for clause in _CLAUSE.finditer(own, *sentence.span()):
             words = _words(clause[0])
@@ -188,14 +190,19 @@ def _repealed(sentence: str, is_rule: bool, is_alone: bool) -> Iterator[tuple[st
         # A condition before the clause narrows it, and a reason after it does not.
         said = _STATES_A_RULE.sub(" ", sentence.partition(clause)[0] + clause)
         yield "demand" if _DENIES.search(clause) else "denial", said
-    yield from (("replaced_demand", given_up) for given_up in _IN_PLACE_OF.findall(sentence) if is_rule)
+    yield from (("replaced_demand", given_up) for _, given_up in _IN_PLACE_OF.findall(sentence) if is_rule)
 
 
 def _main_clause(rule: str) -> tuple[str, list[str]]:
     """The first that says what to do, with its subject."""
-    clauses = [one.strip() for one in _IN_PLACE_OF.sub("", rule).split(",")]
+    clauses = [one.strip() for one in _chosen(rule).split(",")]
     ordered = sorted(clauses, key=lambda one: bool(re.match(_CONDITION, one)))
     return next(((one, own) for one in ordered if (own := _subject(_STATES_A_RULE.sub(" ", one)))), ("", []))
+
+
+def _chosen(rule: str) -> str:
+    """Without what it gives up: "tabs, not spaces" and "spaces, not tabs" have the same words."""
+    return _IN_PLACE_OF.sub(r"\1", rule)
 
 
 def _subject(text: str) -> list[str]:
@@ -207,11 +214,11 @@ def _gives_leave(clause: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    stems = (stem(word.lower()) for word in telling_words(_DENIES.sub(" ", text)) if len(word) > 1)
-    return [word for word in stems if word not in _LIGHT]
+    found = (stem(word.lower()) for word in telling_words(_DENIES.sub(" ", text)) if len(word) > 1)
+    return [word for word in found if word not in _LIGHT]
 
 
 def _noticed(kind: Literal["rule", "habit"], found: re.Match[str], words: list[str] | tuple[str, str]) -> Noticed:
     lead = re.match(rf"[\s,:;*-]*{_LEAD}", found[0], re.IGNORECASE)
     start, anchor = found.start() + (lead.end() if lead else 0), hashed(" ".join(words).encode(), 5)
-    return Noticed(kind, start, found.end(), anchor.hex(), "denial" * bool(_DENIES.search(found[0])))
+    return Noticed(kind, start, found.end(), anchor.hex(), "denial" * bool(_DENIES.search(_chosen(found[0]))))

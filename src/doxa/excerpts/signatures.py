@@ -6,30 +6,31 @@ import re
 
 from doxa.clients.outputs import telling_lines
 from doxa.patterns import deferred
-from doxa.text import hashed, without_colours
+from doxa.text import hashed, stem, stems, without_colours
 
 # A path, an address, a remark in brackets, and any word with a digit in it.
 _PARTICULARS = deferred(r"\[[^\]]*\]|\([^)]*\)|[^\s:]*[/\\][^\s:]*|[^\s:]*\d[^\s:]*")
+# A number that is named as a status is a cause, and no particular.
+_STATUS = deferred(
+    r"(?:\b(?:status(?:_?code)?|code|errno|(?:os |win)error|exit(?:ed)?(?: with)?|signal)[ :=(\"]+-?(?=\d{1,3}\b)"
+    r"|(?:\bhttp(?:/[\d.]+)?|error|returned|responded with)[ :=(]+(?=[45]\d\d\b)"
+    r"|\b(?=[45]\d\d \(?(?:unauthorized|forbidden|bad gateway|too many|internal server)))(\d+)(?![.:/-]?\w)"
+)
 _WORD = deferred(r"[^\W\d][\w.-]*\w|[^\W\d]")
 # Every failing run has these words, so they tell nothing of its cause.
-_OF_ANY_FAILURE = frozenset(
-    re.findall(
-        r"\w+",
-        """error errors err fail failed failure failures failing fatal panic exit exited status code with
-        command process traceback most recent call last test tests passed task in the of a an to and
-        warning npm make found""",
-    )
+_OF_ANY_FAILURE = stems(
+    "error err fail failure fatal panic exit status code with command process traceback most recent call last test "
+    "passed task in the of a an to and warning npm make found"
 )
 # A tool ends every failure with such advice.
-_ADVICE = deferred(r"complete log|more (?:info|detail)|--help|re-?run with|full (?:log|output|trace)", re.IGNORECASE)
+_ADVICE = deferred(r"complete log|more (?:info|detail)|--help|re-?run with|full (?:log|output|trace)")
 # Where a thing is missing, its name is the cause, and where a value is missing, the file that used it tells most.
-_MISSING = deferred(r"cannot find|not found|no such|no module|resolve|keyerror", re.IGNORECASE)
-_NO_VALUE = deferred(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range", re.IGNORECASE)
+_MISSING = deferred(r"cannot find|not found|no such|no module|resolve|keyerror")
+_NO_VALUE = deferred(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range")
 # A test runner words every failed comparison alike, so only the test's file tells one from another.
 _COMPARES = deferred(
-    r"\bexpect\((?!.* is not a function)|(?:^|[-:E] +)assert\b"
-    r"|assertion.*(?:expected|[!=]=|equal|differ|\bnot (?:true|false|none|found in|raised)\b)",
-    re.IGNORECASE,
+    r"\bexpect\((?!.* is not a function)|(?:^|[-:e] +)assert\b"
+    r"|assertion.*(?:expected|[!=]=|equal|differ|\bnot (?:true|false|none|found in|raised)\b)"
 )
 _QUOTED_NAME = deferred(r"""['"`](?:[^'"`\s]*[/\\])?([^'"`\s/\\]+)['"`]""")
 _FRAME = deferred(r"(?<![\w-])([\w-]+(?:\.test|\.spec)?\.[a-z]{1,4})(?:\", line \d|:[\d:])")
@@ -58,26 +59,29 @@ def without_particulars(error: str) -> str:
 
 
 def _culprit(text: str, start: int, stop: int) -> str:
-    if (compares := _COMPARES.search(text[start:stop])) or _NO_VALUE.search(text, start, stop):
+    lower = text[start:stop].lower()
+    if (compares := _COMPARES.search(lower)) or _NO_VALUE.search(lower):
         # Python puts the innermost frame just before the error, and others just after it.
         before = _FRAME.findall(text, max(start - _LINE_CHARS, 0), stop)[::-1]
         frames = before + _FRAME.findall(text, stop, stop + _LINE_CHARS)
         tests = [name for name in frames if compares and ("test" in name or "spec" in name)]
         return str((tests or frames or [""])[0])
-    names = _QUOTED_NAME.findall(text, start, stop) if _MISSING.search(text, start, stop) else []
+    names = _QUOTED_NAME.findall(text, start, stop) if _MISSING.search(lower) else []
     return re.sub(r"\w*\d\w*", "", names[0]) if names else ""
 
 
 def _signature(line: str, culprit: str) -> str:
     """Programs wrap an error as "outer: inner", and the innermost says what went wrong."""
-    words: list[str] = []
-    for part in reversed(re.split(r":\s", without_colours(line).lower())):
+    words, lower = list[str](), without_colours(line).lower()
+    for part in reversed(re.split(r":\s", lower)):
         words[:0] = _WORD.findall(without_particulars(part))
         # The system's own wording, such as "no such file or directory", fits any cause.
         if len(words) >= _TAIL_WORDS and " ".join(words) not in _SYSTEM_ERRORS:
             break
     said = " ".join(words)
-    is_telling = len(words) >= _LEAST_WORDS and not _OF_ANY_FAILURE.issuperset(words) and said not in _SYSTEM_ERRORS
-    if not (culprit or (is_telling and not _COMPARES.search(line))) or _ADVICE.search(line):
+    is_generic = said in _SYSTEM_ERRORS or all(stem(word) in _OF_ANY_FAILURE for word in words)
+    is_telling = len(words) >= _LEAST_WORDS and not is_generic and not _COMPARES.search(lower)
+    if not (culprit or is_telling) or _ADVICE.search(lower):
         return ""
-    return hashed(f"{said} {culprit}".encode("utf-8", "replace"), 8).hex()
+    status = "".join(_STATUS.findall(lower)[-1:])
+    return hashed(f"{said} {culprit}{status}".encode("utf-8", "replace"), 8).hex()
