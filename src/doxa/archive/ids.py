@@ -83,6 +83,11 @@ def exchange_keys(protocol: str, marks: Iterable[bytes], reply: Sequence[Message
     return [digest(protocol, mark, signature) for mark in dict.fromkeys(marks)]
 
 
+def resume_anchor(tip: bytes) -> bytes:
+    """Notes that a session was resumed while this node was its last."""
+    return digest("resumed", tip)
+
+
 def call_anchor(message: Message) -> bytes | None:
     """Names a message by its first call, where that call's id is unlikely to occur in another thread."""
     call = next((part for part in message.parts if part.kind == "call"), None)

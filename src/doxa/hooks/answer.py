@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from doxa.archive import ids
 from doxa.archive.growth import find_thread
 from doxa.clients.events import Answer, Event
 from doxa.clients.messages import FROM_A_HOOK, author_by_wording
@@ -17,7 +18,7 @@ from doxa.errors import StoreError
 from doxa.hooks import backlog, follower, past
 from doxa.records import Thread
 from doxa.space import Space
-from doxa.store import threads
+from doxa.store import nodes, threads
 
 # How long a hook archives before it answers: where the client waits for the answer, and where it does not.
 _SECONDS_IF_AWAITED, _SECONDS_OTHERWISE = 3, 5
@@ -84,6 +85,9 @@ def _occasion_of(space: Space, event: Event, thread: Thread) -> Occasion | None:
             threads.describe(tx, space.name, Thread(id=thread.id, closed=time.time() * (event.moment == "end")))
             threads.set_owed(tx, space.name, thread.id, event.moment == "compacting")
         return Occasion(kind="compaction", thread=thread) if is_owed else None
+    if event.moment == "resume" and thread.tip:
+        with suppress(StoreError), space.db.write(space.name, durable=False) as tx:
+            nodes.put_anchors(tx, space.name, thread.id, [ids.resume_anchor(thread.tip)])
     match event.moment:
         case "prompt" if thread.origin != "parent" and author_by_wording(event.prompt) == "user":
             return Occasion(kind="prompt", thread=thread, text=event.prompt)
