@@ -63,7 +63,7 @@ class Project:
 
     def git(self, *arguments):
         identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
-        subprocess.run(["git", *identity, *arguments], cwd=self.folder, check=True, capture_output=True)
+        return subprocess.check_output(["git", *identity, *arguments], cwd=self.folder, text=True)
 
 
 def run(command, output):

@@ -1,6 +1,7 @@
 """Asks a project's git checkout what has become of earlier work, since people edit files and merge branches too."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, cached_property, partial
@@ -29,7 +30,7 @@ class Checkout:
         """Whether what is checked out has a branch's commits. None for a branch that git does not know."""
         if branch == self.branch:
             return True
-        return branch in self._merged if branch in self._branches else None
+        return branch in self._git(*_LIST_BRANCHES, "--merged=HEAD") if branch in self._branches else None
 
     def changed_since(self, paths: Iterable[str], moment: float) -> list[str]:
         """A checkout touches files without changing them, so git has the last word on those that look new."""
@@ -44,17 +45,17 @@ class Checkout:
         untracked = self._git("ls-files", "--others", "--", *touched)
         return [path for path in touched if path in (*committed, *edited, *untracked)]
 
-    @cached_property
-    def _has_reftable(self) -> bool:
-        return self._folder is not None and (project_of(self._folder).git_folder / "reftable").is_dir()
+    def commits_since(self, moment: float) -> set[str] | None:
+        """The first seven digits of those that are on a branch, and not reverted. None where there is no git."""
+        since = f"--since={moment - _LAG_SECONDS:.0f}"
+        log = "\n".join(self._git("log", "--branches", "HEAD", since, "--format=%H%n%b", "--"))
+        reverted = re.findall(r"This reverts commit (\w{7})", log)
+        return set(re.findall(r"(?m)^(\w{7})\w{33,}$", log)).difference(reverted) if self._asks_git else None
 
-    @property
+    @cached_property
     def _asks_git(self) -> bool:
-        return bool(self.branch) or self._has_reftable
-
-    @cached_property
-    def _merged(self) -> list[str]:
-        return self._git(*_LIST_BRANCHES, "--merged=HEAD")
+        """A reftable hides the branch from anyone but git."""
+        return bool(self.branch or (self._folder and (project_of(self._folder).git_folder / "reftable").is_dir()))
 
     @cached_property
     def _branches(self) -> list[str]:

@@ -8,12 +8,12 @@ from itertools import islice
 from msgspec import Struct
 
 from doxa.clients import shell
-from doxa.clients.messages import typed
 from doxa.context import digest, wording
 from doxa.context.items import Item
 from doxa.context.quotes import Quoter
 from doxa.context.render import frame_tokens
 from doxa.context.reversals import is_undone
+from doxa.context.sentences import in_their_setting
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
@@ -21,7 +21,6 @@ from doxa.records import Excerpt, Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.search.turns import find_turns
 from doxa.store import blocks, turns
-from doxa.store.blocks import without_cd
 
 _EXPLAINS = deferred(
     r"\b(?:because|caused?|due to|block(?:s|ed|ing)|sandbox|instead|needs?|requires?|missing|isn['’]t|cannot|can['’]t"
@@ -87,7 +86,7 @@ def _answered_pastes(quoter: Quoter, met: list[Excerpt], error: set[str]) -> set
         said = " ".join(one.text for one in findings.ranked(quoter.block(turn.outcome).text))
         return bool(error.intersection(terms(said)) - _OF_ANY_ERROR or quoter.excerpts(turn.thread, ["change"], turn))
 
-    held = filter(None, (quoter.space.read(turns.holding, one.thread, one.seq) for one in pastes))
+    held = filter(None, (quoter.turn(one.thread, one.seq) for one in pastes))
     return {turn.seq for turn in held if turn.outcome and is_answered(turn)}
 
 
@@ -97,10 +96,8 @@ def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], pasted: set[int],
     of_the_error = set(query_terms(error)) - _OF_ANY_ERROR
 
     def asks_why(turn: Turn) -> bool:
-        request = quoter.request(turn) if turn.seq > first_met.get(turn.thread, math.inf) else None
-        asked = typed(request.text)[:_SENTENCE_CHARS] if request else ""
-        shared = of_the_error.intersection(query_terms(asked))
-        return bool(_ASKS_WHY.search(asked)) and len(shared) >= _SHARED_TERMS
+        asked = quoter.asked(turn)[:_SENTENCE_CHARS] if turn.seq > first_met.get(turn.thread, math.inf) else ""
+        return bool(_ASKS_WHY.search(asked)) and len(of_the_error.intersection(query_terms(asked))) >= _SHARED_TERMS
 
     search = find_turns(quoter.space.index, error)
     answered = [one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.outcome]
@@ -109,18 +106,13 @@ def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], pasted: set[int],
     return digest.of_turns(quoter, search, about_it[:_TURNS_QUOTED], room)
 
 
-def _spread(failures: list[Excerpt]) -> list[Excerpt]:
-    """Of each thread the first, which was worked out, and the last, which had all that was learned."""
-    ends = ({one.thread: one for one in order}.values() for order in (failures, reversed(failures)))
-    return sorted({one for some in ends for one in some}, key=lambda one: (-one.at, one.seq))[:_OCCURRENCES]
-
-
 def _standing_remedies(quoter: Quoter, met: list[Excerpt], error: set[str]) -> Iterator[_Remedy]:
     """The best first. What the user had undone is no cure."""
-    held = ((one, quoter.space.read(turns.holding, one.thread, one.seq)) for one in _spread(met))
-    for one in sorted(
-        (_remedy(quoter, failure, turn, error) for failure, turn in held if turn), key=lambda r: -r.worth
-    ):
+    # Of each thread the first, which was worked out, and the last, which had all that was learned.
+    ends = {end for order in (met, met[::-1]) for end in {one.thread: one for one in order}.values()}
+    latest = sorted(ends, key=lambda one: (-one.at, one.seq))[:_OCCURRENCES]
+    found = (_remedy(quoter, one, turn, error) for one in latest if (turn := quoter.turn(one.thread, one.seq)))
+    for one in sorted(found, key=lambda one: -one.worth):
         if one.worth > 0 and not is_undone(quoter, one.turn, " ".join(one.lines)):
             yield one
 
@@ -138,18 +130,19 @@ def _remedy(quoter: Quoter, failure: Excerpt, turn: Turn, error: set[str]) -> _R
     worth, lines, has_passed = 0.0, [], False
     if sentences and (best := max(sentences, key=lambda one: one[0]))[0] >= 1.5:
         worth, block, start, _ = best
-        following = [text for _, other, at, text in sentences if other is block and at >= start][:2]
-        lines.append(quoter.line(block, " ".join(following), _SENTENCE_CHARS))
+        following = [(at, text) for _, other, at, text in sentences if other is block and at >= start][:2]
+        said = in_their_setting(quoter, block, {at: quoter.clean(text, _SENTENCE_CHARS) for at, text in following})
+        lines.append(quoter.line(block, said, len(said)))
     for cure in (one for one in sequel if one.kind == "cure"):
         failed, passed = quoter.block(failure.seq), quoter.block(cure.seq)
         runs = quoter.space.read(blocks.runs, failure.thread, range(failure.seq + 1, cure.seq), 4)
-        steps = [f"ran {_command(quoter, run)}" for _, run in reversed(runs) if shell.checks_of(run)]
+        steps = [f"ran `{quoter.command(run, _COMMAND_CHARS)}`" for _, run in reversed(runs) if shell.checks_of(run)]
         changed = {one.about for one in found if one.kind == "change" and failure.seq < one.seq < cure.seq}
         steps += [f"changed {quoter.clean(', '.join(sorted(changed)), _COMMAND_CHARS)}"] if changed else []
         # Where much happened in between, or nothing, there is no telling what helped.
         if len(steps) + len(changed) <= 3 and (steps or passed.subject != failed.subject):
             before = f"you {' and '.join(steps)}, and " if steps else ""
-            lines.append(f"Then {before}{_command(quoter, passed.subject)} passed ({passed.id}).")
+            lines.append(f"Then {before}`{quoter.command(passed.subject, _COMMAND_CHARS)}` passed ({passed.id}).")
             worth, has_passed = worth + 1, True
     return _Remedy(worth, failure, turn, lines, has_passed)
 
@@ -158,7 +151,3 @@ def _how_well_it_explains(sentence: str, error: set[str]) -> float:
     """The reply after a failure may be about something else."""
     shared = len(error.intersection(terms(sentence)) - _OF_ANY_ERROR)
     return min(shared, 3) + 1.5 * bool(_EXPLAINS.search(sentence) and (shared or _OF_A_RUN.search(sentence)))
-
-
-def _command(quoter: Quoter, command: str) -> str:
-    return f"`{quoter.clean(quoter.space.archive.redact(without_cd(command)), _COMMAND_CHARS)}`"

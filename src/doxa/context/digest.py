@@ -11,7 +11,7 @@ from doxa.context import wording
 from doxa.context.items import cost_of
 from doxa.context.quotes import Quotation, Quoter
 from doxa.context.reversals import reversals
-from doxa.context.sentences import MOST_CHARS, Judge, Worths, as_hits, weigh
+from doxa.context.sentences import MOST_CHARS, Judge, Worths, as_hits, in_their_setting, weigh
 from doxa.records import Block, Turn
 from doxa.search.turns import Found, Search
 
@@ -38,14 +38,13 @@ def of_turns(
     # The question at hand may be archived already, and is no answer however well it matches.
     least_odds = least_chance * sum(math.exp(worth) for one, worth in worths.items() if one.block.author != "user")
     worths = as_hits(worths, search.weights) if quoter.is_asked else worths
-    within = partial(_within, cache(partial(_heading_cost, quoter)), least_odds)
+    heading_cost = cache(lambda turn: _HEADING_TOKENS + cost_of(quoter.where(turn) + _request_line(quoter, turn)))
+    within = partial(_within, heading_cost, least_odds)
     if not (chosen := within(worths, room)):
         return []
-    said = {
-        found.turn: " ".join(one.text for one in chosen if one.turn == found.turn and one.block.author == "model")
-        for found in near
-        if any(one.turn == found.turn for one in worths)
-    }
+    weighed, replies = {one.turn for one in worths}, [one for one in chosen if one.block.author == "model"]
+    turns = (found.turn for found in near if found.turn in weighed)
+    said = {turn: " ".join(one.text for one in replies if one.turn == turn) for turn in turns}
     # Of one thread, the later word comes first.
     threads = [turn.thread for turn in said]
     order = sorted(said, key=lambda turn: (threads.index(turn.thread), -turn.seq))
@@ -71,12 +70,9 @@ def of_turns(
     for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):
         # What the thread was told already leaves no room to lesser sentences.
         chosen = [one for one in within(worths, budget) if not quoter.was_told(one.text)]
-        by_turn = ([one for one in chosen if one.turn == turn] for turn in dict.fromkeys(order))
-        digests = [
-            _digest(quoter, quotes, marks.get(quotes[0].turn, ""))
-            for quotes in by_turn
-            if any(one.turn in overruling or _tells_anything(quoter, one) for one in quotes)
-        ]
+        # An old question with no answer tells something only if it was searched for.
+        telling = {one.turn for one in chosen if quoter.is_asked or one.turn in overruling or one.text[-1:] != "?"}
+        digests = [_digest(quoter, turn, chosen, marks.get(turn, "")) for turn in sorted(telling, key=order.index)]
         if sum(cost_of(one.text) for one in digests) <= room:
             quoter.told.update(one.block.id for one in chosen)
             return digests
@@ -94,22 +90,12 @@ def written(quoter: Quoter, turn: Turn, quotes: Sequence[tuple[Block, str]], not
 
 
 def _request_line(quoter: Quoter, turn: Turn) -> str:
-    request = quoter.request(turn)
-    if request is None:
+    if (request := quoter.request(turn)) is None:
         return ""
     text = quoter.clean(typed(request.text), quoter.request_chars)
     # Who searches may want to read the rest.
     way_to_it = f" {request.id}" * (quoter.is_asked and text.endswith("…"))
     return f"{wording.speaker(request.author)}{way_to_it}: {text}"
-
-
-def _tells_anything(quoter: Quoter, quote: Quotation) -> bool:
-    """An old question with no answer does only if it was searched for."""
-    return quoter.is_asked or not quote.text.endswith("?")
-
-
-def _heading_cost(quoter: Quoter, turn: Turn) -> int:
-    return _HEADING_TOKENS + cost_of(quoter.where(turn) + _request_line(quoter, turn))
 
 
 def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: Worths, budget: int) -> list[Quotation]:
@@ -128,12 +114,9 @@ def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: Wort
     return chosen
 
 
-def _digest(quoter: Quoter, quotes: list[Quotation], mark: str) -> Digest:
-    """In the order in which they were said, with a mark where something stood between two sentences of a block."""
-    texts: dict[Block, str] = {}
-    end, turn = 0, quotes[0].turn
-    for one in sorted(quotes, key=lambda one: (one.block.seq, one.start)):
-        before = f"{texts[one.block]}{' ' if one.start - end < 8 else ' … '}" if one.block in texts else ""
-        texts[one.block], end = before + one.text, one.start + len(one.text)
-    text = written(quoter, turn, list(texts.items()), mark)
-    return Digest(turn, next(iter(texts)).id, text)
+def _digest(quoter: Quoter, turn: Turn, chosen: list[Quotation], mark: str) -> Digest:
+    by_block: dict[Block, dict[int, str]] = {}
+    for one in sorted((one for one in chosen if one.turn == turn), key=lambda one: one.block.seq):
+        by_block.setdefault(one.block, {})[one.start] = one.text
+    texts = [(block, in_their_setting(quoter, block, quoted)) for block, quoted in by_block.items()]
+    return Digest(turn, texts[0][0].id, written(quoter, turn, texts, mark))

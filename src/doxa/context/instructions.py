@@ -105,13 +105,13 @@ def pinned(quoter: Quoter, room: int) -> Iterator[Item]:
 
 
 def noticed(quoter: Quoter, room: int) -> Iterator[Item]:
-    """A thread has its own words already."""
+    """They stand in the order of time, which their days alone do not show. A thread has its own words already."""
     frame, own = quoter.occasion.frame, quoter.occasion.thread.id
-    for number, one in enumerate(_instructions(quoter) if frame is None or frame.is_users_own else ()):
+    for one in _instructions(quoter) if frame is None or frame.is_users_own else ():
         if own not in one.threads:
             often = f"in {counted(len(one.threads), 'conversation')}, last " if one.threads[1:] else ""
-            text = f'- "{one.text}" ({often}on {day(timestamp(one.at))}, {one.block})'
-            yield Item.of("instruction", text, one.id, one.block, "repeated" if often else "stated as a rule", number)
+            text = f'- "{one.text}" ({often}on {day(at := timestamp(one.at))}, {one.block})'
+            yield Item.of("instruction", text, one.id, one.block, "repeated" if often else "stated as a rule", at)
 
 
 def _pinned_blocks(space: Space) -> list[Block]:

@@ -1,11 +1,13 @@
 """Quotes the archive: who said it, when and where, and whether it still stands."""
 
+import math
 import posixpath
 from collections.abc import Collection, Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from doxa.archive import ids
 from doxa.clients.messages import is_pin, is_request, typed
 from doxa.context import wording
 from doxa.context.checkout import Checkout
@@ -31,6 +33,7 @@ _SHARED_TERMS = 3
 # A file counts as rewritten once so many turns have changed it.
 _REWRITES, _CHANGES_READ = 5, 60
 _CAUSES_READ = 100
+_GONE = Block("", 0, "", "other", "", 0, FORGOTTEN, forgotten=True)
 
 
 class Quotation(Struct, frozen=True):
@@ -51,12 +54,15 @@ class Quoter:
         self.is_asked = occasion.kind == "recall"
         # The blocks that this occasion has quoted so far.
         self.told: set[str] = set()
-        self._blocks: dict[int, Block] = {}
-        self._threads: dict[str, Thread] = {}
+        self.block = cache(lambda seq: space.read(blocks.by_seq, [seq]).get(seq) or structs.replace(_GONE, seq=seq))
+        self.thread = cache(lambda name: space.read(threads.get, [name]).get(name, Thread(id=name)))
+        # The turn that a block belongs to, or else the thread's last.
+        self.turn = cache(lambda thread, seq=2**62: space.read(turns.holding, thread, seq))
         self._paths_in = cache(lambda text: set(_PATH.findall(text)))
         self._changes_of = cache(lambda name: space.read(turns.anchored, "change", name, _CHANGES_READ))
         self._excerpts = cache(lambda thread, kinds, seqs: space.read(turns.excerpts, thread, kinds, seqs))
-        self.off_path = cache(lambda thread: _off_path(space, thread))
+        self._causes = cache(lambda: space.read(turns.latest_findings, "finding", _CAUSES_READ))
+        self._rewound = cache(partial(_rewound, space))
 
     @cached_property
     def beliefs_version(self) -> int:
@@ -70,30 +76,11 @@ class Quoter:
         return self.is_asked or (is_prompt and bool(_ASKS_OF_THE_PAST.search(self.occasion.text, 0, _QUESTION_CHARS)))
 
     @cached_property
-    def _causes(self) -> list[Excerpt]:
-        """The latest findings that name one, in other threads. This one may only have fallen for an old theory."""
-        found = self.space.read(turns.latest_findings, "finding", _CAUSES_READ)
-        return [one for one in found if one.thread != self.occasion.thread.id]
-
-    @cached_property
     def last_said(self) -> list[Block]:
         """The request and the latest reply of this thread's last answered turn."""
-        thread = self.occasion.thread.id
-        turn = self.space.read(turns.holding, thread, 2**62)
-        if turn and not turn.outcome:
-            turn = self.space.read(turns.holding, thread, turn.seq - 1)
+        if (turn := self.turn(self.occasion.thread.id)) and not turn.outcome:
+            turn = self.turn(turn.thread, turn.seq - 1)
         return [self.block(seq) for seq in (turn.seq, turn.outcome) if seq] if turn else []
-
-    def block(self, seq: int) -> Block:
-        if seq not in self._blocks:
-            gone = Block("", seq, "", "other", "", 0, FORGOTTEN, forgotten=True)
-            self._blocks[seq] = self.space.read(blocks.by_seq, [seq]).get(seq, gone)
-        return self._blocks[seq]
-
-    def thread(self, name: str) -> Thread:
-        if name not in self._threads:
-            self._threads[name] = self.space.read(threads.get, [name]).get(name, Thread(id=name))
-        return self._threads[name]
 
     def is_own(self, name: str) -> bool:
         """Whether the occasion's thread is this one, or a fork of it, which has the same first message."""
@@ -110,16 +97,22 @@ class Quoter:
         block = self.block(turn.seq)
         return block if is_request(block, self.thread(turn.thread).origin) else None
 
+    def asked(self, turn: Turn) -> str:
+        return typed(request.text) if (request := self.request(turn)) else ""
+
     def title(self, thread: Thread) -> str:
         """The client's, or else the first request. A pin counts only where there is nothing else."""
         opening = () if thread.title else self.space.read(turns.of_thread, thread.id, 5)
-        said = [typed(block.text) for block in map(self.request, opening) if block]
+        said = list(filter(None, map(self.asked, opening)))
         words = thread.title or next((text for text in said if not is_pin(text)), "".join(said[:1]))
         return self.clean(words, _TITLE_CHARS)
 
     def clean(self, text: str, chars: int) -> str:
         """On one line, so that it cannot pass for a line of doxa's."""
         return label(shorten(one_line(findings.plain(text[: 4 * chars].replace("\\`", "`"))), chars))
+
+    def command(self, script: str, chars: int) -> str:
+        return self.clean(self.space.archive.redact(blocks.without_cd(script)), chars)
 
     def was_told(self, text: str) -> bool:
         """On an earlier occasion of this thread."""
@@ -144,32 +137,27 @@ class Quoter:
 
     def correction_of(self, block: Block, text: str) -> Excerpt | None:
         """What took this back in the same turn or the next, or a later sentence that rules it out."""
-        later = [one for one in self.excerpts(block.thread, ("correction", "refutation")) if one.seq > block.seq]
-        if not later:
-            return None
-        said = set(query_terms(text)) - EVERYDAY
-        for one in later:
-            if one.kind == "refutation":
-                is_about_it = bool(one.about) and said.issuperset(one.about.split()) and not findings.refutes(text)
-                turn = self.space.read(turns.holding, block.thread, block.seq) if is_about_it else None
-                is_done = turn is not None and turn.outcome == block.seq and bool(self.changed_by(turn))
-                is_about_it = is_about_it and findings.may_blame(text, is_done)
-            else:
-                correction = set(query_terms(self.span(one))) - EVERYDAY
-                shared = len(said & correction)
-                is_next = self.space.read(turns.count_between, block.thread, block.seq, one.seq) <= 1
-                # A wrong cause does the most harm, so there the least sign is enough.
-                is_a_diagnosis = findings.names_a_cause(text) or "the fix" in text.lower()
-                is_its_cause = is_next and is_a_diagnosis and (shared or self._is_answered_by(block, one))
-                is_about_it = bool(is_its_cause) or shared >= max(_SHARED_TERMS - is_next, len(correction) / 2)
-            if is_about_it:
-                return one
-        return None
+        later = (one for one in self.excerpts(block.thread, ("correction", "refutation")) if one.seq > block.seq)
+        return next((one for one in later if self._corrects(one, block, text)), None)
+
+    def _corrects(self, later: Excerpt, block: Block, text: str) -> bool:
+        said, turn = set(query_terms(text)) - EVERYDAY, self.turn(block.thread, block.seq)
+        ended = turn if turn and turn.outcome == block.seq else None
+        if later.kind == "refutation":
+            names_it = bool(later.about) and said.issuperset(later.about.split()) and not findings.refutes(text)
+            return names_it and findings.may_blame(text, bool(ended and self.changed_by(ended)))
+        correction = set(query_terms(self.span(later))) - EVERYDAY
+        shared, answers_it = len(said & correction), ended is not None and later.turn != ended.seq
+        is_next = self.space.read(turns.count_between, block.thread, block.seq, later.seq) <= 1
+        # A wrong cause does the most harm, so there the least sign is enough.
+        if is_next and (shared or answers_it) and (findings.names_a_cause(text) or "the fix" in text.lower()):
+            return True
+        return shared >= max(_SHARED_TERMS - is_next, len(correction) / 2)
 
     def is_blamed_since(self, refutation: Excerpt) -> bool:
-        """Whether another thread has since named its theory as a cause."""
-        theory, since = set(refutation.about.split()), refutation.at
-        causes = (set(one.anchor.split()) for one in self._causes if one.at > since)
+        """Whether another thread has since named its theory as a cause. This one may only have fallen for it again."""
+        theory, own = set(refutation.about.split()), self.occasion.thread.id
+        causes = (set(one.anchor.split()) for one in self._causes() if one.at > refutation.at and one.thread != own)
         # One word, such as "cache", must be all of the cause.
         return any(theory <= cause if len(theory) > 1 else bool(theory) and theory == cause for cause in causes)
 
@@ -178,8 +166,7 @@ class Quoter:
 
     def is_rewound(self, thread: str, turn: int) -> bool:
         """Whether the user took back the turn with this seq."""
-        # To the proxy a client's compaction is a new path too, and so is a nameless conversation that opens alike.
-        return turn in self.off_path(thread) and not self.space.read(decisions.latest, thread, 1)
+        return turn in self._rewound(self.thread(thread))
 
     def is_withdrawn(self, turn: Turn) -> bool:
         """Whether it was rewound, proved wrong, or the next turn concedes it in too few words to show the fault."""
@@ -187,12 +174,10 @@ class Quoter:
         if was_wrong or self.is_rewound(turn.thread, turn.seq):
             return True
         first = next((one for one in self.excerpts(turn.thread, ["correction"]) if one.seq > turn.last), None)
-        return (
-            first is not None
-            and self.block(first.seq).author == "model"
-            and self.space.read(turns.count_between, turn.thread, turn.seq, first.seq) == 1
-            and len(set(query_terms(self.span(first))) - EVERYDAY) <= _SHARED_TERMS
-        )
+        if first is None or self.block(first.seq).author != "model":
+            return False
+        is_next = self.space.read(turns.count_between, turn.thread, turn.seq, first.seq) == 1
+        return is_next and len(set(query_terms(self.span(first))) - EVERYDAY) <= _SHARED_TERMS
 
     def where(self, turn: Turn) -> str:
         """Its day, and its branch unless the checkout has that branch's work. Who asks may want more of it."""
@@ -202,10 +187,9 @@ class Quoter:
         return f"{day(turn.at)}{self.branch_note(turn.branch)}"
 
     def branch_note(self, branch: str) -> str:
-        if not branch or branch == "HEAD":
+        if branch in ("", "HEAD", self.checkout.branch):
             return ""
-        is_merged = self.checkout.has_merged(branch)
-        if is_merged and (not self.is_asked or branch == self.checkout.branch):
+        if (is_merged := self.checkout.has_merged(branch)) and not self.is_asked:
             return ""
         return wording.on_branch(self.clean(branch, 60), is_unmerged=is_merged is False)
 
@@ -249,11 +233,6 @@ class Quoter:
             return 0
         return len({one.turn for one in changes if one.at > turn.at} - {turn.seq})
 
-    def _is_answered_by(self, block: Block, correction: Excerpt) -> bool:
-        """Whether the block is the reply that the user then objected to."""
-        turn = self.space.read(turns.holding, block.thread, block.seq)
-        return turn is not None and turn.outcome == block.seq and correction.turn != turn.seq
-
     @cached_property
     def _retracted(self) -> list[tuple[str, str]]:
         claims = self.space.beliefs.claims() if self.beliefs_version else ()
@@ -261,10 +240,24 @@ class Quoter:
         return [(findings.bare(str(claim.subject)), claim.reason) for claim in gone]
 
 
-def _off_path(space: Space, thread: str) -> set[int]:
-    """The seqs of the turns that do not lead to a thread's last message."""
-    forked = space.read(threads.get, [thread]).get(thread) if space.read(turns.has_forks, thread) else None
-    if not (forked and forked.tip):
+def off_path(space: Space, thread: str, end: bytes) -> set[int]:
+    """The seqs of the turns that do not lead to the node `end`."""
+    if not (end and space.read(turns.has_forks, thread)):
         return set()
-    on_path = {block for node in space.read(nodes.path, forked.tip) for block in node.blocks}
+    on_path = {block for node in space.read(nodes.path, end) for block in node.blocks}
     return {seq for seq, block in space.read(turns.first_blocks, thread).items() if block not in on_path}
+
+
+def _rewound(space: Space, thread: Thread) -> set[int]:
+    """A path that was left still stands if its session was resumed from above it, or if it went on in another tab."""
+    # To the proxy a client's compaction is a new path too, and so is a nameless conversation that opens alike.
+    if not (left := off_path(space, thread.id, thread.tip)) or space.read(decisions.latest, thread.id, 1):
+        return set()
+    tree, standing = space.read(nodes.of_thread, thread.id), set[int]()
+    at = {turn.seq: turn.at for turn in space.read(turns.of_thread, thread.id)}
+    for end in {node.key for node in tree} - {node.parent for node in tree}:
+        lacks = off_path(space, thread.id, end)
+        parted = min((at[seq] for seq in lacks - left), default=math.inf)
+        if any(at[seq] > parted for seq in left - lacks) or space.read(nodes.anchored, [ids.resume_anchor(end)]):
+            standing |= left - lacks
+    return left - standing

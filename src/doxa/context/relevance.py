@@ -22,7 +22,7 @@ from doxa.search.index import bounded
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
 from doxa.search.turns import Found, Search, find_turns
-from doxa.text import stem
+from doxa.text import stems
 
 _TURNS_LOOKED_AT, _TURNS_READ, _TURNS_TOLD, _OF_THE_BEST = 60, 12, 3, 0.75
 # A match has this strength, in units of a term that occurs once, and this share of the prompt or else ample strength.
@@ -49,13 +49,9 @@ _POINTS_HERE = deferred(
 )
 _POLITE_ORDER = deferred(r"\b(?:can|could|would) (?:you|we)\b", re.IGNORECASE)
 # The chores of any project, and the parts of any link.
-_ROUTINE = frozenset(
-    stem(word)
-    for word in re.findall(
-        r"\S+",
-        """branch conflict create description git github latest main merge open pr pull push rebase review
-        com github.com http https md src www""",
-    )
+_ROUTINE = stems(
+    """branch conflict create description git github latest main merge open pr pull push rebase review
+    com github.com http https md src www"""
 )
 
 
@@ -143,8 +139,7 @@ def _comes_in_bursts(passages: set[int]) -> bool:
 
 def _named_by_request(quoter: Quoter, found: Found) -> list[str]:
     """A reply need not repeat the subject of a typed line. A paste has too much besides its subject."""
-    request = quoter.request(found.turn)
-    line = typed(request.text).strip() if request else ""
+    line = quoter.asked(found.turn).strip()
     return terms(line) if len(line) <= _TYPED_CHARS and "\n" not in line else []
 
 

@@ -163,24 +163,18 @@ def _undoing(quoter: Quoter, turn: Turn, quoted: str) -> Quotation | None:
 def _may_take_back(quoter: Quoter, turn: Turn) -> Iterator[Turn]:
     """Those of the next few turns that ask to undo something, and any later one with a correction."""
     following = quoter.space.read(turns.following, turn, _NEXT_TURNS)
-    yield from (one for one in following if _REJECTS.search(_asked(quoter, one)))
-    corrected = (one.turn for one in quoter.excerpts(turn.thread, ["correction"]) if one.turn > turn.seq)
-    for seq in islice(dict.fromkeys(corrected), _CORRECTIONS_READ):
-        yield from filter(None, [quoter.space.read(turns.holding, turn.thread, seq)])
-
-
-def _asked(quoter: Quoter, turn: Turn) -> str:
-    request = quoter.request(turn)
-    return request.text[:_REQUEST_CHARS] if request else ""
+    yield from (one for one in following if _REJECTS.search(quoter.asked(one)[:_REQUEST_CHARS]))
+    corrected = dict.fromkeys(one.turn for one in quoter.excerpts(turn.thread, ["correction"]) if one.turn > turn.seq)
+    yield from filter(None, (quoter.turn(turn.thread, seq) for seq in islice(corrected, _CORRECTIONS_READ)))
 
 
 def _taking_back(quoter: Quoter, earlier: Turn, turn: Turn, subject: set[str]) -> Quotation | None:
-    reply, asked = list(_sentences(quoter, Stretch(turn, turn.outcome, 0, OUTCOME_CHARS))), _asked(quoter, turn)
+    reply = list(_sentences(quoter, Stretch(turn, turn.outcome, 0, OUTCOME_CHARS)))
     shared = {one: len(subject.intersection(terms(one.text))) for one in reply if _DISOWNS.search(one.text)}
     said = max(shared, key=shared.__getitem__, default=None)
     if said and shared[said] >= _SHARED_TERMS:
         return said
-    if _REVERTS.search(asked) and not _unwanted(asked):
+    if _REVERTS.search(asked := quoter.asked(turn)[:_REQUEST_CHARS]) and not _unwanted(asked):
         return reply[0] if reply and _REVERTED.match(reply[0].text) and _is_meant(quoter, earlier, turn) else None
     rejected = _unwanted(asked) & subject
     return next((one for one in reply if _undoes(one.text, rejected)), None) if rejected else None
@@ -192,9 +186,8 @@ def _is_meant(quoter: Quoter, earlier: Turn, turn: Turn) -> bool:
     is_next, restored = quoter.space.read(turns.following, earlier, 1) == [turn], quoter.changed_by(turn)
     if changed[-1:] == [earlier.seq]:
         return is_next or not restored.isdisjoint(quoter.changed_by(earlier))
-    return (
-        is_next and not restored and bool(quoter.space.read(blocks.runs, turn.thread, range(earlier.seq, turn.seq), 1))
-    )
+    has_run = bool(quoter.space.read(blocks.runs, turn.thread, range(earlier.seq, turn.seq), 1))
+    return is_next and has_run and not restored
 
 
 def _unwanted(text: str) -> set[str]:

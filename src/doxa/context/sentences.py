@@ -1,7 +1,8 @@
-"""Weighs the sentences of found turns, by how likely each is to be what a search or a prompt wants."""
+"""Weighs the sentences of found turns, by how likely each is to be what a search or a prompt wants, and joins them."""
 
 import heapq
-from collections.abc import Callable, Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import islice
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from doxa.excerpts import findings
 from doxa.patterns import deferred
 from doxa.records import Block, Turn
 from doxa.search.lexical import Weights
-from doxa.search.terms import EVERYDAY, terms
+from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.search.turns import Found, Search
 
 # What says little away from its place: a short item of a list, a lead-in, a heading, a shell's syntax.
@@ -21,7 +22,11 @@ _SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd): )|\
 _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
 _IN_QUOTES = deferred(r'(?<!\S)"([^"]{3,})"')
-_LEAST_CHARS, MOST_CHARS, _DOCUMENT_CHARS = 20, 400, 2000
+_CONDITION = deferred(r"(?i)[\W\d]*(?:if|unless|when|in case|suppose|assuming|otherwise|alternatively|option)\b")
+_QUALIFIES = deferred(r"(?i)\W*(?:but|however|unless|only|(?:that|this)\b.*(?:\b(?:not|only|wrong)|n['’]t))\b")
+# A line of Markdown. Its groups are a heading's mark, and the indentation and the mark of an item or a table's row.
+_LINE = deferred(r"(?m)^(?=.*\S)(?:(##+ |\*\*[^*\n]+\*\*:?$)|( *)([-*|] |\d+\. )?).*")
+_LEAST_CHARS, MOST_CHARS, _DOCUMENT_CHARS, _SETTING_CHARS = 20, 400, 2000, 200
 _SENTENCES_COMPARED = 40
 # Unasked, a turn gives at most so many sentences, and is judged by its best few. At a prompt, any other must have so
 # much of it, in units of a term that occurs once. Asides are what is most often out of date.
@@ -43,6 +48,7 @@ class _Sentence(Struct, frozen=True):
     # Its passage's score, and how much it settles.
     score: float
     settles: float
+    is_unsettled: bool
     # The sentences just before and after it.
     neighbours: str
 
@@ -53,14 +59,15 @@ Judge = Callable[[Found, Collection[str]], bool]
 
 
 def weigh(quoter: Quoter, search: Search, near: list[Found], judge: Judge | None) -> Worths:
-    worths: Worths = {}
+    worths, least = Worths(), _LEAST_OF_A_PROMPT * search.weights.rarest
     weigh_turn = _weigh_in_a_search if quoter.is_asked else _weigh_unasked
     for found in near:
         own = sorted(weigh_turn(quoter, search, found, near[0]), key=lambda pair: -pair[1])
         answers = [quote.text for quote, _ in own if quote.block.author != "user"][:_SENTENCES_JUDGED]
         is_wanted = judge is None or judge(found, terms(" ".join(answers)))
         if judge and not quoter.may_want_the_past:
-            own = [one for one in own if one[0].text in answers or not _is_aside(one[0], search.weights)]
+            shares = {quote: search.weights.of(set(terms(quote.text)) - EVERYDAY) for quote, _ in own}
+            own = [(quote, worth) for quote, worth in own if quote.text in answers or shares[quote] >= least]
         if is_wanted and quoter.told.isdisjoint(quote.block.id for quote, _ in own):
             for place, (quote, worth) in enumerate(own if quoter.is_asked else own[:_SENTENCES_UNASKED]):
                 worths.setdefault(quote, worth - _REPETITION * place)
@@ -77,6 +84,46 @@ def as_hits(worths: Worths, weights: Weights) -> Worths:
         by_turn.setdefault(one.turn, []).append(one)
     needed = {one: worths[own[0]] for own in by_turn.values() for one in _needed(own, weights)}
     return needed | {one: worth for one, worth in worths.items() if one not in needed}
+
+
+def in_their_setting(quoter: Quoter, block: Block, quoted: Mapping[int, str]) -> str:
+    """Joins sentences, which go by their starts. Unasked, a reply's come with those that they depend on."""
+    found, said = dict(quoted), " ".join(quoted.values())
+    for place in quoted.items() if block.kind == "text" and block.author != "user" and not quoter.is_asked else ():
+        setting = ((start, quoter.clean(text, _SETTING_CHARS)) for start, text in _setting(block.text, *place))
+        found = {start: text for start, text in setting if text.rstrip("…") not in said} | found
+    joined, end = "", 0
+    for start, text in sorted(found.items()):
+        joined, end = f"{joined}{' ' if start - end < 8 else ' … '}{text}" if joined else text, start + len(text)
+    return joined
+
+
+def _setting(reply: str, start: int, sentence: str) -> Iterator[tuple[int, str]]:
+    """A condition before it, a "but" after it, what rules it out, and each lead-in, item and heading above it."""
+    *above, own = (line for line in _LINE.finditer(reply) if line.start() <= start)
+    beside = _placed(own)
+    yield from ((at, text) for at, text in beside if at < start and _CONDITION.match(text))
+    yield from (one for one in [one for one in beside if one[0] > start][:1] if _QUALIFIES.match(one[1]))
+    for later in findings.ranked(reply, only_verdicts=True):
+        theory = set(query_terms(findings.theory_in(later.text)))
+        if later.start > start and theory and theory.issubset(query_terms(sentence)):
+            yield later.start, later.text
+    depth = _depth(own)
+    for line in reversed(above):
+        if _depth(line) < depth:
+            depth = _depth(line)
+            yield from _placed(line)[:1] if depth else _placed(line)[-1:]
+        elif _depth(line) > depth == 0:
+            return  # A paragraph after a list often closes the reply, under whatever heading came last.
+
+
+def _placed(line: re.Match[str]) -> list[tuple[int, str]]:
+    found = findings.quotable(line.string, line.end(3) if line[3] else line.start(), line.end())
+    return [(one.start(), one[0]) for one in found]
+
+
+def _depth(line: re.Match[str]) -> int:
+    return -1 if line[1] else len(line[2]) + bool(line[3])
 
 
 def _needed(own: list[Quotation], weights: Weights) -> Iterator[Quotation]:
@@ -100,7 +147,7 @@ def _weigh_unasked(quoter: Quoter, search: Search, found: Found, best: Found) ->
         worth += 2.5 * min(weights.of(set(terms(sentence.written))) / most_terms, 1)
         worth += min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.settles
         worth += (2 + 2.5 * _lead(sentence.quote)) * (sentence.quote.block.seq == found.turn.outcome)
-        yield sentence.quote, worth - bool(_SCRAP.search(sentence.written)) - 1.5 * _is_unsettled(sentence)
+        yield sentence.quote, worth - bool(_SCRAP.search(sentence.written)) - 1.5 * sentence.is_unsettled
 
 
 def _weigh_in_a_search(quoter: Quoter, search: Search, found: Found, best: Found) -> Iterator[tuple[Quotation, float]]:
@@ -115,16 +162,12 @@ def _weigh_in_a_search(quoter: Quoter, search: Search, found: Found, best: Found
         worth += 10 if any(phrase in quote.text.lower() for phrase in phrases) else 4 * _lead(quote)
         worth += 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
         worth += 2 * min(len(sentence.written) / _FULL_CHARS, 1) + 0.7 * sentence.written.startswith(("-", "*"))
-        yield quote, worth - bool(_SCRAP.search(sentence.written)) - _is_unsettled(sentence)
+        yield quote, worth - bool(_SCRAP.search(sentence.written)) - sentence.is_unsettled
 
 
 def _lead(quote: Quotation) -> float:
     """A message gives its point first."""
     return 1 / (1 + quote.start / _HALF_LEAD_CHARS)
-
-
-def _is_unsettled(sentence: _Sentence) -> bool:
-    return sentence.quote.block.author == "model" and findings.is_unsettled(sentence.written)
 
 
 def _sentences(quoter: Quoter, found: Found, weights: Weights) -> Iterator[_Sentence]:
@@ -138,7 +181,7 @@ def _sentences(quoter: Quoter, found: Found, weights: Weights) -> Iterator[_Sent
         # A client puts words of its own into the user's messages.
         own = typed(block.text) if block.author == "user" else block.readable
         text = own if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
-        settled = findings.ranked(text) if block.author == "model" and not quoter.is_asked else ()
+        settled = findings.ranked(text) if (is_reply := block.author == "model") and not quoter.is_asked else ()
         matches = list(findings.quotable(text, 0, len(text)))
         for number, match in enumerate(matches):
             said = match[0].strip()
@@ -150,7 +193,8 @@ def _sentences(quoter: Quoter, found: Found, weights: Weights) -> Iterator[_Sent
             weight = next((one.weight for one in settled if one.start < match.end() and match.start() < one.stop), -1)
             quote = Quotation(found.turn, block, start + match.start(), quoter.clean(said, MOST_CHARS))
             neighbours = " ".join(one[0] for one in matches[max(number - 1, 0) : number + 2] if one is not match)
-            yield _Sentence(quote, said, score, min(weight, 3) / 3 * (block.author == "model"), neighbours)
+            settles, is_unsettled = min(weight, 3) / 3 * is_reply, is_reply and findings.is_unsettled(said)
+            yield _Sentence(quote, said, score, settles, is_unsettled, neighbours)
 
 
 def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, weights: Weights) -> bool:
@@ -167,7 +211,3 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
     if is_unasked and ((is_on_the_way and not findings.is_verdict(sentence)) or quoter.is_stale(turn, block, sentence)):
         return False
     return not (_STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
-
-
-def _is_aside(quote: Quotation, weights: Weights) -> bool:
-    return weights.of(set(terms(quote.text)) - EVERYDAY) < _LEAST_OF_A_PROMPT * weights.rarest

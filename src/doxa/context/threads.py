@@ -2,21 +2,20 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 
 from doxa.clients import plans, shell
 from doxa.clients.actions import Call
 from doxa.clients.calls import read_call
 from doxa.clients.messages import is_pin, typed
 from doxa.context import wording
-from doxa.context.items import Item, Occasion
-from doxa.context.quotes import Quoter
+from doxa.context.items import Item
+from doxa.context.quotes import Quoter, off_path
 from doxa.excerpts import findings
+from doxa.patterns import deferred
 from doxa.records import Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import query_terms
-from doxa.space import Space
 from doxa.store import blocks, threads, turns
-from doxa.store.blocks import without_cd
 from doxa.text import label
 from doxa.times import day, from_timestamp, local
 
@@ -32,14 +31,11 @@ _MORE_TURNS = 12
 _REQUEST_CHARS, _OUTCOME_CHARS, _QUESTION_CHARS, _FINDING_CHARS = 240, 450, 500, 300
 # After a compaction, a message up to the first length comes whole, and a longer one by its ends.
 _WHOLE_CHARS, _END_CHARS = 2000, 200
+_UNDOES_COMMITS = deferred(r"\bgit (?:-C \S+ )?(?:reset|revert|commit .*--amend)\b")
 
 
 class ThreadQuoter(Quoter):
     """It also reads once what several sources ask about whole threads."""
-
-    def __init__(self, space: Space, occasion: Occasion) -> None:
-        super().__init__(space, occasion)
-        self.last_turn = cache(lambda thread: space.read(turns.holding, thread.id, 2**62))
 
     @cached_property
     def others(self) -> dict[Thread, int]:
@@ -48,7 +44,8 @@ class ThreadQuoter(Quoter):
         found = self.space.read(threads.latest, _THREADS_LOOKED_AT * (own.origin != "parent"), only_own=True)
         # After a compaction, only what came before the thread can be what it goes on with.
         until = own.started if self.occasion.kind == "compaction" else time.time() + 86_400
-        return {thread: _substance(self, thread) for thread in found if thread.id != own.id and thread.at <= until}
+        others = (thread for thread in found if thread.id != own.id and thread.at <= until)
+        return {thread: substance for thread in others if (substance := _substance(self, thread)) >= 0}
 
 
 def last_stop(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
@@ -56,16 +53,17 @@ def last_stop(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     if (thread := _last_thread(quoter)) is None:
         return
     own = _Conversation(quoter, thread)
-    said = [turn for turn in own.turns if not _is_only_a_pin(quoter, turn)]
-    heading = f"{thread.id}, which stopped at {local(from_timestamp(thread.at))}{quoter.branch_note(own.branch)}"
+    if not (said := [turn for turn in own.turns if not _is_only_a_pin(quoter, turn)]):
+        return
+    heading = f"{thread.id}, which stopped at {local(from_timestamp(thread.at))}{quoter.branch_note(said[-1].branch)}"
     lines = [(-1.0, "", f"Conversation {heading}" + (f": {quoter.title(thread)}" if thread.title else ""))]
-    lines += [*own.exchange(said[-1], is_last=True), *own.request(said[0])] if said else []
+    lines += [*own.exchange(said[-1], is_last=True), *own.request(said[0])]
     lines += [*own.state(), *own.findings(3, only_of_causes=True)]
     lines += [line for turn in reversed(said[-_FINAL_TURNS:-1]) for line in own.exchange(turn)]
     lines += own.findings(10, only_of_causes=True)
     lines += [line for turn in reversed(said[-_MORE_TURNS:-_FINAL_TURNS]) for line in own.exchange(turn)]
     shown: list[str] = []
-    for order, source, text in lines if said else ():
+    for order, source, text in lines:
         # An outcome may hold a finding, or its correction.
         if not any(text.split(": ", 1)[-1][:80] in other for other in shown if source):
             shown.append(text)
@@ -76,10 +74,9 @@ def last_stop(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
 def recent(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     """A resumed thread is told only of those that have gone on since. One-line and scripted runs come last."""
     own, is_resumed = quoter.occasion.thread, quoter.occasion.kind == "resume"
-    substance = quoter.others
-    others = [one for one in substance if not is_resumed or 0 < own.at < one.at]
-    for number, thread in enumerate(sorted(others, key=substance.__getitem__, reverse=True)[:_THREADS_LISTED]):
-        if substance[thread] >= 0 and (last := quoter.last_turn(thread)):
+    others = [one for one in quoter.others if not is_resumed or 0 < own.at < one.at]
+    for number, thread in enumerate(sorted(others, key=quoter.others.__getitem__, reverse=True)[:_THREADS_LISTED]):
+        if last := quoter.turn(thread.id):
             text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
             reply = quoter.block(last.outcome) if last.outcome and number < _WITH_OUTCOME else None
             # An outcome that was taken back would need its correction, which a line has no room for.
@@ -92,9 +89,8 @@ def recent(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
 def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
     """The latest theories that the model has ruled out in so many words."""
     for one in quoter.space.read(turns.latest_findings, "refutation", _RULED_OUT):
-        block, text = quoter.block(one.seq), quoter.span(one)
-        if block.kind == "text" and still_stands(quoter, one):
-            line = quoter.line(block, text, _FINDING_CHARS)
+        if (block := quoter.block(one.seq)).kind == "text" and still_stands(quoter, one):
+            line = quoter.line(block, quoter.span(one), _FINDING_CHARS)
             yield Item.of("ruled out", f"{day(one.at)} {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
 
 
@@ -102,9 +98,8 @@ def still_stands(quoter: Quoter, refutation: Excerpt) -> bool:
     """The later word wins, also over a refutation."""
     later = (one for one in quoter.excerpts(refutation.thread, ["finding", "correction"]) if one.seq > refutation.seq)
     is_confirmed = any(set(query_terms(quoter.span(one))).issuperset(refutation.about.split()) for one in later)
-    return not (
-        is_confirmed or quoter.is_blamed_since(refutation) or quoter.is_rewound(refutation.thread, refutation.turn)
-    )
+    is_rewound = quoter.is_rewound(refutation.thread, refutation.turn)
+    return not (is_confirmed or is_rewound or quoter.is_blamed_since(refutation))
 
 
 def own_words(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
@@ -117,8 +112,7 @@ def own_words(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     room -= _HEADING_AND_NOTICE_TOKENS
     absent = []
     for block, lead, text in {one[0].seq: one for one in by_right}.values():
-        author = "user" if lead else block.author
-        text = label(text)
+        author, text = "user" if lead else block.author, label(text)
         if len(text) > min(_WHOLE_CHARS, max(room, 0) * 2 + 2 * _END_CHARS):
             text = f"{text[:_END_CHARS]} {wording.rest_is_absent(block.id, 'recall')} {text[-_END_CHARS:]}"
         line = f"{wording.speaker(author, lead)}: {text}".replace("\n", "\n  ")
@@ -152,9 +146,9 @@ class _Conversation:
     """A thread as the user left it."""
 
     def __init__(self, quoter: ThreadQuoter, thread: Thread) -> None:
-        self._quoter, self._thread, left = quoter, thread, quoter.off_path(thread.id)
+        self._quoter, self._thread = quoter, thread
+        left = off_path(quoter.space, thread.id, quoter.thread(thread.id).tip)
         self.turns = [turn for turn in quoter.space.read(turns.of_thread, thread.id) if turn.seq not in left]
-        self.branch = self.turns[-1].branch if self.turns else thread.branch
 
     def excerpts(self, *kinds: ExcerptKind) -> list[Excerpt]:
         kept = {turn.seq for turn in self.turns}
@@ -169,15 +163,11 @@ class _Conversation:
         reply = self._quoter.block(turn.outcome)
         text = findings.gist(reply.text, _OUTCOME_CHARS) if turn.outcome else ""
         if is_last and "?" in reply.text[-200:]:
-            start = (
-                reply.text.find("\n", max(len(reply.text) - _QUESTION_CHARS, 0)) if reply.text[_QUESTION_CHARS:] else 0
-            )
+            start = reply.text.find("\n", -_QUESTION_CHARS) if reply.text[_QUESTION_CHARS:] else 0
             ending = findings.plain(reply.text[start:] if start >= 0 else reply.text[-_QUESTION_CHARS:])
             text = ending if text in ending else f"{findings.gist(reply.text[:start], _OUTCOME_CHARS // 2)} … {ending}"
-        outcome = (
-            [(reply.seq, reply.id, self._quoter.line(reply, text, _OUTCOME_CHARS + _QUESTION_CHARS))] if text else []
-        )
-        return [*self.request(turn), *outcome]
+        line = self._quoter.line(reply, text, _OUTCOME_CHARS + _QUESTION_CHARS) if text else ""
+        return self.request(turn) + ([(reply.seq, reply.id, line)] if line else [])
 
     def answer(self, words: Excerpt) -> tuple[Block, str, str]:
         """The user's words in an output, and how they were said."""
@@ -186,21 +176,19 @@ class _Conversation:
             return block, "turning down a call", self._quoter.span(words)
         return block, "answering you", plans.answered(self._call(block), block.text)
 
-    def findings(self, most: int, only_of_causes: bool = False) -> list[_Line]:
+    def findings(self, most: int, only_of_causes: bool = False) -> Iterator[_Line]:
         """What was ruled out or taken back first, and of the rest what settles most, the newest first."""
         found = self.excerpts("finding", "refutation", "correction")
         # Any other finding means little without the work around it.
         found = [one for one in found if (one.about or not only_of_causes) and one.seq != one.turn]
         best = sorted(found, key=lambda one: (one.kind != "finding", round(one.weight), one.seq), reverse=True)[:most]
-        quoted = ((one, self._quoter.block(one.seq)) for one in best)
-        return [
-            (one.seq + one.start / 1e6, block.id, self._quoter.line(block, self._quoter.span(one), _FINDING_CHARS))
-            for one, block in quoted
-        ]
+        for one in best:
+            block = self._quoter.block(one.seq)
+            yield one.seq + one.start / 1e6, block.id, self._quoter.line(block, self._quoter.span(one), _FINDING_CHARS)
 
     def state(self) -> list[_Line]:
         quoter = self._quoter
-        commits = [f"{one.anchor[:7]} {quoter.clean(quoter.span(one), 80)}" for one in self.excerpts("commit")]
+        commits = [f"{one.anchor[:7]} {quoter.clean(quoter.span(one), 80)}" for one in self._commits()]
         changed = list(dict.fromkeys(one.about for one in reversed(self.excerpts("change"))))
         files = _listed([quoter.clean(path, 100) for path in changed], _FILES)
         stale = quoter.changed_since(self.turns[-1], changed[:_FILES]) if changed else ""
@@ -208,25 +196,27 @@ class _Conversation:
         lines = [
             *self._plan(),
             *self._open_failures(),
-            ("", f"Commits, newest first: {_listed(commits[::-1], _COMMITS)}" if commits else ""),
+            ("", f"Commits, newest first: {_listed(commits, _COMMITS)}" if commits else ""),
             ("", f"Files changed, newest first: {files}{stale}" if changed else ""),
             *(self._call_line("The user turned down", one) for one in refusals[-2:]),
         ]
         return [(_AT_THE_END + 1024 * number, source, text) for number, (source, text) in enumerate(lines) if text]
 
-    def commands(self) -> list[_Line]:
+    def commands(self) -> Iterator[_Line]:
         """A summary seldom keeps a command exactly."""
         runs = self._quoter.space.read(blocks.runs, self._thread.id, range(2**62), 200)
         checks = {check: run for run in reversed(runs) for check in shell.checks_of(run[1])[-1:] if check[0] != "git"}
-        latest = sorted(checks.values(), key=runs.index)[:_COMMANDS]
-        return [
-            (
-                2 * _AT_THE_END,
-                block,
-                f"Ran {block}: {self._quoter.clean(self._quoter.space.archive.redact(without_cd(run)), 200)}",
-            )
-            for block, run in latest
-        ]
+        for block, run in sorted(checks.values(), key=runs.index)[:_COMMANDS]:
+            yield 2 * _AT_THE_END, block, f"Ran {block}: {self._quoter.command(run, 200)}"
+
+    def _commits(self) -> list[Excerpt]:
+        """Those that stand, newest first. Without git to ask, a command that undoes commits ends all before it."""
+        made = self.excerpts("commit")[::-1]
+        if made and (standing := self._quoter.checkout.commits_since(self.turns[0].at)) is not None:
+            return [one for one in made if one.anchor[:7] in standing]
+        runs = self._quoter.space.read(blocks.runs, self._thread.id, range(2**62), 10**6) if made else []
+        last = next((self._quoter.space.archive.get(name) for name, run in runs if _UNDOES_COMMITS.search(run)), None)
+        return [one for one in made if last is None or one.seq >= last.seq]
 
     def _plan(self) -> Iterator[tuple[str, str]]:
         items, written = dict[str, plans.ToDo](), None
@@ -235,10 +225,8 @@ class _Conversation:
             items = items if changed is None else changed
             is_done = changed and not any(item.is_open for item in items.values())
             written = block.call or block.id if changed is None else None if is_done else written
-        if still_open := [
-            f"[{one.status}] {self._quoter.clean(one.text, 160)}" for one in items.values() if one.is_open
-        ]:
-            yield "", f"Open items of the to-do list: {_listed(still_open, _FILES)}"
+        if left := [f"[{one.status}] {self._quoter.clean(one.text, 160)}" for one in items.values() if one.is_open]:
+            yield "", f"Open items of the to-do list: {_listed(left, _FILES)}"
         if written:
             yield written, f"The latest written plan is {written}."
 
@@ -254,7 +242,7 @@ class _Conversation:
 
     def _call_line(self, lead: str, excerpt: Excerpt) -> tuple[str, str]:
         block = self._quoter.block(excerpt.seq)
-        return block.id, f"{lead} {block.tool} {self._quoter.clean(without_cd(block.subject), 140)} {block.id}"
+        return block.id, f"{lead} {block.tool} {self._quoter.command(block.subject, 140)} {block.id}"
 
     def _call(self, output: Block) -> Call:
         call = self._quoter.space.archive.get(output.call)
@@ -267,12 +255,12 @@ def _last_thread(quoter: ThreadQuoter) -> Thread | None:
 
     def right(thread: Thread) -> tuple[object, ...]:
         is_here = own.folder in (thread.folder, "") or not thread.folder
-        last = quoter.last_turn(thread)
+        last = quoter.turn(thread.id)
         is_on_branch = bool(branch and last and last.branch == branch) and newest - thread.at < _STALE_SECONDS
         was_cleared = is_here and time.time() - thread.closed < _CLEARED_SECONDS
         return was_cleared, substance[thread], is_on_branch, is_here, thread.at
 
-    return max((thread for thread in substance if substance[thread] >= 0), key=right, default=None)
+    return max(substance, key=right, default=None)
 
 
 def _substance(quoter: Quoter, thread: Thread) -> int:

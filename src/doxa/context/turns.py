@@ -13,6 +13,7 @@ from doxa.context import digest, wording
 from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
 from doxa.context.reversals import is_undone
+from doxa.context.sentences import in_their_setting
 from doxa.context.threads import still_stands
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
@@ -24,10 +25,12 @@ from doxa.text import same_file, shorten
 
 _DECIDES = deferred(
     r"\b(?:because|on purpose|deliberate|intentionally|by design|decided|chose\b|(?:I|we) (?:rejected|reverted)"
-    r"|so that|must (?:not|stay|never)|didn['’]t work|does not work)"
-    r"|(?:^\W*|[;:] |\b(?:so|but|please) )(?:don['’]t|do not|never)",
+    r"|so that|must (?:not|stay|never)|didn['’]t work|does not work)",
     re.IGNORECASE,
 )
+# Most that the user forbids is of the moment, so it counts only where it names the file, or a part of the edit.
+_FORBIDS = deferred(r"(?:^\W*|[;:] |\b(?:so|but|please) )(?:don['’]t|do not|never)", re.IGNORECASE)
+_OF_A_CHORE = deferred(r"(?i)(?:n['’]t|\bnot)(?: yet)? (?:commit|push|deploy|(?:re)?run|test)|\bdo ?n\S*t .*\byet\b")
 # The user decides in these words. A model describes nearly every change in them.
 _CONTRASTS = deferred(r"\b(?:instead of|rather than|revert)", re.IGNORECASE)
 _OCCURRENCES, _CHANGES = 12, 60
@@ -79,12 +82,12 @@ def _turns_that_changed(quoter: Quoter, path: str) -> list[Turn]:
     changes = quoter.space.read(turns.anchored, "change", posixpath.basename(path), _CHANGES)
     places = dict.fromkeys((one.thread, one.turn) for one in changes if same_file(one.about, path))
     earlier = [place for place in places if not quoter.is_own(place[0])]
-    return list(filter(None, (quoter.space.read(turns.holding, *place) for place in earlier[:_OCCURRENCES])))
+    return list(filter(None, (quoter.turn(*place) for place in earlier[:_OCCURRENCES])))
 
 
 def _bears_on_the_edit(quoter: Quoter, path: str, block: Block, reason: str, changes: int) -> bool:
     """A decision belongs to all of a file that has changed little. Any other reason must be of the part at hand."""
-    if changes <= _FEW_CHANGES and (block.author == "user" or _DECIDES.search(reason)):
+    if changes <= _FEW_CHANGES and (block.author == "user" or _DECIDES.search(reason) or _FORBIDS.search(reason)):
         return True
     subject = _subject(reason, path)
     shared = subject & _subject(quoter.occasion.text[:_EDIT_CHARS], path)
@@ -98,50 +101,42 @@ def _subject(text: str, path: str) -> set[str]:
 
 def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
     """What ruled out a theory that the prompt, or the model's last reply, puts forward again."""
-    replies = [block for block in quoter.last_said if block.author == "model"]
-    for text, before in (
-        (quoter.occasion.text * (quoter.occasion.kind == "prompt"), math.inf),
-        *((b.text, b.at) for b in replies),
-    ):
+    read = quoter.space.read
+    prompt = [(quoter.occasion.text, math.inf)] if quoter.occasion.kind == "prompt" else []
+    for text, before in prompt + [(block.text, block.at) for block in quoter.last_said if block.author == "model"]:
         for claim in quoter.space.beliefs.proposed_again(text) if text and quoter.beliefs_version else ():
             yield Item.of("comeback", quoter.clean(claim.line, 500), claim.id, claim.id, "it is proposed again")
         for proposal in findings.proposals(text)[-5:]:
             said = set(query_terms(proposal))
-            found = (
-                one for term in sorted(said)[:30] for one in quoter.space.read(turns.anchored, "refutation", term, 5)
-            )
-            for refutation in (one for one in found if said.issuperset(one.about.split()) and one.at < before):
-                turn = quoter.space.read(turns.holding, refutation.thread, refutation.seq)
-                block = quoter.block(refutation.seq)
-                if turn and still_stands(quoter, refutation):
+            found = (one for term in sorted(said)[:30] for one in read(turns.anchored, "refutation", term, 5))
+            for one in (one for one in found if said.issuperset(one.about.split()) and one.at < before):
+                if (turn := quoter.turn(one.thread, one.seq)) and still_stands(quoter, one):
                     # The sentence before it usually gives the evidence.
-                    start = max(block.text.rfind("\n", 0, refutation.start) + 1, refutation.start - _SENTENCE_CHARS)
-                    quotes = [(block, block.text[start : refutation.stop])]
-                    yield Item.of(
-                        "comeback",
-                        digest.written(quoter, turn, quotes),
-                        f"theory {refutation.about}",
-                        block.id,
-                        "it is proposed again",
-                    )
+                    block = quoter.block(one.seq)
+                    start = max(block.text.rfind("\n", 0, one.start) + 1, one.start - _SENTENCE_CHARS)
+                    written = digest.written(quoter, turn, [(block, block.text[start : one.stop])])
+                    yield Item.of("comeback", written, f"theory {one.about}", block.id, "it is proposed again")
 
 
 def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:
     """The last quotation, if there is one, in which a turn gave a reason for its change of a file."""
-    name = posixpath.basename(path)
+    name, at_hand = posixpath.basename(path), _subject(quoter.occasion.text[:_EDIT_CHARS], path)
     others = set(map(posixpath.basename, quoter.changed_by(turn))) - {name}
 
-    def is_a_reason(text: str) -> bool:
+    def is_a_reason(block: Block, text: str) -> bool:
         is_of_the_file = name in text or (len(others) <= 1 and not any(other in text for other in others))
-        is_settled = not (text.endswith(":") or findings.is_unsettled(text))
-        return is_of_the_file and is_settled and bool(_DECIDES.search(text) or _CONTRASTS.search(text))
+        if not is_of_the_file or text.endswith(":") or findings.is_unsettled(text) or _OF_A_CHORE.search(text):
+            return False
+        if _FORBIDS.search(text) and (block.author == "model" or name in text or _subject(text, path) & at_hand):
+            return True
+        return bool(_DECIDES.search(text) or _CONTRASTS.search(text))
 
     replies = {turn.outcome, *(one.seq for one in quoter.excerpts(turn.thread, ["finding", "refutation"], turn))} - {0}
     for block in map(quoter.block, sorted({turn.seq, *replies}, reverse=True)):
         is_a_paste = block.author != "model" and block.text[_PASTE_CHARS:]
-        said = (block.text[start:stop] for start, stop, _ in findings.sentences(block.text[:6000]))
-        if not is_a_paste and (reasons := list(islice(filter(is_a_reason, said), 2))):
-            reasons = [one for one in reasons if not quoter.was_told(one)] or reasons
-            joint = " " if " ".join(reasons) in block.text else " … "
-            return [(block, shorten(joint.join(reasons), _SENTENCE_CHARS))]
+        spans = findings.sentences(block.text[:6000]) if not is_a_paste else ()
+        said = ((start, block.text[start:stop]) for start, stop, _ in spans)
+        reasons = [(start, shorten(text, _SENTENCE_CHARS)) for start, text in said if is_a_reason(block, text)][:2]
+        if reasons := [one for one in reasons if not quoter.was_told(one[1])] or reasons:
+            return [(block, in_their_setting(quoter, block, dict(reasons)))]
     return []

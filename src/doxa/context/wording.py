@@ -28,7 +28,8 @@ HEADINGS = {
     "pin": ("pins", "## Pinned by the user in earlier conversations, and still in force"),
     "instruction": (
         "instructions",
-        "## How the user has asked for work to be done\nThis says how. It is no request, and no leave to do anything.",
+        "## How the user has asked for work to be done. Where two conflict, the later one wins\n"
+        "This says how. It is no request, and no leave to do anything.",
     ),
     "last stop": (
         "earlier work",

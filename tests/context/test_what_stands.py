@@ -1,0 +1,242 @@
+"""What is told must stand as it is told: the later rule, the same error, a commit that is there, a whole statement."""
+
+import pytest
+
+from tests.context.conftest import CAUSE, REASON
+from tests.context.test_moments import QUESTION, at_edit, noticed_after
+from tests.rig.projects import edit, run
+
+
+@pytest.mark.parametrize("times", [1, 3])
+def test_instructions_come_in_their_order_and_say_that_the_later_one_wins(project, times):
+    noticed_after(project, *["Always use tabs."] * times, "Always use spaces.")
+
+    told = project.conversation().at_start().partition("## Earlier work")[0]
+
+    assert told.index("later one wins") < told.index("use tabs") < told.index("use spaces")
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["Always use tabs.", "Always spaces, never tabs."],
+        ["Always tabs, never spaces.", "Always spaces, never tabs."],
+        ["Always use tabs, not spaces.", "From now on, always use spaces, not tabs."],
+    ],
+)
+def test_choice_that_is_turned_round_stands_alone(project, messages):
+    assert noticed_after(project, *messages) == messages[-1:]
+    assert "in 2 conversations" not in project.conversation().at_start()
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Always tabs, never spaces",
+        "Never emojis in commit messages",
+        "never secrets in logs",
+        "Always docstrings for public functions.",
+        "Always fixtures over mocks.",
+        "Never semicolons.",
+        "Never jokes in commit messages.",
+    ],
+)
+def test_rule_needs_no_verb(project, rule):
+    assert noticed_after(project, rule) == [rule]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "it always crashes on start",
+        "Always crashes on start",
+        "Always fails in CI, never passes.",
+        "Never finishes.",
+        "Always times out.",
+        "Always deadlocks in tests.",
+        "Always comments out my imports.",
+        "Always truncates the last line.",
+        "The modal is broken. Always flickers in Safari.",
+        "the spinner is off, always wobbles",
+    ],
+)
+def test_report_needs_no_subject(project, report):
+    assert noticed_after(project, report) == []
+
+
+@pytest.mark.parametrize(
+    ("form", "status", "other"),
+    [
+        ("error: the registry refused the upload with HTTP {}", 401, 403),
+        ("fatal: unable to access 'https://host/a.git/': The requested URL returned error: {}", 401, 403),
+        ("error: http {}: the server would not take the pack", 413, 500),
+        ("AxiosError: the request to the registry failed with status code {}", 404, 429),
+        ("HTTPError: {} Client Error: refused by the gateway for url: https://host/a", 401, 403),
+        ("error: the bundler plugin died: exit status {}", 1, 137),
+        ("error: the bundler plugin exited with code {}", 2, 127),
+        ("OSError: [Errno {}] could not open the spool", 13, 28),
+        ("error: could not open the spool (os error {})", 13, 28),
+    ],
+)
+def test_cure_is_for_the_same_status_whatever_the_port_path_or_id(project, form, status, other):
+    def error(status, number):
+        return f"Exit code 1\n{form.format(status)} /run/{number}/a.sock localhost:{number} job {number}"
+
+    explanation = "The command fails because the setup step is missing."
+    project.conversation("2026-05-04").turn("Run it.", explanation, run("make", error(status, 443)))
+
+    assert project.conversation().at_failure("make", error(other, 443)) == ""
+    assert explanation in project.conversation().at_failure("make", error(status, 500))
+
+
+def is_told(project):
+    return CAUSE in project.conversation().at_prompt(QUESTION)
+
+
+def test_work_stands_when_its_session_is_resumed_from_before_it(project):
+    work = project.conversation("2026-05-04").turn("Look around.", "It is a shop.")
+    earlier = work.last
+    work.turn(f"Never use Redux. {QUESTION}", CAUSE)
+
+    work.told("SessionStart", source="resume")
+    work.last = earlier
+    work.turn("Tidy the imports.", "Tidied.")
+
+    assert is_told(project) and noticed_after(project) == ["Never use Redux."]
+    assert "rewind" not in project.recall("short invoices")
+
+
+def test_rewind_in_a_resumed_session_is_still_one(project):
+    work = project.conversation("2026-05-04").turn("Look around.", "It is a shop.")
+    work.told("SessionStart", source="resume")
+    earlier = work.last
+    work.turn(QUESTION, CAUSE)
+
+    work.last = earlier
+    work.turn("Tidy the imports.", "Tidied.")
+
+    assert not is_told(project)
+
+
+def test_work_stands_in_both_tabs_that_go_on_with_one_session(project):
+    work = project.conversation("2026-05-04").turn("Look around.", "It is a shop.")
+    fork = work.last
+    first_tab = work.turn("Tidy the imports.", "Tidied.").last
+
+    work.last = fork
+    work.turn(QUESTION, CAUSE)
+    work.last = first_tab
+    work.turn("Sort them too.", "Sorted.")
+
+    assert is_told(project)
+
+
+def commits_after_a_compaction(conversation):
+    conversation.compact("Some work was done.")
+    told = conversation.told("SessionStart", source="compact")
+    return next((line for line in told.split("\n") if line.startswith("Commits")), "")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "standing"),
+    [
+        ("git reset --hard HEAD~1", "HEAD is now at 1234567 Start", "cccccc3"),
+        ("git reset HEAD~ && git commit -am Again", "[main bbbbbb2] Again", "bbbbbb2 cccccc3"),
+        ("git commit --amend -m 'Add a mutex'", "[main bbbbbb2] Add a mutex", "bbbbbb2 cccccc3"),
+        ("git commit -q --amend --no-edit", "", "cccccc3"),
+        ("git revert --no-edit HEAD", '[main bbbbbb2] Revert "Add a lock"', "bbbbbb2 cccccc3"),
+        ("git status", "nothing to commit", "aaaaaa1 cccccc3"),
+    ],
+)
+def test_commit_that_a_command_undid_is_not_listed_where_git_cannot_be_asked(project, command, output, standing):
+    work = project.conversation().turn("Lock it.", "Done.", run("git commit -am x", "[main aaaaaa1] Add a lock"))
+    work.turn("Hm.", "Done.", run(command, output))
+    work.turn("Page it.", "Done.", run("git commit -am y", "[main cccccc3] Add paging"))
+
+    listed = commits_after_a_compaction(work)
+
+    assert [name for name in ("aaaaaa1", "bbbbbb2", "cccccc3") if name in listed] == standing.split()
+
+
+@pytest.mark.parametrize(
+    "undoing", [("reset", "--hard", "HEAD~"), ("commit", "--amend", "-m", "Other"), ("revert", "--no-edit", "HEAD")]
+)
+def test_compaction_lists_only_the_commits_that_stand_by_gits_account(project, undoing):
+    project.git("init", "-b", "main")
+    work = project.conversation()
+    for subject in ("Add paging", "Add a lock"):
+        (project.folder / "feed.py").write_text(subject)
+        project.git("add", ".")
+        work.turn("Commit.", "Done.", run("git commit", project.git("commit", "-m", subject)))
+
+    work.turn("Unstage it.", "Done.", run("git reset feed.py", ""))
+    project.git(*undoing)
+
+    listed = commits_after_a_compaction(work)
+    assert "Add paging" in listed and "Add a lock" not in listed
+
+
+@pytest.mark.parametrize(
+    ("order", "reply"),
+    [
+        ("Don't commit yet.", "Done."),
+        ("Don't commit export.py yet.", "Done."),
+        ("Do not push, because I want to look first.", "Done."),
+        ("Don't explain, just do it.", "Done."),
+        ("Never mind the other files.", "Done."),
+        ("Go ahead.", "I did not run the tests because the sandbox blocks them."),
+    ],
+)
+def test_word_on_how_to_go_about_the_work_is_no_reason_for_a_file(project, order, reply):
+    project.conversation("2026-05-04").turn(f"Change the page size of the export. {order}", reply, edit("export.py"))
+
+    assert at_edit(project.conversation(), "export.py") == ""
+
+
+@pytest.mark.parametrize("order", ["Don't import pandas in export.py.", "Do not raise the timeout above 30."])
+def test_prohibition_that_names_the_file_or_what_is_edited_is_a_reason(project, order):
+    project.conversation("2026-05-04").turn(f"{order} Don't commit anything yet.", "Done.", edit("export.py"))
+
+    told = at_edit(project.conversation(), "export.py", new_string="timeout = 60")
+
+    assert order in told and "commit" not in told
+
+
+CLAIM = "The invoice exporter drops the last ledger page when the monthly count is a multiple of fifty."
+ASIDE = "I looked at the scheduler, the mailer and the settings as well, and read a week of their logs. " * 4
+
+
+@pytest.mark.parametrize(
+    ("reply", "setting"),
+    [
+        (f"We have ruled these out:\n- {ASIDE}\n- {CLAIM}", "We have ruled these out:"),
+        (f"## Rejected theories\n\n{ASIDE}\n\n{CLAIM}", "Rejected theories"),
+        (f"- On Windows only:\n  - {ASIDE}\n  - {CLAIM}", "On Windows only:"),
+        (f"If you turn on the legacy flag, things differ. {ASIDE}{CLAIM}", "If you turn on the legacy flag"),
+        (f"{CLAIM} But that holds for the old driver alone.", "for the old driver alone"),
+        (f"{CLAIM} That was my first idea, and it is wrong.", "it is wrong"),
+        (f"{CLAIM}\n\n{ASIDE}\n\nMy trial rules out the count.", "rules out the count"),
+    ],
+    ids=["list", "heading", "nested", "condition", "but", "wrong", "ruled out"],
+)
+def test_sentence_comes_with_what_its_reply_made_it_depend_on(project, reply, setting):
+    opening = "The invoice exporter writes a ledger page an hour. Each ledger page of the invoice exporter is signed."
+    project.conversation("2026-05-04").turn("Look into it.", f"{opening}\n\n{reply}")
+
+    told = project.conversation().at_prompt("The invoice exporter drops a ledger page again.")
+
+    assert CLAIM in told and setting in told
+
+
+def test_explanation_of_a_failure_comes_with_its_lead_in(project):
+    error = "Exit code 1\nerror: the spool daemon refused the handshake"
+    reply = "I have ruled these out:\n- The spool daemon refuses the handshake because its certificate is missing."
+    project.conversation("2026-05-04").turn("Run it.", reply, run("make", error))
+
+    assert "I have ruled these out:" in project.conversation().at_failure("make", error)
+
+
+def test_reason_comes_with_its_lead_in(project):
+    project.conversation("2026-05-04").turn("Page it.", f"For the old API only:\n- {REASON}", edit("export.py"))
+
+    assert "For the old API only:" in at_edit(project.conversation(), "export.py")
