@@ -212,12 +212,13 @@ ASIDE = "I looked at the scheduler, the mailer and the settings as well, and rea
         (f"We have ruled these out:\n- {ASIDE}\n- {CLAIM}", "We have ruled these out:"),
         (f"## Rejected theories\n\n{ASIDE}\n\n{CLAIM}", "Rejected theories"),
         (f"- On Windows only:\n  - {ASIDE}\n  - {CLAIM}", "On Windows only:"),
+        (f"### 2. Rejected theories\n| Theory |\n|---|\n| {CLAIM} |", "2. Rejected theories"),
         (f"If you turn on the legacy flag, things differ. {ASIDE}{CLAIM}", "If you turn on the legacy flag"),
-        (f"{CLAIM} But that holds for the old driver alone.", "for the old driver alone"),
+        (f"1. {CLAIM} But that holds for the old driver alone.", "for the old driver alone"),
         (f"{CLAIM} That was my first idea, and it is wrong.", "it is wrong"),
         (f"{CLAIM}\n\n{ASIDE}\n\nMy trial rules out the count.", "rules out the count"),
     ],
-    ids=["list", "heading", "nested", "condition", "but", "wrong", "ruled out"],
+    ids=["list", "heading", "nested", "table", "condition", "but", "wrong", "ruled out"],
 )
 def test_sentence_comes_with_what_its_reply_made_it_depend_on(project, reply, setting):
     opening = "The invoice exporter writes a ledger page an hour. Each ledger page of the invoice exporter is signed."

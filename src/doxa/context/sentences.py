@@ -25,7 +25,7 @@ _IN_QUOTES = deferred(r'(?<!\S)"([^"]{3,})"')
 _CONDITION = deferred(r"(?i)[\W\d]*(?:if|unless|when|in case|suppose|assuming|otherwise|alternatively|option)\b")
 _QUALIFIES = deferred(r"(?i)\W*(?:but|however|unless|only|(?:that|this)\b.*(?:\b(?:not|only|wrong)|n['’]t))\b")
 # A line of Markdown. Its groups are a heading's mark, and the indentation and the mark of an item or a table's row.
-_LINE = deferred(r"(?m)^(?=.*\S)(?:(##+ |\*\*[^*\n]+\*\*:?$)|( *)([-*|] |\d+\. )?).*")
+_LINE = deferred(r"(?m)^(?=.*\S)(?:(##+ |\*\*[^*\n]+\*\*:?$)|( *)([-*] |\d+\. |\|)?).*")
 _LEAST_CHARS, MOST_CHARS, _DOCUMENT_CHARS, _SETTING_CHARS = 20, 400, 2000, 200
 _SENTENCES_COMPARED = 40
 # Unasked, a turn gives at most so many sentences, and is judged by its best few. At a prompt, any other must have so
@@ -101,7 +101,7 @@ def in_their_setting(quoter: Quoter, block: Block, quoted: Mapping[int, str]) ->
 def _setting(reply: str, start: int, sentence: str) -> Iterator[tuple[int, str]]:
     """A condition before it, a "but" after it, what rules it out, and each lead-in, item and heading above it."""
     *above, own = (line for line in _LINE.finditer(reply) if line.start() <= start)
-    beside = _placed(own)
+    beside = [(one.start(), one[0]) for one in findings.quotable(reply, *own.span())]
     yield from ((at, text) for at, text in beside if at < start and _CONDITION.match(text))
     yield from (one for one in [one for one in beside if one[0] > start][:1] if _QUALIFIES.match(one[1]))
     for later in findings.ranked(reply, only_verdicts=True):
@@ -112,14 +112,15 @@ def _setting(reply: str, start: int, sentence: str) -> Iterator[tuple[int, str]]
     for line in reversed(above):
         if _depth(line) < depth:
             depth = _depth(line)
-            yield from _placed(line)[:1] if depth else _placed(line)[-1:]
+            yield from ((one.start(), one[0]) for one in _lead_in(line))
         elif _depth(line) > depth == 0:
             return  # A paragraph after a list often closes the reply, under whatever heading came last.
 
 
-def _placed(line: re.Match[str]) -> list[tuple[int, str]]:
-    found = findings.quotable(line.string, line.end(3) if line[3] else line.start(), line.end())
-    return [(one.start(), one[0]) for one in found]
+def _lead_in(line: re.Match[str]) -> list[re.Match[str]]:
+    """All of a heading, the first sentence of an item, and the last of a paragraph."""
+    said = list(findings.quotable(line.string, max(line.end(3), line.start()), line.end()))
+    return [line] if line[1] else said[:1] if line[3] else said[-1:]
 
 
 def _depth(line: re.Match[str]) -> int:
