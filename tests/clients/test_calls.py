@@ -133,7 +133,10 @@ def test_passing_run_stands_for_an_earlier_one_only_if_it_did_all_of_that(later,
     [
         ("make test", "Exit code 2\nno rule", True, "failed"),
         ("make test | tail", "--- FAIL: TestX", False, "failed"),
+        ("make test | tail", "Found 2 errors.", False, "failed"),
         ("make test", "ok", False, "passed"),
+        ("make; ls -l", "-rw-r--r-- 1450 Jun 16 12:31 errors.go", False, "passed"),
+        ("make; ./changes", "#71 errors: give each a type", False, "passed"),
         ("make test | grep FAIL", "Exit code 1", True, "unknown"),
         ("make test", "Exit code 137\n[Request interrupted by user for tool use]", True, "unknown"),
         ("make test", "The user doesn't want to proceed with this tool use.", True, "unknown"),
@@ -142,3 +145,16 @@ def test_passing_run_stands_for_an_earlier_one_only_if_it_did_all_of_that(later,
 )
 def test_run_that_was_stopped_has_neither_passed_nor_failed(script, output, is_marked, ending):
     assert outputs.ending_of(script, output, is_marked) == ending
+
+
+@pytest.mark.parametrize(
+    ("script", "is_a_check"),
+    [
+        ("gh issue view 70 --json body | jq -r .body", False),
+        ("glab mr list; git remote -v", False),
+        ("gh pr create --fill", True),
+        ("gh run view 12 --log-failed", True),
+    ],
+)
+def test_command_that_only_shows_a_text_cannot_fail_by_what_that_text_quotes(script, is_a_check):
+    assert bool(shell.checks_of(script)) is is_a_check

@@ -36,7 +36,8 @@ _MOST_LINES_READ = 2000
 _REPORTS = deferred(
     r"FAIL(?:ED|URE|URES)?\b|\b(?:ERROR|FATAL|CRITICAL)\b|(?:Error|Exception)(?::|$)"
     r"|\b(?:error|fatal|panic)(?::|\[| TS)"
-    r"|panicked at|^Traceback|^E  |^not ok|[✗✘✖×] |npm ERR!|\b[1-9]\d* (?:failed|failing|failures?|errors?)\b"
+    r"|panicked at|^Traceback|^E  |^not ok|[✗✘✖×] |npm ERR!"
+    r"|(?<![\w:#])[1-9]\d* (?:failed|failing|failures?|errors?)\b(?![./]\w)"
     r"|Segmentation fault|^\*\* \(|^ +\d+\) test |^\S+\.\w+:\d+:\d+: |undefined reference"
 )
 _TROUBLE = deferred(

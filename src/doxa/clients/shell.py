@@ -54,10 +54,12 @@ def _names(text: str) -> frozenset[str]:
 
 
 _SILENT = _names("cd pushd popd export set source . true ( )")
-_FILTERS = _names("head tail grep egrep rg tee cat sort uniq cut wc sed awk less tr")
+_FILTERS = _names("head tail grep egrep rg tee cat sort uniq cut wc sed awk less tr jq")
 # Programs whose failure says only that something was not there.
 _LOOKUPS = _FILTERS | _SILENT | _names("ls find fd which type test [ stat file diff cmp echo printf pwd nl tree sleep")
-_GIT_LOOKUPS = _names("status diff log show grep ls-files rev-parse cat-file config branch blame ls-tree")
+_GIT_LOOKUPS = _names("status diff log show grep ls-files rev-parse cat-file config branch blame ls-tree remote")
+# These show an issue or a pull request, whose text often quotes an error.
+_FORGE_LOOKUPS = deferred(r"(?:gh|glab) (?:issue|pr|mr|release) (?:view|list|diff|status)")
 _GIT_CHANGES_TREE = _names("checkout switch restore stash merge rebase pull revert cherry-pick apply am clean")
 _FORMATTERS = _names("black isort rustfmt autopep8 yapf dos2unix")
 _FORMATS = _names("format fmt")
@@ -168,7 +170,9 @@ def _holds(outer: str, inner: str) -> bool:
 
 
 def _only_looks(command: Command) -> bool:
-    return command.program in _LOOKUPS or (command.program == "git" and _git_verb(command) in _GIT_LOOKUPS)
+    if command.program == "git":
+        return _git_verb(command) in _GIT_LOOKUPS
+    return command.program in _LOOKUPS or bool(_FORGE_LOOKUPS.fullmatch(" ".join(command.words[:3])))
 
 
 def _suspects(command: Command) -> list[str]:
