@@ -28,7 +28,9 @@ def note(space: Space, event: Event) -> None:
         write(space.backlog / f"{time.time_ns()}-{os.getpid()}", Entry(event.thread, messages=messages))
     elif event.transcript:
         size = event.transcript.stat().st_size if _is_settled(event) and event.transcript.is_file() else 0
-        write(_file_for(space, event.transcript), Entry(event.thread, str(event.transcript), at_rest=size))
+        # A transcript that has an entry is watched already, and has only its rest to be noted.
+        if not (path := _file_for(space, event.transcript)).exists() or size:
+            write(path, Entry(event.thread, str(event.transcript), at_rest=size))
 
 
 def note_archived(space: Space, event: Event, size: int) -> None:
