@@ -17,7 +17,7 @@ from doxa.context.sentences import in_their_setting
 from doxa.excerpts import findings
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
-from doxa.records import Excerpt, Turn
+from doxa.records import Block, Excerpt, Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.search.turns import find_turns
 from doxa.store import blocks, turns
@@ -32,6 +32,9 @@ _OF_A_RUN = deferred(
 )
 _OF_ANY_ERROR = {*terms("error failed fatal panic"), *EVERYDAY}
 _ASKS_WHY = deferred(r"\b(?:why|how come|what caus)", re.IGNORECASE)
+_PLACES, _OF_A_COMPILER = deferred(r"(?<!\S)(?:\S+\.\w+:\d+:|\S*/)"), deferred(r"\s*\S+\.\w+:\d+:\d+: ")
+# An explanation's worth grows with its share of the error's terms. A doubtful one must be among the next few blocks.
+_LEAST_WORTH, _CLEAR_WORTH, _NEAR, _MOST_STEPS = 1.5, 3, 6, 3
 _OCCURRENCES, _TURNS_LOOKED_AT, _TURNS_QUOTED, _SHARED_TERMS = 12, 30, 2, 2
 _SENTENCE_CHARS, _COMMAND_CHARS, _ERROR_CHARS = 300, 160, 120
 
@@ -54,7 +57,7 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
         failures = quoter.space.read(turns.anchored, "failure", signature, 4 * _OCCURRENCES)
         if not (met := [one for one in failures if not quoter.is_own(one.thread)]):
             continue
-        error = set(query_terms(text[start:stop]))
+        error = _terms_of(text[start:stop])
         remedies = list(islice(_standing_remedies(quoter, met, error), 2))
         pasted = set() if any(one.has_passed for one in remedies) else _answered_pastes(quoter, met, error)
         left = room - frame_tokens(*wording.HEADINGS["cure"])
@@ -84,7 +87,7 @@ def _answered_pastes(quoter: Quoter, met: list[Excerpt], error: set[str]) -> set
 
     def is_answered(turn: Turn) -> bool:
         said = " ".join(one.text for one in findings.ranked(quoter.block(turn.outcome).text))
-        return bool(error.intersection(terms(said)) - _OF_ANY_ERROR or quoter.excerpts(turn.thread, ["change"], turn))
+        return bool(error.intersection(terms(said)) or quoter.excerpts(turn.thread, ["change"], turn))
 
     held = filter(None, (quoter.turn(one.thread, one.seq) for one in pastes))
     return {turn.seq for turn in held if turn.outcome and is_answered(turn)}
@@ -93,7 +96,7 @@ def _answered_pastes(quoter: Quoter, met: list[Excerpt], error: set[str]) -> set
 def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], pasted: set[int], room: int) -> list[digest.Digest]:
     """Where the user pasted the error, or asked why it comes, the answer is worth more than a remark in passing."""
     first_met = {one.thread: one.seq for one in sorted(met, key=lambda one: -one.seq)}
-    of_the_error = set(query_terms(error)) - _OF_ANY_ERROR
+    of_the_error = _terms_of(error)
 
     def asks_why(turn: Turn) -> bool:
         asked = quoter.asked(turn)[:_SENTENCE_CHARS] if turn.seq > first_met.get(turn.thread, math.inf) else ""
@@ -118,36 +121,58 @@ def _standing_remedies(quoter: Quoter, met: list[Excerpt], error: set[str]) -> I
 
 
 def _remedy(quoter: Quoter, failure: Excerpt, turn: Turn, error: set[str]) -> _Remedy:
-    found = quoter.excerpts(turn.thread, ["explanation", "cure", "change"], turn)
+    found = quoter.excerpts(turn.thread, ["explanation", "cure"], turn)
     sequel = [one for one in found if (one.anchor, one.about) == (failure.anchor, str(failure.seq))]
     replies = [quoter.block(one.seq) for one in sequel if one.kind == "explanation"]
+    passed = next((quoter.block(one.seq) for one in sequel if one.kind == "cure"), None)
+    # A model often mends a fault in silence, and says what it was in its last reply.
+    if passed and not _OF_A_COMPILER.match(quoter.span(failure)):
+        replies += [one for one in _next_blocks(quoter, passed) if one.seq == turn.outcome]
     sentences = [
-        (_how_well_it_explains(text, error) - number, block, start, text)
+        (_how_well_it_explains(text, start, error) - number, block, start, text)
         for number, block in enumerate(replies)
         for start, stop, _ in findings.sentences(block.text[:3000])
         if not (text := block.text[start:stop]).endswith(":")
+        # A review's finding says what is wrong for now.
+        if not findings.is_a_review(block.text[:stop].rpartition("\n")[2])
     ]
-    worth, lines, has_passed = 0.0, [], False
-    if sentences and (best := max(sentences, key=lambda one: one[0]))[0] >= 1.5:
-        worth, block, start, _ = best
+    worth, lines, steps = 0.0, [], list(_steps_to(quoter, passed, failure, turn)) if passed else []
+    # Where the command never passed, the model may have turned to other work.
+    near = replies if passed or not sentences else _next_blocks(quoter, quoter.block(failure.seq))
+    if fit := [one for one in sentences if one[0] >= (_LEAST_WORTH if one[1] in near else _CLEAR_WORTH)]:
+        worth, block, start, _ = max(fit, key=lambda one: one[0])
         following = [(at, text) for _, other, at, text in sentences if other is block and at >= start][:2]
         said = in_their_setting(quoter, block, {at: quoter.clean(text, _SENTENCE_CHARS) for at, text in following})
         lines.append(quoter.line(block, said, len(said)))
-    for cure in (one for one in sequel if one.kind == "cure"):
-        failed, passed = quoter.block(failure.seq), quoter.block(cure.seq)
-        runs = quoter.space.read(blocks.runs, failure.thread, range(failure.seq + 1, cure.seq), 4)
-        steps = [f"ran `{quoter.command(run, _COMMAND_CHARS)}`" for _, run in reversed(runs) if shell.checks_of(run)]
-        changed = {one.about for one in found if one.kind == "change" and failure.seq < one.seq < cure.seq}
-        steps += [f"changed {quoter.clean(', '.join(sorted(changed)), _COMMAND_CHARS)}"] if changed else []
-        # Where much happened in between, or nothing, there is no telling what helped.
-        if len(steps) + len(changed) <= 3 and (steps or passed.subject != failed.subject):
-            before = f"you {' and '.join(steps)}, and " if steps else ""
-            lines.append(f"Then {before}`{quoter.command(passed.subject, _COMMAND_CHARS)}` passed ({passed.id}).")
-            worth, has_passed = worth + 1, True
-    return _Remedy(worth, failure, turn, lines, has_passed)
+    return _Remedy(worth + len(steps), failure, turn, lines + steps, bool(steps))
 
 
-def _how_well_it_explains(sentence: str, error: set[str]) -> float:
-    """The reply after a failure may be about something else."""
-    shared = len(error.intersection(terms(sentence)) - _OF_ANY_ERROR)
-    return min(shared, 3) + 1.5 * bool(_EXPLAINS.search(sentence) and (shared or _OF_A_RUN.search(sentence)))
+def _next_blocks(quoter: Quoter, block: Block) -> list[Block]:
+    return quoter.space.read(blocks.of_thread, block.thread, block.seq, _NEAR)
+
+
+def _steps_to(quoter: Quoter, passed: Block, failure: Excerpt, turn: Turn) -> Iterator[str]:
+    """What was done until the command passed. Where that was much, or nothing, there is no telling what helped."""
+    between = range(failure.seq + 1, passed.seq)
+    runs = quoter.space.read(blocks.runs, turn.thread, between, _MOST_STEPS + 1)
+    ran = [f"ran `{quoter.command(run, _COMMAND_CHARS)}`" for _, run in reversed(runs) if shell.checks_of(run)]
+    changed = {one.about for one in quoter.excerpts(turn.thread, ["change"], turn) if one.seq in between}
+    steps = [*ran, f"changed {quoter.clean(', '.join(sorted(changed)), _COMMAND_CHARS)}"] if changed else ran
+    # Another filter only hides an error, and a compiler's complaint is mended where it points.
+    is_another_run = len({one.subject.partition("|")[0].strip() for one in (passed, quoter.block(failure.seq))}) > 1
+    is_plain = not ran and _OF_A_COMPILER.match(quoter.span(failure))
+    if len(steps) + len(changed) <= _MOST_STEPS and (steps or is_another_run) and not is_plain:
+        before = f"you {' and '.join(steps)}, and " if steps else ""
+        yield f"Then {before}`{quoter.command(passed.subject, _COMMAND_CHARS)}` passed ({passed.id})."
+
+
+def _how_well_it_explains(sentence: str, start: int, error: set[str]) -> float:
+    """The reply after a failure may be about something else. With no word of the error, only its opening counts."""
+    shared = len(error.intersection(terms(sentence)))
+    is_of_it = shared or (start < _SENTENCE_CHARS and _OF_A_RUN.search(sentence))
+    return min(shared, 3) + _LEAST_WORTH * bool(is_of_it and _EXPLAINS.search(sentence))
+
+
+def _terms_of(error: str) -> set[str]:
+    """Without the place that reports it, and the folders of its paths. Those are the words of the whole project."""
+    return set(query_terms(_PLACES.sub(" ", error))) - _OF_ANY_ERROR

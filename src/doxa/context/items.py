@@ -87,7 +87,7 @@ class Section(Struct, frozen=True, array_like=True, dict=True):
 class Occasion(Struct, frozen=True, kw_only=True):
     kind: OccasionKind
     thread: Thread = Thread()
-    # What was typed, or what a call printed; and that call's command, or the files that it changes.
+    # What was typed, what a run printed, or the lines that an edit changes; and the run's command, or the edit's files.
     text: str = ""
     subjects: tuple[str, ...] = ()
     # The keys of the items that the model has already, and their text.

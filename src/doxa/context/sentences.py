@@ -102,7 +102,7 @@ def _setting(reply: str, start: int, sentence: str) -> Iterator[tuple[int, str]]
     """A condition before it, a "but" after it, what rules it out, and each lead-in, item and heading above it."""
     *above, own = (line for line in _LINE.finditer(reply) if line.start() <= start)
     beside = [(one.start(), one[0]) for one in findings.quotable(reply, *own.span())]
-    yield from ((at, text) for at, text in beside if at < start and _CONDITION.match(text))
+    yield from ((at, text) for at, text in beside if at + len(text) <= start and _CONDITION.match(text))
     yield from (one for one in [one for one in beside if one[0] > start][:1] if _QUALIFIES.match(one[1]))
     for later in findings.ranked(reply, only_verdicts=True):
         theory = set(query_terms(findings.theory_in(later.text)))

@@ -28,14 +28,15 @@ _DECIDES = deferred(
     r"|so that|must (?:not|stay|never)|didn['’]t work|does not work)",
     re.IGNORECASE,
 )
-# Most that the user forbids is of the moment, so it counts only where it names the file, or a part of the edit.
 _FORBIDS = deferred(r"(?:^\W*|[;:] |\b(?:so|but|please) )(?:don['’]t|do not|never)", re.IGNORECASE)
 _OF_A_CHORE = deferred(r"(?i)(?:n['’]t|\bnot)(?: yet)? (?:commit|push|deploy|(?:re)?run|test)|\bdo ?n\S*t .*\byet\b")
-# The user decides in these words. A model describes nearly every change in them.
 _CONTRASTS = deferred(r"\b(?:instead of|rather than|revert)", re.IGNORECASE)
-_OCCURRENCES, _CHANGES = 12, 60
-_FEW_CHANGES, _SHARED_TERMS = 5, 3
-_SENTENCE_CHARS, _EDIT_CHARS, _PASTE_CHARS = 300, 4000, 1000
+_A_PATH = deferred(r"(?<![\w/:.@])(?:[\w.-]+/)+[\w-]+\.[a-z]{1,5}\b")
+_LINE_WRAP = deferred(r"(?<=\S)\n(?= *[^\s*-])")
+_OCCURRENCES, _CHANGES, _FEW_CHANGES = 12, 60, 5
+# A sentence is of the part at hand if it has so many terms of the changed lines, and this cosine with all of theirs.
+_SHARED_TERMS, _LEAST_LIKENESS = 3, 0.3
+_SENTENCE_CHARS, _EDIT_CHARS, _PASTE_CHARS, _READ_CHARS = 300, 20_000, 1000, 6000
 
 
 def occasion_of_result(thread: Thread, call: Part, output: Part | None) -> Occasion:
@@ -47,20 +48,19 @@ def occasion_of_result(thread: Thread, call: Part, output: Part | None) -> Occas
         if outputs.ending_of(done.subject, output.text, output.failed) == "failed" or errors_in(text):
             return Occasion(kind="failure", thread=thread, text=text, subjects=(done.subject,))
     paths = tuple(change.path for change in done.changes if change.path != ANY_FILE)
-    return Occasion(kind="edit" if paths else "result", thread=thread, text=call.text, subjects=paths)
+    lines = [change.text for change in done.changes]
+    for one in (one for change in done.changes for one in change.replacements):
+        lines += sorted(set(one.old.split("\n")) ^ set(one.new.split("\n")))
+    return Occasion(kind="edit" if paths else "result", thread=thread, text="\n".join(lines), subjects=paths)
 
 
 def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
-    """The reasons that were given in the turns which changed a file, where they name it or it was all they changed."""
+    """The reasons that were given in the turns which changed a file."""
     for path in quoter.occasion.subjects[:3]:
         if f"file {path}" in quoter.occasion.known:
             continue
         held = _turns_that_changed(quoter, path)
-        reasons = (
-            (turn, why)
-            for turn in held
-            if (why := reason_for(quoter, path, turn)) and _bears_on_the_edit(quoter, path, *why[0], len(held))
-        )
+        reasons = ((turn, why) for turn in held if (why := reason_for(quoter, path, turn, len(held))))
         standing = ((turn, why) for turn, why in reasons if not is_undone(quoter, turn, why[0][1]))
         if not (chosen := list(islice(standing, 2))):
             continue
@@ -85,13 +85,54 @@ def _turns_that_changed(quoter: Quoter, path: str) -> list[Turn]:
     return list(filter(None, (quoter.turn(*place) for place in earlier[:_OCCURRENCES])))
 
 
-def _bears_on_the_edit(quoter: Quoter, path: str, block: Block, reason: str, changes: int) -> bool:
-    """A decision belongs to all of a file that has changed little. Any other reason must be of the part at hand."""
-    if changes <= _FEW_CHANGES and (block.author == "user" or _DECIDES.search(reason) or _FORBIDS.search(reason)):
-        return True
-    subject = _subject(reason, path)
-    shared = subject & _subject(quoter.occasion.text[:_EDIT_CHARS], path)
-    return len(shared) >= max(_SHARED_TERMS, len(subject) // 3)
+def reason_for(quoter: Quoter, path: str, turn: Turn, changes: int = 0) -> list[tuple[Block, str]]:
+    """The last quotation, if there is one, in which a turn gave a reason for one of a file's so many `changes`."""
+    name, at_hand = posixpath.basename(path), _subject(quoter.occasion.text[:_EDIT_CHARS], path)
+    others = set(map(posixpath.basename, quoter.changed_by(turn))) - {name}
+
+    def belongs(block: Block, text: str) -> bool:
+        """A decision belongs to all of a file that has changed little. Any other reason must be of the part at hand."""
+        subject = _subject(text, path)
+        shared = len(subject & at_hand)
+        if shared >= max(_SHARED_TERMS, _LEAST_LIKENESS * math.sqrt(len(subject) * len(at_hand))):
+            return True
+        names_another = _A_PATH.search(text) or any(other in text for other in others)
+        is_of_the_file = name in text or (len(others) <= 1 and not names_another)
+        # Most that the user forbids is of the moment.
+        forbids = _FORBIDS.search(text) and (block.author == "model" or name in text or shared)
+        contrasts = _CONTRASTS.search(text) and block.author == "user"
+        return is_of_the_file and changes <= _FEW_CHANGES and bool(_DECIDES.search(text) or forbids or contrasts)
+
+    for block in _said_in(quoter, turn):
+        reasons = [(at, shorten(text, _SENTENCE_CHARS)) for at, text in _reasons(block) if belongs(block, text)][:2]
+        if reasons := [one for one in reasons if not quoter.was_told(one[1])] or reasons:
+            return [(block, in_their_setting(quoter, block, dict(reasons)))]
+    return []
+
+
+def _said_in(quoter: Quoter, turn: Turn) -> list[Block]:
+    """Its typed request, its commits and the replies that settle something, newest first. A review only finds fault."""
+    found = quoter.excerpts(turn.thread, ["finding", "refutation", "commit"], turn)
+    said = [quoter.block(seq) for seq in sorted({turn.seq, turn.outcome, *(one.seq for one in found)}, reverse=True)]
+    return [
+        block
+        for block in (quoter.space.archive.get(one.call) or one if one.call else one for one in said)
+        if block.author == "model" or (block.author == "user" and len(block.text) <= _PASTE_CHARS)
+        if not findings.is_a_review(block.text)
+    ]
+
+
+def _reasons(block: Block) -> Iterator[tuple[int, str]]:
+    """The sentences that may give one, each with its start. Of a commit, those of its message's body."""
+    text = block.readable[:_READ_CHARS]
+    body = text.find("\n\n") % (len(text) + 1) if block.kind == "call" else 0
+    # A reply describes nearly every change by a contrast.
+    cues = (_DECIDES, _FORBIDS) if (block.author, block.kind) == ("model", "text") else (_DECIDES, _FORBIDS, _CONTRASTS)
+    for start, stop, _ in findings.sentences(text := _LINE_WRAP.sub(" ", text) if body else text):
+        sentence = text[start:stop]
+        has_a_cue = start >= body and any(cue.search(sentence) for cue in cues) and not sentence.endswith(":")
+        if has_a_cue and not (findings.is_unsettled(sentence) or _OF_A_CHORE.search(sentence)):
+            yield start, sentence
 
 
 def _subject(text: str, path: str) -> set[str]:
@@ -116,27 +157,3 @@ def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
                     start = max(block.text.rfind("\n", 0, one.start) + 1, one.start - _SENTENCE_CHARS)
                     written = digest.written(quoter, turn, [(block, block.text[start : one.stop])])
                     yield Item.of("comeback", written, f"theory {one.about}", block.id, "it is proposed again")
-
-
-def reason_for(quoter: Quoter, path: str, turn: Turn) -> list[tuple[Block, str]]:
-    """The last quotation, if there is one, in which a turn gave a reason for its change of a file."""
-    name, at_hand = posixpath.basename(path), _subject(quoter.occasion.text[:_EDIT_CHARS], path)
-    others = set(map(posixpath.basename, quoter.changed_by(turn))) - {name}
-
-    def is_a_reason(block: Block, text: str) -> bool:
-        is_of_the_file = name in text or (len(others) <= 1 and not any(other in text for other in others))
-        if not is_of_the_file or text.endswith(":") or findings.is_unsettled(text) or _OF_A_CHORE.search(text):
-            return False
-        if _FORBIDS.search(text) and (block.author == "model" or name in text or _subject(text, path) & at_hand):
-            return True
-        return bool(_DECIDES.search(text) or _CONTRASTS.search(text))
-
-    replies = {turn.outcome, *(one.seq for one in quoter.excerpts(turn.thread, ["finding", "refutation"], turn))} - {0}
-    for block in map(quoter.block, sorted({turn.seq, *replies}, reverse=True)):
-        is_a_paste = block.author != "model" and block.text[_PASTE_CHARS:]
-        spans = findings.sentences(block.text[:6000]) if not is_a_paste else ()
-        said = ((start, block.text[start:stop]) for start, stop, _ in spans)
-        reasons = [(start, shorten(text, _SENTENCE_CHARS)) for start, text in said if is_a_reason(block, text)][:2]
-        if reasons := [one for one in reasons if not quoter.was_told(one[1])] or reasons:
-            return [(block, in_their_setting(quoter, block, dict(reasons)))]
-    return []

@@ -20,12 +20,12 @@ _WORD = deferred(r"[^\W\d][\w.-]*\w|[^\W\d]")
 # Every failing run has these words, so they tell nothing of its cause.
 _OF_ANY_FAILURE = stems(
     "error err fail failure fatal panic exit status code with command process traceback most recent call last test "
-    "passed task in the of a an to and warning npm make found"
+    "passed task in the of a an to and warning npm make found too many"
 )
 # A tool ends every failure with such advice.
 _ADVICE = deferred(r"complete log|more (?:info|detail)|--help|re-?run with|full (?:log|output|trace)")
 # Where a thing is missing, its name is the cause, and where a value is missing, the file that used it tells most.
-_MISSING = deferred(r"cannot find|not found|no such|no module|resolve|keyerror")
+_MISSING = deferred(r"cannot find|not found|no such|no module|resolve|keyerror|unknown|does not exist")
 _NO_VALUE = deferred(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range")
 # A test runner words every failed comparison alike, so only the test's file tells one from another.
 _COMPARES = deferred(
