@@ -2,6 +2,7 @@
 
 import pytest
 
+from doxa.store import pins
 from tests.context.conftest import CAUSE, REASON
 from tests.context.test_moments import QUESTION, at_edit, noticed_after
 from tests.rig.projects import edit, run
@@ -27,6 +28,13 @@ def test_instructions_come_in_their_order_and_say_that_the_later_one_wins(projec
 def test_choice_that_is_turned_round_stands_alone(project, messages):
     assert noticed_after(project, *messages) == messages[-1:]
     assert "in 2 conversations" not in project.conversation().at_start()
+
+
+def test_rule_that_an_earlier_release_has_dismissed_stays_dismissed(project):
+    with project.space.db.write(project.space.name) as tx:
+        pins.dismiss(tx, project.space.name, ["84a3d54c1a denial"])
+
+    assert noticed_after(project, "Always use tabs, not spaces.") == []
 
 
 @pytest.mark.parametrize(
@@ -156,6 +164,14 @@ def test_commit_that_a_command_undid_is_not_listed_where_git_cannot_be_asked(pro
     listed = commits_after_a_compaction(work)
 
     assert [name for name in ("aaaaaa1", "bbbbbb2", "cccccc3") if name in listed] == standing.split()
+
+
+def test_commit_that_git_does_not_know_is_listed(project):
+    project.git("init", "-b", "main")
+    project.git("commit", "--allow-empty", "-m", "Start")
+    work = project.conversation().turn("Lock it.", "Done.", run("git -C ../lib commit", "[main aaaaaa1] Add a lock"))
+
+    assert "aaaaaa1 Add a lock" in commits_after_a_compaction(work)
 
 
 @pytest.mark.parametrize(

@@ -45,12 +45,14 @@ class Checkout:
         untracked = self._git("ls-files", "--others", "--", *touched)
         return [path for path in touched if path in (*committed, *edited, *untracked)]
 
-    def commits_since(self, moment: float) -> set[str] | None:
-        """The first seven digits of those that are on a branch, and not reverted. None where there is no git."""
+    def commits_stand(self, hashes: Iterable[str], moment: float) -> dict[str, bool]:
+        """For those that git knows, by their first seven digits: whether they are on a branch, and not reverted."""
         since = f"--since={moment - _LAG_SECONDS:.0f}"
         log = "\n".join(self._git("log", "--branches", "HEAD", since, "--format=%H%n%b", "--"))
-        reverted = re.findall(r"This reverts commit (\w{7})", log)
-        return set(re.findall(r"(?m)^(\w{7})\w{33,}$", log)).difference(reverted) if self._asks_git else None
+        standing = set(re.findall(r"(?m)^(\w{7})\w{33,}$", log)) - set(re.findall(r"This reverts commit (\w{7})", log))
+        others = [name for name in hashes if name[:7] not in standing]
+        known = self._git("rev-list", "--no-walk", "--ignore-missing", *others, "--") if others else []
+        return {name[:7]: name[:7] in standing for name in (*standing, *known)}
 
     @cached_property
     def _asks_git(self) -> bool:

@@ -12,7 +12,7 @@ from doxa.context.items import Item, Occasion
 from doxa.context.quotes import Quoter
 from doxa.errors import DoxaError
 from doxa.excerpts.findings import bare
-from doxa.excerpts.instructions import ending
+from doxa.excerpts.instructions import choice_in, ending
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind
 from doxa.space import Space
 from doxa.store import blocks, pins, turns
@@ -128,12 +128,15 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
         """A habit does not rest on one turn, and has too many threads to look into."""
         return one.seq not in without and (one.kind == "habit" or not quoter.is_rewound(one.thread, one.turn))
 
+    def sense(one: Excerpt) -> object:
+        return one.about, one.kind == "rule" and choice_in(quoter.span(one))
+
     groups: list[list[Excerpt]] = []
     for kind, least in _LEAST_THREADS.items():
         for anchor in space.read(turns.recurring, kind, least, _MOST_OF_A_KIND):
             said = [one for one in space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES) if counts(one)]
             # The later word wins: what was asked for before it was forbidden counts no longer.
-            groups += [list(same) for _, same in islice(groupby(said, lambda one: one.about), 1)]
+            groups += [list(same) for _, same in islice(groupby(said, sense), 1)]
     in_pins = "".join(f". {bare(pin.text).removeprefix('pin: ')}." for pin in list_pins(space, without) if groups)
     repeals = space.read(turns.latest_findings, "repeal", _MOST_REPEALS) if groups else []
     taken: set[tuple[int, int]] = set()

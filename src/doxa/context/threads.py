@@ -210,13 +210,13 @@ class _Conversation:
             yield 2 * _AT_THE_END, block, f"Ran {block}: {self._quoter.command(run, 200)}"
 
     def _commits(self) -> list[Excerpt]:
-        """Those that stand, newest first. Without git to ask, a command that undoes commits ends all before it."""
-        made = self.excerpts("commit")[::-1]
-        if made and (standing := self._quoter.checkout.commits_since(self.turns[0].at)) is not None:
-            return [one for one in made if one.anchor[:7] in standing]
-        runs = self._quoter.space.read(blocks.runs, self._thread.id, range(2**62), 10**6) if made else []
+        """Those that stand, newest first. Where git does not know one, any later command that undoes commits ends it."""
+        if not (made := self.excerpts("commit")[::-1]):
+            return []
+        stands = self._quoter.checkout.commits_stand([one.anchor for one in made], self.turns[0].at)
+        runs = self._quoter.space.read(blocks.runs, self._thread.id, range(2**62), 10**6)
         last = next((self._quoter.space.archive.get(name) for name, run in runs if _UNDOES_COMMITS.search(run)), None)
-        return [one for one in made if last is None or one.seq >= last.seq]
+        return [one for one in made if stands.get(one.anchor[:7], last is None or one.seq >= last.seq)]
 
     def _plan(self) -> Iterator[tuple[str, str]]:
         items, written = dict[str, plans.ToDo](), None

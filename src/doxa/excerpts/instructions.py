@@ -139,7 +139,7 @@ def notice(message: str) -> Iterator[Noticed]:
             # An order that only stands before the rule is no part of it.
             skipped = cue.start() if _gives_leave(text[: cue.start()]) and _words(text[cue.end() :]) else 0
             rule = _SENTENCE.search(own, own.index(text, sentence.start()) + skipped) or sentence
-            yield _noticed("rule", rule, sorted(_words(_STATES_A_RULE.sub(" ", _chosen(rule[0].strip().lower())))))
+            yield _noticed("rule", rule, _words_of_a_rule(rule[0]))
             continue
         for clause in _CLAUSE.finditer(own, *sentence.span()):
             words = _words(clause[0])
@@ -195,14 +195,19 @@ def _repealed(sentence: str, is_rule: bool, is_alone: bool) -> Iterator[tuple[st
 
 def _main_clause(rule: str) -> tuple[str, list[str]]:
     """The first that says what to do, with its subject."""
-    clauses = [one.strip() for one in _chosen(rule).split(",")]
+    clauses = [one.strip() for one in _IN_PLACE_OF.sub(r"\1", rule).split(",")]
     ordered = sorted(clauses, key=lambda one: bool(re.match(_CONDITION, one)))
     return next(((one, own) for one in ordered if (own := _subject(_STATES_A_RULE.sub(" ", one)))), ("", []))
 
 
-def _chosen(rule: str) -> str:
-    """Without what it gives up: "tabs, not spaces" and "spaces, not tabs" have the same words."""
-    return _IN_PLACE_OF.sub(r"\1", rule)
+def choice_in(rule: str) -> list[str]:
+    """Its words, without what it gives up. "Tabs, not spaces" and "spaces, not tabs" have one anchor."""
+    return _words_of_a_rule(_IN_PLACE_OF.sub(r"\1", rule))
+
+
+def _words_of_a_rule(rule: str) -> list[str]:
+    """Dismissals are stored under their digest, so they may not change."""
+    return sorted(_words(_STATES_A_RULE.sub(" ", rule.strip().lower())))
 
 
 def _subject(text: str) -> list[str]:
@@ -221,4 +226,4 @@ def _words(text: str) -> list[str]:
 def _noticed(kind: Literal["rule", "habit"], found: re.Match[str], words: list[str] | tuple[str, str]) -> Noticed:
     lead = re.match(rf"[\s,:;*-]*{_LEAD}", found[0], re.IGNORECASE)
     start, anchor = found.start() + (lead.end() if lead else 0), hashed(" ".join(words).encode(), 5)
-    return Noticed(kind, start, found.end(), anchor.hex(), "denial" * bool(_DENIES.search(_chosen(found[0]))))
+    return Noticed(kind, start, found.end(), anchor.hex(), "denial" * bool(_DENIES.search(found[0])))
