@@ -210,7 +210,7 @@ class _Conversation:
             yield 2 * _AT_THE_END, block, f"Ran {block}: {self._quoter.command(run, 200)}"
 
     def _commits(self) -> list[Excerpt]:
-        """Those that stand, newest first. Where git does not know one, any later command that undoes commits ends it."""
+        """Newest first. One that git does not know ends at any later command that undoes commits."""
         if not (made := self.excerpts("commit")[::-1]):
             return []
         stands = self._quoter.checkout.commits_stand([one.anchor for one in made], self.turns[0].at)
