@@ -257,3 +257,28 @@ def test_reason_comes_with_its_lead_in(project):
     project.conversation("2026-05-04").turn("Page it.", f"For the old API only:\n- {REASON}", edit("export.py"))
 
     assert "For the old API only:" in at_edit(project.conversation(), "export.py")
+
+
+@pytest.mark.parametrize(("outcome", "is_told"), [("I'm going to mend the short invoices.", False), ("Done.", True)])
+def test_old_order_is_not_told_without_what_came_of_it(project, outcome, is_told):
+    project.conversation("2026-05-04").turn("Mend the monthly export's short invoices.", outcome, edit("/shop/a.py"))
+
+    told = project.conversation().turn("Hello.", "Hello.").at_prompt("The monthly export has short invoices.")
+
+    assert bool(told) is is_told
+
+
+def test_prompt_gets_a_commits_message_without_the_command_around_it(project):
+    commit = run(f"git add monthly_export.py && git commit -m 'Mend short invoices\n\n{CAUSE}'", "[main abc1234] Mend")
+    project.conversation("2026-05-04").turn("Commit.", "Committed.", commit)
+
+    told = project.conversation().at_prompt("The monthly export's invoices are short: it drops the last page.")
+
+    assert "multiple of 50" in told and "git add" not in told
+
+
+def test_pasted_log_asks_for_no_row(project):
+    prices = "name,price\nwriting,5\n" + "".join(f"sku-{number:04},{number * 7}\n" for number in range(400))
+    today = project.conversation().turn("Look at the prices.", "Seen.", ("Read", prices, {"file_path": "/shop/p.csv"}))
+
+    assert '"writing"' not in today.at_prompt("Make this quieter:\nwriting: 100% of sku-0311")

@@ -70,13 +70,18 @@ def of_turns(
     for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):
         # What the thread was told already leaves no room to lesser sentences.
         chosen = [one for one in within(worths, budget) if not quoter.was_told(one.text)]
-        # An old question with no answer tells something only if it was searched for.
-        telling = {one.turn for one in chosen if quoter.is_asked or one.turn in overruling or one.text[-1:] != "?"}
+        telling = {one.turn for one in chosen if quoter.is_asked or one.turn in overruling or _tells(quoter, one)}
         digests = [_digest(quoter, turn, chosen, marks.get(turn, "")) for turn in sorted(telling, key=order.index)]
         if sum(cost_of(one.text) for one in digests) <= room:
             quoter.told.update(one.block.id for one in chosen)
             return digests
     return []
+
+
+def _tells(quoter: Quoter, quote: Quotation) -> bool:
+    """Unasked, an old question does not without its answer, nor an order without the work that followed it."""
+    is_done = quote.block.seq == quote.turn.seq and not quoter.may_want_the_past and quoter.changed_by(quote.turn)
+    return not (is_done or quote.text.endswith("?"))
 
 
 def written(quoter: Quoter, turn: Turn, quotes: Sequence[tuple[Block, str]], note: str = "") -> str:

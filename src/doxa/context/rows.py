@@ -12,6 +12,7 @@ from doxa.records import Block
 from doxa.search.hits import notices
 from doxa.search.terms import query_terms
 from doxa.store import index, subjects
+from doxa.text import fold
 
 # A word in quotation marks, or one with a digit or an underscore.
 _MAY_BE_A_KEY = deferred(r"(?<=[\"`])[^\"`\n]{2,60}(?=[\"`])|\b(?=[\w.-]*[\d_])\w[\w.-]{2,}\b")
@@ -22,20 +23,22 @@ _KEYS, _PASSAGES_A_KEY, _TABLES = 6, 50, 3
 
 def exact_rows(quoter: Quoter, room: int) -> Iterator[Item]:
     prompt = typed(quoter.occasion.text)
-    for block in _holding_a_key(quoter, prompt[-_QUESTION_CHARS:]):
+    named = _MAY_BE_A_KEY.findall(prompt[-_QUESTION_CHARS:])[-_KEYS:]
+    for block in _holding_a_key(quoter, named):
         from doxa import tables
 
         if (table := tables.parse(block.text)) is None:
             continue
         for key in table.asked(prompt)[:_KEYS]:
-            if rows := table.rows(key):
+            # A pasted log has many a word that is also a key.
+            if any(fold(name) in fold(key) for name in named) and (rows := table.rows(key)):
                 lines = wording.rows_under(key, [(block.id, row) for row in rows])
                 yield Item.of("row", "\n".join(lines), f"row {block.id} {key}", block.id, f"it asks for the key {key}")
 
 
-def _holding_a_key(quoter: Quoter, question: str) -> list[Block]:
+def _holding_a_key(quoter: Quoter, named: list[str]) -> list[Block]:
     """The thread's long outputs and pastes, newest first."""
-    if not (keys := list(filter(None, map(query_terms, _MAY_BE_A_KEY.findall(question)[-_KEYS:])))):
+    if not (keys := list(filter(None, map(query_terms, named)))):
         return []
     space, space_number = quoter.space, quoter.space.read(index.progress).space_number
     numbers = [number for key in keys for number in space.read(index.holding, space_number, key, _PASSAGES_A_KEY)]

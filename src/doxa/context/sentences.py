@@ -21,6 +21,8 @@ _SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd): )|\
 # What says nothing there: a short lead-in, one line of a longer command, or a call's argument that holds no message.
 _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
+# Unasked, the command around a message is left out, even if it has that message's first line.
+_COMMAND = deferred(r"\w+: |(?:git|gh|glab) ")
 _IN_QUOTES = deferred(r'(?<!\S)"([^"]{3,})"')
 _CONDITION = deferred(r"(?i)[\W\d]*(?:if|unless|when|in case|suppose|assuming|otherwise|alternatively|option)\b")
 _QUALIFIES = deferred(r"(?i)\W*(?:but|however|unless|only|(?:that|this)\b.*(?:\b(?:not|only|wrong)|n['’]t))\b")
@@ -208,7 +210,8 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
         is_new = len(block.text) <= MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
         return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
     # On the way to its last reply, a model mostly says what it is about to do.
-    is_on_the_way = block.kind == "text" and turn.outcome not in (0, block.seq)
+    is_on_the_way = block.kind == "text" and (turn.outcome not in (0, block.seq) or findings.intends(sentence))
     if is_unasked and ((is_on_the_way and not findings.is_verdict(sentence)) or quoter.is_stale(turn, block, sentence)):
         return False
-    return not (_STUB.search(sentence) or (block.kind == "call" and _ARGUMENT.match(sentence)))
+    syntax = _COMMAND if is_unasked else _ARGUMENT
+    return not (_STUB.search(sentence) or (block.kind == "call" and syntax.match(sentence)))

@@ -167,7 +167,11 @@ def is_verdict(sentence: str) -> bool:
 
 def is_unsettled(sentence: str) -> bool:
     """A guess, an intention or an offer. Read out of its place, it passes for what was so."""
-    return bool(_GUESSES.search(lower := sentence.lower()) or _INTENTION.match(lower))
+    return bool(_GUESSES.search(sentence.lower())) or intends(sentence)
+
+
+def intends(sentence: str) -> bool:
+    return bool(_INTENTION.match(sentence.lower()))
 
 
 def stands_open(sentence: str) -> bool:
