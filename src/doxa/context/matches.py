@@ -183,7 +183,7 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
         return not (is_said or is_answered or match.second_hand or match.place.id in besides)
 
     space, seen, printed = quoter.space, set[str](), list[tuple[Block, str]]()
-    if share > 1:
+    if share > 1 or query.author in ("user", "agent"):
         return []
     best = space.index.search(query.words, 50, wanted=is_wanted, scope=query, share=share, with_notices=False)
     passages = {hit.id: without_colours(hit.passage) for hit in best}

@@ -1,7 +1,9 @@
 """What `recall` gives for a name: a block in pages, a thread in outline, a file's changes, or a time's threads."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice, tee
 from typing import TypeVar
 
 from msgspec import Struct, structs
@@ -19,13 +21,15 @@ from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
 from doxa.store import blocks, index, threads, turns
+from doxa.store.database import in_batches
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
 
 _REQUEST_CHARS, _OUTCOME_CHARS, _LINE_CHARS, _SUMMARY_TOKENS = 140, 220, 400, 50
 _SIDES, _REACH = ("Before it", "After it"), 3
 _ENDINGS = {"delete": "deleted", "move": "moved away"}
-_MOST_TURNS, _MOST_CHANGES = 20_000, 5000
+# What follows a page is counted only so far, so that a page costs the same in a list of any length.
+_MOST_TURNS, _MOST_COUNTED = 20_000, 50
 T = TypeVar("T")
 
 
@@ -129,7 +133,8 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
     found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
     last = {turn.thread: turn for turn in sorted(found, key=lambda turn: (bool(turn.outcome), turn.at))}
     last.pop(PINS_THREAD, None)
-    own = [turn for turn in last.values() if quoter.thread(turn.thread).origin != "parent"] or list(last.values())
+    subagents = {name for name, thread in quoter.space.read(threads.get, last).items() if thread.origin == "parent"}
+    own = [turn for turn in last.values() if turn.thread not in subagents] or list(last.values())
     own.sort(key=lambda turn: -turn.at)
     if not own:
         before = quoter.space.read(turns.within, 0, query.since, query.branch, 1)
@@ -143,7 +148,7 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
         ending = _exchange(quoter, turn) if len(own) <= 5 else outcome(quoter, turn)
         return Entry(f"{heading}\n{ending}".strip(), quoter.block(turn.outcome or turn.seq).id)
 
-    return _listed(own, entry, query, room, limit)
+    return _listed(iter(own), entry, query, room, limit)
 
 
 def requests(quoter: Quoter, query: Query, room: int, limit: int | None) -> Recalled:
@@ -152,11 +157,14 @@ def requests(quoter: Quoter, query: Query, room: int, limit: int | None) -> Reca
     def entry(one: Block) -> Entry:
         return Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), quoter.request_chars)}", one.id)
 
-    found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
-    seqs = quoter.space.read(index.in_scope, query, (turn.seq for turn in found))
-    asked = filter(None, map(quoter.space.read(blocks.by_seq, seqs).get, seqs))
-    own = [block for block in asked if typed(block.text) and not block.forgotten]
-    return _listed(own, entry, query, room, limit) if own else Recalled(before="The user typed nothing there.")
+    def typed_blocks() -> Iterator[Block]:
+        for found in in_batches(partial(quoter.space.read, turns.within, query.since, query.until, query.branch)):
+            seqs = quoter.space.read(index.in_scope, query, (turn.seq for turn in found))
+            asked = filter(None, map(quoter.space.read(blocks.by_seq, seqs).get, seqs))
+            yield from (block for block in asked if typed(block.text))
+
+    page = _listed(typed_blocks(), entry, query, room, limit)
+    return page if page.entries or page.before else Recalled(before="The user typed nothing there.")
 
 
 def changes(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled:
@@ -170,20 +178,30 @@ def changes(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled:
         written = digest.written(quoter, turn, reason, f", {_ENDINGS.get(how, 'last changed')} by {call}")
         return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
 
+    def last_of_each_turn() -> Iterator[Excerpt]:
+        seen, thread = set(), query.thread and quoter.thread(query.thread)
+        times = (thread.started, thread.at) if thread else (query.since, query.until)
+        read = partial(quoter.space.read, turns.anchored, "change", posixpath.basename(path), times=times)
+        for found in in_batches(read):
+            kept = quoter.space.read(index.in_scope, structs.replace(query, author=""), (one.seq for one in found))
+            for one in found:
+                if one.turn not in seen and one.seq in kept and same_file(one.about, path):
+                    seen.add(one.turn)
+                    yield one
+
     path = query.words.strip("\"'`")
-    found = quoter.space.read(turns.anchored, "change", posixpath.basename(path), _MOST_CHANGES)
-    kept = set(quoter.space.read(index.in_scope, structs.replace(query, author=""), (one.seq for one in found)))
-    by_turn = {one.turn: one for one in reversed(found) if one.seq in kept and same_file(one.about, path)}
-    return _listed(sorted(by_turn.values(), key=lambda one: (-one.at, -one.seq)), entry, query, room, limit)
+    return _listed(last_of_each_turn(), entry, query, room, limit)
 
 
-def _listed(found: Sequence[T], entry: Callable[[T], Entry], query: Query, room: int, limit: int | None) -> Recalled:
+def _listed(found: Iterator[T], entry: Callable[[T], Entry], query: Query, room: int, limit: int | None) -> Recalled:
     """A page of a list that goes from the newest back."""
-    entries = within(map(entry, found[query.start :][:limit]), room)
-    if (end := query.start + len(entries)) >= len(found):
-        return Recalled(entries=entries, before=f"There are only {len(found):,}." * (0 < len(found) <= query.start))
-    after = f"Earlier ones that are left out: {len(found) - end:,}."
-    return Recalled(entries=entries, after=after, following=query.from_entry(end))
+    passed, (shown, rest) = len(list(islice(found, query.start))), tee(found)
+    if not (entries := within(map(entry, islice(shown, limit)), room)):
+        return Recalled(before=f"There are only {passed:,}." * bool(passed))
+    if not (left := len(list(islice(rest, len(entries), len(entries) + _MOST_COUNTED)))):
+        return Recalled(entries=entries)
+    after = f"Earlier ones that are left out: {left}{' or more' * (left == _MOST_COUNTED)}."
+    return Recalled(entries=entries, after=after, following=query.from_entry(query.start + len(entries)))
 
 
 def how_changed(call: Block, path: str) -> str:

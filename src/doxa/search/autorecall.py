@@ -90,7 +90,7 @@ def _by_subject(tx: Transaction, space: str, message: str) -> list[Block]:
     quoted = [one or other for one, other in _QUOTED.findall(message)[:_MAX_NAMED]]
     found = [block for command in quoted for block in subjects.of_command(tx, space, command, 1)]
     if _FIRST.search(message):
-        found += [block for path in _PATH.findall(message)[:2] for block in subjects.of_path(tx, space, path)[:1]]
+        found += [block for path in _PATH.findall(message)[:2] for block in subjects.of_path(tx, space, path, 1)]
     return found
 
 

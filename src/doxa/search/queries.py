@@ -125,7 +125,9 @@ def _narrowed(tx: Transaction, space: str, query: Query, name: str, value: str) 
             return structs.replace(query, branch=known("branch", value, turns.branches(tx, space)))
         case "by":
             return structs.replace(query, author=_AUTHORS[known("author", value.lower(), _AUTHORS)])
-    return structs.replace(query, thread=known("thread", value, thread_ids(tx, space)))
+    return structs.replace(
+        query, thread=known("thread", value, threads.get(tx, space, [value]) or thread_ids(tx, space))
+    )
 
 
 def _with_named_id(tx: Transaction, space: str, query: Query) -> Query:

@@ -119,7 +119,7 @@ def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int, scope:
     what, subject = asked["what"].lower(), asked["subject"].strip("\"'`")
     if what == "output":
         return subjects.of_command(tx, space, subject, limit, scope)
-    versions = subjects.of_path(tx, space, subject, scope=scope)
     if what.startswith("edit"):
-        return [block for block in versions if block.kind == "call"][-limit:]
+        return subjects.of_path(tx, space, subject, limit + 1, scope, only_changes=True)[-limit:]
+    versions = subjects.of_path(tx, space, subject, 2, scope)
     return versions[:1] if what in ("first", "original") else versions[-1:]

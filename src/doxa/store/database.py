@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from doxa.errors import DoxaError, StoreError
 
@@ -18,7 +18,8 @@ else:
 
 Dialect = Literal["sqlite", "postgres"]
 Row = tuple[Any, ...]
-_BATCH = 500
+T = TypeVar("T")
+_BATCH, _FIRST_BATCH = 500, 64
 # Seconds that a writer waits for another process. Once one has waited in vain, those behind it hardly wait at all.
 PATIENCE = 60.0
 _JAMMED_PATIENCE, _JAM_SECONDS = 0.02, 2.0
@@ -34,6 +35,15 @@ def pack(data: bytes) -> bytes:
 
 def unpack(blob: bytes) -> bytes:
     return zstd.decompress(blob[1:]) if blob[:1] == _ZSTD else blob[1:]
+
+
+def in_batches(read: Callable[[int], list[T]]) -> Iterator[list[T]]:
+    """Reads a list only as far as it is used. `read` gives its start, up to a limit."""
+    start, limit = 0, _FIRST_BATCH
+    while len(found := read(limit)) == limit:
+        yield found[start:]
+        start, limit = limit, limit * 4
+    yield found[start:]
 
 
 class Transaction(ABC):

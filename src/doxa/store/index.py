@@ -7,11 +7,14 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from doxa.records import Turn
+from doxa.store import spaces
 from doxa.store.database import Transaction
 from doxa.text import label
 
 _SPACE_BITS = 40
-_ALL_NUMBERS = range(1, 1 << _SPACE_BITS)
+ALL = range(1, 1 << _SPACE_BITS)
+# Threads share a run of seqs if less than this share of all blocks lies between them.
+_GAP, _FIRST_RUN = 0.05, 30_000
 # A passage that was said, and not printed by a tool, has each term once more with this before it. It ends in this too.
 SAID = "@@"
 _ITS_BRANCH = (
@@ -90,7 +93,8 @@ def in_scope(tx: Transaction, space: str, scope: Scope, seqs: Iterable[int]) -> 
     seqs, (condition, values) = list(seqs), scope.condition()
     if not condition:
         return seqs
-    sql = f"SELECT b.seq FROM blocks b WHERE b.space = ? AND {condition} AND b.seq IN (*)"
+    # Without the digest, SQLite would pass over all of an index that has the other columns.
+    sql = f"SELECT b.seq FROM blocks b WHERE b.space = ? AND b.digest IS NOT NULL AND {condition} AND b.seq IN (*)"
     kept = {seq for (seq,) in tx.among(sql, [space, *values], seqs)}
     return [seq for seq in seqs if seq in kept]
 
@@ -152,19 +156,38 @@ def drop_stale_postings(tx: Transaction) -> None:
         tx.execute("DELETE FROM stale_postings")
 
 
-def numbers_of(tx: Transaction, space: str, scope: Scope) -> range:
-    """A run of numbers that has all of a scope's passages, so that a search need not pass over the others."""
+def seqs_of(tx: Transaction, space: str, scope: Scope) -> list[range]:
+    """A few runs of seqs that have all of a scope's blocks, in order."""
     if not structs.replace(scope, author="").is_narrowed:
-        return _ALL_NUMBERS
-    seqs = tx.one(
-        "SELECT MIN((SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread)), MAX(last)"
+        return [ALL]
+    runs, gap = list[range](), spaces.last_seq(tx, space) * _GAP
+    for first, last in tx.all(
+        "SELECT COALESCE((SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread), last), last"
         " FROM threads t WHERE space = ? AND at >= ? AND started < ? AND ? IN (thread, '') AND (? = '' OR"
-        " EXISTS (SELECT 1 FROM turns WHERE space = t.space AND thread = t.thread AND branch = ?))",
+        " EXISTS (SELECT 1 FROM turns WHERE space = t.space AND thread = t.thread AND branch = ?)) ORDER BY 1",
         [space, scope.since, scope.until, label(scope.thread or ""), *[label(scope.branch)] * 2],
-    )
-    sql = "SELECT MIN(number + 0), MAX(number + 0) FROM passages WHERE space = ? AND seq >= ? AND seq <= ?"
-    first, last = tx.one(sql, [space, *(seqs or (0, 0))]) or (0, 0)
-    return range(first, last + 1) if last else range(0)
+    ):
+        run = runs.pop() if runs and first < runs[-1].stop + gap else range(first, last)
+        runs.append(range(run.start, max(run.stop, last + 1)))
+    return runs or [range(0)]
+
+
+def numbers_of(tx: Transaction, space: str, scope: Scope) -> list[range]:
+    """Runs of numbers that have all of a scope's passages, newest first, so that a search need not pass over others."""
+    if (seqs := seqs_of(tx, space, scope)) == [ALL]:
+        return seqs
+    done, runs = progress(tx, space), []
+    # Numbers are in the order of blocks until something is forgotten, as what is left of a block gets new ones.
+    order = "seq {0}, number {0}" if done.number == done.passages else "number + 0 {0}"
+    end = f"SELECT number FROM passages WHERE space = ? AND seq >= ? AND seq < ? ORDER BY {order} LIMIT 1"
+    ends = [[tx.number(end.format(way), [space, run.start, run.stop]) for way in ("DESC", "ASC")] for run in seqs]
+    stop, length = ALL.stop, _FIRST_RUN
+    for last, first in sorted(ends, reverse=True):
+        # PostgreSQL reads all of a run, however soon it has found enough. So they start short.
+        while (stop := min(stop, last + 1)) > first:
+            runs.append(range(max(first, stop - length), stop))
+            stop, length = runs[-1].start, length + 2 * len(runs[-1])
+    return runs
 
 
 def holding(
@@ -174,25 +197,27 @@ def holding(
     terms: Sequence[str],
     limit: int,
     scope: Scope = EVERYWHERE,
-    numbers: range = _ALL_NUMBERS,
+    runs: Iterable[range] = (ALL,),
 ) -> list[int]:
     """The newest passages that hold all these terms. A term has no quote or backslash in it."""
-    condition, values = scope.condition()
+    (condition, values), base, found = scope.condition(), space_number << _SPACE_BITS, list[int]()
     in_it = f" AND EXISTS (SELECT 1 FROM blocks b WHERE b.space = p.space AND b.seq = p.seq AND {condition})"
-    if tx.dialect == "sqlite":
-        base, asked = space_number << _SPACE_BITS, " ".join(f'"{term}"' for term in terms)
-        in_it = (
-            f" AND EXISTS (SELECT 1 FROM passages p WHERE p.space = ? AND p.number = postings.rowid - {base}{in_it})"
-        )
-        sql = f"SELECT rowid - {base} FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
-        given, order = [asked, base + numbers.start, base + numbers.stop, *[space] * bool(values)], "rowid"
-    else:
-        sql = "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
-        # Without a filter, a range of numbers would only lead the planner away from the word index.
-        in_it = f" AND number >= {numbers.start} AND number < {numbers.stop}{in_it}"
-        given, order = [space, " & ".join(f"'{term}'" for term in terms)], "number"
-    rows = tx.all(f"{sql}{in_it * bool(values)} ORDER BY {order} DESC LIMIT ?", [*given, *values, limit])
-    return [number for (number,) in rows]
+    for run in runs:
+        if tx.dialect == "sqlite":
+            sql = f"SELECT rowid - {base} FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
+            only = f" AND EXISTS (SELECT 1 FROM passages p WHERE space = ? AND number = postings.rowid - {base}{in_it})"
+            asked, order = " ".join(f'"{term}"' for term in terms), "rowid"
+            given = [asked, base + run.start, base + run.stop, *[space] * bool(values)]
+        else:
+            sql = "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
+            # Without a filter, a range of numbers would only lead the planner away from the word index.
+            only = f" AND number >= {run.start} AND number < {run.stop}{in_it}"
+            given, order = [space, " & ".join(f"'{term}'" for term in terms)], "number"
+        sql += f"{only * bool(values)} ORDER BY {order} DESC LIMIT ?"
+        found += [number for (number,) in tx.all(sql, [*given, *values, limit - len(found)])]
+        if len(found) == limit:
+            break
+    return found
 
 
 def passages(tx: Transaction, space: str, numbers: Iterable[int]) -> dict[int, Passage]:

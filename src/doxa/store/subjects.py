@@ -1,27 +1,49 @@
 """Finds blocks by the file or the command that they are about, and tells which of them are outdated."""
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
 
 from doxa.patterns import deferred
 from doxa.records import Block
 from doxa.store import blocks
 from doxa.store.blocks import MANY_FILES, leaf, without_cd
-from doxa.store.database import Transaction
-from doxa.store.index import EVERYWHERE, Scope, in_scope
+from doxa.store.database import Row, Transaction, in_batches
+from doxa.store.index import ALL, EVERYWHERE, Scope, in_scope, seqs_of
 from doxa.text import label, may_cover, same_file
 
 # What only chooses the part of a command's output that is shown.
 _SHOWING = deferred(r"(?<!\s)\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
 _RUNS_SEARCHED = 5000
+_NOT_REFUSED = (
+    "COALESCE((SELECT failed FROM blocks WHERE space = b.space AND leaf = b.leaf AND leaf <> '' AND seq > b.seq"
+    " AND call_block = b.id ORDER BY seq LIMIT 1), 0) = 0"
+)
+_IS_A_VERSION = (
+    "action <> 'run' AND failed = 0 AND digest IS NOT NULL"
+    f" AND CASE WHEN action = 'read' THEN kind = 'output' WHEN kind = 'call' THEN {_NOT_REFUSED} END"
+)
+# A patch that was refused has changed nothing. A script that failed may have.
+_IS_A_USE = f"(action <> 'edit' OR {_NOT_REFUSED})"
 
 
-def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: Scope = EVERYWHERE) -> list[Block]:
+def of_path(
+    tx: Transaction, space: str, path: str, limit: int = 10**9, scope: Scope = EVERYWHERE, only_changes: bool = False
+) -> list[Block]:
     """A file's versions, oldest first: the output of each read, and the call of each change.
 
     Past the limit, the first and the latest, which matter more than those in between.
     """
-    seqs = in_scope(tx, space, scope, (seq for seq, *_ in _versions(tx, space, path)))
-    seqs = seqs if len(seqs) <= limit else seqs[:1] + seqs[len(seqs) - limit + 1 :]
+    path, runs = label(path), seqs_of(tx, space, scope)
+
+    def versions(order: str) -> Iterator[int]:
+        found = _on_files(
+            tx, space, leaf("read", path), range(runs[0].start, runs[-1].stop), only_changes, scope, order
+        )
+        return (seq for seq, _ in groupby(seq for seq, _, other in found if same_file(path, other)))
+
+    if len(seqs := list(islice(versions("DESC"), limit))) == limit:
+        seqs[-1] = next(versions("ASC"))
     return [block for _, block in sorted(blocks.by_seq(tx, space, seqs).items())]
 
 
@@ -52,47 +74,35 @@ def outdated(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, str]:
         "SELECT b.id, b.seq, u.path FROM blocks b JOIN file_uses u ON u.space = b.space AND u.seq = b.seq"
         " WHERE b.space = ? AND u.is_change = 0 AND b.id IN (*)"
     )
-    shown = [*tx.among(by_tool, [space], ids), *tx.among(by_shell, [space], ids)]
-    if not shown:
-        return {}
-    sweeping = _uses(tx, space, MANY_FILES)
     newest = {}
-    for path in {path for *_, path in shown}:
-        named = [(seq, block) for seq, block, is_change in _versions(tx, space, path) if is_change]
-        swept = [(seq, block) for seq, block, is_change, glob in sweeping if is_change and may_cover(glob, path)]
-        newest[path] = max(swept, default=(0, "")), max(named, default=(0, ""))
-    return {block: change for block, seq, path in shown for later, change in newest[path] if later > seq}
+    for block, seq, path in [*tx.among(by_tool, [space], ids), *tx.among(by_shell, [space], ids)]:
+        for name, reaches in ((leaf("read", path), same_file), (MANY_FILES, may_cover)):
+            later = _on_files(tx, space, name, range(seq + 1, ALL.stop), True, EVERYWHERE, "DESC")
+            if change := next((change for _, change, changed in later if reaches(changed, path)), None):
+                newest[block] = change
+                break
+    return newest
 
 
-def _versions(tx: Transaction, space: str, path: str) -> list[tuple[int, str, bool]]:
-    """Each one's `seq` and id, and whether it is a change."""
-    path = label(path)
-    rows = tx.all(
-        "SELECT seq, id, action, kind, subject, call_block, failed FROM blocks"
-        " WHERE space = ? AND leaf = ? AND leaf <> '' AND action <> 'run' AND digest IS NOT NULL",
-        [space, leaf("read", path)],
-    )
-    refused = {call for *_, call, failed in rows if failed}
-    by_tool = [
-        (seq, block, action != "read", subject)
-        for seq, block, action, kind, subject, _, failed in rows
-        if kind == ("output" if action == "read" else "call") and not (failed or block in refused)
-    ]
-    found = [*by_tool, *_uses(tx, space, leaf("read", path))]
-    return sorted({(seq, block, is_change) for seq, block, is_change, other in found if same_file(path, other)})
+def _on_files(
+    tx: Transaction, space: str, name: str, seqs: range, only_changes: bool, scope: Scope, order: str
+) -> Iterator[Row]:
+    """The `seq`, id and path of each block that shows or changes a file of this name, read only as far as used."""
+    condition, values = scope.condition()
 
+    def rows(table: str, path: str, counts: str) -> Iterator[Row]:
+        # With the conditions in a subquery, neither database tests them on more rows than it gives.
+        wanted = " AND ".join(filter(None, [counts, "kind = 'call'" * only_changes, condition]))
+        sql = (
+            f"SELECT seq, (SELECT id FROM blocks b WHERE space = u.space AND seq = u.seq AND {wanted}), {path}"
+            f" FROM {table} u WHERE space = ? AND leaf = ? AND leaf <> '' AND seq >= ? AND seq < ?"
+            f" ORDER BY seq {order} LIMIT ?"
+        )
+        batches = in_batches(lambda limit: tx.all(sql, [*values, space, name, seqs.start, seqs.stop, limit]))
+        return (row for batch in batches for row in batch if row[1])
 
-def _uses(tx: Transaction, space: str, name: str) -> list[tuple[int, str, bool, str]]:
-    """A patch that was refused has changed nothing. A script that failed may have."""
-    rows = tx.all(
-        "SELECT b.seq, b.id, u.is_change, u.path, b.action, b.leaf FROM file_uses u"
-        " JOIN blocks b ON b.space = u.space AND b.seq = u.seq WHERE u.space = ? AND u.leaf = ?",
-        [space, name],
-    )
-    patches = {block: first_file for _, block, _, _, action, first_file in rows if action == "edit"}
-    failures = "SELECT call_block FROM blocks WHERE space = ? AND failed = 1 AND leaf <> '' AND leaf IN (*)"
-    refused = {call for (call,) in tx.among(failures, [space], set(patches.values())) if call in patches}
-    return [(seq, block, bool(is_change), path) for seq, block, is_change, path, *_ in rows if block not in refused]
+    by_subject, by_use = rows("blocks", "subject", _IS_A_VERSION), rows("file_uses", "path", _IS_A_USE)
+    return heapq.merge(by_subject, by_use, reverse=order == "DESC")
 
 
 def _runs(tx: Transaction, space: str, command: str, after: int) -> list[tuple[int, str, str, str]]:

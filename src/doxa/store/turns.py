@@ -1,6 +1,7 @@
 """Turns and excerpts. They hold places in blocks, and no quoted text."""
 
 from collections.abc import Collection, Iterable
+from math import inf
 
 from msgspec import structs
 
@@ -82,10 +83,12 @@ def excerpts(
     return [Excerpt(*row) for row in tx.among(sql, [space, thread, turns.start, turns.stop], kinds)]
 
 
-def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit: int) -> list[Excerpt]:
+def anchored(
+    tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit: int, times: tuple[float, float] = (-inf, inf)
+) -> list[Excerpt]:
     """Newest first."""
-    sql = _EXCERPTS + " AND kind = ? AND anchor = ? ORDER BY at DESC, seq DESC LIMIT ?"
-    return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), limit])]
+    sql = _EXCERPTS + " AND kind = ? AND anchor = ? AND at >= ? AND at <= ? ORDER BY at DESC, seq DESC LIMIT ?"
+    return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), *times, limit])]
 
 
 def latest_findings(tx: Transaction, space: str, kind: ExcerptKind, limit: int) -> list[Excerpt]:
