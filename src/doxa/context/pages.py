@@ -189,7 +189,7 @@ def changes(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled:
                     seen.add(one.turn)
                     yield one
 
-    path = query.words.strip("\"'`")
+    path = query.name.strip("\"'`")
     return _listed(last_of_each_turn(), entry, query, room, limit)
 
 

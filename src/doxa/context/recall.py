@@ -1,6 +1,5 @@
 """Answers `recall`, in the same way for the model's tool, MCP, the command line and the viewer."""
 
-import re
 import string
 import time
 from collections.abc import Collection
@@ -30,7 +29,7 @@ from doxa.times import day
 PAGE_TOKENS, _LIST_TOKENS, _FRAME_TOKENS = 2400, 700, 140
 # Where no limit is given. A list of conversations goes as far as its page.
 HITS, _CHANGES = 10, 8
-_READS_ON = re.compile(r"(.*\S)\s+from\s+(\d{1,12})")
+_ONE_PAGE = "A search has one page, so the offset does not count. For other turns, change the words or add a filter."
 _VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS = 40, range(8, 13), 300
 
 
@@ -56,13 +55,12 @@ def recall(
         if query.author == "user":
             return pages.requests(quoter, query, room, limit)
         return pages.outline(quoter, query, room) if query.thread else pages.conversations(quoter, query, room, limit)
-    read_on = _READS_ON.fullmatch(query.words)
-    name = structs.replace(query, words=read_on[1], start=int(read_on[2])) if read_on else query
-    if by_name := _by_id(quoter, name, room) or _by_subject(quoter, name, room, limit or _CHANGES):
+    if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room, limit or _CHANGES):
         return by_name
     if query.author == "user" and not queries.has_a_subject(query.words):
         return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
     found = matches(quoter, query, room, besides, limit or HITS)
+    found = structs.replace(found, after=_ONE_PAGE) if start else found
     if not found.entries and query.words.isalpha() and dates.period(f"in {query.words}", time.time()):
         # A month alone may be somebody's name, but nobody has said it.
         return recall(space, text.replace(query.words, f"in {query.words}", 1), budget, besides, folder, limit)
@@ -90,20 +88,20 @@ def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
 
 def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
     """An id alone, or a block's id and then words."""
-    name, words, *_ = *(query.words.strip("\"'`").strip() or query.words).split(maxsplit=1), ""
+    name, words, *_ = *(query.name.strip("\"'`").strip() or query.words).split(maxsplit=1), ""
     block_id = "#" + name.removeprefix("#")
     if BLOCK_ID.fullmatch(block_id) and (block := quoter.space.archive.get(block_id)):
         if words:
             return pages.block_lines(quoter, block, words, room)
         return pages.block_page(quoter, block, query.start, room)
     thread = None if words else quoter.space.read(queries.thread_named, name)
-    return pages.outline(quoter, structs.replace(query, words="", thread=thread.id), room) if thread else None
+    return pages.outline(quoter, structs.replace(query, name="", thread=thread.id), room) if thread else None
 
 
 def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
     """A command's latest output, or a file's changes and then its latest text."""
-    found = sorted(quoter.space.read(named, query.words, _VERSIONS, query), key=lambda block: (block.at, block.seq))
-    path = query.words.strip("\"'`")
+    found = sorted(quoter.space.read(named, query.name, _VERSIONS, query), key=lambda block: (block.at, block.seq))
+    path = query.name.strip("\"'`")
     if not found:
         return None
     if not quoter.space.read(subjects.of_path, path, 1):

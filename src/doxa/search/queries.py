@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Collection
 from difflib import get_close_matches
-from functools import cache
 from itertools import islice
 
 from msgspec import structs
@@ -14,29 +13,27 @@ from doxa import times
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Thread
 from doxa.search import dates
-from doxa.search.terms import EVERYDAY, telling_words
+from doxa.search.terms import EVERYDAY, STOP_WORDS, telling_words, terms
 from doxa.store import Transaction, blocks, index, threads, turns
-from doxa.text import stem
 
 _NAMES = "since|until|branch|by|thread"
 _FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
-_BRANCH_FORMS = (
-    re.compile(r"\bbranch [`\"']?([\w./-]*\w)"),
-    re.compile(r"(?<![\w./-])([\w./-]*\w)[`\"']? branch\b"),
-    re.compile(r"(?<![\w./-])([\w.]+[/-][\w./-]*\w)"),
+_FROM = re.compile(r"(?:\A|\s)from\s+(\d{1,12})[?.]?\Z")
+# A name is called a branch, or looks like one. With only a hyphen, it is more often a term, unless it is a place.
+_BRANCH = re.compile(
+    r"(?<![\w./-])(?:(?P<place>on|in|from|leave|left) (?:the )?)?[`\"']?(?:branch [`\"']?([\w./-]*\w)"
+    rf"|(?!(?:{'|'.join(STOP_WORDS)}) )([\w./-]*\w)[`\"']? branch\b|([\w.]+(?(place)[/-]|/)[\w./-]*\w))[`\"']?",
+    re.IGNORECASE,
 )
-_AS_A_PLACE = re.compile(r"\b(?:on|in|from|leave|left) (?:the )?[`\"']?\Z", re.IGNORECASE)
 _LIKE_AN_ID = re.compile(r"\A[^\s`\"']{10,}(?= |\Z)|(?<=[ `\"'])[0-9a-z][\w-]{9,}(?=[`\"']?[?.,]?(?: |\Z))")
-_ENDS_IN_A_BLOCK = re.compile(rf"({BLOCK_ID.pattern})[`\"']?( from \d+)?[?.]?\Z")
-_CALLS_IT_A_THREAD = re.compile(r"\b(?:in )?(?:thread|conversation) (?= |\W*\Z)|\b(?:in )?(?:thread|conversation)\Z")
+_ENDS_IN_A_BLOCK = re.compile(rf"({BLOCK_ID.pattern})[`\"']?[?.]?\Z")
 _MENTIONS_READ = 3
-_FROM = re.compile(r"from\s+(\d{1,12})")
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
-# With these and everyday words alone, a question asks what went on, and not about any subject.
-_OF_THE_PAST = set(map(stem, ("conversation", "discuss", "done", "leave", "left", "session", "stop", "talk", "thread")))
-# Beside a filter, these everyday words are a subject all the same. "What files did we change in May?" asks for May.
-_OF_THE_WORK = re.compile(r"\b(?:code|commit|file|issue|problem|test)s?\b", re.IGNORECASE)
-_ABOUT = re.compile(r"\babout (?!(?:in|on|it|this|that)\b)\w", re.IGNORECASE)
+# Words that name no subject. Some of the everyday ones do, unless they are a question's verb, as in "did we fix".
+_GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test update wrong"))
+_GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
+_GENERAL |= set(terms("overview stop summarize summary talk"))
+_VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
 # A question about what the user said, which only their own messages answer.
 _VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
 _ABOUT_THE_USER = re.compile(
@@ -45,7 +42,6 @@ _ABOUT_THE_USER = re.compile(
     re.IGNORECASE,
 )
 _FORBIDS = re.compile(r"\b(?:not|never|avoid|no|stop|leave|forb[ia]d\w*)\b|n['’]t\b", re.IGNORECASE)
-_FOR_RULES = re.compile(rf"{_FORBIDS.pattern}|\b(?:instruction|rule|constraint)", re.IGNORECASE)
 _PROHIBITION = re.compile(
     r"(?:^|[,.:;] |\b(?:and|but|please|you|we) )(?:never|do not|don['’]?t|avoid|should(?:n['’]t| not)|must not|stop)\b"
     r"(?! (?:it|know|think|see|understand|get|have|need|care)\b)[^?\n]*?(?:[.!\n]|\Z)",
@@ -55,10 +51,12 @@ _PASTE_CHARS = 600
 
 
 class Query(index.Scope, frozen=True, kw_only=True):
+    # A query with no words asks for a list.
     words: str
     # A time that the words mention. It favours what was said then, and rules nothing out.
     period: dates.Period | None = None
-    # Where a list or a text reads on.
+    # In "README.md from 5": what is to be read on in, and where. To a search, all of that is words.
+    name: str = ""
     start: int = 0
 
     def from_entry(self, start: int) -> str:
@@ -66,27 +64,29 @@ class Query(index.Scope, frozen=True, kw_only=True):
         since, until = (times.iso(at) if math.isfinite(at) else "" for at in (self.since, self.until))
         filters = {"since": since, "until": until, "branch": self.branch, "by": self.author, "thread": self.thread}
         given = (f"{name}:{value}" for name, value in filters.items() if value)
-        return " ".join([self.words, f"from {start}", *given]).strip()
+        return " ".join([self.name, f"from {start}", *given]).strip()
 
 
 def read(tx: Transaction, space: str, text: str) -> Query:
-    """A filter is `since:2026-03-01` or `--since 2026-03-01`. Plain words may name a branch or a time too."""
+    """A filter is `since:2026-03-01` or `--since 2026-03-01`. Plain words may name a thread, a branch or a time too.
+
+    With no topic beside these, a query asks for a list, if it is narrowed or asks what was done.
+    """
     if not isinstance(text, str) or not text.strip():
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    query = _with_named_id(tx, space, with_filters(tx, space, text))
-    is_general = query.words.lower().startswith("what") and not _FOR_RULES.search(query.words)
-    is_general = is_general and not _OF_THE_WORK.search(query.words)
-    author = "user" if is_about_the_user(query.words) else query.author
-    query = _with_named_branch(tx, space, query)
-    if query.is_narrowed and (read_on := _FROM.fullmatch(query.words)):
-        return structs.replace(query, words="", start=int(read_on[1]))
-    since, until, rest = dates.span(subject_of(query.words), time.time())
-    names_a_time = (since, until) != (-math.inf, math.inf) and query.words[0] not in '"`'
-    asks_for_a_list = (names_a_time or (is_general and query.is_narrowed)) and not _is_on_a_topic(rest)
-    query = structs.replace(query, author=author, period=dates.period(query.words, time.time()))
-    if asks_for_a_list:
-        return structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
-    return query
+    query = with_filters(tx, space, text)
+    read_on, start = (found[0], int(found[1])) if (found := _FROM.search(query.words)) else ("", 0)
+    query = structs.replace(query, words=query.words.removesuffix(read_on).strip(), start=start)
+    keyword = query.words if query.words.isalpha() else None
+    query = _with_named_branch(tx, space, _with_named_id(tx, space, query))
+    words, (since, until, rest) = query.words, dates.span(query.words, time.time())
+    author = "user" if is_about_the_user(words) else query.author
+    dated = structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
+    if (dated.is_narrowed or (_VERB.search(words) and not author)) and rest != keyword and not _has_a_topic(rest):
+        query = dated
+    else:
+        query = structs.replace(query, words=words + read_on, name=words)
+    return structs.replace(query, author=author, period=dates.period(words, time.time()))
 
 
 def with_filters(tx: Transaction, space: str, text: str) -> Query:
@@ -133,35 +133,25 @@ def _narrowed(tx: Transaction, space: str, query: Query, name: str, value: str) 
 def _with_named_id(tx: Transaction, space: str, query: Query) -> Query:
     """A thread's id beside other words or a filter is a filter too. In "show #k3f9a2", only the id counts."""
     if (block := _ENDS_IN_A_BLOCK.search(query.words)) and blocks.get(tx, space, [block[1]]):
-        return structs.replace(query, words=block[1] + (block[2] or ""))
+        return structs.replace(query, words=block[1])
     for found in () if query.thread else islice(_LIKE_AN_ID.finditer(query.words), _MENTIONS_READ):
-        rest, thread = query.words.replace(found[0], "", 1).strip(), thread_named(tx, space, found[0])
-        is_meant = (rest or query.is_narrowed) and not _FROM.fullmatch(rest)
+        thread, is_meant = thread_named(tx, space, found[0]), found[0] != query.words or query.is_narrowed
         if thread and is_meant and (found[0] == thread.id or not found[0].isalpha()):
-            has_words = _is_on_a_topic(rest) or _OF_THE_WORK.search(rest) or is_about_the_user(rest)
-            has_words = has_words or not found.start()
-            return structs.replace(query, words=_CALLS_IT_A_THREAD.sub("", rest) if has_words else "", thread=thread.id)
+            mention = rf"(?:\b(?:in )?(?:thread|conversation|session) )?[`\"']?{re.escape(found[0])}[`\"']?"
+            return structs.replace(query, words=re.sub(mention, "", query.words).strip(), thread=thread.id)
     return query
 
 
 def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
-    """A branch that is named as a place is a filter too. In "push the main branch", it is the topic."""
-    words, branches = query.words, cache(lambda: turns.branches(tx, space))
-    mentions = (found for form in _BRANCH_FORMS for found in islice(form.finditer(words), _MENTIONS_READ))
-    for named in () if query.branch else mentions:
-        name, rest, is_called_one = named[1], words.replace(named[0], ""), named[0] != named[1]
-        is_a_place = _AS_A_PLACE.search(words[: named.start()][-12:])
-        if _is_on_a_topic(rest):
-            if (is_a_place or (is_called_one and re.search("[/-]", name))) and name in branches():
-                return structs.replace(query, words=rest, branch=name)
-            continue
-        # Alone, a word with a hyphen is more often a ticket or a term, and one with a slash a path or a branch.
-        is_one = name in branches() if "/" in name or rest or is_called_one else False
-        is_like_one = re.search("[/-]", name) and (is_called_one or get_close_matches(name, branches(), 1, 0.85))
-        is_a_slip = is_like_one and (is_a_place or (is_called_one and "/" in name))
-        is_said_to_be_one = re.search(rf"(?<!work )\bon branch {re.escape(name)}\b", words)
-        if is_one or is_a_slip or is_said_to_be_one:
-            return _narrowed(tx, space, structs.replace(query, words=""), "branch", name)
+    """A branch that is named as a place or with no topic is a filter too. In "push the main branch", it is not."""
+    for named in () if query.branch else islice(_BRANCH.finditer(query.words), _MENTIONS_READ):
+        name, rest = named[2] or named[3] or named[4], query.words.replace(named[0], "").strip()
+        branches, is_all = turns.branches(tx, space), not _has_a_topic(dates.without_dates(rest))
+        is_known = name in branches and (named["place"] or is_all)
+        # A wrong name gets the nearest, where a branch was surely meant.
+        is_called_one = named[0].lower().startswith(("on branch", "leave branch"))
+        if is_known or (is_all and named["place"] and (is_called_one or get_close_matches(name, branches, 1, 0.85))):
+            return _narrowed(tx, space, structs.replace(query, words=rest), "branch", name)
     return query
 
 
@@ -182,10 +172,11 @@ def nearest(name: str, known: Collection[str]) -> str:
     return f"The nearest: {', '.join(other[:80] for other in near)}." if near else "This space has none."
 
 
-def _is_on_a_topic(words: str) -> bool:
-    said = telling_words(words)
-    return bool(said and _ABOUT.search(words)) or not (EVERYDAY | _OF_THE_PAST).issuperset(
-        stem(w.lower()) for w in said
+def _has_a_topic(words: str) -> bool:
+    """Whether they ask for more than what went on. What stands in quotes is more, and so is what not to do."""
+    rest = _VERB.sub(lambda verb: "" if (_GENERAL | EVERYDAY).issuperset(terms(verb[1])) else verb[0], words)
+    return bool(_FORBIDS.search(rest) or re.search('["`]', rest)) or not _GENERAL.issuperset(
+        terms(" ".join(telling_words(rest)))
     )
 
 

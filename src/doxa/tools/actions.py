@@ -136,7 +136,7 @@ class Actions:
         """Use this for anything from earlier conversations. query: keywords (a short answer), a question (a longer
         one), an error, a path (who changed it, and why), a command, a block id, or a thread's id. Narrow it with
         since:DATE, until:DATE, branch:NAME, thread:ID, by:user, or by:tool for what files and commands showed. Words
-        after a block id give its lines that have them all."""
+        after a block id give its lines that have them all. offset reads on in a block or a list, never in a search."""
         found = recall(self._space, query, limit=limit, folder=self._folder, start=max(offset, 0))
         others = other_spaces(self._space) if self._names_spaces and not found.entries else ""
         return label(" ".join([found.text('recall("{}")'), others]).rstrip())
