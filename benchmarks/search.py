@@ -2,9 +2,10 @@
 
     python -m benchmarks.search [--sizes 100000 1000000] [--data LOCATION] [--peer VENV]
 
-Blocks are 20 words drawn by Zipf's law from 50,000, and one identifier. A query is an identifier, or three words of one
-block, or three of the commonest words. The peer, installed in a venv of its own, gets the first size's blocks through
-its proxy, and is asked through its MCP server. So for that comparison doxa is asked through its MCP server too.
+Turns are 20 words drawn by Zipf's law from 50,000, and one identifier. A thread has 500, and a branch ten threads.
+Every tenth turn changes the same file. A query is an identifier, three words of one turn, three of the commonest words
+alone or with a filter, or that file's path. The peer, installed in a venv of its own, gets the first size's turns
+through its proxy, and is asked through its MCP server. So for that comparison doxa is asked through its MCP server too.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import tempfile
 import threading
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import accumulate, product
@@ -25,18 +26,22 @@ from pathlib import Path
 from statistics import fmean, median
 
 import psycopg
+from msgspec.structs import replace
 
 from doxa.context.recall import recall
 from doxa.records import Block
 from doxa.settings import Settings
 from doxa.space import Space
-from doxa.store import blocks, open_database, spaces
+from doxa.store import blocks, open_database, threads
+from doxa.times import iso
 
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aou"]
 WORDS = ["".join(parts) for parts in product(SYLLABLES, repeat=3)][:50_000]
 ZIPF = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 QUERIES = 100
-THREAD = 500
+THREAD, BRANCH = 500, 5000
+PATH = "src/app/main.py"
+PLAIN = ("identifier", "three words", "common words")
 
 
 def text(number: int) -> str:
@@ -47,35 +52,66 @@ def name(number: int) -> str:
     return f"job_{number * 2654435761 % 2**32:08x}"
 
 
+def moment(number: int) -> float:
+    return 1.7e9 + number * 10
+
+
+def turn(number: int) -> Iterator[Block]:
+    said = Block(f"#{number:08x}", 0, f"t{number // THREAD}", "text", "user", moment(number), text(number))
+    said = replace(said, author="user", branch=f"b{number // BRANCH}")
+    yield said
+    if number % 10 == 0:
+        edit = replace(said, tool="Edit", action="edit", subject=PATH)
+        arguments = json.dumps({"file_path": PATH, "old_string": "a", "new_string": "b"})
+        call = replace(edit, id=f"#c{number:08x}", kind="call", speaker="assistant", author="model", text=arguments)
+        yield call
+        yield replace(edit, id=f"#o{number:08x}", kind="output", speaker="tool", author="tool", text="ok", call=call.id)
+
+
 def grow(space: Space, stop: int) -> None:
-    with space.db.read() as tx:
-        start = spaces.last_seq(tx, space.name)
-    for first in range(start, stop, THREAD):
-        made = [
-            Block(f"#{n:08x}", 0, f"t{n // THREAD}", "text", "user", 1.7e9 + n * 10, text(n), author="user")
-            for n in range(first, min(stop, first + THREAD))
-        ]
+    for first in range(THREAD * len(space.read(threads.latest)), stop, THREAD):
+        made = [block for number in range(first, first + THREAD) for block in turn(number)]
         with space.db.write(space.name, durable=False) as tx:
             blocks.insert(tx, space.name, [blocks.NewBlock(block, block.id.encode()) for block in made])
     space.catch_up()
 
 
+def queries(number: int, rng: random.Random) -> dict[str, str]:
+    """Of each kind, one for this block."""
+    common, at = " ".join(rng.sample(WORDS[:50], 3)), iso(moment(number))
+    return {
+        "identifier": name(number),
+        "three words": " ".join(rng.sample(list(dict.fromkeys(text(number).split()[:-1])), 3)),
+        "common words": common,
+        "with since": f"{common} since:{at}",
+        "with until": f"{common} until:{at}",
+        "with branch": f"{common} branch:b{number // BRANCH}",
+        "with thread": f"{common} thread:t{number // THREAD}",
+        "with by:user": f"{common} by:user",
+        "path": PATH,
+        "path with thread": f"{PATH} thread:t{number // THREAD}",
+    }
+
+
 def measure(
-    label: str, size: int, search: Callable[[str], str], clock: Callable[[], float] = time.perf_counter
+    label: str,
+    size: int,
+    search: Callable[[str], str],
+    clock: Callable[[], float] = time.perf_counter,
+    kinds: Sequence[str] = (),
 ) -> None:
-    rng, cells = random.Random(0), []
-    for kind in ("identifier", "three words", "common words"):
+    """With no `kinds`, all."""
+    rng = random.Random(0)
+    asked = {number: queries(number, rng) for number in rng.sample(range(size), QUERIES)}
+    for kind in kinds or queries(0, rng):
         times, found = [], []
-        for number in rng.sample(range(size), QUERIES):
-            words = list(dict.fromkeys(text(number).split()[:-1])) if kind == "three words" else WORDS[:50]
-            query = name(number) if kind == "identifier" else " ".join(rng.sample(words, 3))
+        for number, own in asked.items():
             start = clock()
-            answer = search(query)
+            answer = search(own[kind])
             times.append(clock() - start)
             found.append(name(number) in answer)
-        share = "" if kind == "common words" else f", found {fmean(found):.0%}"
-        cells.append(f"{median(times) * 1000:.1f} ms{share}")
-    print(f"| {label} | {size:,} | {' | '.join(cells)} |", flush=True)
+        share = f", found {fmean(found):.0%}" if kind in PLAIN[:2] else ""
+        print(f"| {label} | {size:,} | {kind} | {median(times) * 1000:.1f} ms{share} |", flush=True)
 
 
 @contextmanager
@@ -140,7 +176,7 @@ def main() -> None:
     parser.add_argument("--data", help="a store to build, or to go on with; the default is temporary")
     parser.add_argument("--peer", type=Path, help="a venv with mnemonic-proxy")
     options = parser.parse_args()
-    print("| System | Blocks | Identifier | Three words | Common words |\n|---|---|---|---|---|")
+    print("| System | Turns | Query | Time |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         data = options.data or f"{folder}/doxa"
         space = Space(open_database(data), "default", Settings(embeddings="off"))
@@ -157,10 +193,10 @@ def main() -> None:
                 with mcp_recall(
                     ["env", "DOXA_EMBEDDINGS=off", sys.executable, "-m", "doxa", "mcp", "--data", data]
                 ) as search:
-                    measure("doxa, over MCP", size, search)
+                    measure("doxa, over MCP", size, search, kinds=PLAIN)
                 fill_peer(options.peer, Path(folder, "peer"), size)
                 with mcp_recall([options.peer / "bin/mnemonic-mcp", "--db", f"{folder}/peer/archive.sqlite"]) as search:
-                    measure("mnemonic-proxy, over MCP", size, search)
+                    measure("mnemonic-proxy, over MCP", size, search, kinds=PLAIN)
 
 
 if __name__ == "__main__":

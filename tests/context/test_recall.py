@@ -8,6 +8,7 @@ import pytest
 
 from doxa import DoxaError, tokens
 from doxa.context.recall import hits_for
+from doxa.memory.forget import Target, forget
 from doxa.tools import table
 from doxa.tools.actions import Actions
 from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
@@ -189,6 +190,81 @@ def test_question_beside_a_filter_keeps_its_subject_and_its_author(project):
     assert project.recall("what changed in branch protection?").startswith("Nothing matches")
     assert project.recall("what did we commit in January 2026?").startswith("No conversation")
     assert "nothing of the kind" in project.recall("what have I told you never to do? branch:main")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "what did we do last time?",
+        "Where did I leave off in March 2026?",
+        "summary of March 2026",
+        "what happened with branch main?",
+        "what did we do on main?",
+    ],
+)
+def test_question_with_no_topic_lists_conversations(project, query):
+    project.conversation("2026-03-05").turn("Paint the cart.", "The cart is green.")
+
+    assert re.search(r"2026-03-05, \w+, claude, branch main", project.recall(query))
+
+
+@pytest.mark.parametrize("query", ["continue by:user", "tests in March 2026", '"go on" since:2026-03'])
+def test_keyword_or_quotation_beside_a_filter_is_searched_for(project, query):
+    project.conversation("2026-03-05").turn("Go on, continue with the tests.", "They pass.")
+    project.conversation("2026-03-06").turn("Paint the cart.", "The cart is green.")
+
+    assert "continue with" in (found := project.recall(query)) and "cart" not in found
+
+
+def test_question_about_nothing_but_a_file_gives_its_changes(shop):
+    for question in ("what changed in export.py?", "Who edited `src/export.py`, and why?"):
+        assert shop.recall(question) == shop.recall("export.py")
+    assert "last changed by" not in shop.recall("why is export.py paged?")
+
+
+def test_long_list_is_counted_only_so_far_and_reads_on_to_its_end(project, monkeypatch):
+    monkeypatch.setattr("doxa.context.pages._MOST_COUNTED", 3)
+    monkeypatch.setattr("doxa.store.database._FIRST_BATCH", 1)
+    for day in range(1, 8):
+        project.conversation(f"2026-03-0{day}").turn("Go on.", "Done.", edit("/shop/conf.py"))
+
+    pages = "".join(read_on(project, "conf.py", limit=2))
+
+    assert re.findall(r"left out: ([\w ]+)", pages) == ["3 or more", "3 or more", "1"]
+    assert re.findall(r"(?m)^2026-03-0(\d)", pages) == [*"7654321"]
+
+
+def test_filters_narrow_a_files_changes(tmp_path, location):
+    project = Project(tmp_path, location)
+    works = [project.conversation(f"2026-03-0{day}", branch=f"b{day}") for day in (1, 2, 3)]
+    for work in works:
+        work.turn("Go on.", "Done.", edit("/shop/conf.py"))
+
+    for narrowed in ("branch:b2", f"thread:{works[1].thread}", "since:2026-03-02 until:2026-03-02"):
+        assert set(re.findall(r"2026-03-0(\d)", project.recall(f"conf.py {narrowed}"))) == {"2"}
+
+
+def test_filter_finds_all_of_a_scattered_branch_also_after_a_forget(tmp_path, location, monkeypatch):
+    monkeypatch.setattr("doxa.store.index._FIRST_RUN", 1)
+    project = Project(tmp_path, location)
+    for day in range(1, 7):
+        work = project.conversation(f"2026-03-0{day}", branch="odd" if day % 2 else "even")
+        work.turn(f"Ship it with key{day}.", f"Push {day} is through with key{day}.")
+
+    def days():
+        return sorted(hit.text[5] for hit in hits_for(project.space, "push branch:odd", 10))
+
+    assert days() == [*"135"]
+    forget(project.space, Target.of("key1"), False)
+    assert days() == [*"135"]
+
+
+def test_paging_is_text_to_a_search_and_an_offset_is_said_not_to_count(project):
+    work = project.conversation("2026-03-05").turn("Upgrade from 16.", "Done.").turn("Next.", "It rolls.")
+
+    assert "Upgrade from 16" in project.recall("from 16") and "offset" not in project.recall("upgrade from 16")
+    assert "offset does not count" in Actions(project.space).recall("upgrade", offset=1)
+    assert "Next." in (found := project.recall(f"{work.thread} from 0 by:user")) and "It rolls" not in found
 
 
 def test_id_counts_wherever_it_stands(project):

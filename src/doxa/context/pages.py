@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import islice, tee
 from typing import TypeVar
 
@@ -20,8 +19,8 @@ from doxa.records import PINS_THREAD, Block, Excerpt, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
-from doxa.store import blocks, index, threads, turns
-from doxa.store.database import in_batches
+from doxa.store import index, threads, turns
+from doxa.store.database import lazily
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
 
@@ -75,9 +74,8 @@ def block_page(quoter: Quoter, block: Block, start: int, room: int) -> Recalled:
     if end < len(text):
         position = f"This is chars {start} to {end} of {len(text)}."
         return structs.replace(page, after=position, following=f"{block.id} from {end}")
-    place = quoter.space.read(index.places, [block.seq]).get(block.seq)
     ways = []
-    for side, seqs in zip(_SIDES, quoter.space.read(index.neighbours, place, _REACH) if place else (), strict=False):
+    for side, seqs in zip(_SIDES, quoter.space.read(index.neighbours, block, _REACH), strict=True):
         # A client may save reasoning without its text.
         ways += [f"{side}: {one.id}." for one in map(quoter.block, seqs) if one.text.strip()][:1]
     return structs.replace(page, after=" ".join([*ways, f"Its thread: {quoter.clean(block.thread, 60)}."]))
@@ -89,18 +87,18 @@ def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled
 
     if table := tables.parse(block.readable):
         words = words.removeprefix("key ").strip("\"'` ") or words
-    found = hits.occurrences(words, block.readable, block.id)
+    found, counts = hits.occurrences(words, block.readable, block.id)
     rows = [f"line {row.line}: {row.text}" for row in table.lookup(words)] if table else []
-    if not (lines := rows or found.lines):
+    if not (lines := rows or found):
         asked = dict.fromkeys(query_terms(words), 1.0)
         if block.kind == "text" and not table and not asked.keys().isdisjoint(terms(block.text)):
             nearest = hits.excerpt(block.text, asked, min(_LINE_CHARS, 3 * room))
-            return structs.replace(_of_block(quoter, block, nearest), before=f"{found.summary} This comes nearest.")
-        return Recalled(before=found.summary, following=block.id)
+            return structs.replace(_of_block(quoter, block, nearest), before=f"{counts} This comes nearest.")
+        return Recalled(before=counts, following=block.id)
     if block.kind == "text" and not rows:
         # In a message, a line is a whole paragraph.
         lines = [_around(line, words.strip("\"'` ")) for line in lines]
-    summary = [found.summary] if found.lines else []
+    summary = [counts] if found else []
     if table:
         summary.append(f"It is the key of {counted(len(rows), 'row')}." if rows else "It occurs nowhere as a key.")
     text = "\n".join(lines)
@@ -116,7 +114,7 @@ def outline(quoter: Quoter, query: Query, room: int) -> Recalled:
     every = space.read(turns.of_thread, thread.id)
     own = [turn for turn in every if query.since <= turn.at < query.until and query.branch in ("", turn.branch)]
     parent = space.read(threads.of_session, thread.parent) if thread.parent else None
-    children = [one.id for one in space.read(threads.latest) if thread.session and one.parent == thread.session]
+    children = space.read(threads.with_subagents, [thread.id])[1:]
     about = [_heading(quoter, thread, thread.started, own[-1].branch if own else thread.branch)]
     about += [f"A subagent of {parent.id}."] if parent else []
     about += [f"Its subagents: {', '.join(children[:12])}."] if children else []
@@ -130,16 +128,16 @@ def outline(quoter: Quoter, query: Query, room: int) -> Recalled:
 
 def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) -> Recalled:
     """Those of a time or a branch, newest first, each with its last outcome there while the room allows."""
-    found = quoter.space.read(turns.within, query.since, query.until, query.branch, _MOST_TURNS)
+    found = quoter.space.read(turns.within, query, _MOST_TURNS)
     last = {turn.thread: turn for turn in sorted(found, key=lambda turn: (bool(turn.outcome), turn.at))}
     last.pop(PINS_THREAD, None)
     subagents = {name for name, thread in quoter.space.read(threads.get, last).items() if thread.origin == "parent"}
     own = [turn for turn in last.values() if turn.thread not in subagents] or list(last.values())
     own.sort(key=lambda turn: -turn.at)
     if not own:
-        before = quoter.space.read(turns.within, 0, query.since, query.branch, 1)
-        after = quoter.space.read(turns.within, query.until, 2**62, query.branch, _MOST_TURNS)[-1:]
-        days = " and ".join(str(day(turn.at)) for turn in (*before, *after))
+        before = quoter.space.read(turns.within, index.Scope(until=query.since, branch=query.branch), 1)
+        after = quoter.space.read(turns.within, index.Scope(since=query.until, branch=query.branch), _MOST_TURNS)
+        days = " and ".join(str(day(turn.at)) for turn in (*before, *after[-1:]))
         as_text = " To search for a date as text, put it in quotes." * bool(query.period)
         return Recalled(before="No conversation took place then." + f" The nearest: {days}." * bool(days) + as_text)
 
@@ -157,13 +155,9 @@ def requests(quoter: Quoter, query: Query, room: int, limit: int | None) -> Reca
     def entry(one: Block) -> Entry:
         return Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), quoter.request_chars)}", one.id)
 
-    def typed_blocks() -> Iterator[Block]:
-        for found in in_batches(partial(quoter.space.read, turns.within, query.since, query.until, query.branch)):
-            seqs = quoter.space.read(index.in_scope, query, (turn.seq for turn in found))
-            asked = filter(None, map(quoter.space.read(blocks.by_seq, seqs).get, seqs))
-            yield from (block for block in asked if typed(block.text))
-
-    page = _listed(typed_blocks(), entry, query, room, limit)
+    firsts = (quoter.block(turn.seq) for turn in lazily(lambda most: quoter.space.read(turns.within, query, most)))
+    own = (block for block in firsts if block.author == "user" and typed(block.text) and not block.forgotten)
+    page = _listed(own, entry, query, room, limit)
     return page if page.entries or page.before else Recalled(before="The user typed nothing there.")
 
 
@@ -179,15 +173,11 @@ def changes(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled:
         return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
 
     def last_of_each_turn() -> Iterator[Excerpt]:
-        seen, thread = set(), query.thread and quoter.thread(query.thread)
-        times = (thread.started, thread.at) if thread else (query.since, query.until)
-        read = partial(quoter.space.read, turns.anchored, "change", posixpath.basename(path), times=times)
-        for found in in_batches(read):
-            kept = quoter.space.read(index.in_scope, structs.replace(query, author=""), (one.seq for one in found))
-            for one in found:
-                if one.turn not in seen and one.seq in kept and same_file(one.about, path):
-                    seen.add(one.turn)
-                    yield one
+        seen, name = set(), posixpath.basename(path)
+        for one in lazily(lambda most: quoter.space.read(turns.anchored, "change", name, most, query)):
+            if one.turn not in seen and same_file(one.about, path):
+                seen.add(one.turn)
+                yield one
 
     path = query.name.strip("\"'`")
     return _listed(last_of_each_turn(), entry, query, room, limit)
@@ -256,8 +246,5 @@ def _commits(quoter: Quoter, turn: Turn) -> list[str]:
 
 def outcome(quoter: Quoter, turn: Turn) -> str:
     reply = quoter.block(turn.outcome)
-    return (
-        quoter.line(reply, findings.gist(reply.text, _OUTCOME_CHARS) or reply.text, _OUTCOME_CHARS)
-        if turn.outcome
-        else ""
-    )
+    gist = findings.gist(reply.text, _OUTCOME_CHARS) or reply.text
+    return quoter.line(reply, gist, _OUTCOME_CHARS) if turn.outcome else ""

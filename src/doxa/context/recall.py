@@ -87,15 +87,13 @@ def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
 
 
 def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
-    """An id alone, or a block's id and then words."""
+    """A block's id, alone or before words."""
     name, words, *_ = *(query.name.strip("\"'`").strip() or query.words).split(maxsplit=1), ""
     block_id = "#" + name.removeprefix("#")
-    if BLOCK_ID.fullmatch(block_id) and (block := quoter.space.archive.get(block_id)):
-        if words:
-            return pages.block_lines(quoter, block, words, room)
-        return pages.block_page(quoter, block, query.start, room)
-    thread = None if words else quoter.space.read(queries.thread_named, name)
-    return pages.outline(quoter, structs.replace(query, name="", thread=thread.id), room) if thread else None
+    block = quoter.space.archive.get(block_id) if BLOCK_ID.fullmatch(block_id) else None
+    if block and words:
+        return pages.block_lines(quoter, block, words, room)
+    return pages.block_page(quoter, block, query.start, room) if block else None
 
 
 def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
@@ -110,11 +108,9 @@ def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled
         page = pages.block_page(quoter, latest, query.start, room - tokens.estimate(listed))
         return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
     changes = pages.changes(quoter, query, room if query.start else min(room // 2, _LIST_TOKENS), limit)
-    if query.start:
-        return changes
     whole = (block for block in reversed(found) if block.kind == "output" or pages.how_changed(block, path) == "write")
     with_its_text = next(whole, None)
-    if changes.entries and not with_its_text:
+    if query.start or (changes.entries and not with_its_text):
         return changes
     latest, there = with_its_text or found[-1], " there" * query.is_narrowed
     left = room - pages.size(changes.entries) - 50

@@ -40,8 +40,8 @@ def _holding_a_key(quoter: Quoter, named: list[str]) -> list[Block]:
     """The thread's long outputs and pastes, newest first."""
     if not (keys := list(filter(None, map(query_terms, named)))):
         return []
-    space, space_number = quoter.space, quoter.space.read(index.progress).space_number
-    numbers = [number for key in keys for number in space.read(index.holding, space_number, key, _PASSAGES_A_KEY)]
+    space = quoter.space
+    numbers = [number for key in keys for number in space.read(index.holding, key, _PASSAGES_A_KEY)]
     places = space.read(index.places, {passage.seq for passage in space.read(index.passages, numbers).values()})
     own = sorted(
         seq

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Collection, Sequence
 
-from msgspec import Struct
-
 from doxa.patterns import deferred
 from doxa.records import Block, Hit
 from doxa.search.terms import terms
@@ -17,7 +15,7 @@ _PIECE = deferred(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
 
 
 def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]], with_notices: bool = True) -> list[Hit]:
-    """Hits from blocks and their passages. A notice costs the more, the longer its file's history is."""
+    """Hits from blocks and their passages. Each notice costs a few queries."""
     warnings = notices(tx, space, [block for block, _ in found]) if with_notices else {}
     return [
         Hit(
@@ -93,15 +91,8 @@ def _around(pieces: list[str], centre: int, size: int) -> tuple[int, int, int]:
             return first, last, centre
 
 
-class Occurrences(Struct, frozen=True, kw_only=True):
-    # Each as "line 12: its text".
-    lines: list[str]
-    # A sentence that gives the counts.
-    summary: str
-
-
-def occurrences(words: str, text: str, block_id: str) -> Occurrences:
-    """The lines that hold the words in a row, in any letter case and spacing. Failing that, in any order."""
+def occurrences(words: str, text: str, block_id: str) -> tuple[list[str], str]:
+    """The numbered lines that hold the words in a row, or else in any order, and a sentence that counts them."""
     words = words.strip("\"'` ") or words
     lines = without_colours(text).removesuffix("\n").split("\n")
     escaped = [re.escape(word) for word in words.split()]
@@ -117,7 +108,7 @@ def occurrences(words: str, text: str, block_id: str) -> Occurrences:
         summary = f"{named} does not occur as written. All of its words are in {len(holding):,} {of_all}."
     else:
         summary = f"{named} occurs nowhere in {block_id}."
-    return Occurrences(lines=[f"line {number}: {line}" for number, line in holding.items()], summary=summary)
+    return [f"line {number}: {line}" for number, line in holding.items()], summary
 
 
 def _holding(patterns: list[str], lines: list[str]) -> dict[int, str]:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 import threading
 import time
 from collections import Counter
@@ -234,13 +235,7 @@ def _start(model: str) -> "Loading[Encoder] | None":
 
 
 def _holds(text: str, phrase: str) -> bool:
-    at = text.find(phrase)
-    while at >= 0:
-        edges = text[max(at - 1, 0) : at] + text[at + len(phrase) : at + len(phrase) + 1]
-        if not any(edge.isascii() and (edge.isalnum() or edge == "_") for edge in edges):
-            return True
-        at = text.find(phrase, at + 1)
-    return False
+    return phrase in text and bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text, re.ASCII))
 
 
 def _passages(block: Block) -> list[stored.NewPassage]:

@@ -80,7 +80,7 @@ def candidates(
 
     def holding(group: Sequence[str], limit: int, is_narrowed: bool = True) -> list[int]:
         asked = [prefix + term for term in group]
-        return stored.holding(tx, space, progress.space_number, asked, limit, *narrowed if is_narrowed else ())
+        return stored.holding(tx, space, asked, limit, *narrowed if is_narrowed else ())
 
     if len(terms) > _MAX_TERMS:
         terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]  # long terms are the rare ones

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from doxa import times
 from doxa.errors import DoxaError
-from doxa.records import BLOCK_ID, Thread
+from doxa.records import BLOCK_ID
 from doxa.search import dates
 from doxa.search.terms import EVERYDAY, STOP_WORDS, telling_words, terms
 from doxa.store import Transaction, blocks, index, threads, turns
@@ -22,17 +22,19 @@ _FROM = re.compile(r"(?:\A|\s)from\s+(\d{1,12})[?.]?\Z")
 # A name is called a branch, or looks like one. With only a hyphen, it is more often a term, unless it is a place.
 _BRANCH = re.compile(
     r"(?<![\w./-])(?:(?P<place>on|in|from|leave|left) (?:the )?)?[`\"']?(?:branch [`\"']?([\w./-]*\w)"
-    rf"|(?!(?:{'|'.join(STOP_WORDS)}) )([\w./-]*\w)[`\"']? branch\b|([\w.]+(?(place)[/-]|/)[\w./-]*\w))[`\"']?",
+    rf"|(?!(?:{'|'.join(STOP_WORDS)}) )([\w./-]*\w)[`\"']? branch\b|"
+    r"([\w.]+(?(place)[/-]|/)[\w./-]*\w|(?<=on )ma(?:in|ster)(?![\w/-]|\.\w)))[`\"']?",
     re.IGNORECASE,
 )
-_LIKE_AN_ID = re.compile(r"\A[^\s`\"']{10,}(?= |\Z)|(?<=[ `\"'])[0-9a-z][\w-]{9,}(?=[`\"']?[?.,]?(?: |\Z))")
+_LIKE_AN_ID = re.compile(r"\A[^\s`\"']+\Z|\A[^\s`\"']{10,}(?= )|(?<=[ `\"'])[0-9a-z][\w-]{9,}(?=[`\"']?[?.,]?(?: |\Z))")
 _ENDS_IN_A_BLOCK = re.compile(rf"({BLOCK_ID.pattern})[`\"']?[?.]?\Z")
+_ABOUT_A_FILE = re.compile(r"(wh(?:at|en|o|y)\b.{0,60}?) `?([\w./-]*\w\.\w+)`?(.{0,30})", re.IGNORECASE)
 _MENTIONS_READ = 3
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
 # Words that name no subject. Some of the everyday ones do, unless they are a question's verb, as in "did we fix".
 _GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test update wrong"))
 _GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
-_GENERAL |= set(terms("overview stop summarize summary talk"))
+_GENERAL |= set(terms("edit modify overview stop summarize summary talk touch"))
 _VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
 # A question about what the user said, which only their own messages answer.
 _VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
@@ -85,7 +87,10 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     if (dated.is_narrowed or (_VERB.search(words) and not author)) and rest != keyword and not _has_a_topic(rest):
         query = dated
     else:
-        query = structs.replace(query, words=words + read_on, name=words)
+        # A question about nothing but a file asks for that file's history.
+        asked = _ABOUT_A_FILE.fullmatch(words) if author != "user" else None
+        name = asked[2] if asked and not _has_a_topic(f"{asked[1]} {asked[3]}") else words
+        query = structs.replace(query, words=words + read_on, name=name)
     return structs.replace(query, author=author, period=dates.period(words, time.time()))
 
 
@@ -111,33 +116,28 @@ def with_filters(tx: Transaction, space: str, text: str) -> Query:
 
 
 def _narrowed(tx: Transaction, space: str, query: Query, name: str, value: str) -> Query:
-    def known(what: str, given: str, names: Collection[str]) -> str:
-        if given not in names:
-            raise DoxaError(f"There is no {what} {given!r:.80}. {nearest(given, names)}")
-        return given
-
     match name:
         case "since":
             return structs.replace(query, since=_span(value)[0])
         case "until":
             return structs.replace(query, until=_span(value)[1])
         case "branch":
-            return structs.replace(query, branch=known("branch", value, turns.branches(tx, space)))
+            return structs.replace(query, branch=_known("branch", value, turns.branches(tx, space)))
         case "by":
-            return structs.replace(query, author=_AUTHORS[known("author", value.lower(), _AUTHORS)])
-    return structs.replace(
-        query, thread=known("thread", value, threads.get(tx, space, [value]) or thread_ids(tx, space))
-    )
+            return structs.replace(query, author=_AUTHORS[_known("author", value.lower(), _AUTHORS)])
+    ids = threads.get(tx, space, [value]) or thread_ids(tx, space)
+    return structs.replace(query, thread=_known("thread", value, ids))
 
 
 def _with_named_id(tx: Transaction, space: str, query: Query) -> Query:
-    """A thread's id beside other words or a filter is a filter too. In "show #k3f9a2", only the id counts."""
+    """A thread's id is a filter too. In "show #k3f9a2", only the id counts."""
     if (block := _ENDS_IN_A_BLOCK.search(query.words)) and blocks.get(tx, space, [block[1]]):
         return structs.replace(query, words=block[1])
-    for found in () if query.thread else islice(_LIKE_AN_ID.finditer(query.words), _MENTIONS_READ):
-        thread, is_meant = thread_named(tx, space, found[0]), found[0] != query.words or query.is_narrowed
-        if thread and is_meant and (found[0] == thread.id or not found[0].isalpha()):
-            mention = rf"(?:\b(?:in )?(?:thread|conversation|session) )?[`\"']?{re.escape(found[0])}[`\"']?"
+    for name in () if query.thread else _LIKE_AN_ID.findall(query.words)[:_MENTIONS_READ]:
+        thread = threads.get(tx, space, [name]).get(name) or threads.of_session(tx, space, name)
+        # A program may have named a thread or a session by a plain word, which is then a word to search for.
+        if thread and (not name.isalpha() or (thread.tip and name in (thread.id, query.words))):
+            mention = rf"(?:\b(?:in )?(?:thread|conversation|session) )?[`\"']?{re.escape(name)}[`\"']?"
             return structs.replace(query, words=re.sub(mention, "", query.words).strip(), thread=thread.id)
     return query
 
@@ -155,21 +155,17 @@ def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
     return query
 
 
-def thread_named(tx: Transaction, space: str, name: str) -> Thread | None:
-    """By its id or its session's. A program may have named one by a plain word, which is then a word to search for."""
-    thread = threads.get(tx, space, [name]).get(name) or threads.of_session(tx, space, name)
-    return thread if thread and (thread.tip or not name.isalpha()) else None
-
-
 def thread_ids(tx: Transaction, space: str) -> list[str]:
     return [thread.id for thread in threads.latest(tx, space)]
 
 
-def nearest(name: str, known: Collection[str]) -> str:
-    """A sentence that names what may have been meant."""
-    holding = [other for other in known if name.lower() in other.lower()]
-    near = list(dict.fromkeys([*holding, *get_close_matches(name[:200], known, cutoff=0)]))[:3]
-    return f"The nearest: {', '.join(other[:80] for other in near)}." if near else "This space has none."
+def _known(what: str, name: str, names: Collection[str]) -> str:
+    if name in names:
+        return name
+    holding = [other for other in names if name.lower() in other.lower()]
+    near = list(dict.fromkeys([*holding, *get_close_matches(name[:200], names, cutoff=0)]))[:3]
+    meant = f"The nearest: {', '.join(other[:80] for other in near)}." if near else "This space has none."
+    raise DoxaError(f"There is no {what} {name!r:.80}. {meant}")
 
 
 def _has_a_topic(words: str) -> bool:

@@ -12,10 +12,9 @@ from doxa.search import queries
 from doxa.search.hits import PASSAGE_CHARS, excerpt, occurrences, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
-from doxa.store.index import Scope, in_scope
+from doxa.store.index import Scope, places
 from doxa.text import counted, shorten
 
-_BARE_ID = re.compile(r"[0-9a-z]{6,12}")
 _WITHIN = re.compile(rf"(?P<id>{BLOCK_ID.pattern})\s+(?P<words>.+)", re.DOTALL)
 _ABOUT = re.compile(
     r"(?:the |each |all )?(?P<what>first|original|last|latest|edits?|output)(?: version)?(?: of| to)? (?P<subject>.+)",
@@ -85,7 +84,7 @@ def named(tx: Transaction, space: str, query: str, limit: int, scope: Scope) -> 
     """The blocks that a query names outright."""
     bare = query.strip("\"'`")
     block_id = "#" + bare.removeprefix("#")
-    if _BARE_ID.fullmatch(block_id[1:]) and (by_id := blocks.get(tx, space, [block_id])):
+    if BLOCK_ID.fullmatch(block_id) and (by_id := blocks.get(tx, space, [block_id])):
         return admitted(tx, space, scope, by_id.values())
     if len(query) > _MAX_SUBJECT_CHARS:
         return []
@@ -101,7 +100,8 @@ def named(tx: Transaction, space: str, query: str, limit: int, scope: Scope) -> 
 
 def admitted(tx: Transaction, space: str, scope: Scope, found: Iterable[Block]) -> list[Block]:
     by_seq = {block.seq: block for block in found}
-    return [by_seq[seq] for seq in in_scope(tx, space, scope, by_seq)]
+    kept = places(tx, space, by_seq, scope) if scope.is_narrowed else by_seq
+    return [block for seq, block in by_seq.items() if seq in kept]
 
 
 def _within(tx: Transaction, space: str, query: str) -> list[Hit]:
@@ -109,9 +109,9 @@ def _within(tx: Transaction, space: str, query: str) -> list[Hit]:
     asked = _WITHIN.fullmatch(query)
     if not asked or not (block := blocks.get(tx, space, [asked["id"]]).get(asked["id"])):
         return []
-    found = occurrences(asked["words"], block.readable, block.id)
-    (hit,) = to_hits(tx, space, [(block, "\n".join(found.lines))])
-    return [replace(hit, notice=f"{found.summary} {hit.notice}".strip())]
+    lines, summary = occurrences(asked["words"], block.readable, block.id)
+    (hit,) = to_hits(tx, space, [(block, "\n".join(lines))])
+    return [replace(hit, notice=f"{summary} {hit.notice}".strip())]
 
 
 def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int, scope: Scope) -> list[Block]:
@@ -120,6 +120,7 @@ def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int, scope:
     if what == "output":
         return subjects.of_command(tx, space, subject, limit, scope)
     if what.startswith("edit"):
-        return subjects.of_path(tx, space, subject, limit + 1, scope, only_changes=True)[-limit:]
+        # A change is the model's call, and a read is a tool's output.
+        return subjects.of_path(tx, space, subject, limit + 1, replace(scope, author="model"))[-limit:]
     versions = subjects.of_path(tx, space, subject, 2, scope)
     return versions[:1] if what in ("first", "original") else versions[-1:]

@@ -84,7 +84,7 @@ def rank(
     if scope.thread is not None and spread:
         numbers += stored.of_thread(tx, space, scope.thread)
     passages = stored.passages(tx, space, numbers)
-    places = stored.places(tx, space, {passage.seq for passage in passages.values()})
+    places = stored.places(tx, space, {passage.seq for passage in passages.values()}, scope)
 
     # People are named by those who address them, so a speaker's name says who talks, not what is said.
     speakers = {place.speaker for place in places.values()} - ROLES
@@ -95,8 +95,7 @@ def rank(
 
     if likeness := compare(query):
         passages |= stored.passages(tx, space, set(likeness.best(depth)) - passages.keys())
-        places |= stored.places(tx, space, {passage.seq for passage in passages.values()} - places.keys())
-    places = {seq: places[seq] for seq in stored.in_scope(tx, space, scope, places)}
+        places |= stored.places(tx, space, {passage.seq for passage in passages.values()} - places.keys(), scope)
     passages = {number: passage for number, passage in passages.items() if passage.seq in places}
     best = _fuse(passages, places, weights, likeness, tx)
     gains = _from_surroundings(tx, space, best) if spread else {}
@@ -130,15 +129,14 @@ def _fuse(
     asked = len(weights.idf) + len(weights.unknown)
     best: dict[int, Match] = {}
     for number, passage in sorted(passages.items()):
-        if place := places.get(passage.seq):
-            (bm25, matched), cosine = by_words[number], cosines.get(number, 0.0)
-            score = _WORDS * bm25 / top + _ALL_WORDS * (len(matched) == asked)
-            if likeness:
-                # A passage that has no vector yet is taken to be as alike as its words suggest.
-                score += (cosine - likeness.mean) / likeness.spread if number in cosines else score / 2
-            if passage.seq not in best or score > best[passage.seq].score:
-                direct = bool(matched) or cosine >= _RELATED
-                best[passage.seq] = Match(place, passage.start, passage.stop, max(score, 0.0), matched, cosine, direct)
+        (bm25, matched), cosine, place = by_words[number], cosines.get(number, 0.0), places[passage.seq]
+        score = _WORDS * bm25 / top + _ALL_WORDS * (len(matched) == asked)
+        if likeness:
+            # A passage that has no vector yet is taken to be as alike as its words suggest.
+            score += (cosine - likeness.mean) / likeness.spread if number in cosines else score / 2
+        if passage.seq not in best or score > best[passage.seq].score:
+            direct = bool(matched) or cosine >= _RELATED
+            best[passage.seq] = Match(place, passage.start, passage.stop, max(score, 0.0), matched, cosine, direct)
     return best
 
 

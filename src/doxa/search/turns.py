@@ -84,8 +84,8 @@ def find_turns(
         likeness = index.compare(tx, query) if by_meaning else None
         passages = stored.passages(tx, space, {*numbers, *(likeness.best(_LIKEST) if likeness else ())})
         cosines = likeness.of(tx, list(passages)) if likeness else {}
-        seqs = stored.in_scope(tx, space, scope, {passage.seq for passage in passages.values()})
-        places, turns = stored.places(tx, space, seqs), stored.turns_of(tx, space, seqs)
+        places = stored.places(tx, space, {passage.seq for passage in passages.values()}, scope)
+        turns = stored.turns_of(tx, space, places)
         known = threads.get(tx, space, {turn.thread for turn in turns.values()})
     if period:
         # A time says when the subject came up, and nobody need have named it.
@@ -126,13 +126,10 @@ def find_turns(
 def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:
     """For each name, the newest passages of what was said that have it and one of the verbs. All are terms."""
     with index.db.read() as tx:
-        space_number = stored.progress(tx, index.space).space_number
-
-        def holding(term: str) -> list[int]:
-            return stored.holding(tx, index.space, space_number, [stored.SAID + term], _POSTINGS)
-
-        with_a_verb = {number for verb in verbs for number in holding(verb)} if names else set()
-        numbers = [number for name in names for number in sorted(with_a_verb.intersection(holding(name)))[-limit:]]
+        asked = [*names, *verbs] if names else []
+        holding = {term: stored.holding(tx, index.space, [stored.SAID + term], _POSTINGS) for term in asked}
+        with_a_verb = {number for verb in verbs for number in holding.get(verb, ())}
+        numbers = [number for name in names for number in sorted(with_a_verb.intersection(holding[name]))[-limit:]]
         passages = stored.passages(tx, index.space, numbers).values()
         turns = stored.turns_of(tx, index.space, {one.seq for one in passages})
     return [Stretch(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]

@@ -37,13 +37,13 @@ def unpack(blob: bytes) -> bytes:
     return zstd.decompress(blob[1:]) if blob[:1] == _ZSTD else blob[1:]
 
 
-def in_batches(read: Callable[[int], list[T]]) -> Iterator[list[T]]:
+def lazily(read: Callable[[int], list[T]]) -> Iterator[T]:
     """Reads a list only as far as it is used. `read` gives its start, up to a limit."""
     start, limit = 0, _FIRST_BATCH
     while len(found := read(limit)) == limit:
-        yield found[start:]
+        yield from found[start:]
         start, limit = limit, limit * 4
-    yield found[start:]
+    yield from found[start:]
 
 
 class Transaction(ABC):

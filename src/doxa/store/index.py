@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from doxa.records import Turn
+from doxa.records import Block, Turn
 from doxa.store import spaces
 from doxa.store.database import Transaction
 from doxa.text import label
 
 _SPACE_BITS = 40
 ALL = range(1, 1 << _SPACE_BITS)
+Runs = Sequence[range]
 # Threads share a run of seqs if less than this share of all blocks lies between them.
 _GAP, _FIRST_RUN = 0.05, 30_000
 # A passage that was said, and not printed by a tool, has each term once more with this before it. It ends in this too.
@@ -72,6 +73,10 @@ class Scope(Struct, frozen=True, kw_only=True):
     def is_narrowed(self) -> bool:
         return bool(self.condition()[1])
 
+    @property
+    def bounds(self) -> tuple[float, float, str, str]:
+        return self.since, self.until, label(self.thread or ""), label(self.branch)
+
     def condition(self) -> tuple[str, list[object]]:
         """On the block `b`, with its values."""
         given = {
@@ -82,21 +87,10 @@ class Scope(Struct, frozen=True, kw_only=True):
             f"({_ITS_BRANCH}) = ?": label(self.branch) or None,
         }
         given = {sql: value for sql, value in given.items() if value is not None}
-        return " AND ".join(given), list(given.values())
+        return " AND ".join(given) or "true", list(given.values())
 
 
 EVERYWHERE = Scope()
-
-
-def in_scope(tx: Transaction, space: str, scope: Scope, seqs: Iterable[int]) -> list[int]:
-    """Those of these blocks that are, in their order."""
-    seqs, (condition, values) = list(seqs), scope.condition()
-    if not condition:
-        return seqs
-    # Without the digest, SQLite would pass over all of an index that has the other columns.
-    sql = f"SELECT b.seq FROM blocks b WHERE b.space = ? AND b.digest IS NOT NULL AND {condition} AND b.seq IN (*)"
-    kept = {seq for (seq,) in tx.among(sql, [space, *values], seqs)}
-    return [seq for seq in seqs if seq in kept]
 
 
 def progress(tx: Transaction, space: str) -> Progress:
@@ -156,7 +150,7 @@ def drop_stale_postings(tx: Transaction) -> None:
         tx.execute("DELETE FROM stale_postings")
 
 
-def seqs_of(tx: Transaction, space: str, scope: Scope) -> list[range]:
+def seqs_of(tx: Transaction, space: str, scope: Scope) -> Runs:
     """A few runs of seqs that have all of a scope's blocks, in order."""
     if not structs.replace(scope, author="").is_narrowed:
         return [ALL]
@@ -165,14 +159,14 @@ def seqs_of(tx: Transaction, space: str, scope: Scope) -> list[range]:
         "SELECT COALESCE((SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread), last), last"
         " FROM threads t WHERE space = ? AND at >= ? AND started < ? AND ? IN (thread, '') AND (? = '' OR"
         " EXISTS (SELECT 1 FROM turns WHERE space = t.space AND thread = t.thread AND branch = ?)) ORDER BY 1",
-        [space, scope.since, scope.until, label(scope.thread or ""), *[label(scope.branch)] * 2],
+        [space, *scope.bounds, label(scope.branch)],
     ):
         run = runs.pop() if runs and first < runs[-1].stop + gap else range(first, last)
         runs.append(range(run.start, max(run.stop, last + 1)))
     return runs or [range(0)]
 
 
-def numbers_of(tx: Transaction, space: str, scope: Scope) -> list[range]:
+def numbers_of(tx: Transaction, space: str, scope: Scope) -> Runs:
     """Runs of numbers that have all of a scope's passages, newest first, so that a search need not pass over others."""
     if (seqs := seqs_of(tx, space, scope)) == [ALL]:
         return seqs
@@ -191,19 +185,14 @@ def numbers_of(tx: Transaction, space: str, scope: Scope) -> list[range]:
 
 
 def holding(
-    tx: Transaction,
-    space: str,
-    space_number: int,
-    terms: Sequence[str],
-    limit: int,
-    scope: Scope = EVERYWHERE,
-    runs: Iterable[range] = (ALL,),
+    tx: Transaction, space: str, terms: Sequence[str], limit: int, scope: Scope = EVERYWHERE, runs: Runs = (ALL,)
 ) -> list[int]:
     """The newest passages that hold all these terms. A term has no quote or backslash in it."""
-    (condition, values), base, found = scope.condition(), space_number << _SPACE_BITS, list[int]()
+    (condition, values), found = scope.condition(), list[int]()
     in_it = f" AND EXISTS (SELECT 1 FROM blocks b WHERE b.space = p.space AND b.seq = p.seq AND {condition})"
     for run in runs:
         if tx.dialect == "sqlite":
+            base = progress(tx, space).space_number << _SPACE_BITS
             sql = f"SELECT rowid - {base} FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
             only = f" AND EXISTS (SELECT 1 FROM passages p WHERE space = ? AND number = postings.rowid - {base}{in_it})"
             asked, order = " ".join(f'"{term}"' for term in terms), "rowid"
@@ -245,15 +234,16 @@ def of_thread(tx: Transaction, space: str, thread: str, limit: int = 10_000) -> 
     return [number for (number,) in tx.all(sql, [space, label(thread), limit])]
 
 
-def places(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Place]:
+def places(tx: Transaction, space: str, seqs: Iterable[int], scope: Scope = EVERYWHERE) -> dict[int, Place]:
+    condition, values = scope.condition()
     sql = (
-        "SELECT seq, id, thread, kind, speaker, at, action, author FROM blocks"
-        " WHERE space = ? AND digest IS NOT NULL AND seq IN (*)"
+        "SELECT seq, id, thread, kind, speaker, at, action, author FROM blocks b"
+        f" WHERE space = ? AND digest IS NOT NULL AND {condition} AND seq IN (*)"
     )
-    return {row[0]: Place(*row) for row in tx.among(sql, [space], seqs)}
+    return {row[0]: Place(*row) for row in tx.among(sql, [space, *values], seqs)}
 
 
-def neighbours(tx: Transaction, space: str, place: Place, reach: int) -> tuple[list[int], list[int]]:
+def neighbours(tx: Transaction, space: str, place: Place | Block, reach: int) -> tuple[list[int], list[int]]:
     """The seqs of the blocks before and after one in its thread, nearest first."""
     sql = "SELECT seq FROM blocks WHERE space = ? AND thread = ? AND seq {} ? ORDER BY seq {} LIMIT ?"
     values = [space, place.thread, place.seq, reach]

@@ -1,6 +1,6 @@
 """Finds blocks by the file or the command that they are about, and tells which of them are outdated."""
 
-import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
@@ -8,8 +8,8 @@ from doxa.patterns import deferred
 from doxa.records import Block
 from doxa.store import blocks
 from doxa.store.blocks import MANY_FILES, leaf, without_cd
-from doxa.store.database import Row, Transaction, in_batches
-from doxa.store.index import ALL, EVERYWHERE, Scope, in_scope, seqs_of
+from doxa.store.database import Row, Transaction, lazily
+from doxa.store.index import ALL, EVERYWHERE, Scope, seqs_of
 from doxa.text import label, may_cover, same_file
 
 # What only chooses the part of a command's output that is shown.
@@ -19,17 +19,19 @@ _NOT_REFUSED = (
     "COALESCE((SELECT failed FROM blocks WHERE space = b.space AND leaf = b.leaf AND leaf <> '' AND seq > b.seq"
     " AND call_block = b.id ORDER BY seq LIMIT 1), 0) = 0"
 )
-_IS_A_VERSION = (
-    "action <> 'run' AND failed = 0 AND digest IS NOT NULL"
-    f" AND CASE WHEN action = 'read' THEN kind = 'output' WHEN kind = 'call' THEN {_NOT_REFUSED} END"
-)
-# A patch that was refused has changed nothing. A script that failed may have.
-_IS_A_USE = f"(action <> 'edit' OR {_NOT_REFUSED})"
+# A file is a block's subject, or a further use. A refused patch has changed nothing, but a failed script may have.
+# With the conditions in a subquery, neither database tests them on more rows than it gives.
+_ON_FILES = f"""
+    SELECT seq, path, (SELECT id FROM blocks b WHERE space = u.space AND seq = u.seq AND {{condition}} AND CASE
+        WHEN is_subject = 0 AND action <> 'edit' THEN true
+        WHEN action = 'read' THEN kind = 'output' AND failed = 0
+        WHEN action <> 'run' AND kind = 'call' THEN {_NOT_REFUSED} END)
+    FROM (SELECT space, leaf, seq, subject AS path, 1 AS is_subject FROM blocks
+        UNION ALL SELECT space, leaf, seq, path, 0 FROM file_uses) u
+    WHERE space = ? AND leaf = ? AND leaf <> '' AND seq >= ? AND seq < ? ORDER BY seq {{order}} LIMIT ?"""
 
 
-def of_path(
-    tx: Transaction, space: str, path: str, limit: int = 10**9, scope: Scope = EVERYWHERE, only_changes: bool = False
-) -> list[Block]:
+def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: Scope = EVERYWHERE) -> list[Block]:
     """A file's versions, oldest first: the output of each read, and the call of each change.
 
     Past the limit, the first and the latest, which matter more than those in between.
@@ -37,10 +39,8 @@ def of_path(
     path, runs = label(path), seqs_of(tx, space, scope)
 
     def versions(order: str) -> Iterator[int]:
-        found = _on_files(
-            tx, space, leaf("read", path), range(runs[0].start, runs[-1].stop), only_changes, scope, order
-        )
-        return (seq for seq, _ in groupby(seq for seq, _, other in found if same_file(path, other)))
+        found = _on_files(tx, space, leaf("read", path), range(runs[0].start, runs[-1].stop), *scope.condition(), order)
+        return (seq for seq, _ in groupby(seq for seq, other, _ in found if same_file(path, other)))
 
     if len(seqs := list(islice(versions("DESC"), limit))) == limit:
         seqs[-1] = next(versions("ASC"))
@@ -50,16 +50,15 @@ def of_path(
 def of_command(tx: Transaction, space: str, command: str, limit: int, scope: Scope = EVERYWHERE) -> list[Block]:
     """The outputs of a command, newest first. It may have run after a `cd`, or into `tail`."""
     core = _core(label(command.strip()))
-    runs = [(seq, _core(subject)) for seq, _, subject, _ in _runs(tx, space, core, 0)]
+    runs = [(seq, _core(subject)) for seq, _, subject, _ in _runs(tx, space, core, 0, scope)]
     exact = [seq for seq, run in runs if run == core]
     seqs = exact or [seq for seq, run in runs if " " in core and run.startswith(core + " ")]
-    seqs = in_scope(tx, space, scope, seqs)
     return [block for _, block in sorted(blocks.by_seq(tx, space, seqs[:limit]).items(), reverse=True)]
 
 
 def latest_run(tx: Transaction, space: str, output: Block) -> str | None:
     """The id of the newest output of the same command, if this output is not it."""
-    later, core = _runs(tx, space, output.subject, output.seq), _core(output.subject)
+    later, core = _runs(tx, space, output.subject, output.seq, EVERYWHERE), _core(output.subject)
     return next((block for _, block, subject, call in later if _core(subject) == core and call != output.call), None)
 
 
@@ -74,43 +73,31 @@ def outdated(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, str]:
         "SELECT b.id, b.seq, u.path FROM blocks b JOIN file_uses u ON u.space = b.space AND u.seq = b.seq"
         " WHERE b.space = ? AND u.is_change = 0 AND b.id IN (*)"
     )
-    newest = {}
-    for block, seq, path in [*tx.among(by_tool, [space], ids), *tx.among(by_shell, [space], ids)]:
-        for name, reaches in ((leaf("read", path), same_file), (MANY_FILES, may_cover)):
-            later = _on_files(tx, space, name, range(seq + 1, ALL.stop), True, EVERYWHERE, "DESC")
-            if change := next((change for _, change, changed in later if reaches(changed, path)), None):
-                newest[block] = change
-                break
-    return newest
+    shown = [*tx.among(by_tool, [space], ids), *tx.among(by_shell, [space], ids)]
+    later, newest = range(min((seq for _, seq, _ in shown), default=0), ALL.stop), defaultdict[str, list[Row]](list)
+    for path in {path for *_, path in shown}:
+        for name, reaches in ((MANY_FILES, may_cover), (leaf("read", path), same_file)):
+            changes = _on_files(tx, space, name, later, "kind = 'call'", [], "DESC")
+            newest[path] += islice(((seq, block) for seq, changed, block in changes if reaches(changed, path)), 1)
+    return {block: change for block, seq, path in shown for at, change in newest[path] if at > seq}
 
 
 def _on_files(
-    tx: Transaction, space: str, name: str, seqs: range, only_changes: bool, scope: Scope, order: str
+    tx: Transaction, space: str, name: str, seqs: range, condition: str, values: list[object], order: str
 ) -> Iterator[Row]:
-    """The `seq`, id and path of each block that shows or changes a file of this name, read only as far as used."""
-    condition, values = scope.condition()
-
-    def rows(table: str, path: str, counts: str) -> Iterator[Row]:
-        # With the conditions in a subquery, neither database tests them on more rows than it gives.
-        wanted = " AND ".join(filter(None, [counts, "kind = 'call'" * only_changes, condition]))
-        sql = (
-            f"SELECT seq, (SELECT id FROM blocks b WHERE space = u.space AND seq = u.seq AND {wanted}), {path}"
-            f" FROM {table} u WHERE space = ? AND leaf = ? AND leaf <> '' AND seq >= ? AND seq < ?"
-            f" ORDER BY seq {order} LIMIT ?"
-        )
-        batches = in_batches(lambda limit: tx.all(sql, [*values, space, name, seqs.start, seqs.stop, limit]))
-        return (row for batch in batches for row in batch if row[1])
-
-    by_subject, by_use = rows("blocks", "subject", _IS_A_VERSION), rows("file_uses", "path", _IS_A_USE)
-    return heapq.merge(by_subject, by_use, reverse=order == "DESC")
+    """The `seq`, path and id of each block that shows or changes a file of this name, read only as far as used."""
+    sql = _ON_FILES.format(condition=condition, order=order)
+    rows = lazily(lambda limit: tx.all(sql, [*values, space, name, seqs.start, seqs.stop, limit]))
+    return (row for row in rows if row[2])
 
 
-def _runs(tx: Transaction, space: str, command: str, after: int) -> list[tuple[int, str, str, str]]:
+def _runs(tx: Transaction, space: str, command: str, after: int, scope: Scope) -> list[Row]:
     """The outputs of commands with the same first word, newest first."""
+    condition, values = scope.condition()
     return tx.all(
-        "SELECT seq, id, subject, call_block FROM blocks WHERE space = ? AND leaf = ? AND leaf <> '' AND seq > ?"
-        " AND action = 'run' AND kind = 'output' AND digest IS NOT NULL ORDER BY seq DESC LIMIT ?",
-        [space, leaf("run", command), after, _RUNS_SEARCHED],
+        "SELECT seq, id, subject, call_block FROM blocks b WHERE space = ? AND leaf = ? AND leaf <> '' AND seq > ?"
+        f" AND action = 'run' AND kind = 'output' AND digest IS NOT NULL AND {condition} ORDER BY seq DESC LIMIT ?",
+        [space, leaf("run", command), after, *values, _RUNS_SEARCHED],
     )
 
 

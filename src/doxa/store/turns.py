@@ -1,16 +1,17 @@
 """Turns and excerpts. They hold places in blocks, and no quoted text."""
 
 from collections.abc import Collection, Iterable
-from math import inf
 
 from msgspec import structs
 
 from doxa.records import Excerpt, ExcerptKind, Turn
 from doxa.store.database import Transaction
+from doxa.store.index import EVERYWHERE, Scope
 from doxa.text import label
 
 _TURNS = "SELECT thread, seq, last, outcome, at, branch FROM turns WHERE space = ?"
 _EXCERPTS = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts WHERE space = ?"
+_WITHIN, _NEWEST = "at >= ? AND at < ? AND ? IN (thread, '')", "ORDER BY at DESC, seq DESC LIMIT ?"
 
 
 def put(tx: Transaction, space: str, turns: Iterable[Turn], excerpts: Iterable[Excerpt]) -> None:
@@ -69,10 +70,10 @@ def branches(tx: Transaction, space: str) -> list[str]:
     return [name for (name,) in tx.all("SELECT DISTINCT branch FROM turns WHERE space = ? AND branch <> ''", [space])]
 
 
-def within(tx: Transaction, space: str, since: float, until: float, branch: str, limit: int) -> list[Turn]:
-    """Newest first. No branch stands for any."""
-    sql = _TURNS + " AND at >= ? AND at < ? AND ? IN (branch, '') ORDER BY at DESC, seq DESC LIMIT ?"
-    return [Turn(*row) for row in tx.all(sql, [space, since, until, label(branch), limit])]
+def within(tx: Transaction, space: str, scope: Scope, limit: int) -> list[Turn]:
+    """Newest first, whatever the scope's author."""
+    sql = f"{_TURNS} AND {_WITHIN} AND ? IN (branch, '') {_NEWEST}"
+    return [Turn(*row) for row in tx.all(sql, [space, *scope.bounds, limit])]
 
 
 def excerpts(
@@ -84,16 +85,17 @@ def excerpts(
 
 
 def anchored(
-    tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit: int, times: tuple[float, float] = (-inf, inf)
+    tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit: int, scope: Scope = EVERYWHERE
 ) -> list[Excerpt]:
-    """Newest first."""
-    sql = _EXCERPTS + " AND kind = ? AND anchor = ? AND at >= ? AND at <= ? ORDER BY at DESC, seq DESC LIMIT ?"
-    return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), *times, limit])]
+    """Newest first, whatever the scope's author."""
+    branch = "SELECT branch FROM turns WHERE space = excerpts.space AND thread = excerpts.thread AND seq = turn"
+    sql = f"{_EXCERPTS} AND kind = ? AND anchor = ? AND {_WITHIN} AND ? IN ('', ({branch})) {_NEWEST}"
+    return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), *scope.bounds, limit])]
 
 
 def latest_findings(tx: Transaction, space: str, kind: ExcerptKind, limit: int) -> list[Excerpt]:
     """The excerpts of a kind that name a theory, a cause or what they repeal."""
-    sql = _EXCERPTS + " AND kind = ? AND about <> '' ORDER BY at DESC, seq DESC LIMIT ?"
+    sql = f"{_EXCERPTS} AND kind = ? AND about <> '' {_NEWEST}"
     return [Excerpt(*row) for row in tx.all(sql, [space, kind, limit])]
 
 
