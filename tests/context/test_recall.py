@@ -490,7 +490,7 @@ def test_branch_that_is_part_of_the_topic_does_not_narrow_the_search(shop):
     answer = "The mailer takes its templates from the main branch."
     shop.conversation("2026-06-10", "feature/mail").turn("Where are the templates from?", answer)
 
-    assert answer in shop.recall("mailer templates main branch")
+    assert answer in shop.recall("mailer templates main branch") and answer in shop.recall("mailer templates on main")
     for query in ("mailer templates on branch main", "From the main branch, which mailer templates?"):
         assert answer not in shop.recall(query)
 

@@ -19,11 +19,12 @@ from doxa.store import Transaction, blocks, index, threads, turns
 _NAMES = "since|until|branch|by|thread"
 _FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
 _FROM = re.compile(r"(?:\A|\s)from\s+(\d{1,12})[?.]?\Z")
-# A name is called a branch, or looks like one. With only a hyphen, it is more often a term, unless it is a place.
 _BRANCH = re.compile(
-    r"(?<![\w./-])(?:(?P<place>on|in|from|leave|left) (?:the )?)?[`\"']?(?:branch [`\"']?([\w./-]*\w)"
-    rf"|(?!(?:{'|'.join(STOP_WORDS)}) )([\w./-]*\w)[`\"']? branch\b|"
-    r"([\w.]+(?(place)[/-]|/)[\w./-]*\w|(?<=on )ma(?:in|ster)(?![\w/-]|\.\w)))[`\"']?",
+    r"(?<![\w./-])(?:(?P<place>on|in|from|leave|left) (?:the )?)?[`\"']?(?:"
+    rf"branch [`\"']?([\w./-]*\w)|(?!(?:{'|'.join(STOP_WORDS)}) )([\w./-]*\w)[`\"']? branch\b"
+    # A name that is not called a branch must look like one: not like a file, nor, unless it is a place, like a term.
+    r"|(?![\w./-]*\.[a-z]+(?![\w/-]))([\w.]+(?(place)[/-]|/)[\w./-]*\w)"
+    r"|(?P<trunk>(?<=on )(?:main|master))(?![\w/-]|\.\w))[`\"']?",
     re.IGNORECASE,
 )
 _LIKE_AN_ID = re.compile(r"\A[^\s`\"']+\Z|\A[^\s`\"']{10,}(?= )|(?<=[ `\"'])[0-9a-z][\w-]{9,}(?=[`\"']?[?.,]?(?: |\Z))")
@@ -72,7 +73,7 @@ class Query(index.Scope, frozen=True, kw_only=True):
 def read(tx: Transaction, space: str, text: str) -> Query:
     """A filter is `since:2026-03-01` or `--since 2026-03-01`. Plain words may name a thread, a branch or a time too.
 
-    With no topic beside these, a query asks for a list, if it is narrowed or asks what was done.
+    With no topic beside these, it asks for a list if it is narrowed or asks what was done. A lone keyword is a topic.
     """
     if not isinstance(text, str) or not text.strip():
         raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
@@ -145,9 +146,9 @@ def _with_named_id(tx: Transaction, space: str, query: Query) -> Query:
 def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
     """A branch that is named as a place or with no topic is a filter too. In "push the main branch", it is not."""
     for named in () if query.branch else islice(_BRANCH.finditer(query.words), _MENTIONS_READ):
-        name, rest = named[2] or named[3] or named[4], query.words.replace(named[0], "").strip()
+        name, rest = named[named.lastindex or 0], query.words.replace(named[0], "").strip()
         branches, is_all = turns.branches(tx, space), not _has_a_topic(dates.without_dates(rest))
-        is_known = name in branches and (named["place"] or is_all)
+        is_known = name in branches and (is_all or (named["place"] and not named["trunk"]))
         # A wrong name gets the nearest, where a branch was surely meant.
         is_called_one = named[0].lower().startswith(("on branch", "leave branch"))
         if is_known or (is_all and named["place"] and (is_called_one or get_close_matches(name, branches, 1, 0.85))):
