@@ -249,7 +249,7 @@ def test_filter_finds_all_of_a_scattered_branch_also_after_a_forget(tmp_path, lo
     project = Project(tmp_path, location)
     for day in range(1, 7):
         work = project.conversation(f"2026-03-0{day}", branch="odd" if day % 2 else "even")
-        work.turn(f"Ship it with key{day}.", f"Push {day} is through with key{day}.")
+        work.turn(f"Ship it with key{day}.", f"Push {day} is through.")
 
     def days():
         return sorted(hit.text[5] for hit in hits_for(project.space, "push branch:odd", 10))

@@ -52,11 +52,8 @@ def speaker_of(block: Block) -> str:
 
 def notices(tx: Transaction, space: str, found: Sequence[Block]) -> dict[str, str]:
     """For each block whose source has moved on, a warning that points to the newer block."""
-    files = [block.id for block in found if block.action in ("read", "write", "run")]
-    warnings = {
-        old: f"Recheck: this file may have been changed later, in {new}."
-        for old, new in subjects.outdated(tx, space, files).items()
-    }
+    changes = subjects.outdated(tx, space, (block.id for block in found if block.action in ("read", "write", "run")))
+    warnings = {old: f"Recheck: this file may have been changed later, in {new}." for old, new in changes.items()}
     for block in found:
         if block.action == "run" and block.kind == "output" and (new := subjects.latest_run(tx, space, block)):
             warnings[block.id] = f"Recheck: this command ran again. Its latest output is {new}."

@@ -15,9 +15,10 @@ from doxa.text import label, may_cover, same_file
 # What only chooses the part of a command's output that is shown.
 _SHOWING = deferred(r"(?<!\s)\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
 _RUNS_SEARCHED = 5000
+# A call's output follows soon. Without the limit, PostgreSQL would read all later blocks on the file.
 _NOT_REFUSED = (
-    "COALESCE((SELECT failed FROM blocks WHERE space = b.space AND leaf = b.leaf AND leaf <> '' AND seq > b.seq"
-    " AND call_block = b.id ORDER BY seq LIMIT 1), 0) = 0"
+    "COALESCE((SELECT failed FROM (SELECT failed, call_block FROM blocks WHERE space = b.space AND leaf = b.leaf"
+    " AND leaf <> '' AND seq > b.seq ORDER BY seq LIMIT 500) later WHERE call_block = b.id LIMIT 1), 0) = 0"
 )
 # A file is a block's subject, or a further use. A refused patch has changed nothing, but a failed script may have.
 # With the conditions in a subquery, neither database tests them on more rows than it gives.
@@ -39,7 +40,8 @@ def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: S
     path, runs = label(path), seqs_of(tx, space, scope)
 
     def versions(order: str) -> Iterator[int]:
-        found = _on_files(tx, space, leaf("read", path), range(runs[0].start, runs[-1].stop), *scope.condition(), order)
+        in_order, name = runs if order == "ASC" else runs[::-1], leaf("read", path)
+        found = (row for run in in_order for row in _on_files(tx, space, name, run, *scope.condition(), order))
         return (seq for seq, _ in groupby(seq for seq, other, _ in found if same_file(path, other)))
 
     if len(seqs := list(islice(versions("DESC"), limit))) == limit:
