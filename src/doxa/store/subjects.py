@@ -18,7 +18,7 @@ _RUNS_SEARCHED = 5000
 # A call's output follows soon. Without the limit, PostgreSQL would read all later blocks on the file.
 _NOT_REFUSED = (
     "COALESCE((SELECT failed FROM (SELECT failed, call_block FROM blocks WHERE space = b.space AND leaf = b.leaf"
-    " AND leaf <> '' AND seq > b.seq ORDER BY seq LIMIT 500) later WHERE call_block = b.id LIMIT 1), 0) = 0"
+    " AND leaf <> '' AND seq > b.seq ORDER BY seq LIMIT 100) later WHERE call_block = b.id LIMIT 1), 0) = 0"
 )
 # A file is a block's subject, or a further use. A refused patch has changed nothing, but a failed script may have.
 # With the conditions in a subquery, neither database tests them on more rows than it gives.
