@@ -2,3 +2,5 @@
 DELETE FROM turns;
 DELETE FROM excerpts;
 UPDATE threads SET drawn = 0;
+
+CREATE INDEX turns_by_branch ON turns (space, branch, thread);
