@@ -1,7 +1,7 @@
 """What is installed into a client: hooks, the MCP server and the skill, and what keeps those out of git.
 
-Each component turns a file's text into the text with it, or without it. It knows its own entries by their form,
-and leaves all others alone. A JSON or TOML file is written back in the style that it had.
+A component's `edited` turns a file's text into the text with it, or without it. It knows its own entries by their
+form, and leaves all others alone. A JSON or TOML file is written back in the style that it had.
 """
 
 import json
@@ -54,16 +54,13 @@ class Hooks(Struct, frozen=True):
     beside: tuple[Path, ...] = ()
     name = "hooks"
 
-    def added(self, text: str | None) -> str | None:
-        if any(_OWN_HOOK not in command for command in hook_commands(self.path, text)):
+    def edited(self, text: str | None, is_wanted: bool) -> str | None:
+        if is_wanted and any(_OWN_HOOK not in command for command in hook_commands(self.path, text)):
             raise UsersOwn
-        return edited(self.path, text, lambda settings: self._set(settings, self.entries), self.empty)
+        wanted = self.entries if is_wanted else {}
+        return _edited(self.path, text, ("hooks",), lambda events: self._set(events, wanted), self.empty)
 
-    def removed(self, text: str | None) -> str | None:
-        return edited(self.path, text, lambda settings: self._set(settings, {}), self.empty)
-
-    def _set(self, settings: Document, wanted: dict[str, Document]) -> None:
-        events = _member(self.path, settings, "hooks", dict)
+    def _set(self, events: Document, wanted: dict[str, Document]) -> None:
         for event in [*events, *wanted]:
             if event not in wanted and not isinstance(events[event], list):
                 continue
@@ -73,7 +70,6 @@ class Hooks(Struct, frozen=True):
             kept = [rest for entry in entries for rest in _without_own(entry)]
             if (new := kept + ([wanted[event]] if event in wanted else [])) != entries:
                 _put(events, event, new)
-                _put(settings, "hooks", events)
 
 
 class McpEntry(Struct, frozen=True):
@@ -84,25 +80,14 @@ class McpEntry(Struct, frozen=True):
     empty: Document = {}
     name = "the MCP server"
 
-    def added(self, text: str | None) -> str | None:
-        def add(servers: Document) -> None:
-            servers.setdefault("doxa", self.entry)
-            servers["doxa"].update(self.entry)
-
-        return self._edited(text, add)
-
-    def removed(self, text: str | None) -> str | None:
-        return self._edited(text, lambda servers: servers.pop("doxa", None))
-
-    def _edited(self, text: str | None, edit: Callable[[Document], object]) -> str | None:
-        def checked(servers: Document) -> None:
-            entry = _member(self.path, servers, "doxa", dict)
+    def edited(self, text: str | None, is_wanted: bool) -> str | None:
+        def edit(entry: Document) -> None:
             words = entry.get("args") or entry.get("command")
             if entry and not (isinstance(words, list) and _OWN_SERVER in " ".join(map(str, words))):
                 raise UsersOwn
-            edit(servers)
+            entry.update(self.entry) if is_wanted else entry.clear()
 
-        return edited(self.path, text, lambda settings: _at(self.path, settings, self.keys, dict, checked), self.empty)
+        return _edited(self.path, text, (*self.keys, "doxa"), edit, self.empty)
 
 
 class Permission(Struct, frozen=True):
@@ -111,15 +96,12 @@ class Permission(Struct, frozen=True):
     path: Path
     name = "leave to use doxa's tools"
 
-    def added(self, text: str | None) -> str | None:
-        return self._edited(text, lambda rules: _RULE in rules or rules.append(_RULE))
+    def edited(self, text: str | None, is_wanted: bool) -> str | None:
+        def edit(rules: list[Any]) -> None:
+            if is_wanted != (_RULE in rules):
+                rules.append(_RULE) if is_wanted else rules.remove(_RULE)
 
-    def removed(self, text: str | None) -> str | None:
-        return self._edited(text, lambda rules: _RULE in rules and rules.remove(_RULE))
-
-    def _edited(self, text: str | None, edit: Callable[[Any], object]) -> str | None:
-        keys = ("permissions", "allow")
-        return edited(self.path, text, lambda settings: _at(self.path, settings, keys, list, edit), {})
+        return _edited(self.path, text, ("permissions", "allow"), edit, {}, list)
 
 
 class Setting(Struct, frozen=True):
@@ -130,12 +112,14 @@ class Setting(Struct, frozen=True):
     key: str
     value: int
 
-    def added(self, text: str | None) -> str | None:
-        return edited(self.path, text, lambda settings: settings.setdefault(self.key, self.value), {})
+    def edited(self, text: str | None, is_wanted: bool) -> str | None:
+        def edit(settings: Document) -> None:
+            if is_wanted:
+                settings.setdefault(self.key, self.value)
+            elif settings.get(self.key) == self.value:
+                del settings[self.key]
 
-    def removed(self, text: str | None) -> str | None:
-        is_own = parsed(self.path, text).get(self.key) == self.value
-        return edited(self.path, text, lambda settings: settings.pop(self.key), {}) if is_own else text
+        return _edited(self.path, text, (), edit, {})
 
 
 class Exclusion(Struct, frozen=True):
@@ -145,12 +129,11 @@ class Exclusion(Struct, frozen=True):
     lines: str
     name = "lines that keep doxa's files out of `git status`"
 
-    def added(self, text: str | None) -> str | None:
+    def edited(self, text: str | None, is_wanted: bool) -> str | None:
         text = text or ""
+        if not is_wanted:
+            return text.replace(self.lines, "") or None
         return text if self.lines in text else text + "\n" * (text[-1:] not in ("", "\n")) + self.lines
-
-    def removed(self, text: str | None) -> str | None:
-        return (text or "").replace(self.lines, "") or None
 
 
 class WholeFile(Struct, frozen=True):
@@ -162,20 +145,13 @@ class WholeFile(Struct, frozen=True):
     parts: tuple[str, ...]
     opening: str = ""
 
-    def added(self, text: str | None) -> str | None:
-        self._check(text)
-        texts = ((Path(__file__).parents[1] / part).read_text("utf-8") for part in self.parts)
-        return self._sealed(self.opening + "\n".join(texts))
-
-    def removed(self, text: str | None) -> str | None:
-        self._check(text)
-        return None
-
-    def _check(self, text: str | None) -> None:
+    def edited(self, text: str | None, is_wanted: bool) -> str | None:
         if text is not None:
             lines = text.replace("\r\n", "\n").splitlines(keepends=True)
             if "".join(lines) != self._sealed("".join(lines[:-1])):
                 raise UsersOwn
+        texts = ((Path(__file__).parents[1] / part).read_text("utf-8") for part in self.parts)
+        return self._sealed(self.opening + "\n".join(texts)) if is_wanted else None
 
     def _sealed(self, text: str) -> str:
         seal = f"{_SEAL} {hashed(text.encode(), 4).hex()}"
@@ -273,15 +249,15 @@ def _member(path: Path, settings: Document, key: str, kind: type) -> Any:
     return value
 
 
-def _at(path: Path, settings: Document, keys: tuple[str, ...], kind: type, edit: Callable[[Any], object]) -> None:
+def _at(path: Path, settings: Document, keys: tuple[str, ...], kind: type, edit: Callable[[Any], None]) -> None:
     """Edit the member that these keys lead to."""
+    if not keys:
+        edit(settings)
+        return
     key, *rest = keys
     member = _member(path, settings, key, dict if rest else kind)
     was_empty = not member
-    if rest:
-        _at(path, member, tuple(rest), kind, edit)
-    else:
-        edit(member)
+    _at(path, member, tuple(rest), kind, edit)
     if was_empty != (not member):
         _put(settings, key, member)
 
@@ -313,7 +289,7 @@ def _words(command: Document) -> list[Any]:
 
 def hook_commands(path: Path, text: str | None) -> list[str]:
     """Of a file's hooks that call `doxa hook`, whoever wrote them."""
-    events = _member(path, parsed(path, text), "hooks", dict).values()
+    events = _member(path, _parsed(path, text), "hooks", dict).values()
     handlers = (one for entries in events if isinstance(entries, list) for e in entries for one in _handlers(e))
     return [command for command in map(_command, handlers) if _ANY_HOOK.search(command)]
 
@@ -326,7 +302,7 @@ def _without_own(entry: Any) -> list[Any]:
     return [entry | {"hooks": others}] if others else []
 
 
-def parsed(path: Path, text: str | None) -> Document:
+def _parsed(path: Path, text: str | None) -> Document:
     text = (text or "").removeprefix(_BOM)
     try:
         if path.suffix == ".toml":
@@ -342,10 +318,12 @@ def parsed(path: Path, text: str | None) -> Document:
     return settings
 
 
-def edited(path: Path, text: str | None, edit: Callable[[Document], object], empty: Document) -> str | None:
+def _edited(
+    path: Path, text: str | None, keys: tuple[str, ...], edit: Callable[[Any], None], empty: Document, kind: type = dict
+) -> str | None:
     """The file's text after an edit. A new file starts as `empty`, and one that ends as that is removed."""
-    settings, before = parsed(path, text), parsed(path, text)
-    edit(settings)
+    settings, before = _parsed(path, text), _parsed(path, text)
+    _at(path, settings, keys, kind, edit)
     if settings == before:
         return text
     if path.suffix == ".toml":

@@ -136,7 +136,7 @@ def _edited(
         try:
             if any(hook_commands(path, text_of(path)) for path in beside):
                 raise UsersOwn
-            text = component.added(text) if adds else component.removed(text)
+            text = component.edited(text, adds)
         except UsersOwn:
             steps.append(f"{component.name} left as it is, since you have set this up already, or edited it")
         if text != before:
@@ -148,7 +148,7 @@ def _is_users_own(component: Component) -> bool:
     text = text_of(component.path)
     try:
         if "doxa" in (text or ""):
-            component.removed(text)
+            component.edited(text, is_wanted=False)
     except UsersOwn:
         return True
     return False
