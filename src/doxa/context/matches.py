@@ -114,15 +114,16 @@ def _search(space: Space, query: Query, is_error: bool, besides: Collection[str]
 
 def _fit(space: Space, search: Search) -> _Fit:
     weights, best = search.weights, search.found[:_TURNS_JUDGED]
+    passages = [passage for one in best for passage in one.passages]
     shares = [(weights.share(one.passages[0].matched), one.passages[0].place.author) for one in best]
     share = max((share for share, _ in shares), default=0.0)
     is_young = space.read(index.progress).said < _YOUNG_PASSAGES
-    likeness = max((one.likeness for one in best), default=0.0) + _LESS_CHANCE * is_young
+    likeness = max((passage.likeness for passage in passages), default=0.0) + _LESS_CHANCE * is_young
     # To the model, a name that it does not know is like any other that is spelled much the same.
     is_alike = likeness >= _GOOD_LIKENESS and bool(weights.idf)
     return _Fit(
         share=share,
-        terms=max((len(passage.matched) for one in best for passage in one.passages), default=0),
+        terms=max((len(passage.matched) for passage in passages), default=0),
         is_worth_showing=share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS,
         is_good=share >= (_AMPLE_SHARE if weights.unknown else _GOOD_SHARE) or is_alike,
         is_precise=any(share >= _PRECISE_SHARE and author != "user" for share, author in shares),

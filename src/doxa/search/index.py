@@ -120,8 +120,8 @@ class Index:
             self.catch_up()
         now = time.time() if now is None else now
         with self.db.read() as tx:
-            compare = (lambda text: None) if words_only else functools.partial(self.compare, tx)
-            return rank(tx, self.space, bounded(query), depth, now, compare, not words_only, scope)
+            compare = None if words_only else functools.partial(self.compare, tx)
+            return rank(tx, self.space, bounded(query), depth, now, compare, scope)
 
     def compare(self, tx: Transaction, query: str) -> "Similarities | None":
         """None while there is no model, or nothing is embedded."""

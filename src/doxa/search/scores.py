@@ -56,7 +56,7 @@ Compare = Callable[[str], "Similarities | None"]
 
 
 class Match(Struct, frozen=True):
-    """A block and its best passage. One that is not `direct` is only near a match, or only vaguely like the query."""
+    """A passage of a block. One that is not `direct` is only near a match, or only vaguely like the query."""
 
     place: stored.Place
     start: int = 0
@@ -77,11 +77,12 @@ class Ranking(Struct, frozen=True):
 
 
 def rank(
-    tx: Transaction, space: str, query: str, depth: int, now: float, compare: Compare, spread: bool, scope: stored.Scope
+    tx: Transaction, space: str, query: str, depth: int, now: float, compare: Compare | None, scope: stored.Scope
 ) -> Ranking:
+    """With nothing to `compare` meanings, a block counts only by its own words."""
     asked, period = query_terms(query), dates.period(query, now)
     numbers, weights = lexical.candidates(tx, space, asked, period.terms() if period else [], depth, scope)
-    if scope.thread is not None and spread:
+    if scope.thread is not None and compare:
         numbers += stored.of_thread(tx, space, scope.thread)
     passages = stored.passages(tx, space, numbers)
     places = stored.places(tx, space, {passage.seq for passage in passages.values()}, scope)
@@ -93,12 +94,18 @@ def rank(
     if topics := {term: idf for term, idf in weights.idf.items() if term not in names}:
         weights, query = replace(weights, idf=topics), _without(query, named)
 
-    if likeness := compare(query):
+    if likeness := compare(query) if compare else None:
         passages |= stored.passages(tx, space, set(likeness.best(depth)) - passages.keys())
         places |= stored.places(tx, space, {passage.seq for passage in passages.values()} - places.keys(), scope)
     passages = {number: passage for number, passage in passages.items() if passage.seq in places}
-    best = _fuse(passages, places, weights, likeness, tx)
-    gains = _from_surroundings(tx, space, best) if spread else {}
+    fused, deviation = fuse(tx, passages, places, weights, likeness, _WORDS)
+    best: dict[int, Match] = {}
+    for match in fused.values():
+        has_all = len(match.matched) == len(weights.idf) + len(weights.unknown)
+        score = max(match.score / deviation + _ALL_WORDS * has_all, 0.0)
+        if match.place.seq not in best or score > best[match.place.seq].score:
+            best[match.place.seq] = replace(match, score=score)
+    gains = _from_surroundings(tx, space, best) if compare else {}
     matches = []
     for seq, match in best.items():
         nearness = period.nearness(match.place.at) if period else 0.0
@@ -115,29 +122,33 @@ def _without(query: str, names: Collection[str]) -> str:
     return query
 
 
-def _fuse(
+def fuse(
+    tx: Transaction,
     passages: dict[int, stored.Passage],
     places: dict[int, stored.Place],
     weights: lexical.Weights,
     likeness: "Similarities | None",
-    tx: Transaction,
-) -> dict[int, Match]:
-    """Each block's best passage, by its seq."""
+    worth: float,
+) -> tuple[dict[int, Match], float]:
+    """Each passage's BM25 with its meaning added, by its number, and what a standard deviation of meaning adds.
+
+    The best match by words is `worth` so many of those.
+    """
     cosines = likeness.of(tx, list(passages)) if likeness else {}
     by_words = {number: weights.score(number, passage) for number, passage in passages.items()}
-    top = max((score for score, _ in by_words.values()), default=0.0) or 1.0
-    asked = len(weights.idf) + len(weights.unknown)
-    best: dict[int, Match] = {}
+    deviation = (max((score for score, _ in by_words.values()), default=0.0) or weights.rarest) / worth
+    fused = {}
     for number, passage in sorted(passages.items()):
-        (bm25, matched), cosine, place = by_words[number], cosines.get(number, 0.0), places[passage.seq]
-        score = _WORDS * bm25 / top + _ALL_WORDS * (len(matched) == asked)
-        if likeness:
+        (score, matched), cosine = by_words[number], cosines.get(number, 0.0)
+        if likeness and number in cosines:
+            score += deviation * (cosine - likeness.mean) / likeness.spread
+        elif likeness:
             # A passage that has no vector yet is taken to be as alike as its words suggest.
-            score += (cosine - likeness.mean) / likeness.spread if number in cosines else score / 2
-        if passage.seq not in best or score > best[passage.seq].score:
+            score *= 1 + 2 / worth
+        if place := places.get(passage.seq):
             direct = bool(matched) or cosine >= _RELATED
-            best[passage.seq] = Match(place, passage.start, passage.stop, max(score, 0.0), matched, cosine, direct)
-    return best
+            fused[number] = Match(place, passage.start, passage.stop, score, matched, cosine, direct)
+    return fused, deviation
 
 
 def _from_surroundings(tx: Transaction, space: str, best: dict[int, Match]) -> dict[int, float]:

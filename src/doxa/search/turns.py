@@ -10,6 +10,7 @@ from doxa.records import Turn
 from doxa.search import lexical
 from doxa.search.dates import Period, without_dates
 from doxa.search.index import Index, bounded
+from doxa.search.scores import Match, fuse
 from doxa.search.terms import query_terms
 from doxa.store import index as stored
 from doxa.store import threads
@@ -30,14 +31,6 @@ _SPEAKERS = ("user", "model", "agent")
 _WORDS = 12.0
 
 
-class Passage(Struct, frozen=True):
-    place: stored.Place
-    start: int
-    stop: int
-    score: float
-    matched: frozenset[str]
-
-
 class Stretch(Struct, frozen=True):
     """A part of one of a turn's blocks."""
 
@@ -50,11 +43,10 @@ class Stretch(Struct, frozen=True):
 class Found(Struct, frozen=True, kw_only=True):
     turn: Turn
     # Best first.
-    passages: list[Passage]
+    passages: list[Match]
     score: float
-    # The query's terms in its best passages, and the likeness in meaning of the likest.
+    # The query's terms in its best passages.
     matched: frozenset[str]
-    likeness: float
 
 
 class Search(Struct, frozen=True):
@@ -83,41 +75,31 @@ def find_turns(
         numbers, weights = lexical.candidates(tx, space, asked, dates, depth, scope, only_said=True)
         likeness = index.compare(tx, query) if by_meaning else None
         passages = stored.passages(tx, space, {*numbers, *(likeness.best(_LIKEST) if likeness else ())})
-        cosines = likeness.of(tx, list(passages)) if likeness else {}
         places = stored.places(tx, space, {passage.seq for passage in passages.values()}, scope)
+        fused, _ = fuse(tx, passages, places, weights, likeness, _WORDS)
         turns = stored.turns_of(tx, space, places)
         known = threads.get(tx, space, {turn.thread for turn in turns.values()})
     if period:
         # A time says when the subject came up, and nobody need have named it.
         subject = query_terms(without_dates(query))
         weights = replace(weights, unknown=tuple(term for term in weights.unknown if term in subject))
-    by_words = {number: weights.score(number, passage) for number, passage in passages.items()}
-    top = max((score for score, _ in by_words.values()), default=0.0) or weights.rarest
-    by_turn: defaultdict[Turn, list[tuple[Passage, float]]] = defaultdict(list)
-    for number, passage in sorted(passages.items()):
-        place, turn = places.get(passage.seq), turns.get(passage.seq)
-        score, matched = by_words[number]
-        if not (
-            place and turn and (place.author in _SPEAKERS if place.kind == "text" else matched and number in numbers)
-        ) or (wanted and not wanted(place, turn)):
-            continue
-        if likeness and number in cosines:
-            score = max(score + top / _WORDS * (cosines[number] - likeness.mean) / likeness.spread, 0)
-        elif likeness:
-            # A passage that has no vector yet is taken to be as alike as its words suggest.
-            score *= 1 + 2 / _WORDS
-        by_turn[turn].append((Passage(place, passage.start, passage.stop, score, matched), cosines.get(number, 0.0)))
+    by_turn: defaultdict[Turn, list[Match]] = defaultdict(list)
+    for number, match in fused.items():
+        place, turn = match.place, turns.get(match.place.seq)
+        was_said = place.author in _SPEAKERS if place.kind == "text" else match.matched and number in numbers
+        if turn and was_said and (not wanted or wanted(place, turn)):
+            by_turn[turn].append(replace(match, score=max(match.score, 0.0)))
 
     newest, found = max((turn.at for turn in by_turn), default=0.0), []
     for turn, own in by_turn.items():
-        best = sorted((passage for passage, _ in own), key=lambda passage: -passage.score)
+        best = sorted(own, key=lambda passage: -passage.score)
         matched = frozenset[str]().union(*(passage.matched for passage in best[:_BEST_PASSAGES]))
         score = (1 - _OF_ALL_TERMS) * best[0].score + _OF_ALL_TERMS * weights.of(matched)
         score *= _OF_AN_AGENT if turn.thread in known and known[turn.thread].origin in ("parent", "script") else 1
         score *= 1 + _RECENCY * 0.5 ** ((newest - turn.at) / _HALF_AGE_SECONDS)
         score *= 1 if turn.outcome else _UNANSWERED
         score *= 1 + period.nearness(turn.at) if period else 1
-        found.append(Found(turn=turn, passages=best, score=score, matched=matched, likeness=max(c for _, c in own)))
+        found.append(Found(turn=turn, passages=best, score=score, matched=matched))
     found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
     found.sort(key=lambda one: (one.score, one.turn.seq), reverse=True)
     return Search(query, found, weights, index.likeness_to(query) if by_meaning else None, scope)
