@@ -295,7 +295,7 @@ def test_latest_version_is_the_latest_within_a_filter(project):
         project.conversation(f"2026-0{month}-05").turn("Set it.", "Done.", write)
 
     assert "MONTH = 4" in project.recall("latest conf.py until:2026-04")
-    assert "The first version there" in project.recall("conf.py since:2026-05")
+    assert "first seen there" in project.recall("conf.py since:2026-05")
 
 
 def test_date_in_quotes_is_text(project):
@@ -704,3 +704,36 @@ def test_hit_shows_what_matched_though_its_last_reply_says_nothing_of_it(project
     work.told("Stop")
 
     assert "courier manifests into one folder" in project.recall("manifests courier")
+
+
+def test_id_may_have_punctuation_around_it_and_the_first_of_two_is_searched(project):
+    project.conversation("2026-03-05").turn("Paint the cart.", "The cart is green.")
+    request, reply = re.findall(r"#[0-9a-z]{6}", project.recall("by:model"))
+
+    for form in ("{},", "[{}]", "({}).", "see ({})"):
+        assert project.recall(form.format(reply)) == project.recall(reply)
+        assert [hit.id for hit in hits_for(project.space, form.format(reply), 3)] == [reply]
+    assert f"occurs nowhere in {request}" in project.recall(f"{request} {reply}")
+
+
+def test_list_of_the_users_rules_keeps_to_a_limit_and_reads_on(project):
+    for day, thing in enumerate(("ledgers", "vendor folder", "lock file"), 1):
+        project.conversation(f"2026-03-0{day}").turn(f"Never touch the {thing}.", "Noted.")
+
+    pages = read_on(project, "What have I told you never to do?", limit=2)
+
+    assert [page.count("Never touch") for page in pages] == [2, 1] and "".join(pages).count("ledgers") == 1
+
+
+def test_filter_finds_the_users_old_rules_behind_any_number_of_messages(project, monkeypatch):
+    monkeypatch.setattr("doxa.search.recall._MESSAGES_SEARCHED", 2)
+    project.conversation("2026-03-05").turn("Do not touch the ledgers.", "Noted.")
+    project.conversation("2026-04-05").turn("Paint it.", "Green.").turn("Ship it.", "Shipped.")
+
+    assert "ledgers" in hits_for(project.space, "What have I told you never to do? until:2026-03", 3)[0].text
+
+
+def test_neighbour_of_a_match_does_not_pass_a_filter(project):
+    project.conversation("2026-03-05").turn("Paint the cart.", "It is green.")
+
+    assert [hit.text for hit in hits_for(project.space, "cart in March 2026 by:user", 5)] == ["Paint the cart."]

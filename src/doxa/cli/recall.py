@@ -44,7 +44,7 @@ def recall_command(
         found = recall(space, asked, folder=str(Path.cwd()), limit=limit)
         if not found.entries:
             report_nothing(space, found.text(_CALL))
-        elif found.source.startswith("#" + asked.strip().removeprefix("#").partition(" from ")[0]):
+        elif found.is_by_id:
             # Only the block's text goes to standard output, so that it can be saved or piped on.
             click.echo(f"{found.source}. {found.before}".strip(), err=True)
             click.echo(found.entries[0].text.encode("utf-8", "surrogatepass"), nl=False)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import islice
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from doxa.context import digest, pages, wording
 from doxa.context.cures import cures
@@ -48,15 +48,25 @@ _DOUBT, _AMPLE_SHARE = 0.15, 0.65
 _PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS, _LINE_CHARS = 0.6, 4, 0.3, 300, 160
 
 
-class _Fit(Struct, frozen=True, kw_only=True):
+class _Fit:
     """How well the best of what was said matches a query."""
 
-    # Of the query's weight, and the number of its terms.
-    share: float
-    terms: int
-    is_worth_showing: bool
-    is_good: bool
-    is_precise: bool
+    def __init__(self, space: Space, search: Search) -> None:
+        weights, best = search.weights, search.found[:_TURNS_JUDGED]
+        passages = [passage for one in best for passage in one.passages]
+        shares = [(weights.share(one.passages[0].matched), one.passages[0].place.author) for one in best]
+        # Of the query's weight, and the number of its terms.
+        self.share = max((share for share, _ in shares), default=0.0)
+        self.terms = max((len(passage.matched) for passage in passages), default=0)
+        is_young = space.read(index.progress).said < _YOUNG_PASSAGES
+        likeness = max((passage.likeness for passage in passages), default=0.0) + _LESS_CHANCE * is_young
+        # To the model, a name that it does not know is like any other that is spelled much the same.
+        is_alike = likeness >= _GOOD_LIKENESS and bool(weights.idf)
+        self.is_worth_showing = (
+            self.share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS
+        )
+        self.is_good = self.share >= (_AMPLE_SHARE if weights.unknown else _GOOD_SHARE) or is_alike
+        self.is_precise = any(share >= _PRECISE_SHARE and author != "user" for share, author in shares)
 
 
 def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], limit: int) -> Recalled:
@@ -65,7 +75,7 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     is_printed = is_error and ":" in query.words
     usual = _ERROR_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
     search = _search(quoter.space, query, is_error, besides)
-    words, fit = search.query, _fit(quoter.space, search)
+    words, fit = search.query, _Fit(quoter.space, search)
     room = min(room, usual, _PRECISE_TOKENS if fit.is_precise else usual)
 
     cured = cures(quoter, room // 2) if is_error and not query.is_narrowed else ()
@@ -110,24 +120,6 @@ def _search(space: Space, query: Query, is_error: bool, besides: Collection[str]
     else:
         words = _whole_names(space, _versions_as_said(space, queries.subject_of(query.words)))
     return find_turns(space.index, words, is_wanted, _CANDIDATES, by_meaning=True, period=query.period, scope=query)
-
-
-def _fit(space: Space, search: Search) -> _Fit:
-    weights, best = search.weights, search.found[:_TURNS_JUDGED]
-    passages = [passage for one in best for passage in one.passages]
-    shares = [(weights.share(one.passages[0].matched), one.passages[0].place.author) for one in best]
-    share = max((share for share, _ in shares), default=0.0)
-    is_young = space.read(index.progress).said < _YOUNG_PASSAGES
-    likeness = max((passage.likeness for passage in passages), default=0.0) + _LESS_CHANCE * is_young
-    # To the model, a name that it does not know is like any other that is spelled much the same.
-    is_alike = likeness >= _GOOD_LIKENESS and bool(weights.idf)
-    return _Fit(
-        share=share,
-        terms=max((len(passage.matched) for passage in passages), default=0),
-        is_worth_showing=share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS,
-        is_good=share >= (_AMPLE_SHARE if weights.unknown else _GOOD_SHARE) or is_alike,
-        is_precise=any(share >= _PRECISE_SHARE and author != "user" for share, author in shares),
-    )
 
 
 def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int, chance: float) -> list[Entry]:

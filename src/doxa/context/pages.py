@@ -24,7 +24,7 @@ from doxa.store.database import lazily
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
 
-_REQUEST_CHARS, _OUTCOME_CHARS, _LINE_CHARS, _SUMMARY_TOKENS = 140, 220, 400, 50
+_REQUEST_CHARS, _OUTCOME_CHARS, _SUMMARY_TOKENS = 140, 220, 50
 _SIDES, _REACH = ("Before it", "After it"), 3
 _ENDINGS = {"delete": "deleted", "move": "moved away"}
 # What follows a page is counted only so far, so that a page costs the same in a list of any length.
@@ -45,6 +45,8 @@ class Recalled(Struct, frozen=True, kw_only=True):
     entries: list[Entry] = []
     # Where the one entry is a stretch of a block: that block.
     source: str = ""
+    # Whether the query was no more than that block's id.
+    is_by_id: bool = False
     after: str = ""
     # The query that reads on.
     following: str = ""
@@ -87,17 +89,14 @@ def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled
 
     if table := tables.parse(block.readable):
         words = words.removeprefix("key ").strip("\"'` ") or words
-    found, counts = hits.occurrences(words, block.readable, block.id)
+    found, counts = hits.occurrences(words, block)
     rows = [f"line {row.line}: {row.text}" for row in table.lookup(words)] if table else []
     if not (lines := rows or found):
         asked = dict.fromkeys(query_terms(words), 1.0)
         if block.kind == "text" and not table and not asked.keys().isdisjoint(terms(block.text)):
-            nearest = hits.excerpt(block.text, asked, min(_LINE_CHARS, 3 * room))
+            nearest = hits.excerpt(block.text, asked, min(hits.LINE_CHARS, 3 * room))
             return structs.replace(_of_block(quoter, block, nearest), before=f"{counts} This comes nearest.")
         return Recalled(before=counts, following=block.id)
-    if block.kind == "text" and not rows:
-        # In a message, a line is a whole paragraph.
-        lines = [_around(line, words.strip("\"'` ")) for line in lines]
     summary = [counts] if found else []
     if table:
         summary.append(f"It is the key of {counted(len(rows), 'row')}." if rows else "It occurs nowhere as a key.")
@@ -151,14 +150,19 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
 
 def requests(quoter: Quoter, query: Query, room: int, limit: int | None) -> Recalled:
     """What the user typed in a thread, at a time or on a branch, newest first."""
-
-    def entry(one: Block) -> Entry:
-        return Entry(f"{day(one.at)} {quoter.line(one, typed(one.text), quoter.request_chars)}", one.id)
-
     firsts = (quoter.block(turn.seq) for turn in lazily(lambda most: quoter.space.read(turns.within, query, most)))
-    own = (block for block in firsts if block.author == "user" and typed(block.text) and not block.forgotten)
-    page = _listed(own, entry, query, room, limit)
-    return page if page.entries or page.before else Recalled(before="The user typed nothing there.")
+    said = ((block, typed(block.text)) for block in firsts if block.author == "user" and not block.forgotten)
+    return own_words(quoter, said, query, room, limit)
+
+
+def own_words(
+    quoter: Quoter, said: Iterable[tuple[Block, str]], query: Query, room: int, limit: int | None
+) -> Recalled:
+    def entry(one: tuple[Block, str]) -> Entry:
+        return Entry(f"{day(one[0].at)} {quoter.line(*one, quoter.request_chars)}", one[0].id)
+
+    page = _listed((one for one in said if one[1]), entry, query, room, limit)
+    return page if page.entries or page.before else Recalled(before="The user has typed nothing of the kind.")
 
 
 def changes(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled:
@@ -212,14 +216,6 @@ def within(entries: Iterable[Entry], room: int) -> list[Entry]:
 
 def size(entries: list[Entry]) -> int:
     return sum(tokens.estimate(entry.text) + 2 for entry in entries)
-
-
-def _around(line: str, words: str) -> str:
-    """`line` starts with its number."""
-    number, _, text = line.partition(": ")
-    places = (text.lower().find(part) for part in (words.lower(), *words.lower().split()))
-    start = max(next((place for place in places if place >= 0), 0) - _LINE_CHARS // 2, 0) * (len(text) > _LINE_CHARS)
-    return f"{number}: {'…' * bool(start)}{text[start:][:_LINE_CHARS]}{'…' * bool(text[start + _LINE_CHARS :])}"
 
 
 def _of_block(quoter: Quoter, block: Block, text: str) -> Recalled:

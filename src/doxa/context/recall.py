@@ -1,6 +1,5 @@
 """Answers `recall`, in the same way for the model's tool, MCP, the command line and the viewer."""
 
-import string
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -15,11 +14,12 @@ from doxa.context.items import Occasion
 from doxa.context.matches import as_a_run, matches
 from doxa.context.pages import Entry, Recalled
 from doxa.context.quotes import REQUEST_CHARS, Quoter
-from doxa.errors import DoxaError, StoreError
+from doxa.errors import StoreError
 from doxa.records import BLOCK_ID, Hit, Thread
 from doxa.search import dates, queries
 from doxa.search.queries import Query
-from doxa.search.recall import admitted, check_limit, named, own_words, recall_in
+from doxa.search.recall import checked_limit, named, no_such_block, own_words
+from doxa.search.recall import recall as find_blocks
 from doxa.space import Space
 from doxa.store import blocks, subjects
 from doxa.text import one_line
@@ -43,22 +43,25 @@ def recall(
     start: int = 0,
 ) -> Recalled:
     """In at most `budget` tokens and `limit` turns or conversations. A search leaves out the blocks `besides`."""
-    if limit is not None:
-        check_limit(limit)
+    limit = None if limit is None else checked_limit(limit)
     with suppress(StoreError):
         space.catch_up()
     query, room = space.read(queries.read, text), max(budget - _FRAME_TOKENS, 40)
     query = structs.replace(query, start=start or query.start)
     occasion = Occasion(kind="recall", thread=Thread(folder=folder), text=f"error: {query.words}")
     quoter = Quoter(space, occasion, _OWN_WORDS_CHARS if query.author == "user" else REQUEST_CHARS)
+    if query.block and query.words:
+        return pages.block_lines(quoter, query.block, query.words, room)
+    if query.block:
+        return structs.replace(pages.block_page(quoter, query.block, query.start, room), is_by_id=True)
     if not query.words:
         if query.author == "user":
             return pages.requests(quoter, query, room, limit)
         return pages.outline(quoter, query, room) if query.thread else pages.conversations(quoter, query, room, limit)
-    if by_name := _by_id(quoter, query, room) or _by_subject(quoter, query, room, limit or _CHANGES):
+    if by_name := _by_subject(quoter, query, room, limit or _CHANGES):
         return by_name
-    if query.author == "user" and not queries.has_a_subject(query.words):
-        return _own_words(quoter, query, min(room, _LIST_TOKENS), besides)
+    if query.author == "user" and not queries.has_a_subject(query.name):
+        return _own_words(quoter, query, min(room, _LIST_TOKENS), limit, besides)
     found = matches(quoter, query, room, besides, limit or HITS)
     found = structs.replace(found, after=_ONE_PAGE) if start else found
     if not found.entries and query.words.isalpha() and dates.period(f"in {query.words}", time.time()):
@@ -68,9 +71,7 @@ def recall(
     first = query.words.split()[0]
     is_shown = any(as_a_run(first.removeprefix("#")).search(entry.text) for entry in found.entries)
     if BLOCK_ID.fullmatch(query.words) and not is_shown:
-        raise DoxaError(
-            f"There is no block {query.words} in space {space.name!r}. {_nearest_blocks(space, query.words)}"
-        )
+        raise no_such_block(space.index, query.words)
     may_be_an_id = not is_shown and first.isalnum() and len(first) in _THREAD_ID_CHARS
     if may_be_an_id and (near := get_close_matches(first, space.read(queries.thread_ids), 3, 0.8)):
         return structs.replace(found, before=f"{found.before} The nearest thread: {one_line(', '.join(near))}.".strip())
@@ -79,21 +80,12 @@ def recall(
 
 def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
     """Single blocks, as `Memory.recall` gives them, but narrowed."""
-    query = space.read(queries.read, text)
-    # A time or a branch alone would list conversations, and here is text.
-    query = query if query.words else structs.replace(space.read(queries.with_filters, text), thread=query.thread)
     space.catch_up()
-    return recall_in(space.index, query.words, limit, query)
-
-
-def _by_id(quoter: Quoter, query: Query, room: int) -> Recalled | None:
-    """A block's id, alone or before words."""
-    name, words, *_ = *(query.name.strip("\"'`").strip() or query.words).split(maxsplit=1), ""
-    block_id = "#" + name.removeprefix("#")
-    block = quoter.space.archive.get(block_id) if BLOCK_ID.fullmatch(block_id) else None
-    if block and words:
-        return pages.block_lines(quoter, block, words, room)
-    return pages.block_page(quoter, block, query.start, room) if block else None
+    query = space.read(queries.read, text)
+    if query.block or not query.words:
+        # A time or a branch alone would list conversations, and here is text.
+        query = structs.replace(space.read(queries.with_filters, text), thread=query.thread)
+    return find_blocks(space.index, query.words, limit, query.thread, query)
 
 
 def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
@@ -112,35 +104,23 @@ def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled
     with_its_text = next(whole, None)
     if query.start or (changes.entries and not with_its_text):
         return changes
-    latest, there = with_its_text or found[-1], " there" * query.is_narrowed
-    left = room - pages.size(changes.entries) - 50
-    if changes.entries[2:] or changes.following or (changes.entries and left < 20):
-        seen = f"Its text was first seen{there} in {found[0].id}, and last in {latest.id}."
-        return structs.replace(changes, after=f"{seen} {changes.after}".strip())
-    page = pages.block_page(quoter, latest, 0, max(left, 20))
+    latest, left = with_its_text or found[-1], room - pages.size(changes.entries) - 50
     if not changes.entries:
-        return page
-    text = [Entry(f"Its text, as last seen{there} in {page.source}:\n{one.text}", one.block) for one in page.entries]
-    after = f"The first version{there}: {found[0].id}."
-    return structs.replace(page, entries=changes.entries + text, source="", after=after)
+        return pages.block_page(quoter, latest, 0, room)
+    seen = f"Its text was first seen{' there' * query.is_narrowed} in {found[0].id}, and last in {latest.id}."
+    if changes.entries[2:] or changes.following or left < 20:
+        return structs.replace(changes, after=f"{seen} {changes.after}".strip())
+    page = pages.block_page(quoter, latest, 0, left)
+    text = [Entry(f"Its text, from {page.source}:\n{one.text}", one.block) for one in page.entries]
+    return structs.replace(page, entries=changes.entries + text, source="", after=seen)
 
 
-def _own_words(quoter: Quoter, query: Query, room: int, besides: Collection[str]) -> Recalled:
+def _own_words(quoter: Quoter, query: Query, room: int, limit: int | None, besides: Collection[str]) -> Recalled:
     """With no subject to go by: how the user wants work done, and then their latest messages."""
     space = quoter.space
     standing = [(pin.id, pin.text) for pin in list_pins(space)] + [(i.block, i.text) for i in list_instructions(space)]
-    typed = [(hit.id, hit.passage) for hit in own_words(space.index, query.words, 100, query)]
-    said = dict(reversed([one for one in standing if queries.may_answer(query.words, one[1])] + typed))
-    found = space.read(blocks.get, said.keys() - set(besides))
-    chosen = space.read(admitted, query, (found[name] for name in reversed(said) if name in found))
-    entries = pages.within(
-        (Entry(f"{day(b.at)} {quoter.line(b, said[b.id], _OWN_WORDS_CHARS)}", b.id) for b in chosen), room
-    )
-    return Recalled(entries=entries, before="" if entries else "The user has typed nothing of the kind.")
-
-
-def _nearest_blocks(space: Space, name: str) -> str:
-    """Those whose id has one character more, fewer or other."""
-    cuts = ((name[:at], name[at + gone :]) for at in range(1, len(name) + 1) for gone in (0, 1))
-    near = space.read(blocks.get, {a + b + c for a, c in cuts for b in ("", *string.digits, *string.ascii_lowercase)})
-    return f"The nearest: {', '.join(sorted(near)[:3])}." if near else "Check the id, or search by words."
+    typed = [(hit.id, hit.passage) for hit in own_words(space.index, query.name, query.start + 100, query)]
+    said = dict(reversed([one for one in standing if queries.may_answer(query.name, one[1])] + typed))
+    found = space.read(blocks.get, said.keys() - set(besides), query)
+    chosen = ((found[name], said[name]) for name in reversed(said) if name in found)
+    return pages.own_words(quoter, chosen, query, room, limit)

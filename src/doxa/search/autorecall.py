@@ -16,12 +16,12 @@ from doxa.search.scores import Match, Ranking
 from doxa.search.terms import query_terms, telling_words, terms
 from doxa.store import Transaction, blocks, subjects
 
-# Words with which people point back. They say that something is wanted, not what.
+# Words with which people point back. They say that something is wanted, not what, except as in "which port did".
 _POINTING = re.compile(
     r"\b(?:earlier|before|previous(?:ly)?|a while (?:ago|back)|ago|again|once more|remind|remember|recall"
     r"|forgot(?:ten)?|original(?:ly)?|at the (?:start|beginning)|back (?:then|when)|last time|first version|used to"
     r"|mention(?:ed)?|said|told|saw|decided?|agreed?|discuss(?:ed)?|talked"
-    r"|(?:what|which|where|when|why|who|how)\b(?: \w+){0,3} (?:was|were|did|had))\b",
+    r"|(?:what|which|where|when|why|who|how)\b(?P<wanted>(?: \w+){0,3}) (?:was|were|did|had))\b",
     re.I,
 )
 _ASKING = re.compile(r"[?？]|\b(?:what|which|where|when|who|show|tell|quote|find)\b", re.I)
@@ -60,7 +60,7 @@ def evidence(index: Index, message: str, thread: str, live: Collection[str], bud
     ids = list(dict.fromkeys(BLOCK_ID.findall(message)))[:_MAX_NAMED]
     message = bounded(message, _MAX_MESSAGE_CHARS)
     mood = "pointing" if _POINTING.search(message) else "asking" if _ASKING.search(message) else "telling"
-    query = _CHATTER.sub(" ", _POINTING.sub(_keep_subject, BLOCK_ID.sub(" ", message)))
+    query = _CHATTER.sub(" ", _POINTING.sub(r" \g<wanted> ", BLOCK_ID.sub(" ", message)))
     if mood == "telling" and not ids and len(query_terms(query)) < 2 and not _NAME.search(message):
         return []  # One plain word, as in "continue", never weighs enough.
     ranking = index.rank(query, _DEPTH, words_only=True)
@@ -77,12 +77,6 @@ def evidence(index: Index, message: str, thread: str, live: Collection[str], bud
             found = found[: max(1, min(_MAX_HITS, budget // 100))]
         hits = to_hits(tx, index.space, found)
     return _fit(hits, ranking.weights.idf, budget)
-
-
-def _keep_subject(pointing: re.Match[str]) -> str:
-    """In "which port did", the middle says what is wanted."""
-    words = pointing[0].split()
-    return " ".join(words[1:-1]) if words[-1].lower() in ("was", "were", "did", "had") else " "
 
 
 def _by_subject(tx: Transaction, space: str, message: str) -> list[Block]:
@@ -107,7 +101,6 @@ class _Candidate:
 
 def _candidates(tx: Transaction, space: str, matches: list[Match], weights: Weights) -> list[_Candidate]:
     """A closer look at the passages that hold most of the message, best first."""
-
     matches = sorted(matches, key=lambda match: -weights.of(match.matched))[:_LOOKED_AT]
     found = blocks.by_seq(tx, space, [match.place.seq for match in matches])
     candidates = []

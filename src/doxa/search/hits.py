@@ -7,10 +7,10 @@ from doxa.patterns import deferred
 from doxa.records import Block, Hit
 from doxa.search.terms import terms
 from doxa.store import Transaction, subjects
-from doxa.text import counted, quote, without_colours
+from doxa.text import counted, quote, shorten, without_colours
 from doxa.times import iso
 
-PASSAGE_CHARS = 600
+PASSAGE_CHARS, LINE_CHARS = 600, 400
 _PIECE = deferred(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
 
 
@@ -35,10 +35,8 @@ def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]], wit
 
 def describe(block: Block) -> str:
     if block.kind in ("call", "output"):
-        subject = " ".join(block.subject.split())
-        subject = subject if len(subject) <= 120 else subject[:119] + "…"
-        what = f"{'call' if block.kind == 'call' else 'output'} of {block.tool or 'a tool'}"
-        return f"{what}: {subject}" if subject else what
+        what = f"{block.kind} of {block.tool or 'a tool'}"
+        return f"{what}: {shorten(' '.join(block.subject.split()), 120)}".removesuffix(": ")
     if block.kind in ("text", "reasoning"):
         return f"{'message' if block.kind == 'text' else block.kind} of {speaker_of(block)}"
     return block.kind
@@ -88,15 +86,15 @@ def _around(pieces: list[str], centre: int, size: int) -> tuple[int, int, int]:
             return first, last, centre
 
 
-def occurrences(words: str, text: str, block_id: str) -> tuple[list[str], str]:
+def occurrences(words: str, block: Block) -> tuple[list[str], str]:
     """The numbered lines that hold the words in a row, or else in any order, and a sentence that counts them."""
     words = words.strip("\"'` ") or words
-    lines = without_colours(text).removesuffix("\n").split("\n")
+    lines = without_colours(block.readable).removesuffix("\n").split("\n")
     escaped = [re.escape(word) for word in words.split()]
     phrase = r"\s+".join(escaped)
-    named, of_all = quote(words, 200), f"of the {counted(len(lines), 'line')} of {block_id}"
+    named, of_all = quote(words, 200), f"of the {counted(len(lines), 'line')} of {block.id}"
     if holding := _holding([phrase], lines):
-        found = "\0".join(holding.values())
+        found = "\0".join(match.string for match in holding.values())
         times = len(re.findall(phrase, found, re.I))
         summary = f"{named} occurs {counted(times, 'time')}, in {len(holding):,} {of_all}, in any letter case."
         if inside := times - len(re.findall(rf"(?<!\w){phrase}(?!\w)", found, re.I | re.ASCII)):
@@ -104,10 +102,18 @@ def occurrences(words: str, text: str, block_id: str) -> tuple[list[str], str]:
     elif holding := _holding(escaped, lines):
         summary = f"{named} does not occur as written. All of its words are in {len(holding):,} {of_all}."
     else:
-        summary = f"{named} occurs nowhere in {block_id}."
-    return [f"line {number}: {line}" for number, line in holding.items()], summary
+        summary = f"{named} occurs nowhere in {block.id}."
+    # In a message, a line is a whole paragraph.
+    return [f"line {n}: {_part(at) if block.kind == 'text' else at.string}" for n, at in holding.items()], summary
 
 
-def _holding(patterns: list[str], lines: list[str]) -> dict[int, str]:
-    wanted = [re.compile(pattern, re.I) for pattern in patterns]
-    return {number: line for number, line in enumerate(lines, 1) if all(each.search(line) for each in wanted)}
+def _holding(patterns: list[str], lines: list[str]) -> dict[int, re.Match[str]]:
+    """For each line that has all patterns, by its number, where it has the first."""
+    first, *others = (re.compile(pattern, re.I) for pattern in patterns or [""])
+    found = ((number, first.search(line)) for number, line in enumerate(lines, 1))
+    return {number: at for number, at in found if at and all(other.search(at.string) for other in others)}
+
+
+def _part(at: re.Match[str]) -> str:
+    start = max(at.start() - LINE_CHARS // 2, 0) if len(at.string) > LINE_CHARS else 0
+    return "…" * bool(start) + shorten(at.string[start:], LINE_CHARS)

@@ -129,8 +129,9 @@ class Index:
             return None
         from doxa.search.semantic import Vectors
 
-        self._vectors = self._vectors or Vectors(self.space, self._model)
-        return self._vectors.compare(tx, encoder.encode(query))
+        loaded, epoch = self._vectors, spaces.epoch(tx, self.space)
+        self._vectors = loaded = loaded if loaded and loaded.epoch == epoch else Vectors(self.space, self._model, epoch)
+        return loaded.compare(tx, encoder.encode(query))
 
     def likeness_to(self, query: str) -> Callable[[str], float] | None:
         """Compares any short text with the query. None while there is no model."""
@@ -184,8 +185,7 @@ class Index:
         stored.remove(tx, self.space, seqs)
         terms.clear_cache()
         _analysed.cache_clear()
-        if self._vectors:
-            self._vectors.clear()
+        self._vectors = None
 
     def reindex(self, tx: Transaction, seqs: Iterable[int]) -> None:
         """Index these blocks as they now are. Those that `catch_up` has not reached are left to it."""

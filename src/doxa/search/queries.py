@@ -11,7 +11,7 @@ from msgspec import structs
 
 from doxa import times
 from doxa.errors import DoxaError
-from doxa.records import BLOCK_ID
+from doxa.records import BLOCK_ID, Block
 from doxa.search import dates
 from doxa.search.terms import EVERYDAY, STOP_WORDS, telling_words, terms
 from doxa.store import Transaction, blocks, index, threads, turns
@@ -28,7 +28,8 @@ _BRANCH = re.compile(
     re.IGNORECASE,
 )
 _LIKE_AN_ID = re.compile(r"\A[^\s`\"']+\Z|\A[^\s`\"']{10,}(?= )|(?<=[ `\"'])[0-9a-z][\w-]{9,}(?=[`\"']?[?.,]?(?: |\Z))")
-_ENDS_IN_A_BLOCK = re.compile(rf"({BLOCK_ID.pattern})[`\"']?[?.]?\Z")
+_STARTS_WITH_AN_ID = re.compile(r"[`\"'(\[]?#?([0-9a-z]{6,12})[`\"')\]?.,:]*(?:\s+(.*))?", re.DOTALL)
+_ENDS_IN_AN_ID = re.compile(rf"({BLOCK_ID.pattern})[`\"')\]?.]*\Z")
 _ABOUT_A_FILE = re.compile(r"(wh(?:at|en|o|y)\b.{0,60}?) `?([\w./-]*\w\.\w+)`?(.{0,30})", re.IGNORECASE)
 _MENTIONS_READ = 3
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
@@ -54,8 +55,9 @@ _PASTE_CHARS = 600
 
 
 class Query(index.Scope, frozen=True, kw_only=True):
-    # A query with no words asks for a list.
+    # A query with no words asks for its block, or else for a list.
     words: str
+    block: Block | None = None
     # A time that the words mention. It favours what was said then, and rules nothing out.
     period: dates.Period | None = None
     # In "README.md from 5": what is to be read on in, and where. To a search, all of that is words.
@@ -75,13 +77,13 @@ def read(tx: Transaction, space: str, text: str) -> Query:
 
     With no topic beside these, it asks for a list if it is narrowed or asks what was done. A lone keyword is a topic.
     """
-    if not isinstance(text, str) or not text.strip():
-        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    query = with_filters(tx, space, text)
+    query = with_filters(tx, space, checked(text))
     read_on, start = (found[0], int(found[1])) if (found := _FROM.search(query.words)) else ("", 0)
     query = structs.replace(query, words=query.words.removesuffix(read_on).strip(), start=start)
+    if (named := named_block(tx, space, query.words))[0]:
+        return structs.replace(query, block=named[0], words=named[1] and named[1] + read_on)
     keyword = query.words if query.words.isalpha() else None
-    query = _with_named_branch(tx, space, _with_named_id(tx, space, query))
+    query = _with_named_branch(tx, space, _with_named_thread(tx, space, query))
     words, (since, until, rest) = query.words, dates.span(query.words, time.time())
     author = "user" if is_about_the_user(words) else query.author
     dated = structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
@@ -93,6 +95,23 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         name = asked[2] if asked and not _has_a_topic(f"{asked[1]} {asked[3]}") else words
         query = structs.replace(query, words=words + read_on, name=name)
     return structs.replace(query, author=author, period=dates.period(words, time.time()))
+
+
+def checked(text: str) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
+    return text.strip()
+
+
+def named_block(
+    tx: Transaction, space: str, text: str, scope: index.Scope = index.EVERYWHERE
+) -> tuple[Block | None, str]:
+    """The block whose id starts a text, and the words to look for in it. In "show #k3f9a2", only the id counts."""
+    first, last = _STARTS_WITH_AN_ID.fullmatch(text), _ENDS_IN_AN_ID.search(text)
+    readings = [(f"#{first[1]}", first[2] or "")] if first else []
+    readings += [(last[1], "")] if last else []
+    found = blocks.get(tx, space, [name for name, _ in readings], scope)
+    return next(((found[name], words) for name, words in readings if name in found), (None, text))
 
 
 def with_filters(tx: Transaction, space: str, text: str) -> Query:
@@ -130,10 +149,8 @@ def _narrowed(tx: Transaction, space: str, query: Query, name: str, value: str) 
     return structs.replace(query, thread=_known("thread", value, ids))
 
 
-def _with_named_id(tx: Transaction, space: str, query: Query) -> Query:
-    """A thread's id is a filter too. In "show #k3f9a2", only the id counts."""
-    if (block := _ENDS_IN_A_BLOCK.search(query.words)) and blocks.get(tx, space, [block[1]]):
-        return structs.replace(query, words=block[1])
+def _with_named_thread(tx: Transaction, space: str, query: Query) -> Query:
+    """A thread's id is a filter too."""
     for name in () if query.thread else _LIKE_AN_ID.findall(query.words)[:_MENTIONS_READ]:
         thread = threads.get(tx, space, [name]).get(name) or threads.of_session(tx, space, name)
         # A program may have named a thread or a session by a plain word, which is then a word to search for.

@@ -1,7 +1,7 @@
 """Finds blocks by id, path, command or words."""
 
 import re
-from collections.abc import Iterable
+import string
 
 from msgspec.structs import replace
 
@@ -12,10 +12,9 @@ from doxa.search import queries
 from doxa.search.hits import PASSAGE_CHARS, excerpt, occurrences, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
-from doxa.store.index import Scope, places
+from doxa.store.index import EVERYWHERE, Scope
 from doxa.text import counted, shorten
 
-_WITHIN = re.compile(rf"(?P<id>{BLOCK_ID.pattern})\s+(?P<words>.+)", re.DOTALL)
 _ABOUT = re.compile(
     r"(?:the |each |all )?(?P<what>first|original|last|latest|edits?|output)(?: version)?(?: of| to)? (?P<subject>.+)",
     re.IGNORECASE,
@@ -24,38 +23,37 @@ _MAX_SUBJECT_CHARS = 100_000
 _MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
 
 
-def recall(index: Index, query: str, limit: int = 10, thread: str | None = None) -> list[Hit]:
-    """With a `thread`, only among its blocks, however many better matches the other threads hold."""
+def recall(
+    index: Index, query: str, limit: int = 10, thread: str | None = None, scope: Scope = EVERYWHERE
+) -> list[Hit]:
+    """With a `thread` or a `scope`, only among its blocks, however many better matches the others hold."""
     if not isinstance(thread, str | None):
         raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
-    return recall_in(index, query, limit, Scope(thread=thread))
-
-
-def recall_in(index: Index, query: str, limit: int, scope: Scope) -> list[Hit]:
-    if not isinstance(query, str) or not query.strip():
-        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    check_limit(limit)
-    query, limit = query.strip(), min(limit, _MOST_HITS)
+    scope = replace(scope, thread=thread)
+    query, limit = queries.checked(query), min(checked_limit(limit), _MOST_HITS)
     with index.db.read() as tx:
-        if by_name := named(tx, index.space, query, limit, scope):
-            return to_hits(tx, index.space, [(block, excerpt(block.readable[:2000], {})) for block in by_name])
-        if not scope.is_narrowed and (hits := _within(tx, index.space, query)):
-            return hits
+        block, words = queries.named_block(tx, index.space, query, scope)
+        if block and words:
+            lines, counts = occurrences(words, block)
+            (hit,) = to_hits(tx, index.space, [(block, "\n".join(lines))])
+            return [replace(hit, notice=f"{counts} {hit.notice}".strip())]
+        if by_name := [block] if block else named(tx, index.space, query, limit, scope):
+            return to_hits(tx, index.space, [(one, excerpt(one.readable[:2000], {})) for one in by_name])
     index.prepare()
     if queries.is_about_the_user(query) and (hits := own_words(index, query, limit, scope)):
         return hits
     hits = index.search(query, limit, scope=scope)
-    if scope.is_narrowed:
-        return hits
+    is_an_id = BLOCK_ID.fullmatch(query) and not scope.is_narrowed
     # "#882310" may be an order's number, but words that are merely like it are no answer.
-    if BLOCK_ID.fullmatch(query) and not (hits := [h for h in hits if query[1:] in h.text and h.kind != "handoff"]):
-        raise DoxaError(f"There is no block {query} in space {index.space!r}. Check the id, or search by words.")
+    if is_an_id and not (hits := [hit for hit in hits if query[1:] in hit.text and hit.kind != "handoff"]):
+        raise no_such_block(index, query)
     return hits
 
 
-def check_limit(limit: int) -> None:
+def checked_limit(limit: int) -> int:
     if not isinstance(limit, int) or limit < 1:
         raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
+    return limit
 
 
 def own_words(index: Index, question: str, limit: int, scope: Scope) -> list[Hit]:
@@ -63,7 +61,7 @@ def own_words(index: Index, question: str, limit: int, scope: Scope) -> list[Hit
     if queries.has_a_subject(question):
         return index.search(queries.subject_of(question), limit, scope=replace(scope, author="user"))
     with index.db.read() as tx:
-        said = admitted(tx, index.space, scope, blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED))
+        said = blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED, scope)
         said = [block for block in said if not queries.is_about_the_user(block.text)]
         answers = [block for block in said if queries.may_answer(question, typed(block.text))]
         said = answers if answers or scope.is_narrowed else said
@@ -80,38 +78,29 @@ def nothing_found(index: Index, query: str) -> str:
     )
 
 
+def no_such_block(index: Index, name: str) -> DoxaError:
+    """It names those whose id has one character more, fewer or other."""
+    cuts = ((name[:at], name[at + gone :]) for at in range(1, len(name) + 1) for gone in (0, 1))
+    ids = {start + other + end for start, end in cuts for other in ("", *string.digits, *string.ascii_lowercase)}
+    with index.db.read() as tx:
+        near = ", ".join(sorted(blocks.get(tx, index.space, ids))[:3])
+    way_on = f"The nearest: {near}." if near else "Check the id, or search by words."
+    return DoxaError(f"There is no block {name} in space {index.space!r}. {way_on}")
+
+
 def named(tx: Transaction, space: str, query: str, limit: int, scope: Scope) -> list[Block]:
-    """The blocks that a query names outright."""
-    bare = query.strip("\"'`")
-    block_id = "#" + bare.removeprefix("#")
-    if BLOCK_ID.fullmatch(block_id) and (by_id := blocks.get(tx, space, [block_id])):
-        return admitted(tx, space, scope, by_id.values())
+    """The outputs of the command, or the versions of the file, that a query is."""
     if len(query) > _MAX_SUBJECT_CHARS:
         return []
     if outputs := subjects.of_command(tx, space, query, limit, scope):
         return outputs
     if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit, scope)):
         return found
+    bare = query.strip("\"'`")
     versions = subjects.of_path(tx, space, bare, limit, scope)
     # Words that merely end in a path are no path, though a path may have spaces.
     is_a_path = " " not in bare or bare.startswith("/") or any(bare in block.subject for block in versions)
     return versions if is_a_path else []
-
-
-def admitted(tx: Transaction, space: str, scope: Scope, found: Iterable[Block]) -> list[Block]:
-    by_seq = {block.seq: block for block in found}
-    kept = places(tx, space, by_seq, scope) if scope.is_narrowed else by_seq
-    return [block for seq, block in by_seq.items() if seq in kept]
-
-
-def _within(tx: Transaction, space: str, query: str) -> list[Hit]:
-    """For an id and then words: the block, with the lines that hold them as its passage, and their count as notice."""
-    asked = _WITHIN.fullmatch(query)
-    if not asked or not (block := blocks.get(tx, space, [asked["id"]]).get(asked["id"])):
-        return []
-    lines, summary = occurrences(asked["words"], block.readable, block.id)
-    (hit,) = to_hits(tx, space, [(block, "\n".join(lines))])
-    return [replace(hit, notice=f"{summary} {hit.notice}".strip())]
 
 
 def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int, scope: Scope) -> list[Block]:

@@ -3,8 +3,8 @@
 import heapq
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -92,7 +92,7 @@ def rank(
     named = {speaker for speaker in speakers if (name := terms(speaker)) and name[0] in asked}
     names = {term for speaker in named for term in terms(speaker)}
     if topics := {term: idf for term, idf in weights.idf.items() if term not in names}:
-        weights, query = replace(weights, idf=topics), _without(query, named)
+        weights, query = replace(weights, idf=topics), _without(query, " ".join(named).split())
 
     if likeness := compare(query) if compare else None:
         passages |= stored.passages(tx, space, set(likeness.best(depth)) - passages.keys())
@@ -105,7 +105,7 @@ def rank(
         score = max(match.score / deviation + _ALL_WORDS * has_all, 0.0)
         if match.place.seq not in best or score > best[match.place.seq].score:
             best[match.place.seq] = replace(match, score=score)
-    gains = _from_surroundings(tx, space, best) if compare else {}
+    gains = _from_surroundings(tx, space, best, scope) if compare else {}
     matches = []
     for seq, match in best.items():
         nearness = period.nearness(match.place.at) if period else 0.0
@@ -116,8 +116,8 @@ def rank(
     return Ranking(_best_first(matches), weights)
 
 
-def _without(query: str, names: Collection[str]) -> str:
-    for word in {word for name in names for word in name.split()}:
+def _without(query: str, names: list[str]) -> str:
+    for word in names:
         query = re.sub(rf"\b{re.escape(word)}(?:['’]s)?\b ?", "", query, flags=re.I)
     return query
 
@@ -151,7 +151,7 @@ def fuse(
     return fused, deviation
 
 
-def _from_surroundings(tx: Transaction, space: str, best: dict[int, Match]) -> dict[int, float]:
+def _from_surroundings(tx: Transaction, space: str, best: dict[int, Match], scope: stored.Scope) -> dict[int, float]:
     """What each block gains from the matches around it. Adds to `best` the neighbours that it lacks."""
     spoken = [match for match in best.values() if match.place.kind == "text" and not match.second_hand]
     offers = []
@@ -159,15 +159,13 @@ def _from_surroundings(tx: Transaction, space: str, best: dict[int, Match]) -> d
         before, after = stored.neighbours(tx, space, match.place, len(_FORWARD))
         shares = (*zip(before, _BACKWARD, strict=False), *zip(after, _FORWARD, strict=False))
         offers += [(seq, match, share) for seq, share in shares]
-    for seq, place in stored.places(tx, space, {seq for seq, _, _ in offers} - best.keys()).items():
+    for seq, place in stored.places(tx, space, {seq for seq, _, _ in offers} - best.keys(), scope).items():
         if place.kind == "text":
             best[seq] = Match(place)
 
-    peaks: dict[tuple[str, int], float] = {}
-    for match in best.values():
-        peaks[_day_of(match.place)] = max(
-            peaks.get(_day_of(match.place), 0.0), 0.0 if match.second_hand else match.score
-        )
+    peaks = defaultdict[tuple[str, int], float](float)
+    for match in (match for match in best.values() if not match.second_hand):
+        peaks[_day_of(match.place)] = max(peaks[_day_of(match.place)], match.score)
     gains = {seq: _SAME_DAY * peaks[_day_of(match.place)] for seq, match in best.items()}
     for seq, match, share in offers:
         near = best.get(seq)
@@ -184,16 +182,10 @@ def _day_of(place: stored.Place) -> tuple[str, int]:
 def refocus(question: str, matches: list[Match]) -> list[Match]:
     """Guesses from a question's wording whose words answer it, and in how many conversations. Best first."""
     if _OF_THE_USER.search(lower := question.lower()) and not _OF_THE_ASSISTANT.search(lower):
-        matches = _best_first(_with_replies_lowered(matches))
+        replies = [one.place for one in matches if (one.place.speaker, one.place.kind) == ("assistant", "text")]
+        shares = dict.fromkeys(replies[_SPARED_REPLIES:], _OF_A_REPLY)
+        matches = _best_first(replace(one, score=one.score * shares.get(one.place, 1)) for one in matches)
     return _best_first(_spread(matches)) if _COUNTS_OR_COMPARES.search(lower) else matches
-
-
-def _with_replies_lowered(matches: list[Match]) -> Iterator[Match]:
-    replies = 0
-    for match in matches:
-        is_reply = (match.place.speaker, match.place.kind) == ("assistant", "text")
-        replies += is_reply
-        yield replace(match, score=match.score * _OF_A_REPLY) if is_reply and replies > _SPARED_REPLIES else match
 
 
 def _spread(matches: list[Match]) -> Iterator[Match]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doxa.search.models import fetch, native, tokenizer, without_telemetry
-from doxa.store import Transaction, spaces, vectors
+from doxa.store import Transaction, vectors
 
 Floats = NDArray[np.float32]
 _NEAREST = 1000
@@ -84,27 +84,22 @@ class Similarities:
 
 
 class Vectors:
-    """Follows the vectors table. Rows are only appended, so a search may go on reading while more arrive."""
+    """Follows the vectors table. Rows are only appended, so a search may go on reading while more arrive.
 
-    def __init__(self, space: str, model: str) -> None:
-        self._space, self._model = space, model
+    A forget ends the `epoch` for which they hold.
+    """
+
+    def __init__(self, space: str, model: str, epoch: int) -> None:
+        self._space, self._model, self.epoch = space, model, epoch
         self._lock = threading.Lock()
-        self._epoch = -1
-        self.clear()
-
-    def clear(self) -> None:
-        with self._lock:
-            # All vectors up to the passage `_complete` are loaded.
-            self._size = self._complete = 0
-            self._numbers: NDArray[np.int64] = np.zeros(0, np.int64)
-            self._matrix: Floats = np.zeros((0, 0), np.float32)
+        # All vectors up to the passage `_complete` are loaded.
+        self._size = self._complete = 0
+        self._numbers: NDArray[np.int64] = np.zeros(0, np.int64)
+        self._matrix: Floats = np.zeros((0, 0), np.float32)
 
     def compare(self, tx: Transaction, query: Floats) -> Similarities | None:
         if vectors.has_pgvector(tx):
             return self._compare_in_store(tx, query)
-        if (epoch := spaces.epoch(tx, self._space)) != self._epoch:
-            self._epoch = epoch
-            self.clear()
         with self._lock:
             self._load(tx, len(query))
             numbers, matrix = self._numbers[: self._size], self._matrix[: self._size]

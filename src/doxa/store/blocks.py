@@ -7,6 +7,7 @@ from msgspec import Struct
 from doxa.records import FORGOTTEN, Author, Block
 from doxa.store import spaces, threads
 from doxa.store.database import Row, Transaction, pack, unpack
+from doxa.store.index import EVERYWHERE, Scope
 from doxa.text import hashed, label, to_bytes, to_text
 
 # The `leaf` of a glob or a folder.
@@ -59,8 +60,10 @@ def owners(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, tuple[b
     return {block_id: (origin, bool(forgotten)) for block_id, origin, forgotten in rows}
 
 
-def get(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, Block]:
-    return {block.id: block for block in _read(tx, space, tx.among(_SELECT + " AND b.id IN (*)", [space], ids))}
+def get(tx: Transaction, space: str, ids: Iterable[str], scope: Scope = EVERYWHERE) -> dict[str, Block]:
+    condition, values = scope.condition()
+    rows = tx.among(f"{_SELECT} AND {condition} AND b.id IN (*)", [space, *values], ids)
+    return {block.id: block for block in _read(tx, space, rows)}
 
 
 def by_seq(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Block]:
@@ -104,10 +107,11 @@ def latest(tx: Transaction, space: str, thread: str, limit: int) -> list[Block]:
     return _read(tx, space, tx.all(sql, [space, *filter(None, [label(thread)]), limit]))
 
 
-def last_typed(tx: Transaction, space: str, limit: int) -> list[Block]:
+def last_typed(tx: Transaction, space: str, limit: int, scope: Scope = EVERYWHERE) -> list[Block]:
     """The user's latest texts, newest first."""
-    sql = _SELECT + " AND b.author = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL ORDER BY b.seq DESC LIMIT ?"
-    return _read(tx, space, tx.all(sql, [space, limit]))
+    condition, values = scope.condition()
+    sql = f"{_SELECT} AND {condition} AND b.author = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL"
+    return _read(tx, space, tx.all(sql + " ORDER BY b.seq DESC LIMIT ?", [space, *values, limit]))
 
 
 def correct_authors(tx: Transaction, space: str, authors: dict[str, Author]) -> list[int]:

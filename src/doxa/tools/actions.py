@@ -17,8 +17,10 @@ from doxa.memory.inventory import other_spaces
 from doxa.memory.tell import tell
 from doxa.records import BLOCK_ID
 from doxa.search.context import context
+from doxa.search.recall import named
 from doxa.space import Space
-from doxa.store import blocks, subjects
+from doxa.store import blocks
+from doxa.store.index import EVERYWHERE
 from doxa.text import label
 
 MAX_ROWS = 200
@@ -175,8 +177,8 @@ class Actions:
     def _premises(self, because: list[str] | str, claims: str) -> list[str]:
         """As `observe` takes them: a file, a command or a quotation is its block. One named in passing counts too."""
         given = _split(because) if isinstance(because, str) else because
-        named = [block for block in BLOCK_ID.findall(" ".join([claims, *given])) if self._space.archive.get(block)]
-        return [*(self._evidence_for(premise) or premise for premise in given), *named]
+        cited = [block for block in BLOCK_ID.findall(" ".join([claims, *given])) if self._space.archive.get(block)]
+        return [*(self._evidence_for(premise) or premise for premise in given), *cited]
 
     def _source_of(self, claim: str) -> str:
         """The one output, or else the one text, that holds a claim word for word."""
@@ -186,10 +188,7 @@ class Actions:
     def _evidence_for(self, premise: str) -> str:
         """The latest output of the file or the command that a premise is, or the one output that it quotes."""
         name = premise.strip().strip("`\"'")
-        found = [
-            *self._space.read(subjects.of_path, name, _RUNS_SEARCHED),
-            *self._space.read(subjects.of_command, name, _RUNS_SEARCHED),
-        ]
+        found = self._space.read(named, name, _RUNS_SEARCHED, EVERYWHERE)
         seen = [block for block in found if block.kind == "output" and self._thread in ("", block.thread)]
         return max(seen, key=lambda block: block.seq).id if seen else self._only_holder(name, "output")
 
