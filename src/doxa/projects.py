@@ -57,6 +57,12 @@ class Project(NamedTuple):
     def git_folder(self) -> Path:
         return _git_folder(self.checkout)
 
+    @property
+    def checkouts(self) -> list[Path]:
+        """The main one, and its worktrees."""
+        links = self.git_folder.glob("worktrees/*/gitdir")
+        return [self.root, *((link.parent / _text(link).strip()).parent.resolve() for link in links)]
+
     def owns(self, place: Path) -> bool:
         """Its worktrees and subfolders count, but no project inside it."""
         return place.is_absolute() and project_of(place).root == self.root

@@ -17,6 +17,7 @@ from doxa.clients import HOOKED
 from doxa.clients.installation import Scope
 from doxa.hooks.installer import apply, plan_install
 from doxa.memory.forget import expire
+from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened
 from doxa.tools.table import SMALL_SET, TOOLS
@@ -46,6 +47,10 @@ def tree(folder):
     """Every file and folder, but for doxa's own store and its stamp."""
     paths = [path for path in folder.rglob("*") if ".local" not in path.parts and path.name != "doxa-project"]
     return {path: path.read_bytes() if path.is_file() else None for path in paths}
+
+
+def git(*words):
+    return subprocess.run(["git", *words], capture_output=True, text=True, check=True).stdout
 
 
 def server_of(project):
@@ -139,6 +144,7 @@ def test_it_shows_each_file_and_waits_for_a_yes(command, project, verb):
         ("cursor", ".cursor/mcp.json", "{}".encode("utf-16"), "UTF-8"),
         ("codex", ".codex/config.toml", "model = ", "TOML"),
         ("gemini", ".gemini/settings.json", "// Mine.\n{}", "comments"),
+        ("codex", ".codex", "", "not a folder"),
     ],
 )
 def test_broken_settings_file_stops_every_change_and_is_named(command, project, client, name, text, cause):
@@ -149,6 +155,48 @@ def test_broken_settings_file_stops_every_change_and_is_named(command, project, 
         command("install", client, "--yes")
 
     assert name in str(error.value) and tree(project) == before
+
+
+def test_file_in_the_place_of_one_clients_folder_stops_no_other(command, project):
+    write(project / ".codex", "")
+    command("install", "claude", "--yes")
+
+    assert command("uninstall", "--yes").exit_code == 0 and not (project / HOOKS).exists()
+
+
+@pytest.mark.parametrize("locked", [".git/info", ".git/info/exclude"])
+def test_read_only_file_or_folder_stops_every_change(command, project, monkeypatch, locked):
+    write(project / ".git/info/exclude", "*.log\n")
+    # Root may write anywhere.
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path) != project / locked)
+    before = tree(project.parent)
+
+    with pytest.raises(DoxaError, match=f"{locked} is read-only"):
+        command("install", "claude", "--yes")
+
+    assert tree(project.parent) == before
+
+
+@pytest.mark.parametrize("has_own_server", [False, True])
+def test_users_own_rule_for_doxas_tools_stays(command, project, has_own_server):
+    write(project / HOOKS, '{"permissions": {"allow": ["mcp__doxa__*"]}}')
+    if has_own_server:
+        write(project / ".mcp.json", '{"mcpServers": {"doxa": {"command": "doxa", "args": ["mcp"]}}}')
+    before = tree(project)
+
+    command("install", "claude", "--yes")
+    command("uninstall", "claude", "--yes")
+
+    assert tree(project) == before
+
+
+def test_server_that_the_user_sets_up_later_is_not_hidden_by_doxas(command, project):
+    command("install", "claude", "--yes")
+    write(project / ".mcp.json", '{"mcpServers": {"doxa": {"command": "doxa", "args": ["mcp"]}}}')
+
+    command("install", "claude", "--yes")
+
+    assert not (Path.home() / ".claude.json").exists() and "mcp_tool" not in (project / HOOKS).read_text()
 
 
 def test_what_the_user_set_up_or_edited_is_neither_replaced_nor_removed(command, project):
@@ -273,6 +321,16 @@ def test_with_no_client_named_it_sets_up_those_it_finds_and_takes_in_only_this_p
     assert "nothing to change" in command("install").stdout
 
 
+def test_transcript_that_breaks_off_before_it_names_its_folder_is_named(command, project):
+    whole = saved("whole", project, "Mend the burrow.").path
+    write(whole.with_name("half.jsonl"), whole.read_bytes()[:40])
+    write(whole.with_name("title.jsonl"), '{"type": "summary", "summary": "Burrows"}\n\n')
+
+    result = command("install", "claude", "--yes")
+
+    assert re.findall(r"(\w+)\.jsonl is left out", result.stderr) == ["half"] and "Mend the burrow." in result.stdout
+
+
 def test_copy_of_a_checkout_does_not_take_in_the_originals_deleted_worktree(hooked, project):
     write(project / ".git/worktrees/fix/gitdir", f"{project.parent}/fix/.git\n")
     saved("fix", project.parent / "fix", "Mend the burrow.")
@@ -310,9 +368,6 @@ def test_users_hook_takes_in_a_projects_past_when_it_is_first_opened(command, pr
 
 
 def test_git_status_stays_clean_and_a_tracked_file_is_pointed_out(command, project):
-    def git(*words):
-        return subprocess.run(["git", *words], capture_output=True, text=True, check=True).stdout
-
     git("init")
     command("install", *HOOKED, "--yes")
     assert git("status", "--porcelain") == ""
@@ -347,6 +402,86 @@ def test_shared_skill_stays_until_its_last_client_goes(command, project):
     assert (project / ".agents/skills/doxa/SKILL.md").exists()
     command("uninstall", "pi", "--yes")
     assert not (project / ".agents").exists()
+
+
+def test_folder_of_skills_that_links_to_another_clients_counts_as_that(command, project):
+    write(project / ".agents/skills/own/SKILL.md", "Mine.")
+    (project / ".claude").mkdir()
+    (project / ".claude/skills").symlink_to("../.agents/skills")
+    git("init")
+    before, untracked = tree(project), git("status", "--porcelain", "-uall")
+
+    command("install", "claude", "--yes")
+    assert git("status", "--porcelain", "-uall") == untracked
+    command("install", "codex", "--yes")
+    command("uninstall", "claude", "--yes")
+    assert (project / ".agents/skills/doxa/SKILL.md").exists()
+    command("install", "claude", "--yes")
+    command("uninstall", "--yes")
+
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize("order", [("shop", "fix"), ("fix", "shop")])
+def test_server_stays_until_the_last_worktree_goes(command, project, monkeypatch, order):
+    git("init")
+    git("-c", "user.name=Ann", "-c", "user.email=ann@example.com", "commit", "--allow-empty", "-m", "Start")
+    git("worktree", "add", "../fix")
+    for name in ("fix", "shop"):
+        monkeypatch.chdir(project.parent / name)
+        command("install", "claude", "--yes")
+
+    for name in order:
+        assert server_of(project)
+        monkeypatch.chdir(project.parent / name)
+        command("uninstall", "--yes")
+
+    assert not (Path.home() / ".claude.json").exists()
+
+
+def test_client_that_has_doxa_for_this_project_is_found(command, project, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    command("install", "cursor", "--yes")
+
+    assert "Setting up cursor." in command("install").stdout
+
+
+@pytest.mark.parametrize("client", ["claude", "codex", "gemini", "cursor"])
+def test_in_the_home_folder_the_users_installation_is_not_taken_for_a_projects(command, project, monkeypatch, client):
+    monkeypatch.chdir(Path.home())
+    command("install", client, "--user", "--yes")
+    command("pins", "--space", project_of(Path.home()).space, "--add", "Mind the totals.")
+    name = "sessionStart" if client == "cursor" else "SessionStart"
+
+    started = command("hook", client, "--user", input=json.dumps({"hook_event_name": name, "session_id": "monday"}))
+
+    assert "Mind the totals." in started.stdout
+    assert health(command)[client]["installed"] == ["user"] and health(command)[client]["problem"] == ""
+
+
+def test_status_sees_a_missing_server_of_an_installation_with_flags(command, project):
+    command("install", "claude", "--yes", "--space", "shared")
+    assert "missing" not in health(command)["claude"]["problem"]
+
+    (Path.home() / ".claude.json").unlink()
+
+    assert "A part is missing" in health(command)["claude"]["problem"]
+
+
+@pytest.mark.parametrize("name", ["home/.claude/settings.json", "shop/.claude/settings.json"])
+def test_status_names_the_file_that_turns_hooks_off(command, project, name):
+    command("install", "claude", "--yes")
+    write(project.parent / name, '{"disableAllHooks": true}')
+
+    assert f"{name} turns all hooks off" in health(command)["claude"]["problem"]
+
+
+def test_comments_in_the_users_settings_are_no_problem_of_a_projects_installation(command, project):
+    write(Path.home() / ".gemini/settings.json", "// Mine.\n{}")
+    command("install", "gemini", "--yes")
+    command("hook", "gemini", input=json.dumps({"hook_event_name": "SessionStart"}))
+
+    assert health(command)["gemini"]["problem"] == ""
 
 
 def test_status_says_when_hooks_ran_and_what_is_wrong(command, project, monkeypatch):

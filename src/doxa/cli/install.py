@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from doxa.cli.config import use_space, user_file
-from doxa.cli.options import source_of, with_settings
+from doxa.cli.options import say, source_of, with_settings
 from doxa.cli.responder import respond
 from doxa.cli.transfer import import_files, print_problems
 from doxa.clients import HOOKED
@@ -42,7 +42,7 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
     will change, and asks. All else in a client's files is kept, and a second run changes nothing.
     """
     folder = Path.cwd()
-    clients = [HOOKED[name] for name in names] or list(filter(installer.is_on_this_machine, HOOKED.values()))
+    clients = [HOOKED[name] for name in names] or installer.clients_at_hand(folder)
     if not clients:
         raise DoxaError(f"No agent client was found on this machine. Install one, or name it: {', '.join(HOOKED)}.")
     scope = installer.scope_of(folder, is_users, _flags(settings))
@@ -52,7 +52,7 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
         changes = installer.plan_install(clients, scope)
         click.echo(f"Setting up {', '.join(client.name for client in clients)}.")
         _show(changes, scope)
-        saved = past.find(space, folder) if is_in_a_project else []
+        saved = past.find(space, folder, warn=say) if is_in_a_project else []
         if new := [path for path in saved if not (is_imported(space, path) or was_forgotten(space, path))]:
             click.echo(f"Take in {counted(len(new), 'saved conversation')} of this project.")
         elif not any(change.is_needed for change in changes):

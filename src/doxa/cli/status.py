@@ -9,7 +9,7 @@ import click
 from doxa import __version__
 from doxa.cli.config import project_file, use_space, user_file
 from doxa.cli.options import json_option, print_json, print_table, report_nothing, source_of, with_settings
-from doxa.hooks import health
+from doxa.hooks import health, installer
 from doxa.memory import inventory
 from doxa.memory.forget import UNFINISHED
 from doxa.projects import project_of
@@ -40,7 +40,7 @@ def status_command(settings: Settings, as_json: bool) -> None:
         with space.db.read() as tx:
             saved_kv = sum(state.size for state in kv.newest_first(tx))
     files = [str(path) for path in (user_file(), project_file(folder)) if path and path.is_file()]
-    clients = health.of_clients(folder)
+    clients = [health.of_client(client, folder) for client in installer.clients_at_hand(folder)]
     if as_json:
         facts = {"version": __version__, "store": store, "disk_bytes": disk, "kv_bytes": saved_kv, "space": held}
         facts |= {"other_spaces": others, "project_space": own, "config": files, "clients": clients}

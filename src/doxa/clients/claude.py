@@ -183,8 +183,10 @@ class Claude(Client):
         else:
             folder, server = self.home(), McpEntry(state, ("mcpServers",), entry)
             hooks = Hooks(folder / "settings.json", entries)
-        outdated = (McpEntry(scope.project / ".mcp.json", ("mcpServers",)),) if scope.project else ()
+        outdated = [McpEntry(scope.project / ".mcp.json", ("mcpServers",))] if scope.project else []
         tools = (server, Permission(hooks.path)) if scope.has_server else ()
+        # doxa's server would hide the one that the user has set up.
+        outdated += [] if scope.has_server else [server]
         return Layout(hooks, tools, folder / "skills", "Start Claude Code as usual.", outdated)
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:

@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -224,8 +224,8 @@ class Layout(NamedTuple):
     skill_folder: Path
     # What is left for the user to do.
     next_step: str
-    # Where an earlier release put the MCP server.
-    outdated: tuple[McpEntry, ...] = ()
+    # Where an earlier installation may have put an MCP server that is not to stay.
+    outdated: Sequence[McpEntry] = ()
 
     @property
     def components(self) -> tuple[Component, ...]:

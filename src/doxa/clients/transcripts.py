@@ -36,7 +36,7 @@ def read(records: Records, base: Records = ()) -> Transcript:
     unknown = [(position, type(record).__name__) for position, record in records if not isinstance(record, dict)]
     for position, record in _in_order([*base, *client.own_records(known)]):
         if not tree.read(record, position):
-            unknown.append((position, str(record.get("type") or record.get("role"))[:40]))
+            unknown.append((position, str(record.get("type") or record.get("role") or "no type")[:40]))
     return Transcript(client.describe(known), tree.branches(), unknown)
 
 

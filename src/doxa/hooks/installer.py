@@ -6,15 +6,26 @@ import shutil
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
 from platformdirs import user_state_path
 
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import Component, Exclusion, Hooks, Layout, Scope, Unreadable, UsersOwn, hook_commands
+from doxa.clients.installation import (
+    Component,
+    Exclusion,
+    Hooks,
+    Permission,
+    Scope,
+    Unreadable,
+    UsersOwn,
+    hook_commands,
+)
 from doxa.errors import DoxaError
 from doxa.projects import project_of
 
@@ -47,40 +58,40 @@ def _python() -> str:
 
 
 def plan_install(clients: Iterable[Client], scope: Scope) -> list[FileChange]:
-    wanted, outdated = list[Component](), list[Component]()
-    for client in clients:
-        usual = client.layout(scope)
-        has_server = not any(_is_users_own(one) for one in (*usual.tools, *usual.outdated))
-        layout = client.layout(scope._replace(has_server=has_server))
-        wanted += [*layout.components, *_exclusion(client, layout, scope)]
-        outdated += layout.outdated
-    return _plan(wanted, outdated)
+    found = [_components(client, scope) for client in clients]
+    return _plan([one for wanted, _ in found for one in wanted], [one for _, outdated in found for one in outdated])
 
 
 def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange]:
-    """A skill stays while another client uses it."""
-    staying = [client for client in HOOKED.values() if client not in clients and is_installed(client, scope)]
-    in_use = [component for client in staying for component in client.layout(scope).components]
-    unwanted = list[Component]()
-    for client in clients:
-        layout = client.layout(scope)
-        unwanted += [*layout.components, *layout.outdated, *_exclusion(client, layout, scope)]
-    return _plan([], [component for component in unwanted if component not in in_use])
+    """What another installation uses stays: a skill that clients share, or the server of all worktrees."""
+    checkouts: Sequence[Path | None] = project_of(scope.project).checkouts if scope.project else [None]
+    others = (
+        client.layout(scope._replace(project=checkout))
+        for client in HOOKED.values()
+        for checkout in checkouts
+        if client not in clients or checkout != scope.project
+    )
+    in_use = [_resolved(one) for layout in others if _has_hooks(layout.hooks.path) for one in layout.components]
+    unwanted = (one for client in clients for one in chain(*_components(client, scope)))
+    return _plan([], [one for one in unwanted if _resolved(one) not in in_use])
+
+
+def hook_files(client: Client, scope: Scope) -> set[Path]:
+    """In the home folder, some of a project's files would be the user's own."""
+    hooks = client.layout(scope).hooks
+    paths = {hooks.path, *(hooks.beside if isinstance(hooks, Hooks) else ())}
+    users = client.layout(scope._replace(project=None)).hooks.path.resolve() if scope.project else None
+    return {path for path in paths if path.resolve() != users}
 
 
 def is_installed(client: Client, scope: Scope) -> bool:
-    hooks = client.layout(scope).hooks
-    try:
-        if isinstance(hooks, Hooks):
-            return any(hook_commands(path, text_of(path)) for path in (hooks.path, *hooks.beside))
-        return hooks.path.is_file()
-    except (DoxaError, OSError):
-        # The client cannot read that file either.
-        return False
+    return any(map(_has_hooks, hook_files(client, scope)))
 
 
-def is_on_this_machine(client: Client) -> bool:
-    return client.home().is_dir() or bool(shutil.which(client.name))
+def clients_at_hand(folder: Path) -> list[Client]:
+    """Those that are on this machine, or that doxa is installed in for this folder's project."""
+    scope = scope_of(folder, is_users=False)
+    return [one for one in HOOKED.values() if one.home().is_dir() or shutil.which(one.name) or is_installed(one, scope)]
 
 
 def apply(changes: Sequence[FileChange], top: Path) -> None:
@@ -89,16 +100,20 @@ def apply(changes: Sequence[FileChange], top: Path) -> None:
     for path, before, *_ in changes:
         if text_of(path) != before:
             raise DoxaError(f"{path} has changed meanwhile, so doxa has changed nothing. Try again.")
-        nearest = next(place for place in (path, *path.parents) if place.exists())
-        if not os.access(nearest, os.W_OK):
-            raise DoxaError(f"{nearest} is read-only, so doxa has changed nothing. Make it writable, and try again.")
+        # A file is replaced by a new one beside it, so its folder must be writable too.
+        real = path.resolve()
+        folder = next(place for place in real.parents if place.exists())
+        if not folder.is_dir():
+            raise DoxaError(f"{folder} is not a folder, so doxa has changed nothing. Move it away, and try again.")
+        if locked := next((one for one in (real, folder) if one.exists() and not os.access(one, os.W_OK)), None):
+            raise DoxaError(f"{locked} is read-only, so doxa has changed nothing. Make it writable, and try again.")
     for path, _, after, _, copy in changes:
         if copy:
             _copy_of(path).parent.mkdir(0o700, parents=True, exist_ok=True)
             _write(_copy_of(path), copy)
         if after is not None:
             _write(path, after)
-        elif path.is_symlink() and path.suffix in (".json", ".toml"):
+        elif path.is_symlink() and path.suffix not in (".md", ".js"):
             _write(path, "{}\n" if path.suffix == ".json" else "")
         else:
             _remove(path, top)
@@ -106,23 +121,45 @@ def apply(changes: Sequence[FileChange], top: Path) -> None:
             _copy_of(path).unlink(missing_ok=True)
 
 
+def _components(client: Client, scope: Scope) -> tuple[list[Component], Sequence[Component]]:
+    """Those that belong to an installation, and those that it takes out."""
+    usual = client.layout(scope)
+    has_server = not any(_is_users_own(one) for one in (*usual.tools, *usual.outdated))
+    layout = client.layout(scope._replace(has_server=has_server))
+    return [*layout.components, *_exclusion(client, layout.components, scope)], layout.outdated
+
+
+def _has_hooks(path: Path) -> bool:
+    """A plugin is a file of doxa's alone."""
+    try:
+        return bool(hook_commands(path, text_of(path))) if path.suffix == ".json" else path.is_file()
+    except (DoxaError, OSError):
+        # The client cannot read that file either.
+        return False
+
+
+def _resolved(component: Component) -> Component:
+    return structs.replace(component, path=component.path.resolve())
+
+
 def _plan(wanted: Sequence[Component], unwanted: Sequence[Component]) -> list[FileChange]:
-    paths = dict.fromkeys(component.path for component in (*wanted, *unwanted))
-    return [
-        _change(path, [one for one in wanted if one.path == path], [one for one in unwanted if one.path == path])
-        for path in paths
-    ]
+    """Two paths may lead to one file, as where one client's folder of skills is a link to another's."""
+    paths = {component.path.resolve(): component.path for component in (*wanted, *unwanted)}
+    return [_change(path, wanted, unwanted) for path in paths.values()]
 
 
 def _change(path: Path, wanted: Sequence[Component], unwanted: Sequence[Component]) -> FileChange:
     """Removal does not bring back a file's own layout or its empty lists. A copy does, if all else is as it was."""
+    wanted, unwanted = ([one for one in some if one.path.resolve() == path.resolve()] for some in (wanted, unwanted))
     before = text_of(path)
     after, steps = _edited(before, wanted, unwanted)
     if not wanted:
         fits, _, original = (text_of(_copy_of(path)) or "").partition("\n")
         return FileChange(path, before, original if after != before and fits == _digest(after) else after, steps)
     bare = _edited(after, (), wanted)[0]
-    needs_copy = before is not None and bare != before and _edited(before, (), wanted)[0] == before
+    # A rule that allows doxa's tools may be the user's, so it is no sign of an earlier installation.
+    is_new = _edited(before, (), [one for one in wanted if not isinstance(one, Permission)])[0] == before
+    needs_copy = before is not None and bare != before and is_new
     return FileChange(path, before, after, steps, f"{_digest(bare)}\n{before}" if needs_copy else None)
 
 
@@ -145,19 +182,16 @@ def _edited(
 
 
 def _is_users_own(component: Component) -> bool:
-    text = text_of(component.path)
-    try:
-        if "doxa" in (text or ""):
-            component.edited(text, is_wanted=False)
-    except UsersOwn:
-        return True
-    return False
+    """A removal then has a step, which changes nothing."""
+    before = text_of(component.path)
+    after, steps = _edited(before, (), [component])
+    return bool(steps) and after == before
 
 
-def _exclusion(client: Client, layout: Layout, scope: Scope) -> list[Exclusion]:
+def _exclusion(client: Client, components: Iterable[Component], scope: Scope) -> list[Exclusion]:
     if not (scope.project and (git := project_of(scope.project).git_folder).is_dir()):
         return []
-    paths = dict.fromkeys(one.path for one in layout.components if one.path.is_relative_to(scope.project))
+    paths = dict.fromkeys(path for one in components if (path := one.path.resolve()).is_relative_to(scope.project))
     # Worktrees share the file, so each has its own lines.
     where = "" if scope.project == scope.main_checkout else f" in {scope.project.name}"
     lines = [f"# doxa, for {client.name}{where}", *(f"/{path.relative_to(scope.project).as_posix()}" for path in paths)]
@@ -201,7 +235,7 @@ def text_of(path: Path) -> str | None:
     """None where there is no such file."""
     try:
         return path.read_bytes().decode("utf-8")
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except UnicodeError:
         raise Unreadable(path, "is not UTF-8") from None

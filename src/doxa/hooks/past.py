@@ -5,8 +5,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -29,18 +28,18 @@ _MOST_CHARS_BY_A_DEADLINE = 2_000_000
 _taking_in = threading.Lock()
 
 
-def find(space: Space, folder: Path, deadline: float = math.inf) -> list[Path]:
+def find(space: Space, folder: Path, deadline: float = math.inf, warn: Callable[[str], object] = str) -> list[Path]:
     """The project's transcripts that have not expired, oldest first. Raises TimeoutError at the deadline."""
     days = space.settings.keep_days
     since = max(space.read(threads.expired_until), time.time() - days * 86_400 if days else 0)
-    found = (one for client in CLIENTS.values() for one in saved_by(client, folder, since, deadline))
+    found = (one for client in CLIENTS.values() for one in saved_by(client, folder, since, deadline, warn))
     return [path for _, path in sorted(found)]
 
 
 def saved_by(
-    client: Client, folder: Path, since: float = 0, deadline: float = math.inf
+    client: Client, folder: Path, since: float = 0, deadline: float = math.inf, warn: Callable[[str], object] = str
 ) -> Iterator[tuple[float, Path]]:
-    """The project's transcripts, with the time of each one's last change."""
+    """The project's transcripts, with the time of each one's last change. It warns of one that may be any project's."""
     is_own = cache(project_of(folder).owns)
     for path in (path for pattern in client.transcripts for path in client.data_folder().glob(pattern)):
         if time.monotonic() > deadline:
@@ -53,8 +52,8 @@ def saved_by(
                 yield changed, path
         except opencode.LockedError:
             raise
-        except (OSError, ValueError, DoxaError):
-            continue
+        except (OSError, ValueError, DoxaError) as error:
+            warn(f"{path} is left out: {error}")
 
 
 def note(space: Space, folder: Path, left: list[Path]) -> None:
@@ -107,12 +106,17 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
 
 
 def _folder_of(client: Client, path: Path) -> str:
+    is_broken = False
     with path.open("rb") as file:
-        for line in islice(file, _OPENING_LINES):
-            with suppress(ValueError, RecursionError):
+        for line in filter(bytes.strip, islice(file, _OPENING_LINES)):
+            try:
                 record = transcripts.decode(line)
-                if isinstance(record, dict) and (folder := client.folder_of(path, [(0, record)])):
-                    return folder
+            except (ValueError, RecursionError):
+                record, is_broken = None, True
+            if isinstance(record, dict) and (folder := client.folder_of(path, [(0, record)])):
+                return folder
+    if is_broken:
+        raise DoxaError("it has broken JSON, and names no folder. If it is this project's, give it to `doxa import`.")
     return ""
 
 
