@@ -11,15 +11,7 @@ from msgspec import structs
 
 from doxa.clients.client import Client, Saved, by_author, message_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
-from doxa.clients.installation import (
-    Hooks,
-    Layout,
-    McpEntry,
-    Permission,
-    Scope,
-    command_hooks,
-    folder_in,
-)
+from doxa.clients.installation import Folder, Hooks, Layout, McpEntry, Permission, Scope, command_hooks
 from doxa.clients.launch import BOUNDLESS, NO_KEY, Setup, Target, json_object, merged, patience_ms, take_option
 from doxa.projects import real_branch
 from doxa.records import Author, Json, Origin, Thread
@@ -43,7 +35,7 @@ _SERVED = {
 
 class Claude(Client):
     name, package, has_hooks = "claude", "@anthropic-ai/claude-code", True
-    home_variable = "CLAUDE_CONFIG_DIR"
+    home = Folder("CLAUDE_CONFIG_DIR", ".claude")
     model_flags = ("--model",)
     transcripts = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
     joins_messages = True
@@ -172,7 +164,7 @@ class Claude(Client):
         entries |= scope.server_hooks(self.name, _SERVED)
         # With `alwaysLoad`, the first request waits for the tools, and has them with no search.
         entry = {"type": "stdio", **scope.server(), "alwaysLoad": True}
-        state = folder_in(self.home_variable, "") / ".claude.json"
+        state = self.home._replace(usual="").path / ".claude.json"
         if scope.project:
             folder, root = scope.project / ".claude", scope.main_checkout or scope.project
             # These name a path on this machine, so they stay out of the files that a team shares.
@@ -181,7 +173,7 @@ class Claude(Client):
             # In a worktree, Claude Code also reads the main checkout's.
             hooks = Hooks(own, entries, beside=tuple({folder / "settings.json", root / ".claude" / own.name} - {own}))
         else:
-            folder, server = self.home(), McpEntry(state, ("mcpServers",), entry)
+            folder, server = self.home.path, McpEntry(state, ("mcpServers",), entry)
             hooks = Hooks(folder / "settings.json", entries)
         outdated = [McpEntry(scope.project / ".mcp.json", ("mcpServers",))] if scope.project else []
         tools = (server, Permission(hooks.path)) if scope.has_server else ()

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from doxa.clients.actions import Purpose
 from doxa.clients.events import Answer, Event, HookFields, Records, fields_as
-from doxa.clients.installation import Layout, Scope, folder_in
+from doxa.clients.installation import Folder, Layout, Scope
 from doxa.clients.launch import NO_KEY, Setup, Target
 from doxa.errors import DoxaError
 from doxa.records import Author, Json, Message, Thread
@@ -74,12 +74,9 @@ class Client:
     name = ""
     # The npm package that installs it, if `doxa run` can start it.
     package = ""
-    # The variable that moves its home.
-    home_variable = ""
-
-    def home(self) -> Path:
-        """The folder of the user's own settings."""
-        return folder_in(self.home_variable, f".{self.name}")
+    # The folder of the user's own settings, and that of its transcripts, if that is another.
+    home: Folder
+    data: Folder | None = None
 
     tools: ClassVar[Tools] = {}
     habits: ClassVar[Habits] = {}
@@ -95,9 +92,6 @@ class Client:
 
     # Where they lie under its data folder.
     transcripts: tuple[str, ...] = ()
-
-    def data_folder(self) -> Path:
-        return self.home()
 
     def wrote(self, record: Json) -> bool:
         return False

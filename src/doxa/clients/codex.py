@@ -8,14 +8,7 @@ from dataclasses import fields as fields_of
 
 from doxa.clients.client import Client, Saved, by_author, message_of, time_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
-from doxa.clients.installation import (
-    Hooks,
-    Layout,
-    McpEntry,
-    Scope,
-    Setting,
-    command_hooks,
-)
+from doxa.clients.installation import Folder, Hooks, Layout, McpEntry, Scope, Setting, command_hooks
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, Setup, Target, patience_ms
 from doxa.records import Author, Json, Origin, Thread
 from doxa.settings import BEHIND_PROXY, Settings, variable
@@ -46,7 +39,7 @@ _COPYING_SECONDS = 1
 
 class Codex(Client):
     name, package, has_hooks, model_flags = "codex", "@openai/codex", True, ("--model", "-m")
-    home_variable = "CODEX_HOME"
+    home = Folder("CODEX_HOME", ".codex")
     transcripts = ("sessions/**/rollout-*.jsonl", "archived_sessions/**/rollout-*.jsonl")
     skips_untrusted_hooks = True
 
@@ -159,7 +152,7 @@ class Codex(Client):
         return given.event(thread, transcript)
 
     def layout(self, scope: Scope) -> Layout:
-        folder = scope.project / ".codex" if scope.project else self.home()
+        folder = scope.project / ".codex" if scope.project else self.home.path
         command = scope.hook_for_a_shell(self.name)
         entries = command_hooks(_SERVED, command) | command_hooks(["SessionEnd"], command, _END_SECONDS)
         settings = (variable(setting.name) for setting in fields_of(Settings))

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from doxa.clients.client import Client, Saved
 from doxa.clients.events import Records, text_of
+from doxa.clients.installation import Folder
 from doxa.records import Author, Json, Message, Part, Thread
 
 
 class Copilot(Client):
     name, transcripts = "copilot", ("session-state/*/events.jsonl", "session-state/*.jsonl")
-    home_variable = "COPILOT_HOME"
+    home = Folder("COPILOT_HOME", ".copilot")
 
     def wrote(self, record: Json) -> bool:
         return "data" in record and "." in str(record.get("type"))

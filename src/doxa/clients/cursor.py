@@ -2,11 +2,9 @@
 
 import re
 
-from msgspec import Struct
-
 from doxa.clients.client import Client
-from doxa.clients.events import Answer, Event, Moment, fields_as, misfit, output_of, text_of
-from doxa.clients.installation import HOOK_SECONDS, Hooks, Layout, McpEntry, Scope
+from doxa.clients.events import Answer, Event, HookFields, Moment, fields_as, misfit, output_of, text_of
+from doxa.clients.installation import HOOK_SECONDS, Folder, Hooks, Layout, McpEntry, Scope
 from doxa.records import Json, Message, Part, Thread
 
 _EVENTS = (
@@ -23,18 +21,15 @@ _MOMENTS: dict[str, Moment] = {
 _LEAVE: dict[str, Json] = {"beforeSubmitPrompt": {"continue": True}, "beforeReadFile": {"permission": "allow"}}
 
 
-class _Fields(Struct, frozen=True, kw_only=True):
-    hook_event_name: str = ""
+class _Fields(HookFields, frozen=True, kw_only=True):
     conversation_id: str | None = None
-    session_id: str | None = None
     # Its hooks may run in another folder than these.
     workspace_roots: list[str] | None = None
-    cwd: str | None = None
-    prompt: str | None = None
 
 
 class Cursor(Client):
     name, has_hooks = "cursor", True
+    home = Folder("", ".cursor")
 
     tools = {"edit": "searchreplace", "run": "runterminalcmd"}
 
@@ -47,8 +42,8 @@ class Cursor(Client):
         messages = _messages(fields)
         call, output = (message.parts[0] for message in messages) if messages[1:] else (None, None)
         return Event(
-            name=given.hook_event_name,
-            moment=_MOMENTS.get(given.hook_event_name, ""),
+            name=given.hook_event_name or "",
+            moment=_MOMENTS.get(given.hook_event_name or "", ""),
             thread=Thread(client=self.name, session=session, folder=folder),
             messages=messages,
             call=call,
@@ -62,7 +57,7 @@ class Cursor(Client):
         return context | _LEAVE.get(event.name, {})
 
     def layout(self, scope: Scope) -> Layout:
-        folder = scope.project / ".cursor" if scope.project else self.home()
+        folder = scope.project / ".cursor" if scope.project else self.home.path
         handler = scope.hook_for_a_shell(self.name, by_powershell=False) | {"timeout": HOOK_SECONDS}
         entry = {"type": "stdio"} | scope.server("${workspaceFolder}")
         return Layout(

@@ -6,15 +6,7 @@ from typing import Any
 
 from doxa.clients.client import Client, Saved, by_author
 from doxa.clients.events import Records, text_of
-from doxa.clients.installation import (
-    HOOK_SECONDS,
-    Hooks,
-    Layout,
-    McpEntry,
-    Scope,
-    command_hooks,
-    folder_in,
-)
+from doxa.clients.installation import HOOK_SECONDS, Folder, Hooks, Layout, McpEntry, Scope, command_hooks
 from doxa.records import Json, Message, Origin, Part, Thread, dump
 
 _EVENTS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")
@@ -24,7 +16,7 @@ _KINDS = ("user", "gemini", "info", "warning", "error")
 
 class Gemini(Client):
     name, has_hooks, skips_untrusted_hooks = "gemini", True, True
-    home_variable = "GEMINI_CLI_HOME"
+    home = Folder("GEMINI_CLI_HOME", "", ".gemini")
     # Its event for a compaction comes before every request, whether or not one follows.
     compacts_unannounced = True
     transcripts = ("tmp/*/chats/session-*.jsonl",)
@@ -35,9 +27,6 @@ class Gemini(Client):
         "header": r"<untrusted_context>\n(?:Output: )?",
         "footer": r"(?:\nProcess Group PGID: \d+)?\n</untrusted_context>\Z",
     }
-
-    def home(self) -> Path:
-        return folder_in(self.home_variable, "") / ".gemini"
 
     def wrote(self, record: Json) -> bool:
         is_message = record.get("type") in _KINDS and {"id", "timestamp", "content"} <= record.keys()
@@ -90,7 +79,7 @@ class Gemini(Client):
         return (transcript.parent.parent / ".project_root").read_text("utf-8").strip()
 
     def layout(self, scope: Scope) -> Layout:
-        settings = (scope.project / ".gemini" if scope.project else self.home()) / "settings.json"
+        settings = (scope.project / ".gemini" if scope.project else self.home.path) / "settings.json"
         entries = command_hooks(_EVENTS, scope.hook_for_a_shell(self.name), 1000 * HOOK_SECONDS)
         server = McpEntry(settings, ("mcpServers",), scope.server() | {"trust": True})
         return Layout(

@@ -161,6 +161,18 @@ class WholeFile(Struct, frozen=True):
 Component = Hooks | McpEntry | Permission | Setting | Exclusion | WholeFile
 
 
+class Folder(NamedTuple):
+    """One of a client's own. It is `inside` the folder that a variable names, or else the `usual` one in the home."""
+
+    variable: str
+    usual: str
+    inside: str = ""
+
+    @property
+    def path(self) -> Path:
+        return Path(os.environ.get(self.variable) or Path.home() / self.usual) / self.inside
+
+
 class Scope(NamedTuple):
     # The project's checkout. None stands for all of the user's projects.
     project: Path | None
@@ -235,11 +247,6 @@ class Layout(NamedTuple):
 def command_hooks(events: Iterable[str], command: Document, timeout: int = HOOK_SECONDS) -> dict[str, Document]:
     """Hooks that each start `doxa hook`."""
     return {event: {"hooks": [{"type": "command", **command, "timeout": timeout}]} for event in events}
-
-
-def folder_in(name: str, in_home: str) -> Path:
-    """The folder that a variable names, or else its usual place."""
-    return Path(os.environ.get(name) or Path.home() / in_home)
 
 
 def _member(path: Path, settings: Document, key: str, kind: type) -> Any:

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, structs
 
 from doxa.clients.client import Client, Saved
 from doxa.clients.events import Answer, Event, HookFields, Moment, Records, fields_as
-from doxa.clients.installation import Layout, McpEntry, Scope, folder_in
+from doxa.clients.installation import Folder, Layout, McpEntry, Scope
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, json_object, merged
 from doxa.records import Json, Message, Origin, Part, Role, Thread, dump
 
@@ -32,7 +31,8 @@ class _Fields(HookFields, frozen=True, kw_only=True):
 
 class Opencode(Client):
     name, package, has_hooks, model_flags = "opencode", "opencode-ai", True, ("--model", "-m")
-    home_variable = "XDG_CONFIG_HOME"
+    home = Folder("XDG_CONFIG_HOME", ".config", "opencode")
+    data = Folder("XDG_DATA_HOME", ".local/share", "opencode")
     transcripts = ("opencode*.db",)
     quotation_mark = '"'
 
@@ -56,12 +56,6 @@ class Opencode(Client):
         "cut": r"\(line truncated",
         "refusal": r"oldString not found|The user rejected|Tool execution aborted|You must read ",
     }
-
-    def home(self) -> Path:
-        return folder_in(self.home_variable, ".config") / "opencode"
-
-    def data_folder(self) -> Path:
-        return folder_in("XDG_DATA_HOME", ".local/share") / "opencode"
 
     def wrote(self, record: Json) -> bool:
         return "info" in record and ("parts" in record or "messages" in record)
@@ -115,7 +109,7 @@ class Opencode(Client):
         return bookmark | ({"memory": answer.text} if answer.text else {})
 
     def layout(self, scope: Scope) -> Layout:
-        folder = scope.project / ".opencode" if scope.project else self.home()
+        folder = scope.project / ".opencode" if scope.project else self.home.path
         empty = {"$schema": "https://opencode.ai/config.json"}
         outdated = McpEntry((scope.project or folder) / "opencode.json", ("mcp",), empty=empty)
         hooks = scope.plugin(folder / "plugins/doxa.js", self.name)

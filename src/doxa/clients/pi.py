@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 
 from doxa.clients.client import Client, Saved, by_author
 from doxa.clients.events import Records
-from doxa.clients.installation import Layout, Scope, folder_in
+from doxa.clients.installation import Folder, Layout, Scope
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, take_option
 from doxa.records import IMAGE_TOKENS, Json, Message, Part, Role, Thread, dump
 
@@ -23,7 +22,7 @@ _BOOKKEEPING = (
 
 class Pi(Client):
     name, package, model_flags = "pi", "@earendil-works/pi-coding-agent", ("--model",)
-    home_variable = "PI_CODING_AGENT_DIR"
+    home = Folder("PI_CODING_AGENT_DIR", ".pi/agent")
     transcripts, has_hooks, skips_untrusted_hooks = ("sessions/*/*.jsonl",), True, True
 
     habits = {
@@ -32,9 +31,6 @@ class Pi(Client):
         "file continues": r"\n\n[\[(](?:\d+ more lines in file|Showing lines \d+).*\Z",
         "cut": r"Full output: \S+\]",
     }
-
-    def home(self) -> Path:
-        return folder_in(self.home_variable, ".pi/agent")
 
     def wrote(self, record: Json) -> bool:
         kind = record.get("type")
@@ -53,7 +49,7 @@ class Pi(Client):
         return Thread(client=self.name, session=session, folder=folder, title=title)
 
     def layout(self, scope: Scope) -> Layout:
-        folder = scope.project / ".pi" if scope.project else self.home()
+        folder = scope.project / ".pi" if scope.project else self.home.path
         next_step = "Start pi, and trust this folder." if scope.project else "Start pi as usual."
         return Layout(scope.plugin(folder / "extensions/doxa.js", self.name), (), scope.shared_skills, next_step)
 

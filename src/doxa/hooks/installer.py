@@ -47,7 +47,7 @@ class FileChange(NamedTuple):
 
 def scope_of(folder: Path, is_users: bool, flags: tuple[str, ...] = ()) -> Scope:
     project = project_of(folder)
-    homes = tuple(client.home_variable for client in CLIENTS.values() if client.home_variable)
+    homes = tuple(client.home.variable for client in CLIENTS.values() if client.home.variable)
     return Scope(None if is_users else project.checkout, flags, project.root, python=_python(), home_variables=homes)
 
 
@@ -91,7 +91,7 @@ def is_installed(client: Client, scope: Scope) -> bool:
 def clients_at_hand(folder: Path) -> list[Client]:
     """Those that are on this machine, or that doxa is installed in for this folder's project."""
     scope = scope_of(folder, is_users=False)
-    return [one for one in HOOKED.values() if one.home().is_dir() or shutil.which(one.name) or is_installed(one, scope)]
+    return [c for c in HOOKED.values() if c.home.path.is_dir() or shutil.which(c.name) or is_installed(c, scope)]
 
 
 def apply(changes: Sequence[FileChange], top: Path) -> None:

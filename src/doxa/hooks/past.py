@@ -41,7 +41,7 @@ def saved_by(
 ) -> Iterator[tuple[float, Path]]:
     """The project's transcripts, with the time of each one's last change. It warns of one that may be any project's."""
     is_own = cache(project_of(folder).owns)
-    for path in (path for pattern in client.transcripts for path in client.data_folder().glob(pattern)):
+    for path in (path for pattern in client.transcripts for path in (client.data or client.home).path.glob(pattern)):
         if time.monotonic() > deadline:
             raise TimeoutError
         try:
