@@ -5,13 +5,11 @@ import sys
 import click
 from msgspec import structs
 
-from doxa.cli.options import MEMORY, json_option, print_json, with_settings
+from doxa.cli.options import MEMORY, confirm, is_agreed, json_option, print_json, with_settings, yes_option
 from doxa.errors import DoxaError
 from doxa.memory.forget import Target, forget, held_elsewhere
 from doxa.settings import Settings
 from doxa.space import Space, opened
-
-_YES = ("y", "yes")
 
 
 @click.command("forget")
@@ -19,7 +17,7 @@ _YES = ("y", "yes")
 @click.option("--claim", help="Forget this one claim, and no text.")
 @click.option("--thread", help="Forget this whole thread.")
 @click.option("--all", "whole_space", is_flag=True, help="Forget the whole space.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@yes_option
 @click.option("--dry-run", is_flag=True, help="Only show what would go.")
 @with_settings(*MEMORY)
 @json_option
@@ -57,19 +55,8 @@ def forget_command(
 def _ask(space: Space, target: Target) -> None:
     """Each copy in another letter case gets its own preview, and goes if the user says so."""
     click.echo(preview := forget(space, target, dry_run=True), err=True)
-    if not (answer := _answer_to("This cannot be undone. Go on?")):
-        raise DoxaError("Nothing was forgotten: there was no answer. Add --yes to go on without one.")
-    if answer not in _YES:
-        click.echo("Nothing was forgotten.", err=True)
-        raise click.exceptions.Exit(1)
+    confirm("This cannot be undone. Go on?", "Nothing was forgotten")
     for copy in preview.other_cases:
         click.echo(structs.replace(forget(space, Target.of(copy), dry_run=True), warning="", other_cases=[]), err=True)
-        if _answer_to(f"Forget {copy!r} too?") in _YES:
+        if is_agreed(f"Forget {copy!r} too?"):
             forget(space, Target.of(copy))
-
-
-def _answer_to(question: str) -> str:
-    """Nothing, where the input has ended."""
-    click.echo(f"{question} [y/N] ", err=True, nl=False)
-    line = sys.stdin.readline()
-    return line.strip().lower() or line

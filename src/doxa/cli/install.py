@@ -1,7 +1,6 @@
 """`doxa install`, `doxa uninstall` and `doxa hook`."""
 
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import click
 
 from doxa.cli.config import use_space, user_file
-from doxa.cli.options import say, source_of, with_settings
+from doxa.cli.options import confirm, say, source_of, with_settings, yes_option
 from doxa.cli.responder import respond
 from doxa.cli.transfer import import_files, print_problems
 from doxa.clients import HOOKED
@@ -27,13 +26,12 @@ from doxa.text import counted
 
 _clients = click.argument("names", nargs=-1, type=click.Choice(list(HOOKED)), metavar="[CLIENT]...")
 _scope = click.option("--user/--project", "is_users", help="For all your projects, or for this one (the default).")
-_yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 @click.command("install")
 @_clients
 @_scope
-@_yes
+@yes_option
 @with_settings("data", "space", is_for_a_project=True)
 def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, yes: bool) -> None:
     """Give your agent clients a memory with no proxy, and fill it with this project's past conversations.
@@ -71,7 +69,7 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
 @click.command("uninstall")
 @_clients
 @_scope
-@_yes
+@yes_option
 def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None:
     """Take out of CLIENT's files, or of all clients', what `doxa install` put there. What doxa has stored stays."""
     scope = installer.scope_of(Path.cwd(), is_users)
@@ -139,13 +137,6 @@ def _is_tracked(path: Path) -> bool:
 
 
 def _carry_out(changes: Sequence[FileChange], scope: Scope, yes: bool) -> None:
-    try:
-        is_agreed = yes or click.confirm("Go ahead?")
-    except click.Abort:
-        if sys.stdin.isatty():
-            raise
-        raise DoxaError("No answer came, so nothing was changed. To go ahead unasked, add --yes.") from None
-    if not is_agreed:
-        click.echo("Nothing was changed.")
-        click.get_current_context().exit(1)
+    if not yes:
+        confirm("Go ahead?", "Nothing was changed")
     installer.apply([change for change in changes if change.is_needed], scope.project or Path.home())

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from doxa.cli.config import read_config
+from doxa.errors import DoxaError
 from doxa.projects import project_of
 from doxa.settings import Settings, flag, from_environment, variable
 
@@ -28,6 +29,7 @@ NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 def with_settings(*names: str, is_for_a_project: bool = False) -> Callable[[Command], Command]:
@@ -91,6 +93,21 @@ def _usual_space(settings: Settings, own: str) -> str:
 def say(line: str) -> None:
     """To the person, and not into a pipe."""
     click.echo(f"doxa: {line}", err=True)
+
+
+def is_agreed(question: str) -> bool | None:
+    """None where the input has ended."""
+    click.echo(f"{question} [y/N] ", err=True, nl=False)
+    return answer.strip().lower() in ("y", "yes") if (answer := sys.stdin.readline()) else None
+
+
+def confirm(question: str, otherwise: str) -> None:
+    """Ends the command unless the person agrees."""
+    if (answer := is_agreed(question)) is None:
+        raise DoxaError(f"{otherwise}: there was no answer. Add --yes to go on without one.")
+    if not answer:
+        click.echo(f"{otherwise}.", err=True)
+        raise click.exceptions.Exit(1)
 
 
 def report_nothing(space: "Space", message: str = "") -> None:

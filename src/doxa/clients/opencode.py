@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from doxa.clients.client import Client, Saved
 from doxa.clients.events import Answer, Event, HookFields, Moment, Records, fields_as
@@ -13,14 +13,10 @@ from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setu
 from doxa.records import Json, Message, Origin, Part, Role, Thread, dump
 
 
-class _Bookmark(Struct, frozen=True):
-    position: int
-
-
 class _Fields(HookFields, frozen=True, kw_only=True):
     # From the bookmark on.
     messages: list[Any]
-    bookmark: _Bookmark | None = None
+    bookmark: dict[str, int] | None = None
     since: str = ""
     is_subagent: bool
     parent: str = ""
@@ -92,7 +88,7 @@ class Opencode(Client):
 
     def event(self, fields: Json) -> Event:
         given = fields_as(_Fields, fields)
-        records = list(enumerate(given.messages, given.bookmark.position if given.bookmark else 0))
+        records = list(enumerate(given.messages, (given.bookmark or {}).get("position", 0)))
         origin: Origin | None = "parent" if given.is_subagent else None
         said = Thread(origin=origin, folder=given.cwd or "", title=given.title)
         event = given.event(self._thread(given.session_id or "", given.parent).updated(said), None)
