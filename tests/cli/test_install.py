@@ -32,8 +32,8 @@ USERS_FILES = {
     ".mcp.json": '\ufeff{\r\n\t"mcpServers": {\r\n\t\t"docs": {\r\n\t\t\t"command": "docs"\r\n\t\t}\r\n\t}\r\n}\r\n',
     ".codex/config.toml": '# Mine.\nmodel = "m"  # the best\n\n[mcp_servers.docs]\ncommand = "docs"\n\n[tui]\nx = 1\n',
     "opencode.json": '{\n  "$schema": "https://opencode.ai/config.json",\n  "theme": "dark"\n}\n',
-    ".gemini/settings.json": '{"tools": {"allowed": ["a", "b"]}, "mcpServers": {}}',
-    ".git/info/exclude": "*.log",
+    ".gemini/settings.json": '{"tools": {"allowed": ["a", "\\udc80"]}, "mcpServers": {}}',
+    ".git/info/exclude": b"# Caf\xe9\n*.log",
     ".cursor/hooks.json": json.dumps({"version": 1, "hooks": {"postToolUse": [{"command": "./audit"}]}}, indent=2),
 }
 
@@ -112,6 +112,7 @@ def test_users_own_settings_are_kept_and_come_back_byte_for_byte(command, projec
 
     assert json.loads((project / HOOKS).read_bytes())["hooks"]["PostToolUse"][0] == OWN_HOOK
     assert set(tomllib.loads((project / ".codex/config.toml").read_text())["mcp_servers"]) == {"docs", "doxa"}
+    assert json.loads((project / ".gemini/settings.json").read_text("utf-8"))["tools"]["allowed"] == ["a", "\udc80"]
     for client in HOOKED:
         command("uninstall", client, "--yes")
     assert tree(project) == before

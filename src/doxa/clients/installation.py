@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from doxa.errors import DoxaError
 from doxa.patterns import deferred
-from doxa.text import hashed
+from doxa.text import hashed, to_bytes
 
 Document = dict[str, Any]
 
@@ -154,7 +154,7 @@ class WholeFile(Struct, frozen=True):
         return self._sealed(self.opening + "\n".join(texts)) if is_wanted else None
 
     def _sealed(self, text: str) -> str:
-        seal = f"{_SEAL} {hashed(text.encode(), 4).hex()}"
+        seal = f"{_SEAL} {hashed(to_bytes(text), 4).hex()}"
         return f"{text}<!-- {seal} -->\n" if self.path.suffix == ".md" else f"{text}// {seal}\n"
 
 
@@ -310,13 +310,15 @@ def _without_own(entry: Any) -> list[Any]:
 
 
 def _parsed(path: Path, text: str | None) -> Document:
-    text = (text or "").removeprefix(_BOM)
     try:
+        text = (text or "").encode().decode("utf-8-sig")
         if path.suffix == ".toml":
             import tomlkit
 
             return tomlkit.parse(text.replace("\r\n", "\n"))
         settings = json.loads(text, object_pairs_hook=_each_key_once) if text.strip() else {}
+    except UnicodeError:
+        raise Unreadable(path, "is not UTF-8") from None
     except (ValueError, RecursionError) as error:
         form = "TOML" if path.suffix == ".toml" else "JSON without comments"
         raise Unreadable(path, f"is not valid {form} ({error})") from None
@@ -348,6 +350,8 @@ def _edited(
 
 
 def _in_the_style_of(old: str, new: str) -> str:
+    # Half a surrogate pair, which JSON can hold, goes back as the escape that it came as.
+    new = new.encode("utf-8", "backslashreplace").decode()
     new = new.replace("\n", "\r\n") if "\r\n" in old else new
     return _BOM * old.startswith(_BOM) + new + old[len(old.rstrip()) :]
 

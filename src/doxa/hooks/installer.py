@@ -16,16 +16,7 @@ from platformdirs import user_state_path
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import (
-    Component,
-    Exclusion,
-    Hooks,
-    Permission,
-    Scope,
-    Unreadable,
-    UsersOwn,
-    hook_commands,
-)
+from doxa.clients.installation import Component, Exclusion, Hooks, Permission, Scope, UsersOwn, hook_commands
 from doxa.errors import DoxaError
 from doxa.projects import project_of
 
@@ -216,8 +207,7 @@ def _write(path: Path, text: str) -> None:
         draft.touch(exist_ok=False)
         if path.exists():
             shutil.copymode(path, draft)
-        # Half a surrogate pair, which JSON can hold, goes back as the escape that it came as.
-        draft.write_bytes(text.encode("utf-8", "backslashreplace"))
+        draft.write_bytes(text.encode("utf-8", "surrogateescape"))
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -232,10 +222,8 @@ def _remove(path: Path, top: Path) -> None:
 
 
 def text_of(path: Path) -> str | None:
-    """None where there is no such file."""
+    """None where there is no such file. git's own may be in any encoding, so every byte is kept."""
     try:
-        return path.read_bytes().decode("utf-8")
+        return path.read_bytes().decode("utf-8", "surrogateescape")
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except UnicodeError:
-        raise Unreadable(path, "is not UTF-8") from None
