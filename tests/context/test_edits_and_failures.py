@@ -127,3 +127,29 @@ def test_compilers_complaint_has_a_cure_only_where_more_was_done_than_to_edit_th
 
 def test_run_that_passes_only_through_another_filter_is_no_cure(project):
     assert not told_again(project, BLOCKED.format(1), "Done.", run("go test ./... | wc -l", "14"))
+
+
+def test_second_line_of_an_error_that_was_answered_brings_no_other_cure(project):
+    error = "Exit code 1\nfatal: Unable to create 'state.lock': File exists.\nerror: another deploy holds the lock"
+    earlier = project.conversation("2026-05-04")
+    earlier.turn("Deploy.", "A stale lock blocked the deploy, so I removed the file.", run("make deploy", error))
+    earlier.turn("Why does that lock file exist each time?", "I ran two deploys at once, and the fix is to queue them.")
+    now = project.conversation()
+
+    assert "queue them" in now.at_failure("make deploy", error)
+    assert not now.at_failure("make deploy", error)
+
+
+def test_way_round_an_error_comes_before_later_reports_of_it(project):
+    cause = "The sandbox blocks every bind to a TCP port."
+    for day, reply in enumerate([f"{cause} I'm rerunning them outside of it.", cause, f"Again: {cause}"], 1):
+        project.conversation(f"2026-05-0{day}").turn(f"Test part {day}.", reply, run("go test", BLOCKED.format(day)))
+
+    assert "outside of it" in project.conversation().at_failure("go test", BLOCKED.format(9))
+
+
+@pytest.mark.parametrize(("ending", "is_told"), [("so I can mend it", False), ("because a sandbox forbids it", True)])
+def test_word_that_the_model_will_look_into_an_error_does_not_explain_it(project, ending, is_told):
+    reply = f"I'm inspecting the bind of the TCP listener, {ending}."
+
+    assert bool(told_again(project, BLOCKED.format(1), reply)) is is_told

@@ -482,7 +482,6 @@ def test_prompt_gets_the_row_that_it_asks_for_until_the_table_is_edited(project)
     "gap",
     [
         "One remaining gap is that the invoice importer rejects XML.",
-        "The invoice importer probably rejects XML.",
         "The invoice importer rejects XML, which I can change.",
     ],
 )

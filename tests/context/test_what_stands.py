@@ -282,3 +282,31 @@ def test_pasted_log_asks_for_no_row(project):
     today = project.conversation().turn("Look at the prices.", "Seen.", ("Read", prices, {"file_path": "/shop/p.csv"}))
 
     assert '"writing"' not in today.at_prompt("Make this quieter:\nwriting: 100% of sku-0311")
+
+
+def test_fault_that_a_turn_concedes_comes_with_the_files_that_it_then_changed(project):
+    earlier = project.conversation("2026-05-04").turn("The mirror upload stalls.", "The fix: the mirror retries.")
+    earlier.user("It does not.")
+    earlier.reply("You're right, the mirror never retries an upload.")
+    tool, output, arguments = edit("/shop/mirror.py")
+    earlier.call(tool, output, **arguments)
+    earlier.turn("Thanks.", "Welcome.")
+
+    told = project.conversation().at_prompt("The mirror upload stalls again.")
+
+    assert "never retries an upload. (mirror.py has changed since)" in told
+
+
+def test_old_guess_is_told_only_to_who_asks(project):
+    guess = "The short monthly invoices suggest that the export may be rounding."
+    project.conversation("2026-05-04").turn("Look at the short invoices.", f"The export has 50 rows a page. {guess}")
+
+    assert "rounding" not in project.conversation().at_prompt("The monthly export has short invoices again.")
+    assert "rounding" in project.recall("monthly export short invoices")
+
+
+@pytest.mark.parametrize(("opening", "is_told"), [("", True), ("No wait, ", False), ("no, ", False)])
+def test_objection_to_the_last_reply_is_about_this_conversation(shop, opening, is_told):
+    today = shop.conversation().turn("Hello.", "Hello.")
+
+    assert bool(today.at_prompt(f"{opening}the invoices are short in the monthly export")) is is_told

@@ -30,6 +30,9 @@ _EXPLAINS = deferred(
 _OF_A_RUN = deferred(
     r"\b(?:fail|tests?\b|build|command|sandbox|re-?run|retry|lint|compil|permission|shell|install)", re.IGNORECASE
 )
+_ONLY_LOOKS = deferred(
+    r"(?i)(?:I['’](?:m|ll)|let me) (?:now )?(?:check|inspect|look|read|search|investigat|trac)(?!.*\bbecause\b)"
+)
 _OF_ANY_ERROR = {*terms("error failed fatal panic"), *EVERYDAY}
 _ASKS_WHY = deferred(r"\b(?:why|how come|what caus)", re.IGNORECASE)
 _PLACES, _OF_A_COMPILER = deferred(r"(?<!\S)(?:\S+\.\w+:\d+:|\S*/)"), deferred(r"\s*\S+\.\w+:\d+:\d+: ")
@@ -52,10 +55,14 @@ class _Remedy(Struct, frozen=True):
 
 def cures(quoter: Quoter, room: int) -> Iterator[Item]:
     """For the errors of a failure, or of a pasted text."""
-    text, said = quoter.occasion.text, set[str]()
+    text, said, answered = quoter.occasion.text, set[str](), set[int]()
     for signature, (start, stop) in errors_in(text).items():
         failures = quoter.space.read(turns.anchored, "failure", signature, 4 * _OCCURRENCES)
-        if not (met := [one for one in failures if not quoter.is_own(one.thread)]):
+        met = [one for one in failures if not quoter.is_own(one.thread)]
+        if f"cure {signature}" in quoter.occasion.known:
+            answered.update(one.seq for one in met)
+        # Lines that have always come together are one error.
+        if answered.issuperset(one.seq for one in met):
             continue
         error = _terms_of(text[start:stop])
         remedies = list(islice(_standing_remedies(quoter, met, error), 2))
@@ -65,11 +72,10 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
             lines = "\n".join(one.text for one in diagnoses)
             yield Item.of("cure", lines, f"cure {signature}", diagnoses[0].source, "a turn was about the same error")
             return
-        if f"cure {signature}" in quoter.occasion.known:
-            continue
         for number, remedy in enumerate(remedies):
             if said.isdisjoint(remedy.lines) and (remedy.worth > 1 or not number):
                 said.update(remedy.lines)
+                answered.update(one.seq for one in met)
                 # The model can then see for itself whether it is the same. `recall` shows the whole output anyway.
                 earlier = quoter.clean(quoter.span(remedy.failure), _ERROR_CHARS)
                 is_shown = bool(number) or quoter.is_asked
@@ -134,7 +140,7 @@ def _remedy(quoter: Quoter, failure: Excerpt, turn: Turn, error: set[str]) -> _R
         for start, stop, _ in findings.sentences(block.text[:3000])
         if not (text := block.text[start:stop]).endswith(":")
         # A review's finding says what is wrong for now.
-        if not findings.is_a_review(block.text[:stop].rpartition("\n")[2])
+        if not (findings.is_a_review(block.text[:stop].rpartition("\n")[2]) or _ONLY_LOOKS.match(text))
     ]
     worth, lines, steps = 0.0, [], list(_steps_to(quoter, passed, failure, turn)) if passed else []
     # Where the command never passed, the model may have turned to other work.
@@ -144,6 +150,8 @@ def _remedy(quoter: Quoter, failure: Excerpt, turn: Turn, error: set[str]) -> _R
         following = [(at, text) for _, other, at, text in sentences if other is block and at >= start][:2]
         said = in_their_setting(quoter, block, {at: quoter.clean(text, _SENTENCE_CHARS) for at, text in following})
         lines.append(quoter.line(block, said, len(said)))
+        # An explanation with the way round the error beats one that only reports it.
+        worth += _LEAST_WORTH * any(findings.intends(text) for _, text in following)
     return _Remedy(worth + len(steps), failure, turn, lines + steps, bool(steps))
 
 

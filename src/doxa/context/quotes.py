@@ -127,7 +127,11 @@ class Quoter:
             source, said = self.block(later.seq), self.clean(self.span(later), _CORRECTION_CHARS)
             if source.id in self.told:
                 return line + wording.ruled_out_since(source.id)
-            return f"{line}\n{wording.speaker(source.author, 'later')} {source.id}: {said}"
+            # A turn that concedes a fault on its way usually mends it before it ends.
+            changes = (one for one in self.excerpts(block.thread, ["change"]) if one.turn == later.turn)
+            mended = sorted({self.clean(one.anchor, 80) for one in changes if one.seq > later.seq})
+            speaker = wording.speaker(source.author, "later")
+            return f"{line}\n{speaker} {source.id}: {said}{wording.changed_since(mended)}"
         return line
 
     def marked(self, text: str) -> str:

@@ -45,7 +45,9 @@ _POINTS_BACK = deferred(
     re.IGNORECASE,
 )
 _POINTS_HERE = deferred(
-    r"\b(?:option \w|(?:point|step|item|finding) \d|your (?:plan|list|suggestion|proposal))\b", re.IGNORECASE
+    r"\b(?:option \w|(?:point|step|item|finding) \d|your (?:plan|list|suggestion|proposal))\b"
+    r"|\A\W*(?:no(?:pe)?[,.!]|(?:no )?wait[,.!])",
+    re.IGNORECASE,
 )
 _POLITE_ORDER = deferred(r"\b(?:can|could|would) (?:you|we)\b", re.IGNORECASE)
 # The chores of any project, and the parts of any link.

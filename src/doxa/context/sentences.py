@@ -211,7 +211,8 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
         return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
     # On the way to its last reply, a model mostly says what it is about to do.
     is_on_the_way = block.kind == "text" and (turn.outcome not in (0, block.seq) or findings.intends(sentence))
-    if is_unasked and ((is_on_the_way and not findings.is_verdict(sentence)) or quoter.is_stale(turn, block, sentence)):
+    is_in_doubt = findings.guesses(sentence) or (is_on_the_way and not findings.is_verdict(sentence))
+    if is_unasked and (is_in_doubt or quoter.is_stale(turn, block, sentence)):
         return False
     syntax = _COMMAND if is_unasked else _ARGUMENT
     return not (_STUB.search(sentence) or (block.kind == "call" and syntax.match(sentence)))

@@ -101,13 +101,13 @@ _PROPOSES = deferred(
 )
 _GUESSES = deferred(
     r"\b(?:maybe|perhaps|possibly|probably|(?:most )?likely (?:\w+ )?(?:cause|culprit|explanation)|suspect|my guess"
-    r"|hypothes[ie]s|(?:might|may|could) be)\b"
+    r"|hypothes[ie]s|suggests|(?:might|may|could) be)\b"
 )
 _STANDS_OPEN = deferred(
     r"\b(?:remaining (?:\w+ )?(?:work|issue|item|step|risk)s?|(?:remaining|main|known|biggest) gaps?|currently|not yet"
     r"|for now|right now|so far|at the moment|next (?:\w+ )?step|stopping point|uncommitted"
     r"|still[ -](?:\w+ )?(?:open|missing|needs?|fails?|to do)"
-    r"|i can|i could|let me know|follow-up that|option \w|one of (?:these|the following)|suggests?)\b"
+    r"|i can|i could|let me know|follow-up that|option \w|one of (?:these|the following)|suggest)\b"
 )
 _SEVERITY = deferred(r"^[-*#\d. ]*(?:critical|high|medium|low)\**:", re.IGNORECASE | re.MULTILINE)
 _LINE = deferred(r"\S(?:[^\n]*\S)?")
@@ -167,7 +167,11 @@ def is_verdict(sentence: str) -> bool:
 
 def is_unsettled(sentence: str) -> bool:
     """A guess, an intention or an offer. Read out of its place, it passes for what was so."""
-    return bool(_GUESSES.search(sentence.lower())) or intends(sentence)
+    return guesses(sentence) or intends(sentence)
+
+
+def guesses(sentence: str) -> bool:
+    return bool(_GUESSES.search(sentence.lower()))
 
 
 def intends(sentence: str) -> bool:
