@@ -3,8 +3,11 @@
     npm install --prefix DIR @anthropic-ai/claude-code @openai/codex opencode-ai @google/gemini-cli \\
         @earendil-works/pi-coding-agent
     npm install --prefix OTHER @opencode/cli
+    hf download HuggingFaceTB/SmolLM2-135M-Instruct tokenizer.json
     unshare -rn sh -c 'ip link set lo up &&
         python -m benchmarks.hooked_clients DIR/node_modules/.bin --opencode2 OTHER/node_modules/.bin'
+
+The upstream counts with that tokenizer. pi 1 needs Node.js 22; with an older one, npm installs an older pi.
 
 A first conversation meets a failure and explains it. Then doxa is installed, and must take that conversation in.
 
@@ -35,6 +38,7 @@ from doxa.clients.messages import FROM_A_HOOK
 from tests.rig.provider import Provider, Seen, strings
 from tests.rig.replies import Call, Reply
 from tests.rig.stories import prose
+from tests.rig.strictness import USUAL, tokenizer
 
 INSTRUCTION, REFUTATION = "Always leave the folder ledgers/ alone.", "That rules out the encoding as the cause."
 TASK, LAST_REPLY = f"Find out why the export is short. {INSTRUCTION}", "The export drops its last page."
@@ -332,6 +336,8 @@ def main():
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep homes, prompts and output")
     arguments, results = parser.parse_args(), []
+    # Without it the upstream fails each request, and a client goes on retrying.
+    tokenizer(USUAL)
     with tempfile.TemporaryDirectory() as scratch:
         root = (arguments.keep or Path(scratch)).resolve()
         for case in arguments.only:
