@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -54,14 +53,14 @@ class Responder:
     def __init__(self, data: str | None, space: str | None) -> None:
         self._flags, self._spaces, self._opened = {"data": data, "space": space}, dict[Settings, Space](), ExitStack()
         # A thread can be left behind when time is up. It is always the same one, as each has its own connection.
-        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[str, Any, bool, SimpleQueue[Json]] | None] = SimpleQueue()
         self._is_late = False
         threading.Thread(target=self._work, name="doxa-hooks", daemon=True).start()
 
     def reply(self, client: str, event: Any, is_users: bool) -> Json:
         """Never raises: to a client, a failure may be a wish to block the user's work."""
         replies: SimpleQueue[Json] = SimpleQueue()
-        self._jobs.put(lambda: replies.put(self._tried(client, event, is_users)))
+        self._jobs.put((client, event, is_users, replies))
         try:
             reply, self._is_late = replies.get(timeout=_MOST_SECONDS), False
         except Empty:
@@ -77,14 +76,12 @@ class Responder:
 
     def _work(self) -> None:
         while job := self._jobs.get():
-            job()
-
-    def _tried(self, client: str, event: Any, is_users: bool) -> Json:
-        try:
-            return self._answer(client, event, is_users)
-        except Exception as error:
-            cause = str(error) if isinstance(error, DoxaError) else f"{type(error).__name__}: {error}"
-            return _failure(client, event, cause)
+            client, event, is_users, replies = job
+            try:
+                replies.put(self._answer(client, event, is_users))
+            except Exception as error:
+                cause = str(error) if isinstance(error, DoxaError) else f"{type(error).__name__}: {error}"
+                replies.put(_failure(client, event, cause))
 
     def _answer(self, name: str, fields: Any, is_users: bool) -> Json:
         if not isinstance(fields, dict):

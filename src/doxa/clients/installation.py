@@ -61,9 +61,7 @@ class Hooks(Struct, frozen=True):
         return _edited(self.path, text, ("hooks",), lambda events: self._set(events, wanted), self.empty)
 
     def _set(self, events: Document, wanted: dict[str, Document]) -> None:
-        for event in [*events, *wanted]:
-            if event not in wanted and not isinstance(events[event], list):
-                continue
+        for event in [*(name for name in events if isinstance(events[name], list)), *wanted]:
             entries = _member(self.path, events, event, list)
             if wanted.get(event, ()) in entries:
                 continue

@@ -21,11 +21,13 @@ _PIN = deferred(r"!!(?![!=*#-])|📌|pin:", re.IGNORECASE)
 # Outside a reminder, a user could well start a message with any other of the setup's openings.
 _IS_MARKED_UP = ("<", "# AGENTS.md instructions", "Base directory for this skill:")
 _COMMAND = ("<command-message>", "<command-name>")
-_PASSING: tuple[Habit, ...] = ("passing", "chore")
 _JOINED: set[tuple[Role, Role]] = {("tool", "tool"), ("tool", "user"), ("user", "user")}
 _KIND_CHARS = 40
 
 Nature = Literal["typed", "setup", "passing", "report", "output", "summary"]
+_NATURES: dict[Habit, Nature] = {
+    "passing": "passing", "chore": "passing", "report": "report", "summary": "summary", "output as message": "output",
+}  # fmt: skip
 _AUTHORS: dict[Nature, Author] = {"typed": "user", "report": "agent", "output": "tool"}
 
 
@@ -216,13 +218,9 @@ def _outside_reminders(text: str, start: int, stop: int) -> Span:
 
 
 def _by_opening(text: str, start: int, stop: int) -> Nature | None:
-    if text.startswith(FROM_A_HOOK, start) or any(pattern(habit).match(text, start, stop) for habit in _PASSING):
+    if text.startswith(FROM_A_HOOK, start):
         return "passing"
-    if pattern("report").match(text, start, stop):
-        return "report"
-    if pattern("summary").match(text, start, stop):
-        return "summary"
-    return "output" if pattern("output as message").match(text, start, stop) else None
+    return next((nature for habit, nature in _NATURES.items() if pattern(habit).match(text, start, stop)), None)
 
 
 def _from_the_client(text: str, start: int, stop: int) -> Iterator[Span]:

@@ -32,28 +32,28 @@ def answer(space: Space, event: Event, wants_past: bool = False) -> Answer:
         event = structs.replace(event, moment="start")
     deadline = time.monotonic() + (_SECONDS_IF_AWAITED if event.moment else _SECONDS_OTHERWISE)
     backlog.note(space, event)
-    progress, notice = _archive(space, event, wants_past, deadline)
-    occasion = _occasion_of(space, event, progress.thread) if progress.position is not None else None
+    thread, position, notice = _archive(space, event, wants_past, deadline)
+    occasion = _occasion_of(space, event, thread) if position is not None else None
     text = text_of(tell(space, occasion)) if occasion else ""
     is_opening = occasion is not None and occasion.kind in ("start", "compaction")
     opening = f"{FROM_A_HOOK} {wording.HOW_TO_RECALL}]" if is_opening else f"{FROM_A_HOOK}]"
     notice, space.archive.redact.warning = notice * is_opening or space.archive.redact.warning, ""
-    return Answer(text=text and f"{opening}\n\n{text}", notice=notice, position=progress.position)
+    return Answer(text=text and f"{opening}\n\n{text}", notice=notice, position=position)
 
 
-def _archive(space: Space, event: Event, wants_past: bool, deadline: float) -> tuple[follower.Progress, str]:
+def _archive(space: Space, event: Event, wants_past: bool, deadline: float) -> tuple[Thread, int | None, str]:
     """This conversation first, and then whatever earlier hooks have missed. With a notice if some is left."""
     try:
-        progress = follower.follow(space, event, deadline)
-        backlog.note_archived(space, event, progress.position or 0)
+        thread, position = follower.follow(space, event, deadline)
+        backlog.note_archived(space, event, position or 0)
         backlog.work_off(space, event.transcript, deadline)
         is_whole = _catch_up(space, event, wants_past, deadline)
     except StoreError as error:
         # A store that is locked or full can still be read.
-        return follower.Progress(thread=space.read(find_thread, event.thread)), f"{_INCOMPLETE} {error}"
+        return space.read(find_thread, event.thread), 0, f"{_INCOMPLETE} {error}"
     if event.messages:
-        progress = follower.Progress(thread=space.read(find_thread, event.thread))
-    return progress, "" if is_whole and time.monotonic() < deadline else _INCOMPLETE
+        thread = space.read(find_thread, event.thread)
+    return thread, position, "" if is_whole and time.monotonic() < deadline else _INCOMPLETE
 
 
 def _catch_up(space: Space, event: Event, wants_past: bool, deadline: float) -> bool:

@@ -13,7 +13,7 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from msgspec import Struct, structs
+from msgspec import structs
 from xxhash import xxh3_64_hexdigest
 
 from doxa.archive import ids
@@ -41,21 +41,15 @@ _QUEUE_REACH = 40
 State = Literal["writing", "prompted", "at rest"]
 
 
-class Progress(Struct, frozen=True, kw_only=True):
-    thread: Thread
-    # Of the latest bookmark. None if the event's records start at one that the store does not have.
-    position: int | None = 0
-
-
-def follow(space: Space, event: Event, deadline: float) -> Progress:
-    """Archive what is new in an event's conversation."""
+def follow(space: Space, event: Event, deadline: float) -> tuple[Thread, int | None]:
+    """Archive what is new in an event's conversation. Gives its thread, and the position of an `Answer`."""
     if event.records is not None:
         return _follow_records(space, event, event.records)
     if event.transcript and event.transcript.is_file():
         state = state_at(event) if event.is_at_rest and _ends_with(event.transcript, event.last_reply) else "writing"
         thread, size = follow_file(space, event.transcript, event.thread, state, deadline)
-        return Progress(thread=thread.updated(Thread(folder=event.thread.folder)), position=size)
-    return Progress(thread=space.read(find_thread, event.thread))
+        return thread.updated(Thread(folder=event.thread.folder)), size
+    return space.read(find_thread, event.thread), 0
 
 
 def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: float) -> tuple[Thread, int]:
@@ -79,7 +73,7 @@ def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: 
             step = _SLICE_BYTES if new else 4 * step
 
 
-def _follow_records(space: Space, event: Event, records: Records) -> Progress:
+def _follow_records(space: Space, event: Event, records: Records) -> tuple[Thread, int | None]:
     """The client keeps the position of the bookmark, and sends the records from there on."""
     said = event.thread.updated(transcripts.client_of(records).describe([r for r in records if isinstance(r[1], dict)]))
     source, start = ids.digest(said.client, said.session + event.since), records[0][0] if records else 0
@@ -87,12 +81,12 @@ def _follow_records(space: Space, event: Event, records: Records) -> Progress:
         [bookmark for bookmark in space.read(threads.bookmarks, source) if bookmark.position <= start] if start else []
     )
     if start and not (known and known[-1].position == start):
-        return Progress(thread=said, position=None)
+        return said, None
     after = known[-1] if known else _joint(space, said, event.since, records)
     thread, new = _keep(space, said, records, (), after, state_at(event))
     if new:
         _save(space, source, [*known, new])
-    return Progress(thread=thread, position=new.position if new else start)
+    return thread, new.position if new else start
 
 
 def state_at(event: Event) -> State:

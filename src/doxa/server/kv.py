@@ -141,10 +141,14 @@ class KvStates:
                 return slot
             await self._freed.wait()
 
-    def _free(self, slot: _Slot) -> None:
-        slot.is_held = False
-        self._freed.set()
-        self._freed = asyncio.Event()
+    async def _free(self, slot: _Slot, saves: bool) -> None:
+        try:
+            if saves:
+                await self._save(slot)
+        finally:
+            slot.is_held = False
+            self._freed.set()
+            self._freed = asyncio.Event()
 
     async def _prepare(self, slot: _Slot, owner: Owner, api: Slots) -> None:
         if slot.owner == owner and slot.task == await api.last_task(slot.number):
@@ -166,19 +170,12 @@ class KvStates:
     async def _settle(self, slot: _Slot) -> None:
         """After a reply: save now, or in the next pause."""
         used_at = slot.used_at
-        try:
-            if slot.unsaved >= _NEW_SHARE * slot.tokens:
-                await self._save(slot)
-        finally:
-            self._free(slot)
+        await self._free(slot, saves=slot.unsaved >= _NEW_SHARE * slot.tokens)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._closing.wait(), _PAUSE_SECONDS)
         if slot.unsaved and slot.used_at == used_at:
             slot.is_held = True
-            try:
-                await self._save(slot)
-            finally:
-                self._free(slot)
+            await self._free(slot, saves=True)
 
     async def _save(self, slot: _Slot) -> None:
         """A save that fails costs a prefill, and never a request."""
