@@ -153,3 +153,10 @@ def test_word_that_the_model_will_look_into_an_error_does_not_explain_it(project
     reply = f"I'm inspecting the bind of the TCP listener, {ending}."
 
     assert bool(told_again(project, BLOCKED.format(1), reply)) is is_told
+
+
+@pytest.mark.parametrize(("changed", "is_told"), [("import json", False), ("timeout = 60", True)])
+def test_reason_from_a_turn_that_changed_two_files_must_share_a_word_with_the_edit(project, changed, is_told):
+    project.conversation("2026-05-04").turn("Harden it.", "The timeout is short on purpose.", *FILES[:2])
+
+    assert bool(at_edit(project.conversation(), "/shop/tokens.py", new_string=changed)) is is_told

@@ -97,7 +97,8 @@ def reason_for(quoter: Quoter, path: str, turn: Turn, changes: int = 0) -> list[
         if shared >= max(_SHARED_TERMS, _LEAST_LIKENESS * math.sqrt(len(subject) * len(at_hand))):
             return True
         names_another = _A_PATH.search(text) or any(other in text for other in others)
-        is_of_the_file = name in text or (len(others) <= 1 and not names_another)
+        may_be_of_another = len(others) > 1 or (others and not shared)
+        is_of_the_file = name in text or not (may_be_of_another or names_another)
         # Most that the user forbids is of the moment.
         forbids = _FORBIDS.search(text) and (block.author == "model" or name in text or shared)
         contrasts = _CONTRASTS.search(text) and block.author == "user"
