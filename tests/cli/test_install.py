@@ -53,6 +53,12 @@ def git(*words):
     return subprocess.run(["git", *words], capture_output=True, text=True, check=True).stdout
 
 
+def add_worktree(place):
+    git("init")
+    git("-c", "user.name=Ann", "-c", "user.email=ann@example.com", "commit", "--allow-empty", "-m", "Start")
+    git("worktree", "add", place)
+
+
 def server_of(project):
     state = json.loads((Path.home() / ".claude.json").read_text())
     entry = (state["projects"][str(project)] if "projects" in state else state)["mcpServers"]["doxa"]
@@ -425,9 +431,7 @@ def test_folder_of_skills_that_links_to_another_clients_counts_as_that(command, 
 
 @pytest.mark.parametrize("order", [("shop", "fix"), ("fix", "shop")])
 def test_server_stays_until_the_last_worktree_goes(command, project, monkeypatch, order):
-    git("init")
-    git("-c", "user.name=Ann", "-c", "user.email=ann@example.com", "commit", "--allow-empty", "-m", "Start")
-    git("worktree", "add", "../fix")
+    add_worktree("../fix")
     for name in ("fix", "shop"):
         monkeypatch.chdir(project.parent / name)
         command("install", "claude", "--yes")
@@ -438,6 +442,16 @@ def test_server_stays_until_the_last_worktree_goes(command, project, monkeypatch
         command("uninstall", "--yes")
 
     assert not (Path.home() / ".claude.json").exists()
+
+
+def test_worktree_that_links_to_the_same_settings_does_not_keep_them(command, project):
+    add_worktree("../fix")
+    command("install", "claude", "--yes")
+    (project.parent / "fix/.claude").symlink_to(project / ".claude")
+
+    command("uninstall", "--yes")
+
+    assert not (project / HOOKS).exists() and not (Path.home() / ".claude.json").exists()
 
 
 def test_client_that_has_doxa_for_this_project_is_found(command, project, monkeypatch):

@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
 from platformdirs import user_state_path
 
 from doxa.archive import ids
@@ -56,15 +55,12 @@ def plan_install(clients: Iterable[Client], scope: Scope) -> list[FileChange]:
 def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange]:
     """What another installation uses stays: a skill that clients share, or the server of all worktrees."""
     checkouts: Sequence[Path | None] = project_of(scope.project).checkouts if scope.project else [None]
-    others = (
-        client.layout(scope._replace(project=checkout))
-        for client in HOOKED.values()
-        for checkout in checkouts
-        if client not in clients or checkout != scope.project
-    )
-    in_use = [_resolved(one) for layout in others if _has_hooks(layout.hooks.path) for one in layout.components]
+    layouts = [client.layout(scope._replace(project=checkout)) for client in HOOKED.values() for checkout in checkouts]
+    leaving = {client.layout(scope).hooks.path.resolve() for client in clients}
+    staying = [one for one in layouts if one.hooks.path.resolve() not in leaving and _has_hooks(one.hooks.path)]
+    in_use = {one.path.resolve() for layout in staying for one in layout.components}
     unwanted = (one for client in clients for one in chain(*_components(client, scope)))
-    return _plan([], [one for one in unwanted if _resolved(one) not in in_use])
+    return _plan([], [one for one in unwanted if one.path.resolve() not in in_use])
 
 
 def hook_files(client: Client, scope: Scope) -> set[Path]:
@@ -127,10 +123,6 @@ def _has_hooks(path: Path) -> bool:
     except (DoxaError, OSError):
         # The client cannot read that file either.
         return False
-
-
-def _resolved(component: Component) -> Component:
-    return structs.replace(component, path=component.path.resolve())
 
 
 def _plan(wanted: Sequence[Component], unwanted: Sequence[Component]) -> list[FileChange]:
