@@ -26,6 +26,7 @@ export async function propose({ title, verb, fields, inputs = [], then }) {
   show(await call("preview", fields));
 }
 
+export const reason = () => h("input", { name: "reason", class: "grow", autofocus: "", "aria-label": "Reason", placeholder: "Why is it wrong?" });
 export const forgetButton = (label, title, target, options) =>
   button(label, () => propose({ title, verb: "Forget for good", fields: { act: "forget", ...target }, ...options }), { class: "danger" });
 

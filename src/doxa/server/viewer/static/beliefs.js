@@ -1,6 +1,6 @@
 // Claims, facts and rules, a page at a time, and one of them with what can be done to it.
 
-import { forgetButton, propose } from "./acts.js";
+import { forgetButton, propose, reason } from "./acts.js";
 import { link, moveTo, rename, ticketFor, typedUnder } from "./address.js";
 import { isOut, itemLink, proof, timeline, words } from "./claims.js";
 import { button, count, dialog, dotted, fill, form, h, latestOnly, liveList, number } from "./page.js";
@@ -47,22 +47,13 @@ export function beliefsPage(main) {
   }
 
   const nothing = (message) => drawPane([["nothing", message, () => h("p", { class: "empty" }, message)]]);
-  const loadItem = latestOnly(() => call("belief", given), (found) => drawPane([["item", found, () => details(found, address)]]));
+  const loadItem = latestOnly(() => call("belief", given), (found) => drawPane([["item", found, () => details(found, address)]]), nothing);
 
   async function refresh() {
     const chosen = given.item;
-    await Promise.all([loadList(), chosen && showItem()]);
+    await Promise.all([loadList(), chosen && loadItem()]);
     if (!given.item) nothing("No beliefs here. A model adds them with remember, and you with doxa observe or doxa tell.");
-    else if (!chosen) await showItem();
-  }
-
-  async function showItem() {
-    try {
-      await loadItem();
-    } catch (error) {
-      if (error.status !== 400) throw error;
-      nothing(error.message);
-    }
+    else if (!chosen) await loadItem();
   }
 
   function show(asked) {
@@ -98,7 +89,6 @@ function standing({ item, confidence, recheck }) {
 function actions({ item, others, can_revert }, address) {
   const then = (answer) => address({ item: answer.successor || item.id });
   const change = (verb, title, typed, inputs) => propose({ title, verb, fields: { act: verb.toLowerCase(), claim: item.id, ...typed }, inputs, then });
-  const reason = () => h("input", { name: "reason", class: "grow", autofocus: "", "aria-label": "Reason", placeholder: "Why is it wrong?" });
   return [
     isOut(item) && button("Restore…", () => change("Restore", "Restore this claim")),
     !isOut(item) && button("Retract…", () => change("Retract", "Retract this claim", {}, [reason()])),

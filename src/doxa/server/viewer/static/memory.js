@@ -1,6 +1,6 @@
 // The project's memory: what the next conversation will be told, what stands behind that, and a box to try a text.
 
-import { propose } from "./acts.js";
+import { propose, reason } from "./acts.js";
 import { keep, link, momentOf, typedUnder } from "./address.js";
 import { itemLink } from "./claims.js";
 import { button, count, day, dotted, fill, form, h, latestOnly, liveList, number } from "./page.js";
@@ -63,7 +63,6 @@ const panel = (title, about, entries, ...more) =>
 
 const entry = (words, ...buttons) => h("li", { class: "row" }, h("div", { class: "grow" }, words), buttons);
 const quoted = (text, href, ...facts) => h("a", { href }, h("span", { class: "words" }, text), h("small", {}, dotted(...facts)));
-const reason = () => h("input", { name: "reason", class: "grow", autofocus: "", "aria-label": "Reason", placeholder: "Why is it wrong?" });
 
 // The text goes along, so that the server can refuse an act on something that has changed.
 const act = (verb, title, name, { id, text }, inputs = () => []) => button(`${verb}…`, () => propose({ title, verb, fields: { act: name, id, text }, inputs: inputs() }));

@@ -87,8 +87,8 @@ export function closeDialog() {
   open?.remove();
 }
 
-// Of calls that overlap, only the last one's answer is drawn.
-export function latestOnly(load, draw) {
+// Of calls that overlap, only the last one's answer is drawn. `drawGone` takes the server's words on what is not there.
+export function latestOnly(load, draw, drawGone) {
   let calls = 0;
   return async (...given) => {
     const ticket = ++calls;
@@ -96,7 +96,9 @@ export function latestOnly(load, draw) {
       const answer = await load(...given);
       if (ticket === calls) await draw(answer);
     } catch (error) {
-      if (ticket === calls) throw error;
+      if (ticket !== calls) return;
+      if (!drawGone || error.status !== 400) throw error;
+      await drawGone(error.message);
     }
   };
 }

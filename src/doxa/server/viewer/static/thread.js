@@ -25,7 +25,7 @@ export function threadPane(pane, onOpen) {
   const columns = h("div", { class: "columns" }, messages.element, side.element);
 
   const stretch = () => (mustScroll ? { from: history.state?.from, to: history.state?.to } : messages.stretch(isFollowing()));
-  const load = latestOnly((wanted) => call("thread", { ...given, ...(wanted ?? stretch()) }), draw);
+  const load = latestOnly((wanted) => call("thread", { ...given, ...(wanted ?? stretch()) }), draw, drawGone);
   const isFollowing = () => !given.request && !given.block;
 
   // A receipt is opened to see what a request lacked, so that request stays chosen.
@@ -71,19 +71,14 @@ export function threadPane(pane, onOpen) {
     );
   }
 
-  async function refresh() {
-    try {
-      await load();
-    } catch (error) {
-      if (error.status !== 400) throw error;
-      await onOpen(null);
-      fill(pane, h("p", { class: "empty" }, error.message));
-    }
+  async function drawGone(message) {
+    await onOpen(null);
+    fill(pane, h("p", { class: "empty" }, message));
   }
 
   function show(address) {
     [given, mustScroll] = [{ side: given.side, ...address }, true];
-    return refresh();
+    return load();
   }
-  return { show, refresh };
+  return { show, refresh: () => load() };
 }
