@@ -54,23 +54,16 @@ class Server(Site):
         super().__init__(settings)
         self._db.patience = _STORE_PATIENCE
         self._caches = Caches()
-        self._workers = ThreadPoolExecutor(_WORKERS, "doxa-worker")
-        self._kv = KvStates(settings, self._db, self._upstream, self._work) if settings.kv_folder else None
-        hold = self._kv.hold if self._kv else lambda plan: nullcontext()
-        self._proxy = Proxy(self._upstream, self._windows, self._work, hold)
+        self._workers = self._opened.enter_context(ThreadPoolExecutor(_WORKERS, "doxa-worker"))
+        self._opened.push_async_callback(self._upstream.close)
+        kv = KvStates(settings, self._db, self._upstream, self._work) if settings.kv_folder else None
+        if kv:
+            self._opened.push_async_callback(kv.close)
+        self._proxy = Proxy(self._upstream, self._windows, self._work, kv.hold if kv else lambda plan: nullcontext())
 
     async def __aenter__(self) -> Self:
-        self._retention = asyncio.create_task(self._retain())
+        self._opened.callback(asyncio.create_task(self._retain()).cancel)
         return await super().__aenter__()
-
-    async def __aexit__(self, *exception: object) -> None:
-        self._retention.cancel()
-        await self._runner.cleanup()
-        if self._kv:
-            await self._kv.close()
-        await self._upstream.close()
-        self._workers.shutdown()
-        self._close_store()
 
     async def describe_window(self) -> str:
         """For the user, before any client has come with its key."""

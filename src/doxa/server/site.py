@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections import Counter
+from contextlib import AsyncExitStack, closing
 from typing import Self
 from weakref import WeakSet
 
@@ -42,7 +43,9 @@ class Site:
         self.metrics = Metrics()
         self.url = ""
         self._access = Access(settings)
-        self._db = open_database(settings.data)
+        # What is opened last is closed first.
+        self._opened = AsyncExitStack()
+        self._db = self._opened.enter_context(closing(open_database(settings.data)))
         self._spaces = Cache[Space](_OPEN_SPACES)
         self.space(settings.space)
         self._viewer = Viewer(self._access, self.space, settings.space, self._index_soon)
@@ -55,28 +58,26 @@ class Site:
 
     async def __aenter__(self) -> Self:
         # Embedding has a thread to itself, so that loading its model never holds up the lexical index.
-        self._background = [
-            Background(Space.catch_up),
-            Background(lambda space: space.index.embed_pending(self._wait_for_a_pause)),
-        ]
-        self._runner = web.AppRunner(
+        jobs = (Space.catch_up, lambda space: space.index.embed_pending(self._wait_for_a_pause))
+        self._background = [self._opened.enter_context(closing(Background(job))) for job in jobs]
+        runner = web.AppRunner(
             self._application(), handler_cancellation=True, access_log=None, shutdown_timeout=DRAIN_SECONDS,
             read_bufsize=BUFFER_BYTES, max_field_size=65_536,
         )  # fmt: skip
-        await self._runner.setup()
+        await runner.setup()
+        self._opened.push_async_callback(runner.cleanup)
         host, port = self.settings.host, self.settings.port
         try:
-            await web.TCPSite(self._runner, host, port, backlog=1024).start()
+            await web.TCPSite(runner, host, port, backlog=1024).start()
         except OSError as error:
             await self.__aexit__()
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise DoxaError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --port or --host.") from None
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._runner.addresses[0][1]}"
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._runner.cleanup()
-        self._close_store()
+        await self._opened.aclose()
 
     def space(self, name: str) -> Space:
         space = self._spaces.get_or_make(name, lambda: Space(self._db, name, self.settings))
@@ -92,11 +93,6 @@ class Site:
         deadline = time.monotonic() + _LONGEST_PAUSE_SECONDS
         while self._open and time.monotonic() < deadline:
             time.sleep(0.05)
-
-    def _close_store(self) -> None:
-        for background in self._background:
-            background.close()
-        self._db.close()
 
     def _application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=int(self.settings.max_body_mb * 2**20) + 1)
