@@ -12,7 +12,7 @@ import pytest
 
 from doxa import Memory
 from doxa.cli import responder
-from doxa.clients import transcripts
+from doxa.clients import HOOKED, transcripts
 from doxa.clients.messages import FROM_A_HOOK
 from doxa.projects import project_of
 from doxa.settings import BEHIND_PROXY
@@ -344,6 +344,36 @@ def test_codex_does_not_archive_what_the_hook_told_it(hook, project):
     hook(rollout.event("Stop"), "codex")
 
     assert sorted(stored().values()) == [INSTRUCTION, REFUTATION]
+
+
+def test_recall_does_not_find_what_it_gave_codex(hook, command, project):
+    call = {"type": "function_call", "call_id": "1", "name": "recall", "namespace": "mcp__doxa", "arguments": "{}"}
+    items = [{"role": "user", "content": "Count the wombats."}, call]
+    items.append({"type": "function_call_output", "call_id": "1", "output": "The wombats were counted on Monday."})
+    rollout = Session(project / "rollout.jsonl")
+    rollout.path.write_text("".join(json.dumps({"type": "response_item", "payload": i}) + "\n" for i in items))
+
+    hook(rollout.event("Stop"), "codex")
+
+    found = command("recall", "wombats").stdout
+    assert "The wombats were counted on Monday." in stored().values()
+    assert "Count the wombats." in found and "Monday" not in found
+
+
+def test_resume_is_not_told_again_what_its_start_was(hook, session, project):
+    hook(session.event("Stop"))
+    later = Session(project.parent / "tuesday.jsonl")
+    assert REFUTATION in context(hook(later.event("SessionStart", source="startup")))
+    later.user("Paint the fence.")
+    later.reply("It is green.")
+
+    assert hook(later.event("SessionStart", source="resume")) == {}
+
+
+def test_cursors_root_on_windows_loses_its_slash():
+    event = HOOKED["cursor"].event({"conversation_id": "monday", "workspace_roots": ["/c:/shop"]})
+
+    assert event.thread.folder == "c:/shop"
 
 
 def test_opencodes_plugin_sends_messages_from_its_bookmark_on(hook, project):

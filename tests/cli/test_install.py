@@ -529,12 +529,13 @@ def test_every_name_of_one_interpreter_is_the_same_installation(command, project
         assert health(command)["claude"]["problem"] == ""
 
 
-def test_codex_tells_its_server_of_every_clients_moved_home(command, project):
+def test_codex_tells_its_server_of_doxas_settings_and_every_clients_moved_home(command, project):
     command("install", "codex", "--yes")
 
     passed = tomllib.loads((project / ".codex/config.toml").read_text())["mcp_servers"]["doxa"]["env_vars"]
 
     assert {"CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "COPILOT_HOME"} <= {*passed}
+    assert {"DOXA_REDACT_PATTERN", "DOXA_EMBEDDINGS", "HTTPS_PROXY"} <= {*passed}
 
 
 def test_on_windows_a_hook_needs_no_posix_shell(project, monkeypatch):

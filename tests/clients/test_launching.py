@@ -155,6 +155,14 @@ def test_claude_keeps_tool_search_and_its_login_with_anthropic_only(tmp_path):
     assert "ENABLE_TOOL_SEARCH" not in chosen.environment
 
 
+@pytest.mark.parametrize(("usage", "flags"), [("--standalone  Use no service", ["--standalone"]), ("--port", [])])
+def test_opencode_2_does_not_use_its_background_service(tmp_path, usage, flags):
+    found = Survey(["local"], "local", Window(32_768, "a test"))
+    target = Target("http://127.0.0.1:1", "", found, "", 900, {}, tmp_path, help=lambda: usage)
+
+    assert CLIENTS["opencode"].launch(target, ["run", "Hi."]).arguments == ["run", *flags, "Hi."]
+
+
 def test_users_own_inline_settings_are_kept(tmp_path):
     claude = set_up("claude", tmp_path, ["--settings", '{"env": {"A": "1", "ANTHROPIC_BASE_URL": "x"}}', "-p"])
     opencode = set_up("opencode", tmp_path, environment={"OPENCODE_CONFIG_CONTENT": '{"theme": "dark"}'})
