@@ -119,6 +119,14 @@ def test_time_or_branch_gives_dated_conversations_with_their_outcomes(shop, quer
         ("before 2025-06-01", [3, 4, 5]),
         ("until April 2025", [3, 4]),
         ("after April 2025 and before July 2025", [5, 6]),
+        ("in 2025", [3, 4, 5, 6, 7]),
+        ("in 2024", []),
+        ("before 2026", [3, 4, 5, 6, 7]),
+        ("on 15.04.2025", [4]),
+        ("at the end of April 2025", [4]),
+        ("until:2025/4/15", [3, 4]),
+        ("SINCE:2025-06-16", [7]),
+        ("since:2025-06-2 Until:2025", [6, 7]),
     ],
 )
 def test_question_about_a_span_of_time_gives_all_of_it(project, when, months):
@@ -440,6 +448,11 @@ def test_no_answer_passes_its_budget(shop, budget):
         ("mailer by:usr", "user"),
         ("mailer since:03/04/2026", "2026-04-03"),
         ("mailer until:someday", "2026-03-31"),
+        ("mailer since:2026-06-170", "not an ISO time"),
+        ("mailer until:2026-02-30", "2026-02-28"),
+        ("what did we do on 31 June 2026?", "2026-06-30"),
+        ("what did we do on 03/04/2026?", "2026-03-04 or 2026-04-03"),
+        ("mailer since:2026-07 until:2026-05", "ends before it starts"),
     ],
 )
 def test_unknown_filter_names_what_would_do(shop, query, nearest):
@@ -737,3 +750,58 @@ def test_neighbour_of_a_match_does_not_pass_a_filter(project):
     project.conversation("2026-03-05").turn("Paint the cart.", "It is green.")
 
     assert [hit.text for hit in hits_for(project.space, "cart in March 2026 by:user", 5)] == ["Paint the cart."]
+
+
+def test_filter_may_have_capitals_and_punctuation_but_a_log_line_stays_text(shop):
+    shop.conversation("2026-06-10").turn("Why?", "The crash in Thread:12 of the pool is a race.")
+
+    for form in ("BY:USER", "By:user?", "--BY user", "by:user,"):
+        assert shop.recall(f"meaningful commits {form}") == shop.recall("meaningful commits by:user")
+    assert "is a race" in shop.recall("crash in Thread:12 of the pool")
+
+
+def test_number_that_is_no_date_is_text(project):
+    project.conversation("2026-05-04").turn("Pin it.", "The season 2024-25 needs pip 2024.1.2 from 31 June.")
+
+    assert all("The season" in project.recall(query) for query in ("2024-25", "2024.1.2", "pip from 31 June"))
+
+
+def test_path_may_come_with_a_line(shop):
+    for form in ("export.py:12", "`src/export.py:12:5`", "export.py#L3-L9", "export.py?", "who changed export.py:12?"):
+        assert shop.recall(form) == shop.recall("export.py")
+    assert hits_for(shop.space, "export.py:12", 5) == hits_for(shop.space, "export.py", 5)
+    assert "last changed by" not in shop.recall('"export.py:12"')
+
+
+def test_question_may_be_about_a_file_with_no_suffix(project):
+    project.conversation("2026-05-04").turn("Add a target.", "It is added.", edit("/shop/Makefile"))
+
+    for question in ("Who changed Makefile?", "history of Makefile", "Makefile:7"):
+        assert project.recall(question) == project.recall("Makefile")
+
+
+def test_folder_gives_the_turns_that_changed_something_in_it(tmp_path, location):
+    project = Project(tmp_path, location)
+    for day, path in enumerate(("docs/api/a.md", "olddocs/api/b.md", "docs/api/v2/c.md", "docs/apis.md"), 1):
+        project.conversation(f"2026-03-0{day}").turn("Go on.", "Done.", edit(f"{project.folder}/{path}"))
+
+    def changed(query):
+        return re.findall(r"(\S+) last changed", "".join(read_on(project, query, limit=1)))
+
+    for query in ("docs/api", "./docs/api/", f"{project.folder}/docs/api", "what changed in docs/api/?"):
+        assert changed(query) == ["docs/api/v2/c.md", "docs/api/a.md"]
+    assert changed("docs/ until:2026-03-02") == ["docs/api/a.md"] and changed("d%/") == []
+
+
+def test_asterisk_names_no_file(project):
+    project.conversation("2026-05-04").turn("Format all.", "Formatted.", run("gofmt -w internal/", ""))
+
+    assert project.recall("*").startswith("Nothing matches")
+
+
+def test_script_that_was_run_is_not_shown_with_its_output_as_its_text(project):
+    write = ("Write", "Written.", {"file_path": "/shop/run.sh", "content": "echo $GREETING"})
+    project.conversation("2026-05-04").turn("Write it.", "Done.", write, run("./run.sh", "good morning"))
+
+    assert "$GREETING" in (found := project.recall("./run.sh")) and "good morning" not in found
+    assert "good morning" in project.recall("output of ./run.sh")

@@ -7,6 +7,7 @@ import pytest
 from doxa import DoxaError, Memory
 from doxa.search import models
 from doxa.search.context import LITTLE, NOTHING
+from doxa.settings import Settings
 from tests.rig.proxies import doxa
 
 
@@ -65,10 +66,10 @@ def test_a_message_cannot_close_the_fence(memory):
 
 @pytest.mark.parametrize("cautious", [False, True])
 def test_the_budget_holds_for_any_text(memory, monkeypatch, cautious):
-    exact = models.exact()
-    if exact is None:
+    exact = models.counter(Settings(embeddings=""))
+    if exact is models.upper_bound:
         pytest.skip("needs the embeddings extra and GPT-2's tokenizer")
-    monkeypatch.setattr(models, "exact", lambda download: None if cautious else exact)
+    monkeypatch.setattr("doxa.search.context.counter", lambda settings: models.upper_bound if cautious else exact)
     rng = random.Random(0)
     for alphabet in ("ab \n", "0123456789abcdef", "東京タワー😀", "{}[];\t ", "ěščřž ") * 6:
         memory.record("kayak " + "".join(rng.choices(alphabet, k=rng.choice([10, 200, 5000]))))

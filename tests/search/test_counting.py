@@ -3,11 +3,12 @@ import random
 import pytest
 
 from doxa.search import models
+from doxa.settings import Settings
 
 
 def test_the_bound_is_never_below_the_true_count():
-    exact = models.exact()
-    if exact is None:
+    exact = models.counter(Settings(embeddings=""))
+    if exact is models.upper_bound:
         pytest.skip("needs the embeddings extra and GPT-2's tokenizer")
     assert [word for word in models.SINGLE_TOKENS if exact(" " + word) != 1] == []
     rng = random.Random(0)

@@ -22,6 +22,12 @@ from doxa.search import dates
         ("on June 3 last year", "2025-06-03", "2025-06-04"),
         ("on Monday last week", "2026-06-08", "2026-06-09"),
         ("on Thursday, June 4", "2026-06-04", "2026-06-05"),
+        ("June 10-12", "2026-06-10", "2026-06-13"),
+        ("from 2024 to 2025", "2024-01-01", "2026-01-01"),
+        *(
+            (f"on {day}", "2026-06-17", "2026-06-18")
+            for day in ("2026/06/17", "2026-6-17", "2026.06.17", "17.6.2026", "6/17/2026", "17-Jun-2026", "17. June")
+        ),
         ("on Monday", "2026-06-15", "2026-06-16"),
         ("from Monday to yesterday", "2026-06-15", "2026-06-18"),
     ],
@@ -29,7 +35,7 @@ from doxa.search import dates
 def test_span_is_the_calendars(words, first, after_the_last):
     thursday = datetime(2026, 6, 18, 12).timestamp()
 
-    since, until, rest = dates.span(words, thursday)
+    since, until = dates.span(words, thursday)
 
     assert [str(date.fromtimestamp(end)) for end in (since, until)] == [first, after_the_last]
-    assert set(rest.strip("?, ").split()) <= {"in", "on"}
+    assert set(dates.without_the_span(words).strip("?, ").split()) <= {"in", "on"}

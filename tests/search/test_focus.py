@@ -13,7 +13,7 @@ ADVICE = "A kayak trip needs planning: rent the kayak early, check the kayak for
 
 @pytest.fixture
 def memory(monkeypatch):
-    monkeypatch.setattr(models, "exact", lambda download: None)
+    monkeypatch.setattr("doxa.search.context.counter", lambda settings: models.upper_bound)
     with Memory(":memory:", embeddings="off") as memory:
         yield memory
 

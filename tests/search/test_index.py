@@ -72,10 +72,10 @@ def test_a_hit_in_a_long_output_shows_the_matching_lines(space):
     lines = [f"step {n} went well" for n in range(3000)]
     lines[2222] = "FATAL: checksum mismatch in shard"
     space.archive.record(text := "\n".join(lines))
-    (hit,) = space.index.search("checksum mismatch")
-    assert hit.text == text
-    assert lines[2222] in hit.passage.splitlines()
-    assert len(hit.passage) <= 600
+    ((block, passage),) = space.index.search("checksum mismatch").items()
+    assert block.text == text
+    assert lines[2222] in passage.splitlines()
+    assert len(passage) <= 600
 
 
 def test_an_old_block_of_common_words_is_found_behind_many_new_ones(space):
@@ -208,7 +208,7 @@ def test_of_a_huge_log_only_the_ends_are_embedded_and_all_is_found_by_its_words(
     hybrid.archive.keep(b"log", "output", log, "tool", "t", 0)
 
     assert 2 <= hybrid.index.embed_pending() <= 6
-    assert "job_25000 " in hybrid.index.search("job_25000")[0].passage
+    assert "job_25000 " in next(iter(hybrid.index.search("job_25000").values()))
 
 
 def test_a_model_that_cannot_load_leaves_search_by_words_and_says_so_once(db, tmp_path, caplog):

@@ -18,10 +18,10 @@ from doxa.search.hits import describe, excerpt, notices
 from doxa.search.queries import Query
 from doxa.search.recall import nothing_found
 from doxa.search.scores import Match
-from doxa.search.terms import query_terms, telling_words, terms
+from doxa.search.terms import SPEAKERS, query_terms, telling_words, terms
 from doxa.search.turns import Found, Search, find_turns
 from doxa.space import Space
-from doxa.store import blocks, index
+from doxa.store import index
 from doxa.text import one_line, without_colours
 from doxa.times import day
 
@@ -46,6 +46,8 @@ _YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
 _DOUBT, _AMPLE_SHARE = 0.15, 0.65
 # What a tool printed must have this share. For a long query, it replaces a weak match if it has so much more.
 _PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS, _LINE_CHARS = 0.6, 4, 0.3, 300, 160
+# A block, its lines that match, and the best of those.
+_Printed = tuple[Block, str, str]
 
 
 class _Fit:
@@ -84,9 +86,9 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     lead = 0 if fit.is_good or is_error or len(telling_words(words)) <= _SHORT_WORDS else fit.share + _PRINTED_LEAD
     printed = _printed(quoter, structs.replace(query, words=words), besides, max(lead, _PRINTED_SHARE))
     is_said = fit.is_good or (fit.is_worth_showing and not printed)
-    wanted: Iterable[Entry] = (_output_with_its_turn(quoter, *one, words) for one in printed)
+    wanted: Iterable[Entry] = (_output_with_its_turn(quoter, block, lines) for block, lines, _ in printed)
     if is_said and not is_printed:
-        wanted = _beside_what_was_said(quoter, printed, words, fit.terms)
+        wanted = _beside_what_was_said(quoter, printed, set(query_terms(words)), fit.terms)
     left = (room // 2 if is_said else room) - pages.size(first)
     # Beside what was said, an output is not worth the room if it would have to be cut.
     outputs = pages.within((one for one in wanted if not is_said or pages.size([one]) <= left), left)
@@ -110,15 +112,15 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
 
 def _search(space: Space, query: Query, is_error: bool, besides: Collection[str]) -> Search:
     """Among what was said. What a tool printed is searched apart."""
-
-    def is_wanted(place: index.Place, turn: Turn) -> bool:
-        return query.author != "tool" and place.id not in besides
-
     space.index.prepare()
     if is_error:
         words = without_particulars(query.words)
     else:
-        words = _whole_names(space, _versions_as_said(space, queries.subject_of(query.words)))
+        words = _whole_names(space, _versions_as_said(space, queries.subject_of(query.words) or query.words))
+
+    def is_wanted(place: index.Place, turn: Turn) -> bool:
+        return query.author != "tool" and place.id not in besides
+
     return find_turns(space.index, words, is_wanted, _CANDIDATES, by_meaning=True, period=query.period, scope=query)
 
 
@@ -148,9 +150,9 @@ def _whole_names(space: Space, words: str) -> str:
     if telling_words(words) != [words] or not terms(words)[2:]:
         return words
     # The word index knows whole names and their single parts, but no run of parts. Any share keeps meaning out.
-    found = space.index.search(words, _NAMES_COMPARED, share=0.01, with_notices=False)
+    found = space.index.search(words, _NAMES_COMPARED, share=0.01)
     asked = as_a_run(words)
-    names = dict.fromkeys(name for hit in found for name in telling_words(hit.passage) if asked.search(name))
+    names = dict.fromkeys(name for passage in found.values() for name in telling_words(passage) if asked.search(name))
     is_known = any(name.lower() == words.lower() for name in names)
     return words if is_known or not names else " ".join(islice(names, _NAMES_SEARCHED))
 
@@ -166,51 +168,42 @@ def _absent(words: str, unknown: set[str]) -> str:
     return f" Nobody has said: {', '.join(dict.fromkeys(absent))[:60]}." if absent else ""
 
 
-def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> list[tuple[Block, str]]:
-    """The best blocks that no person or model said, each with its passage. Of one file, command or text, only one."""
+def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: float) -> list[_Printed]:
+    """The best blocks that no person or model said. Of one file, command or text, only one."""
 
     def is_wanted(match: Match) -> bool:
-        is_said = match.place.kind == "text" and match.place.author in ("user", "model", "agent")
+        is_said = match.place.kind == "text" and match.place.author in SPEAKERS
         # An output stands for its call.
         is_answered = match.place.kind == "call" and match.place.action in ("run", "read")
         return not (is_said or is_answered or match.second_hand or match.place.id in besides)
 
-    space, seen, printed = quoter.space, set[str](), list[tuple[Block, str]]()
     if share > 1 or query.author in ("user", "agent"):
         return []
-    best = space.index.search(query.words, 50, wanted=is_wanted, scope=query, share=share, with_notices=False)
-    passages = {hit.id: without_colours(hit.passage) for hit in best}
-    found = space.read(blocks.get, passages)
-    for block in (found[name] for name in passages if name in found):
-        keys = {_best_line(passages[block.id], query.words).lstrip("0123456789→:+- "), block.subject} - {""}
+    asked, seen, printed = dict.fromkeys(query_terms(query.words), 1.0), set[str](), list[_Printed]()
+    best = quoter.space.index.search(query.words, 50, wanted=is_wanted, scope=query, share=share)
+    for block, passage in zip(best, map(without_colours, best.values()), strict=True):
+        line = one_line(max(passage.split("\n"), key=lambda line: len(asked.keys() & terms(line))))
+        keys = {line.lstrip("0123456789→:+- "), block.subject} - {""}
         if seen.isdisjoint(keys) and not block.subject.startswith("doxa "):
-            printed.append((block, passages[block.id]))
+            printed.append((block, excerpt(passage, asked, _PRINTED_CHARS), line))
             seen |= keys
         if len(printed) == _OUTPUTS:
             break
     return printed
 
 
-def _best_line(passage: str, words: str) -> str:
-    asked = set(query_terms(words))
-    return one_line(max(passage.split("\n"), key=lambda line: len(asked.intersection(terms(line)))))
-
-
-def _beside_what_was_said(quoter: Quoter, printed: list[tuple[Block, str]], words: str, terms_said: int) -> list[Entry]:
+def _beside_what_was_said(quoter: Quoter, printed: list[_Printed], asked: set[str], terms_said: int) -> list[Entry]:
     """An output is worth a few lines if they have more of the query than any message, and one if that has it all."""
-    asked = dict.fromkeys(query_terms(words), 1.0)
-    for block, passage in printed:
-        lines, line = excerpt(passage, asked, _PRINTED_CHARS), _best_line(passage, words)
-        has_all = len(line) <= _LINE_CHARS and asked.keys() <= set(terms(line))
-        if has_all or len(asked.keys() & terms(lines)) > terms_said:
+    for block, lines, line in printed:
+        has_all = len(line) <= _LINE_CHARS and asked <= set(terms(line))
+        if has_all or len(asked.intersection(terms(lines))) > terms_said:
             return [Entry(f"{day(block.at)} {_source(quoter, block, 60)}\n{line if has_all else lines}", block.id)]
     return []
 
 
-def _output_with_its_turn(quoter: Quoter, block: Block, passage: str, words: str) -> Entry:
-    turn = quoter.space.read(index.turns_of, [block.seq]).get(block.seq)
+def _output_with_its_turn(quoter: Quoter, block: Block, lines: str) -> Entry:
+    turn = quoter.turn(block.thread, block.seq)
     where = digest.written(quoter, turn, ()) if turn else f"{day(block.at)}:"
-    lines = excerpt(passage, dict.fromkeys(query_terms(words), 1.0), _PRINTED_CHARS)
     ending = pages.outcome(quoter, turn) if turn and block.action == "run" else ""
     return Entry("\n".join(filter(None, (where, _source(quoter, block, 100), lines, ending))), block.id)
 

@@ -1,6 +1,5 @@
 """What `recall` gives for a name: a block in pages, a thread in outline, a file's changes, or a time's threads."""
 
-import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, tee
 from typing import TypeVar
@@ -19,7 +18,7 @@ from doxa.records import PINS_THREAD, Block, Excerpt, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
-from doxa.store import index, threads, turns
+from doxa.store import index, subjects, threads, turns
 from doxa.store.database import lazily
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
@@ -30,6 +29,7 @@ _ENDINGS = {"delete": "deleted", "move": "moved away"}
 # What follows a page is counted only so far, so that a page costs the same in a list of any length.
 _MOST_TURNS, _MOST_COUNTED = 20_000, 50
 T = TypeVar("T")
+Said = tuple[Block, str]
 
 
 class Entry(Struct, frozen=True):
@@ -148,42 +148,40 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
     return _listed(iter(own), entry, query, room, limit)
 
 
-def requests(quoter: Quoter, query: Query, room: int, limit: int | None) -> Recalled:
+def requests(quoter: Quoter, query: Query) -> Iterator[Said]:
     """What the user typed in a thread, at a time or on a branch, newest first."""
     firsts = (quoter.block(turn.seq) for turn in lazily(lambda most: quoter.space.read(turns.within, query, most)))
-    said = ((block, typed(block.text)) for block in firsts if block.author == "user" and not block.forgotten)
-    return own_words(quoter, said, query, room, limit)
+    return ((block, typed(block.text)) for block in firsts if block.author == "user" and not block.forgotten)
 
 
-def own_words(
-    quoter: Quoter, said: Iterable[tuple[Block, str]], query: Query, room: int, limit: int | None
-) -> Recalled:
-    def entry(one: tuple[Block, str]) -> Entry:
+def own_words(quoter: Quoter, said: Iterable[Said], query: Query, room: int, limit: int | None) -> Recalled:
+    def entry(one: Said) -> Entry:
         return Entry(f"{day(one[0].at)} {quoter.line(*one, quoter.request_chars)}", one[0].id)
 
     page = _listed((one for one in said if one[1]), entry, query, room, limit)
     return page if page.entries or page.before else Recalled(before="The user has typed nothing of the kind.")
 
 
-def changes(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled:
-    """The turns that changed a file, newest first, each with the reason that it gave, or else with its outcome."""
+def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> Recalled:
+    """The turns that changed a file or a `folder/`, newest first, each with its reason, or else with its outcome."""
+    is_a_folder = path.endswith("/")
 
     def entry(change: Excerpt) -> Entry:
-        turn, call = quoter.space.read(turns.holding, change.thread, change.turn), quoter.block(change.seq).call
+        turn, call = quoter.turn(change.thread, change.turn), quoter.block(change.seq).call
         assert turn, "an excerpt is drawn with its turn"
-        how = how_changed(quoter.space.archive.get(call) or quoter.block(change.seq), path)
-        reason = reason_for(quoter, path, turn)
-        written = digest.written(quoter, turn, reason, f", {_ENDINGS.get(how, 'last changed')} by {call}")
+        how = how_changed(quoter.space.archive.get(call) or quoter.block(change.seq), change.about)
+        reason = reason_for(quoter, change.about, turn)
+        which = f"{quoter.clean(change.about, 80)} " * is_a_folder
+        written = digest.written(quoter, turn, reason, f", {which}{_ENDINGS.get(how, 'last changed')} by {call}")
         return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
 
     def last_of_each_turn() -> Iterator[Excerpt]:
-        seen, name = set(), posixpath.basename(path)
-        for one in lazily(lambda most: quoter.space.read(turns.anchored, "change", name, most, query)):
-            if one.turn not in seen and same_file(one.about, path):
+        seen = set()
+        for one in lazily(lambda most: quoter.space.read(subjects.changes, path, most, query)):
+            if one.turn not in seen and (f"/{path}" in f"/{one.about}" if is_a_folder else same_file(one.about, path)):
                 seen.add(one.turn)
                 yield one
 
-    path = query.name.strip("\"'`")
     return _listed(last_of_each_turn(), entry, query, room, limit)
 
 

@@ -1,5 +1,6 @@
 """Answers `recall`, in the same way for the model's tool, MCP, the command line and the viewer."""
 
+import re
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -18,10 +19,10 @@ from doxa.errors import StoreError
 from doxa.records import BLOCK_ID, Hit, Thread
 from doxa.search import dates, queries
 from doxa.search.queries import Query
-from doxa.search.recall import checked_limit, named, no_such_block, own_words
+from doxa.search.recall import check, named, no_such_block, own_words, path_in, versions_of
 from doxa.search.recall import recall as find_blocks
 from doxa.space import Space
-from doxa.store import blocks, subjects
+from doxa.store import blocks
 from doxa.text import one_line
 from doxa.times import day
 
@@ -30,7 +31,8 @@ PAGE_TOKENS, _LIST_TOKENS, _FRAME_TOKENS = 2400, 700, 140
 # Where no limit is given. A list of conversations goes as far as its page.
 HITS, _CHANGES = 10, 8
 _ONE_PAGE = "A search has one page, so the offset does not count. For other turns, change the words or add a filter."
-_VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS = 40, range(8, 13), 300
+_VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS, _LATEST = 40, range(8, 13), 300, 100
+_LIKE_A_FOLDER = re.compile(r"\S{0,500}\w/[^\s./]{0,200}")
 
 
 def recall(
@@ -43,7 +45,7 @@ def recall(
     start: int = 0,
 ) -> Recalled:
     """In at most `budget` tokens and `limit` turns or conversations. A search leaves out the blocks `besides`."""
-    limit = None if limit is None else checked_limit(limit)
+    check(text, HITS if limit is None else limit)
     with suppress(StoreError):
         space.catch_up()
     query, room = space.read(queries.read, text), max(budget - _FRAME_TOKENS, 40)
@@ -54,14 +56,13 @@ def recall(
         return pages.block_lines(quoter, query.block, query.words, room)
     if query.block:
         return structs.replace(pages.block_page(quoter, query.block, query.start, room), is_by_id=True)
+    if query.author == "user" and not queries.subject_of(query.name):
+        said = _told(space, query, besides) if query.words else pages.requests(quoter, query)
+        return pages.own_words(quoter, said, query, min(room, _LIST_TOKENS) if query.words else room, limit)
     if not query.words:
-        if query.author == "user":
-            return pages.requests(quoter, query, room, limit)
         return pages.outline(quoter, query, room) if query.thread else pages.conversations(quoter, query, room, limit)
-    if by_name := _by_subject(quoter, query, room, limit or _CHANGES):
+    if by_name := _by_path(quoter, query, room, limit or _CHANGES) or _by_command(quoter, query, room):
         return by_name
-    if query.author == "user" and not queries.has_a_subject(query.name):
-        return _own_words(quoter, query, min(room, _LIST_TOKENS), limit, besides)
     found = matches(quoter, query, room, besides, limit or HITS)
     found = structs.replace(found, after=_ONE_PAGE) if start else found
     if not found.entries and query.words.isalpha() and dates.period(f"in {query.words}", time.time()):
@@ -88,18 +89,27 @@ def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
     return find_blocks(space.index, query.words, limit, query.thread, query)
 
 
-def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
-    """A command's latest output, or a file's changes and then its latest text."""
-    found = sorted(quoter.space.read(named, query.name, _VERSIONS, query), key=lambda block: (block.at, block.seq))
-    path = query.name.strip("\"'`")
+def _by_command(quoter: Quoter, query: Query, room: int) -> Recalled | None:
+    """A command's latest output, or the block that words such as "first version of a.py" ask for."""
+    if not (found := quoter.space.read(named, query.name, _VERSIONS, query)):
+        return None
+    latest, *others = sorted(found, key=lambda block: (block.at, block.seq), reverse=True)
+    listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[: min(room // 100, 6)])
+    page = pages.block_page(quoter, latest, query.start, room - tokens.estimate(listed))
+    return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
+
+
+def _by_path(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
+    """The changes in a folder, or those of a file and then its latest text."""
+    path = path_in(query.name)
+    if _LIKE_A_FOLDER.fullmatch(path) and query.author != "user":
+        folder = path.removeprefix(f"{quoter.occasion.thread.folder}/").removeprefix("./").strip("/") + "/"
+        if (changes := pages.changes(quoter, query, folder, min(room, _LIST_TOKENS), limit)) != Recalled():
+            return changes
+    found = sorted(quoter.space.read(versions_of, path, _VERSIONS, query), key=lambda block: (block.at, block.seq))
     if not found:
         return None
-    if not quoter.space.read(subjects.of_path, path, 1):
-        latest, *others = reversed(found)
-        listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[: min(room // 100, 6)])
-        page = pages.block_page(quoter, latest, query.start, room - tokens.estimate(listed))
-        return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
-    changes = pages.changes(quoter, query, room if query.start else min(room // 2, _LIST_TOKENS), limit)
+    changes = pages.changes(quoter, query, path, room if query.start else min(room // 2, _LIST_TOKENS), limit)
     whole = (block for block in reversed(found) if block.kind == "output" or pages.how_changed(block, path) == "write")
     with_its_text = next(whole, None)
     if query.start or (changes.entries and not with_its_text):
@@ -115,12 +125,11 @@ def _by_subject(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled
     return structs.replace(page, entries=changes.entries + text, source="", after=seen)
 
 
-def _own_words(quoter: Quoter, query: Query, room: int, limit: int | None, besides: Collection[str]) -> Recalled:
+def _told(space: Space, query: Query, besides: Collection[str]) -> list[pages.Said]:
     """With no subject to go by: how the user wants work done, and then their latest messages."""
-    space = quoter.space
-    standing = [(pin.id, pin.text) for pin in list_pins(space)] + [(i.block, i.text) for i in list_instructions(space)]
-    typed = [(hit.id, hit.passage) for hit in own_words(space.index, query.name, query.start + 100, query)]
-    said = dict(reversed([one for one in standing if queries.may_answer(query.name, one[1])] + typed))
-    found = space.read(blocks.get, said.keys() - set(besides), query)
-    chosen = ((found[name], said[name]) for name in reversed(said) if name in found)
-    return pages.own_words(quoter, chosen, query, room, limit)
+    rules = {pin.id: pin.text for pin in list_pins(space)} | {one.block: one.text for one in list_instructions(space)}
+    found = space.read(blocks.get, (name for name in rules if queries.may_answer(query.name, rules[name])), query)
+    said = {found[name]: text for name, text in rules.items() if name in found}
+    latest = own_words(space.index, query.name, query.start + _LATEST, query)
+    said |= {block: text for block, text in latest.items() if block not in said}
+    return [(block, text) for block, text in said.items() if block.id not in besides]

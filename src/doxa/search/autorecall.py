@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -66,15 +67,14 @@ def evidence(index: Index, message: str, thread: str, live: Collection[str], bud
     ranking = index.rank(query, _DEPTH, words_only=True)
     with index.db.read() as tx:
         by_id = blocks.get(tx, index.space, ids)
-        found = [(by_id[block_id], by_id[block_id].readable) for block_id in ids if block_id in by_id]
+        found = {by_id[block_id]: by_id[block_id].readable for block_id in ids if block_id in by_id}
         if not found:
             named = _by_subject(tx, index.space, message) if mood == "pointing" else []
-            found = [(block, block.readable) for block in named if block.id not in live]
+            found = {block: block.readable for block in named if block.id not in live}
             # A ranking by stop words alone points nowhere.
-            if telling_words(query):
-                found += _by_words(tx, index.space, ranking, message, mood, thread, live)
-            found = list({block.id: (block, text) for block, text in reversed(found)}.values())[::-1]
-            found = found[: max(1, min(_MAX_HITS, budget // 100))]
+            by_words = _by_words(tx, index.space, ranking, message, mood, thread, live) if telling_words(query) else []
+            found |= {block: passage for block, passage in by_words if block not in found}
+            found = dict(islice(found.items(), max(1, min(_MAX_HITS, budget // 100))))
         hits = to_hits(tx, index.space, found)
     return _fit(hits, ranking.weights.idf, budget)
 
@@ -129,12 +129,6 @@ def _by_words(
     is_short = len(said) <= _SHORT_WORDS
     names = {terms(name)[0] for name in _NAME.findall(message) if is_short or mood != "telling"}
     share, rarity = _NEEDED[mood]
-
-    def may_be_clear(held: frozenset[str]) -> bool:
-        return bool(held & names) or weights.share(held) >= share or (is_short and len(held & said) >= _QUOTING_WORDS)
-
-    if not any(may_be_clear(match.matched) for match in matches if match.place.id not in live):
-        return []
     shown, gone = (
         [
             candidate

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from doxa.beliefs import Beliefs
 from doxa.errors import DoxaError
@@ -44,14 +45,11 @@ class _Quote:
     text: str
     warning: str
     worth: float
+    heading: str
 
     @property
     def line(self) -> str:
         return _FENCE.sub("&lt;", f" {self.source}: {self.text}{self.warning}")
-
-    @property
-    def heading(self) -> str:
-        return str(day(self.block.at))
 
 
 def context(index: Index, claims: Beliefs, question: str, budget: int = 2700, at: Time = None) -> str:
@@ -197,7 +195,7 @@ def _quotes(index: Index, matches: list[Match], weights: dict[str, float], budge
             text = excerpt(text[match.start : match.stop or _WHOLE_CHARS], weights, min(800, max(budget, 100)))
             source += f" (part of {block.id})" if block.kind == "text" else " (part)"
         warning = f" ({warnings[block.id]})" if block.id in warnings else ""
-        yield _Quote(block, source, text, warning, match.score + _density(text))
+        yield _Quote(block, source, text, warning, match.score + _density(text), str(day(block.at)))
 
 
 def _density(text: str) -> float:
@@ -228,9 +226,6 @@ def _pack(opening: list[str], quotes: list[_Quote], budget: int, count: Counter)
 
 def _render(opening: list[str], quotes: list[_Quote]) -> str:
     """In the order in which things were said, each day's date once."""
-    lines, heading = [], ""
-    for quote in sorted(quotes, key=lambda quote: (quote.block.at, quote.block.seq)):
-        if quote.heading != heading:
-            lines.append(heading := quote.heading)
-        lines.append(quote.line)
+    days = groupby(sorted(quotes, key=lambda quote: (quote.block.at, quote.block.seq)), lambda quote: quote.heading)
+    lines = [line for heading, own in days for line in (heading, *(quote.line for quote in own))]
     return "\n".join([*opening, _OPEN, *lines, _CLOSE] if lines else opening)

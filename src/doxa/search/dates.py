@@ -6,20 +6,26 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from doxa import times
+from doxa.errors import DoxaError
 from doxa.patterns import deferred
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"(?P<month>{times.MONTH})\b"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+_MONTH_NUMBER, _DAY_NUMBER = "(?P<month>0?[1-9]|1[0-2])", r"(?P<day>0?[1-9]|[12]\d|3[01])"
+_DAY = rf"{_DAY_NUMBER}(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
 _SPELLINGS = [
     deferred(pattern, re.I)
     for pattern in (
-        rf"\b{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b",
-        rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
+        rf"\b{_YEAR}(?:[-/]|\.(?=\d\d\.\d\d)){_MONTH_NUMBER}[-/.]{_DAY_NUMBER}\b",
+        rf"\b{_YEAR}-(?P<month>0[1-9]|1[0-2])\b",
+        rf"\b{_DAY_NUMBER}[-/.]{_MONTH_NUMBER}[-/.]{_YEAR}",
+        rf"\b{_MONTH_NUMBER}[-/]{_DAY_NUMBER}[-/]{_YEAR}",
+        rf"\b{_DAY}\.?[ -](?:of )?{_MONTH}(?:[,-]? ?{_YEAR})?",
         rf"\b{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?",
         rf"\b{_MONTH},? (?:of )?{_YEAR}",
         rf"\b(?:in|of|during|last|since) (?:early |mid-|late )?{_MONTH}",
+        rf"\b(?:in|of|during) {_YEAR}(?![-/.]\d)",
     )
 ]
 # Days back from now: where the period starts, and where it ends.
@@ -36,7 +42,7 @@ _BOUND = deferred(rf"\b(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I
 _CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|year)\b", re.I)
 _ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b", re.I)
 # "December 10 to 18" names its month once.
-_TO_A_DAY = deferred(rf"\b{_MONTH} \d\d? (?:to|and|until) \d\d?(?=\W*\Z)", re.I)
+_TO_A_DAY = deferred(rf"\b({_MONTH} \d\d?)(?: (to|and|until) | ?[-–] ?)(\d\d?)(?=\W*\Z)", re.I)
 _YEAR_SECONDS = 366 * 86_400
 # People tell of an event in the days after it.
 _LAG_DAYS = 7
@@ -66,29 +72,27 @@ def date_terms(at: float) -> list[str]:
     return ["@" + day[:7], "@" + day]
 
 
-def period(query: str, now: float) -> Period | None:
-    """A date without a year is the latest such date up to `now`."""
-    today = times.day(now)
+def period(query: str, now: float, is_strict: bool = False) -> Period | None:
+    """A date without a year is the latest such date up to `now`. "31 June" is just words, or strictly an error."""
+    today, spelled = times.day(now), next(filter(None, (spelling.search(query) for spelling in _SPELLINGS)), None)
     try:
-        for spelling in _SPELLINGS:
-            if match := spelling.search(query):
-                return _named(match.groupdict(), today)
+        if spelled:
+            return _named(spelled, today)
         if days_back := _relative(" ".join(query.lower().split()), today):
             return Period(*(today - timedelta(days) for days in days_back))
-    except (ValueError, OverflowError):
-        pass  # "31 February" is just words
+    except (DoxaError, ValueError, OverflowError):
+        if is_strict:
+            raise
     return None
 
 
-def span(query: str, now: float) -> tuple[float, float, str]:
-    """The start and the end of the time that a query names, as in "from May to 3 June", and the query's other words."""
-    head, *rest = _BOUND.split(_TO_A_DAY.sub(r"\g<0> \g<month>", query))
-    pieces = [("", head), *((bound.lower(), f"in {words}") for bound, words in zip(rest[::2], rest[1::2], strict=True))]
-    since, until = -math.inf, math.inf
+def span(query: str, now: float) -> tuple[float, float]:
+    """The start and the end of the time that a query names, as in "from May to 3 June"."""
+    pieces, since, until = _pieces(query), -math.inf, math.inf
     for number, (bound, words) in enumerate(pieces):
         # A date without a year is the latest before one that follows it with a year.
-        dated = (later for _, later in pieces[number + 1 :][:1] if re.search(_YEAR, later))
-        start, stop = _named_span(words, next((_named_span(later, now)[1] - 1 for later in dated), now))
+        dated = (_named_span(later, now) for _, later in pieces[number + 1 :][:1] if re.search(_YEAR, later))
+        start, stop = _named_span(words, next((end - 1 for _, end in dated if end < math.inf), now))
         if stop == math.inf:
             continue
         if stop <= since and (bound != "and" or pieces[number - 1][0] == "between"):
@@ -100,14 +104,22 @@ def span(query: str, now: float) -> tuple[float, float, str]:
             until = start if bound == "before" else stop
         else:
             since, until = (start, stop) if until == math.inf else (min(since, start), max(until, stop))
-    return since, until, " ".join(without_dates(_ON_A_WEEKDAY.sub("", _CALENDAR.sub("", text))) for _, text in pieces)
+    return since, until
+
+
+def without_the_span(query: str) -> str:
+    return " ".join(without_dates(words) for _, words in _pieces(query))
+
+
+def _pieces(query: str) -> list[tuple[str, str]]:
+    """Cut at each word that may lead to a span's start or end. Each piece comes with that word."""
+    head, *rest = _BOUND.split(_TO_A_DAY.sub(lambda days: f"{days[1]} {days[3] or 'to'} {days[4]} {days[2]}", query))
+    return [("", head), *((bound.lower(), f"in {words}") for bound, words in zip(rest[::2], rest[1::2], strict=True))]
 
 
 def _named_span(words: str, now: float) -> tuple[float, float]:
     """Who asks for last month's work means the calendar's, where `period` allows for a vague memory."""
-    if not math.isfinite(now):
-        return -math.inf, math.inf
-    today, named = times.day(now), period(words, now)
+    today, named = times.day(now), period(words, now, is_strict=True)
     if said := _CALENDAR.search(words):
         unit = said["unit"].lower()
         today = today if said["which"].lower() == "this" else _first_of(unit, today) - timedelta(1)
@@ -131,7 +143,7 @@ def _start_of(day: date) -> float:
 
 def without_dates(query: str) -> str:
     """One that is part of a name stays."""
-    for spelling in (*(one.pattern for one in (*_SPELLINGS, _AGO, _PAST, _LAST)), *_RELATIVE):
+    for spelling in (*(one.pattern for one in (*_SPELLINGS, _AGO, _PAST, _LAST, _CALENDAR, _ON_A_WEEKDAY)), *_RELATIVE):
         query = re.sub(rf"(?<![\w/-]){spelling}(?![\w/-]|\.\w)", " ", query, flags=re.I)
     return query
 
@@ -156,9 +168,17 @@ def _length(span: re.Match[str]) -> tuple[int, int]:
     return (int(count) if count.isdecimal() else _NUMBERS[count]) * days, slack
 
 
-def _named(parts: dict[str, str], today: date) -> Period:
+def _named(spelled: re.Match[str], today: date) -> Period:
+    parts = spelled.groupdict()
+    if "month" not in parts:
+        return Period(date(int(parts["year"]), 1, 1), date(int(parts["year"]), 12, 31))
     month = int(parts["month"]) if parts["month"].isdecimal() else _MONTHS.index(parts["month"][:3].lower()) + 1
     day = int(parts.get("day") or 1)
     year = int(parts.get("year") or today.year - ((month, day) > (today.month, today.day)))
-    first = date(year, month, day)
-    return Period(first, first if parts.get("day") else (first + timedelta(31)).replace(day=1) - timedelta(1))
+    if parts["month"].isdecimal() and spelled.lastgroup == "year" and month != day <= 12:
+        times.read(spelled[0])  # It refuses 03/04/2026, and names both readings.
+    first = date(year, month, 1)
+    last = (first + timedelta(31)).replace(day=1) - timedelta(1)
+    if day > last.day:
+        raise DoxaError(f"There is no day {spelled[0]!r}. The nearest: {last}.")
+    return Period(*[first.replace(day=day)] * 2) if parts.get("day") else Period(first, last)

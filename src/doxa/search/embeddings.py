@@ -40,7 +40,9 @@ def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", paus
         if queue:
             pause()
         batch = [heapq.heappop(queue)[2] for _ in range(min(_BATCH, len(queue)))]
-        made = _embedded(db, space, encoder, batch)
+        with db.read() as tx:
+            found = blocks.by_seq(tx, space, {passage.seq for passage in batch})
+        made = {one.number: _vectors(encoder, found[one.seq], one) for one in batch if one.seq in found}
         with db.write(space, durable=False) as tx:
             vectors.put(tx, space, model, {number: encoder.packed(own) for number, own in made.items()})
             if made and vectors.has_pgvector(tx):
@@ -51,17 +53,8 @@ def embed_pending(db: Database, space: str, model: str, encoder: "Encoder", paus
     return count
 
 
-def _embedded(db: Database, space: str, encoder: "Encoder", batch: list[Unembedded]) -> "dict[int, list[Floats]]":
-    with db.read() as tx:
-        found = blocks.by_seq(tx, space, {passage.seq for passage in batch})
-    return {
-        passage.number: _vectors(encoder, block, block.readable[passage.start : passage.stop])
-        for passage in batch
-        if (block := found.get(passage.seq))
-    }
-
-
-def _vectors(encoder: "Encoder", block: Block, passage: str) -> "list[Floats]":
+def _vectors(encoder: "Encoder", block: Block, place: Unembedded) -> "list[Floats]":
+    passage = block.readable[place.start : place.stop]
     heading = f"{terms.heading(block)}: " if terms.heading(block) else ""
     if (block.kind, block.author) != ("text", "user") or len(block.text) > _PASTE_CHARS:
         return [encoder.encode(heading + terms.keywords(passage), _TOKENS_OF_A_MACHINE)]

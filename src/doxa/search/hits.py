@@ -1,7 +1,7 @@
 """What a reader is shown of a block: its source, the lines that match, and whether it still holds."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 
 from doxa.patterns import deferred
 from doxa.records import Block, Hit
@@ -14,9 +14,9 @@ PASSAGE_CHARS, LINE_CHARS = 600, 400
 _PIECE = deferred(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
 
 
-def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]], with_notices: bool = True) -> list[Hit]:
-    """Hits from blocks and their passages. Each notice costs a few queries."""
-    warnings = notices(tx, space, [block for block, _ in found]) if with_notices else {}
+def to_hits(tx: Transaction, space: str, found: Mapping[Block, str]) -> list[Hit]:
+    """Hits from blocks and their passages."""
+    warnings = notices(tx, space, found)
     return [
         Hit(
             id=block.id,
@@ -29,7 +29,7 @@ def to_hits(tx: Transaction, space: str, found: Sequence[tuple[Block, str]], wit
             source=describe(block),
             notice=warnings.get(block.id, ""),
         )
-        for block, passage in found
+        for block, passage in found.items()
     ]
 
 
@@ -48,9 +48,9 @@ def speaker_of(block: Block) -> str:
     return others.get(block.author, block.speaker) if block.speaker in ("user", "assistant") else block.speaker
 
 
-def notices(tx: Transaction, space: str, found: Sequence[Block]) -> dict[str, str]:
+def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, str]:
     """For each block whose source has moved on, a warning that points to the newer block."""
-    changes = subjects.outdated(tx, space, (block.id for block in found if block.action in ("read", "write", "run")))
+    changes = subjects.outdated(tx, space, [block.id for block in found if block.action in ("read", "write", "run")])
     warnings = {old: f"Recheck: this file may have been changed later, in {new}." for old, new in changes.items()}
     for block in found:
         if block.action == "run" and block.kind == "output" and (new := subjects.latest_run(tx, space, block)):

@@ -11,10 +11,10 @@ from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from doxa.errors import DoxaError
-from doxa.records import Block, Hit
+from doxa.records import Block
 from doxa.search import bags, embeddings, terms
 from doxa.search.dates import date_terms
-from doxa.search.hits import excerpt, to_hits
+from doxa.search.hits import excerpt
 from doxa.search.scores import Match, Ranking, rank
 from doxa.settings import Settings
 from doxa.store import Database, Transaction, blocks, spaces, vectors
@@ -84,8 +84,7 @@ class Index:
         if len(backlog := self.unembedded()) <= BACKLOG_WORTH_WAITING_FOR:
             self.embed_pending()
             return
-        said = sum(passage.rank < vectors.PRINTED for passage in backlog)
-        if said:
+        if said := sum(passage.rank < vectors.PRINTED for passage in backlog):
             from doxa.search.models import log
 
             log.warning(
@@ -116,7 +115,9 @@ class Index:
 
         `words_only` is for the request path, and does not wait for a large backlog of text either.
         """
-        if not words_only or self._backlog() <= _CHARS_WORTH_WAITING_FOR:
+        with self.db.read() as tx:
+            backlog = blocks.chars_after(tx, self.space, stored.progress(tx, self.space).seq)
+        if not words_only or backlog <= _CHARS_WORTH_WAITING_FOR:
             self.catch_up()
         now = time.time() if now is None else now
         with self.db.read() as tx:
@@ -148,37 +149,28 @@ class Index:
         wanted: Callable[[Match], bool] | None = None,
         scope: stored.Scope = stored.EVERYWHERE,
         share: float = 0,
-        with_notices: bool = True,
-    ) -> list[Hit]:
-        """The best blocks, each text once. A block that holds the query letter for letter comes first.
+    ) -> dict[Block, str]:
+        """The best blocks with their passages, each text once. One that holds the query letter for letter comes first.
 
         With a `share`, it goes by words alone, and a block must hold that much of the query's weight.
         """
-        ranking = self.rank(
-            query, max(100, limit * 4) * (5 if wanted and not share else 1), words_only=share > 0, scope=scope
-        )
+        ranking = self.rank(query, max(100, limit * 4), words_only=share > 0, scope=scope)
         matches = [match for match in ranking.matches if match.direct and (wanted is None or wanted(match))]
         matches = [match for match in matches if ranking.weights.share(match.matched) >= share][: limit * 3 + 20]
         with self.db.read() as tx:
             found = blocks.by_seq(tx, self.space, [match.place.seq for match in matches])
-            texts = {seq: block.readable for seq, block in found.items() if not block.forgotten}
-            phrase = query.strip().strip("\"'`")
-            # A question is no quotation: where it occurs, somebody asked it before.
-            quoted = not phrase.endswith("?") and (len(terms.query_terms(phrase)) > 1 or not phrase.isalpha())
+        phrase = query.strip().strip("\"'`")
+        # A question is no quotation: where it occurs, somebody asked it before.
+        quoted = not phrase.endswith("?") and (len(terms.query_terms(phrase)) > 1 or not phrase.isalpha())
 
-            def precedence(match: Match) -> tuple[bool, bool]:
-                return match.second_hand, not (quoted and _holds(without_colours(texts[match.place.seq]), phrase))
+        def precedence(one: tuple[Match, Block]) -> tuple[bool, bool]:
+            return one[0].second_hand, not (quoted and _holds(without_colours(one[1].readable), phrase))
 
-            ordered = sorted((match for match in matches if match.place.seq in texts), key=precedence)
-            distinct: dict[tuple[str, str, str], Match] = {}
-            for match in ordered:
-                block = found[match.place.seq]
-                distinct.setdefault((block.text, block.speaker, block.subject), match)
-            shown = [
-                (found[m.place.seq], excerpt(texts[m.place.seq][m.start : m.stop], ranking.weights.idf))
-                for m in list(distinct.values())[:limit]
-            ]
-            return to_hits(tx, self.space, shown, with_notices)
+        distinct: dict[tuple[str, str, str], tuple[Match, Block]] = {}
+        for match, block in sorted(((m, found[m.place.seq]) for m in matches if m.place.seq in found), key=precedence):
+            distinct.setdefault((block.text, block.speaker, block.subject), (match, block))
+        best = [(match, block) for match, block in distinct.values() if not block.forgotten][:limit]
+        return {block: excerpt(block.readable[m.start : m.stop], ranking.weights.idf) for m, block in best}
 
     def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
         """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""
@@ -195,10 +187,6 @@ class Index:
         changed = sorted(blocks.by_seq(tx, self.space, reached).items())
         if passages := [passage for _, block in changed for passage in _passages(block)]:
             stored.add(tx, self.space, passages)
-
-    def _backlog(self) -> int:
-        with self.db.read() as tx:
-            return blocks.chars_after(tx, self.space, stored.progress(tx, self.space).seq)
 
     def _embed_quietly(self) -> None:
         with suppress(DoxaError):  # the memory was closed, and the next search takes the work up again

@@ -164,17 +164,13 @@ def upper_bound(text: str) -> int:
     return len(text.encode("utf-8", "surrogatepass")) - saved
 
 
-def exact(download: bool = True) -> Counter | None:
-    loading = _start(download)
-    return loading.get() if loading else None
-
-
 def counter(settings: Settings) -> Counter:
     """A count that a budget can rely on: GPT-2's own with the embeddings extra, else a bound that is never lower.
 
     Whoever has turned embeddings off or named a folder expects no download, so only a cached tokenizer is used.
     """
-    return exact(download=not settings.embeddings) or upper_bound
+    loading = _start(download=not settings.embeddings)
+    return (loading.get() if loading else None) or upper_bound
 
 
 @functools.cache

@@ -17,7 +17,9 @@ from doxa.search.terms import EVERYDAY, STOP_WORDS, telling_words, terms
 from doxa.store import Transaction, blocks, index, threads, turns
 
 _NAMES = "since|until|branch|by|thread"
-_FILTER = re.compile(rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*)""")
+_FILTER = re.compile(
+    rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*(?<![?,.;]))[?,.;]*""", re.I
+)
 _FROM = re.compile(r"(?:\A|\s)from\s+(\d{1,12})[?.]?\Z")
 _BRANCH = re.compile(
     r"(?<![\w./-])(?:(?P<place>on|in|from|leave|left) (?:the )?)?[`\"']?(?:"
@@ -28,15 +30,16 @@ _BRANCH = re.compile(
     re.IGNORECASE,
 )
 _LIKE_AN_ID = re.compile(r"\A[^\s`\"']+\Z|\A[^\s`\"']{10,}(?= )|(?<=[ `\"'])[0-9a-z][\w-]{9,}(?=[`\"']?[?.,]?(?: |\Z))")
-_STARTS_WITH_AN_ID = re.compile(r"[`\"'(\[]?#?([0-9a-z]{6,12})[`\"')\]?.,:]*(?:\s+(.*))?", re.DOTALL)
+_STARTS_WITH_AN_ID = re.compile(r"[`\"'(\[]?#?([0-9a-z]{6,12})[`\"')\]?.,:]*(?:\s+(?P<words>.*))?", re.DOTALL)
 _ENDS_IN_AN_ID = re.compile(rf"({BLOCK_ID.pattern})[`\"')\]?.]*\Z")
-_ABOUT_A_FILE = re.compile(r"(wh(?:at|en|o|y)\b.{0,60}?) `?([\w./-]*\w\.\w+)`?(.{0,30})", re.IGNORECASE)
+_LIKE_A_PATH = r"\S{0,300}(?:\w\.\w|/|[A-Z]\w\w)[^\s`?,]{0,300}"
+_ABOUT_A_FILE = re.compile(rf"((?i:wh(?:at|en|o|y)|history)\b.{{0,60}}?) `?({_LIKE_A_PATH})`?(.{{0,30}})")
 _MENTIONS_READ = 3
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
 # Words that name no subject. Some of the everyday ones do, unless they are a question's verb, as in "did we fix".
 _GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test update wrong"))
 _GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
-_GENERAL |= set(terms("edit modify overview stop summarize summary talk touch"))
+_GENERAL |= set(terms("beginning edit end history modify overview stop summarize summary talk touch"))
 _VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
 # A question about what the user said, which only their own messages answer.
 _VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
@@ -77,41 +80,37 @@ def read(tx: Transaction, space: str, text: str) -> Query:
 
     With no topic beside these, it asks for a list if it is narrowed or asks what was done. A lone keyword is a topic.
     """
-    query = with_filters(tx, space, checked(text))
+    query = with_filters(tx, space, text)
     read_on, start = (found[0], int(found[1])) if (found := _FROM.search(query.words)) else ("", 0)
     query = structs.replace(query, words=query.words.removesuffix(read_on).strip(), start=start)
-    if (named := named_block(tx, space, query.words))[0]:
-        return structs.replace(query, block=named[0], words=named[1] and named[1] + read_on)
+    block, words = named_block(tx, space, query.words, index.EVERYWHERE)
+    if block:
+        return structs.replace(query, block=block, words=words and words + read_on)
     keyword = query.words if query.words.isalpha() else None
     query = _with_named_branch(tx, space, _with_named_thread(tx, space, query))
-    words, (since, until, rest) = query.words, dates.span(query.words, time.time())
+    words, rest = query.words, dates.without_the_span(query.words)
     author = "user" if is_about_the_user(words) else query.author
+    is_general = rest != keyword and not _has_a_topic(rest)
+    since, until = dates.span(words, time.time()) if is_general else (query.since, query.until)
     dated = structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
-    if (dated.is_narrowed or (_VERB.search(words) and not author)) and rest != keyword and not _has_a_topic(rest):
+    if dated.since > dated.until:
+        raise DoxaError("That time ends before it starts. Give the earlier date first, or as `since`.")
+    if is_general and (dated.is_narrowed or (_VERB.search(words) and not author)):
         query = dated
     else:
         # A question about nothing but a file asks for that file's history.
         asked = _ABOUT_A_FILE.fullmatch(words) if author != "user" else None
-        name = asked[2] if asked and not _has_a_topic(f"{asked[1]} {asked[3]}") else words
+        name = asked[2].rstrip(".") if asked and not _has_a_topic(f"{asked[1]} {asked[3]}") else words
         query = structs.replace(query, words=words + read_on, name=name)
     return structs.replace(query, author=author, period=dates.period(words, time.time()))
 
 
-def checked(text: str) -> str:
-    if not isinstance(text, str) or not text.strip():
-        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
-    return text.strip()
-
-
-def named_block(
-    tx: Transaction, space: str, text: str, scope: index.Scope = index.EVERYWHERE
-) -> tuple[Block | None, str]:
+def named_block(tx: Transaction, space: str, text: str, scope: index.Scope) -> tuple[Block | None, str]:
     """The block whose id starts a text, and the words to look for in it. In "show #k3f9a2", only the id counts."""
-    first, last = _STARTS_WITH_AN_ID.fullmatch(text), _ENDS_IN_AN_ID.search(text)
-    readings = [(f"#{first[1]}", first[2] or "")] if first else []
-    readings += [(last[1], "")] if last else []
-    found = blocks.get(tx, space, [name for name, _ in readings], scope)
-    return next(((found[name], words) for name, words in readings if name in found), (None, text))
+    for found in filter(None, (_STARTS_WITH_AN_ID.fullmatch(text), _ENDS_IN_AN_ID.search(text))):
+        for block in blocks.get(tx, space, ["#" + found[1].removeprefix("#")], scope).values():
+            return block, found.groupdict().get("words") or ""
+    return None, text
 
 
 def with_filters(tx: Transaction, space: str, text: str) -> Query:
@@ -123,9 +122,10 @@ def with_filters(tx: Transaction, space: str, text: str) -> Query:
         nonlocal query
         flag, name, value = found.groups("")
         try:
-            query = _narrowed(tx, space, query, flag or name, value.strip("\"'"))
+            query = _narrowed(tx, space, query, (flag or name).lower(), value.strip("\"'"))
         except DoxaError as error:
-            if flag and found.start() in among_the_words:
+            # Nor is "Thread:12" a filter, in the middle of a log's line.
+            if (flag or not name.islower()) and found.start() in among_the_words:
                 return found[0]
             as_text = f" To search for the flag itself, write `--{flag}` with its backticks." * bool(flag)
             raise DoxaError(f"{error}{as_text}") from None
@@ -195,9 +195,9 @@ def _has_a_topic(words: str) -> bool:
 
 
 def _span(value: str) -> tuple[float, float]:
-    """The start and the end of a day or a month, in the user's time zone. A time of day stands for itself."""
-    if ":" not in value and (span := dates.span(f"in {value}", time.time()))[0] > -math.inf:
-        return span[:2]
+    """The start and the end of a day, a month or a year, in the user's time zone. A time of day stands for itself."""
+    if dates.without_the_span(f"in {value}").strip() in ("", "in") and value.strip():
+        return dates.span(f"in {value}", time.time())
     moment = times.timestamp(value)
     return moment, moment
 
@@ -207,11 +207,9 @@ def is_about_the_user(question: str) -> bool:
 
 
 def subject_of(question: str) -> str:
-    return _ABOUT_THE_USER.sub(" ", question)
-
-
-def has_a_subject(question: str) -> bool:
-    return bool(telling_words(_FORBIDS.sub(" ", dates.without_dates(subject_of(question)))))
+    """Without its words on what the user said. Empty if it has no others than a time or a "never"."""
+    subject = _ABOUT_THE_USER.sub(" ", question)
+    return subject if telling_words(_FORBIDS.sub(" ", dates.without_dates(subject))) else ""
 
 
 def may_answer(question: str, said: str) -> bool:

@@ -19,6 +19,7 @@ _ABOUT = re.compile(
     r"(?:the |each |all )?(?P<what>first|original|last|latest|edits?|output)(?: version)?(?: of| to)? (?P<subject>.+)",
     re.IGNORECASE,
 )
+_AT_A_LINE = re.compile(r"(\.\w+|file)(?::\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?)\Z")
 _MAX_SUBJECT_CHARS = 100_000
 _MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
 
@@ -30,42 +31,44 @@ def recall(
     if not isinstance(thread, str | None):
         raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
     scope = replace(scope, thread=thread)
-    query, limit = queries.checked(query), min(checked_limit(limit), _MOST_HITS)
+    check(query, limit)
+    query, limit = query.strip(), min(limit, _MOST_HITS)
     with index.db.read() as tx:
         block, words = queries.named_block(tx, index.space, query, scope)
         if block and words:
             lines, counts = occurrences(words, block)
-            (hit,) = to_hits(tx, index.space, [(block, "\n".join(lines))])
+            (hit,) = to_hits(tx, index.space, {block: "\n".join(lines)})
             return [replace(hit, notice=f"{counts} {hit.notice}".strip())]
         if by_name := [block] if block else named(tx, index.space, query, limit, scope):
-            return to_hits(tx, index.space, [(one, excerpt(one.readable[:2000], {})) for one in by_name])
+            return to_hits(tx, index.space, {one: excerpt(one.readable[:2000], {}) for one in by_name})
     index.prepare()
-    if queries.is_about_the_user(query) and (hits := own_words(index, query, limit, scope)):
-        return hits
-    hits = index.search(query, limit, scope=scope)
-    is_an_id = BLOCK_ID.fullmatch(query) and not scope.is_narrowed
-    # "#882310" may be an order's number, but words that are merely like it are no answer.
-    if is_an_id and not (hits := [hit for hit in hits if query[1:] in hit.text and hit.kind != "handoff"]):
-        raise no_such_block(index, query)
-    return hits
+    found = own_words(index, query, limit, scope) if queries.is_about_the_user(query) else {}
+    found = found or index.search(query, limit, scope=scope)
+    if BLOCK_ID.fullmatch(query) and not scope.is_narrowed:
+        # "#882310" may be an order's number, but words that are merely like it are no answer.
+        found = {one: passage for one, passage in found.items() if query[1:] in one.text and one.kind != "handoff"}
+        if not found:
+            raise no_such_block(index, query)
+    with index.db.read() as tx:
+        return to_hits(tx, index.space, found)
 
 
-def checked_limit(limit: int) -> int:
+def check(query: str, limit: int) -> None:
+    if not isinstance(query, str) or not query.strip():
+        raise DoxaError("The query is empty or no text. Give words, a path, a command or a block id.")
     if not isinstance(limit, int) or limit < 1:
         raise DoxaError(f"The limit is {limit!r}. Give a whole number of 1 or more.")
-    return limit
 
 
-def own_words(index: Index, question: str, limit: int, scope: Scope) -> list[Hit]:
+def own_words(index: Index, question: str, limit: int, scope: Scope) -> dict[Block, str]:
     """The user's messages on a question's subject. Where it has none, the latest, or those that forbid something."""
-    if queries.has_a_subject(question):
-        return index.search(queries.subject_of(question), limit, scope=replace(scope, author="user"))
+    if subject := queries.subject_of(question):
+        return index.search(subject, limit, scope=replace(scope, author="user"))
     with index.db.read() as tx:
         said = blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED, scope)
-        said = [block for block in said if not queries.is_about_the_user(block.text)]
-        answers = [block for block in said if queries.may_answer(question, typed(block.text))]
-        said = answers if answers or scope.is_narrowed else said
-        return to_hits(tx, index.space, [(block, typed(block.text)[:PASSAGE_CHARS]) for block in said[:limit]])
+    texts = [(block, typed(block.text)[:PASSAGE_CHARS]) for block in said if not queries.is_about_the_user(block.text)]
+    answers = [(block, text) for block, text in texts if queries.may_answer(question, typed(block.text))]
+    return dict((answers if answers or scope.is_narrowed else texts)[:limit])
 
 
 def nothing_found(index: Index, query: str) -> str:
@@ -96,18 +99,26 @@ def named(tx: Transaction, space: str, query: str, limit: int, scope: Scope) -> 
         return outputs
     if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit, scope)):
         return found
-    bare = query.strip("\"'`")
-    versions = subjects.of_path(tx, space, bare, limit, scope)
+    return versions_of(tx, space, path_in(query), limit, scope)
+
+
+def path_in(query: str) -> str:
+    """Without a line's number, as in `app.py:12`. In double quotes, that number is part of the text."""
+    return _AT_A_LINE.sub(r"\1", query.rstrip("?").strip("'`")).strip('"')
+
+
+def versions_of(tx: Transaction, space: str, path: str, limit: int, scope: Scope) -> list[Block]:
+    versions = subjects.of_path(tx, space, path, limit, scope) if "*" not in path else []
     # Words that merely end in a path are no path, though a path may have spaces.
-    is_a_path = " " not in bare or bare.startswith("/") or any(bare in block.subject for block in versions)
+    is_a_path = " " not in path or path.startswith("/") or any(path in block.subject for block in versions)
     return versions if is_a_path else []
 
 
 def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int, scope: Scope) -> list[Block]:
     """For "first version of a.py", "edits to a.py" or "output of make"."""
-    what, subject = asked["what"].lower(), asked["subject"].strip("\"'`")
+    what, subject = asked["what"].lower(), path_in(asked["subject"])
     if what == "output":
-        return subjects.of_command(tx, space, subject, limit, scope)
+        return subjects.of_command(tx, space, asked["subject"].strip("\"'`"), limit, scope)
     if what.startswith("edit"):
         # A change is the model's call, and a read is a tool's output.
         return subjects.of_path(tx, space, subject, limit + 1, replace(scope, author="model"))[-limit:]

@@ -92,34 +92,28 @@ def rank(
     named = {speaker for speaker in speakers if (name := terms(speaker)) and name[0] in asked}
     names = {term for speaker in named for term in terms(speaker)}
     if topics := {term: idf for term, idf in weights.idf.items() if term not in names}:
-        weights, query = replace(weights, idf=topics), _without(query, " ".join(named).split())
+        weights = replace(weights, idf=topics)
+        for word in " ".join(named).split():
+            query = re.sub(rf"\b{re.escape(word)}(?:['’]s)?\b ?", "", query, flags=re.I)
 
     if likeness := compare(query) if compare else None:
         passages |= stored.passages(tx, space, set(likeness.best(depth)) - passages.keys())
         places |= stored.places(tx, space, {passage.seq for passage in passages.values()} - places.keys(), scope)
     passages = {number: passage for number, passage in passages.items() if passage.seq in places}
-    fused, deviation = fuse(tx, passages, places, weights, likeness, _WORDS)
+    fused, deviation = fuse(tx, passages, places, weights, likeness, _WORDS, _ALL_WORDS)
     best: dict[int, Match] = {}
     for match in fused.values():
-        has_all = len(match.matched) == len(weights.idf) + len(weights.unknown)
-        score = max(match.score / deviation + _ALL_WORDS * has_all, 0.0)
-        if match.place.seq not in best or score > best[match.place.seq].score:
-            best[match.place.seq] = replace(match, score=score)
+        if match.place.seq not in best or match.score > best[match.place.seq].score:
+            best[match.place.seq] = match
     gains = _from_surroundings(tx, space, best, scope) if compare else {}
     matches = []
     for seq, match in best.items():
         nearness = period.nearness(match.place.at) if period else 0.0
-        score = match.score + gains.get(seq, 0.0) + _SPEAKER * (match.place.speaker in named) + _DATE * nearness
+        score = (match.score + gains.get(seq, 0.0)) / deviation
+        score += _SPEAKER * (match.place.speaker in named) + _DATE * nearness
         score *= _SECOND_HAND if match.second_hand else 1.0
-        direct = match.direct or nearness == 1
-        matches.append(replace(match, score=score, direct=direct))
+        matches.append(replace(match, score=score, direct=match.direct or nearness == 1))
     return Ranking(_best_first(matches), weights)
-
-
-def _without(query: str, names: list[str]) -> str:
-    for word in names:
-        query = re.sub(rf"\b{re.escape(word)}(?:['’]s)?\b ?", "", query, flags=re.I)
-    return query
 
 
 def fuse(
@@ -129,10 +123,11 @@ def fuse(
     weights: lexical.Weights,
     likeness: "Similarities | None",
     worth: float,
+    for_all: float = 0,
 ) -> tuple[dict[int, Match], float]:
     """Each passage's BM25 with its meaning added, by its number, and what a standard deviation of meaning adds.
 
-    The best match by words is `worth` so many of those.
+    The best match by words is `worth` so many of those, and having all of the query's terms `for_all`.
     """
     cosines = likeness.of(tx, list(passages)) if likeness else {}
     by_words = {number: weights.score(number, passage) for number, passage in passages.items()}
@@ -140,6 +135,7 @@ def fuse(
     fused = {}
     for number, passage in sorted(passages.items()):
         (score, matched), cosine = by_words[number], cosines.get(number, 0.0)
+        score += deviation * for_all * (len(matched) == len(weights.idf) + len(weights.unknown))
         if likeness and number in cosines:
             score += deviation * (cosine - likeness.mean) / likeness.spread
         elif likeness:
@@ -147,7 +143,7 @@ def fuse(
             score *= 1 + 2 / worth
         if place := places.get(passage.seq):
             direct = bool(matched) or cosine >= _RELATED
-            fused[number] = Match(place, passage.start, passage.stop, score, matched, cosine, direct)
+            fused[number] = Match(place, passage.start, passage.stop, max(score, 0.0), matched, cosine, direct)
     return fused, deviation
 
 

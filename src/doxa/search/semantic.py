@@ -84,10 +84,7 @@ class Similarities:
 
 
 class Vectors:
-    """Follows the vectors table. Rows are only appended, so a search may go on reading while more arrive.
-
-    A forget ends the `epoch` for which they hold.
-    """
+    """Follows the vectors table for one epoch. Rows are only appended, so a search may read on while more arrive."""
 
     def __init__(self, space: str, model: str, epoch: int) -> None:
         self._space, self._model, self.epoch = space, model, epoch
@@ -99,17 +96,14 @@ class Vectors:
 
     def compare(self, tx: Transaction, query: Floats) -> Similarities | None:
         if vectors.has_pgvector(tx):
-            return self._compare_in_store(tx, query)
+            if not (rows := vectors.nearest(tx, self._space, self._model, query.tolist(), _NEAREST)):
+                return None
+            nearest, cosines = np.array([r[0] for r in rows], np.int64), np.array([r[1] for r in rows], np.float32)
+            return Similarities(self._space, self._model, query, nearest, cosines, rows[0][2:])
         with self._lock:
             self._load(tx, len(query))
             numbers, matrix = self._numbers[: self._size], self._matrix[: self._size]
         return Similarities(self._space, self._model, query, numbers, matrix @ query) if len(numbers) else None
-
-    def _compare_in_store(self, tx: Transaction, query: Floats) -> Similarities | None:
-        if not (rows := vectors.nearest(tx, self._space, self._model, query.tolist(), _NEAREST)):
-            return None
-        numbers, cosines = np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows], np.float32)
-        return Similarities(self._space, self._model, query, numbers, cosines, rows[0][2:])
 
     def _load(self, tx: Transaction, dimensions: int) -> None:
         """Passages are embedded out of order, so past `_complete` any vector may be new."""

@@ -60,6 +60,7 @@ _PUBLISHES = deferred(r"\bgit (?:-\S+ \S+ )?commit\b|\b(?:gh|glab) (?:pr|mr|issu
 _MAX_TERM = 80
 _MIN_SENTENCE_CHARS, _MAX_SENTENCES = 20, 10
 PASSAGE_CHARS = 1000
+SPEAKERS = ("user", "model", "agent")
 # Any other speaker is a person's name.
 ROLES = frozenset(("user", "assistant", "tool", "system"))
 
@@ -100,7 +101,7 @@ def is_said(block: Block) -> bool:
         return block.action == "run" and bool(_PUBLISHES.search(block.subject))
     if block.kind == "output":
         return is_clients_own(block.tool) and (purpose_of(block.tool) == "question" or was_turned_down(block.text))
-    return block.kind == "text" and block.author in ("user", "model", "agent")
+    return block.kind == "text" and block.author in SPEAKERS
 
 
 def words(text: str) -> list[str]:

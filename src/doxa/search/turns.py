@@ -11,7 +11,7 @@ from doxa.search import lexical
 from doxa.search.dates import Period, without_dates
 from doxa.search.index import Index, bounded
 from doxa.search.scores import Match, fuse
-from doxa.search.terms import query_terms
+from doxa.search.terms import SPEAKERS, query_terms
 from doxa.store import index as stored
 from doxa.store import threads
 
@@ -26,7 +26,6 @@ _UNANSWERED = 0.6
 _RECENCY, _HALF_AGE_SECONDS = 0.15, 7 * 86_400
 # Talk stays on a subject, so a turn gains this share of the score of one beside it.
 _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
-_SPEAKERS = ("user", "model", "agent")
 # The best match by words is worth this many standard deviations of meaning.
 _WORDS = 12.0
 
@@ -86,9 +85,9 @@ def find_turns(
     by_turn: defaultdict[Turn, list[Match]] = defaultdict(list)
     for number, match in fused.items():
         place, turn = match.place, turns.get(match.place.seq)
-        was_said = place.author in _SPEAKERS if place.kind == "text" else match.matched and number in numbers
+        was_said = place.author in SPEAKERS if place.kind == "text" else match.matched and number in numbers
         if turn and was_said and (not wanted or wanted(place, turn)):
-            by_turn[turn].append(replace(match, score=max(match.score, 0.0)))
+            by_turn[turn].append(match)
 
     newest, found = max((turn.at for turn in by_turn), default=0.0), []
     for turn, own in by_turn.items():
@@ -100,8 +99,7 @@ def find_turns(
         score *= 1 if turn.outcome else _UNANSWERED
         score *= 1 + period.nearness(turn.at) if period else 1
         found.append(Found(turn=turn, passages=best, score=score, matched=matched))
-    found = [replace(one, score=one.score + _OF_A_NEIGHBOUR * gain) for one, gain in _with_neighbours(found)]
-    found.sort(key=lambda one: (one.score, one.turn.seq), reverse=True)
+    found = sorted(_with_neighbours(found), key=lambda one: (one.score, one.turn.seq), reverse=True)
     return Search(query, found, weights, index.likeness_to(query) if by_meaning else None, scope)
 
 
@@ -117,10 +115,10 @@ def said_together(index: Index, names: Collection[str], verbs: Collection[str], 
     return [Stretch(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]
 
 
-def _with_neighbours(found: list[Found]) -> Iterator[tuple[Found, float]]:
-    """Each with the best score among the found turns just before and after it in its thread."""
+def _with_neighbours(found: list[Found]) -> Iterator[Found]:
+    """Each gains from the best score among the found turns just before and after it in its thread."""
     in_order = sorted(found, key=lambda one: (one.turn.thread, one.turn.seq))
     for number, one in enumerate(in_order):
         around = (other for other in in_order[max(number - 1, 0) : number + 2] if other is not one)
         near = (o for o in around if o.turn.thread == one.turn.thread and abs(o.turn.at - one.turn.at) < _NEAR_SECONDS)
-        yield one, max((other.score for other in near), default=0.0)
+        yield replace(one, score=one.score + _OF_A_NEIGHBOUR * max((other.score for other in near), default=0.0))

@@ -1,11 +1,13 @@
 """Finds blocks by the file or the command that they are about, and tells which of them are outdated."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby, islice
 
+from msgspec.structs import replace
+
 from doxa.patterns import deferred
-from doxa.records import Block
+from doxa.records import Block, Excerpt
 from doxa.store import blocks
 from doxa.store.blocks import MANY_FILES, leaf, without_cd
 from doxa.store.database import Row, Transaction, lazily
@@ -49,6 +51,15 @@ def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: S
     return [block for _, block in sorted(blocks.by_seq(tx, space, seqs).items())]
 
 
+def changes(tx: Transaction, space: str, path: str, limit: int, scope: Scope) -> list[Excerpt]:
+    """Those to any file of this one's name, or to any path that may have this `folder/` in it. Newest first."""
+    about, name = ("about LIKE ?", f"%{path}%") if path.endswith("/") else ("anchor = ?", leaf("read", path))
+    condition, values = replace(scope, author="").condition()
+    sql = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts b WHERE space = ?"
+    sql += f" AND kind = 'change' AND {about} AND {condition} ORDER BY at DESC, seq DESC LIMIT ?"
+    return [Excerpt(*row) for row in tx.all(sql, [space, label(name), *values, limit])]
+
+
 def of_command(tx: Transaction, space: str, command: str, limit: int, scope: Scope = EVERYWHERE) -> list[Block]:
     """The outputs of a command, newest first. It may have run after a `cd`, or into `tail`."""
     core = _core(label(command.strip()))
@@ -64,12 +75,11 @@ def latest_run(tx: Transaction, space: str, output: Block) -> str | None:
     return next((block for _, block, subject, call in later if _core(subject) == core and call != output.call), None)
 
 
-def outdated(tx: Transaction, space: str, ids: Iterable[str]) -> dict[str, str]:
+def outdated(tx: Transaction, space: str, ids: Collection[str]) -> dict[str, str]:
     """For each of these blocks that shows a file which may have been changed later, the id of the newest change.
 
     One that names the file comes before one over many files, such as a formatter's, which tells a reader little.
     """
-    ids = list(ids)
     by_tool = "SELECT id, seq, subject FROM blocks WHERE space = ? AND action IN ('read', 'write') AND id IN (*)"
     by_shell = (
         "SELECT b.id, b.seq, u.path FROM blocks b JOIN file_uses u ON u.space = b.space AND u.seq = b.seq"

@@ -48,7 +48,10 @@ class Actions:
         --relation--> object` for a value. List in `because` all that a conclusion needs (claims, their ids, derived
         facts, files, commands or block ids): it falls when one of them does. `since` is an ISO time.
         A claim that was ruled out is held back, unless you give newer evidence or set `reaffirm`."""
-        premises, source = self._premises(because, claims), self._source_of(claims)
+        premises, source = (
+            self._premises(because, claims),
+            self._only_holder(claims.strip().rstrip("."), "output", "text"),
+        )
         # Models give their reasons in new words, so a new sentence among the premises becomes a claim too.
         observe = partial(self._beliefs.observe, key=self._key, source=source, adds_reasons=True)
         return str(observe(claims, premises, since or None, reaffirm))
@@ -180,11 +183,6 @@ class Actions:
         cited = [block for block in BLOCK_ID.findall(" ".join([claims, *given])) if self._space.archive.get(block)]
         return [*(self._evidence_for(premise) or premise for premise in given), *cited]
 
-    def _source_of(self, claim: str) -> str:
-        """The one output, or else the one text, that holds a claim word for word."""
-        sentence = claim.strip().rstrip(".")
-        return self._only_holder(sentence, "output") or self._only_holder(sentence, "text")
-
     def _evidence_for(self, premise: str) -> str:
         """The latest output of the file or the command that a premise is, or the one output that it quotes."""
         name = premise.strip().strip("`\"'")
@@ -192,12 +190,12 @@ class Actions:
         seen = [block for block in found if block.kind == "output" and self._thread in ("", block.thread)]
         return max(seen, key=lambda block: block.seq).id if seen else self._only_holder(name, "output")
 
-    def _only_holder(self, quote: str, kind: str) -> str:
+    def _only_holder(self, quote: str, *kinds: str) -> str:
+        """The one block that holds a quotation word for word, of the first kind that has just one."""
         recent = self._space.read(blocks.latest, self._thread, _BLOCKS_SEARCHED) if len(quote) >= _LEAST_QUOTE else []
-        holders = [
-            block.id for block in recent if block.kind == kind and block.action != "memory" and quote in block.text
-        ]
-        return holders[0] if len(holders) == 1 else ""
+        holding = [block for block in recent if block.action != "memory" and quote in block.text]
+        by_kind = ([block.id for block in holding if block.kind == kind] for kind in kinds)
+        return next((ids[0] for ids in by_kind if len(ids) == 1), "")
 
 
 def _rows(rows: list[dict[str, Any]]) -> str:
