@@ -21,7 +21,12 @@ class _Connection(Transaction):
 
     def __init__(self, url: str) -> None:
         self.connection = connection = psycopg.connect(url, autocommit=True, connect_timeout=5)
-        self._run = lambda sql, values: connection.execute(_placeholders(sql), values)
+        # Starting a worker takes longer than any query of doxa's.
+        connection.execute("SET max_parallel_workers_per_gather = 0")
+        # A prepared statement gets one plan for all values, and rare words need another than common ones.
+        self._run = lambda sql, values: connection.execute(
+            _placeholders(sql), values, prepare=False if "tsquery" in sql else None
+        )
 
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         if listed := list(rows):
