@@ -30,6 +30,7 @@ _SPELLINGS = [
 ]
 # Days back from now: where the period starts, and where it ends.
 _RELATIVE = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 3), "last month": (60, 15)}
+_RELATIVE |= {"this morning": (0, 0), "last night": (1, 0)}
 _NUMBERS = {"a": 1, "a couple of": 2, "a few": 3} | {word: number for number, word in enumerate(times.COUNTS) if number}
 # A unit's days, and by how many days people miss when they count in it.
 _UNITS = {"day": (1, 0), "week": (7, 3), "month": (30, 12), "year": (365, 90)}

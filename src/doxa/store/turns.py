@@ -6,12 +6,12 @@ from msgspec import structs
 
 from doxa.records import Excerpt, ExcerptKind, Turn
 from doxa.store.database import Transaction
-from doxa.store.index import EVERYWHERE, Scope
+from doxa.store.index import Scope
 from doxa.text import label
 
 _TURNS = "SELECT thread, seq, last, outcome, at, branch FROM turns WHERE space = ?"
 _EXCERPTS = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts WHERE space = ?"
-_WITHIN, _NEWEST = "at >= ? AND at < ? AND ? IN (thread, '')", "ORDER BY at DESC, seq DESC LIMIT ?"
+_NEWEST = "ORDER BY at DESC, seq DESC LIMIT ?"
 
 
 def put(tx: Transaction, space: str, turns: Iterable[Turn], excerpts: Iterable[Excerpt]) -> None:
@@ -72,7 +72,7 @@ def branches(tx: Transaction, space: str) -> list[str]:
 
 def within(tx: Transaction, space: str, scope: Scope, limit: int) -> list[Turn]:
     """Newest first, whatever the scope's author."""
-    sql = f"{_TURNS} AND {_WITHIN} AND ? IN (branch, '') {_NEWEST}"
+    sql = f"{_TURNS} AND at >= ? AND at < ? AND ? IN (thread, '') AND ? IN (branch, '') {_NEWEST}"
     return [Turn(*row) for row in tx.all(sql, [space, *scope.bounds, limit])]
 
 
@@ -84,13 +84,10 @@ def excerpts(
     return [Excerpt(*row) for row in tx.among(sql, [space, thread, turns.start, turns.stop], kinds)]
 
 
-def anchored(
-    tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit: int, scope: Scope = EVERYWHERE
-) -> list[Excerpt]:
-    """Newest first, whatever the scope's author."""
-    branch = "SELECT branch FROM turns WHERE space = excerpts.space AND thread = excerpts.thread AND seq = turn"
-    sql = f"{_EXCERPTS} AND kind = ? AND anchor = ? AND {_WITHIN} AND ? IN ('', ({branch})) {_NEWEST}"
-    return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), *scope.bounds, limit])]
+def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit: int) -> list[Excerpt]:
+    """Newest first."""
+    sql = f"{_EXCERPTS} AND kind = ? AND anchor = ? {_NEWEST}"
+    return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), limit])]
 
 
 def latest_findings(tx: Transaction, space: str, kind: ExcerptKind, limit: int) -> list[Excerpt]:
