@@ -327,6 +327,9 @@ def find_thread(
     stored = threads.get(tx, space, [*opened, unused, *by_calls])
     named = {one.id for one in stored.values() if one.session}
     if said.session:
+        if said.origin == "parent":
+            # A subagent's calls may lie in its parent's thread too, which it must not take over.
+            by_calls = [one for one in by_calls if one in stored and stored[one].origin == "parent"]
         nameless = [one for one in (*opened, unused, *by_calls) if one not in named]
         found = most_alike(nameless) or ids.short(ids.digest(said.client, said.session), _ID_CHARS)
         return stored.get(found, Thread(id=found)).updated(said)
