@@ -151,6 +151,22 @@ def test_hook_reads_only_what_is_new(hook, session, monkeypatch):
     assert len(read) == 4 and "the newest output" in stored().values()
 
 
+def test_result_that_is_saved_before_its_call_does_not_end_the_reply(hook, session, command):
+    session.user("Try the cache.")
+    session.reply("Looking.")
+    session.call("Bash", "empty", command="ls cache")
+    *earlier, call, result = session.path.read_bytes().splitlines(keepends=True)
+    session.path.write_bytes(b"".join([*earlier, result, call]))
+    command("import", str(session.path))
+    imported = stored()
+
+    for lines in ([result], [result, call]):
+        session.path.write_bytes(b"".join([*earlier, *lines]))
+        hook(session.event("PostToolUse"))
+
+    assert stored() == imported
+
+
 def test_reply_that_has_not_reached_the_file_is_not_stored_in_part(hook, session):
     hook(session.event("Stop", last_assistant_message="It is the last page."))
     session.reply("It is the last page.")

@@ -15,6 +15,7 @@ from mcp import Client, StdioServerParameters
 from doxa import DoxaError, Memory
 from doxa.clients import HOOKED
 from doxa.clients.installation import Scope
+from doxa.hooks import follower, past
 from doxa.hooks.installer import apply, plan_install
 from doxa.memory.forget import expire
 from doxa.projects import project_of
@@ -360,6 +361,19 @@ def test_install_neither_counts_nor_brings_back_what_was_forgotten_or_has_expire
     assert "Take in 1 saved conversation " in hooked.run("install", "claude", "--yes")
     assert [thread["title"] for thread in hooked.threads()] == ["Paint the fence."]
     assert "nothing to change" in hooked.run("install", "claude", "--yes")
+
+
+def test_import_that_was_stopped_goes_on_without_reading_again_what_it_has(hooked, project, monkeypatch):
+    paths = [saved(name, project, f"Mend the {name} burrow.").path for name in ("first", "second")]
+    hooked.run("import", paths[0])
+    read, follow = [], follower.follow_file
+    monkeypatch.setattr(follower, "follow_file", lambda *given: read.append(given[1]) or follow(*given))
+
+    with opened(Settings(space=hooked.space, embeddings="off")) as space:
+        past.note(space, project, paths)
+        assert past.take_in(space, project, is_wanted=False)
+
+    assert read == paths[1:] and hooked.texts("user") == ["Mend the first burrow.", "Mend the second burrow."]
 
 
 def test_users_hook_takes_in_a_projects_past_when_it_is_first_opened(command, project):

@@ -184,7 +184,14 @@ def _fingerprint(file: BinaryIO, position: int) -> str:
 
 
 def _without_unfinished_end(branch: list[Saved]) -> list[Saved]:
-    return list(dropwhile(lambda saved: saved.is_aside or saved.message.role == "assistant", reversed(branch)))[::-1]
+    """Claude Code may save a result before its call. Until that call is there, the reply goes on."""
+    calls = {part.call_id for saved in branch for part in saved.message.parts if part.kind == "call"}
+
+    def is_open(saved: Saved) -> bool:
+        is_early = saved.message.role == "tool" and saved.message.parts[0].call_id not in calls
+        return is_early or saved.is_aside or saved.message.role == "assistant"
+
+    return list(dropwhile(is_open, reversed(branch)))[::-1]
 
 
 def _overdue(branch: list[Saved]) -> list[Saved]:

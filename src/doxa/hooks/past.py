@@ -92,9 +92,11 @@ def is_under_way() -> bool:
 def _archive(space: Space, path: Path, deadline: float) -> bool:
     """Whether nothing is left of it to read."""
     try:
+        if imports.is_imported(space, path):
+            return True
         if session := opencode.session_at(path):
             if deadline < math.inf and session.size() > _MOST_CHARS_BY_A_DEADLINE:
-                return imports.is_imported(space, path)
+                return False
             imports.import_transcript(space, path)
             return True
         size = path.stat().st_size
