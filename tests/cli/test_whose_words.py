@@ -107,6 +107,7 @@ def test_subagent_is_under_its_parent_and_its_orders_are_no_pins(hooked, arrive,
         f'<hook_prompt hook_run_id="a">{ORDER}</hook_prompt>',
         "[Request interrupted by user for tool use]",
         "Tool loaded.",
+        f'A session-scoped Stop hook is now active with condition: "{ORDER}".',
     ],
     ids=lambda text: text[:14],
 )
@@ -642,3 +643,13 @@ def test_wrong_root_cause_is_told_with_its_correction_or_not_at_all(hooked, prov
     for told in (own, hooked.start(), hooked.hook(asked)):
         assert "corrupt index" not in told or "index is intact" in told
     assert TASK in own and TASK in hooked.start()
+
+
+@pytest.mark.parametrize(("output", "author"), [("Launching skill: tidy", "client"), ("a.py", "user")])
+def test_body_of_a_skill_that_the_model_launched_is_the_clients_through_the_proxy(hooked, provider, output, author):
+    with hooked.proxy(provider) as client:
+        use(agent := client("monday").user(TASK), provider, "Skill", output, skill="tidy")
+        agent.history[-1]["content"].append({"type": "text", "text": ORDER})
+        finish(agent, provider)
+
+    assert [block.author for block in hooked.blocks() if block.text == ORDER] == [author]

@@ -72,7 +72,7 @@ class Claude(Client):
         "passing": r"<local-command-|<command-name>(?!(?s:.*)<command-args>\s*[^<\s])|<bash-input>"
         r"|<ide_(?:opened|selection)|\[SYSTEM NOTIFICATION|\[Request interrupted by user|Caveat: The messages below"
         r"|(?:Stop|SubagentStop|TeammateIdle|TaskCompleted) hook feedback:|Tool loaded\.\s*\Z"
-        r"|Continue from where you left off\.\s*\Z",
+        r"|Continue from where you left off\.\s*\Z|A session-scoped Stop hook is now active",
         "passing reminder": r"Whenever you read a file|The (?:TodoWrite|task) tools? ha(?:s|ve)n't been used"
         r"|Note: \S.*? (?:was mod|changed on)|This is a reminder that your todo|Your todo list has changed|Token usage"
         r"|The user (?:opened|selected) the|Warning: the file exists|<new-diagnostics>|Result of calling the"
@@ -93,6 +93,7 @@ class Claude(Client):
         "refusal": r"<tool_use_error>|String to replace not found|File has (?:not been read|been modified)"
         r"|The user doesn't want",
         "rejection": r"The user doesn't want to proceed",
+        "skill launched": r"Launching skill: ",
         "job started": r"(?:running in (?:the )?background with ID:|Async agent launched(?s:.{0,300}?)agentId:"
         r"|moved to the background \(ID:) (\w+)",
         "job over": r"<status>(?:completed|failed|killed|stopped)</status>",

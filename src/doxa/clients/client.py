@@ -38,6 +38,7 @@ Habit = Literal[
     "exit status",
     "refusal",
     "rejection",  # the user did not let the call run
+    "skill launched",  # its body follows, in the user's role
     # What an output or a notice says of jobs, plans and files.
     "job started",
     "job over",

@@ -12,7 +12,7 @@ from doxa.clients import CLIENTS, GENERIC
 from doxa.clients.client import Habit
 from doxa.clients.habits import SETUP_KINDS, group, pattern, setup_pattern
 from doxa.patterns import deferred
-from doxa.records import Author, Block, Message, Origin, Role
+from doxa.records import Author, Block, Kind, Message, Origin, Role
 
 # How the text starts that doxa's own hooks add.
 FROM_A_HOOK = "[doxa: this is your memory of this project."
@@ -45,7 +45,8 @@ class Span(Struct, frozen=True, kw_only=True):
 def authors(message: Message, origin: Origin | None) -> list[Author]:
     """Of each part. In a subagent's thread, the parent writes in the user's role."""
     found: list[Author] = []
-    follows_command = False
+    # What a slash command or a launched skill stands for comes after it, as a text of its own.
+    bodies_due = 0
     for part in message.parts:
         author: Author
         if message.role in ("assistant", "system"):
@@ -57,11 +58,16 @@ def authors(message: Message, origin: Origin | None) -> list[Author]:
         elif part.kind != "text" or (part.author and not part.text.lstrip().startswith(("<", "["))):
             author = "user"
         else:
-            author = "client" if follows_command else author_by_wording(part.text)
-        # What a slash command stands for comes right after it.
-        follows_command = part.text.startswith(_COMMAND[0])
+            author = "client" if bodies_due else author_by_wording(part.text)
+        if part.kind == "text" and without_reminders(part.text):
+            bodies_due = max(bodies_due - 1, 0)
+        bodies_due += brings_a_body(part.kind, part.text)
         found.append("agent" if author == "user" and origin == "parent" else author)
     return found
+
+
+def brings_a_body(kind: Kind, text: str) -> bool:
+    return bool(pattern("skill launched").match(text)) if kind == "output" else text.startswith(_COMMAND[0])
 
 
 def author_by_wording(text: str) -> Author:

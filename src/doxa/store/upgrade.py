@@ -2,7 +2,7 @@
 
 import msgspec
 
-from doxa.clients.messages import author_by_wording
+from doxa.clients.messages import author_by_wording, brings_a_body
 from doxa.store import threads
 from doxa.store.database import Transaction, pack, unpack
 from doxa.text import to_text
@@ -41,11 +41,17 @@ def _name_authors(tx: Transaction, space: str) -> None:
         " AND b.thread IN (SELECT thread FROM nodes WHERE space = ?) ORDER BY b.seq",
         [space, space],
     )
-    command = -1
+    of_skills = tx.all(
+        "SELECT seq, data FROM blocks JOIN contents USING (space, digest)"
+        " WHERE space = ? AND kind = 'output' AND tool = 'Skill'",
+        [space],
+    )
+    with_a_body = {seq for seq, data in of_skills if brings_a_body("output", to_text(unpack(data)))}
     for seq, digest, origin in in_conversations:
         text = to_text(unpack(tx.value("SELECT data FROM contents WHERE space = ? AND digest = ?", [space, digest])))
-        author = "client" if seq == command + 1 else author_by_wording(text)
-        command = seq if text.startswith("<command-message>") else command
+        author = "client" if seq - 1 in with_a_body else author_by_wording(text)
+        if brings_a_body("text", text):
+            with_a_body.add(seq)
         if author != "user" or origin == "parent":
             author = "agent" if author == "user" else author
             tx.execute("UPDATE blocks SET author = ? WHERE space = ? AND seq = ?", [author, space, seq])
