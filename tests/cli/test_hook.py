@@ -1,6 +1,7 @@
 """What `doxa hook` archives and prints. `benchmarks/hooked_clients.py` runs the real clients."""
 
 import json
+import math
 import sqlite3
 import subprocess
 import sys
@@ -14,8 +15,11 @@ from doxa import Memory
 from doxa.cli import responder
 from doxa.clients import HOOKED, transcripts
 from doxa.clients.messages import FROM_A_HOOK
+from doxa.hooks import follower
 from doxa.projects import project_of
-from doxa.settings import BEHIND_PROXY
+from doxa.records import Thread
+from doxa.settings import BEHIND_PROXY, Settings
+from doxa.space import opened
 from tests.rig.sessions import Session
 
 INSTRUCTION, REFUTATION = "Leave the folder ledgers/ alone.", "That rules out the encoding as the cause."
@@ -165,6 +169,28 @@ def test_result_that_is_saved_before_its_call_does_not_end_the_reply(hook, sessi
         hook(session.event("PostToolUse"))
 
     assert stored() == imported
+
+
+@pytest.mark.parametrize("slice_bytes", [100, 1100])
+@pytest.mark.parametrize("is_imported_first", [True, False])
+def test_blocks_are_the_same_wherever_slices_end(session, command, monkeypatch, slice_bytes, is_imported_first):
+    for number in range(8):
+        session.call("Bash", f"output {number}", command=f"step {number}")
+        session.user(f"This is sent with output {number}." + " Go on." * 20 * number)
+        session.reply({"type": "thinking", "thinking": f"Thought {number}."})
+        session.reply(f"Looking at {number}.")
+        session.call("Bash", f"early output {number}", command=f"look {number}")
+        *earlier, text, call, result = session.path.read_bytes().splitlines(keepends=True)
+        session.path.write_bytes(b"".join([*earlier, result, text, call]))
+    command("import", "--space", "whole", str(session.path))
+    if is_imported_first:
+        command("import", "--space", "sliced", str(session.path))
+    monkeypatch.setattr(follower, "_SLICE_BYTES", slice_bytes)
+
+    with opened(Settings(space="sliced", embeddings="off")) as space:
+        follower.follow_file(space, session.path, Thread(), "at rest", math.inf)
+
+    assert stored("sliced") == stored("whole")
 
 
 def test_reply_that_has_not_reached_the_file_is_not_stored_in_part(hook, session):

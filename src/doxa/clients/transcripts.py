@@ -18,6 +18,8 @@ from doxa.records import Json, Part, Thread, mend_json
 # Of a longer text only the two ends are kept, so that no record can take up all of a hook's time.
 MAX_TEXT_CHARS = 8_000_000
 _RECORDS_TRIED = 20
+# A parent that has not come after so many further records is taken to be lost.
+_RECORDS_AWAITED = 40
 
 
 class Transcript(Struct, frozen=True):
@@ -29,12 +31,13 @@ class Transcript(Struct, frozen=True):
     unknown: list[tuple[int, str]]
 
 
-def read(records: Records, base: Records = ()) -> Transcript:
+def read(records: Records, base: Records = (), may_grow: bool = False) -> Transcript:
     """`base` has the records of the transcripts that this one goes on from."""
     client, tree = client_of(records), _Tree()
     known = [(position, record) for position, record in records if isinstance(record, dict)]
     unknown = [(position, type(record).__name__) for position, record in records if not isinstance(record, dict)]
-    for position, record in _in_order([*base, *client.own_records(known)]):
+    own = client.own_records(known)
+    for position, record in _in_order([*base, *(_before_an_early_one(own) if may_grow else own)]):
         if not tree.read(record, position):
             unknown.append((position, str(record.get("type") or record.get("role") or "no type")[:40]))
     return Transcript(client.describe(known), tree.branches(), unknown)
@@ -123,6 +126,16 @@ def _in_order(records: Records) -> Iterator[tuple[int, Any]]:
         yield from ready
     for in_a_circle in waiting.values():
         yield from in_a_circle
+
+
+def _before_an_early_one(records: Records) -> Records:
+    """Up to the first record that still waits for its parent."""
+    named = [(place, record) for place, (_, record) in enumerate(records) if _name(record)]
+    places, end = {_name(record): place for place, record in named}, len(records)
+    for place, record in reversed(named[1:][-_RECORDS_AWAITED:]):
+        if _parent(record) and places.get(_parent(record), end) >= end:
+            end = place
+    return records[:end]
 
 
 def leaves_the_records(records: Sequence[Json]) -> bool:

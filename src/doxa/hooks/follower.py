@@ -38,7 +38,8 @@ _END_BYTES, _END_CHARS = 200_000, 30
 _QUEUE_REACH = 40
 
 # While a client is "writing", its last reply may be half written. Once "prompted", it is about to add a prompt.
-State = Literal["writing", "prompted", "at rest"]
+# A slice is "cut" anywhere, and later records may join its last messages. So it is archived only up to its bookmark.
+State = Literal["writing", "prompted", "at rest", "cut"]
 
 
 def follow(space: Space, event: Event, deadline: float) -> tuple[Thread, int | None]:
@@ -63,7 +64,7 @@ def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: 
             known, records = _unread(file, known, end)
             base = () if known else imports.base_records(path, records)
             after = known[-1] if known else None
-            thread, new = _keep(space, said, records, base, after, state if end == size else "writing")
+            thread, new = _keep(space, said, records, base, after, state if end == size else "cut")
             if new:
                 known.append(structs.replace(new, fingerprint=_fingerprint(file, new.position)))
                 _save(space, source, known)
@@ -108,9 +109,10 @@ def _keep(
     space: Space, said: Thread, records: Records, base: Records, after: Bookmark | None, state: State
 ) -> tuple[Thread, Bookmark | None]:
     """Archive the records from a bookmark on. What may still grow is left for a later look."""
-    transcript = transcripts.read(records, base)
+    may_grow = state in ("writing", "cut")
+    transcript = transcripts.read(records, base, may_grow)
     *others, whole = transcript.branches or [[]]
-    settled = _without_unfinished_end(whole) if state == "writing" else whole
+    settled = _without_last_reply(whole) if may_grow else whole
     if state != "at rest" and (client := transcripts.client_of(records)).joins_messages:
         settled = without_last_asides(settled)
         if (sent := [saved.message for saved in settled]) and is_unfinished(sent):
@@ -121,13 +123,14 @@ def _keep(
         thread = space.read(threads.get, [after.thread]).get(after.thread, Thread(id=after.thread)).updated(said)
     else:
         thread = space.read(find_thread, said, [saved.message for saved in whole])
-    if not settled:
+    overdue = _overdue(whole)
+    place = _place_for_a_bookmark([saved for saved in whole if saved not in overdue], len(settled))
+    if not (settled := settled[:place] if state == "cut" else settled):
         return thread, None
     # A bookmark passes only what is archived.
-    overdue = _overdue(whole)
     last = [*settled, *(saved for saved in overdue if saved not in settled)]
     keys = imports.keep_branches(space, thread, [*others, last], after.node if after else b"")
-    new = _bookmark([saved for saved in whole if saved not in overdue], thread.id, keys[: len(settled)])
+    new = Bookmark(position=whole[place].position, thread=thread.id, node=keys[place - 1]) if place else None
     summaries = [saved for saved in whole if saved.is_aside and new and saved.position < new.position]
     if summaries and transcripts.client_of(records).compacts_unannounced:
         with space.db.write(space.name, durable=False) as tx:
@@ -183,15 +186,8 @@ def _fingerprint(file: BinaryIO, position: int) -> str:
     return xxh3_64_hexdigest(file.readline(_CHECKED_BYTES))
 
 
-def _without_unfinished_end(branch: list[Saved]) -> list[Saved]:
-    """Claude Code may save a result before its call. Until that call is there, the reply goes on."""
-    calls = {part.call_id for saved in branch for part in saved.message.parts if part.kind == "call"}
-
-    def is_open(saved: Saved) -> bool:
-        is_early = saved.message.role == "tool" and saved.message.parts[0].call_id not in calls
-        return is_early or saved.is_aside or saved.message.role == "assistant"
-
-    return list(dropwhile(is_open, reversed(branch)))[::-1]
+def _without_last_reply(branch: list[Saved]) -> list[Saved]:
+    return list(dropwhile(lambda saved: saved.is_aside or saved.message.role == "assistant", reversed(branch)))[::-1]
 
 
 def _overdue(branch: list[Saved]) -> list[Saved]:
@@ -201,10 +197,10 @@ def _overdue(branch: list[Saved]) -> list[Saved]:
     return [saved for saved in branch[len(sent) :] if saved.position < reach]
 
 
-def _bookmark(branch: list[Saved], thread: str, keys: list[bytes]) -> Bookmark | None:
-    """At the last reply before which every call has its result, and every record its place."""
+def _place_for_a_bookmark(branch: list[Saved], most: int) -> int:
+    """The last reply before which every call has its result, and every record its place. 0 if there is none."""
     candidates, open_calls, furthest = [], set[str](), -1
-    for place, saved in enumerate(branch[: len(keys) + 1]):
+    for place, saved in enumerate(branch[: most + 1]):
         role = saved.message.role
         starts_reply = place > 0 and role == "assistant" and branch[place - 1].message.role != "assistant"
         if starts_reply and not open_calls and saved.position > furthest:
@@ -215,7 +211,6 @@ def _bookmark(branch: list[Saved], thread: str, keys: list[bytes]) -> Bookmark |
         for part in saved.message.parts:
             open_calls.add(part.call_id) if part.kind == "call" else open_calls.discard(part.call_id)
     for place in reversed(candidates):
-        position = branch[place].position
-        if all(later.position >= position for later in branch[place:]):
-            return Bookmark(position=position, thread=thread, node=keys[place - 1])
-    return None
+        if all(later.position >= branch[place].position for later in branch[place:]):
+            return place
+    return 0
