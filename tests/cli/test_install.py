@@ -165,6 +165,44 @@ def test_broken_settings_file_stops_every_change_and_is_named(command, project, 
     assert name in str(error.value) and tree(project) == before
 
 
+@pytest.mark.parametrize("verb", ["install", "uninstall"])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("comment", "line 1, .* Take the comments out"), ("lock", "read-only. Make it writable")],
+)
+def test_one_clients_unusable_file_stops_no_other(command, project, monkeypatch, verb, fault, message):
+    settings = project / ".gemini/settings.json"
+    monkeypatch.setenv("PATH", "")
+    for name in (".claude", ".gemini"):
+        (Path.home() / name).mkdir()
+    write(settings, "{}")
+    if verb == "uninstall":
+        command("install", "--yes")
+    if fault == "comment":
+        write(settings, "// Mine.\n" + settings.read_text())
+    else:
+        monkeypatch.setattr(os, "access", lambda path, mode: Path(path) != settings)
+    before = settings.read_bytes()
+
+    with pytest.raises(DoxaError, match=f"Nothing was changed for gemini: .*settings.json .*{message}"):
+        command(verb, "--yes")
+
+    assert (project / HOOKS).exists() == (verb == "install") and settings.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", [HOOKS, ".codex/config.toml", ".claude/skills/doxa/SKILL.md"])
+def test_link_that_led_to_no_file_does_so_again_after_uninstall(command, project, name):
+    link, real = project / name, project.parent / "linked"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(real)
+
+    command("install", "claude", "codex", "--yes")
+    assert "doxa" in real.read_text()
+    command("uninstall", "--yes")
+
+    assert link.is_symlink() and not real.exists()
+
+
 def test_file_in_the_place_of_one_clients_folder_stops_no_other(command, project):
     write(project / ".codex", "")
     command("install", "claude", "--yes")

@@ -1,8 +1,8 @@
 """`doxa install`, `doxa uninstall` and `doxa hook`."""
 
 import subprocess
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -12,6 +12,7 @@ from doxa.cli.options import confirm, say, source_of, with_settings, yes_option
 from doxa.cli.responder import respond
 from doxa.cli.transfer import import_files, print_problems
 from doxa.clients import HOOKED
+from doxa.clients.client import Client
 from doxa.clients.installation import Scope
 from doxa.context.select import brief
 from doxa.errors import DoxaError
@@ -39,11 +40,16 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
     CLIENT is claude, codex, opencode, gemini, pi or cursor. With none, it sets up those that it finds. It shows what it
     will change, and asks. All else in a client's files is kept, and a second run changes nothing.
     """
-    folder = Path.cwd()
-    clients = [HOOKED[name] for name in names] or installer.clients_at_hand(folder)
+    clients = [HOOKED[name] for name in names] or installer.clients_at_hand(Path.cwd())
     if not clients:
         raise DoxaError(f"No agent client was found on this machine. Install one, or name it: {', '.join(HOOKED)}.")
-    scope = installer.scope_of(folder, is_users, _flags(settings))
+    scope = installer.scope_of(Path.cwd(), is_users, _flags(settings))
+    with _usable(clients, scope, installer.plan_install) as usable:
+        _install(settings, usable, scope, yes)
+
+
+def _install(settings: Settings, clients: list[Client], scope: Scope, yes: bool) -> None:
+    folder, is_users = Path.cwd(), not scope.project
     is_in_a_project = not is_users or project_of(folder).git_folder.is_dir()
     # A store or a space that hooks could not use is an error now, when the user is there to read it.
     with opened(settings) as space:
@@ -73,14 +79,15 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
 def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None:
     """Take out of CLIENT's files, or of all clients', what `doxa install` put there. What doxa has stored stays."""
     scope = installer.scope_of(Path.cwd(), is_users)
-    changes = installer.plan_uninstall([HOOKED[name] for name in names or HOOKED], scope)
-    _show(changes, scope)
-    if not any(change.is_needed for change in changes):
-        other = "this project's, leave out" if is_users else "those of all your projects, add"
-        click.echo(f"There is nothing to remove from these settings. For {other} --user.")
-        return
-    _carry_out(changes, scope, yes)
-    click.echo("Done. What doxa has stored stays: `doxa status` says where.")
+    with _usable([HOOKED[name] for name in names or HOOKED], scope, installer.plan_uninstall) as usable:
+        changes = installer.plan_uninstall(usable, scope)
+        _show(changes, scope)
+        if not any(change.is_needed for change in changes):
+            other = "this project's, leave out" if is_users else "those of all your projects, add"
+            click.echo(f"There is nothing to remove from these settings. For {other} --user.")
+            return
+        _carry_out(changes, scope, yes)
+        click.echo("Done. What doxa has stored stays: `doxa status` says where.")
 
 
 @click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
@@ -95,6 +102,24 @@ def hook_command(client: str, data: str | None, space: str | None, is_users: boo
     It archives what is new, and prints what the model needs at that moment, which is often nothing. It always exits 0.
     """
     respond(client, data, space, is_users, lines)
+
+
+@contextmanager
+def _usable(
+    clients: list[Client], scope: Scope, plan: Callable[[list[Client], Scope], list[FileChange]]
+) -> Iterator[list[Client]]:
+    """The clients whose files can be read and written. Any other is named afterwards, as an error."""
+    usable, refusals = [], []
+    for client in clients:
+        try:
+            installer.check_writable(plan([client], scope))
+            usable.append(client)
+        except (DoxaError, OSError) as error:
+            refusals.append(f"Nothing was changed for {client.name}: {error}")
+    if usable:
+        yield usable
+    if refusals:
+        raise DoxaError(" ".join(refusals))
 
 
 def _flags(settings: Settings) -> tuple[str, ...]:

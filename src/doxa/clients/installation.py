@@ -37,8 +37,8 @@ _SEAL = "Written by `doxa install`. An edited copy is neither updated nor remove
 
 
 class Unreadable(DoxaError):
-    def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"{path} {cause}, so doxa has changed nothing. Mend that file, and try again.")
+    def __init__(self, path: Path, cause: str, cure: str = "Mend that file") -> None:
+        super().__init__(f"{path} {cause}. {cure}, and try again.")
 
 
 class UsersOwn(Exception):
@@ -318,8 +318,10 @@ def _parsed(path: Path, text: str | None) -> Document:
     except UnicodeError:
         raise Unreadable(path, "is not UTF-8") from None
     except (ValueError, RecursionError) as error:
-        form = "TOML" if path.suffix == ".toml" else "JSON without comments"
-        raise Unreadable(path, f"is not valid {form} ({error})") from None
+        if isinstance(error, json.JSONDecodeError) and error.doc.startswith(("//", "/*"), error.pos):
+            cause = f"has a comment in line {error.lineno}, which doxa could not keep"
+            raise Unreadable(path, cause, "Take the comments out") from None
+        raise Unreadable(path, f"is not valid {path.suffix[1:].upper()} ({error})") from None
     if not isinstance(settings, dict):
         raise Unreadable(path, "is not a JSON object")
     return settings

@@ -1,4 +1,4 @@
-"""Works out every change to a client's files first, so that a file which cannot be read stops them all."""
+"""Works out every change first, so that a client with a file that cannot be used is left whole as it is."""
 
 import filecmp
 import os
@@ -81,27 +81,27 @@ def clients_at_hand(folder: Path) -> list[Client]:
     return [c for c in HOOKED.values() if c.home.path.is_dir() or shutil.which(c.name) or is_installed(c, scope)]
 
 
+def check_writable(changes: Sequence[FileChange]) -> None:
+    """A file is replaced by a new one beside it, so its folder must be writable too."""
+    for real in (change.path.resolve() for change in changes if change.is_needed):
+        folder = next(place for place in real.parents if place.exists())
+        if not folder.is_dir():
+            raise DoxaError(f"{folder} is not a folder. Move it away, and try again.")
+        if locked := next((one for one in (real, folder) if one.exists() and not os.access(one, os.W_OK)), None):
+            raise DoxaError(f"{locked} is read-only. Make it writable, and try again.")
+
+
 def apply(changes: Sequence[FileChange], top: Path) -> None:
     """Folders below `top` that are left empty go too."""
     # A running client may have written to its files while the user read the plan.
-    for path, before, *_ in changes:
-        if text_of(path) != before:
-            raise DoxaError(f"{path} has changed meanwhile, so doxa has changed nothing. Try again.")
-        # A file is replaced by a new one beside it, so its folder must be writable too.
-        real = path.resolve()
-        folder = next(place for place in real.parents if place.exists())
-        if not folder.is_dir():
-            raise DoxaError(f"{folder} is not a folder, so doxa has changed nothing. Move it away, and try again.")
-        if locked := next((one for one in (real, folder) if one.exists() and not os.access(one, os.W_OK)), None):
-            raise DoxaError(f"{locked} is read-only, so doxa has changed nothing. Make it writable, and try again.")
+    if changed := next((change.path for change in changes if text_of(change.path) != change.before), None):
+        raise DoxaError(f"{changed} has changed meanwhile, so doxa has changed nothing. Try again.")
     for path, _, after, _, copy in changes:
         if copy:
             _copy_of(path).parent.mkdir(0o700, parents=True, exist_ok=True)
             _write(_copy_of(path), copy)
         if after is not None:
             _write(path, after)
-        elif path.is_symlink() and path.suffix not in (".md", ".js"):
-            _write(path, "{}\n" if path.suffix == ".json" else "")
         else:
             _remove(path, top)
         if "doxa" not in (after or ""):
@@ -206,7 +206,7 @@ def _write(path: Path, text: str) -> None:
 
 
 def _remove(path: Path, top: Path) -> None:
-    path.unlink()
+    path.resolve().unlink()
     with suppress(OSError):
         for folder in path.parents:
             if top in folder.parents:
