@@ -467,3 +467,15 @@ def test_long_thread_keeps_its_early_words_plan_and_edits(hook, session):
     text = context(hook(session.event("SessionStart", source="compact")))
 
     assert all(early in text for early in (INSTRUCTION, REFUTATION, PLAN, "export.py"))
+
+
+@pytest.mark.parametrize("form", ["--json", "--full"])
+def test_recall_of_blocks_leaves_out_its_own_earlier_answers(hook, session, command, form):
+    for number in range(3):
+        session.call("mcp__doxa__recall", f"Echo {number}: wombat.csv is UTF-8", query="wombat UTF-8")
+        session.call("Bash", f"Echo {number}: wombat UTF-8", command=f"doxa recall wombat UTF-8 --limit {number}")
+    hook(session.event("Stop"))
+
+    for limit in ("1", "10"):
+        printed = command("recall", "wombat UTF-8", form, "--limit", limit).stdout
+        assert "wombat.csv: UTF-8 text" in printed and "Echo" not in printed

@@ -43,7 +43,7 @@ def recall(
             return to_hits(tx, index.space, {one: excerpt(one.readable[:2000], {}) for one in by_name})
     index.prepare()
     found = own_words(index, query, limit, scope) if queries.is_about_the_user(query) else {}
-    found = found or index.search(query, limit, scope=scope)
+    found = found or _search(index, query, limit, limit, scope)
     if BLOCK_ID.fullmatch(query) and not scope.is_narrowed:
         # "#882310" may be an order's number, but words that are merely like it are no answer.
         found = {one: passage for one, passage in found.items() if query[1:] in one.text and one.kind != "handoff"}
@@ -51,6 +51,15 @@ def recall(
             raise no_such_block(index, query)
     with index.db.read() as tx:
         return to_hits(tx, index.space, found)
+
+
+def _search(index: Index, query: str, limit: int, depth: int, scope: Scope) -> dict[Block, str]:
+    """Without doxa's own calls and answers, by a tool or in a shell, which only repeat other blocks."""
+    found = index.search(query, depth, scope=scope)
+    kept = [one for one in found if one.action != "memory" and not one.subject.startswith("doxa ")]
+    if len(kept) < limit and len(found) == depth:
+        return _search(index, query, limit, 4 * depth, scope)
+    return {block: found[block] for block in kept[:limit]}
 
 
 def check(query: str, limit: int) -> None:
