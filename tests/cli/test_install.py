@@ -16,7 +16,7 @@ from doxa import DoxaError, Memory
 from doxa.clients import HOOKED
 from doxa.clients.installation import Scope
 from doxa.hooks import follower, past
-from doxa.hooks.installer import apply, plan_install
+from doxa.hooks.installer import apply, plan_install, scope_of
 from doxa.memory.forget import expire
 from doxa.projects import project_of
 from doxa.settings import Settings
@@ -412,6 +412,19 @@ def test_import_that_was_stopped_goes_on_without_reading_again_what_it_has(hooke
         assert past.take_in(space, project, is_wanted=False)
 
     assert read == paths[1:] and hooked.texts("user") == ["Mend the first burrow.", "Mend the second burrow."]
+
+
+@pytest.mark.parametrize("is_past", [True, False])
+def test_install_counts_only_what_hooks_have_not_taken_in(command, project, is_past):
+    apply(plan_install([HOOKED["claude"]], scope_of(project, is_users=True)), Path.home())
+    monday = saved("monday", project, "Mend the burrow.")
+    event = Session(project / "new.jsonl").event("SessionStart") if is_past else monday.event("Stop")
+    command("hook", "claude", *["--user"] * is_past, input=json.dumps(event))
+    monday.add(type="system", subtype="turn_duration")
+
+    assert "nothing to change" in command("install", "claude", "--user", "--yes").stdout
+    monday.user("And the fence.")
+    assert "Take in 1 saved conversation" in command("install", "claude", "--user", "--yes").stdout
 
 
 def test_users_hook_takes_in_a_projects_past_when_it_is_first_opened(command, project):

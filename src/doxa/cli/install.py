@@ -18,7 +18,7 @@ from doxa.context.select import brief
 from doxa.errors import DoxaError
 from doxa.hooks import installer, past
 from doxa.hooks.installer import FileChange
-from doxa.memory.imports import is_imported, was_forgotten
+from doxa.memory.imports import was_forgotten
 from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import Space, opened
@@ -29,7 +29,7 @@ _clients = click.argument("names", nargs=-1, type=click.Choice(list(HOOKED)), me
 _scope = click.option("--user/--project", "is_users", help="For all your projects, or for this one (the default).")
 
 
-@click.command("install")
+@click.command("install", epilog=f"CLIENT is one of {', '.join(HOOKED)}.")
 @_clients
 @_scope
 @yes_option
@@ -37,8 +37,8 @@ _scope = click.option("--user/--project", "is_users", help="For all your project
 def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, yes: bool) -> None:
     """Give your agent clients a memory with no proxy, and fill it with this project's past conversations.
 
-    CLIENT is claude, codex, opencode, gemini, pi or cursor. With none, it sets up those that it finds. It shows what it
-    will change, and asks. All else in a client's files is kept, and a second run changes nothing.
+    With no CLIENT, it sets up those that it finds. It shows what it will change, and asks. All else in a client's files
+    is kept, and a second run changes nothing.
     """
     clients = [HOOKED[name] for name in names] or installer.clients_at_hand(Path.cwd())
     if not clients:
@@ -57,7 +57,7 @@ def _install(settings: Settings, clients: list[Client], scope: Scope, yes: bool)
         click.echo(f"Setting up {', '.join(client.name for client in clients)}.")
         _show(changes, scope)
         saved = past.find(space, folder, warn=say) if is_in_a_project else []
-        if new := [path for path in saved if not (is_imported(space, path) or was_forgotten(space, path))]:
+        if new := [path for path in saved if not (past.is_taken_in(space, path) or was_forgotten(space, path))]:
             click.echo(f"Take in {counted(len(new), 'saved conversation')} of this project.")
         elif not any(change.is_needed for change in changes):
             click.echo("There is nothing to change.")

@@ -22,6 +22,7 @@ from doxa.clients import transcripts
 from doxa.clients.client import Saved, without_last_asides
 from doxa.clients.events import Event, Records
 from doxa.clients.messages import is_unfinished, sent_together
+from doxa.errors import DoxaError
 from doxa.memory import imports
 from doxa.records import Thread
 from doxa.space import Space
@@ -68,10 +69,23 @@ def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: 
             if new:
                 known.append(structs.replace(new, fingerprint=_fingerprint(file, new.position)))
                 _save(space, source, known)
+            if end == size and state == "at rest":
+                whole = Bookmark(position=size, thread=thread.id, node=b"", fingerprint=_fingerprint(file, 0))
+                _save(space, ids.digest("whole", source), [whole])
             if end == size or time.monotonic() > deadline:
                 return thread, end
             # Without a new bookmark the next slice starts at the same place, so it must be far longer.
             step = _SLICE_BYTES if new else 4 * step
+
+
+def has_all_of(space: Space, path: Path) -> bool:
+    """Whether a transcript was followed to its end. A client may have added notes of its own since, but no message."""
+    for whole in space.read(threads.bookmarks, ids.digest("whole", ids.digest(os.fsencode(path)))):
+        with suppress(OSError, DoxaError), path.open("rb") as file:
+            if whole.fingerprint == _fingerprint(file, 0) and file.seek(whole.position) <= path.stat().st_size:
+                records, broken = transcripts.split(file.read())
+                return not (broken or transcripts.read(records).branches)
+    return False
 
 
 def _follow_records(space: Space, event: Event, records: Records) -> tuple[Thread, int | None]:
