@@ -88,8 +88,7 @@ class Responder:
             raise DoxaError("Standard input must hold one event, as a JSON object.")
         if (client := HOOKED.get(name)) is None:
             raise DoxaError(f"{name!r:.40} is not a client. Name one of {', '.join(HOOKED)}.")
-        # Cursor also runs Claude Code's hooks.
-        if name != "cursor" and "cursor_version" in fields:
+        if any(other.own_field in fields for other in HOOKED.values() if other is not client):
             return {}
         event = client.event(fields)
         folder = Path(event.thread.folder or ".").absolute()

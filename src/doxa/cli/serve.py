@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 import click
 
 from doxa.cli.options import MEMORY, json_option, print_json, say, source_of, with_settings
+from doxa.clients import CLIENTS
 from doxa.server import monitoring
 from doxa.server.app import Server
 from doxa.server.launch import launch
@@ -23,6 +24,7 @@ from doxa.upstream.diagnosis import Result, examine
 
 _PROXY = ("upstream", "window", "translate", "ask", "timeout", "keep_alive", "embeddings", "kv_folder", "kv_cap_mb")
 _SERVER = ("host", "port", "token", "max_body_mb", "max_requests", "max_rate", "keep_days", "keep_mb")
+_RUNNABLE = ", ".join(name for name, client in CLIENTS.items() if client.package)
 _RUN = (*_PROXY, "model", "port", *MEMORY)
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
@@ -70,11 +72,11 @@ async def _serve(settings: Settings) -> None:
         telling.cancel()
 
 
-@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.command("run", context_settings={"allow_interspersed_args": False}, epilog=f"It knows {_RUNNABLE}.")
 @with_settings(*_RUN, is_for_a_project=True)
 @click.argument("client", nargs=-1, type=click.UNPROCESSED)
 def run_command(settings: Settings, client: tuple[str, ...]) -> int:
-    """Start the proxy, and CLIENT set up for it: claude, codex, pi or opencode, with its own arguments.
+    """Start the proxy, and CLIENT set up for it, with its own arguments.
 
     Unless you say otherwise, the port is a free one, the space is named after the project folder, and requests to a
     local engine are translated.

@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from doxa.cli.options import MEMORY, json_option, print_json, with_progress, with_settings
+from doxa.clients import READABLE
 from doxa.errors import DoxaError
 from doxa.memory.imports import Report, import_file, list_files
 from doxa.memory.transfer import export
@@ -19,15 +20,15 @@ from doxa.text import counted
 _PROBLEMS_SHOWN = 20
 
 
-@click.command("import")
+@click.command("import", epilog=f"It reads the transcripts of {', '.join(READABLE)}.")
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @with_settings(*MEMORY)
 @json_option
 def import_command(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None:
     """Archive a client's transcripts, JSON message lists, or a file from `doxa export`.
 
-    It reads Claude Code, Codex, opencode, Gemini CLI, pi and Copilot CLI. A folder stands for the .jsonl files under
-    it, and opencode.db for this project's conversations. Importing a file again adds only what is new in it.
+    A folder stands for the .jsonl files under it, and opencode.db for this project's conversations. Importing a file
+    again adds only what is new in it.
     """
     with opened(settings) as space:
         paths, others = list_files(files)

@@ -23,6 +23,7 @@ CLIENTS: dict[str, Client] = {
     client.name: client for client in (Claude(), Codex(), Opencode(), Gemini(), Pi(), Cursor(), Copilot())
 }
 HOOKED = {name: client for name, client in CLIENTS.items() if client.has_hooks}
+READABLE = [name for name, client in CLIENTS.items() if client.transcripts]
 
 
 def thread_of_request(headers: Mapping[str, str], system: str) -> Thread:

@@ -122,6 +122,8 @@ class Client:
     has_hooks = False
     # It may skip a project's hooks, so the user's own cannot give way to those.
     skips_untrusted_hooks = False
+    # If it runs other clients' hooks too: a field that only its events have. Those hooks then say nothing.
+    own_field: str | None = None
     # Only its transcript shows that it has compacted.
     compacts_unannounced = False
 

@@ -28,7 +28,7 @@ class _Fields(HookFields, frozen=True, kw_only=True):
 
 
 class Cursor(Client):
-    name, has_hooks = "cursor", True
+    name, has_hooks, own_field = "cursor", True, "cursor_version"
     home = Folder("", ".cursor")
 
     tools = {"edit": "searchreplace", "run": "runterminalcmd"}

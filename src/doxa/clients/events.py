@@ -22,19 +22,15 @@ Moment = Literal["", "start", "resume", "subagent", "prompt", "result", "compact
 _STARTS: dict[str, Moment] = {"compact": "compaction", "resume": "resume", "fork": "resume"}
 _MOMENTS: dict[str, Moment] = {
     "UserPromptSubmit": "prompt",
-    "BeforeAgent": "prompt",
     "SubagentStart": "subagent",
     "PreToolUse": "result",
     "PostToolUse": "result",
     "PostToolUseFailure": "result",
-    "AfterTool": "result",
     "SessionEnd": "end",
 }
 # After these events the client has written all of its last reply.
-_AT_REST = (
-    "SessionStart", "UserPromptSubmit", "BeforeAgent", "Stop", "AfterAgent", "SubagentStop", "PreCompact", "SessionEnd",
-)  # fmt: skip
-# Gemini CLI and doxa's plugins put a hook's text around a prompt or after an output, in these tags.
+_AT_REST = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop", "PreCompact", "SessionEnd")
+# Where a client adds a hook's text to a prompt or an output, it stands in these tags, as doxa's plugins put it too.
 _ADDED = r"<hook_context>\[doxa: (?:(?!</hook_context>).)*+</hook_context>"
 _ADDED_AT_AN_END = deferred(rf"\A{_ADDED}\s*|\n?\n?{_ADDED}\Z", re.DOTALL)
 
@@ -108,7 +104,7 @@ def output_of(result: object, call_id: str = "", failed: bool = False) -> Part:
     text = text_of(result)
     with suppress(ValueError, TypeError, AttributeError, RecursionError):
         fields = json.loads(text)
-        if printed := [fields[name] for name in ("output", "stdout", "stderr", "llmContent") if fields.get(name)]:
+        if printed := [fields[name] for name in ("output", "stdout", "stderr") if fields.get(name)]:
             text, failed = "\n".join(printed), failed or bool(fields.get("exitCode"))
     return Part("output", text, call_id, failed=failed)
 

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from doxa.clients.client import Client, Saved, by_author
-from doxa.clients.events import Records, text_of
+from doxa.clients.events import Event, Records, text_of
 from doxa.clients.installation import HOOK_SECONDS, Folder, Hooks, Layout, McpEntry, Scope, command_hooks
 from doxa.records import Json, Message, Origin, Part, Thread, dump
 
-_EVENTS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")
+# Its own names for events, with those of the common form.
+_RENAMED = {"BeforeAgent": "UserPromptSubmit", "AfterTool": "PostToolUse", "AfterAgent": "Stop"}
+_EVENTS = ("SessionStart", *_RENAMED, "SessionEnd")
 _BOOKKEEPING = {"projectHash", "$set", "$patch", "$rewindTo"}
 _KINDS = ("user", "gemini", "info", "warning", "error")
 
@@ -77,6 +81,12 @@ class Gemini(Client):
 
     def folder_of(self, transcript: Path, records: Records) -> str:
         return (transcript.parent.parent / ".project_root").read_text("utf-8").strip()
+
+    def event(self, fields: Json) -> Event:
+        name, result = str(fields.get("hook_event_name") or ""), fields.get("tool_response")
+        output = isinstance(result, dict) and result.get("llmContent")
+        common = {"hook_event_name": _RENAMED.get(name, name), "tool_response": output or result}
+        return structs.replace(super().event(fields | common), name=name)
 
     def layout(self, scope: Scope) -> Layout:
         settings = (scope.project / ".gemini" if scope.project else self.home.path) / "settings.json"

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from doxa.archive import ids
 from doxa.archive.growth import find_thread, is_forgotten, keep
-from doxa.clients import GENERIC, transcripts
+from doxa.clients import GENERIC, READABLE, transcripts
 from doxa.clients.client import Saved, without_last_asides
 from doxa.clients.events import Records
 from doxa.clients.transcripts import Transcript
@@ -115,7 +115,7 @@ def read_file(path: Path) -> tuple[Transcript, list[str]]:
         is_foreign = transcript.unknown and transcripts.client_of(records) is GENERIC
         fault = "it is in the form of an unknown client" if is_foreign else "no messages found"
         cause = f" ({problems[0]})" if problems else ""
-        cure = "doxa reads Claude Code, Codex, opencode, Gemini CLI, pi, Copilot CLI, and JSON message lists."
+        cure = f"doxa reads JSON message lists, and the transcripts of {', '.join(READABLE)}."
         raise DoxaError(f"{path}: {fault}{cause}. {cure}")
     return transcript, problems
 
