@@ -479,3 +479,20 @@ def test_recall_of_blocks_leaves_out_its_own_earlier_answers(hook, session, comm
     for limit in ("1", "10"):
         printed = command("recall", "wombat UTF-8", form, "--limit", limit).stdout
         assert "wombat.csv: UTF-8 text" in printed and "Echo" not in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "moment", "is_at_rest"),
+    [("BeforeAgent", "prompt", True), ("AfterTool", "result", False), ("AfterAgent", "", True)],
+)
+def test_geminis_events_are_read_by_their_own_names(name, moment, is_at_rest):
+    response = {"llmContent": "1 failed", "returnDisplay": "Failed"}
+
+    event = HOOKED["gemini"].event({"hook_event_name": name, "tool_name": "glob", "tool_response": response})
+
+    assert (event.name, event.moment, event.is_at_rest, event.output.text) == (name, moment, is_at_rest, "1 failed")
+
+
+def test_hook_that_another_client_runs_says_nothing(hook, session):
+    assert hook(session.event("SessionStart", source="compact", cursor_version="2.4"), "claude") == {}
+    assert INSTRUCTION in context(hook(session.event("SessionStart", source="compact"), "claude"))

@@ -16,7 +16,7 @@ from doxa.clients.client import Client
 from doxa.clients.installation import Scope
 from doxa.context.select import brief
 from doxa.errors import DoxaError
-from doxa.hooks import installer, past
+from doxa.hooks import follower, installer, past
 from doxa.hooks.installer import FileChange
 from doxa.memory.imports import was_forgotten
 from doxa.projects import project_of
@@ -40,24 +40,18 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
     With no CLIENT, it sets up those that it finds. It shows what it will change, and asks. All else in a client's files
     is kept, and a second run changes nothing.
     """
-    clients = [HOOKED[name] for name in names] or installer.clients_at_hand(Path.cwd())
-    if not clients:
+    folder = Path.cwd()
+    if not (chosen := [HOOKED[name] for name in names] or installer.clients_at_hand(folder)):
         raise DoxaError(f"No agent client was found on this machine. Install one, or name it: {', '.join(HOOKED)}.")
-    scope = installer.scope_of(Path.cwd(), is_users, _flags(settings))
-    with _usable(clients, scope, installer.plan_install) as usable:
-        _install(settings, usable, scope, yes)
-
-
-def _install(settings: Settings, clients: list[Client], scope: Scope, yes: bool) -> None:
-    folder, is_users = Path.cwd(), not scope.project
+    scope = installer.scope_of(folder, is_users, _flags(settings))
     is_in_a_project = not is_users or project_of(folder).git_folder.is_dir()
     # A store or a space that hooks could not use is an error now, when the user is there to read it.
-    with opened(settings) as space:
+    with _usable(chosen, scope, installer.plan_install) as clients, opened(settings) as space:
         changes = installer.plan_install(clients, scope)
         click.echo(f"Setting up {', '.join(client.name for client in clients)}.")
         _show(changes, scope)
         saved = past.find(space, folder, warn=say) if is_in_a_project else []
-        if new := [path for path in saved if not (past.is_taken_in(space, path) or was_forgotten(space, path))]:
+        if new := [path for path in saved if not (follower.has_all_of(space, path) or was_forgotten(space, path))]:
             click.echo(f"Take in {counted(len(new), 'saved conversation')} of this project.")
         elif not any(change.is_needed for change in changes):
             click.echo("There is nothing to change.")
@@ -67,9 +61,9 @@ def _install(settings: Settings, clients: list[Client], scope: Scope, yes: bool)
             use_space(scope.project, settings.space)
         if is_in_a_project:
             _take_in(space, new)
-    if is_users and source_of("space") != "--space":
-        click.echo("Each project gets a space of its own, and its past is taken in when you first open it.")
-    click.echo("\n".join(client.layout(scope).next_step for client in clients))
+        if is_users and source_of("space") != "--space":
+            click.echo("Each project gets a space of its own, and its past is taken in when you first open it.")
+        click.echo("\n".join(client.layout(scope).next_step for client in clients))
 
 
 @click.command("uninstall")

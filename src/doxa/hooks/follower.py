@@ -79,7 +79,9 @@ def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: 
 
 
 def has_all_of(space: Space, path: Path) -> bool:
-    """Whether a transcript was followed to its end. A client may have added notes of its own since, but no message."""
+    """Whether a transcript was imported, or followed to its end. Its client's later notes do not count."""
+    if imports.is_imported(space, path):
+        return True
     for whole in space.read(threads.bookmarks, ids.digest("whole", ids.digest(os.fsencode(path)))):
         with suppress(OSError, DoxaError), path.open("rb") as file:
             if whole.fingerprint == _fingerprint(file, 0) and file.seek(whole.position) <= path.stat().st_size:

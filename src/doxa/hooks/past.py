@@ -56,10 +56,6 @@ def saved_by(
             warn(f"{path} is left out: {error}")
 
 
-def is_taken_in(space: Space, path: Path) -> bool:
-    return imports.is_imported(space, path) or follower.has_all_of(space, path)
-
-
 def note(space: Space, folder: Path, left: list[Path]) -> None:
     """What is yet to be taken in. Any hook or server of the project goes on with it."""
     backlog.write(_list_of(space, folder), list(map(str, left)))
@@ -96,7 +92,7 @@ def is_under_way() -> bool:
 def _archive(space: Space, path: Path, deadline: float) -> bool:
     """Whether nothing is left of it to read."""
     try:
-        if is_taken_in(space, path):
+        if follower.has_all_of(space, path):
             return True
         if session := opencode.session_at(path):
             if deadline < math.inf and session.size() > _MOST_CHARS_BY_A_DEADLINE:
