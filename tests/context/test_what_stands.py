@@ -310,3 +310,35 @@ def test_objection_to_the_last_reply_is_about_this_conversation(shop, opening, i
     today = shop.conversation().turn("Hello.", "Hello.")
 
     assert bool(today.at_prompt(f"{opening}the invoices are short in the monthly export")) is is_told
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "git commit -qm '{}\n\n{}'",
+        'git commit -m "{}" -m "{}"',
+        "git add -A\ngit commit -q -F - <<'EOF'\n{}\n\n{}\nEOF",
+        "git commit -m \"$(cat <<'EOF'\n{}\n\n{}\nEOF\n)\"",
+    ],
+)
+def test_fault_that_a_commits_message_describes_comes_with_its_subject(project, form):
+    body = "It went on for a year. " + CAUSE
+    project.conversation("2026-05-04").turn("Commit.", "Done.", run(form.format("Keep that tail", body), ""))
+
+    told = project.conversation().at_prompt("The exporter drops the last page, so invoices were short.")
+
+    assert told.index('commit "Keep that tail"') < told.index("multiple of 50")
+
+
+def test_long_correction_in_the_next_turn_comes_with_what_it_takes_back(project):
+    claim = "The exporter signs only ledger pages that have invoices."
+    earlier = project.conversation("2026-05-04").turn("What does the exporter sign?", claim)
+    correction = (
+        "I was sloppy there. Signing is a policy of the bank's gateway, whatever the month or the customer, "
+        "so the exporter treats blank ledger pages alike."
+    )
+    earlier.turn("Even so?", correction)
+
+    told = project.conversation().at_prompt("The exporter signs only ledger pages with invoices, right?")
+
+    assert claim in told and "I was sloppy there." in told

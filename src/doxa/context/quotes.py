@@ -156,7 +156,8 @@ class Quoter:
         # A wrong cause does the most harm, so there the least sign is enough.
         if is_next and (shared or answers_it) and (findings.names_a_cause(text) or "the fix" in text.lower()):
             return True
-        return shared >= max(_SHARED_TERMS - is_next, len(correction) / 2)
+        is_much_of_it = shared >= max(_SHARED_TERMS - is_next, len(correction) / 2)
+        return is_much_of_it or (is_next and shared >= _SHARED_TERMS)
 
     def is_blamed_since(self, refutation: Excerpt) -> bool:
         """Whether another thread has since named its theory as a cause. This one may only have fallen for it again."""

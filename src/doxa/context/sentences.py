@@ -8,6 +8,7 @@ from itertools import islice
 from msgspec import Struct
 
 from doxa.clients.messages import typed
+from doxa.context import wording
 from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
 from doxa.excerpts import findings
 from doxa.patterns import deferred
@@ -23,6 +24,7 @@ _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
 # Unasked, the command around a message is left out, even if it has that message's first line.
 _COMMAND = deferred(r"\w+: |(?:git|gh|glab) ")
+_COMMITS_SUBJECT = deferred(r"""\bgit commit\b[^\n"'<]{0,80}(?:(?:"\$\(cat )?<<-? ?\S+\n|["'])([^\n"]+)""")
 _IN_QUOTES = deferred(r'(?<!\S)"([^"]{3,})"')
 _CONDITION = deferred(r"(?i)[\W\d]*(?:if|unless|when|in case|suppose|assuming|otherwise|alternatively|option)\b")
 _QUALIFIES = deferred(r"(?i)\W*(?:but|however|unless|only|(?:that|this)\b.*(?:\b(?:not|only|wrong)|n['’]t))\b")
@@ -94,6 +96,10 @@ def in_their_setting(quoter: Quoter, block: Block, quoted: Mapping[int, str]) ->
     for place in quoted.items() if block.kind == "text" and block.author != "user" and not quoter.is_asked else ():
         setting = ((start, quoter.clean(text, _SETTING_CHARS)) for start, text in _setting(block.text, *place))
         found = {start: text for start, text in setting if text.rstrip("…") not in said} | found
+    # The body of a commit's message describes the fault, and only its subject says that this was mended.
+    commits = _COMMITS_SUBJECT.finditer(block.readable) if block.kind == "call" else ()
+    if subjects := [one[1] for one in commits if one.end() < min(quoted)]:
+        found[-2 * _SETTING_CHARS] = wording.of_a_commit(quoter.clean(subjects[-1], _SETTING_CHARS))
     joined, end = "", 0
     for start, text in sorted(found.items()):
         joined, end = f"{joined}{' ' if start - end < 8 else ' … '}{text}" if joined else text, start + len(text)

@@ -179,6 +179,10 @@ def exact_row(found: "Row", block: str) -> str:
     return f'{source}\nThe value of the key "{found.key}" is "{found.value}".'
 
 
+def of_a_commit(subject: str) -> str:
+    return f'In the message of the commit "{subject}":'
+
+
 def ruled_out_since(reason: str) -> str:
     return f" [Ruled out since: {reason}]"
 
