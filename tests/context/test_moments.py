@@ -376,8 +376,6 @@ def noticed_after(project, *messages):
         "I told you the invoice total is wrong",
         "we never call validate_cart before charging the card, that is the bug",
         "The login page doesn't load anymore.",
-        "ok, keep going",
-        "can you go ahead",
     ],
 )
 def test_leave_a_paste_and_a_complaint_are_no_instructions_however_often_they_come(project, message):

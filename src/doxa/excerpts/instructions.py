@@ -28,7 +28,7 @@ _PLAIN = stems(
     "commit pr prs pull request branch main master change changes review fix run rerun test lint linter linting check "
     "add update open create write read remove rebase code issue error comment file repo ci build fail latest current "
     "state implement plan command work address feedback conflict resolve readme docs explain summary summarize show "
-    "staged version locally local git bug failure find investigate keep going go ahead carry proceed"
+    "staged version locally local git bug failure find investigate"
 )
 # Asking for one of these is leave for that one time.
 _GRAVE = stems(
