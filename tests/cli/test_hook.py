@@ -182,6 +182,7 @@ def test_blocks_are_the_same_wherever_slices_end(session, command, monkeypatch, 
         session.call("Bash", f"early output {number}", command=f"look {number}")
         *earlier, text, call, result = session.path.read_bytes().splitlines(keepends=True)
         session.path.write_bytes(b"".join([*earlier, result, text, call]))
+        session.compact(f"Summary {number}.")
     command("import", "--space", "whole", str(session.path))
     if is_imported_first:
         command("import", "--space", "sliced", str(session.path))
@@ -191,6 +192,18 @@ def test_blocks_are_the_same_wherever_slices_end(session, command, monkeypatch, 
         follower.follow_file(space, session.path, Thread(), "at rest", math.inf)
 
     assert stored("sliced") == stored("whole")
+
+
+def test_result_that_was_imported_with_a_summary_is_not_stored_again(hook, session, command):
+    session.call("Bash", "empty", command="ls cache")
+    session.compact("Little.")
+    session.reply("Looking.")
+    command("import", str(session.path))
+    imported = stored()
+
+    hook(session.event("PostToolUse"))
+
+    assert stored() == imported
 
 
 def test_reply_that_has_not_reached_the_file_is_not_stored_in_part(hook, session):

@@ -203,7 +203,9 @@ def _fingerprint(file: BinaryIO, position: int) -> str:
 
 
 def _without_last_reply(branch: list[Saved]) -> list[Saved]:
-    return list(dropwhile(lambda saved: saved.is_aside or saved.message.role == "assistant", reversed(branch)))[::-1]
+    """An aside that a reply follows is sent with the messages before it, like any other."""
+    earlier = dropwhile(lambda saved: saved.message.role == "assistant", reversed(without_last_asides(branch)))
+    return [structs.replace(saved, is_aside=False) for saved in earlier][::-1]
 
 
 def _overdue(branch: list[Saved]) -> list[Saved]:
