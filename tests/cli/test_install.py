@@ -151,6 +151,7 @@ def test_it_shows_each_file_and_waits_for_a_yes(command, project, verb):
         ("claude", ".claude/settings.json", "{", "line 1"),
         ("cursor", ".cursor/mcp.json", "{}".encode("utf-16"), "UTF-8"),
         ("codex", ".codex/config.toml", "model = ", "TOML"),
+        ("codex", ".codex/config.toml", 'mcp_servers.docs.command = "docs"\nmodel = "m"\n', "dotted keys"),
         ("gemini", ".gemini/settings.json", "// Mine.\n{}", "comments"),
         ("codex", ".codex", "", "not a folder"),
     ],
@@ -201,6 +202,17 @@ def test_link_that_led_to_no_file_does_so_again_after_uninstall(command, project
     command("uninstall", "--yes")
 
     assert link.is_symlink() and not real.exists()
+
+
+def test_server_whose_tables_lie_apart_is_updated_and_removed(command, project):
+    command("install", "codex", "--yes")
+    config, own = project / ".codex/config.toml", '[mcp_servers.docs]\ncommand = "docs"\n'
+    write(config, f'{config.read_text()}\n{own}\n[mcp_servers.doxa.env]\nTZ = "UTC"\n')
+
+    assert "nothing to change" in command("install", "codex", "--yes").stdout
+    command("uninstall", "codex", "--yes")
+
+    assert config.read_text() == own
 
 
 def test_file_in_the_place_of_one_clients_folder_stops_no_other(command, project):

@@ -79,13 +79,17 @@ class McpEntry(Struct, frozen=True):
     name = "the MCP server"
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        def edit(entry: Document) -> None:
+        def edit(servers: Document) -> None:
+            entry = _member(self.path, servers, "doxa", dict)
             words = entry.get("args") or entry.get("command")
             if entry and not (isinstance(words, list) and _OWN_SERVER in " ".join(map(str, words))):
                 raise UsersOwn
-            entry.update(self.entry) if is_wanted else entry.clear()
+            if entry and is_wanted:
+                entry.update(self.entry)
+            else:
+                _put(servers, "doxa", self.entry if is_wanted else {})
 
-        return _edited(self.path, text, (*self.keys, "doxa"), edit, self.empty)
+        return _edited(self.path, text, self.keys, edit, self.empty)
 
 
 class Permission(Struct, frozen=True):
@@ -339,6 +343,8 @@ def _edited(
         import tomlkit
 
         new = tomlkit.dumps(settings).strip()
+        if _parsed(path, new) != settings:
+            raise Unreadable(path, "has dotted keys that doxa could not keep apart", "Write them as [tables]")
     elif settings.items() <= empty.items():
         new = ""
     else:
