@@ -155,6 +155,29 @@ def test_hook_reads_only_what_is_new(hook, session, monkeypatch):
     assert len(read) == 4 and "the newest output" in stored().values()
 
 
+def test_call_that_never_gets_a_result_holds_no_hook_back(session, monkeypatch):
+    session.reply({"type": "tool_use", "id": "lost", "name": "Bash", "input": {"command": "sleep 99"}})
+    for number in range(100):
+        session.call("Bash", f"output {number}", command=f"step {number}")
+    size = session.path.stat().st_size
+    monkeypatch.setattr(follower, "_SLICE_BYTES", size // 3)
+
+    with opened(Settings(space="late", embeddings="off")) as space:
+        read = [follower.follow_file(space, session.path, Thread(), "at rest", deadline=0)[1] for _ in range(4)]
+
+    assert read[-1] == size and "output 99" in stored("late").values()
+
+
+def test_compaction_whose_last_message_was_never_saved_is_not_waited_for(hook, session):
+    session.last = "never saved"
+    session.compact("Little.")
+    session.call("Bash", "the newest output", command="ls cache")
+
+    hook(session.event("PostToolUse"))
+
+    assert "the newest output" in stored().values()
+
+
 def test_result_that_is_saved_before_its_call_does_not_end_the_reply(hook, session, command):
     session.user("Try the cache.")
     session.reply("Looking.")

@@ -129,11 +129,11 @@ def _in_order(records: Records) -> Iterator[tuple[int, Any]]:
 
 
 def _before_an_early_one(records: Records) -> Records:
-    """Up to the first record that still waits for its parent."""
+    """Up to the first record that waits for its parent. What a compaction goes on from may never be saved."""
     named = [(place, record) for place, (_, record) in enumerate(records) if _name(record)]
     places, end = {_name(record): place for place, record in named}, len(records)
     for place, record in reversed(named[1:][-_RECORDS_AWAITED:]):
-        if _parent(record) and places.get(_parent(record), end) >= end:
+        if record.get("parentUuid") and places.get(_parent(record), end) >= end:
             end = place
     return records[:end]
 

@@ -35,8 +35,8 @@ _SLICE_BYTES = 2_000_000
 MAX_LINE_BYTES = 64_000_000
 _CHECKED_BYTES = 256
 _END_BYTES, _END_CHARS = 200_000, 30
-# A message that the user has queued holds the bookmark back, for at most this many messages.
-_QUEUE_REACH = 40
+# A message that the user has queued, or a call with no result, holds the bookmark back for at most this many messages.
+_REACH = 40
 
 # While a client is "writing", its last reply may be half written. Once "prompted", it is about to add a prompt.
 # A slice is "cut" anywhere, and later records may join its last messages. So it is archived only up to its bookmark.
@@ -94,9 +94,7 @@ def _follow_records(space: Space, event: Event, records: Records) -> tuple[Threa
     """The client keeps the position of the bookmark, and sends the records from there on."""
     said = event.thread.updated(transcripts.client_of(records).describe([r for r in records if isinstance(r[1], dict)]))
     source, start = ids.digest(said.client, said.session + event.since), records[0][0] if records else 0
-    known = (
-        [bookmark for bookmark in space.read(threads.bookmarks, source) if bookmark.position <= start] if start else []
-    )
+    known = [one for one in space.read(threads.bookmarks, source) if one.position <= start] if start else []
     if start and not (known and known[-1].position == start):
         return said, None
     after = known[-1] if known else _joint(space, said, event.since, records)
@@ -211,23 +209,23 @@ def _without_last_reply(branch: list[Saved]) -> list[Saved]:
 def _overdue(branch: list[Saved]) -> list[Saved]:
     """The messages that were queued long ago, and are still not sent."""
     sent = without_last_asides(branch)
-    reach = sent[-_QUEUE_REACH].position if len(sent) >= _QUEUE_REACH else -1
+    reach = sent[-_REACH].position if len(sent) >= _REACH else -1
     return [saved for saved in branch[len(sent) :] if saved.position < reach]
 
 
 def _place_for_a_bookmark(branch: list[Saved], most: int) -> int:
     """The last reply before which every call has its result, and every record its place. 0 if there is none."""
-    candidates, open_calls, furthest = [], set[str](), -1
+    candidates, open_calls, furthest = [], dict[str, int](), -1
     for place, saved in enumerate(branch[: most + 1]):
         role = saved.message.role
         starts_reply = place > 0 and role == "assistant" and branch[place - 1].message.role != "assistant"
-        if starts_reply and not open_calls and saved.position > furthest:
+        if starts_reply and saved.position > furthest and all(at < place - _REACH for at in open_calls.values()):
             candidates.append(place)
         furthest = max(furthest, saved.position)
         if role == "user":
             open_calls.clear()
         for part in saved.message.parts:
-            open_calls.add(part.call_id) if part.kind == "call" else open_calls.discard(part.call_id)
+            open_calls.update({part.call_id: place}) if part.kind == "call" else open_calls.pop(part.call_id, 0)
     for place in reversed(candidates):
         if all(later.position >= branch[place].position for later in branch[place:]):
             return place
