@@ -653,3 +653,13 @@ def test_body_of_a_skill_that_the_model_launched_is_the_clients_through_the_prox
         finish(agent, provider)
 
     assert [block.author for block in hooked.blocks() if block.text == ORDER] == [author]
+
+
+def test_words_that_the_user_sent_before_a_skills_body_stay_theirs(hooked, provider):
+    said = f"<system-reminder>\nThe user sent a new message while you were working:\n{TASK}\n</system-reminder>"
+    with hooked.proxy(provider) as client:
+        use(agent := client("monday").user("Tidy up."), provider, "Skill", "Launching skill: tidy", skill="tidy")
+        agent.history[-1]["content"] += [{"type": "text", "text": text} for text in (said, ORDER)]
+        finish(agent, provider)
+
+    assert [block.author for block in hooked.blocks() if block.text in (said, ORDER)] == ["user", "client"]

@@ -49,6 +49,7 @@ def authors(message: Message, origin: Origin | None) -> list[Author]:
     bodies_due = 0
     for part in message.parts:
         author: Author
+        is_body = bodies_due > 0 and part.kind == "text" and bool(without_reminders(part.text))
         if message.role in ("assistant", "system"):
             author = part.author or ("model" if message.role == "assistant" else "client")
         elif part.kind == "output" or part.call_id:
@@ -58,10 +59,8 @@ def authors(message: Message, origin: Origin | None) -> list[Author]:
         elif part.kind != "text" or (part.author and not part.text.lstrip().startswith(("<", "["))):
             author = "user"
         else:
-            author = "client" if bodies_due else author_by_wording(part.text)
-        if part.kind == "text" and without_reminders(part.text):
-            bodies_due = max(bodies_due - 1, 0)
-        bodies_due += brings_a_body(part.kind, part.text)
+            author = "client" if is_body else author_by_wording(part.text)
+        bodies_due += brings_a_body(part.kind, part.text) - is_body
         found.append("agent" if author == "user" and origin == "parent" else author)
     return found
 

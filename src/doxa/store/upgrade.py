@@ -36,22 +36,22 @@ def _name_authors(tx: Transaction, space: str) -> None:
         [space],
     )
     in_conversations = tx.all(
-        "SELECT b.seq, b.digest, t.origin FROM blocks b JOIN threads t ON t.space = b.space AND t.thread = b.thread"
+        "SELECT b.thread, b.seq, b.digest, t.origin FROM blocks b JOIN threads t USING (space, thread)"
         " WHERE b.space = ? AND b.speaker = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL"
         " AND b.thread IN (SELECT thread FROM nodes WHERE space = ?) ORDER BY b.seq",
         [space, space],
     )
     of_skills = tx.all(
-        "SELECT seq, data FROM blocks JOIN contents USING (space, digest)"
+        "SELECT thread, seq, data FROM blocks JOIN contents USING (space, digest)"
         " WHERE space = ? AND kind = 'output' AND tool = 'Skill'",
         [space],
     )
-    with_a_body = {seq for seq, data in of_skills if brings_a_body("output", to_text(unpack(data)))}
-    for seq, digest, origin in in_conversations:
+    with_a_body = {(thread, seq) for thread, seq, data in of_skills if brings_a_body("output", to_text(unpack(data)))}
+    for thread, seq, digest, origin in in_conversations:
         text = to_text(unpack(tx.value("SELECT data FROM contents WHERE space = ? AND digest = ?", [space, digest])))
-        author = "client" if seq - 1 in with_a_body else author_by_wording(text)
+        author = "client" if (thread, seq - 1) in with_a_body else author_by_wording(text)
         if brings_a_body("text", text):
-            with_a_body.add(seq)
+            with_a_body.add((thread, seq))
         if author != "user" or origin == "parent":
             author = "agent" if author == "user" else author
             tx.execute("UPDATE blocks SET author = ? WHERE space = ? AND seq = ?", [author, space, seq])
