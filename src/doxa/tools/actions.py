@@ -48,10 +48,8 @@ class Actions:
         --relation--> object` for a value. List in `because` all that a conclusion needs (claims, their ids, derived
         facts, files, commands or block ids): it falls when one of them does. `since` is an ISO time.
         A claim that was ruled out is held back, unless you give newer evidence or set `reaffirm`."""
-        premises, source = (
-            self._premises(because, claims),
-            self._only_holder(claims.strip().rstrip("."), "output", "text"),
-        )
+        premises = self._premises(because, claims)
+        source = self._only_holder(claims.strip().rstrip("."), "output", "text")
         # Models give their reasons in new words, so a new sentence among the premises becomes a claim too.
         observe = partial(self._beliefs.observe, key=self._key, source=source, adds_reasons=True)
         return str(observe(claims, premises, since or None, reaffirm))
