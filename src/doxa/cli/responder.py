@@ -75,8 +75,7 @@ class Responder:
             self._opened.close()
 
     def _work(self) -> None:
-        while job := self._jobs.get():
-            client, event, is_users, replies = job
+        for client, event, is_users, replies in iter(self._jobs.get, None):
             try:
                 replies.put(self._answer(client, event, is_users))
             except Exception as error:
