@@ -191,17 +191,26 @@ def test_one_clients_unusable_file_stops_no_other(command, project, monkeypatch,
     assert (project / HOOKS).exists() == (verb == "install") and settings.read_bytes() == before
 
 
-@pytest.mark.parametrize("name", [HOOKS, ".codex/config.toml", ".claude/skills/doxa/SKILL.md"])
-def test_link_that_led_to_no_file_does_so_again_after_uninstall(command, project, name):
-    link, real = project / name, project.parent / "linked"
-    link.parent.mkdir(parents=True)
-    link.symlink_to(real)
-
+@pytest.mark.parametrize(("name", "empty"), [(HOOKS, "{}\n"), (".codex/config.toml", "")])
+def test_linked_file_that_holds_only_doxas_entries_is_emptied_and_not_deleted(command, project, name, empty):
     command("install", "claude", "codex", "--yes")
-    assert "doxa" in real.read_text()
+    link = project / name
+    link.symlink_to(real := link.rename(project.parent / "linked"))
+
     command("uninstall", "--yes")
 
-    assert link.is_symlink() and not real.exists()
+    assert link.is_symlink() and real.read_text() == empty
+
+
+@pytest.mark.parametrize("own", ["# For the docs\n\n# site\n[profiles.docs]\nmodel = 'a'\n", "# model = 'old'\n"])
+def test_comment_after_doxas_table_outlasts_uninstall(command, project, own):
+    command("install", "codex", "--yes")
+    config = project / ".codex/config.toml"
+    write(config, f"{config.read_text()}\n{own}")
+
+    command("uninstall", "codex", "--yes")
+
+    assert config.read_text() == own
 
 
 def test_server_whose_tables_lie_apart_is_updated_and_removed(command, project):

@@ -342,7 +342,7 @@ def _edited(
     if path.suffix == ".toml":
         import tomlkit
 
-        new = tomlkit.dumps(settings).strip()
+        new = _with_comments_of(text or "", tomlkit.dumps(settings)).strip()
         if _parsed(path, new) != settings:
             raise Unreadable(path, "has dotted keys that doxa could not keep apart", "Write them as [tables]")
     elif settings.items() <= empty.items():
@@ -353,6 +353,15 @@ def _edited(
             settings if before else empty | settings, indent=indent[1] if indent else 2, ensure_ascii=False
         )
     return _in_the_style_of(text or "\n", new) if new else None
+
+
+def _with_comments_of(old: str, new: str) -> str:
+    """tomlkit counts the comments above a table, or at the file's end, to the table before, and drops them with it."""
+    for comments, below in re.findall(r"(?m)((?:^[ \t]*#.*\n+)+)(.*)", old.replace("\r\n", "\n") + "\n"):
+        if comments.strip() not in new:
+            above, header, rest = new.partition(below) if below.startswith("[") else (new, "", "")
+            new = above + comments + header + rest
+    return new
 
 
 def _in_the_style_of(old: str, new: str) -> str:

@@ -102,6 +102,8 @@ def apply(changes: Sequence[FileChange], top: Path) -> None:
             _write(_copy_of(path), copy)
         if after is not None:
             _write(path, after)
+        elif path.is_symlink() and path.suffix in (".json", ".toml"):
+            _write(path, "{}\n" if path.suffix == ".json" else "")
         else:
             _remove(path, top)
         if "doxa" not in (after or ""):
