@@ -129,6 +129,13 @@ def _by_words(
     is_short = len(said) <= _SHORT_WORDS
     names = {terms(name)[0] for name in _NAME.findall(message) if is_short or mood != "telling"}
     share, rarity = _NEEDED[mood]
+
+    def may_be_clear(held: frozenset[str]) -> bool:
+        return bool(held & names) or weights.share(held) >= share or (is_short and len(held & said) >= _QUOTING_WORDS)
+
+    # Most messages end here, before any block is read.
+    if not any(may_be_clear(match.matched) for match in matches if match.place.id not in live):
+        return []
     shown, gone = (
         [
             candidate

@@ -115,9 +115,7 @@ class Index:
 
         `words_only` is for the request path, and does not wait for a large backlog of text either.
         """
-        with self.db.read() as tx:
-            backlog = blocks.chars_after(tx, self.space, stored.progress(tx, self.space).seq)
-        if not words_only or backlog <= _CHARS_WORTH_WAITING_FOR:
+        if not words_only or self._backlog() <= _CHARS_WORTH_WAITING_FOR:
             self.catch_up()
         now = time.time() if now is None else now
         with self.db.read() as tx:
@@ -187,6 +185,10 @@ class Index:
         changed = sorted(blocks.by_seq(tx, self.space, reached).items())
         if passages := [passage for _, block in changed for passage in _passages(block)]:
             stored.add(tx, self.space, passages)
+
+    def _backlog(self) -> int:
+        with self.db.read() as tx:
+            return blocks.chars_after(tx, self.space, stored.progress(tx, self.space).seq)
 
     def _embed_quietly(self) -> None:
         with suppress(DoxaError):  # the memory was closed, and the next search takes the work up again
