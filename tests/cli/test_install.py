@@ -191,6 +191,18 @@ def test_one_clients_unusable_file_stops_no_other(command, project, monkeypatch,
     assert (project / HOOKS).exists() == (verb == "install") and settings.read_bytes() == before
 
 
+def test_skills_link_that_led_to_no_file_does_so_again_after_uninstall(command, project):
+    link, real = project / ".claude/skills/doxa/SKILL.md", project.parent / "linked"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(real)
+
+    command("install", "claude", "codex", "--yes")
+    assert "doxa" in real.read_text()
+    command("uninstall", "--yes")
+
+    assert link.is_symlink() and not real.exists()
+
+
 @pytest.mark.parametrize(("name", "empty"), [(HOOKS, "{}\n"), (".codex/config.toml", "")])
 def test_linked_file_that_holds_only_doxas_entries_is_emptied_and_not_deleted(command, project, name, empty):
     command("install", "claude", "codex", "--yes")
