@@ -18,7 +18,7 @@ from doxa.records import PINS_THREAD, Block, Excerpt, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
-from doxa.store import index, subjects, threads, turns
+from doxa.store import index, threads, turns
 from doxa.store.database import lazily
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
@@ -177,7 +177,7 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
 
     def last_of_each_turn() -> Iterator[Excerpt]:
         seen = set()
-        for one in lazily(lambda most: quoter.space.read(subjects.changes, path, most, query)):
+        for one in lazily(lambda most: quoter.space.read(turns.changes, path, most, query)):
             if one.turn not in seen and (f"/{path}" in f"/{one.about}" if is_a_folder else same_file(one.about, path)):
                 seen.add(one.turn)
                 yield one

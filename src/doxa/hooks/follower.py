@@ -71,7 +71,7 @@ def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: 
                 _save(space, source, known)
             if end == size and state == "at rest":
                 whole = Bookmark(position=size, thread=thread.id, node=b"", fingerprint=_fingerprint(file, 0))
-                _save(space, ids.digest("whole", source), [whole])
+                _save(space, _source_of_its_end(path), [whole])
             if end == size or time.monotonic() > deadline:
                 return thread, end
             # Without a new bookmark the next slice starts at the same place, so it must be far longer.
@@ -82,12 +82,17 @@ def has_all_of(space: Space, path: Path) -> bool:
     """Whether a transcript was imported, or followed to its end. Its client's later notes do not count."""
     if imports.is_imported(space, path):
         return True
-    for whole in space.read(threads.bookmarks, ids.digest("whole", ids.digest(os.fsencode(path)))):
+    for whole in space.read(threads.bookmarks, _source_of_its_end(path)):
         with suppress(OSError, DoxaError), path.open("rb") as file:
             if whole.fingerprint == _fingerprint(file, 0) and file.seek(whole.position) <= path.stat().st_size:
                 records, broken = transcripts.split(file.read())
                 return not (broken or transcripts.read(records).branches)
     return False
+
+
+def _source_of_its_end(path: Path) -> bytes:
+    """Under it, one bookmark notes where a transcript ended when its client was last at rest."""
+    return ids.digest("whole", ids.digest(os.fsencode(path)))
 
 
 def _follow_records(space: Space, event: Event, records: Records) -> tuple[Thread, int | None]:

@@ -167,10 +167,13 @@ def _edited(
 
 
 def _is_users_own(component: Component) -> bool:
-    """A removal then has a step, which changes nothing."""
-    before = text_of(component.path)
-    after, steps = _edited(before, (), [component])
-    return bool(steps) and after == before
+    text = text_of(component.path)
+    try:
+        if "doxa" in (text or ""):
+            component.edited(text, is_wanted=False)
+    except UsersOwn:
+        return True
+    return False
 
 
 def _exclusion(client: Client, components: Iterable[Component], scope: Scope) -> list[Exclusion]:

@@ -9,7 +9,7 @@ from doxa.clients.messages import typed
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Block, Hit
 from doxa.search import queries
-from doxa.search.hits import PASSAGE_CHARS, excerpt, occurrences, to_hits
+from doxa.search.hits import PASSAGE_CHARS, excerpt, is_doxas_own, occurrences, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
 from doxa.store.index import EVERYWHERE, Scope
@@ -54,9 +54,9 @@ def recall(
 
 
 def _search(index: Index, query: str, limit: int, depth: int, scope: Scope) -> dict[Block, str]:
-    """Without doxa's own calls and answers, by a tool or in a shell, which only repeat other blocks."""
+    """Without doxa's own calls and answers. Where those crowd out the others, it looks deeper."""
     found = index.search(query, depth, scope=scope)
-    kept = [one for one in found if one.action != "memory" and not one.subject.startswith("doxa ")]
+    kept = [one for one in found if not is_doxas_own(one)]
     if len(kept) < limit and len(found) == depth:
         return _search(index, query, limit, 4 * depth, scope)
     return {block: found[block] for block in kept[:limit]}

@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import groupby, islice
 
-from msgspec.structs import replace
-
 from doxa.patterns import deferred
-from doxa.records import Block, Excerpt
+from doxa.records import Block
 from doxa.store import blocks
 from doxa.store.blocks import MANY_FILES, leaf, without_cd
 from doxa.store.database import Row, Transaction, lazily
@@ -49,15 +47,6 @@ def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: S
     if len(seqs := list(islice(versions("DESC"), limit))) == limit:
         seqs[-1] = next(versions("ASC"))
     return [block for _, block in sorted(blocks.by_seq(tx, space, seqs).items())]
-
-
-def changes(tx: Transaction, space: str, path: str, limit: int, scope: Scope) -> list[Excerpt]:
-    """Those to any file of this one's name, or to any path that may have this `folder/` in it. Newest first."""
-    about, name = ("about LIKE ?", f"%{path}%") if path.endswith("/") else ("anchor = ?", leaf("read", path))
-    condition, values = replace(scope, author="").condition()
-    sql = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts b WHERE space = ?"
-    sql += f" AND kind = 'change' AND {about} AND {condition} ORDER BY at DESC, seq DESC LIMIT ?"
-    return [Excerpt(*row) for row in tx.all(sql, [space, label(name), *values, limit])]
 
 
 def of_command(tx: Transaction, space: str, command: str, limit: int, scope: Scope = EVERYWHERE) -> list[Block]:

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable
 from msgspec import structs
 
 from doxa.records import Excerpt, ExcerptKind, Turn
+from doxa.store.blocks import leaf
 from doxa.store.database import Transaction
 from doxa.store.index import Scope
 from doxa.text import label
 
 _TURNS = "SELECT thread, seq, last, outcome, at, branch FROM turns WHERE space = ?"
-_EXCERPTS = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts WHERE space = ?"
+_EXCERPTS = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts b WHERE space = ?"
 _NEWEST = "ORDER BY at DESC, seq DESC LIMIT ?"
 
 
@@ -88,6 +89,14 @@ def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit:
     """Newest first."""
     sql = f"{_EXCERPTS} AND kind = ? AND anchor = ? {_NEWEST}"
     return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), limit])]
+
+
+def changes(tx: Transaction, space: str, path: str, limit: int, scope: Scope) -> list[Excerpt]:
+    """Those to any file of this one's name, or to any path that may have this `folder/` in it. Newest first."""
+    about, name = ("about LIKE ?", f"%{path}%") if path.endswith("/") else ("anchor = ?", leaf("read", path))
+    condition, values = structs.replace(scope, author="").condition()
+    sql = f"{_EXCERPTS} AND kind = 'change' AND {about} AND {condition} {_NEWEST}"
+    return [Excerpt(*row) for row in tx.all(sql, [space, label(name), *values, limit])]
 
 
 def latest_findings(tx: Transaction, space: str, kind: ExcerptKind, limit: int) -> list[Excerpt]:
