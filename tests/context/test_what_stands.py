@@ -284,7 +284,7 @@ def test_pasted_log_asks_for_no_row(project):
     assert '"writing"' not in today.at_prompt("Make this quieter:\nwriting: 100% of sku-0311")
 
 
-def test_fault_that_a_turn_concedes_comes_with_the_files_that_it_then_changed(project):
+def test_fault_that_a_turn_concedes_and_mends_is_told_only_to_who_asks_and_with_the_files(project):
     earlier = project.conversation("2026-05-04").turn("The mirror upload stalls.", "The fix: the mirror retries.")
     earlier.user("It does not.")
     earlier.reply("You're right, the mirror never retries an upload.")
@@ -292,9 +292,40 @@ def test_fault_that_a_turn_concedes_comes_with_the_files_that_it_then_changed(pr
     earlier.call(tool, output, **arguments)
     earlier.turn("Thanks.", "Welcome.")
 
-    told = project.conversation().at_prompt("The mirror upload stalls again.")
+    assert "retries" not in project.conversation().at_prompt("The mirror upload stalls again.")
+    asked = project.conversation().at_prompt("Why did the mirror upload stall?")
+    assert "never retries an upload. (mirror.py has changed since)" in asked
 
-    assert "never retries an upload. (mirror.py has changed since)" in told
+
+@pytest.mark.parametrize(("between", "is_told"), [(0, False), (2, False), (3, True)])
+def test_plan_gives_way_to_the_work_that_soon_followed_it(project, between, is_told):
+    plan = "The ledger importer cannot resume a zeppelin batch. A checkpoint table is the way to resume it."
+    earlier = project.conversation("2026-05-04").turn("Look at the ledger importer's zeppelin batch.", plan)
+    for number in range(between):
+        earlier.turn(f"And part {number}?", f"Part {number} is fine.")
+    done = "The ledger importer resumes a zeppelin batch from its journal."
+    earlier.turn("Make the ledger importer resume a zeppelin batch.", done, edit("/shop/importer.py"))
+
+    told = project.conversation().at_prompt("The ledger importer should resume a zeppelin batch faster.")
+
+    assert done in told and ("cannot resume" in told) is is_told
+    assert "cannot resume" in project.conversation().at_prompt("Why did the ledger importer not resume a batch?")
+
+
+@pytest.mark.parametrize(("error", "is_told"), [("403: the token has expired", True), ("401: no credentials", False)])
+def test_pasted_run_gets_no_diagnosis_of_another_error_of_that_command(project, error, is_told):
+    pasted = "$ ledger upload --all-shelves --target zeppelin\nerror: upload: list shelves: http {} on the gateway"
+    cause = "The ledger upload to zeppelin fails because the keychain holds a stale token for those shelves."
+    project.conversation("2026-05-04").turn(pasted.format("403: the token has expired"), cause)
+
+    assert ("stale token" in project.conversation().at_prompt(pasted.format(error))) is is_told
+
+
+def test_request_that_only_speaks_of_an_error_is_no_error_that_came_up_before(project):
+    request = "can you fix the linting error"
+    project.conversation("2026-05-04").turn(request, "The linting error was an unused import.", edit("/shop/a.py"))
+
+    assert "error has come up before" not in project.conversation().at_prompt(request)
 
 
 def test_old_guess_is_told_only_to_who_asks(project):
@@ -317,6 +348,7 @@ def test_objection_to_the_last_reply_is_about_this_conversation(shop, opening, i
     [
         "git commit -qm '{}\n\n{}'",
         'git commit -m "{}" -m "{}"',
+        'git -C shop commit -m "{}" -m "{}"',
         "git add -A\ngit commit -q -F - <<'EOF'\n{}\n\n{}\nEOF",
         "git commit -m \"$(cat <<'EOF'\n{}\n\n{}\nEOF\n)\"",
     ],

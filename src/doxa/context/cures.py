@@ -59,6 +59,9 @@ def cures(quoter: Quoter, room: int) -> Iterator[Item]:
     for signature, (start, stop) in errors_in(text).items():
         failures = quoter.space.read(turns.anchored, "failure", signature, 4 * _OCCURRENCES)
         met = [one for one in failures if not quoter.is_own(one.thread)]
+        if ":" not in text[start:stop]:
+            # "Fix the linting error" is worded alike each time, whatever the error.
+            met = [one for one in met if quoter.block(one.seq).author != "user"]
         if f"cure {signature}" in quoter.occasion.known:
             answered.update(one.seq for one in met)
         # Lines that have always come together are one error.

@@ -128,8 +128,8 @@ class Quoter:
             if source.id in self.told:
                 return line + wording.ruled_out_since(source.id)
             # A turn that concedes a fault on its way usually mends it before it ends.
-            changes = (one for one in self.excerpts(block.thread, ["change"]) if one.turn == later.turn)
-            mended = sorted({self.clean(one.anchor, 80) for one in changes if one.seq > later.seq})
+            changes = self.changes_after(block.thread, later.turn, later.seq)
+            mended = sorted({self.clean(one.anchor, 80) for one in changes})
             speaker = wording.speaker(source.author, "later")
             return f"{line}\n{speaker} {source.id}: {said}{wording.changed_since(mended)}"
         return line
@@ -174,7 +174,7 @@ class Quoter:
         return turn in self._rewound(self.thread(thread))
 
     def is_withdrawn(self, turn: Turn) -> bool:
-        """Whether it was rewound, proved wrong, or the next turn concedes it in too few words to show the fault."""
+        """Whether it was rewound or proved wrong, or the next turn concedes a fault, and mends or hardly names it."""
         was_wrong = not self.may_want_the_past and (self._had_to_be_redone(turn) or self.cleared_the_cause(turn))
         if was_wrong or self.is_rewound(turn.thread, turn.seq):
             return True
@@ -182,7 +182,8 @@ class Quoter:
         if first is None or self.block(first.seq).author != "model":
             return False
         is_next = self.space.read(turns.count_between, turn.thread, turn.seq, first.seq) == 1
-        return is_next and len(set(query_terms(self.span(first))) - EVERYDAY) <= _SHARED_TERMS
+        was_mended = not self.may_want_the_past and bool(self.changes_after(turn.thread, first.turn, first.seq))
+        return is_next and (was_mended or len(set(query_terms(self.span(first))) - EVERYDAY) <= _SHARED_TERMS)
 
     def where(self, turn: Turn) -> str:
         """Its day, and its branch unless the checkout has that branch's work. Who asks may want more of it."""
@@ -230,6 +231,10 @@ class Quoter:
 
     def changed_by(self, turn: Turn) -> set[str]:
         return {one.about for one in self.excerpts(turn.thread, ["change"], turn)}
+
+    def changes_after(self, thread: str, turn: int, seq: int) -> list[Excerpt]:
+        """In the rest of a block's turn."""
+        return [one for one in self.excerpts(thread, ["change"]) if one.turn == turn and one.seq > seq]
 
     def _changes_since(self, turn: Turn, path: str) -> int:
         """The number of later turns that changed this file. None count where the path may mean several files."""

@@ -16,12 +16,14 @@ from doxa.context import digest, wording
 from doxa.context.items import Item
 from doxa.context.quotes import Quoter
 from doxa.context.render import frame_tokens
+from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
 from doxa.records import Thread
 from doxa.search.index import bounded
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
 from doxa.search.turns import Found, Search, find_turns
+from doxa.store import turns
 from doxa.text import stems
 
 _TURNS_LOOKED_AT, _TURNS_READ, _TURNS_TOLD, _OF_THE_BEST = 60, 12, 3, 0.75
@@ -37,6 +39,8 @@ _LEAST_BEARING = 0.55
 _NEAR_PASSAGES = 60
 # Among the best turns, a later one with this share of another's score has taken its subject up again.
 _RIVALS, _OF_A_RIVAL = 30, 0.6
+# Work follows the talk that led to it within so many turns.
+_TURNS_TO_ACT = 3
 # Words with which people point at the past, and at what the conversation has before it.
 _POINTS_BACK = deferred(
     r"\b(?:again|earlier|previous(?:ly)?|last (?:time|week|month)|ago|yesterday|remember|remind|recall|used? to"
@@ -80,7 +84,10 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
         fit = _fit(subject, search.weights, found, {*quoted, *_named_by_request(quoter, found)})
         return fit * _freshness(quoter, search, found) >= _LEAST_BEARING
 
-    if not (near := [one for one in near if bears_on_it(one, one.matched)]):
+    def would_mislead(found: Found) -> bool:
+        return _is_of_another_error(quoter, found) or (not is_a_question and _was_acted_on(quoter, search, found))
+
+    if not (near := [one for one in near if bears_on_it(one, one.matched) and not would_mislead(one)]):
         return
     search = structs.replace(search, found=[one for one in search.found if not quoter.is_own(one.turn.thread)])
     matched = {one.turn: sorted(one.matched, key=lambda term: (-search.weights.of([term]), term)) for one in near}
@@ -124,6 +131,21 @@ def _in_context(quoter: Quoter, found: Found, context: set[str]) -> Found:
     best = found.passages[0]
     shared = context.intersection(terms(quoter.block(best.place.seq).readable[best.start : best.stop]))
     return structs.replace(found, score=found.score * (1 + _OF_THE_CONTEXT * len(shared) / len(context)))
+
+
+def _is_of_another_error(quoter: Quoter, found: Found) -> bool:
+    """Two pasted runs of one program have most words in common, whatever went wrong in each."""
+    now, then = (errors_in(text, only_reports=True) for text in (quoter.occasion.text, quoter.asked(found.turn)))
+    return bool(now and then) and now.keys().isdisjoint(then)
+
+
+def _was_acted_on(quoter: Quoter, search: Search, found: Found) -> bool:
+    """Whether it is talk, and work on the same subject came next. What was proposed or missing is so no longer."""
+    if quoter.may_want_the_past or quoter.changed_by(found.turn):
+        return False
+    following = quoter.space.read(turns.following, found.turn, _TURNS_TO_ACT)
+    alike = (one.turn for one in search.found if one.score >= _OF_THE_BEST * found.score)
+    return any(quoter.changed_by(turn) for turn in alike if turn in following)
 
 
 def _subject_of(prompt: str, weights: Weights) -> set[frozenset[str]]:

@@ -24,7 +24,9 @@ _STUB = deferred(r"\A.{0,50}:\**\Z|\\\Z")
 _ARGUMENT = deferred(r"\w+: (?!.*(?:-m|--title|--body) [\"'][^$])")
 # Unasked, the command around a message is left out, even if it has that message's first line.
 _COMMAND = deferred(r"\w+: |(?:git|gh|glab) ")
-_COMMITS_SUBJECT = deferred(r"""\bgit commit\b[^\n"'<]{0,80}(?:(?:"\$\(cat )?<<-? ?\S+\n|["'])([^\n"]+)""")
+_COMMITS_SUBJECT = deferred(
+    r"""\bgit (?:-\S+ \S+ )?commit\b[^\n"'<]{0,80}(?:(?:"\$\(cat )?<<-? ?\S+\n|["'])([^\n"]+)"""
+)
 _IN_QUOTES = deferred(r'(?<!\S)"([^"]{3,})"')
 _CONDITION = deferred(r"(?i)[\W\d]*(?:if|unless|when|in case|suppose|assuming|otherwise|alternatively|option)\b")
 _QUALIFIES = deferred(r"(?i)\W*(?:but|however|unless|only|(?:that|this)\b.*(?:\b(?:not|only|wrong)|n['’]t))\b")
@@ -216,7 +218,8 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
         is_new = len(block.text) <= MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
         return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
     # On the way to its last reply, a model mostly says what it is about to do.
-    is_on_the_way = block.kind == "text" and (turn.outcome not in (0, block.seq) or findings.intends(sentence))
+    goes_on = turn.outcome not in (0, block.seq) or quoter.changes_after(turn.thread, turn.seq, block.seq)
+    is_on_the_way = block.kind == "text" and (goes_on or findings.intends(sentence))
     is_in_doubt = findings.guesses(sentence) or (is_on_the_way and not findings.is_verdict(sentence))
     if is_unasked and (is_in_doubt or quoter.is_stale(turn, block, sentence)):
         return False

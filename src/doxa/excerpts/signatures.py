@@ -39,13 +39,14 @@ _TAIL_WORDS, _LEAST_WORDS = 4, 3
 _READ_CHARS, _LINE_CHARS, _MOST_ERRORS = 20_000, 600, 6
 
 
-def errors_in(text: str) -> dict[str, tuple[int, int]]:
+def errors_in(text: str, only_reports: bool = False) -> dict[str, tuple[int, int]]:
     """By its signature, the span of the first line with each error. Reports of a failure come before mere warnings."""
     starts = (0,) if len(text) <= 2 * _READ_CHARS else (0, len(text) - _READ_CHARS)
     lines = [
         (not is_report, offset + start, offset + min(stop, start + _LINE_CHARS))
         for offset in starts
         for start, stop, is_report in telling_lines(text[offset : offset + 2 * _READ_CHARS // len(starts)])
+        if is_report or not only_reports
     ]
     found: dict[str, tuple[int, int]] = {}
     for _, start, stop in sorted(lines):
