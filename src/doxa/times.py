@@ -17,7 +17,7 @@ MONTH = (
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST, _LATEST = (limit.replace(tzinfo=UTC) for limit in (datetime.min, datetime.max.replace(microsecond=0)))
 _FEWEST_SECONDS, _MOST_SECONDS = _EARLIEST.timestamp(), _LATEST.timestamp()
-_DAY_AND_MONTH = deferred(r"([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?([0-9]{4})")
+_DAY_AND_MONTH = deferred(r"([0-9]{1,2})[./-] ?([0-9]{1,2})(?:[./-] ?([0-9]{4}))?")
 
 
 def read(given: Time) -> datetime:
@@ -68,12 +68,18 @@ def day(seconds: float) -> date:
     return date.fromisoformat(local(moment)[:10]) if seconds % 86_400 else moment.date()
 
 
-def _parse(text: str) -> datetime | None:
+def check_order(text: str) -> None:
+    """Refuses a day and a month that can be read either way round, as in 03/04/2026 or 3/4."""
     if match := _DAY_AND_MONTH.fullmatch(text):
-        first, second, year = map(int, match.groups())
+        first, second, year = int(match[1]), int(match[2]), match[3]
         if first != second and 1 <= first <= 12 and 1 <= second <= 12:
-            readings = f"{year:04}-{first:02}-{second:02} or {year:04}-{second:02}-{first:02}"
-            raise DoxaError(f"{text} could be {readings}. Write the one that you mean.")
+            orders = ((first, second), (second, first))
+            readings = (f"{year}-{m:02}-{d:02}" if year else f"{date(2000, m, d):%B} {d}" for m, d in orders)
+            raise DoxaError(f"{text} could be {' or '.join(readings)}. Write the one that you mean.")
+
+
+def _parse(text: str) -> datetime | None:
+    check_order(text)
     try:
         return datetime.fromisoformat(text)
     except ValueError:

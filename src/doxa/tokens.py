@@ -90,6 +90,14 @@ def head(text: str, tokens: int) -> int:
     return low
 
 
+def cut(text: str, tokens: int) -> str:
+    """The whole text if it fits, or else its start and an ellipsis."""
+    if estimate(text) <= tokens:
+        return text
+    end = head(text, tokens - len("…".encode()))
+    return text[:end] + "…" * bool(end)
+
+
 def within(lines: Iterable[str], budget: float, count: Callable[[str], int] = estimate) -> list[str]:
     """The first lines that fit, each with its line break."""
     taken = []

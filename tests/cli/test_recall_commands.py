@@ -18,5 +18,8 @@ def test_recall_and_context_print_what_was_recorded(tmp_path):
     assert run("recall", block).stdout_bytes == run("recall", "show", block).stdout_bytes == text.encode()
     assert run("recall", block, "from  5").stdout_bytes == text[5:].encode()
     assert [hit["id"] for hit in json.loads(run("recall", "--force", "--json").stdout)] == [block]
+    assert run("recall", "show", block, "--full").stdout_bytes == text.encode()
+    for query in ([f"show {block} from 10"], ["--by", "user"]):
+        assert [hit["text"] for hit in json.loads(run("recall", *query, "--json").stdout)] == [text]
     assert "Nothing matches 'zeppelin'" in run("recall", "zeppelin").stderr
     assert "user: push with --force" in run("context", "how", "to", "push?").stdout

@@ -2,12 +2,12 @@
 
 import json
 import re
-from datetime import date
+from datetime import date, datetime, timedelta
 
 import pytest
 
 from doxa import DoxaError, tokens
-from doxa.context.recall import hits_for
+from doxa.context.recall import PAGE_TOKENS, hits_for
 from doxa.memory.forget import Target, forget
 from doxa.tools import table
 from doxa.tools.actions import Actions
@@ -447,6 +447,9 @@ def test_no_answer_passes_its_budget(shop, budget):
         ("where did I leave branch feature/mial", "feature/mail"),
         ("mailer by:usr", "user"),
         ("mailer since:03/04/2026", "2026-04-03"),
+        ("mailer since:3/4", "March 4 or April 3"),
+        ("what did we do on 3/4?", "March 4 or April 3"),
+        ("mailer since:3m", "3min or 3mo"),
         ("mailer until:someday", "2026-03-31"),
         ("mailer since:2026-06-170", "not an ISO time"),
         ("mailer until:2026-02-30", "2026-02-28"),
@@ -648,12 +651,29 @@ def test_question_that_is_being_asked_does_not_crowd_out_its_answer(shop):
     assert CAUSE in shop.recall(question) and CAUSE in shop.recall("give the auditors short invoices")
 
 
-@pytest.mark.parametrize("room", [20, 60, 100, 140])
+@pytest.mark.parametrize("room", [0, 5, 20, 60, 100, 140])
 def test_models_tool_never_passes_its_room(shop, room):
-    for query in ("invoices short", "src/export.py", "go test ./...", first_id(shop.recall("invoices short"))):
-        result = table.recall(shop.space, json.dumps({"query": query}), room, "recall", {}, ())
+    answered = ("invoices short", "src/export.py", "go test ./...", first_id(shop.recall("invoices short")), "Deploy")
+    refused = ("", "#zzzzzz", f"branch:{'数' * 90}", f"--since {'数' * 90}", "what did we do on 03/04/2026?")
+    for query in (*answered, *refused):
+        result = table.recall(shop.space, json.dumps({"query": query}), room, "doxa_recall", {"Deploy": prose(300)}, ())
 
         assert tokens.estimate(result) <= room
+        assert room < 20 or result.startswith("Error: ") == (query in refused)
+
+
+def test_manual_that_is_cut_stays_inside_its_fence(shop):
+    result = table.recall(shop.space, '{"query": "Deploy"}', 60, "recall", {"Deploy": prose(300)}, ())
+
+    assert re.fullmatch(r"<(manual-\w+)>\n.+…\n</\1>", result, re.DOTALL)
+
+
+def test_long_query_does_not_carry_an_answer_or_an_error_past_a_page(shop):
+    assert tokens.estimate(Actions(shop.space).recall("what did I say? " * 2000, limit=1)) <= PAGE_TOKENS
+    for name in ("since", "branch", "by", "thread"):
+        with pytest.raises(DoxaError) as refusal:
+            Actions(shop.space).recall(f"{name}:{'数' * 9000}")
+        assert tokens.estimate(str(refusal.value)) <= PAGE_TOKENS
 
 
 def test_fact_that_only_a_file_holds_comes_beside_talk_that_has_most_of_the_query(project):
@@ -764,6 +784,45 @@ def test_number_that_is_no_date_is_text(project):
     project.conversation("2026-05-04").turn("Pin it.", "The season 2024-25 needs pip 2024.1.2 from 31 June.")
 
     assert all("The season" in project.recall(query) for query in ("2024-25", "2024.1.2", "pip from 31 June"))
+
+
+def test_filter_may_count_back_from_now(project):
+    for days in (3, 10):
+        project.conversation(str(date.today() - timedelta(days))).turn("Ship it.", f"Shipped {days} parcels.")
+
+    assert re.findall(r"(\d+) parcels", project.recall("parcels since:7d") + project.recall("until:1w")) == ["3", "10"]
+
+
+@pytest.mark.parametrize("word", ["Q2", "6/17", "17.6.2026", "2026.06.17"])
+def test_word_that_may_be_a_time_is_one_unless_somebody_has_said_it(project, word, monkeypatch):
+    project.conversation("2026-06-17").turn("Paint the cart.", "It is green, after 6 or 17 coats.")
+    project.conversation("2026-08-01").turn("Ship it.", "Shipped.")
+    monkeypatch.setattr("time.time", datetime(2026, 9, 1).timestamp)
+
+    assert project.recall(word) == project.recall("on 2026-06-17")
+    project.conversation("2026-08-02").turn("Which one?", f"The label says {word}, in red.")
+    assert "in red" in project.recall(word)
+
+
+def test_version_that_looks_like_a_date_is_searched_for(project):
+    project.conversation("2026-05-04").turn("Pin the driver to 1.2.2024.", "Pinned.").turn("Ship it.", "Shipped.")
+
+    for query in ("1.2.2024", "1.2.2024?", "1.2.2024 by:user", '"1.2.2024" by:user', "1.2.2024 since:2026"):
+        assert "Pin the driver" in (found := project.recall(query)) and "Ship it" not in found
+    assert re.match(r"(?s)Nothing matches.*2019-03-04 or 2019-04-03", project.recall("3.4.2019"))
+
+
+def test_blocks_of_a_filter_alone_are_its_newest_messages(tmp_path, location):
+    project = Project(tmp_path, location)
+    first = project.conversation("2026-03-05", "paint").turn("Paint the cart.", "It is green.", run("make", "built"))
+    project.conversation("2026-04-05").turn("Ship it.", "Shipped.")
+
+    def texts(query, limit=10):
+        return [hit.text for hit in hits_for(project.space, query, limit)]
+
+    for query in ("until:2026-03", "branch:paint", f"thread:{first.thread}", first.thread):
+        assert texts(query) == ["It is green.", "Paint the cart."]
+    assert texts("by:user", 1) == ["Ship it."] and texts("by:tool") == ["built"] and texts("since:2026-05") == []
 
 
 def test_path_may_come_with_a_line(shop):

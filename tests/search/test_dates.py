@@ -28,6 +28,14 @@ from doxa.search import dates
             (f"on {day}", "2026-06-17", "2026-06-18")
             for day in ("2026/06/17", "2026-6-17", "2026.06.17", "17.6.2026", "6/17/2026", "17-Jun-2026", "17. June")
         ),
+        *((f"on {day}", "2026-06-17", "2026-06-18") for day in ("6/17", "17/6", "06/17?")),
+        ("from 6/15 to 6/17", "2026-06-15", "2026-06-18"),
+        ("on 12/24", "2025-12-24", "2025-12-25"),
+        ("in Q2", "2026-04-01", "2026-07-01"),
+        ("in q4", "2025-10-01", "2026-01-01"),
+        *((quarter, "2024-07-01", "2024-10-01") for quarter in ("Q3 2024", "in Q3 of 2024", "2024-Q3")),
+        ("from Q4 to Q1", "2025-10-01", "2026-04-01"),
+        ("last quarter", "2026-01-01", "2026-04-01"),
         ("on Monday", "2026-06-15", "2026-06-16"),
         ("last night", "2026-06-17", "2026-06-19"),
         ("this morning", "2026-06-18", "2026-06-19"),
@@ -41,3 +49,16 @@ def test_span_is_the_calendars(words, first, after_the_last):
 
     assert [str(date.fromtimestamp(end)) for end in (since, until)] == [first, after_the_last]
     assert set(dates.without_the_span(words).strip("?, ").split()) <= {"in", "on"}
+
+
+@pytest.mark.parametrize("words", ["12/15 tests pass", "in 6/17/logs", "the Q2 report", "in Q4_K_M", "1.1.2024"])
+def test_fraction_name_or_version_is_no_time(words):
+    assert dates.period(words, datetime(2026, 6, 18).timestamp()) is None and dates.without_dates(words) == words
+
+
+@pytest.mark.parametrize(
+    ("length", "hours"),
+    [("7d", 168), ("-7D", 168), ("7 days", 168), ("12h", 12), ("2w", 336), ("1mo", 720), ("1y", 8760), ("30min", 0.5)],
+)
+def test_length_of_time_goes_back_from_now(length, hours):
+    assert dates.ago(length, 1e9) == 1e9 - hours * 3600

@@ -6,6 +6,7 @@ import click
 
 from doxa.cli.options import MEMORY, json_option, print_json, report_nothing, with_settings
 from doxa.context.recall import HITS, hits_for, recall
+from doxa.search import queries
 from doxa.search.context import NOTHING, context
 from doxa.search.recall import nothing_found
 from doxa.settings import Settings
@@ -72,12 +73,12 @@ def context_command(settings: Settings, question: tuple[str, ...], budget: int, 
 
 
 def _print_blocks(space: Space, asked: str, limit: int, as_json: bool) -> None:
-    hits = hits_for(space, asked, limit)
+    hits, query = hits_for(space, asked, limit), space.read(queries.read, asked)
     if not hits:
         report_nothing(space, nothing_found(space.index, asked))
     if as_json:
         print_json(hits)
-    elif hits and hits[0].id[1:] == asked.strip().removeprefix("#"):
+    elif hits and query.block and query.block.id == hits[0].id and not query.words:
         click.echo(hits[0].text.encode("utf-8", "surrogatepass"), nl=False)
     elif hits:
         shown = (f"{hit.id}  {local(hit.at)}  {hit.source}  {hit.notice}".strip() + f"\n{hit.text}" for hit in hits)

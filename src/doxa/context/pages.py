@@ -206,7 +206,7 @@ def within(entries: Iterable[Entry], room: int) -> list[Entry]:
     kept: list[Entry] = []
     for entry in entries:
         if (cost := size([entry])) > room:
-            return kept or [Entry(entry.text[: tokens.head(entry.text, max(room, 0))] + "…", entry.block)]
+            return kept or [Entry(tokens.cut(entry.text, room), entry.block)]
         room -= cost
         kept.append(entry)
     return kept

@@ -15,11 +15,12 @@ from doxa.context.items import Occasion
 from doxa.context.matches import as_a_run, matches
 from doxa.context.pages import Entry, Recalled
 from doxa.context.quotes import REQUEST_CHARS, Quoter
-from doxa.errors import StoreError
+from doxa.errors import DoxaError, StoreError
 from doxa.records import BLOCK_ID, Hit, Thread
 from doxa.search import dates, queries
+from doxa.search.hits import openings
 from doxa.search.queries import Query
-from doxa.search.recall import check, named, no_such_block, own_words, path_in, versions_of
+from doxa.search.recall import MOST_HITS, check, named, no_such_block, own_words, path_in, versions_of
 from doxa.search.recall import recall as find_blocks
 from doxa.space import Space
 from doxa.store import blocks
@@ -31,6 +32,9 @@ PAGE_TOKENS, _LIST_TOKENS, _FRAME_TOKENS = 2400, 700, 140
 # Where no limit is given. A list of conversations goes as far as its page.
 HITS, _CHANGES = 10, 8
 _ONE_PAGE = "A search has one page, so the offset does not count. For other turns, change the words or add a filter."
+_NO_ROOM = "No room for this answer. Recall one thing at a time."
+# Of the ways in which a reader is told to read on.
+_LONGEST_CALL = 'doxa_recall("{}")'
 _VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS, _LATEST = 40, range(8, 13), 300, 100
 _LIKE_A_FOLDER = re.compile(r"\S{0,500}\w/[^\s./]{0,200}")
 
@@ -48,7 +52,18 @@ def recall(
     check(text, HITS if limit is None else limit)
     with suppress(StoreError):
         space.catch_up()
-    query, room = space.read(queries.read, text), max(budget - _FRAME_TOKENS, 40)
+    # The fence and doxa's own words may take more than is left for them.
+    for room in (budget - _FRAME_TOKENS, budget // 2 - _FRAME_TOKENS):
+        found = _answer(space, text, max(room, 40), besides, folder, limit, start)
+        if tokens.estimate(found.text(_LONGEST_CALL)) <= budget:
+            return found
+    return Recalled(before=tokens.cut(_NO_ROOM, budget))
+
+
+def _answer(
+    space: Space, text: str, room: int, besides: Collection[str], folder: str, limit: int | None, start: int
+) -> Recalled:
+    query = space.read(queries.read, text)
     query = structs.replace(query, start=start or query.start)
     occasion = Occasion(kind="recall", thread=Thread(folder=folder), text=f"error: {query.words}")
     quoter = Quoter(space, occasion, _OWN_WORDS_CHARS if query.author == "user" else REQUEST_CHARS)
@@ -65,14 +80,19 @@ def recall(
         return by_name
     found = matches(quoter, query, room, besides, limit or HITS)
     found = structs.replace(found, after=_ONE_PAGE) if start else found
-    if not found.entries and query.words.isalpha() and dates.period(f"in {query.words}", time.time()):
-        # A month alone may be somebody's name, but nobody has said it.
-        return recall(space, text.replace(query.words, f"in {query.words}", 1), budget, besides, folder, limit)
     # "#882310" may be an order's number, but words that are merely like it are no answer.
     first = query.words.split()[0]
     is_shown = any(as_a_run(first.removeprefix("#")).search(entry.text) for entry in found.entries)
     if BLOCK_ID.fullmatch(query.words) and not is_shown:
         raise no_such_block(space.index, query.words)
+    if not is_shown and not first.isdecimal() and dates.is_a_time(query.words):
+        # "June" may be somebody's name, and "17.6.2026" a version, but nobody has said it.
+        try:
+            dates.span(f"in {query.words}", time.time())
+        except DoxaError as error:
+            return structs.replace(found, after=f"It was searched as text. As a date: {error}")
+        as_a_time = f"in {query.words}".join(text.rsplit(query.words, 1))
+        return _answer(space, as_a_time, room, besides, folder, limit, start)
     may_be_an_id = not is_shown and first.isalnum() and len(first) in _THREAD_ID_CHARS
     if may_be_an_id and (near := get_close_matches(first, space.read(queries.thread_ids), 3, 0.8)):
         return structs.replace(found, before=f"{found.before} The nearest thread: {one_line(', '.join(near))}.".strip())
@@ -80,13 +100,21 @@ def recall(
 
 
 def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
-    """Single blocks, as `Memory.recall` gives them, but narrowed."""
+    """Single blocks, as `Memory.recall` gives them, but narrowed. A filter alone gives its newest messages."""
+    check(text, limit)
     space.catch_up()
     query = space.read(queries.read, text)
-    if query.block or not query.words:
-        # A time or a branch alone would list conversations, and here is text.
-        query = structs.replace(space.read(queries.with_filters, text), thread=query.thread)
-    return find_blocks(space.index, query.words, limit, query.thread, query)
+    if query.block:
+        words = f"{query.block.id} {query.words}"
+    elif query.words or query.thread:
+        words = query.words
+    else:
+        # A time or a branch in plain words would list conversations, and here is text.
+        query = space.read(queries.with_filters, text)
+        words = query.words
+    if words:
+        return find_blocks(space.index, words, limit, query.thread, query)
+    return space.read(openings, space.read(blocks.last_texts, min(limit, MOST_HITS), query))
 
 
 def _by_command(quoter: Quoter, query: Query, room: int) -> Recalled | None:

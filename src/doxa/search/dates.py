@@ -14,8 +14,10 @@ _MONTH = rf"(?P<month>{times.MONTH})\b"
 _MONTH_NUMBER, _DAY_NUMBER = "(?P<month>0?[1-9]|1[0-2])", r"(?P<day>0?[1-9]|[12]\d|3[01])"
 _DAY = rf"{_DAY_NUMBER}(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
+_QUARTER = r"Q(?P<quarter>[1-4])\b"
+# Digits and dots alone may be a version. With no word before it, "6/17" may be a fraction, and "Q2" a name.
 _SPELLINGS = [
-    deferred(pattern, re.I)
+    deferred(rf"(?!\A[\d.?]+\Z){pattern}", re.I)
     for pattern in (
         rf"\b{_YEAR}(?:[-/]|\.(?=\d\d\.\d\d)){_MONTH_NUMBER}[-/.]{_DAY_NUMBER}\b",
         rf"\b{_YEAR}-(?P<month>0[1-9]|1[0-2])\b",
@@ -25,6 +27,11 @@ _SPELLINGS = [
         rf"\b{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?",
         rf"\b{_MONTH},? (?:of )?{_YEAR}",
         rf"\b(?:in|of|during|last|since) (?:early |mid-|late )?{_MONTH}",
+        rf"\b{_QUARTER}(?:[ /-]| of ){_YEAR}",
+        rf"\b{_YEAR}[ /-]{_QUARTER}",
+        rf"\b(?:in|during|since) {_QUARTER}",
+        rf"\b(?:on|in|since) {_MONTH_NUMBER}/{_DAY_NUMBER}(?![\w/-]|\.\w)",
+        rf"\b(?:on|in|since) {_DAY_NUMBER}/{_MONTH_NUMBER}(?![\w/-]|\.\w)",
         rf"\b(?:in|of|during) {_YEAR}(?![-/.]\d)",
     )
 ]
@@ -40,10 +47,12 @@ _PAST = deferred(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UN
 _LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\b")
 _UP_TO = ("before", "until", "till", "through", "to")
 _BOUND = deferred(rf"\b(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
-_CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|year)\b", re.I)
+_CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|quarter|year)\b", re.I)
 _ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b", re.I)
 # "December 10 to 18" names its month once.
 _TO_A_DAY = deferred(rf"\b({_MONTH} \d\d?)(?: (to|and|until) | ?[-–] ?)(\d\d?)(?=\W*\Z)", re.I)
+_SHORT_AGO = deferred(r"-?(\d{1,4}) ?(m|min|h|d|w|mo|y)(?:(?:ute|our|ay|eek|nth|ear)s?)?", re.I)
+_SECONDS = {"min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 30 * 86_400, "y": 365 * 86_400}
 _YEAR_SECONDS = 366 * 86_400
 # People tell of an event in the days after it.
 _LAG_DAYS = 7
@@ -108,6 +117,20 @@ def span(query: str, now: float) -> tuple[float, float]:
     return since, until
 
 
+def ago(length: str, now: float) -> float | None:
+    """The moment that "7d" or "12 hours" goes back to."""
+    if not (found := _SHORT_AGO.fullmatch(length)):
+        return None
+    if (unit := found[2].lower()) == "m":
+        raise DoxaError(f"{length} could be minutes or months. Write {found[1]}min or {found[1]}mo.")
+    return now - int(found[1]) * _SECONDS[unit]
+
+
+def is_a_time(words: str) -> bool:
+    """Whether they name one and nothing else."""
+    return bool(words.strip()) and without_the_span(f"in {words}").strip() in ("", "in")
+
+
 def without_the_span(query: str) -> str:
     return " ".join(without_dates(words) for _, words in _pieces(query))
 
@@ -134,7 +157,12 @@ def _named_span(words: str, now: float) -> tuple[float, float]:
 def _first_of(unit: str, day: date) -> date:
     if unit == "week":
         return day - timedelta(day.weekday())
-    return day.replace(month=1 if unit == "year" else day.month, day=1)
+    months = {"month": 1, "quarter": 3, "year": 12}[unit]
+    return day.replace(month=day.month - (day.month - 1) % months, day=1)
+
+
+def _end_of_month(first: date) -> date:
+    return (first + timedelta(31)).replace(day=1) - timedelta(1)
 
 
 def _start_of(day: date) -> float:
@@ -143,9 +171,9 @@ def _start_of(day: date) -> float:
 
 
 def without_dates(query: str) -> str:
-    """One that is part of a name stays."""
+    """One that is part of a name, or in quotes, stays."""
     for spelling in (*(one.pattern for one in (*_SPELLINGS, _AGO, _PAST, _LAST, _CALENDAR, _ON_A_WEEKDAY)), *_RELATIVE):
-        query = re.sub(rf"(?<![\w/-]){spelling}(?![\w/-]|\.\w)", " ", query, flags=re.I)
+        query = re.sub(rf'(?<![\w/"-]){spelling}(?![\w/-]|\.\w)', " ", query, flags=re.I)
     return query
 
 
@@ -171,15 +199,18 @@ def _length(span: re.Match[str]) -> tuple[int, int]:
 
 def _named(spelled: re.Match[str], today: date) -> Period:
     parts = spelled.groupdict()
+    if "quarter" in parts:
+        month = 3 * int(parts["quarter"]) - 2
+        first = date(int(parts.get("year") or today.year - (month > today.month)), month, 1)
+        return Period(first, _end_of_month(first.replace(month=month + 2)))
     if "month" not in parts:
         return Period(date(int(parts["year"]), 1, 1), date(int(parts["year"]), 12, 31))
     month = int(parts["month"]) if parts["month"].isdecimal() else _MONTHS.index(parts["month"][:3].lower()) + 1
     day = int(parts.get("day") or 1)
     year = int(parts.get("year") or today.year - ((month, day) > (today.month, today.day)))
-    if parts["month"].isdecimal() and spelled.lastgroup == "year" and month != day <= 12:
-        times.read(spelled[0])  # It refuses 03/04/2026, and names both readings.
+    times.check_order(spelled[0].split()[-1])
     first = date(year, month, 1)
-    last = (first + timedelta(31)).replace(day=1) - timedelta(1)
+    last = _end_of_month(first)
     if day > last.day:
         raise DoxaError(f"There is no day {spelled[0]!r}. The nearest: {last}.")
     return Period(*[first.replace(day=day)] * 2) if parts.get("day") else Period(first, last)

@@ -1,7 +1,7 @@
 """What a reader is shown of a block: its source, the lines that match, and whether it still holds."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from doxa.patterns import deferred
 from doxa.records import Block, Hit
@@ -31,6 +31,11 @@ def to_hits(tx: Transaction, space: str, found: Mapping[Block, str]) -> list[Hit
         )
         for block, passage in found.items()
     ]
+
+
+def openings(tx: Transaction, space: str, found: Iterable[Block]) -> list[Hit]:
+    """Hits from blocks that no words were looked for in."""
+    return to_hits(tx, space, {block: excerpt(block.readable[:2000], {}) for block in found})
 
 
 def describe(block: Block) -> str:

@@ -195,10 +195,10 @@ def _has_a_topic(words: str) -> bool:
 
 
 def _span(value: str) -> tuple[float, float]:
-    """The start and the end of a day, a month or a year, in the user's time zone. A time of day stands for itself."""
-    if dates.without_the_span(f"in {value}").strip() in ("", "in") and value.strip():
+    """The start and the end of a day, a month or a year, in the user's time zone. Any other time stands for itself."""
+    if dates.is_a_time(value):
         return dates.span(f"in {value}", time.time())
-    moment = times.timestamp(value)
+    moment = dates.ago(value, time.time()) or times.timestamp(value)
     return moment, moment
 
 

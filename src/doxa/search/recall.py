@@ -9,7 +9,7 @@ from doxa.clients.messages import typed
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Block, Hit
 from doxa.search import queries
-from doxa.search.hits import PASSAGE_CHARS, excerpt, is_doxas_own, occurrences, to_hits
+from doxa.search.hits import PASSAGE_CHARS, is_doxas_own, occurrences, openings, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
 from doxa.store.index import EVERYWHERE, Scope
@@ -21,7 +21,7 @@ _ABOUT = re.compile(
 )
 _AT_A_LINE = re.compile(r"(\.\w+|file)(?::\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?)\Z")
 _MAX_SUBJECT_CHARS = 100_000
-_MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
+MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
 
 
 def recall(
@@ -32,7 +32,7 @@ def recall(
         raise DoxaError(f"The thread is {thread!r:.60}. Give its name, as a string.")
     scope = replace(scope, thread=thread)
     check(query, limit)
-    query, limit = query.strip(), min(limit, _MOST_HITS)
+    query, limit = query.strip(), min(limit, MOST_HITS)
     with index.db.read() as tx:
         block, words = queries.named_block(tx, index.space, query, scope)
         if block and words:
@@ -40,7 +40,7 @@ def recall(
             (hit,) = to_hits(tx, index.space, {block: "\n".join(lines)})
             return [replace(hit, notice=f"{counts} {hit.notice}".strip())]
         if by_name := [block] if block else named(tx, index.space, query, limit, scope):
-            return to_hits(tx, index.space, {one: excerpt(one.readable[:2000], {}) for one in by_name})
+            return openings(tx, index.space, by_name)
     index.prepare()
     found = own_words(index, query, limit, scope) if queries.is_about_the_user(query) else {}
     found = found or _search(index, query, limit, limit, scope)
@@ -74,7 +74,7 @@ def own_words(index: Index, question: str, limit: int, scope: Scope) -> dict[Blo
     if subject := queries.subject_of(question):
         return index.search(subject, limit, scope=replace(scope, author="user"))
     with index.db.read() as tx:
-        said = blocks.last_typed(tx, index.space, _MESSAGES_SEARCHED, scope)
+        said = blocks.last_texts(tx, index.space, _MESSAGES_SEARCHED, replace(scope, author="user"))
     texts = [(block, typed(block.text)[:PASSAGE_CHARS]) for block in said if not queries.is_about_the_user(block.text)]
     answers = [(block, text) for block, text in texts if queries.may_answer(question, typed(block.text))]
     return dict((answers if answers or scope.is_narrowed else texts)[:limit])

@@ -107,10 +107,10 @@ def latest(tx: Transaction, space: str, thread: str, limit: int) -> list[Block]:
     return _read(tx, space, tx.all(sql, [space, *filter(None, [label(thread)]), limit]))
 
 
-def last_typed(tx: Transaction, space: str, limit: int, scope: Scope = EVERYWHERE) -> list[Block]:
-    """The user's latest texts, newest first."""
-    condition, values = scope.condition()
-    sql = f"{_SELECT} AND {condition} AND b.author = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL"
+def last_texts(tx: Transaction, space: str, limit: int, scope: Scope) -> list[Block]:
+    """The latest messages, newest first. A tool's are its outputs."""
+    (condition, values), kind = scope.condition(), "output" if scope.author == "tool" else "text"
+    sql = f"{_SELECT} AND {condition} AND b.kind = '{kind}' AND b.author <> 'client' AND b.digest IS NOT NULL"
     return _read(tx, space, tx.all(sql + " ORDER BY b.seq DESC LIMIT ?", [space, *values, limit]))
 
 

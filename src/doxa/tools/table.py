@@ -19,7 +19,7 @@ from doxa.tools.actions import Actions
 
 # Goes before a name that the client uses itself.
 PREFIX = "doxa_"
-_NO_ROOM = "No room for this answer. Recall one thing at a time."
+_FENCE_TOKENS = 20
 _HOW_TO_BRING_BACK = (
     "If it is true after all, check it again first. Then remember it with that command or file as `because`."
 )
@@ -90,14 +90,14 @@ def recall(
     try:
         query = _checked("recall", call)["query"].strip()
         if manual := manuals.get(query.removeprefix("tool ").strip()):
-            return fence("manual", manual[: tokens.head(manual, room)])
-        # In a small room, the fence and doxa's own words may take more than was left for them.
-        answers = (find(space, query, budget, asked).text(shown_as + '("{}")') for budget in (room, room // 2))
-        return next((text for text in answers if tokens.estimate(text) <= room), _NO_ROOM)
+            text = fence("manual", tokens.cut(manual, room - _FENCE_TOKENS))
+        else:
+            text = find(space, query, room, asked).text(shown_as + '("{}")')
     except StoreError:
         raise
     except DoxaError as error:
-        return f"Error: {error}"
+        text = f"Error: {error}"
+    return tokens.cut(text, room)
 
 
 def write(actions: Actions, name: str, call: str, room: int) -> str:
@@ -109,9 +109,7 @@ def write(actions: Actions, name: str, call: str, room: int) -> str:
         raise
     except DoxaError as error:
         text = f"Error: {error}"
-    text = text.replace(HOW_TO_REAFFIRM, _HOW_TO_BRING_BACK)
-    end = tokens.head(text, max(room, 160))
-    return text if end == len(text) else text[:end] + "…"
+    return tokens.cut(text.replace(HOW_TO_REAFFIRM, _HOW_TO_BRING_BACK), max(room, 160))
 
 
 def is_refusal(result: str) -> bool:
