@@ -1,16 +1,21 @@
 """The cost of a search as the archive grows, and beside mnemonic-proxy's `recall` on the same archive.
 
     python -m benchmarks.search [--sizes 100000 1000000] [--data LOCATION] [--peer VENV]
+    python -m benchmarks.search --history FOLDER [--sizes 1 10] [--data LOCATION]
 
 Turns are 20 words drawn by Zipf's law from 50,000, and one identifier. A thread has 500, and a branch ten threads.
 Every tenth turn changes the same file. A query is an identifier, three words of one turn, three of the commonest words
 alone or with a filter, or that file's path. The peer, installed in a venv of its own, gets the first size's turns
 through its proxy, and is asked through its MCP server. So for that comparison doxa is asked through its MCP server too.
+
+With `--history`, the archive is copies of a folder of transcripts, each with other session ids, and the queries are
+drawn from its requests, commands and changed files. Times are CPU time, so PostgreSQL must run on this Linux machine.
 """
 
 import argparse
 import json
 import random
+import re
 import socket
 import subprocess
 import sys
@@ -21,18 +26,22 @@ import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 from pathlib import Path
 from statistics import fmean, median
 
 import psycopg
 from msgspec.structs import replace
 
+from doxa.clients.messages import typed
 from doxa.context.recall import recall
+from doxa.memory.imports import import_transcript
 from doxa.records import Block
+from doxa.search.terms import telling_words
 from doxa.settings import Settings
 from doxa.space import Space
-from doxa.store import blocks, open_database, threads
+from doxa.store import blocks, open_database, threads, turns
+from doxa.store.index import EVERYWHERE
 from doxa.times import iso
 
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aou"]
@@ -42,6 +51,9 @@ QUERIES = 100
 THREAD, BRANCH = 500, 5000
 PATH = "src/app/main.py"
 PLAIN = ("identifier", "three words", "common words")
+UUID = re.compile(rb"\b([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{10})([0-9a-f]{2})\b")
+# Queries by their kind, and the word that their answers should have, if that is known.
+Case = tuple[dict[str, str], str]
 
 
 def text(number: int) -> str:
@@ -93,24 +105,79 @@ def queries(number: int, rng: random.Random) -> dict[str, str]:
     }
 
 
+def synthetic_cases(size: int) -> list[Case]:
+    rng = random.Random(0)
+    return [(queries(number, rng), name(number)) for number in rng.sample(range(size), QUERIES)]
+
+
+def add_copy(space: Space, history: Path, number: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for source in sorted(history.glob("*.jsonl")):
+            copy = Path(folder, source.name)
+            copy.write_bytes(UUID.sub(lambda one: b"%s%02x" % (one[1], int(one[2], 16) ^ number), source.read_bytes()))
+            import_transcript(space, copy)
+    space.catch_up()
+
+
+def history_cases(space: Space) -> list[Case]:
+    """Each has three words of a request, filters that this request passes, and some command and changed file."""
+    rng, cases = random.Random(0), []
+    every = space.read(blocks.after, 0, 10**9)
+    plain = {
+        block: sorted(set(filter(str.isalpha, telling_words(typed(block.text)))))
+        for block in every
+        if block.author == "user"
+    }
+    requests = [block for block, words in plain.items() if block.branch and 5 <= len(words) <= 20]
+    commands = [block.subject for block in every if (block.action, block.kind) == ("run", "output")]
+    paths = [change.about for change in space.read(turns.changes, "/", 10**9, EVERYWHERE)]
+    for request in rng.choices(requests, k=QUERIES):
+        words, at, path = " ".join(rng.sample(plain[request], 3)), iso(request.at), rng.choice(paths)
+        branch = space.read(turns.holding, request.thread, request.seq).branch
+        own = {
+            "three words": words,
+            "a question": " ".join(plain[request]) + "?",
+            "with since": f"{words} since:{at}",
+            "with until": f"{words} until:{at}",
+            "with branch": f"{words} branch:{branch}",
+            "with thread": f"{words} thread:{request.thread}",
+            "with by:user": f"{words} by:user",
+            "with by:tool": f"{words} by:tool",
+            "command": rng.choice(commands),
+            "path": path,
+            "folder": "/".join(path.split("/")[-2:-1]) + "/",
+            "month": f"in {at[:7]}",
+        }
+        cases.append((own, ""))
+    return cases
+
+
+def cpu_clock(space: Space) -> Callable[[], float]:
+    """CPU time is steady on a busy machine. SQLite works on the calling thread, and PostgreSQL in a process too."""
+    if space.db.dialect == "sqlite":
+        return time.thread_time
+    with space.db.read() as tx:
+        server = Path(f"/proc/{tx.number('SELECT pg_backend_pid()')}/schedstat")
+    return lambda: time.thread_time() + int(server.read_text().split()[0]) / 1e9
+
+
 def measure(
     label: str,
     size: int,
+    cases: list[Case],
     search: Callable[[str], str],
     clock: Callable[[], float] = time.perf_counter,
     kinds: Sequence[str] = (),
 ) -> None:
     """With no `kinds`, all."""
-    rng = random.Random(0)
-    asked = {number: queries(number, rng) for number in rng.sample(range(size), QUERIES)}
-    for kind in kinds or queries(0, rng):
+    for kind in kinds or cases[0][0]:
         times, found = [], []
-        for number, own in asked.items():
+        for own, wanted in cases:
             start = clock()
             answer = search(own[kind])
             times.append(clock() - start)
-            found.append(name(number) in answer)
-        share = f", found {fmean(found):.0%}" if kind in PLAIN[:2] else ""
+            found.append(wanted in answer)
+        share = f", found {fmean(found):.0%}" if wanted and kind in PLAIN[:2] else ""
         print(f"| {label} | {size:,} | {kind} | {median(times) * 1000:.1f} ms{share} |", flush=True)
 
 
@@ -172,31 +239,37 @@ def fill_peer(venv: Path, folder: Path, size: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--sizes", type=int, nargs="+", help="turns, or copies of the history")
+    parser.add_argument("--history", type=Path, help="a folder of transcripts")
     parser.add_argument("--data", help="a store to build, or to go on with; the default is temporary")
     parser.add_argument("--peer", type=Path, help="a venv with mnemonic-proxy")
     options = parser.parse_args()
-    print("| System | Turns | Query | Time |\n|---|---|---|---|")
+    print("| System | Size | Query | Time |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         data = options.data or f"{folder}/doxa"
         space = Space(open_database(data), "default", Settings(embeddings="off"))
-        # SQLite works on the calling thread, whose own time is steady on a busy machine.
-        clock = time.thread_time if space.db.dialect == "sqlite" else time.perf_counter
-        for size in options.sizes:
-            grow(space, size)
+        sizes, cases = options.sizes or ([1, 10] if options.history else [100_000, 1_000_000]), []
+        for before, size in pairwise([0, *sizes]):
+            if options.history:
+                for number in range(before, size):
+                    add_copy(space, options.history, number)
+                cases = cases or history_cases(space)
+            else:
+                grow(space, size)
+                cases = synthetic_cases(size)
             if space.db.dialect != "sqlite":
                 # The server does this by itself at some time after a load, which would make two sizes unlike.
                 with psycopg.connect(data, autocommit=True) as connection:
                     connection.execute("VACUUM ANALYZE")
-            measure("doxa", size, lambda query: recall(space, query).text("{}"), clock)
-            if options.peer and size == options.sizes[0]:
+            measure("doxa", size, cases, lambda query: recall(space, query).text("{}"), cpu_clock(space))
+            if options.peer and size == sizes[0]:
                 with mcp_recall(
                     ["env", "DOXA_EMBEDDINGS=off", sys.executable, "-m", "doxa", "mcp", "--data", data]
                 ) as search:
-                    measure("doxa, over MCP", size, search, kinds=PLAIN)
+                    measure("doxa, over MCP", size, cases, search, kinds=PLAIN)
                 fill_peer(options.peer, Path(folder, "peer"), size)
                 with mcp_recall([options.peer / "bin/mnemonic-mcp", "--db", f"{folder}/peer/archive.sqlite"]) as search:
-                    measure("mnemonic-proxy, over MCP", size, search, kinds=PLAIN)
+                    measure("mnemonic-proxy, over MCP", size, cases, search, kinds=PLAIN)
 
 
 if __name__ == "__main__":
