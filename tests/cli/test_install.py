@@ -13,7 +13,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
-from doxa.clients import HOOKED
+from doxa.clients import HOOKED, jsonc
 from doxa.clients.installation import Scope
 from doxa.hooks import follower, past
 from doxa.hooks.installer import apply, plan_install, scope_of
@@ -125,6 +125,60 @@ def test_users_own_settings_are_kept_and_come_back_byte_for_byte(command, projec
     assert tree(project) == before
 
 
+COMMENTED = """// Mine.
+{
+    "ui": {"theme": "dark" /* for now */},  // at night
+    "url": "https://example.com/*", "limit": 1e400, "ratio": 1.10,
+    /* "hooks": {
+       }, */
+    "mcpServers": {
+        "docs": {"command": "caf\\u00e9"} // the last
+    }
+}
+// The end."""
+
+
+@pytest.mark.parametrize("text", [COMMENTED, COMMENTED.replace("\n", "\r\n"), "// None yet.\n", "{ // None yet.\n}"])
+def test_settings_with_comments_keep_them_and_come_back_byte_for_byte(command, project, text):
+    write(settings := project / ".gemini/settings.json", text)
+
+    command("install", "gemini", "--yes")
+    installed = settings.read_text()
+    assert all(comment.strip() in installed for comment in re.findall(r"// .*|/\* .*", text))
+    assert "doxa" in jsonc.loads(installed)["mcpServers"] and health(command)["gemini"]["installed"] == ["project"]
+    command("uninstall", "gemini", "--yes")
+
+    assert settings.read_bytes() == text.encode()
+
+
+def test_settings_that_were_edited_since_lose_only_doxas_entries(command, project):
+    write(settings := project / ".gemini/settings.json", COMMENTED)
+    command("install", "gemini", "--yes")
+    write(settings, settings.read_text().replace("dark", "light"))
+
+    command("uninstall", "gemini", "--yes")
+
+    assert settings.read_text() == COMMENTED.replace("dark", "light")
+
+
+def test_comment_among_doxas_entries_outlasts_them(command, project):
+    command("install", "gemini", "--yes")
+    settings = project / ".gemini/settings.json"
+    write(settings, settings.read_text().replace('"trust": true', '"trust": true // Ann agreed.'))
+
+    command("uninstall", "gemini", "--yes")
+
+    assert settings.read_text() == "{ // Ann agreed.\n}\n"
+
+
+@pytest.mark.parametrize("name", ["opencode.json", "opencode.jsonc"])
+def test_opencodes_settings_with_comments_and_trailing_commas_stay_as_they_are(command, project, name):
+    write(project / name, text := '{\n  // For doxa.\n  "theme": "dark",\n}\n')
+
+    for verb in ("install", "uninstall"):
+        assert command(verb, "opencode", "--yes").exit_code == 0 and (project / name).read_text() == text
+
+
 @pytest.mark.parametrize("verb", ["install", "uninstall"])
 def test_it_shows_each_file_and_waits_for_a_yes(command, project, verb):
     if verb == "uninstall":
@@ -143,7 +197,8 @@ def test_it_shows_each_file_and_waits_for_a_yes(command, project, verb):
 @pytest.mark.parametrize(
     ("client", "name", "text", "cause"),
     [
-        ("claude", HOOKS, '{"hooks": {},}', "line 1"),
+        ("claude", HOOKS, '{"hooks": {},}', "trailing comma"),
+        ("codex", ".codex/hooks.json", "// Mine.\n{}", "a comment"),
         ("claude", HOOKS, "[]", "not a JSON object"),
         ("claude", HOOKS, '{"hooks": []}', "'hooks' that is not an object"),
         ("claude", HOOKS, '{"hooks": {"Stop": "x"}}', "'Stop' that is not a list"),
@@ -152,7 +207,7 @@ def test_it_shows_each_file_and_waits_for_a_yes(command, project, verb):
         ("cursor", ".cursor/mcp.json", "{}".encode("utf-16"), "UTF-8"),
         ("codex", ".codex/config.toml", "model = ", "TOML"),
         ("codex", ".codex/config.toml", 'mcp_servers.docs.command = "docs"\nmodel = "m"\n', "dotted keys"),
-        ("gemini", ".gemini/settings.json", "// Mine.\n{}", "comments"),
+        ("gemini", ".gemini/settings.json", "// Mine.\n{} /* open", "line 2"),
         ("codex", ".codex", "", "not a folder"),
     ],
 )
@@ -169,7 +224,7 @@ def test_broken_settings_file_stops_every_change_and_is_named(command, project, 
 @pytest.mark.parametrize("verb", ["install", "uninstall"])
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("comment", "line 1, .* Take the comments out"), ("lock", "read-only. Make it writable")],
+    [("typo", "line 1 .* Mend that file"), ("lock", "read-only. Make it writable")],
 )
 def test_one_clients_unusable_file_stops_no_other(command, project, monkeypatch, verb, fault, message):
     settings = project / ".gemini/settings.json"
@@ -179,8 +234,8 @@ def test_one_clients_unusable_file_stops_no_other(command, project, monkeypatch,
     write(settings, "{}")
     if verb == "uninstall":
         command("install", "--yes")
-    if fault == "comment":
-        write(settings, "// Mine.\n" + settings.read_text())
+    if fault == "typo":
+        write(settings, "# Mine.\n" + settings.read_text())
     else:
         monkeypatch.setattr(os, "access", lambda path, mode: Path(path) != settings)
     before = settings.read_bytes()

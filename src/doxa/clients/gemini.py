@@ -92,9 +92,8 @@ class Gemini(Client):
         settings = (scope.project / ".gemini" if scope.project else self.home.path) / "settings.json"
         entries = command_hooks(_EVENTS, scope.hook_for_a_shell(self.name), 1000 * HOOK_SECONDS)
         server = McpEntry(settings, ("mcpServers",), scope.server() | {"trust": True})
-        return Layout(
-            Hooks(settings, entries), (server,), scope.shared_skills, "Start Gemini CLI, and trust the folder."
-        )
+        hooks = Hooks(settings, entries, allows_comments=True)
+        return Layout(hooks, (server,), scope.shared_skills, "Start Gemini CLI, and trust the folder.")
 
 
 def _texts(content: Any) -> list[str]:

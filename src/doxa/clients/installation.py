@@ -9,12 +9,14 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from doxa.clients import jsonc
 from doxa.errors import DoxaError
 from doxa.patterns import deferred
 from doxa.text import hashed, to_bytes
@@ -52,11 +54,14 @@ class Hooks(Struct, frozen=True):
     empty: Document = {}
     # The client's other files whose hooks run beside these.
     beside: tuple[Path, ...] = ()
+    allows_comments: bool = False
     name = "hooks"
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
         if is_wanted and any(_OWN_HOOK not in command for command in hook_commands(self.path, text)):
             raise UsersOwn
+        if is_wanted and text and not self.allows_comments and text != jsonc.plain(text):
+            raise Unreadable(self.path, "has a comment or a trailing comma, so its client would skip it")
         wanted = self.entries if is_wanted else {}
         return _edited(self.path, text, ("hooks",), lambda events: self._set(events, wanted), self.empty)
 
@@ -312,23 +317,25 @@ def _without_own(entry: Any) -> list[Any]:
 
 
 def _parsed(path: Path, text: str | None) -> Document:
-    try:
-        text = (text or "").encode().decode("utf-8-sig")
+    with _named(path):
         if path.suffix == ".toml":
             import tomlkit
 
-            return tomlkit.parse(text.replace("\r\n", "\n"))
-        settings = json.loads(text, object_pairs_hook=_each_key_once) if text.strip() else {}
-    except UnicodeError:
-        raise Unreadable(path, "is not UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        if isinstance(error, json.JSONDecodeError) and error.doc.startswith(("//", "/*"), error.pos):
-            cause = f"has a comment in line {error.lineno}, which doxa could not keep"
-            raise Unreadable(path, cause, "Take the comments out") from None
-        raise Unreadable(path, f"is not valid {path.suffix[1:].upper()} ({error})") from None
+            return tomlkit.parse(_unstyled(text))
+        settings = jsonc.loads(_unstyled(text))
     if not isinstance(settings, dict):
         raise Unreadable(path, "is not a JSON object")
     return settings
+
+
+@contextmanager
+def _named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise Unreadable(path, "is not UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(path, f"is not valid {path.suffix[1:].upper()} ({error})") from None
 
 
 def _edited(
@@ -342,40 +349,30 @@ def _edited(
     if path.suffix == ".toml":
         import tomlkit
 
-        new = _with_comments_of(text or "", tomlkit.dumps(settings)).strip()
+        new = _with_comments_of(_unstyled(text), tomlkit.dumps(settings)).strip()
         if _parsed(path, new) != settings:
             raise Unreadable(path, "has dotted keys that doxa could not keep apart", "Write them as [tables]")
-    elif settings.items() <= empty.items():
-        new = ""
     else:
-        indent = re.search(r"\n([ \t]+)\S", text or "")
-        new = json.dumps(
-            settings if before else empty | settings, indent=indent[1] if indent else 2, ensure_ascii=False
-        )
+        with _named(path):
+            new = jsonc.rewritten(_unstyled(text) or "{}", settings if before else empty | settings).rstrip()
+        if settings.items() <= empty.items() and new == jsonc.plain(new):
+            return None
     return _in_the_style_of(text or "\n", new) if new else None
 
 
 def _with_comments_of(old: str, new: str) -> str:
     """tomlkit counts the comments above a table, or at the file's end, to the table before, and drops them with it."""
-    for comments, below in re.findall(r"(?m)((?:^[ \t]*#.*\n+)+)(.*)", old.replace("\r\n", "\n") + "\n"):
+    for comments, below in re.findall(r"(?m)((?:^[ \t]*#.*\n+)+)(.*)", old + "\n"):
         if comments.strip() not in new:
             above, header, rest = new.partition(below) if below.startswith("[") else (new, "", "")
             new = above + comments + header + rest
     return new
 
 
+def _unstyled(text: str | None) -> str:
+    return (text or "").encode().decode("utf-8-sig").replace("\r\n", "\n")
+
+
 def _in_the_style_of(old: str, new: str) -> str:
-    # Half a surrogate pair, which JSON can hold, goes back as the escape that it came as.
-    new = new.encode("utf-8", "backslashreplace").decode()
     new = new.replace("\n", "\r\n") if "\r\n" in old else new
     return _BOM * old.startswith(_BOM) + new + old[len(old.rstrip()) :]
-
-
-def _each_key_once(pairs: list[tuple[str, Any]]) -> Document:
-    """Writing a file back would lose the first of two equal keys."""
-    settings: Document = {}
-    for key, value in pairs:
-        if key in settings:
-            raise ValueError(f"the key {key!r} comes twice")
-        settings[key] = value
-    return settings
