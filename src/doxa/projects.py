@@ -67,6 +67,11 @@ class Project(NamedTuple):
         """Its worktrees and subfolders count, but no project inside it."""
         return place.is_absolute() and project_of(place).root == self.root
 
+    def former_roots(self) -> list[Path]:
+        """Where it lay before it was moved."""
+        stamp = _read_stamp(self.root)
+        return [Path(one.path) for one in _entries() if stamp and one.stamp == stamp != _read_stamp(Path(one.path))]
+
     def entry(self) -> Entry:
         """Made at the first sight of this project at this path. Processes that race to it make the same one."""
         path, stamp = str(self.root), _stamp(self.root)
@@ -74,7 +79,7 @@ class Project(NamedTuple):
             return known
         remote = re.search(r'\[remote "origin"\][^\[]*?\burl *= *(\S+)', _text(_git_folder(self.root) / "config"))
         entry = Entry(_name(self.root), path, stamp, hashed(os.fsencode(remote[1]), 8).hex() if remote else "", [])
-        entries = [found for found in map(_load, sorted(_entries_folder().glob("*.json"))) if found]
+        entries = _entries()
         if earlier := _earlier(entry, entries):
             entry = entry._replace(space=earlier.space, allowed=earlier.allowed)
         elif any(other.path == path for other in entries):
@@ -155,6 +160,10 @@ def _stamp(root: Path) -> str:
 
 def _entries_folder() -> Path:
     return platformdirs.user_data_path("doxa", appauthor=False) / "projects"
+
+
+def _entries() -> list[Entry]:
+    return [found for found in map(_load, sorted(_entries_folder().glob("*.json"))) if found]
 
 
 def _file_of(path: str, stamp: str) -> Path:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -15,7 +16,7 @@ from mcp import Client, StdioServerParameters
 from doxa import DoxaError, Memory
 from doxa.clients import HOOKED, jsonc
 from doxa.clients.installation import Scope
-from doxa.hooks import follower, past
+from doxa.hooks import follower, installer, past
 from doxa.hooks.installer import apply, plan_install, scope_of
 from doxa.memory.forget import expire
 from doxa.projects import project_of
@@ -246,27 +247,101 @@ def test_one_clients_unusable_file_stops_no_other(command, project, monkeypatch,
     assert (project / HOOKS).exists() == (verb == "install") and settings.read_bytes() == before
 
 
-def test_skills_link_that_led_to_no_file_does_so_again_after_uninstall(command, project):
-    link, real = project / ".claude/skills/doxa/SKILL.md", project.parent / "linked"
-    link.parent.mkdir(parents=True)
+@pytest.mark.parametrize("name", [".claude/skills/doxa/SKILL.md", HOOKS, ".codex/config.toml", ".claude"])
+def test_link_that_led_to_nothing_does_so_again_after_uninstall(command, project, name):
+    link, real = project / name, project.parent / "dotfiles/agents/linked"
+    link.parent.mkdir(parents=True, exist_ok=True)
     link.symlink_to(real)
+    before = tree(project.parent)
 
     command("install", "claude", "codex", "--yes")
-    assert "doxa" in real.read_text()
+    assert real.exists()
     command("uninstall", "--yes")
 
-    assert link.is_symlink() and not real.exists()
+    assert link.is_symlink() and tree(project.parent) == before
 
 
+def test_users_empty_folder_stays(command, project):
+    (project / ".claude/skills").mkdir(parents=True)
+    before = tree(project)
+
+    command("install", "claude", "--yes")
+    command("uninstall", "--yes")
+
+    assert tree(project) == before
+
+
+def test_hard_link_stays_one(command, project):
+    write(project / HOOKS, USERS_FILES[HOOKS])
+    (other := project.parent / "linked").hardlink_to(project / HOOKS)
+
+    command("install", "claude", "--yes")
+    assert "doxa" in other.read_text("utf-8")
+    command("uninstall", "--yes")
+
+    assert other.samefile(project / HOOKS) and other.read_text("utf-8") == USERS_FILES[HOOKS]
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="only root can give a file away")
+def test_file_keeps_its_owner(command, project):
+    write(project / HOOKS, "{}")
+    os.chown(project / HOOKS, 1234, 1234)
+
+    command("install", "claude", "--yes")
+
+    assert (project / HOOKS).stat().st_uid == 1234 and "doxa" in (project / HOOKS).read_text()
+
+
+@pytest.mark.parametrize("verbs", [["install", "uninstall"], ["uninstall"]])
+@pytest.mark.parametrize("flags", [[], ["--space", "shared"]])
+def test_moved_project_leaves_no_entry_under_its_old_path(command, project, monkeypatch, verbs, flags):
+    write(state := Path.home() / ".claude.json", own := '{"projects": {}}')
+    command("install", "claude", "--yes", *flags)
+    monkeypatch.chdir(project.rename(project.with_name("store")))
+
+    for verb in verbs:
+        command(verb, "claude", "--yes")
+        assert str(project) not in state.read_text()
+
+    assert state.read_text() == own
+
+
+@pytest.mark.parametrize("is_copied", [True, False])
+def test_project_that_is_at_the_old_path_keeps_its_entry(command, project, monkeypatch, is_copied):
+    command("install", "claude", "--yes")
+    (shutil.copytree if is_copied else shutil.move)(project, project.with_name("store"))
+    (project / ".git").mkdir(parents=True, exist_ok=True)
+    monkeypatch.chdir(project)
+    command("install", "claude", "--yes")
+
+    monkeypatch.chdir(project.with_name("store"))
+    command("install", "claude", "--yes")
+
+    assert server_of(project) == server_of(project.with_name("store"))
+
+
+@pytest.mark.parametrize("verb", ["install", "uninstall"])
+def test_each_client_is_planned_once(command, project, monkeypatch, verb):
+    planned, plan = [], getattr(installer, f"plan_{verb}")
+    monkeypatch.setattr(
+        installer, f"plan_{verb}", lambda clients, scope: planned.extend(clients) or plan(clients, scope)
+    )
+
+    command(verb, *HOOKED, "--yes")
+
+    assert planned == list(HOOKED.values())
+
+
+@pytest.mark.parametrize("link_to", [Path.symlink_to, Path.hardlink_to])
 @pytest.mark.parametrize(("name", "empty"), [(HOOKS, "{}\n"), (".codex/config.toml", "")])
-def test_linked_file_that_holds_only_doxas_entries_is_emptied_and_not_deleted(command, project, name, empty):
+def test_linked_file_that_holds_only_doxas_entries_is_emptied_and_not_deleted(command, project, name, empty, link_to):
     command("install", "claude", "codex", "--yes")
     link = project / name
-    link.symlink_to(real := link.rename(project.parent / "linked"))
+    link_to(link, real := link.rename(project.parent / "linked"))
 
     command("uninstall", "--yes")
 
-    assert link.is_symlink() and real.read_text() == empty
+    assert link.samefile(real) and real.read_text() == empty
 
 
 @pytest.mark.parametrize("own", ["# For the docs\n\n# site\n[profiles.docs]\nmodel = 'a'\n", "# model = 'old'\n"])

@@ -46,8 +46,7 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
     scope = installer.scope_of(folder, is_users, _flags(settings))
     is_in_a_project = not is_users or project_of(folder).git_folder.is_dir()
     # A store or a space that hooks could not use is an error now, when the user is there to read it.
-    with _usable(chosen, scope, installer.plan_install) as clients, opened(settings) as space:
-        changes = installer.plan_install(clients, scope)
+    with _planned(chosen, scope, installer.plan_install) as (clients, changes), opened(settings) as space:
         click.echo(f"Setting up {', '.join(client.name for client in clients)}.")
         _show(changes, scope)
         saved = past.find(space, folder, warn=say) if is_in_a_project else []
@@ -73,8 +72,7 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
 def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None:
     """Take out of CLIENT's files, or of all clients', what `doxa install` put there. What doxa has stored stays."""
     scope = installer.scope_of(Path.cwd(), is_users)
-    with _usable([HOOKED[name] for name in names or HOOKED], scope, installer.plan_uninstall) as usable:
-        changes = installer.plan_uninstall(usable, scope)
+    with _planned([HOOKED[name] for name in names or HOOKED], scope, installer.plan_uninstall) as (_, changes):
         _show(changes, scope)
         if not any(change.is_needed for change in changes):
             other = "this project's, leave out" if is_users else "those of all your projects, add"
@@ -99,19 +97,24 @@ def hook_command(client: str, data: str | None, space: str | None, is_users: boo
 
 
 @contextmanager
-def _usable(
+def _planned(
     clients: list[Client], scope: Scope, plan: Callable[[list[Client], Scope], list[FileChange]]
-) -> Iterator[list[Client]]:
-    """The clients whose files can be read and written. Any other is named afterwards, as an error."""
-    usable, refusals = [], []
-    for client in clients:
-        try:
-            installer.check_writable(plan([client], scope))
-            usable.append(client)
-        except (DoxaError, OSError) as error:
-            refusals.append(f"Nothing was changed for {client.name}: {error}")
-    if usable:
-        yield usable
+) -> Iterator[tuple[list[Client], list[FileChange]]]:
+    """The clients whose files can be read and written, and their changes. Any other is then named, as an error."""
+    usable, refusals = clients.copy(), []
+    try:
+        changes = installer.writable(plan(clients, scope))
+    except (DoxaError, OSError):
+        for client in clients:
+            try:
+                installer.writable(plan([client], scope))
+            except (DoxaError, OSError) as error:
+                usable.remove(client)
+                refusals.append(f"Nothing was changed for {client.name}: {error}")
+        changes = installer.writable(plan(usable, scope))
+    if not usable:
+        raise DoxaError(" ".join(refusals))
+    yield usable, changes
     if refusals:
         raise DoxaError(" ".join(refusals))
 

@@ -4,9 +4,10 @@ import filecmp
 import os
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,10 @@ from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
 from doxa.clients.installation import Component, Exclusion, Hooks, Permission, Scope, UsersOwn, hook_commands
 from doxa.errors import DoxaError
-from doxa.projects import project_of
+from doxa.projects import Project, project_of
+
+# What a file loses if a new one takes its place: its other names, its owner, and a mount.
+_TIES = attrgetter("st_nlink", "st_uid", "st_gid", "st_dev")
 
 
 class FileChange(NamedTuple):
@@ -81,18 +85,17 @@ def clients_at_hand(folder: Path) -> list[Client]:
     return [c for c in HOOKED.values() if c.home.path.is_dir() or shutil.which(c.name) or is_installed(c, scope)]
 
 
-def check_writable(changes: Sequence[FileChange]) -> None:
-    """A file is replaced by a new one beside it, so its folder must be writable too."""
+def writable(changes: list[FileChange]) -> list[FileChange]:
+    """Raises unless they all are. A file is replaced by a new one beside it, so its folder counts too."""
     for real in (change.path.resolve() for change in changes if change.is_needed):
-        folder = next(place for place in real.parents if place.exists())
-        if not folder.is_dir():
+        if not (folder := _nearest_folder(real)).is_dir():
             raise DoxaError(f"{folder} is not a folder. Move it away, and try again.")
         if locked := next((one for one in (real, folder) if one.exists() and not os.access(one, os.W_OK)), None):
             raise DoxaError(f"{locked} is read-only. Make it writable, and try again.")
+    return changes
 
 
 def apply(changes: Sequence[FileChange], top: Path) -> None:
-    """Folders below `top` that are left empty go too."""
     # A running client may have written to its files while the user read the plan.
     if changed := next((change.path for change in changes if text_of(change.path) != change.before), None):
         raise DoxaError(f"{changed} has changed meanwhile, so doxa has changed nothing. Try again.")
@@ -100,22 +103,29 @@ def apply(changes: Sequence[FileChange], top: Path) -> None:
         if copy:
             _copy_of(path).parent.mkdir(0o700, parents=True, exist_ok=True)
             _write(_copy_of(path), copy)
-        if after is not None:
-            _write(path, after)
-        elif path.is_symlink() and path.suffix in (".json", ".toml"):
-            _write(path, "{}\n" if path.suffix == ".json" else "")
-        else:
+        if after is None:
             _remove(path, top)
+        else:
+            _write(path, after)
         if "doxa" not in (after or ""):
             _copy_of(path).unlink(missing_ok=True)
 
 
-def _components(client: Client, scope: Scope) -> tuple[list[Component], Sequence[Component]]:
+def _components(client: Client, scope: Scope) -> tuple[list[Component], list[Component]]:
     """Those that belong to an installation, and those that it takes out."""
     usual = client.layout(scope)
     has_server = not any(_is_users_own(one) for one in (*usual.tools, *usual.outdated))
     layout = client.layout(scope._replace(has_server=has_server))
-    return [*layout.components, *_exclusion(client, layout.components, scope)], layout.outdated
+    wanted = [*layout.components, *_exclusion(client, layout.components, scope)]
+    return wanted, [*layout.outdated, *_left_by_a_move(client, scope)]
+
+
+def _left_by_a_move(client: Client, scope: Scope) -> Iterator[Component]:
+    """What a client keeps of a project outside it, under a former path. Another project may be using that now."""
+    for root in project_of(scope.project).former_roots() if scope.project else ():
+        former = scope._replace(project=root, main_checkout=root)
+        if not any(is_installed(client, former._replace(project=one)) for one in Project(root, root).checkouts):
+            yield from (one for one in client.layout(former).tools if not one.path.is_relative_to(root))
 
 
 def _has_hooks(path: Path) -> bool:
@@ -139,13 +149,14 @@ def _change(path: Path, wanted: Sequence[Component], unwanted: Sequence[Componen
     before = text_of(path)
     after, steps = _edited(before, wanted, unwanted)
     if not wanted:
-        fits, _, original = (text_of(_copy_of(path)) or "").partition("\n")
+        fits, original = _kept(path)
         return FileChange(path, before, original if after != before and fits == _digest(after) else after, steps)
+    if before is None:
+        return FileChange(path, before, after, steps, f"{_digest(path.resolve())}\n{_nearest_folder(path)}")
     bare = _edited(after, (), wanted)[0]
     # A rule that allows doxa's tools may be the user's, so it is no sign of an earlier installation.
-    is_new = _edited(before, (), [one for one in wanted if not isinstance(one, Permission)])[0] == before
-    needs_copy = before is not None and bare != before and is_new
-    return FileChange(path, before, after, steps, f"{_digest(bare)}\n{before}" if needs_copy else None)
+    is_new = _edited(before, (), [one for one in (*wanted, *unwanted) if not isinstance(one, Permission)])[0] == before
+    return FileChange(path, before, after, steps, f"{_digest(bare)}\n{before}" if bare != before and is_new else None)
 
 
 def _edited(
@@ -187,16 +198,27 @@ def _exclusion(client: Client, components: Iterable[Component], scope: Scope) ->
 
 
 def _copy_of(path: Path) -> Path:
-    """It has the digest of what taking doxa's entries out would leave, and then the file's text before they came."""
+    """It has the digest of what taking doxa's entries out would leave, and then the file's text before they came.
+
+    For a file that doxa has made, it has the digest of its real path, and then the nearest folder that was there.
+    """
     return user_state_path("doxa", appauthor=False) / "settings" / _digest(path)
+
+
+def _kept(path: Path) -> tuple[str, str]:
+    return (text_of(_copy_of(path)) or "").partition("\n")[::2]
 
 
 def _digest(value: object) -> str:
     return ids.digest(ascii(value)).hex()
 
 
+def _nearest_folder(path: Path) -> Path:
+    return next(place for place in path.resolve().parents if place.exists())
+
+
 def _write(path: Path, text: str) -> None:
-    """Whole or not at all. A link, as into a folder of dotfiles, stays a link."""
+    """Whole or not at all, where a new file can take the old one's place. A link stays a link."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.{os.getpid()}")
@@ -205,12 +227,22 @@ def _write(path: Path, text: str) -> None:
         if path.exists():
             shutil.copymode(path, draft)
         draft.write_bytes(text.encode("utf-8", "surrogateescape"))
-        draft.replace(path)
+        if path.exists() and _TIES(path.stat()) != _TIES(draft.stat()):
+            shutil.copyfile(draft, path)
+        else:
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
 def _remove(path: Path, top: Path) -> None:
+    """With the folders that were made for it. Where those are not known, with the empty ones below `top`."""
+    made_at, nearest = _kept(path)
+    if made_at == _digest(path.resolve()):
+        path, top = path.resolve(), Path(nearest)
+    if path.suffix in (".json", ".toml") and (path.is_symlink() or path.stat().st_nlink > 1):
+        _write(path, "{}\n" if path.suffix == ".json" else "")
+        return
     path.resolve().unlink()
     with suppress(OSError):
         for folder in path.parents:
