@@ -142,15 +142,17 @@ def test_following_a_real_transcript_loses_nothing(hook, command, project, name)
     assert stored() == stored("whole") != {}
 
 
-def test_hook_reads_only_what_is_new(hook, session, monkeypatch):
+@pytest.mark.parametrize("parent", ["", "never saved"])
+def test_hook_reads_only_what_is_new(hook, session, monkeypatch, parent):
     for number in range(100):
         session.call("Bash", f"output {number}", command=f"step {number}")
     hook(session.event("PostToolUse"))
+    session.last = parent or session.last
     session.call("Bash", "the newest output", command="last step")
     read, decode = [], transcripts.decode
     monkeypatch.setattr(transcripts, "decode", lambda line: read.append(line) or decode(line))
 
-    hook(session.event("PostToolUse"))
+    hook(session.event("Stop"))
 
     assert len(read) == 4 and "the newest output" in stored().values()
 
@@ -166,6 +168,41 @@ def test_call_that_never_gets_a_result_holds_no_hook_back(session, monkeypatch):
         read = [follower.follow_file(space, session.path, Thread(), "at rest", deadline=0)[1] for _ in range(4)]
 
     assert read[-1] == size and "output 99" in stored("late").values()
+
+
+@pytest.mark.parametrize(
+    "lost", [{0}, {3}, {29}, {10, 11, 20}, set(range(30))], ids=lambda lost: f"{min(lost)}-{max(lost)}"
+)
+@pytest.mark.parametrize("way", ["import", "hooks", "slices"])
+def test_record_whose_parent_never_comes_is_archived_with_all_after_it(hook, session, command, monkeypatch, way, lost):
+    for number in range(30):
+        if number in lost:
+            session.last = f"never saved {number}"
+        session.call("Bash", f"output {number}", command=f"step {number}")
+        if way == "hooks":
+            hook(session.event("PostToolUse"))
+    monkeypatch.setattr(follower, "_SLICE_BYTES", session.path.stat().st_size // 8)
+
+    if way == "import":
+        command("import", str(session.path))
+    elif way == "hooks":
+        hook(session.event("Stop"))
+    else:
+        with opened(Settings(space=project_of(Path.cwd()).space, embeddings="off")) as space:
+            for _ in range(30):
+                follower.follow_file(space, session.path, Thread(), "at rest", deadline=0)
+
+    outputs = [text for text in stored().values() if text.startswith("output")]
+    assert sorted(outputs) == sorted(f"output {number}" for number in range(30))
+
+
+def test_hook_that_finds_nothing_new_writes_nothing_to_the_store(hook, session):
+    hook(session.event("Stop"))
+
+    with closing(sqlite3.connect(Path.home() / ".local/share/doxa/doxa.sqlite3")) as db:
+        version = db.execute("PRAGMA data_version").fetchall()
+        hook(session.event("Stop"))
+        assert db.execute("PRAGMA data_version").fetchall() == version
 
 
 def test_compaction_whose_last_message_was_never_saved_is_not_waited_for(hook, session):

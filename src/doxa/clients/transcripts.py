@@ -138,10 +138,10 @@ def _before_an_early_one(records: Records) -> Records:
     return records[:end]
 
 
-def leaves_the_records(records: Sequence[Json]) -> bool:
-    """Whether any but the first of a transcript's last records is a root, or hangs under an earlier record."""
+def missing_parents(records: Sequence[Json]) -> set[str]:
+    """Of a transcript's last records but the first, those parents that are not among them. A root has the name ""."""
     names = set(map(_name, records)) - {""}
-    return any(_names_parent(record) and _parent(record) not in names for record in records[1:])
+    return {_parent(record) for record in records[1:] if _names_parent(record)} - names
 
 
 class _Tree:

@@ -6,6 +6,7 @@ the next look starts there. Ids follow from content, so reading a record twice a
 
 import json
 import math
+import mmap
 import os
 import time
 from contextlib import suppress
@@ -59,7 +60,9 @@ def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: 
     source, size = ids.digest(os.fsencode(path)), path.stat().st_size
     known, step = space.read(threads.bookmarks, source), _SLICE_BYTES
     with path.open("rb") as file:
-        end = known[-1].position if known else 0
+        if state == "at rest" and (whole := _end_at_rest(space, path, file)) and whole.position == size:
+            return _thread_at(space, whole).updated(said), size
+        start = end = known[-1].position if known else 0
         while True:
             end = min(end + step, size)
             known, records = _unread(file, known, end)
@@ -72,7 +75,8 @@ def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: 
             if end == size and state == "at rest":
                 whole = Bookmark(position=size, thread=thread.id, node=b"", fingerprint=_fingerprint(file, 0))
                 _save(space, _source_of_its_end(path), [whole])
-            if end == size or time.monotonic() > deadline:
+            # To stop before the bookmark has moved would leave the next look with the same work.
+            if end == size or (new and new.position > start and time.monotonic() > deadline):
                 return thread, end
             # Without a new bookmark the next slice starts at the same place, so it must be far longer.
             step = _SLICE_BYTES if new else 4 * step
@@ -82,12 +86,20 @@ def has_all_of(space: Space, path: Path) -> bool:
     """Whether a transcript was imported, or followed to its end. Its client's later notes do not count."""
     if imports.is_imported(space, path):
         return True
-    for whole in space.read(threads.bookmarks, _source_of_its_end(path)):
-        with suppress(OSError, DoxaError), path.open("rb") as file:
-            if whole.fingerprint == _fingerprint(file, 0) and file.seek(whole.position) <= path.stat().st_size:
-                records, broken = transcripts.split(file.read())
-                return not (broken or transcripts.read(records).branches)
+    with suppress(OSError, DoxaError), path.open("rb") as file:
+        if (whole := _end_at_rest(space, path, file)) and file.seek(whole.position) <= path.stat().st_size:
+            records, broken = transcripts.split(file.read())
+            return not (broken or transcripts.read(records).branches)
     return False
+
+
+def _end_at_rest(space: Space, path: Path, file: BinaryIO) -> Bookmark | None:
+    ends = space.read(threads.bookmarks, _source_of_its_end(path))
+    return next((end for end in ends if end.fingerprint == _fingerprint(file, 0)), None)
+
+
+def _thread_at(space: Space, bookmark: Bookmark) -> Thread:
+    return space.read(threads.get, [bookmark.thread]).get(bookmark.thread, Thread(id=bookmark.thread))
 
 
 def _source_of_its_end(path: Path) -> bytes:
@@ -139,7 +151,7 @@ def _keep(
     # The folder of a later record follows each `cd`.
     said = said.updated(structs.replace(transcript.thread, folder="") if after or said.folder else transcript.thread)
     if after:
-        thread = space.read(threads.get, [after.thread]).get(after.thread, Thread(id=after.thread)).updated(said)
+        thread = _thread_at(space, after).updated(said)
     else:
         thread = space.read(find_thread, said, [saved.message for saved in whole])
     overdue = _overdue(whole)
@@ -171,10 +183,17 @@ def _unread(file: BinaryIO, known: list[Bookmark], end: int) -> tuple[list[Bookm
         bookmark = known[-1]
         if bookmark.position < end and bookmark.fingerprint == _fingerprint(file, bookmark.position):
             records = _records(file, bookmark.position, end)
-            if not transcripts.leaves_the_records([record for _, record in records if isinstance(record, dict)]):
+            parents = transcripts.missing_parents([record for _, record in records if isinstance(record, dict)])
+            if not any(_comes_before(file, parent, bookmark.position) for parent in parents):
                 return known, records
         known, back = known[:-back], back * 2
     return [], _records(file, 0, end)
+
+
+def _comes_before(file: BinaryIO, name: str, position: int) -> bool:
+    """A root's empty name always does. A parent that does not is late or lost, and no reason to read all again."""
+    with mmap.mmap(file.fileno(), position, access=mmap.ACCESS_READ) as earlier:
+        return earlier.rfind(json.dumps(name)[1:-1].encode()) >= 0
 
 
 def _records(file: BinaryIO, start: int, end: int) -> Records:
