@@ -150,7 +150,7 @@ def test_import_leaves_out_other_projects_and_says_how_to_take_them_in(hooked, c
     said = command("import", str(database())).stderr
 
     assert hooked.texts("user") == [TASK]
-    assert "Left out 1 opencode conversation of other projects" in said and "in its folder" in said
+    assert "Left out 1 conversation of other projects" in said and "in its folder" in said
 
 
 @pytest.mark.parametrize("is_listed", [False, True])

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from doxa.clients.habits import without_nonce
 from doxa.errors import DoxaError
 from doxa.upstream.refusals import Complaint, diagnose
 from doxa.wire import PROTOCOLS, Event
@@ -19,7 +20,9 @@ CODEX_TOOLS = [
 
 
 def translation(protocol, history=({"role": "user", "content": "Hi."},), **fields):
-    return TRANSLATIONS[protocol]({"model": "m", PROTOCOLS[protocol].history_field: list(history)} | fields)
+    return TRANSLATIONS[protocol](
+        {"model": "m", PROTOCOLS[protocol].history_field: list(history)} | fields, without_nonce
+    )
 
 
 def made(name, arguments, call_id="c1", **more):

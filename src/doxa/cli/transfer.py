@@ -27,14 +27,14 @@ _PROBLEMS_SHOWN = 20
 def import_command(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None:
     """Archive a client's transcripts, JSON message lists, or a file from `doxa export`.
 
-    A folder stands for the .jsonl files under it, and opencode.db for this project's conversations. Importing a file
-    again adds only what is new in it.
+    A folder stands for the .jsonl files under it, and a client's database for this project's conversations. Importing
+    a file again adds only what is new in it.
     """
     with opened(settings) as space:
         paths, others = list_files(files)
         reports = import_files(space, paths)
     if others:
-        left_out = f"Left out {counted(others, 'opencode conversation')} of other projects."
+        left_out = f"Left out {counted(others, 'conversation')} of other projects."
         click.echo(f"{left_out} To take in a project's, run this in its folder.", err=True)
     refused = [report.error for report in reports if report.error and Path(report.file) in files]
     if refused and len(reports) == 1:

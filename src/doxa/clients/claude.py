@@ -39,6 +39,7 @@ class Claude(Client):
     model_flags = ("--model",)
     transcripts = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
     joins_messages = True
+    off_switch = "disableAllHooks"
 
     tools = {
         "read": "read notebookread",
@@ -82,6 +83,7 @@ class Claude(Client):
         "summary": r"This session is being continued from a previous",
         "chore": r"\[SUGGESTION MODE:|Your task is to create a detailed summary|CRITICAL: Respond with TEXT ONLY"
         r"|Warmup\Z|The user stepped away",
+        "nonce": r"x-anthropic-billing-header.*\n?",
         "mid-turn": r"(?s:The user sent (?:a new message while you were working|the following message):\s*(.+?)"
         r"(?:\s*(?:IMPORTANT: After completing|Please address this message|This is how Claude Code surfaces).*)?\Z)",
         "turned down": r"(?s:The user doesn't want to proceed.{0,300}?the user said:\s*(.+?)"

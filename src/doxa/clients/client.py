@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import dropwhile
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from msgspec import Struct, structs
 
@@ -25,6 +25,8 @@ Habit = Literal[
     "output as message",  # a tool printed it
     "summary",  # it stands for compacted messages
     "chore",  # it is a request that the client makes for itself
+    # A line at the start of a system text, which may be new in each request.
+    "nonce",
     # The user's own words, as a pattern's group: sent while the model was at work, and on turning a call down.
     "mid-turn",
     "turned down",
@@ -67,6 +69,18 @@ class Saved(Struct, frozen=True):
     is_local: bool = False
 
 
+class Queries(NamedTuple):
+    """The SQL that reads conversations from a client's SQLite database, in the version that has this `table`."""
+
+    table: str
+    # For each session whose id matches a glob: that id, the time of its last change, its folder and its first record.
+    sessions: str
+    # For each message of a session: its record, or NULL if that is broken, and whether a broken part is left out.
+    messages: str
+    # A session's characters. They grow with a reply, while its time may not.
+    size: str
+
+
 def without_last_asides(branch: Sequence[Saved]) -> list[Saved]:
     return list(dropwhile(lambda saved: saved.is_aside, reversed(branch)))[::-1]
 
@@ -93,6 +107,8 @@ class Client:
 
     # Where they lie under its data folder.
     transcripts: tuple[str, ...] = ()
+    # If they are databases: how each version of them is read.
+    queries: tuple[Queries, ...] = ()
 
     def wrote(self, record: Json) -> bool:
         return False
@@ -113,6 +129,10 @@ class Client:
         """The records as they are to be read, without those that belong to another conversation."""
         return records
 
+    def finished(self, messages: Records) -> Records:
+        """A database's messages, up to the first that may still change."""
+        return messages
+
     def base_of(self, first_record: Json) -> tuple[str, int] | None:
         """Where a transcript goes on from another: a glob for that file's name, and how many of its bytes count."""
         return None
@@ -126,6 +146,8 @@ class Client:
     own_field: str | None = None
     # Only its transcript shows that it has compacted.
     compacts_unannounced = False
+    # The key in its settings that turns all hooks off.
+    off_switch = ""
 
     def event(self, fields: Json) -> Event:
         given = fields_as(HookFields, fields)

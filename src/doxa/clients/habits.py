@@ -43,6 +43,10 @@ def setup_pattern(kind: str) -> re.Pattern[str]:
     return re.compile("|".join(client.setup[kind] for client in _ALL if kind in client.setup))
 
 
+def without_nonce(system: str) -> str:
+    return system[found.end() :] if (found := pattern("nonce").match(system)) else system
+
+
 def group(found: re.Match[str] | None) -> str:
     """Each client's part of a pattern has its own group. This is the text of the one that matched."""
     return found[found.lastindex] if found and found.lastindex else ""

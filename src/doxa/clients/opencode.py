@@ -6,11 +6,38 @@ from typing import Any
 
 from msgspec import structs
 
-from doxa.clients.client import Client, Saved
+from doxa.clients.client import Client, Queries, Saved
 from doxa.clients.events import Answer, Event, HookFields, Moment, Records, fields_as
 from doxa.clients.installation import Folder, Layout, McpEntry, Scope
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, json_object, merged
 from doxa.records import Json, Message, Origin, Part, Role, Thread, dump
+
+# A session's first record is that of an export. One that has no time counts as the oldest.
+_SESSIONS = """SELECT id, IFNULL(time_updated, 1) / 1000.0, IFNULL(directory, ''), json_object(
+    'info', json_object('id', id, 'parentID', parent_id, 'directory', directory, 'title', title), 'messages', json('[]')
+) FROM {} s WHERE id GLOB ? AND EXISTS (SELECT 1 FROM {} WHERE session_id = s.id)"""
+# Messages get the form that the plugin sends.
+_VERSION_1 = Queries(
+    "session",
+    _SESSIONS.format("session", "message"),
+    """SELECT CASE WHEN json_valid(data) THEN json_object('info', json(data), 'parts', json((
+        SELECT json_group_array(json(data))
+        FROM (SELECT data FROM part WHERE message_id = message.id AND json_valid(data) ORDER BY id)
+    ))) END, EXISTS (SELECT 1 FROM part WHERE message_id = message.id AND NOT json_valid(data))
+    FROM message WHERE session_id = ? ORDER BY time_created, id""",
+    """SELECT TOTAL(length(data))
+    FROM (SELECT session_id, data FROM message UNION ALL SELECT session_id, data FROM part) WHERE session_id = ?""",
+)
+# It copies the rows of version 1, and keeps them.
+_VERSION_2 = Queries(
+    "session_v2",
+    _SESSIONS.format("session_v2", "session_message"),
+    """SELECT CASE WHEN json_valid(data) THEN json_object(
+        'info', json_set(data, '$.role', type, '$.content', NULL),
+        'parts', json(COALESCE(json_extract(data, '$.content'), json_array(json_set(data, '$.type', 'text'))))
+    ) END, 0 FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant') ORDER BY seq""",
+    "SELECT TOTAL(length(data)) FROM session_message WHERE session_id = ?",
+)
 
 
 class _Fields(HookFields, frozen=True, kw_only=True):
@@ -30,6 +57,7 @@ class Opencode(Client):
     home = Folder("XDG_CONFIG_HOME", ".config", "opencode")
     data = Folder("XDG_DATA_HOME", ".local/share", "opencode")
     transcripts = ("opencode*.db",)
+    queries = (_VERSION_2, _VERSION_1)
     quotation_mark = '"'
 
     tools = {"edit": "patch", "submit plan": "planexit", "question": "question"}
@@ -85,6 +113,16 @@ class Opencode(Client):
             return Thread(client=self.name, session=str(info.get("sessionID") or ""))
         session, parent, folder, title = (str(info.get(key) or "") for key in ("id", "parentID", "directory", "title"))
         return self._thread(session, parent).updated(Thread(folder=folder, title=title))
+
+    def finished(self, messages: Records) -> Records:
+        """Only the last reply can still change. What the user has queued behind it waits with it."""
+        for place in reversed(range(len(messages))):
+            match messages[place][1]["info"]:
+                case {"role": "assistant", "time": {"completed": int()}}:
+                    break
+                case {"role": "assistant"}:
+                    return messages[:place]
+        return messages
 
     def event(self, fields: Json) -> Event:
         given = fields_as(_Fields, fields)

@@ -61,8 +61,8 @@ def _problems(
         if any(change.is_needed and not re.search("--data|--space", change.before or "") for change in changes):
             yield f"A part is missing or out of date. {cure}"
     for path in (path for scope in scopes for path in installer.hook_files(client, scope)):
-        if re.search(r'"disableAllHooks": *true', installer.text_of(path) or ""):
-            yield f"{path} turns all hooks off. Remove `disableAllHooks`."
+        if client.off_switch and re.search(f'"{client.off_switch}": *true', installer.text_of(path) or ""):
+            yield f"{path} turns all hooks off. Remove `{client.off_switch}`."
     next_step = client.layout(installed[0]).next_step
     if run is None:
         yield next_step

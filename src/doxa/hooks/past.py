@@ -19,11 +19,11 @@ from doxa.memory import backlog, imports
 from doxa.projects import project_of
 from doxa.records import Thread
 from doxa.space import Space
-from doxa.store import opencode, threads
+from doxa.store import client_databases, threads
 
 # A transcript names its folder within so many lines.
 _OPENING_LINES = 200
-# An opencode session is archived in one go. A larger one waits for a caller with no deadline.
+# A database's session is archived in one go. A larger one waits for a caller with no deadline.
 _MOST_CHARS_BY_A_DEADLINE = 2_000_000
 _taking_in = threading.Lock()
 
@@ -45,12 +45,12 @@ def saved_by(
         if time.monotonic() > deadline:
             raise TimeoutError
         try:
-            if opencode.is_database(path):
-                sessions = (one for one in opencode.sessions(path) if one.changed > since)
-                yield from ((one.changed, one.path) for one in sessions if is_own(Path(one.info["directory"])))
+            if client_databases.is_database(path):
+                sessions = (one for one in client_databases.sessions(path) if one.changed > since)
+                yield from ((one.changed, one.path) for one in sessions if is_own(Path(one.folder)))
             elif (changed := path.stat().st_mtime) > since and is_own(Path(_folder_of(client, path))):
                 yield changed, path
-        except opencode.LockedError:
+        except client_databases.LockedError:
             raise
         except (OSError, ValueError, DoxaError) as error:
             warn(f"{path} is left out: {error}")
@@ -78,7 +78,7 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
                 note(space, folder, left)
             space.catch_up(deadline)
         return not left
-    except (TimeoutError, opencode.LockedError):
+    except (TimeoutError, client_databases.LockedError):
         return False
     finally:
         _taking_in.release()
@@ -94,14 +94,14 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
     try:
         if follower.has_all_of(space, path):
             return True
-        if session := opencode.session_at(path):
+        if session := client_databases.session_at(path):
             if deadline < math.inf and session.size() > _MOST_CHARS_BY_A_DEADLINE:
                 return False
             imports.import_transcript(space, path)
             return True
         size = path.stat().st_size
         return follower.follow_file(space, path, Thread(), "at rest", deadline)[1] >= size
-    except (StoreError, opencode.LockedError):
+    except (StoreError, client_databases.LockedError):
         raise
     except (OSError, DoxaError):
         return True

@@ -17,7 +17,7 @@ from doxa.errors import DoxaError, StoreError
 from doxa.projects import project_of
 from doxa.records import Thread
 from doxa.space import Space
-from doxa.store import opencode, spaces, threads
+from doxa.store import client_databases, spaces, threads
 
 MAX_FILE_BYTES = 2**30
 _LONGEST_CHAIN = 100
@@ -34,15 +34,15 @@ class Report(Struct, frozen=True):
 
 
 def list_files(paths: Sequence[Path]) -> tuple[list[Path], int]:
-    """opencode's database stands for the current project's sessions. With the number of those of other projects."""
+    """A client's database stands for the current project's sessions. With the number of those of other projects."""
     files = [file for path in paths for file in (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path])]
     if not files:
         raise DoxaError(f"There is no .jsonl file under {paths[0]}. Name a transcript, or a folder of them.")
     found, others = list[Path](), 0
     for file in files:
-        if opencode.is_database(file):
-            project, sessions = project_of(Path.cwd()), opencode.sessions(file)
-            own = [one.path for one in sessions if project.owns(Path(one.info["directory"]))]
+        if client_databases.is_database(file):
+            project, sessions = project_of(Path.cwd()), client_databases.sessions(file)
+            own = [one.path for one in sessions if project.owns(Path(one.folder))]
             found, others = found + own, others + len(sessions) - len(own)
         else:
             found.append(file)
@@ -99,7 +99,7 @@ def _source_of(path: Path) -> bytes:
 
 def _state_of(path: Path) -> tuple[str, float]:
     """A text that changes with the transcript, and the time of its last change."""
-    if session := opencode.session_at(path):
+    if session := client_databases.session_at(path):
         return f"{session.size()} {session.changed}", session.changed
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}", status.st_mtime
@@ -107,7 +107,7 @@ def _state_of(path: Path) -> tuple[str, float]:
 
 def read_file(path: Path) -> tuple[Transcript, list[str]]:
     """With a line for each record that was skipped."""
-    records, broken = session.records() if (session := opencode.session_at(path)) else _split(path)
+    records, broken = session.records() if (session := client_databases.session_at(path)) else _split(path)
     transcript = transcripts.read(records, base_records(path, records))
     unknown = [(number, f"an unknown record ({kind!r})") for number, kind in transcript.unknown]
     problems = [f"line {number}: skipped {what}" for number, what in sorted([*broken, *unknown])]

@@ -8,10 +8,10 @@ from msgspec.json import encode
 
 from doxa import tokens
 from doxa.archive import ids
+from doxa.clients.habits import without_nonce
 from doxa.context import wording
 from doxa.tools.table import FLAT_TOOLS, PREFIX
 from doxa.wire import Json, Protocol, Request, Tool
-from doxa.wire.messages import without_nonce
 
 # What a chat template spends on its own, and on explaining tools.
 _TEMPLATE_TOKENS = 16

@@ -19,6 +19,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from doxa.caches import Cache
+from doxa.clients.habits import without_nonce
 from doxa.errors import DoxaError, UpstreamError
 from doxa.records import json_as
 from doxa.settings import Settings
@@ -183,7 +184,8 @@ class Upstream:
 
     def as_chat(self, protocol: Protocol, body: Json) -> Json:
         dialect = self._dialect(text_of(body.get("model")))
-        return dialect.adapt(CHAT, body if protocol is CHAT else TRANSLATIONS[protocol.name](body).request(dialect))
+        chat = body if protocol is CHAT else TRANSLATIONS[protocol.name](body, without_nonce).request(dialect)
+        return dialect.adapt(CHAT, chat)
 
     @asynccontextmanager
     async def ask(
@@ -206,7 +208,7 @@ class Upstream:
                 if protocol is CHAT or not await _is_missing(answer):
                     yield answer
                     return
-        translation = TRANSLATIONS[protocol.name](body)
+        translation = TRANSLATIONS[protocol.name](body, without_nonce)
         if find_extras and translation.call_ids:
             translation.restore(await find_extras(translation.call_ids))
         translated = translation.request(self._dialect(model)) | pin

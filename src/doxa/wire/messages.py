@@ -169,11 +169,6 @@ class Messages(Protocol):
         return False
 
 
-def without_nonce(system: str) -> str:
-    """A system text without Claude Code's attribution line, which may hold a new nonce each time."""
-    return system.partition("\n")[2] if system.startswith("x-anthropic-billing-header") else system
-
-
 def _blocks(item: Json) -> list[Json]:
     return item["content"] if isinstance(item.get("content"), list) else []
 

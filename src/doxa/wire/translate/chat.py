@@ -7,7 +7,7 @@ calls and split names, and neither protocol can take back a call that it has beg
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
@@ -149,7 +149,9 @@ class Translation(ABC):
 
     protocol: ClassVar[Protocol]
 
-    def __init__(self, body: Json) -> None:
+    def __init__(self, body: Json, without_nonce: Callable[[str], str]) -> None:
+        # A client's nonce in a system text means nothing to another provider, and would void that one's cache.
+        self._without_nonce = without_nonce
         self._asked: Json = decode(encode(body))
         # By call id, what the reply's calls have beyond a name and arguments. And where the reply has its reasoning.
         self.extras: dict[str, Json] = {}

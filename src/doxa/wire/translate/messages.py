@@ -1,10 +1,10 @@
 """Anthropic Messages as Chat Completions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from doxa.records import Json, dump
-from doxa.wire.messages import Messages, without_nonce
+from doxa.wire.messages import Messages
 from doxa.wire.parts import json_object, left_out, text_of
 from doxa.wire.translate.chat import Counts, Leaf, TextKind, Translation, function, image, new_id
 
@@ -18,14 +18,13 @@ _SIGNATURE = "doxa"
 class MessagesTranslation(Translation):
     protocol = Messages()
 
-    def __init__(self, body: Json) -> None:
+    def __init__(self, body: Json, without_nonce: Callable[[str], str]) -> None:
         self._referenced: set[str] = set()
         self._blocks: list[Json] = []
-        super().__init__(body)
+        super().__init__(body, without_nonce)
 
     def _read(self, asked: Json) -> Json:
-        # The attribution line means nothing to another provider, and its nonce would void that one's cache.
-        self._history.system([without_nonce(text_of(leaf)) for leaf in self._leaves(asked.get("system"))])
+        self._history.system([self._without_nonce(text_of(leaf)) for leaf in self._leaves(asked.get("system"))])
         for message in asked["messages"]:
             self._read_message(message["role"], message.get("content"))
         for tool in asked.get("tools") or ():

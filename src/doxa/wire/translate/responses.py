@@ -6,7 +6,7 @@ named `namespace__member`. A call to either is turned back.
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -40,15 +40,15 @@ class _Origin(Struct, frozen=True):
 class ResponsesTranslation(Translation):
     protocol = Responses()
 
-    def __init__(self, body: Json) -> None:
+    def __init__(self, body: Json, without_nonce: Callable[[str], str]) -> None:
         self._origins: dict[str, _Origin] = {}
         self._items: list[Json] = []
         self._item_id = ""
-        super().__init__(body)
+        super().__init__(body, without_nonce)
 
     def _read(self, asked: Json) -> Json:
         self._define(asked.get("tools"))
-        self._history.system([text_of(asked.get("instructions"))])
+        self._history.system([self._without_nonce(text_of(asked.get("instructions")))])
         given = asked["input"]
         for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
             self._read_item(kind_of(item), item)
