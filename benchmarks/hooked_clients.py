@@ -56,6 +56,7 @@ COMMANDS = {
     "gemini": ["gemini", "-m", "gemini-2.5-pro", "--allowed-tools", "run_shell_command,write_file", "-p"],
     "pi": ["pi", "--offline", "--approve", "--provider", "scripted", "--model", "scripted", "-p"],
 }
+SETTINGS = (".codex/config.toml", ".gemini/settings.json", ".config/opencode/opencode.jsonc")
 RESUMING = {"codex": ["resume", "--last"], "gemini": ["--resume", "latest"]}
 CASES = [f"{client}:{scope}" for client in COMMANDS for scope in ("project", "user", "both", "control")]
 SHELLS = {"Bash": "command", "bash": "command", "shell": "command", "run_shell_command": "command"}
@@ -165,6 +166,7 @@ def pointed_at(url, home, project):
     for_gemini = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": False},
+        "model": {"compressionThreshold": 0.02},
     }
     files = {
         ".codex/config.toml": f'model = "scripted"\nmodel_provider = "scripted"\nmodel_context_window = {WINDOW}\n'
@@ -172,7 +174,8 @@ def pointed_at(url, home, project):
         f'env_key = "ANTHROPIC_API_KEY"\n\n[projects.{json.dumps(str(project))}]\ntrust_level = "trusted"\n',
         ".pi/agent/models.json": json.dumps({"providers": {"scripted": for_pi}}),
         ".pi/agent/settings.json": json.dumps({"compaction": {"keepRecentTokens": 2000}}),
-        ".gemini/settings.json": json.dumps(for_gemini | {"model": {"compressionThreshold": 0.02}}),
+        ".gemini/settings.json": f"// Mine.\n{json.dumps(for_gemini, indent=2)[:-2]} // The last.\n}}\n",
+        ".config/opencode/opencode.jsonc": '{\n  // Mine.\n  "$schema": "https://opencode.ai/config.json",\n}\n',
     }
     for name, text in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -284,6 +287,7 @@ class Trial:
         checks, name, status = self.checks, self.client.removesuffix("2"), ["git", "status", "--porcelain"]
         self.meet_the_failure()
         untracked = self.start(*status)
+        settings = {path: path.read_bytes() for path in (self.home / name for name in SETTINGS)}
         said = "".join(self.start(*self.doxa, "install", name, f"--{scope}", "--yes") for scope in scopes)
         checks["the install shows the past"] = FIRST_TASK in said
         opening = self.work_until_it_compacts()[0]
@@ -305,6 +309,7 @@ class Trial:
         checks["`doxa status` sees no problem"] = [one["problem"] for one in clients if one["client"] == name] == [""]
         for scope in scopes:
             self.start(*self.doxa, "uninstall", f"--{scope}", "--yes")
+        checks["the settings are as they were"] = all(path.read_bytes() == text for path, text in settings.items())
         checks["after uninstalling, no memory comes"] = b"doxa" not in self.converse("Hello.")[0].raw
         folders = (process.info["cwd"] for process in psutil.process_iter(["cwd"]))
         checks["nothing outlives the client"] = str(self.project) not in folders
