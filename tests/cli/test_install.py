@@ -719,6 +719,18 @@ def test_status_names_the_file_that_turns_hooks_off(command, project, name):
     assert f"{name} turns all hooks off" in health(command)["claude"]["problem"]
 
 
+def test_hooks_that_their_client_skips_for_a_comment_count_as_none(command, project):
+    command("install", "claude", "--yes")
+    command("pins", "--add", "Mind the totals.")
+    write(project / HOOKS, "// Mine.\n" + (project / HOOKS).read_text())
+
+    started = command("hook", "claude", "--user", input=json.dumps({"hook_event_name": "SessionStart"}))
+
+    assert "Mind the totals." in started.stdout
+    (Path.home() / ".claude").mkdir()
+    assert "has a comment" in health(command)["claude"]["problem"]
+
+
 def test_comments_in_the_users_settings_are_no_problem_of_a_projects_installation(command, project):
     write(Path.home() / ".gemini/settings.json", "// Mine.\n{}")
     command("install", "gemini", "--yes")

@@ -58,12 +58,16 @@ class Hooks(Struct, frozen=True):
     name = "hooks"
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        if is_wanted and any(_OWN_HOOK not in command for command in hook_commands(self.path, text)):
+        if is_wanted and any(_OWN_HOOK not in command for command in self.commands(self.path, text)):
             raise UsersOwn
-        if is_wanted and text and not self.allows_comments and text != jsonc.plain(text):
-            raise Unreadable(self.path, "has a comment or a trailing comma, so its client would skip it")
         wanted = self.entries if is_wanted else {}
         return _edited(self.path, text, ("hooks",), lambda events: self._set(events, wanted), self.empty)
+
+    def commands(self, path: Path, text: str | None) -> list[str]:
+        """Of the hooks that call `doxa hook`, whoever wrote them, in this file or one beside it."""
+        events = _member(path, _parsed(path, text, is_strict=not self.allows_comments), "hooks", dict).values()
+        handlers = (one for entries in events if isinstance(entries, list) for e in entries for one in _handlers(e))
+        return [command for command in map(_command, handlers) if _ANY_HOOK.search(command)]
 
     def _set(self, events: Document, wanted: dict[str, Document]) -> None:
         for event in [*(name for name in events if isinstance(events[name], list)), *wanted]:
@@ -301,13 +305,6 @@ def _words(command: Document) -> list[Any]:
     return [command.get("command", ""), *(command["args"] if isinstance(command.get("args"), list) else ())]
 
 
-def hook_commands(path: Path, text: str | None) -> list[str]:
-    """Of a file's hooks that call `doxa hook`, whoever wrote them."""
-    events = _member(path, _parsed(path, text), "hooks", dict).values()
-    handlers = (one for entries in events if isinstance(entries, list) for e in entries for one in _handlers(e))
-    return [command for command in map(_command, handlers) if _ANY_HOOK.search(command)]
-
-
 def _without_own(entry: Any) -> list[Any]:
     """The entry without doxa's handlers, unless nothing is left of it."""
     others = [handler for handler in _handlers(entry) if _OWN_HOOK not in _command(handler)]
@@ -316,13 +313,13 @@ def _without_own(entry: Any) -> list[Any]:
     return [entry | {"hooks": others}] if others else []
 
 
-def _parsed(path: Path, text: str | None) -> Document:
+def _parsed(path: Path, text: str | None, is_strict: bool = False) -> Document:
     with _named(path):
         if path.suffix == ".toml":
             import tomlkit
 
             return tomlkit.parse(_unstyled(text))
-        settings = jsonc.loads(_unstyled(text))
+        settings = jsonc.loads(_unstyled(text), is_strict)
     if not isinstance(settings, dict):
         raise Unreadable(path, "is not a JSON object")
     return settings

@@ -2,7 +2,8 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 from doxa.patterns import deferred
 
@@ -12,17 +13,16 @@ _GAP = rf"(?:\s|{_COMMENT})*+"
 _EXTRA = deferred(rf"{_STRING}|(\s*+(?:{_COMMENT}))|(,)(?={_GAP}[]}}])")
 _BEFORE_A_VALUE = deferred(rf"{_GAP}(?:({_STRING}){_GAP}:{_GAP})?(?![]}}])")
 _AFTER_A_VALUE = deferred(rf"({_GAP}),")
+# All that stands between two commas of an object or a list: before the value, the value, and after it.
+_Member = tuple[str, str, str]
 
 
-class _Member(NamedTuple):
-    """Of an object or a list: all that stands between two commas."""
-
-    before: str
-    text: str
-    after: str
-
-
-def loads(text: str) -> Any:
+def loads(text: str, is_strict: bool = False) -> Any:
+    """A text with no value stands for an empty object."""
+    with suppress(ValueError):
+        return json.loads(text)
+    if is_strict and plain(text) != text:
+        raise ValueError("its client skips a file that has a comment or a trailing comma")
     return json.loads(plain(text).rstrip() or "{}")
 
 
@@ -33,9 +33,9 @@ def plain(text: str) -> str:
 
 def rewritten(text: str, new: dict[str, Any]) -> str:
     """The text with this for its value. Raises ValueError where an object that changes has a key twice."""
-    if not plain(text).strip():
-        text += "\n{}"
-    start, end = plain(text).index("{"), plain(text).rindex("}") + 1
+    if not (bare := plain(text)).strip():
+        return rewritten(text + "\n{}", new)
+    start, end = bare.index("{"), bare.rindex("}") + 1
     step = re.search(r'\n([ \t]+)"', text)
     return text[:start] + _rewritten(text[start:end], new, "\n", step[1] if step else "  ") + text[end:]
 
@@ -73,7 +73,7 @@ def _members(text: str) -> tuple[dict[Any, _Member], str, str]:
             raise ValueError(f"the key {key!r} comes twice")
         end = json.JSONDecoder().raw_decode(bare, before.end())[1]
         after = _AFTER_A_VALUE.match(text, end)
-        members[key] = _Member(before[0], text[before.end() : end], after[1] if after else "")
+        members[key] = (before[0], text[before.end() : end], after[1] if after else "")
         place, comma = (after.end(), ",") if after else (end, "")
     return members, comma, text[place:-1]
 

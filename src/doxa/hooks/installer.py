@@ -16,7 +16,7 @@ from platformdirs import user_state_path
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import Component, Exclusion, Hooks, Permission, Scope, UsersOwn, hook_commands
+from doxa.clients.installation import Component, Exclusion, Hooks, Permission, Scope, UsersOwn
 from doxa.errors import DoxaError
 from doxa.projects import Project, project_of
 
@@ -61,7 +61,9 @@ def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange
     checkouts: Sequence[Path | None] = project_of(scope.project).checkouts if scope.project else [None]
     layouts = [client.layout(scope._replace(project=checkout)) for client in HOOKED.values() for checkout in checkouts]
     leaving = {client.layout(scope).hooks.path.resolve() for client in clients}
-    staying = [one for one in layouts if one.hooks.path.resolve() not in leaving and _has_hooks(one.hooks.path)]
+    staying = [
+        one for one in layouts if one.hooks.path.resolve() not in leaving and _has_hooks(one.hooks, one.hooks.path)
+    ]
     in_use = {one.path.resolve() for layout in staying for one in layout.components}
     unwanted = (one for client in clients for one in chain(*_components(client, scope)))
     return _plan([], [one for one in unwanted if one.path.resolve() not in in_use])
@@ -76,7 +78,8 @@ def hook_files(client: Client, scope: Scope) -> set[Path]:
 
 
 def is_installed(client: Client, scope: Scope) -> bool:
-    return any(map(_has_hooks, hook_files(client, scope)))
+    hooks = client.layout(scope).hooks
+    return any(_has_hooks(hooks, path) for path in hook_files(client, scope))
 
 
 def clients_at_hand(folder: Path) -> list[Client]:
@@ -128,13 +131,17 @@ def _left_by_a_move(client: Client, scope: Scope) -> Iterator[Component]:
             yield from (one for one in client.layout(former).tools if not one.path.is_relative_to(root))
 
 
-def _has_hooks(path: Path) -> bool:
+def _has_hooks(hooks: Component, path: Path) -> bool:
     """A plugin is a file of doxa's alone."""
     try:
-        return bool(hook_commands(path, text_of(path))) if path.suffix == ".json" else path.is_file()
+        return bool(hooks.commands(path, text_of(path))) if isinstance(hooks, Hooks) else path.is_file()
     except (DoxaError, OSError):
         # The client cannot read that file either.
         return False
+
+
+def _has_hooks_beside(hooks: Hooks) -> bool:
+    return any(hooks.commands(path, text_of(path)) for path in hooks.beside)
 
 
 def _plan(wanted: Sequence[Component], unwanted: Sequence[Component]) -> list[FileChange]:
@@ -165,9 +172,8 @@ def _edited(
     steps = []
     for component in (*(unwanted if "doxa" in (text or "") else ()), *wanted):
         adds, before = component in wanted, text
-        beside = component.beside if isinstance(component, Hooks) and adds else ()
         try:
-            if any(hook_commands(path, text_of(path)) for path in beside):
+            if adds and isinstance(component, Hooks) and _has_hooks_beside(component):
                 raise UsersOwn
             text = component.edited(text, adds)
         except UsersOwn:
