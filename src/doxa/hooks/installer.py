@@ -155,9 +155,11 @@ def _change(path: Path, wanted: Sequence[Component], unwanted: Sequence[Componen
     wanted, unwanted = ([one for one in some if one.path.resolve() == path.resolve()] for some in (wanted, unwanted))
     before = text_of(path)
     after, steps = _edited(before, wanted, unwanted)
+    if after == before:
+        return FileChange(path, before, after, steps)
     if not wanted:
         fits, original = _kept(path)
-        return FileChange(path, before, original if after != before and fits == _digest(after) else after, steps)
+        return FileChange(path, before, original if fits == _digest(after) else after, steps)
     if before is None:
         return FileChange(path, before, after, steps, f"{_digest(path.resolve())}\n{_nearest_folder(path)}")
     bare = _edited(after, (), wanted)[0]
