@@ -51,17 +51,20 @@ def _rewritten(text: str, new: Any, margin: str, step: str) -> str:
     values = new if isinstance(new, dict) else _by_place(old, new)
     parts, comments = [], ""
     for key, (before, value, after) in members.items():
-        if key in values:
-            same = value if old[key] == values[key] else _rewritten(value, values[key], margin + step, step)
-            parts.append(_joined(comments, before) + same + after)
-        comments = "" if key in values else comments + _comments(before + value + after)
+        if key not in values:
+            comments += _comments(before + value + after)
+            continue
+        changed = value if old[key] == values[key] else _rewritten(value, values[key], margin + step, step)
+        parts.append(_joined(comments, before) + changed + after)
+        comments = ""
     tail = _joined(comments, tail)
     if added := {key: value for key, value in values.items() if key not in members}:
         is_one_line = bool(members) and "\n" not in text
         dumped = _dumped(added if isinstance(new, dict) else [*added.values()], margin, None if is_one_line else step)
-        comments = tail.rstrip()
+        # The last comments stay with the member that they follow.
+        comments, space = tail.rstrip(), tail.removeprefix(tail.rstrip())
         parts.append(comments + " " * is_one_line + dumped[1:-1].rstrip())
-        tail = tail[len(comments) :] if "\n" in tail[len(comments) :] or members else margin
+        tail = space if members or "\n" in space else margin
     return text[0] + ",".join(parts) + comma * bool(parts) + tail + text[-1]
 
 
