@@ -374,3 +374,32 @@ def test_long_correction_in_the_next_turn_comes_with_what_it_takes_back(project)
     told = project.conversation().at_prompt("The exporter signs only ledger pages with invoices, right?")
 
     assert claim in told and "I was sloppy there." in told
+
+
+@pytest.mark.parametrize(("page", "is_told"), [("pull/65", True), ("issues/46", False)])
+def test_link_matches_as_a_whole_and_not_by_its_site_or_owner(project, page, is_told):
+    link = "https://forge.example/acmecorp/ledgerd/{}"
+    project.conversation("2026-05-04").turn("Ship it.", f"The rounding is up for review at {link.format('pull/65')}")
+
+    assert bool(project.conversation().at_prompt(f"can you look at {link.format(page)}")) is is_told
+
+
+@pytest.mark.parametrize(("subject", "is_told"), [("shop", False), ("webhook", True)])
+def test_word_in_constant_use_is_no_subject(project, subject, is_told):
+    earlier = project.conversation("2026-05-04")
+    for number in range(30):
+        earlier.turn(f"Step {number}.", f"Part {number} of the shop is in order.")
+    earlier.turn("Go on.", f"I rebased the {subject} branch, merged it into main, and opened a PR.")
+
+    told = project.conversation().at_prompt(f"rebase the {subject} branch, merge it into main and open a PR")
+
+    assert bool(told) is is_told
+
+
+@pytest.mark.parametrize(("opening", "is_told"), [("Can I", False), ("Why did we", True)])
+def test_only_a_question_about_the_past_gets_a_turn_that_has_none_of_its_subject(project, opening, is_told):
+    project.conversation("2026-05-04").turn("Go on.", "I rebased the branch, merged it into main, and opened a PR.")
+
+    told = project.conversation().at_prompt(f"{opening} rebase the branch, merge it into main and open a PR?")
+
+    assert bool(told) is is_told

@@ -33,8 +33,8 @@ _LEAST_STRENGTH, _LEAST_SHARE, _AMPLE_STRENGTH, _LENIENCE = 1.8, 0.33, 2.5, 0.75
 # A turn gains up to this share for the terms that it has in common with what the thread has just been about.
 _OF_THE_CONTEXT, _CONTEXT_CHARS = 0.5, 600
 _TYPED_CHARS = 200
-# A turn's bearing is its fit times its freshness.
-_LEAST_BEARING = 0.55
+# A turn's bearing is its fit to the prompt times its freshness. One word in constant use is too weak a subject.
+_LEAST_BEARING, _LEAST_SUBJECT = 0.55, 0.4
 # Two passages belong to one stretch of talk if their numbers are this close.
 _NEAR_PASSAGES = 60
 # Among the best turns, a later one with this share of another's score has taken its subject up again.
@@ -54,7 +54,7 @@ _POINTS_HERE = deferred(
     re.IGNORECASE,
 )
 _POLITE_ORDER = deferred(r"\b(?:can|could|would) (?:you|we)\b", re.IGNORECASE)
-# The chores of any project, and the parts of any link.
+# The chores of any project, and the parts of any path or link.
 _ROUTINE = stems(
     """branch conflict create description git github latest main merge open pr pull push rebase review
     com github.com http https md src www"""
@@ -68,8 +68,9 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
         return
     # The proxy and some clients archive the prompt first, and nothing would match it as well as it does itself.
     search = find_turns(quoter.space.index, prompt, lambda _, turn: turn.thread != own or bool(turn.outcome))
+    points_back = bool(_POINTS_BACK.search(prompt))
     # A first prompt has nothing before it to narrow it down.
-    is_open = not quoter.last_said or bool(_POINTS_BACK.search(prompt))
+    is_open = points_back or not quoter.last_said
     if not is_open and _POINTS_HERE.search(prompt[:_CONTEXT_CHARS]):
         return
     if not (near := _best_matches(quoter, search, is_open)):
@@ -79,10 +80,12 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
     subject = _subject_of(prompt, search.weights)
 
     def bears_on_it(found: Found, quoted: Collection[str]) -> bool:
+        strength = _strength(subject, search.weights, {*quoted, *_named_by_request(quoter, found)})
         if is_a_question:
-            return True
-        fit = _fit(subject, search.weights, found, {*quoted, *_named_by_request(quoter, found)})
-        return fit * _freshness(quoter, search, found) >= _LEAST_BEARING
+            # What answers a question about the past may have none of its words.
+            return strength > 0 or points_back or quoter.may_want_the_past
+        fit = (0.3 + strength) * math.exp(1.2 * search.weights.share(found.matched))
+        return strength > _LEAST_SUBJECT and fit * _freshness(quoter, search, found) >= _LEAST_BEARING
 
     def would_mislead(found: Found) -> bool:
         return _is_of_another_error(quoter, found) or (not is_a_question and _was_acted_on(quoter, search, found))
@@ -152,7 +155,9 @@ def _subject_of(prompt: str, weights: Weights) -> set[frozenset[str]]:
     """For each of the prompt's words, those of its terms that name a subject."""
     candidates = (term for term in weights.idf.keys() - EVERYDAY - _ROUTINE if term[1:] and not term.isdigit())
     naming = {term for term in candidates if not term.isalpha() or _comes_in_bursts(weights.postings[term])}
-    return {frozenset(naming.intersection(terms(word))) for word in set(words(prompt))}
+    # A link names one page, so only its whole counts. Its site and its owner are those of many others.
+    spoken = (terms(word)[:1] if f"://{word}" in prompt else terms(word) for word in set(words(prompt)))
+    return {frozenset(naming.intersection(its_terms)) for its_terms in spoken}
 
 
 def _comes_in_bursts(passages: set[int]) -> bool:
@@ -167,12 +172,10 @@ def _named_by_request(quoter: Quoter, found: Found) -> list[str]:
     return terms(line) if len(line) <= _TYPED_CHARS and "\n" not in line else []
 
 
-def _fit(subject: set[frozenset[str]], weights: Weights, found: Found, quoted: Collection[str]) -> float:
-    """It grows with the strength of the subject in what is quoted, and with the turn's share of the whole prompt."""
-    # A link or a path has many terms, so each word counts once, by the rarest of them.
+def _strength(subject: set[frozenset[str]], weights: Weights, quoted: Collection[str]) -> float:
+    """How much of the subject is in what is quoted. A path has many terms, so each word counts once, by its rarest."""
     rarest = {max(sorted(word.intersection(quoted)), key=weights.idf.__getitem__, default="") for word in subject}
-    strength = weights.of(rarest) / weights.rarest
-    return strength and (0.3 + strength) * math.exp(1.2 * weights.share(found.matched))
+    return weights.of(rarest) / weights.rarest
 
 
 def _freshness(quoter: Quoter, search: Search, found: Found) -> float:
