@@ -9,6 +9,7 @@ import pytest
 from doxa import DoxaError, tokens
 from doxa.context.recall import PAGE_TOKENS, hits_for
 from doxa.memory.forget import Target, forget
+from doxa.store import blocks
 from doxa.tools import table
 from doxa.tools.actions import Actions
 from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
@@ -150,6 +151,38 @@ def test_filter_finds_old_matches_behind_any_number_of_newer_ones(tmp_path, loca
         assert "to the mirror" in project.recall(f"push {narrowed}")
         assert "old parser" in project.recall(f"ERROR by:tool {narrowed}")
         assert ["mirror" in hit.text for hit in hits_for(project.space, f"push {narrowed}", 3)] == [True]
+
+
+def test_author_that_a_transcript_has_corrected_is_found(tmp_path, location):
+    project = Project(tmp_path, location)
+    block = project.space.archive.record("The wombat is asleep.", "tool")
+    project.space.catch_up()
+    with project.space.db.write(project.space.name) as tx:
+        blocks.correct_authors(tx, project.space.name, {block: "user"})
+
+    assert [hit.id for hit in hits_for(project.space, "wombat by:user", 5)] == [block]
+
+
+def test_doxas_own_answers_crowd_out_nothing_however_many(project, monkeypatch):
+    monkeypatch.setattr("doxa.search.lexical._POSTINGS", 5)
+    project.conversation("2026-03-05").turn("Look.", "Seen.", run("file wombat.csv", "wombat.csv: UTF-8 text"))
+    echoes = [run(f"doxa recall wombat --limit {number}", f"Echo {number}: wombat") for number in range(9)]
+    project.conversation("2026-04-05").turn("Recall it.", "Done.", *echoes)
+
+    assert "UTF-8 text" in (found := project.recall("wombat")) and "Echo" not in found
+    assert {hit.source for hit in hits_for(project.space, "wombat", 10)} == {
+        f"{kind} of Bash: file wombat.csv" for kind in ("call", "output")
+    }
+
+
+def test_command_is_found_behind_many_that_start_like_it_or_end_in_a_path(tmp_path, location):
+    project = Project(tmp_path, location)
+    longer = [run(f"go test 100%_{number}", f"part {number}") for number in range(70)]
+    project.conversation("2026-03-05").turn("Test.", "Done.", run("cd shop && go test 100% | tail", "all"), *longer)
+    project.conversation("2026-03-06").turn("Look.", "Done.", edit("/shop/a.go"), run("wc /shop/a.go", "7 lines"))
+
+    assert "\nall\n" in project.recall("go test 100%") and "part 69" in project.recall("go test")
+    assert "7 lines" in project.recall("wc /shop/a.go")
 
 
 def read_on(project, query, **options):

@@ -11,6 +11,12 @@ from pathlib import Path
 import pytest
 
 from doxa import Memory
+from doxa.context.recall import hits_for
+from doxa.errors import StoreError
+from doxa.settings import Settings
+from doxa.space import opened
+from doxa.store import formats, index
+from doxa.store.formats import FIRST_WITH_AUTHORS
 
 FORMATS = Path(__file__).parent / "formats"
 # Opens and searches a store, and kills itself at the first statement that starts with the given words.
@@ -26,7 +32,8 @@ def connect(*arguments, connect=sqlite3.connect, **options):
 sqlite3.connect = connect
 Memory(sys.argv[1], embeddings="off").recall("wombat")
 """
-IN_THE_MIGRATION = ["DROP TABLE sittings", "UPDATE blocks SET author", "INSERT INTO format"]
+BEFORE_AUTHORS = ["DROP TABLE sittings", "UPDATE blocks SET author"]
+IN_THE_MIGRATION = ["CREATE INDEX excerpts_by_time", "CREATE INDEX runs_by_leaf", "INSERT INTO format"]
 AFTER_IT = ["VACUUM", "wal_checkpoint", "UPDATE index_marks"]
 
 
@@ -40,12 +47,12 @@ def dump(folder):
     return {table: rows(folder, f"SELECT * FROM {table[0]}") for table in tables}
 
 
-@pytest.mark.parametrize("version", [3, 7])
+@pytest.mark.parametrize("version", [3, 7, 10])
 def test_migration_that_is_killed_at_each_stage_loses_nothing(tmp_path, version):
     store = shutil.copytree(FORMATS / f"format-{version}", tmp_path / "store")
     contents, whole = rows(store, "SELECT * FROM contents"), dump(store)
 
-    for statement in IN_THE_MIGRATION:
+    for statement in BEFORE_AUTHORS * (version < FIRST_WITH_AUTHORS) + IN_THE_MIGRATION:
         assert subprocess.run([sys.executable, "-c", KILLED, store, statement]).returncode == -signal.SIGKILL
         assert dump(store) == whole
 
@@ -57,3 +64,26 @@ def test_migration_that_is_killed_at_each_stage_loses_nothing(tmp_path, version)
             assert [belief.object for belief in memory.history("db", "host")] == ["alpha", "beta"]
         assert rows(copy, "SELECT * FROM contents") == contents
         assert rows(copy, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_index_of_format_10_outlives_a_failed_migration_and_is_then_built_anew(tmp_path, location, monkeypatch):
+    settings, migrations = Settings(data=str(location), embeddings="off"), formats.migrations
+    (broken := tmp_path / "broken.sql").write_text("DROP TABLE absent;")
+
+    def use(scripts):
+        monkeypatch.setattr(formats, "migrations", scripts)
+        return opened(settings)
+
+    def released(dialect):
+        return [script for script in migrations(dialect) if script[0] <= 10]
+
+    with monkeypatch.context() as old, use(released) as space:
+        old.setattr(index, "INPUT", "@other")
+        block = space.archive.record("The wombat is asleep.")
+        space.catch_up()
+    with pytest.raises(StoreError), use(lambda dialect: [*migrations(dialect), (11, broken)]):
+        pass
+    with use(released) as space:
+        assert space.read(index.holding, ["wombat"], 5) == [1]
+    with use(migrations) as space:
+        assert [hit.id for hit in hits_for(space, "wombat by:user", 5)] == [block]

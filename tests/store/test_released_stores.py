@@ -40,7 +40,7 @@ class Upgraded:
             return list(remaining_blocks(tx, name))
 
 
-@pytest.fixture(params=[(3, "file"), (7, "file"), (7, "export"), (8, "file"), (9, "file")], ids=str)
+@pytest.fixture(params=[(3, "file"), (7, "file"), (7, "export"), (8, "file"), (9, "file"), (10, "file")], ids=str)
 def store(request, tmp_path, monkeypatch):
     """The store itself, or its exports in PostgreSQL."""
     monkeypatch.setenv("DOXA_EMBEDDINGS", "off")
@@ -68,6 +68,12 @@ def test_blocks_keep_their_ids_and_texts(store):
         with closing(sqlite3.connect(address, uri=True)) as old:
             stored = {block: unpack(data).decode() for block, data in old.execute(sql, [space])}
         assert {block.id: block.text for block in store.blocks(space)} == stored != {}
+
+
+def test_users_words_are_found_by_their_author(store):
+    found = json.loads(store.run("recall", "wombat by:user", "--json", space="default"))
+
+    assert [hit["text"] for hit in found] == ["The wombat is called Vráťa."]
 
 
 def test_pins_stand_and_the_clients_words_are_not_the_users(store):

@@ -20,7 +20,7 @@ from doxa.records import BLOCK_ID, Hit, Thread
 from doxa.search import dates, queries
 from doxa.search.hits import openings
 from doxa.search.queries import Query
-from doxa.search.recall import MOST_HITS, check, named, no_such_block, own_words, path_in, versions_of
+from doxa.search.recall import MOST_HITS, asked_for, check, no_such_block, own_words, path_in, versions_of
 from doxa.search.recall import recall as find_blocks
 from doxa.space import Space
 from doxa.store import blocks
@@ -76,7 +76,11 @@ def _answer(
         return pages.own_words(quoter, said, query, min(room, _LIST_TOKENS) if query.words else room, limit)
     if not query.words:
         return pages.outline(quoter, query, room) if query.thread else pages.conversations(quoter, query, room, limit)
-    if by_name := _by_path(quoter, query, room, limit or _CHANGES) or _by_command(quoter, query, room):
+    # "./run.sh" is a file before it is a command, but "cat run.sh" is a command.
+    command = _by_command(quoter, query, room)
+    if command and " " in query.name:
+        return command
+    if by_name := _by_path(quoter, query, room, limit or _CHANGES) or command:
         return by_name
     found = matches(quoter, query, room, besides, limit or HITS)
     found = structs.replace(found, after=_ONE_PAGE) if start else found
@@ -119,7 +123,7 @@ def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
 
 def _by_command(quoter: Quoter, query: Query, room: int) -> Recalled | None:
     """A command's latest output, or the block that words such as "first version of a.py" ask for."""
-    if not (found := quoter.space.read(named, query.name, _VERSIONS, query)):
+    if not (found := quoter.space.read(asked_for, query.name, _VERSIONS, query)):
         return None
     latest, *others = sorted(found, key=lambda block: (block.at, block.seq), reverse=True)
     listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[: min(room // 100, 6)])

@@ -49,7 +49,7 @@ def describe(block: Block) -> str:
 
 def is_doxas_own(block: Block) -> bool:
     """A call of doxa or its answer, by a tool or in a shell. It only repeats other blocks."""
-    return block.action == "memory" or block.subject.startswith("doxa ")
+    return block.action == "memory" or (block.action == "run" and block.subject.startswith("doxa "))
 
 
 def speaker_of(block: Block) -> str:

@@ -14,7 +14,7 @@ from doxa.errors import DoxaError
 from doxa.records import Block
 from doxa.search import bags, embeddings, terms
 from doxa.search.dates import date_terms
-from doxa.search.hits import excerpt
+from doxa.search.hits import excerpt, is_doxas_own
 from doxa.search.scores import Match, Ranking, rank
 from doxa.settings import Settings
 from doxa.store import Database, Transaction, blocks, spaces, vectors
@@ -229,14 +229,17 @@ def _holds(text: str, phrase: str) -> bool:
 
 
 def _passages(block: Block) -> list[stored.NewPassage]:
-    text = "" if block.forgotten else block.readable
+    text = "" if block.forgotten or is_doxas_own(block) else block.readable
     if not text.strip():
         return []
     (named, codes), half = _analysed(terms.heading(block)), _MOST_INDEXED_CHARS // 2
     shared = [*named.split(), *date_terms(block.at)]
     spans = [(start, stop) for start, stop in terms.passages(text) if start < half or stop > len(text) - half]
     make = _said_passage if terms.is_said(block) else functools.partial(_printed_passage, codes)
-    return [make(block.seq, start, stop, text[start:stop], shared) for start, stop in spans]
+    made = [make(block.seq, start, stop, text[start:stop], shared) for start, stop in spans]
+    if block.speaker == "assistant" or (block.kind, block.author) == ("output", "tool"):
+        return made
+    return [stored.NewPassage(new.passage, f"{stored.INPUT} {new.terms}") for new in made]
 
 
 def _said_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:

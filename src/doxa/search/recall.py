@@ -9,7 +9,7 @@ from doxa.clients.messages import typed
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Block, Hit
 from doxa.search import queries
-from doxa.search.hits import PASSAGE_CHARS, is_doxas_own, occurrences, openings, to_hits
+from doxa.search.hits import PASSAGE_CHARS, occurrences, openings, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
 from doxa.store.index import EVERYWHERE, Scope
@@ -43,7 +43,7 @@ def recall(
             return openings(tx, index.space, by_name)
     index.prepare()
     found = own_words(index, query, limit, scope) if queries.is_about_the_user(query) else {}
-    found = found or _search(index, query, limit, limit, scope)
+    found = found or index.search(query, limit, scope=scope)
     if BLOCK_ID.fullmatch(query) and not scope.is_narrowed:
         # "#882310" may be an order's number, but words that are merely like it are no answer.
         found = {one: passage for one, passage in found.items() if query[1:] in one.text and one.kind != "handoff"}
@@ -51,15 +51,6 @@ def recall(
             raise no_such_block(index, query)
     with index.db.read() as tx:
         return to_hits(tx, index.space, found)
-
-
-def _search(index: Index, query: str, limit: int, depth: int, scope: Scope) -> dict[Block, str]:
-    """Without doxa's own calls and answers. Where those crowd out the others, it looks deeper."""
-    found = index.search(query, depth, scope=scope)
-    kept = [one for one in found if not is_doxas_own(one)]
-    if len(kept) < limit and len(found) == depth:
-        return _search(index, query, limit, 4 * depth, scope)
-    return {block: found[block] for block in kept[:limit]}
 
 
 def check(query: str, limit: int) -> None:
@@ -102,13 +93,7 @@ def no_such_block(index: Index, name: str) -> DoxaError:
 
 def named(tx: Transaction, space: str, query: str, limit: int, scope: Scope) -> list[Block]:
     """The outputs of the command, or the versions of the file, that a query is."""
-    if len(query) > _MAX_SUBJECT_CHARS:
-        return []
-    if outputs := subjects.of_command(tx, space, query, limit, scope):
-        return outputs
-    if (asked := _ABOUT.fullmatch(query)) and (found := _about(tx, space, asked, limit, scope)):
-        return found
-    return versions_of(tx, space, path_in(query), limit, scope)
+    return asked_for(tx, space, query, limit, scope) or versions_of(tx, space, path_in(query), limit, scope)
 
 
 def path_in(query: str) -> str:
@@ -123,8 +108,12 @@ def versions_of(tx: Transaction, space: str, path: str, limit: int, scope: Scope
     return versions if is_a_path else []
 
 
-def _about(tx: Transaction, space: str, asked: re.Match[str], limit: int, scope: Scope) -> list[Block]:
-    """For "first version of a.py", "edits to a.py" or "output of make"."""
+def asked_for(tx: Transaction, space: str, query: str, limit: int, scope: Scope) -> list[Block]:
+    """For a command, "first version of a.py", "edits to a.py" or "output of make"."""
+    if len(query) > _MAX_SUBJECT_CHARS:
+        return []
+    if (outputs := subjects.of_command(tx, space, query, limit, scope)) or not (asked := _ABOUT.fullmatch(query)):
+        return outputs
     what, subject = asked["what"].lower(), path_in(asked["subject"])
     if what == "output":
         return subjects.of_command(tx, space, asked["subject"].strip("\"'`"), limit, scope)

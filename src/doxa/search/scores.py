@@ -32,7 +32,7 @@ _NEAR_SECONDS = 3600
 _SAME_DAY = 0.5
 # Without a word in common, less likeness than this is chance.
 _RELATED = 0.3
-# A ledger or a recalled text repeats what other blocks said first.
+# A ledger repeats what other blocks said first.
 _SECOND_HAND = 0.3
 _OF_THE_USER = deferred(r"\b(?:i|me|my|mine|myself|we|our|the user)\b|\b(?:recommend|suggest|advi[cs]e|tips|ideas)")
 _OF_THE_ASSISTANT = deferred(
@@ -68,7 +68,7 @@ class Match(Struct, frozen=True):
 
     @property
     def second_hand(self) -> bool:
-        return self.place.kind == "handoff" or self.place.action == "memory"
+        return self.place.kind == "handoff"
 
 
 class Ranking(Struct, frozen=True):

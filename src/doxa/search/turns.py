@@ -15,7 +15,7 @@ from doxa.search.terms import SPEAKERS, query_terms
 from doxa.store import index as stored
 from doxa.store import threads
 
-_CANDIDATES, _LIKEST, _POSTINGS = 100, 320, 500
+_CANDIDATES, _LIKEST = 100, 320
 # A turn's score is that of its best passage, and for this share the weight of the terms in its best few.
 _OF_ALL_TERMS, _BEST_PASSAGES = 0.3, 6
 # What a subagent or a script said counts for less than what the user was told.
@@ -71,7 +71,9 @@ def find_turns(
     asked, space = query_terms(query := bounded(query)), index.space
     with index.db.read() as tx:
         dates = period.terms() if period else []
-        numbers, weights = lexical.candidates(tx, space, asked, dates, depth, scope, only_said=True)
+        # A tool says next to nothing, so a search for that would pass over all that was said.
+        among = stored.EVERYWHERE if scope.author == "tool" else scope
+        numbers, weights = lexical.candidates(tx, space, asked, dates, depth, among, only_said=True)
         likeness = index.compare(tx, query) if by_meaning else None
         passages = stored.passages(tx, space, {*numbers, *(likeness.best(_LIKEST) if likeness else ())})
         places = stored.places(tx, space, {passage.seq for passage in passages.values()}, scope)
@@ -106,10 +108,8 @@ def find_turns(
 def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:
     """For each name, the newest passages of what was said that have it and one of the verbs. All are terms."""
     with index.db.read() as tx:
-        asked = [*names, *verbs] if names else []
-        holding = {term: stored.holding(tx, index.space, [stored.SAID + term], _POSTINGS) for term in asked}
-        with_a_verb = {number for verb in verbs for number in holding.get(verb, ())}
-        numbers = [number for name in names for number in sorted(with_a_verb.intersection(holding[name]))[-limit:]]
+        a_verb = " ".join(stored.SAID + verb for verb in verbs)
+        numbers = [n for name in names for n in stored.holding(tx, index.space, [stored.SAID + name, a_verb], limit)]
         passages = stored.passages(tx, index.space, numbers).values()
         turns = stored.turns_of(tx, index.space, {one.seq for one in passages})
     return [Stretch(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]

@@ -18,6 +18,8 @@ Runs = Sequence[range]
 _GAP, _FIRST_RUN = 0.05, 30_000
 # A passage that was said, and not printed by a tool, has each term once more with this before it. It ends in this too.
 SAID = "@@"
+# A term of each passage that the user or another agent may have written, also once a transcript corrects its author.
+INPUT = "@input"
 _ITS_BRANCH = (
     "SELECT branch FROM turns WHERE space = b.space AND thread = b.thread AND seq <= b.seq ORDER BY seq DESC LIMIT 1"
 )
@@ -187,21 +189,22 @@ def numbers_of(tx: Transaction, space: str, scope: Scope) -> Runs:
 def holding(
     tx: Transaction, space: str, terms: Sequence[str], limit: int, scope: Scope = EVERYWHERE, runs: Runs = (ALL,)
 ) -> list[int]:
-    """The newest passages that hold all these terms. A term has no quote or backslash in it."""
+    """The newest passages that hold all these terms, or of "a b" either. A term has no quote or backslash in it."""
     (condition, values), found = scope.condition(), list[int]()
+    choices = [term.split() for term in terms] + [[INPUT]] * (scope.author in ("user", "agent"))
     in_it = f" AND EXISTS (SELECT 1 FROM blocks b WHERE b.space = p.space AND b.seq = p.seq AND {condition})"
     for run in runs:
         if tx.dialect == "sqlite":
             base = progress(tx, space).space_number << _SPACE_BITS
             sql = f"SELECT rowid - {base} FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
             only = f" AND EXISTS (SELECT 1 FROM passages p WHERE space = ? AND number = postings.rowid - {base}{in_it})"
-            asked, order = " ".join(f'"{term}"' for term in terms), "rowid"
+            asked, order = " AND ".join('("' + '" OR "'.join(either) + '")' for either in choices), "rowid"
             given = [asked, base + run.start, base + run.stop, *[space] * bool(values)]
         else:
             sql = "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
             # Without a filter, a range of numbers would only lead the planner away from the word index.
             only = f" AND number >= {run.start} AND number < {run.stop}{in_it}"
-            given, order = [space, " & ".join(f"'{term}'" for term in terms)], "number"
+            given, order = [space, " & ".join("('" + "' | '".join(either) + "')" for either in choices)], "number"
         sql += f"{only * bool(values)} ORDER BY {order} DESC LIMIT ?"
         found += [number for (number,) in tx.all(sql, [*given, *values, limit - len(found)])]
         if len(found) == limit:

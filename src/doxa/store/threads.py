@@ -99,8 +99,9 @@ def is_owed(tx: Transaction, space: str, thread: str) -> bool:
 
 
 def to_draw(tx: Transaction, space: str) -> tuple[str, int, int] | None:
-    """A thread whose turns are not all drawn, the last block that is drawn, and its last of all."""
-    sql = "SELECT thread, drawn, last FROM threads WHERE space = ? AND drawn < last ORDER BY at DESC LIMIT 1"
+    """A thread whose turns are not all drawn, the last block that is drawn, and its last of all. The newest first."""
+    # In this form the order does not lead to the index by time, which would pass over all threads.
+    sql = "SELECT thread, drawn, last FROM threads WHERE space = ? AND drawn < last ORDER BY -at LIMIT 1"
     return tx.one(sql, [space])
 
 

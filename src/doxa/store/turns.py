@@ -93,7 +93,8 @@ def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit:
 
 def changes(tx: Transaction, space: str, path: str, limit: int, scope: Scope) -> list[Excerpt]:
     """Those to any file of this one's name, or to any path that may have this `folder/` in it. Newest first."""
-    about, name = ("about LIKE ?", f"%{path}%") if path.endswith("/") else ("anchor = ?", leaf("read", path))
+    in_a_folder = "about <> '' AND about LIKE ?", f"%{path}%"
+    about, name = in_a_folder if path.endswith("/") else ("anchor = ?", leaf("read", path))
     condition, values = structs.replace(scope, author="").condition()
     sql = f"{_EXCERPTS} AND kind = 'change' AND {about} AND {condition} {_NEWEST}"
     return [Excerpt(*row) for row in tx.all(sql, [space, label(name), *values, limit])]

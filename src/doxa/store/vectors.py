@@ -38,7 +38,7 @@ def advance(tx: Transaction, space: str, model: str, number: int) -> None:
 
 
 def missing(tx: Transaction, space: str, model: str, after: int = 0) -> list[Unembedded]:
-    """Of at most `WINDOW` later passages that are to have a vector, those that lack it. doxa's own blocks get none."""
+    """Of at most `WINDOW` later passages that are to have a vector, those that lack it. Ledgers get none."""
     after, chars = max(after, progress(tx, space, model)), (_TEXT_CHARS, _OTHER_CHARS)
     reach = "CASE WHEN b.kind = 'text' THEN ? ELSE ? END"
     rows = tx.all(
@@ -46,7 +46,7 @@ def missing(tx: Transaction, space: str, model: str, after: int = 0) -> list[Une
         " SELECT p.number, p.seq, p.start, p.stop, CASE WHEN b.kind <> 'text' THEN 2 WHEN b.author = 'user' THEN 0"
         " WHEN b.author IN ('model', 'agent') THEN 1 ELSE 2 END AS place"
         " FROM passages p CROSS JOIN blocks b WHERE b.space = p.space AND b.seq = p.seq"
-        " AND p.space = ? AND p.number > ? AND b.kind <> 'handoff' AND b.action <> 'memory'"
+        " AND p.space = ? AND p.number > ? AND b.kind <> 'handoff'"
         f" AND (p.start < {reach} OR b.size - p.stop < {reach}) ORDER BY place, p.number DESC LIMIT ?"
         ") AS wanted WHERE (place < 2 OR number > (SELECT number - ? FROM index_marks WHERE space = ?)) AND NOT EXISTS"
         " (SELECT 1 FROM vectors v WHERE v.space = ? AND v.number = wanted.number AND v.model = ?)",
