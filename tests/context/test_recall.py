@@ -482,6 +482,8 @@ def test_no_answer_passes_its_budget(shop, budget):
         ("mailer since:03/04/2026", "2026-04-03"),
         ("mailer since:3/4", "March 4 or April 3"),
         ("what did we do on 3/4?", "March 4 or April 3"),
+        ("mailer since:2/30", "no day '2/30'"),
+        ("mailer since:3mİn", "not an ISO time"),
         ("mailer since:3m", "3min or 3mo"),
         ("mailer until:someday", "2026-03-31"),
         ("mailer since:2026-06-170", "not an ISO time"),

@@ -23,7 +23,7 @@ _EMBEDDING_SECONDS = 30
 
 @click.command("recall", context_settings=_SETTINGS)
 @click.argument("query", nargs=-1)
-@click.option("--since", metavar="DAY", help="Only from this day or month on.")
+@click.option("--since", metavar="DAY", help="Only from this day or month on, or for so long: 7d.")
 @click.option("--until", metavar="DAY", help="Only up to this day or month.")
 @click.option("--branch", help="Only what was said on this git branch.")
 @click.option("--by", metavar="AUTHOR", help="Only the words of the user, the model, an agent or a tool.")

@@ -89,7 +89,8 @@ def _answer(
     is_shown = any(as_a_run(first.removeprefix("#")).search(entry.text) for entry in found.entries)
     if BLOCK_ID.fullmatch(query.words) and not is_shown:
         raise no_such_block(space.index, query.words)
-    if not is_shown and not first.isdecimal() and dates.is_a_time(query.words):
+    is_known = bool(found.entries) if first.isalpha() else is_shown or first.isdecimal()
+    if not is_known and dates.is_a_time(query.words):
         # "June" may be somebody's name, and "17.6.2026" a version, but nobody has said it.
         try:
             dates.span(f"in {query.words}", time.time())
@@ -108,15 +109,10 @@ def hits_for(space: Space, text: str, limit: int) -> list[Hit]:
     check(text, limit)
     space.catch_up()
     query = space.read(queries.read, text)
-    if query.block:
-        words = f"{query.block.id} {query.words}"
-    elif query.words or query.thread:
-        words = query.words
-    else:
+    if not (query.block or query.words or query.thread):
         # A time or a branch in plain words would list conversations, and here is text.
         query = space.read(queries.with_filters, text)
-        words = query.words
-    if words:
+    if words := f"{query.block.id} {query.words}" if query.block else query.words:
         return find_blocks(space.index, words, limit, query.thread, query)
     return space.read(openings, space.read(blocks.last_texts, min(limit, MOST_HITS), query))
 

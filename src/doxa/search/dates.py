@@ -15,13 +15,14 @@ _MONTH_NUMBER, _DAY_NUMBER = "(?P<month>0?[1-9]|1[0-2])", r"(?P<day>0?[1-9]|[12]
 _DAY = rf"{_DAY_NUMBER}(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
 _QUARTER = r"Q(?P<quarter>[1-4])\b"
+_NO_VERSION = r"(?!\A[\d.?]+\Z)"
 # Digits and dots alone may be a version. With no word before it, "6/17" may be a fraction, and "Q2" a name.
 _SPELLINGS = [
-    deferred(rf"(?!\A[\d.?]+\Z){pattern}", re.I)
+    deferred(pattern, re.I)
     for pattern in (
-        rf"\b{_YEAR}(?:[-/]|\.(?=\d\d\.\d\d)){_MONTH_NUMBER}[-/.]{_DAY_NUMBER}\b",
+        rf"\b{_NO_VERSION}{_YEAR}(?:[-/]|\.(?=\d\d\.\d\d)){_MONTH_NUMBER}[-/.]{_DAY_NUMBER}\b",
         rf"\b{_YEAR}-(?P<month>0[1-9]|1[0-2])\b",
-        rf"\b{_DAY_NUMBER}[-/.]{_MONTH_NUMBER}[-/.]{_YEAR}",
+        rf"\b{_NO_VERSION}{_DAY_NUMBER}[-/.]{_MONTH_NUMBER}[-/.]{_YEAR}",
         rf"\b{_MONTH_NUMBER}[-/]{_DAY_NUMBER}[-/]{_YEAR}",
         rf"\b{_DAY}\.?[ -](?:of )?{_MONTH}(?:[,-]? ?{_YEAR})?",
         rf"\b{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?",
@@ -30,8 +31,8 @@ _SPELLINGS = [
         rf"\b{_QUARTER}(?:[ /-]| of ){_YEAR}",
         rf"\b{_YEAR}[ /-]{_QUARTER}",
         rf"\b(?:in|during|since) {_QUARTER}",
-        rf"\b(?:on|in|since) {_MONTH_NUMBER}/{_DAY_NUMBER}(?![\w/-]|\.\w)",
-        rf"\b(?:on|in|since) {_DAY_NUMBER}/{_MONTH_NUMBER}(?![\w/-]|\.\w)",
+        rf"\b(?:on|in|since) (?P<text>{_MONTH_NUMBER}/{_DAY_NUMBER})(?![\w/-]|\.\w)",
+        rf"\b(?:on|in|since) (?P<text>{_DAY_NUMBER}/{_MONTH_NUMBER})(?![\w/-]|\.\w)",
         rf"\b(?:in|of|during) {_YEAR}(?![-/.]\d)",
     )
 ]
@@ -51,7 +52,7 @@ _CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|quart
 _ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b", re.I)
 # "December 10 to 18" names its month once.
 _TO_A_DAY = deferred(rf"\b({_MONTH} \d\d?)(?: (to|and|until) | ?[-–] ?)(\d\d?)(?=\W*\Z)", re.I)
-_SHORT_AGO = deferred(r"-?(\d{1,4}) ?(m|min|h|d|w|mo|y)(?:(?:ute|our|ay|eek|nth|ear)s?)?", re.I)
+_SHORT_AGO = deferred(r"-?(\d{1,4}) ?(m|min|h|d|w|mo|y)(?:(?:ute|our|ay|eek|nth|ear)s?)?")
 _SECONDS = {"min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 30 * 86_400, "y": 365 * 86_400}
 _YEAR_SECONDS = 366 * 86_400
 # People tell of an event in the days after it.
@@ -119,11 +120,11 @@ def span(query: str, now: float) -> tuple[float, float]:
 
 def ago(length: str, now: float) -> float | None:
     """The moment that "7d" or "12 hours" goes back to."""
-    if not (found := _SHORT_AGO.fullmatch(length)):
+    if not (found := _SHORT_AGO.fullmatch(length.lower())):
         return None
-    if (unit := found[2].lower()) == "m":
+    if found[2] == "m":
         raise DoxaError(f"{length} could be minutes or months. Write {found[1]}min or {found[1]}mo.")
-    return now - int(found[1]) * _SECONDS[unit]
+    return now - int(found[1]) * _SECONDS[found[2]]
 
 
 def is_a_time(words: str) -> bool:
@@ -161,10 +162,6 @@ def _first_of(unit: str, day: date) -> date:
     return day.replace(month=day.month - (day.month - 1) % months, day=1)
 
 
-def _end_of_month(first: date) -> date:
-    return (first + timedelta(31)).replace(day=1) - timedelta(1)
-
-
 def _start_of(day: date) -> float:
     """In the user's time zone."""
     return datetime(day.year, day.month, day.day).timestamp()
@@ -199,18 +196,15 @@ def _length(span: re.Match[str]) -> tuple[int, int]:
 
 def _named(spelled: re.Match[str], today: date) -> Period:
     parts = spelled.groupdict()
-    if "quarter" in parts:
-        month = 3 * int(parts["quarter"]) - 2
-        first = date(int(parts.get("year") or today.year - (month > today.month)), month, 1)
-        return Period(first, _end_of_month(first.replace(month=month + 2)))
-    if "month" not in parts:
-        return Period(date(int(parts["year"]), 1, 1), date(int(parts["year"]), 12, 31))
-    month = int(parts["month"]) if parts["month"].isdecimal() else _MONTHS.index(parts["month"][:3].lower()) + 1
+    if name := parts.get("month"):
+        month, months = int(name) if name.isdecimal() else _MONTHS.index(name[:3].lower()) + 1, 1
+    else:
+        month, months = (3 * int(parts["quarter"]) - 2, 3) if "quarter" in parts else (1, 12)
     day = int(parts.get("day") or 1)
     year = int(parts.get("year") or today.year - ((month, day) > (today.month, today.day)))
-    times.check_order(spelled[0].split()[-1])
+    times.check_order(text := parts.get("text", spelled[0]))
     first = date(year, month, 1)
-    last = _end_of_month(first)
+    last = (first + timedelta(31 * months)).replace(day=1) - timedelta(1)
     if day > last.day:
-        raise DoxaError(f"There is no day {spelled[0]!r}. The nearest: {last}.")
+        raise DoxaError(f"There is no day {text!r}. The nearest: {last}.")
     return Period(*[first.replace(day=day)] * 2) if parts.get("day") else Period(first, last)

@@ -3,7 +3,7 @@
 The functions here run those, and fit their results to the room that is left.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -87,28 +87,18 @@ def recall(
 
     `asked` has the blocks of the user's current message, which is no answer to itself.
     """
-    try:
-        query = _checked("recall", call)["query"].strip()
-        if manual := manuals.get(query.removeprefix("tool ").strip()):
-            text = fence("manual", tokens.cut(manual, room - _FENCE_TOKENS))
-        else:
-            text = find(space, query, room, asked).text(shown_as + '("{}")')
-    except StoreError:
-        raise
-    except DoxaError as error:
-        text = f"Error: {error}"
-    return tokens.cut(text, room)
+
+    def answer(query: str) -> str:
+        if manual := manuals.get(query.strip().removeprefix("tool ").strip()):
+            return fence("manual", tokens.cut(manual, room - _FENCE_TOKENS))
+        return find(space, query, room, asked).text(shown_as + '("{}")')
+
+    return tokens.cut(_run("recall", call, answer), room)
 
 
 def write(actions: Actions, name: str, call: str, room: int) -> str:
     """The result of a call that changes beliefs."""
-    try:
-        given, tool = _checked(name, call), FLAT_TOOLS[name]
-        text: str = getattr(actions, name)(*(given.get(field, "") for field in (*tool.required, *tool.optional)))
-    except StoreError:
-        raise
-    except DoxaError as error:
-        text = f"Error: {error}"
+    text = _run(name, call, getattr(actions, name))
     return tokens.cut(text.replace(HOW_TO_REAFFIRM, _HOW_TO_BRING_BACK), max(room, 160))
 
 
@@ -116,12 +106,18 @@ def is_refusal(result: str) -> bool:
     return result.startswith("Error: ") or _HOW_TO_BRING_BACK in result
 
 
-def _checked(name: str, call: str) -> dict[str, str]:
+def _run(name: str, call: str, action: Callable[..., str]) -> str:
+    """An error that the model can mend is the call's result."""
     tool, given = FLAT_TOOLS[name], arguments(call)
     if given is not None and len(given) == 1 and tool.required and not given.keys() & {*tool.optional}:
         # Small models misname a tool's only argument.
         given = dict(zip(tool.required, given.values(), strict=True))
     if given is None or not all(given.get(field, "").strip() for field in tool.required):
         form = ", ".join(f'"{field}": "…"' for field in tool.required or tool.optional)
-        raise DoxaError(f"{name} takes its arguments as {{{form}}}.")
-    return given
+        return f"Error: {name} takes its arguments as {{{form}}}."
+    try:
+        return action(*(given.get(field, "") for field in (*tool.required, *tool.optional)))
+    except StoreError:
+        raise
+    except DoxaError as error:
+        return f"Error: {error}"
