@@ -28,6 +28,7 @@ import psutil
 from doxa.clients.installation import HOOK_TOOL, RUN_DOXA
 from doxa.clients.messages import typed
 from doxa.store import blocks, open_database
+from doxa.store.index import Scope
 from doxa.store.sqlite import FILE_NAME
 from tests.rig.sessions import Session
 from tests.rig.stories import prose
@@ -114,7 +115,7 @@ def take_in_older_part(machine, history):
 
 def typed_prompts(machine):
     with closing(open_database(str(machine.store))) as db, db.read() as tx:
-        said = blocks.last_typed(tx, SPACE, 10**6)
+        said = blocks.last_texts(tx, SPACE, 10**6, Scope(author="user"))
     return {typed(block.text) for block in said} - {""}
 
 

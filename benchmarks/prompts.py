@@ -20,6 +20,7 @@ from benchmarks.hooks import SPACE, TIME, Machine
 from doxa.cli.responder import Responder
 from doxa.clients.messages import typed
 from doxa.store import blocks, open_database, threads
+from doxa.store.index import Scope
 from doxa.times import from_timestamp
 
 FOLDER = re.compile(r'"cwd":"([^"]+)"')
@@ -30,7 +31,7 @@ def typed_prompts(machine, history):
     machine.run("import", history)
     with closing(open_database(str(machine.store))) as db, db.read() as tx:
         known = {thread.id: thread for thread in threads.latest(tx, SPACE, only_own=True)}
-        said = [block for block in blocks.last_typed(tx, SPACE, 10**6) if block.thread in known]
+        said = [block for block in blocks.last_texts(tx, SPACE, 10**6, Scope(author="user")) if block.thread in known]
     once = {(block.at, typed(block.text)): known[block.thread] for block in said if typed(block.text)}
     return [(f"{from_timestamp(at):%Y-%m-%dT%H:%M:%S}", text, once[at, text]) for at, text in sorted(once)]
 
