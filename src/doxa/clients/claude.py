@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from doxa.clients.client import Client, Saved, by_author, message_of
+from doxa.clients.client import Client, Link, QueueStep, Saved, by_author, message_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import Folder, Hooks, Layout, McpEntry, Permission, Scope, command_hooks
 from doxa.clients.launch import BOUNDLESS, NO_KEY, Setup, Target, json_object, merged, patience_ms, take_option
@@ -124,6 +124,16 @@ class Claude(Client):
         message = by_author(message_of("messages", item), _author(record, item))
         is_aside = bool(record.get("isApiErrorMessage") or record.get("isCompactSummary"))
         yield Saved(structs.replace(message, branch=real_branch(record.get("gitBranch"))), is_aside, is_local=is_local)
+
+    def link(self, record: Json) -> Link:
+        """A compaction has a logical parent, which may never be saved."""
+        parent = record.get("parentUuid")
+        named = str(parent or record.get("logicalParentUuid") or "") if "parentUuid" in record else None
+        return Link(str(record.get("uuid") or ""), named, may_be_early=bool(parent))
+
+    def queue_step(self, record: Json) -> QueueStep | None:
+        steps: dict[str, QueueStep] = {"remove": "take", "dequeue": "send"}
+        return steps.get(str(record.get("operation")), "other") if record.get("type") == "queue-operation" else None
 
     def own_records(self, records: Records) -> Records:
         """Only a later record says who put a message into the queue."""

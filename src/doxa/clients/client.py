@@ -55,6 +55,8 @@ Habit = Literal[
 Habits = Mapping[Habit, str]
 # Tool names in lower case, without `_` and `-`.
 Tools = Mapping[Purpose, str]
+# The queue's first message is taken into the turn that is under way, or sent to begin the next.
+QueueStep = Literal["take", "send", "other"]
 
 
 class Saved(Struct, frozen=True):
@@ -67,6 +69,16 @@ class Saved(Struct, frozen=True):
     position: int = 0
     # A command that the client ran by itself, or its output, saved as a note beside the conversation.
     is_local: bool = False
+
+
+class Link(NamedTuple):
+    """A record's place in its transcript, which is a tree where the user can rewind."""
+
+    name: str = ""
+    # Empty for a root. With None, it follows the record before it.
+    parent: str | None = None
+    # Its parent may be written after it.
+    may_be_early: bool = False
 
 
 class Queries(NamedTuple):
@@ -116,6 +128,13 @@ class Client:
     def read(self, record: Json) -> Iterator[Saved]:
         """The messages of a record that it wrote. A record that it cannot read may raise any error of a wrong type."""
         return iter(())
+
+    def link(self, record: Json) -> Link:
+        return Link(str(record.get("id") or ""), str(record["parentId"] or "") if "parentId" in record else None)
+
+    def queue_step(self, record: Json) -> QueueStep | None:
+        """For a record of the queue in which messages wait while the model is at work."""
+        return None
 
     def describe(self, records: Records) -> Thread:
         """What these records say of their conversation."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from doxa.clients.client import Client, Saved
+from doxa.clients.client import Client, Link, Saved
 from doxa.clients.events import Records, text_of
 from doxa.clients.installation import Folder
 from doxa.records import Author, Json, Message, Part, Thread
@@ -15,9 +15,9 @@ class Copilot(Client):
     def wrote(self, record: Json) -> bool:
         return "data" in record and "." in str(record.get("type"))
 
-    def own_records(self, records: Records) -> Records:
-        """They follow one another. A record's parent may be one that was never saved."""
-        return [(position, {k: v for k, v in record.items() if k != "parentId"}) for position, record in records]
+    def link(self, record: Json) -> Link:
+        """Records follow one another. A record's parent may be one that was never saved."""
+        return Link()
 
     def read(self, record: Json) -> Iterator[Saved]:
         kind, data = record["type"], record["data"]

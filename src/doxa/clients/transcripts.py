@@ -2,14 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
 from doxa.clients import CLIENTS, GENERIC
-from doxa.clients.client import Client, Saved, time_of
+from doxa.clients.client import Client, Link, Saved, time_of
 from doxa.clients.events import Records, without_hook_text
 from doxa.clients.messages import FROM_A_HOOK, is_command, typed
 from doxa.errors import DoxaError
@@ -20,6 +20,7 @@ MAX_TEXT_CHARS = 8_000_000
 _RECORDS_TRIED = 20
 # A parent that has not come after so many further records is taken to be lost.
 _RECORDS_AWAITED = 40
+_Linked = list[tuple[int, Json, Link]]
 
 
 class Transcript(Struct, frozen=True):
@@ -33,12 +34,12 @@ class Transcript(Struct, frozen=True):
 
 def read(records: Records, base: Records = (), may_grow: bool = False) -> Transcript:
     """`base` has the records of the transcripts that this one goes on from."""
-    client, tree = client_of(records), _Tree()
+    tree = _Tree(client := client_of(records))
     known = [(position, record) for position, record in records if isinstance(record, dict)]
     unknown = [(position, type(record).__name__) for position, record in records if not isinstance(record, dict)]
-    own = client.own_records(known)
-    for position, record in _in_order([*base, *(_before_an_early_one(own) if may_grow else own)]):
-        if not tree.read(record, position):
+    own = _linked(client, client.own_records(known))
+    for position, record, link in _in_order(_linked(client, base) + (_before_an_early_one(own) if may_grow else own)):
+        if not tree.read(record, position, link):
             unknown.append((position, str(record.get("type") or record.get("role") or "no type")[:40]))
     return Transcript(client.describe(known), tree.branches(), unknown)
 
@@ -111,43 +112,48 @@ def _bounded(part: Part) -> Part:
     return structs.replace(part, text=part.text[: MAX_TEXT_CHARS // 2] + mark + part.text[-MAX_TEXT_CHARS // 2 :])
 
 
-def _in_order(records: Records) -> Iterator[tuple[int, Any]]:
-    """Claude Code may write a record before its parent. Here it waits for it."""
-    to_come = {_name(record) for _, record in records} - {""}
-    waiting: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
-    for place, record in records:
-        if _parent(record) in to_come:
-            waiting[_parent(record)].append((place, record))
+def _linked(client: Client, records: Records) -> _Linked:
+    return [(position, record, client.link(record)) for position, record in records if isinstance(record, dict)]
+
+
+def _in_order(records: _Linked) -> Iterator[tuple[int, Json, Link]]:
+    """A record that was written before its parent waits for it."""
+    to_come = {link.name for *_, link in records} - {""}
+    waiting: defaultdict[str, _Linked] = defaultdict(list)
+    for position, record, link in records:
+        if link.parent in to_come:
+            waiting[link.parent].append((position, record, link))
             continue
-        ready = [(place, record)]
-        for _, released in ready:
-            to_come.discard(_name(released))
-            ready += waiting.pop(_name(released), ())
+        ready = [(position, record, link)]
+        for *_, released in ready:
+            to_come.discard(released.name)
+            ready += waiting.pop(released.name, ())
         yield from ready
     for in_a_circle in waiting.values():
         yield from in_a_circle
 
 
-def _before_an_early_one(records: Records) -> Records:
-    """Up to the first record that waits for its parent. What a compaction goes on from may never be saved."""
-    named = [(place, record) for place, (_, record) in enumerate(records) if _name(record)]
-    places, end = {_name(record): place for place, record in named}, len(records)
-    for place, record in reversed(named[1:][-_RECORDS_AWAITED:]):
-        if record.get("parentUuid") and places.get(_parent(record), end) >= end:
+def _before_an_early_one(records: _Linked) -> _Linked:
+    """Up to the first record that waits for its parent."""
+    named = [(place, link) for place, (*_, link) in enumerate(records) if link.name]
+    places, end = {link.name: place for place, link in named}, len(records)
+    for place, link in reversed(named[1:][-_RECORDS_AWAITED:]):
+        if link.may_be_early and places.get(link.parent or "", end) >= end:
             end = place
     return records[:end]
 
 
-def missing_parents(records: Sequence[Json]) -> set[str]:
+def missing_parents(records: Records) -> set[str]:
     """Of a transcript's last records but the first, those parents that are not among them. A root has the name ""."""
-    names = set(map(_name, records)) - {""}
-    return {_parent(record) for record in records[1:] if _names_parent(record)} - names
+    links = [link for *_, link in _linked(client_of(records), records)]
+    return {link.parent for link in links[1:] if link.parent is not None} - {link.name for link in links if link.name}
 
 
 class _Tree:
-    """Records name their parents where a user can rewind. One that names none follows the record before it."""
+    """A transcript's messages, each under its parent. One that waited in the queue stands where the model got it."""
 
-    def __init__(self) -> None:
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self._parents: list[int | None] = []
         self._saved: list[list[Saved]] = []
         self._places: dict[str, int] = {}
@@ -156,30 +162,30 @@ class _Tree:
         self._taken: list[Saved] = []
         self._dequeued: list[Saved] = []
 
-    def read(self, record: Json, position: int) -> bool:
+    def read(self, record: Json, position: int, link: Link) -> bool:
         """Whether the record is of a known kind. One that is not still keeps its place in the tree."""
         try:
-            self._add(record, _messages(record, position))
+            self._add(record, link, _messages(record, position))
         except (DoxaError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
-            self._add(record, [])
+            self._add(record, link, [])
             return False
         return True
 
-    def _add(self, record: Json, saved: list[Saved]) -> None:
-        if record.get("type") == "queue-operation":
+    def _add(self, record: Json, link: Link, saved: list[Saved]) -> None:
+        if step := self._client.queue_step(record):
             self._queue += saved
-            if record.get("operation") == "remove" and self._queue:
+            if step == "take" and self._queue:
                 self._taken.append(self._queue.pop(0))
-            elif record.get("operation") == "dequeue":
+            elif step == "send":
                 self._dequeued = self._queue[:1]
             return
         for waiting in (self._queue, self._taken):
             waiting[:] = [queued for queued in waiting if not any(self._repeats(one, queued) for one in saved)]
         if saved and saved[0].message.role == "assistant" and self._last_role() != "assistant":
             saved, self._taken = self._taken + saved, []
-        self._parents.append(self._parent_place(record, saved))
+        self._parents.append(self._parent_place(link.parent, saved))
         self._saved.append(saved)
-        self._places[_name(record)] = len(self._saved) - 1
+        self._places[link.name] = len(self._saved) - 1
 
     def branches(self) -> list[list[Saved]]:
         covered: set[int] = set()
@@ -202,12 +208,12 @@ class _Tree:
             return words == sent or (queued in self._dequeued and words[1:] == sent[1:])
         return saved.message.role == "user" and any(part.text == text for part in parts)
 
-    def _parent_place(self, record: Json, saved: list[Saved]) -> int | None:
-        previous, parent = len(self._saved) - 1 if self._saved else None, _parent(record)
+    def _parent_place(self, parent: str | None, saved: list[Saved]) -> int | None:
+        previous = len(self._saved) - 1 if self._saved else None
         if not parent:
-            return None if _names_parent(record) else previous
+            return previous if parent is None else None
         named = self._places.get(parent, previous)
-        # Claude Code hangs each result of parallel calls under its own call, though they all go to the model.
+        # Each result of parallel calls may hang under its own call, though they all go to the model.
         follows_results = all(place is not None and _is_result(self._saved[place]) for place in (previous, named))
         return previous if _is_result(saved) or follows_results else named
 
@@ -220,24 +226,12 @@ class _Tree:
             place = self._parents[place]
 
 
-def _name(record: Json) -> str:
-    return str(record.get("uuid") or record.get("id") or "")
-
-
-def _names_parent(record: Json) -> bool:
-    return "parentUuid" in record or "parentId" in record
-
-
-def _parent(fields: Json) -> str:
-    return str(fields.get("parentUuid") or fields.get("logicalParentUuid") or fields.get("parentId") or "")
-
-
 def _is_result(saved: list[Saved]) -> bool:
     return bool(saved) and saved[0].message.role == "tool"
 
 
 def _joined(path: Iterable[Saved]) -> list[Saved]:
-    """Claude Code and Codex save each part of a reply as a record of its own."""
+    """A client may save each part of a reply as a record of its own."""
     joined: list[Saved] = []
     for saved in path:
         last = joined[-1] if joined else None

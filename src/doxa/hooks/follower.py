@@ -183,7 +183,7 @@ def _unread(file: BinaryIO, known: list[Bookmark], end: int) -> tuple[list[Bookm
         bookmark = known[-1]
         if bookmark.position < end and bookmark.fingerprint == _fingerprint(file, bookmark.position):
             records = _records(file, bookmark.position, end)
-            parents = transcripts.missing_parents([record for _, record in records if isinstance(record, dict)])
+            parents = transcripts.missing_parents(records)
             if not any(_comes_before(file, parent, bookmark.position) for parent in parents):
                 return known, records
         known, back = known[:-back], back * 2
