@@ -3,7 +3,7 @@
     python -m benchmarks.prompts HISTORY > told.jsonl
 
 HISTORY is a folder of one project's transcripts of Claude Code and Codex. At each prompt, the store holds the
-conversations that had ended by then, and the prompt's own conversation so far.
+conversations that had ended by then, and those that were under way, the prompt's own among them, so far.
 """
 
 import argparse
@@ -48,7 +48,7 @@ def written(machine, source, before="9999"):
 def play(history, prompts, machine, responder):
     texts = {path: path.read_text() for path in history.rglob("*.jsonl")}
     ends = {path: max(TIME.findall(text)) for path, text in texts.items()}
-    sources = {}
+    sources, under_way = {}, {}
 
     def told(thread, name, **fields):
         event = {"hook_event_name": name, "session_id": thread.session, "cwd": str(machine.project)}
@@ -63,8 +63,10 @@ def play(history, prompts, machine, responder):
             named = re.compile(rf'"(?:sessionId|id)":"{thread.session}"')
             sources[thread.id] = min(path for path, text in texts.items() if named.search(text))
             told(thread, "SessionStart", source="startup")
-        written(machine, sources[thread.id], before=at)
-        told(thread, "Stop")
+        under_way = {name: one for name, one in under_way.items() if sources[name] in ends} | {thread.id: thread}
+        for one in under_way.values():
+            written(machine, sources[one.id], before=at)
+            told(one, "Stop")
         text = told(thread, "UserPromptSubmit", prompt=prompt)
         yield {"at": at, "file": sources[thread.id].name, "prompt": prompt, "told": text}
 

@@ -230,11 +230,12 @@ ASIDE = "I looked at the scheduler, the mailer and the settings as well, and rea
         (f"- On Windows only:\n  - {ASIDE}\n  - {CLAIM}", "On Windows only:"),
         (f"### 2. Rejected theories\n| Theory |\n|---|\n| {CLAIM} |", "2. Rejected theories"),
         (f"If you turn on the legacy flag, things differ. {ASIDE}{CLAIM}", "If you turn on the legacy flag"),
+        (f"- A plain push fails too. {ASIDE}{CLAIM}", "A plain push fails too."),
         (f"1. {CLAIM} But that holds for the old driver alone.", "for the old driver alone"),
         (f"{CLAIM} That was my first idea, and it is wrong.", "it is wrong"),
         (f"{CLAIM}\n\n{ASIDE}\n\nMy trial rules out the count.", "rules out the count"),
     ],
-    ids=["list", "heading", "nested", "table", "condition", "but", "wrong", "ruled out"],
+    ids=["list", "heading", "nested", "table", "condition", "item", "but", "wrong", "ruled out"],
 )
 def test_sentence_comes_with_what_its_reply_made_it_depend_on(project, reply, setting):
     opening = "The invoice exporter writes a ledger page an hour. Each ledger page of the invoice exporter is signed."
@@ -403,3 +404,11 @@ def test_only_a_question_about_the_past_gets_a_turn_that_has_none_of_its_subject
     told = project.conversation().at_prompt(f"{opening} rebase the branch, merge it into main and open a PR?")
 
     assert bool(told) is is_told
+
+
+def test_sentence_that_a_prompt_pastes_is_not_told_back(project):
+    project.conversation("2026-05-04").turn("Why are the invoices short?", f"{CAUSE} {REASON}")
+
+    told = project.conversation().at_prompt(f"Another agent found this:\n\n{CAUSE}")
+
+    assert REASON in told and CAUSE not in told

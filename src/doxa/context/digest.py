@@ -17,6 +17,7 @@ from doxa.search.turns import Found, Search
 
 # What a turn's heading takes, and the label of each block.
 _HEADING_TOKENS, _LABEL_TOKENS = 7, 8
+_PASTED_CHARS = 20_000
 
 
 class Digest(Struct, frozen=True):
@@ -66,10 +67,11 @@ def of_turns(
     worths = {one: worth for one, worth in worths.items() if one.turn not in overruled - overruling - {best}}
     marks |= dict.fromkeys(overruled, wording.BEFORE_A_CHANGE)
 
+    pasted = quoter.clean(quoter.occasion.text, _PASTED_CHARS) if quoter.occasion.kind == "prompt" else ""
     # Corrections and notes come on top of the quotations.
     for budget in (room, room * 15 // 16, room * 7 // 8, room * 3 // 4, room // 2):
-        # What the thread was told already leaves no room to lesser sentences.
-        chosen = [one for one in within(worths, budget) if not quoter.was_told(one.text)]
+        # What the thread was told already, or its prompt repeats, leaves no room to lesser sentences.
+        chosen = [one for one in within(worths, budget) if not (quoter.was_told(one.text) or one.text in pasted)]
         telling = {one.turn for one in chosen if quoter.is_asked or one.turn in overruling or _tells(quoter, one)}
         digests = [_digest(quoter, turn, chosen, marks.get(turn, "")) for turn in sorted(telling, key=order.index)]
         if sum(cost_of(one.text) for one in digests) <= room:

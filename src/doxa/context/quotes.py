@@ -27,7 +27,7 @@ PASSAGES_READ, OUTCOME_CHARS = 5, 3000
 REQUEST_CHARS = 80
 _PATH = deferred(r"(?<![\w./:-])[\w./-]{1,200}\.[a-z]{1,5}\b")
 _ASKS_OF_THE_PAST = deferred(r"(?i)\b(?:what|which|when|why|how|who|where)\b[^.?\n]{0,60}\b(?:did|was|were)\b[^\n]*\?")
-_TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS, _OPENING_CHARS = 70, 260, 400, 100
+_TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS = 70, 260, 400
 # A later correction is about a quotation that has half of its terms, and at least this many.
 _SHARED_TERMS = 3
 # A file counts as rewritten once so many turns have changed it.
@@ -218,9 +218,7 @@ class Quoter:
         if block.author == "agent" or findings.is_a_review(block.text):
             # What a review or a subagent finds is often mended in another thread.
             return is_followed or any(self._changes_since(turn, path) for path in self._paths_in(block.text))
-        # A reply that leads in with what is left is a list of such points.
-        lead_in, colon, _ = block.text[:_OPENING_CHARS].partition(":\n")
-        return is_followed and (findings.stands_open(sentence) or bool(colon and findings.stands_open(lead_in)))
+        return is_followed and (findings.stands_open(sentence) or sentence in findings.open_points(block.text))
 
     def _had_to_be_redone(self, turn: Turn) -> bool:
         """Whether the user answered it by pasting an error, and one of its files was then changed again."""

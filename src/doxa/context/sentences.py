@@ -118,6 +118,8 @@ def _setting(reply: str, start: int, sentence: str) -> Iterator[tuple[int, str]]
         theory = set(query_terms(findings.theory_in(later.text)))
         if later.start > start and theory and theory.issubset(query_terms(sentence)):
             yield later.start, later.text
+    # An item's first sentence says which case it is about.
+    yield from ((one.start(), one[0]) for one in _lead_in(own) if own[3] and one.end() <= start)
     depth = _depth(own)
     for line in reversed(above):
         if _depth(line) < depth:

@@ -109,10 +109,12 @@ _STANDS_OPEN = deferred(
     r"|still[ -](?:\w+ )?(?:open|missing|needs?|fails?|to do)"
     r"|i can|i could|let me know|follow-up that|option \w|one of (?:these|the following)|suggest)\b"
 )
+# Its groups are a lead-in, and the items under it.
+_LIST = deferred(r"^(.*):\**\n++((?:(?:[-*] |\d+\. | ).*\n*+)++)", re.MULTILINE)
 _SEVERITY = deferred(r"^[-*#\d. ]*(?:critical|high|medium|low)\**:", re.IGNORECASE | re.MULTILINE)
 _LINE = deferred(r"\S(?:[^\n]*\S)?")
 _LEAST_CHARS, _SHORT_CHARS, _MOST_CHARS = 30, 120, 500
-_READ_CHARS = 20_000
+_READ_CHARS, _OPENING_CHARS = 20_000, 100
 
 REFUTATION, CONCLUSION = 3.0, 2.0
 # For the first statements of a reply, where a model gives its result.
@@ -182,6 +184,15 @@ def stands_open(sentence: str) -> bool:
     """Whether it guesses, offers, or says what is left to do. One that gives a cause explains, and that lasts."""
     explains = names_a_cause(sentence) or " because " in sentence
     return is_unsettled(sentence.lstrip("-* ")) or (bool(_STANDS_OPEN.search(sentence.lower())) and not explains)
+
+
+@lru_cache(maxsize=4)
+def open_points(reply: str) -> str:
+    """The lists whose lead-in stands open. If the reply itself opens with such a lead-in, all of it."""
+    opening, colon, _ = reply[:_OPENING_CHARS].partition(":\n")
+    if colon and stands_open(opening):
+        return reply
+    return "".join(items for lead_in, items in _LIST.findall(reply, 0, _READ_CHARS) if stands_open(lead_in))
 
 
 @lru_cache(maxsize=4)
