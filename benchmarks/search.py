@@ -25,10 +25,12 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, product
 from pathlib import Path
 from statistics import fmean, median
+from typing import NamedTuple
 
 import psycopg
 from msgspec.structs import replace
@@ -161,24 +163,57 @@ def cpu_clock(space: Space) -> Callable[[], float]:
     return lambda: time.thread_time() + int(server.read_text().split()[0]) / 1e9
 
 
-def measure(
-    label: str,
-    size: int,
-    cases: list[Case],
-    search: Callable[[str], str],
-    clock: Callable[[], float] = time.perf_counter,
-    kinds: Sequence[str] = (),
-) -> None:
-    """With no `kinds`, all."""
-    for kind in kinds or cases[0][0]:
-        times, found = [], []
-        for own, wanted in cases:
-            start = clock()
-            answer = search(own[kind])
-            times.append(clock() - start)
-            found.append(wanted in answer)
-        share = f", found {fmean(found):.0%}" if wanted and kind in PLAIN[:2] else ""
-        print(f"| {label} | {size:,} | {kind} | {median(times) * 1000:.1f} ms{share} |", flush=True)
+class Subject(NamedTuple):
+    label: str
+    size: int
+    cases: list[Case]
+    search: Callable[[str], str]
+    clock: Callable[[], float] = time.perf_counter
+
+
+def measure(subjects: Sequence[Subject], kinds: Sequence[str] = ()) -> None:
+    """With no `kinds`, all. The subjects take turns at each query, so that the machine's load falls on all alike."""
+
+    def ask(subject: Subject, kind: str, number: int) -> tuple[float, bool]:
+        (own, wanted), start = subject.cases[number], subject.clock()
+        found = subject.search(own[kind])
+        return subject.clock() - start, wanted in found
+
+    for kind in kinds or subjects[0].cases[0][0]:
+        rounds = [[ask(subject, kind, number) for subject in subjects] for number in range(QUERIES)]
+        first = median(results[0][0] for results in rounds)
+        for subject, results in zip(subjects, zip(*rounds, strict=True), strict=True):
+            times, found = zip(*results, strict=True)
+            share = f", found {fmean(found):.0%}" if subject.cases[0][1] and kind in PLAIN[:2] else ""
+            cost = f"{median(times) * 1000:.1f} ms (x {median(times) / first:.1f}){share}"
+            print(f"| {subject.label} | {subject.size:,} | {kind} | {cost} |", flush=True)
+
+
+def location_of(data: str, size: int) -> str:
+    """Each size has a folder or a schema of its own."""
+    if "://" not in data:
+        return f"{data}/{size}"
+    with psycopg.connect(data, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA IF NOT EXISTS size_{size}")
+    return f"{data}{'&' if '?' in data else '?'}options=-csearch_path%3Dsize_{size}"
+
+
+def build(data: str, size: int, history: Path | None) -> Space:
+    space = Space(open_database(location_of(data, size)), "default", Settings(embeddings="off"))
+    if history:
+        for number in range(size):
+            add_copy(space, history, number)
+    else:
+        grow(space, size)
+    if space.db.dialect != "sqlite":
+        # The server does this by itself at some time after a load, which would make two sizes unlike.
+        with psycopg.connect(data, autocommit=True) as connection:
+            connection.execute("VACUUM ANALYZE")
+    return space
+
+
+def answer(space: Space, query: str) -> str:
+    return recall(space, query).text("{}")
 
 
 @contextmanager
@@ -240,36 +275,32 @@ def fill_peer(venv: Path, folder: Path, size: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", help="turns, or copies of the history")
-    parser.add_argument("--history", type=Path, help="a folder of transcripts")
-    parser.add_argument("--data", help="a store to build, or to go on with; the default is temporary")
-    parser.add_argument("--peer", type=Path, help="a venv with mnemonic-proxy")
+    parser.add_argument("--data", help="where to build the stores, or to go on with them; the default is temporary")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--history", type=Path, help="a folder of transcripts")
+    either.add_argument("--peer", type=Path, help="a venv with mnemonic-proxy")
     options = parser.parse_args()
     print("| System | Size | Query | Time |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         data = options.data or f"{folder}/doxa"
-        space = Space(open_database(data), "default", Settings(embeddings="off"))
-        sizes, cases = options.sizes or ([1, 10] if options.history else [100_000, 1_000_000]), []
-        for before, size in pairwise([0, *sizes]):
-            if options.history:
-                for number in range(before, size):
-                    add_copy(space, options.history, number)
-                cases = cases or history_cases(space)
-            else:
-                grow(space, size)
-                cases = synthetic_cases(size)
-            if space.db.dialect != "sqlite":
-                # The server does this by itself at some time after a load, which would make two sizes unlike.
-                with psycopg.connect(data, autocommit=True) as connection:
-                    connection.execute("VACUUM ANALYZE")
-            measure("doxa", size, cases, lambda query: recall(space, query).text("{}"), cpu_clock(space))
-            if options.peer and size == sizes[0]:
-                with mcp_recall(
-                    ["env", "DOXA_EMBEDDINGS=off", sys.executable, "-m", "doxa", "mcp", "--data", data]
-                ) as search:
-                    measure("doxa, over MCP", size, cases, search, kinds=PLAIN)
-                fill_peer(options.peer, Path(folder, "peer"), size)
-                with mcp_recall([options.peer / "bin/mnemonic-mcp", "--db", f"{folder}/peer/archive.sqlite"]) as search:
-                    measure("mnemonic-proxy, over MCP", size, cases, search, kinds=PLAIN)
+        sizes = options.sizes or ([1, 10] if options.history else [100_000, 1_000_000])
+        spaces = {size: build(data, size, options.history) for size in sizes}
+        drawn = history_cases(spaces[sizes[0]]) if options.history else None
+        subjects = [
+            Subject("doxa", size, drawn or synthetic_cases(size), partial(answer, space), cpu_clock(space))
+            for size, space in spaces.items()
+        ]
+        measure(subjects)
+        if options.peer:
+            size, cases = sizes[0], subjects[0].cases
+            fill_peer(options.peer, Path(folder, "peer"), size)
+            server = [sys.executable, "-m", "doxa", "mcp", "--data", location_of(data, size)]
+            with (
+                mcp_recall(["env", "DOXA_EMBEDDINGS=off", *server]) as ours,
+                mcp_recall([options.peer / "bin/mnemonic-mcp", "--db", f"{folder}/peer/archive.sqlite"]) as theirs,
+            ):
+                searches = {"doxa, over MCP": ours, "mnemonic-proxy, over MCP": theirs}
+                measure([Subject(label, size, cases, search) for label, search in searches.items()], PLAIN)
 
 
 if __name__ == "__main__":

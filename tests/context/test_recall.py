@@ -839,6 +839,12 @@ def test_word_that_may_be_a_time_is_one_unless_somebody_has_said_it(project, wor
     assert "in red" in project.recall(word)
 
 
+def test_speaker_who_is_called_like_a_month_is_searched_for(project):
+    project.space.archive.record("The kayak is in the shed.", "June", "2026-03-02")
+
+    assert "kayak" in project.recall("June")
+
+
 def test_version_that_looks_like_a_date_is_searched_for(project):
     project.conversation("2026-05-04").turn("Pin the driver to 1.2.2024.", "Pinned.").turn("Ship it.", "Shipped.")
 
