@@ -15,7 +15,7 @@ _SPACE_BITS = 40
 ALL = range(1, 1 << _SPACE_BITS)
 Runs = Sequence[range]
 # Threads share a run of seqs if less than this share of all blocks lies between them.
-_GAP, _FIRST_RUN = 0.05, 30_000
+_GAP, _FIRST_RUN = 0.05, 4000
 # A passage that was said, and not printed by a tool, has each term once more with this before it. It ends in this too.
 SAID = "@@"
 # A term of each passage that the user or another agent may have written, also once a transcript corrects its author.
