@@ -484,8 +484,9 @@ def test_prompt_gets_the_row_that_it_asks_for_until_the_table_is_edited(project)
         "One remaining gap is that the invoice importer rejects XML.",
         "The invoice importer rejects XML, which I can change.",
         "It was tested on a month of the shop's own files, from all of its suppliers.\n\n"
-        "Still open:\n- The invoice importer rejects XML.",
+        f"Still open:\n- {'Nobody has timed it. ' * 30}\n- The invoice importer rejects XML.",
     ],
+    ids=["gap", "offer", "long list"],
 )
 def test_open_point_is_not_told_once_its_conversation_went_on_to_change_files(project, goes_on, gap):
     done = "The invoice importer reads CSV."

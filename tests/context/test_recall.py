@@ -609,6 +609,7 @@ def test_projects_own_flag_that_is_named_like_a_filter_can_be_searched_for(proje
     assert answer in project.recall("prune `--branch` option")
     assert answer in project.recall("Can I combine --branch with --prune?")
     assert answer in project.recall("Does --since matter beside --prune and --branch?")
+    assert answer in project.recall("--prune keeps the other heads --since 2026-06")
     assert answer in project.recall("--branch main prune") and answer not in project.recall("--since 2026-06 prune")
 
 

@@ -14,7 +14,7 @@ from doxa.context.quotes import Quoter
 from doxa.excerpts.signatures import errors_in, without_particulars
 from doxa.records import Block, Turn
 from doxa.search import queries
-from doxa.search.hits import describe, excerpt, is_doxas_own, notices
+from doxa.search.hits import describe, excerpt, notices
 from doxa.search.queries import Query
 from doxa.search.recall import nothing_found
 from doxa.search.scores import Match
@@ -184,7 +184,7 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
     for block, passage in zip(best, map(without_colours, best.values()), strict=True):
         line = one_line(max(passage.split("\n"), key=lambda line: len(asked.keys() & terms(line))))
         keys = {line.lstrip("0123456789→:+- "), block.subject} - {""}
-        if seen.isdisjoint(keys) and not is_doxas_own(block):
+        if seen.isdisjoint(keys):
             printed.append((block, excerpt(passage, asked, _PRINTED_CHARS), line))
             seen |= keys
         if len(printed) == _OUTPUTS:

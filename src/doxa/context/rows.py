@@ -47,7 +47,7 @@ def _holding_a_key(quoter: Quoter, named: list[str]) -> list[Block]:
         seq
         for seq, place in places.items()
         if place.thread == quoter.occasion.thread.id
-        and (place.author == "user" or (place.kind == "output" and place.action not in ("memory", "edit", "write")))
+        and (place.author == "user" or (place.kind == "output" and place.action not in ("edit", "write")))
     )
     long = [block for block in map(quoter.block, reversed(own)) if len(block.text) in _TABLE_CHARS]
     return list(islice((block for block in long if _is_current(quoter, block)), _TABLES))

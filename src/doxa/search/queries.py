@@ -117,10 +117,13 @@ def with_filters(tx: Transaction, space: str, text: str) -> Query:
     """The project may have a flag of a filter's name. In "combine --branch with --prune", that flag is meant."""
     query, blanked = Query(words=""), _FILTER.sub(lambda found: " " * len(found[0]), text)
     among_the_words = range(len(blanked) - len(blanked.lstrip()), len(blanked.rstrip()))
+    is_a_command = bool(re.search(r"(?<!\S)--\w", blanked))
 
     def take(found: re.Match[str]) -> str:
         nonlocal query
         flag, name, value = found.groups("")
+        if flag and is_a_command:
+            return found[0]
         try:
             query = _narrowed(tx, space, query, (flag or name).lower(), value.strip("\"'"))
         except DoxaError as error:
