@@ -13,9 +13,10 @@ import pytest
 from doxa import Memory
 from doxa.context.recall import hits_for
 from doxa.errors import StoreError
+from doxa.hooks import past
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.store import formats, index
+from doxa.store import formats, index, spaces, sqlite
 from doxa.store.formats import FIRST_WITH_AUTHORS
 
 FORMATS = Path(__file__).parent / "formats"
@@ -87,3 +88,25 @@ def test_index_of_format_10_outlives_a_failed_migration_and_is_then_built_anew(t
         assert space.read(index.holding, ["wombat"], 5) == [1]
     with use(migrations) as space:
         assert [hit.id for hit in hits_for(space, "wombat by:user", 5)] == [block]
+
+
+def test_large_store_that_waits_for_its_rewrite_costs_a_hook_no_checkpoint(tmp_path, monkeypatch):
+    store = shutil.copytree(FORMATS / "format-10", tmp_path / "store")
+    monkeypatch.setattr(sqlite, "_QUICK_BYTES", 1000)
+
+    with opened(Settings(data=str(store), embeddings="off")) as space:
+        space.catch_up()
+        space.catch_up()
+        assert (store / "doxa.sqlite3-wal").stat().st_size > 0
+        assert rows(store, "PRAGMA user_version") != [(0,)]
+
+        assert space.db.clear_erased() == ""
+        assert rows(store, "PRAGMA user_version") == [(0,)]
+
+
+def test_server_that_has_no_past_to_take_in_builds_a_migrated_stores_index(tmp_path):
+    store = shutil.copytree(FORMATS / "format-10", tmp_path / "store")
+
+    with opened(Settings(data=str(store), embeddings="off")) as space:
+        assert past.take_in(space, tmp_path, is_wanted=False)
+        assert space.read(index.progress).seq == space.read(spaces.last_seq) > 0

@@ -77,6 +77,8 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
                 left.remove(path)
                 note(space, folder, left)
             space.catch_up(deadline)
+        # With nothing left to archive, the index may still be behind, as after a migration.
+        space.catch_up(deadline)
         return not left
     except (TimeoutError, client_databases.LockedError):
         return False

@@ -107,6 +107,8 @@ class SQLite(Database):
         try:
             with self.read() as tx:
                 left = tx.number("PRAGMA user_version")
+            if left > 0 and is_in_passing and self.folder and Path(self._location).stat().st_size > _QUICK_BYTES:
+                return ""
             if left and self.folder:
                 with closing(self._connect()) as tx:
                     tx.wait_at_most(0 if is_in_passing else self.patience)
@@ -140,7 +142,7 @@ class SQLite(Database):
 
     def _clear(self, tx: Transaction, left: int, is_in_passing: bool) -> None:
         try:
-            if left > 0 and not (is_in_passing and Path(self._location).stat().st_size > _QUICK_BYTES):
+            if left > 0:
                 self._rewrite(tx)
                 left = _move_on(tx, left, -left)
         finally:
