@@ -196,6 +196,33 @@ def test_record_whose_parent_never_comes_is_archived_with_all_after_it(hook, ses
     assert sorted(outputs) == sorted(f"output {number}" for number in range(30))
 
 
+def test_transcript_that_is_emptied_while_it_is_read_does_no_harm(session, monkeypatch):
+    def emptying(records):
+        session.path.write_bytes(b"")
+        return {"never saved"}
+
+    with opened(Settings(embeddings="off")) as space:
+        thread, _ = follower.follow_file(space, session.path, Thread(), "writing", math.inf)
+        monkeypatch.setattr(transcripts, "missing_parents", emptying)
+
+        assert follower.follow_file(space, session.path, Thread(), "writing", math.inf)[0].id == thread.id
+
+
+def test_rewind_is_noticed_wherever_a_read_of_the_transcript_ends(hook, session, command, monkeypatch):
+    monkeypatch.setattr(follower, "_END_BYTES", 1)
+    fork = session.last
+    for number in range(5):
+        session.call("Bash", f"output {number}", command=f"step {number}")
+        hook(session.event("PostToolUse"))
+    session.last = fork
+    session.call("Bash", "output 4", command="step 4")
+
+    hook(session.event("Stop"))
+
+    command("import", str(session.path), "--space", "whole")
+    assert stored() == stored("whole")
+
+
 def test_hook_that_finds_nothing_new_writes_nothing_to_the_store(hook, session):
     hook(session.event("Stop"))
 

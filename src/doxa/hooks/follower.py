@@ -6,7 +6,6 @@ the next look starts there. Ids follow from content, so reading a record twice a
 
 import json
 import math
-import mmap
 import os
 import time
 from contextlib import suppress
@@ -192,8 +191,12 @@ def _unread(file: BinaryIO, known: list[Bookmark], end: int) -> tuple[list[Bookm
 
 def _comes_before(file: BinaryIO, name: str, position: int) -> bool:
     """A root's empty name always does. A parent that does not is late or lost, and no reason to read all again."""
-    with mmap.mmap(file.fileno(), position, access=mmap.ACCESS_READ) as earlier:
-        return earlier.rfind(json.dumps(name)[1:-1].encode()) >= 0
+    wanted = json.dumps(name)[1:-1].encode()
+    for end in range(position, 0, -_END_BYTES):
+        start = file.seek(max(0, end - _END_BYTES - len(wanted)))
+        if wanted in file.read(end - start):
+            return True
+    return False
 
 
 def _records(file: BinaryIO, start: int, end: int) -> Records:
