@@ -53,6 +53,22 @@ def test_span_is_the_calendars(words, first, after_the_last):
     assert set(dates.without_the_span(words).strip("?, ").split()) <= {"in", "on"}
 
 
+@pytest.mark.parametrize(
+    ("words", "meant"),
+    [
+        ("what did we decide to do in May?", "in May"),
+        ("what did I ask you to do yesterday?", "yesterday"),
+        ("what did we go through in May?", "in May"),
+        ("what did we do up to May?", "until May"),
+        ("from March to the end of May", "from March until May"),
+    ],
+)
+def test_word_of_a_verb_is_no_end_of_a_span(words, meant):
+    now = datetime(2026, 6, 18).timestamp()
+
+    assert dates.span(words, now) == dates.span(meant, now)
+
+
 @pytest.mark.parametrize("words", ["12/15 tests pass", "in 6/17/logs", "the Q2 report", "in Q4_K_M", "1.1.2024"])
 def test_fraction_name_or_version_is_no_time(words):
     assert dates.period(words, datetime(2026, 6, 18).timestamp()) is None and dates.without_dates(words) == words

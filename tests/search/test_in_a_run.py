@@ -2,7 +2,7 @@
 
 import pytest
 
-from doxa import DoxaError
+from doxa import DoxaError, Memory
 from doxa.search.recall import recall
 from doxa.store import blocks
 from tests.rig.offline import Offline, new_space
@@ -96,6 +96,15 @@ def test_question_about_the_users_own_words_gets_them_and_no_code():
 
     assert "def tell" not in agent.prompt and "Don't touch tests/." in agent.prompt
     assert recall(agent.space.index, "What did I tell you not to do?")[0].text.endswith("Don't touch tests/.")
+
+
+@pytest.mark.parametrize("question", ["What did I say in Q2 2025?", "What did I tell you not to do in May 2025?"])
+def test_question_about_the_users_own_words_keeps_to_the_time_that_it_names(question):
+    with Memory(":memory:", embeddings="off") as memory:
+        for month in ("01", "05", "09"):
+            memory.record(f"Never touch folder{month}.", at=f"2025-{month}-10")
+
+        assert [hit.text for hit in memory.recall(question)] == ["Never touch folder05."]
 
 
 def test_evidence_is_added_once():

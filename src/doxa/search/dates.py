@@ -111,7 +111,7 @@ def span(query: str, now: float) -> tuple[float, float]:
             start, stop = _named_span(words, now + _YEAR_SECONDS)
         if bound in ("since", "after"):
             since = start if bound == "since" else stop
-        elif bound in _UP_TO:
+        elif bound in _UP_TO and (bound not in ("to", "through") or _opens_with_a_time(words)):
             until = start if bound == "before" else stop
         else:
             since, until = (start, stop) if until == math.inf else (min(since, start), max(until, stop))
@@ -140,6 +140,12 @@ def _pieces(query: str) -> list[tuple[str, str]]:
     """Cut at each word that may lead to a span's start or end. Each piece comes with that word."""
     head, *rest = _BOUND.split(_TO_A_DAY.sub(lambda days: f"{days[1]} {days[3] or 'to'} {days[4]} {days[2]}", query))
     return [("", head), *((bound.lower(), f"in {words}") for bound, words in zip(rest[::2], rest[1::2], strict=True))]
+
+
+def _opens_with_a_time(piece: str) -> bool:
+    """If not, the word before it belongs to a verb, as in "decide to do in May" or "go through in May"."""
+    first = piece.split()[1]
+    return first.lower() in ("the", "about", "around") or first not in without_dates(piece).split()
 
 
 def _named_span(words: str, now: float) -> tuple[float, float]:

@@ -2,13 +2,14 @@
 
 import re
 import string
+import time
 
 from msgspec.structs import replace
 
 from doxa.clients.messages import typed
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Block, Hit
-from doxa.search import queries
+from doxa.search import dates, queries
 from doxa.search.hits import PASSAGE_CHARS, occurrences, openings, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
@@ -64,6 +65,8 @@ def own_words(index: Index, question: str, limit: int, scope: Scope) -> dict[Blo
     """The user's messages on a question's subject. Where it has none, the latest, or those that forbid something."""
     if subject := queries.subject_of(question):
         return index.search(subject, limit, scope=replace(scope, author="user"))
+    since, until = dates.span(question, time.time())
+    scope = replace(scope, since=max(since, scope.since), until=min(until, scope.until))
     with index.db.read() as tx:
         said = blocks.last_texts(tx, index.space, _MESSAGES_SEARCHED, replace(scope, author="user"))
     texts = [(block, typed(block.text)[:PASSAGE_CHARS]) for block in said if not queries.is_about_the_user(block.text)]
