@@ -33,6 +33,8 @@ _SHARED_TERMS = 3
 # A file counts as rewritten once so many turns have changed it.
 _REWRITES, _CHANGES_READ = 5, 60
 _CAUSES_READ = 100
+# Work follows the talk that led to it within so many turns.
+_TURNS_TO_ACT = 3
 _GONE = Block("", 0, "", "other", "", 0, FORGOTTEN, forgotten=True)
 
 
@@ -229,6 +231,10 @@ class Quoter:
 
     def changed_by(self, turn: Turn) -> set[str]:
         return {one.about for one in self.excerpts(turn.thread, ["change"], turn)}
+
+    def work_after(self, turn: Turn) -> list[Turn]:
+        """Those of the next few turns that changed a file."""
+        return list(filter(self.changed_by, self.space.read(turns.following, turn, _TURNS_TO_ACT)))
 
     def changes_after(self, thread: str, turn: int, seq: int) -> list[Excerpt]:
         """In the rest of a block's turn."""

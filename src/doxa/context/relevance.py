@@ -23,7 +23,6 @@ from doxa.search.index import bounded
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
 from doxa.search.turns import Found, Search, find_turns
-from doxa.store import turns
 from doxa.text import stems
 
 _TURNS_LOOKED_AT, _TURNS_READ, _TURNS_TOLD, _OF_THE_BEST = 60, 12, 3, 0.75
@@ -39,8 +38,6 @@ _LEAST_BEARING, _LEAST_SUBJECT = 0.55, 0.4
 _NEAR_PASSAGES = 60
 # Among the best turns, a later one with this share of another's score has taken its subject up again.
 _RIVALS, _OF_A_RIVAL = 30, 0.6
-# Work follows the talk that led to it within so many turns.
-_TURNS_TO_ACT = 3
 # Words with which people point at the past, and at what the conversation has before it.
 _POINTS_BACK = deferred(
     r"\b(?:again|earlier|previous(?:ly)?|last (?:time|week|month)|ago|yesterday|remember|remind|recall|used? to"
@@ -146,9 +143,8 @@ def _was_acted_on(quoter: Quoter, search: Search, found: Found) -> bool:
     """Whether it is talk, and work on the same subject came next. What was proposed or missing is so no longer."""
     if quoter.may_want_the_past or quoter.changed_by(found.turn):
         return False
-    following = quoter.space.read(turns.following, found.turn, _TURNS_TO_ACT)
-    alike = (one.turn for one in search.found if one.score >= _OF_THE_BEST * found.score)
-    return any(quoter.changed_by(turn) for turn in alike if turn in following)
+    alike = {one.turn for one in search.found if one.score >= _OF_THE_BEST * found.score}
+    return not alike.isdisjoint(quoter.work_after(found.turn))
 
 
 def _subject_of(prompt: str, weights: Weights) -> set[frozenset[str]]:

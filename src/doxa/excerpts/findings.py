@@ -111,7 +111,8 @@ _STANDS_OPEN = deferred(
 )
 # Its groups are a lead-in, and the items under it.
 _LIST = deferred(r"^(.*):\**\n++((?:(?:[-*] |\d+\. | ).*\n*+)++)", re.MULTILINE)
-_SEVERITY = deferred(r"^[-*#\d. ]*(?:critical|high|medium|low)\**:", re.IGNORECASE | re.MULTILINE)
+# A review's findings have a severity, or stand under that heading.
+_OF_A_REVIEW = deferred(r"(?im)^[-*#\d. ]*(?:(?:critical|high|medium|low)\**:|[\w -]{0,30}\bfindings[*:]*$)")
 _LINE = deferred(r"\S(?:[^\n]*\S)?")
 _LEAST_CHARS, _SHORT_CHARS, _MOST_CHARS = 30, 120, 500
 _READ_CHARS, _OPENING_CHARS = 20_000, 100
@@ -197,7 +198,7 @@ def open_points(reply: str) -> str:
 
 @lru_cache(maxsize=4)
 def is_a_review(reply: str) -> bool:
-    return bool(_SEVERITY.search(reply, 0, _READ_CHARS))
+    return bool(_OF_A_REVIEW.search(reply, 0, _READ_CHARS))
 
 
 def _is_fragment(text: str) -> bool:
