@@ -174,6 +174,13 @@ def test_rewind_is_a_branch_and_the_last_one_is_current():
     assert (texts(old)[-1], texts(current)) == ("It is in the burrow.", ["Find the wombat.", "No idea."])
 
 
+def test_rewind_is_seen_behind_many_records_of_an_unknown_kind():
+    replies = [claude(name, "1", "assistant", name) for name in ("Here.", "There.")]
+    records = [*[{"kind": "new"}] * 30, claude("1", None, "user", "Where?"), *replies]
+
+    assert [texts(branch)[1:] for branch in read(lines(records).encode()).branches] == [["Here."], ["There."]]
+
+
 def test_results_of_parallel_calls_stay_on_one_branch():
     records = [
         *SAMPLES["claude"][:4],

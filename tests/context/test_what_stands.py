@@ -2,6 +2,9 @@
 
 import pytest
 
+from doxa.context.items import Occasion
+from doxa.context.select import select
+from doxa.records import Thread
 from doxa.store import pins
 from tests.context.conftest import CAUSE, REASON
 from tests.context.test_moments import QUESTION, at_edit, noticed_after
@@ -412,3 +415,35 @@ def test_sentence_that_a_prompt_pastes_is_not_told_back(project):
     told = project.conversation().at_prompt(f"Another agent found this:\n\n{CAUSE}")
 
     assert REASON in told and CAUSE not in told
+
+
+def test_finding_is_not_told_once_another_conversation_has_changed_a_file_of_its_review(project):
+    review = f"I read it all.\n\nMain findings:\n1. {CAUSE} See src/export.py."
+    project.conversation("2026-05-04").turn("Get an overview.", review)
+    prompt = "The exporter drops the last page, so invoices were short."
+    assert CAUSE in project.conversation().at_prompt(prompt)
+
+    project.conversation("2026-05-05").turn("Rewrite it.", "Done.", edit(f"{project.folder}/src/export.py"))
+
+    assert CAUSE not in project.conversation().at_prompt(prompt)
+
+
+def test_first_thought_on_a_pasted_error_comes_with_the_work_that_followed(project):
+    error, thought = "error: upload: the gateway closed the connection", "The gateway closed it, so this is its fault."
+    earlier = project.conversation("2026-05-04").turn(error, thought)
+    earlier.turn("I want a proper fix.", "The uploader now streams its pages.", edit("/shop/upload.py"))
+
+    told = project.conversation().at_prompt(error)
+
+    assert told.index(thought) < told.index("the work that came next") < told.index("now streams its pages")
+
+
+def test_prompt_gets_no_turn_while_much_waits_for_the_index(shop):
+    shop.space.catch_up()
+    occasion = Occasion(kind="prompt", thread=Thread(id="today"), text=QUESTION)
+    for number in range(1001):
+        shop.space.archive.record(f"Note {number}.", thread="notes")
+
+    assert not select(shop.space, occasion, 600)
+    shop.space.catch_up()
+    assert select(shop.space, occasion, 600)

@@ -61,6 +61,8 @@ def test_span_is_the_calendars(words, first, after_the_last):
         ("what did we go through in May?", "in May"),
         ("what did we do up to May?", "until May"),
         ("from March to the end of May", "from March until May"),
+        ("before the end of May", "until May"),
+        ("prior to May", "before May"),
     ],
 )
 def test_word_of_a_verb_is_no_end_of_a_span(words, meant):

@@ -34,11 +34,11 @@ class Transcript(Struct, frozen=True):
 
 def read(records: Records, base: Records = (), may_grow: bool = False) -> Transcript:
     """`base` has the records of the transcripts that this one goes on from."""
-    tree = _Tree(client := client_of(records))
+    client, tree = client_of(records), _Tree()
     known = [(position, record) for position, record in records if isinstance(record, dict)]
     unknown = [(position, type(record).__name__) for position, record in records if not isinstance(record, dict)]
-    own = _linked(client, client.own_records(known))
-    for position, record, link in _in_order(_linked(client, base) + (_before_an_early_one(own) if may_grow else own)):
+    own = _linked(client.own_records(known))
+    for position, record, link in _in_order(_linked(base) + (_before_an_early_one(own) if may_grow else own)):
         if not tree.read(record, position, link):
             unknown.append((position, str(record.get("type") or record.get("role") or "no type")[:40]))
     return Transcript(client.describe(known), tree.branches(), unknown)
@@ -112,8 +112,8 @@ def _bounded(part: Part) -> Part:
     return structs.replace(part, text=part.text[: MAX_TEXT_CHARS // 2] + mark + part.text[-MAX_TEXT_CHARS // 2 :])
 
 
-def _linked(client: Client, records: Records) -> _Linked:
-    return [(position, record, client.link(record)) for position, record in records if isinstance(record, dict)]
+def _linked(records: Records) -> _Linked:
+    return [(position, one, _writer(one).link(one)) for position, one in records if isinstance(one, dict)]
 
 
 def _in_order(records: _Linked) -> Iterator[tuple[int, Json, Link]]:
@@ -145,15 +145,14 @@ def _before_an_early_one(records: _Linked) -> _Linked:
 
 def missing_parents(records: Records) -> set[str]:
     """Of a transcript's last records but the first, those parents that are not among them. A root has the name ""."""
-    links = [link for *_, link in _linked(client_of(records), records)]
+    links = [link for *_, link in _linked(records)]
     return {link.parent for link in links[1:] if link.parent is not None} - {link.name for link in links if link.name}
 
 
 class _Tree:
     """A transcript's messages, each under its parent. One that waited in the queue stands where the model got it."""
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self) -> None:
         self._parents: list[int | None] = []
         self._saved: list[list[Saved]] = []
         self._places: dict[str, int] = {}
@@ -172,7 +171,7 @@ class _Tree:
         return True
 
     def _add(self, record: Json, link: Link, saved: list[Saved]) -> None:
-        if step := self._client.queue_step(record):
+        if step := _writer(record).queue_step(record):
             self._queue += saved
             if step == "take" and self._queue:
                 self._taken.append(self._queue.pop(0))

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from doxa.clients import shell
 from doxa.context import digest, wording
-from doxa.context.items import Item
+from doxa.context.items import Item, cost_of
 from doxa.context.quotes import Quoter
 from doxa.context.render import frame_tokens
 from doxa.context.reversals import is_undone
@@ -114,8 +114,19 @@ def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], pasted: set[int],
     search = find_turns(quoter.space.index, error)
     answered = [one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.outcome]
     about_it = [one for one in answered if one.turn.seq in pasted or asks_why(one.turn)]
-    about_it = [one for one in about_it if not quoter.is_withdrawn(one.turn)]
-    return digest.of_turns(quoter, search, about_it[:_TURNS_QUOTED], room)
+    about_it = [one for one in about_it if not quoter.is_withdrawn(one.turn)][:_TURNS_QUOTED]
+    sequels = {one.turn: _sequel(quoter, one.turn) for one in about_it}
+    told = digest.of_turns(quoter, search, about_it, room - sum(map(cost_of, sequels.values())))
+    return [structs.replace(one, text=one.text + sequels.get(one.turn, "")) for one in told]
+
+
+def _sequel(quoter: Quoter, turn: Turn) -> str:
+    """A reply that only talks may be the first step of a hunt. The work that came next shows where that ended."""
+    work = (one for one in quoter.work_after(turn) if one.outcome and not quoter.is_withdrawn(one))
+    if quoter.changed_by(turn) or (later := next(work, None)) is None:
+        return ""
+    report = quoter.block(later.outcome)
+    return "\n" + digest.written(quoter, later, [(report, quoter.clean(report.text, _SENTENCE_CHARS))], wording.NEXT)
 
 
 def _standing_remedies(quoter: Quoter, met: list[Excerpt], error: set[str]) -> Iterator[_Remedy]:

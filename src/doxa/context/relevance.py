@@ -23,6 +23,7 @@ from doxa.search.index import bounded
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
 from doxa.search.turns import Found, Search, find_turns
+from doxa.store import index, spaces
 from doxa.text import stems
 
 _TURNS_LOOKED_AT, _TURNS_READ, _TURNS_TOLD, _OF_THE_BEST = 60, 12, 3, 0.75
@@ -38,6 +39,8 @@ _LEAST_BEARING, _LEAST_SUBJECT = 0.55, 0.4
 _NEAR_PASSAGES = 60
 # Among the best turns, a later one with this share of another's score has taken its subject up again.
 _RIVALS, _OF_A_RIVAL = 30, 0.6
+# While more blocks than this wait for the word index, the later word may be among them.
+_MOST_UNINDEXED = 1000
 # Words with which people point at the past, and at what the conversation has before it.
 _POINTS_BACK = deferred(
     r"\b(?:again|earlier|previous(?:ly)?|last (?:time|week|month)|ago|yesterday|remember|remind|recall|used? to"
@@ -71,6 +74,8 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
     if not is_open and _POINTS_HERE.search(prompt[:_CONTEXT_CHARS]):
         return
     if not (near := _best_matches(quoter, search, is_open)):
+        return
+    if quoter.space.read(spaces.last_seq) - quoter.space.read(index.progress).seq > _MOST_UNINDEXED:
         return
     # An open question is put to the memory, and what is old or often discussed may well answer it.
     is_a_question = is_open and ("?" in prompt or "？" in prompt) and not _POLITE_ORDER.search(prompt)

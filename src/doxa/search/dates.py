@@ -46,7 +46,7 @@ _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
 _AGO = deferred(rf"\b{_COUNT} (?P<unit>{'|'.join(_UNITS)})s? ago\b")
 _PAST = deferred(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UNITS)})s?\b(?! of)")
 _LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\b")
-_UP_TO = ("before", "until", "till", "through", "to")
+_UP_TO = ("before the end of", "before", "prior to", "until", "till", "through", "to")
 _BOUND = deferred(rf"\b(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
 _CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|quarter|year)\b", re.I)
 _ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b", re.I)
@@ -112,7 +112,7 @@ def span(query: str, now: float) -> tuple[float, float]:
         if bound in ("since", "after"):
             since = start if bound == "since" else stop
         elif bound in _UP_TO and (bound not in ("to", "through") or _opens_with_a_time(words)):
-            until = start if bound == "before" else stop
+            until = start if bound in ("before", "prior to") else stop
         else:
             since, until = (start, stop) if until == math.inf else (min(since, start), max(until, stop))
     return since, until
