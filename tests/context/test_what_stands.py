@@ -436,6 +436,9 @@ def test_first_thought_on_a_pasted_error_comes_with_the_work_that_followed(proje
     told = project.conversation().at_prompt(error)
 
     assert told.index(thought) < told.index("the work that came next") < told.index("now streams its pages")
+    today = project.conversation()
+    both = today.at_prompt("Why did the uploader get to stream its pages?") + today.at_prompt(error)
+    assert thought in both and both.count("now streams its pages") == 1
 
 
 def test_prompt_gets_no_turn_while_much_waits_for_the_index(shop):

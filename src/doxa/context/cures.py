@@ -125,7 +125,9 @@ def _sequel(quoter: Quoter, turn: Turn) -> str:
     work = (one for one in quoter.work_after(turn) if one.outcome and not quoter.is_withdrawn(one))
     if quoter.changed_by(turn) or (later := next(work, None)) is None:
         return ""
-    report = quoter.block(later.outcome)
+    if (report := quoter.block(later.outcome)).id in quoter.occasion.known_text or report.id in quoter.told:
+        return ""
+    quoter.told.add(report.id)
     return "\n" + digest.written(quoter, later, [(report, quoter.clean(report.text, _SENTENCE_CHARS))], wording.NEXT)
 
 
