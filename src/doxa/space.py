@@ -54,8 +54,13 @@ class Space:
         """Draw the turns of what was archived, and index it. `deadline` is a time of `time.monotonic`."""
         self.db.clear_erased(is_in_passing=True)
         self.draw(deadline)
-        if self.read(index.progress).seq < self.read(spaces.last_seq):
+        if self.unindexed() > 0:
             self.index.catch_up(deadline)
+
+    def unindexed(self) -> int:
+        """How many blocks wait for the word index."""
+        indexed = self.read(index.progress).seq
+        return self.read(spaces.last_seq) - indexed
 
     def draw(self, deadline: float = math.inf) -> None:
         excerpts.catch_up(self.db, self.name, deadline)

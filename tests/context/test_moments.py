@@ -479,24 +479,27 @@ def test_prompt_gets_the_row_that_it_asks_for_until_the_table_is_edited(project)
 
 @pytest.mark.parametrize("goes_on", [True, False])
 @pytest.mark.parametrize(
-    "gap",
+    ("before", "gap"),
     [
-        "One remaining gap is that the invoice importer rejects XML.",
-        "The invoice importer rejects XML, which I can change.",
-        "It was tested on a month of the shop's own files, from all of its suppliers.\n\n"
-        f"Still open:\n- {'Nobody has timed it. ' * 30}\n- The invoice importer rejects XML.",
+        ("", "One remaining gap is that the invoice importer rejects XML."),
+        ("", "The invoice importer rejects XML, which I can change."),
+        (
+            "It was tested on a month of the shop's own files, from all of its suppliers.\n\n"
+            f"Still open:\n- {'Nobody has timed it. ' * 30}\n- ",
+            "The invoice importer rejects XML.",
+        ),
     ],
     ids=["gap", "offer", "long list"],
 )
-def test_open_point_is_not_told_once_its_conversation_went_on_to_change_files(project, goes_on, gap):
+def test_open_point_is_not_told_once_its_conversation_went_on_to_change_files(project, goes_on, before, gap):
     done = "The invoice importer reads CSV."
-    earlier = project.conversation("2026-05-04").turn("Write the invoice importer.", f"{done} {gap}")
+    earlier = project.conversation("2026-05-04").turn("Write the invoice importer.", f"{done} {before}{gap}")
     earlier.turn("Go on.", "All there.", *[edit("/shop/formats.py")] * goes_on)
 
     told = project.conversation().at_prompt("Which formats does the invoice importer read?")
 
-    assert done in told and ("rejects XML" in told) != goes_on
-    assert "rejects XML" in project.recall("What did the invoice importer reject?")
+    assert done in told and (gap in told) != goes_on
+    assert gap in project.recall("What did the invoice importer reject?")
 
 
 def test_link_is_not_taken_for_a_file_of_the_project(project):

@@ -73,13 +73,18 @@ def context_command(settings: Settings, question: tuple[str, ...], budget: int, 
 
 
 def _print_blocks(space: Space, asked: str, limit: int, as_json: bool) -> None:
-    hits, query = hits_for(space, asked, limit), space.read(queries.read, asked)
+    hits = hits_for(space, asked, limit)
     if not hits:
         report_nothing(space, nothing_found(space.index, asked))
     if as_json:
         print_json(hits)
-    elif hits and query.block and query.block.id == hits[0].id and not query.words:
+    elif hits and _names_only(space, asked, hits[0].id):
         click.echo(hits[0].text.encode("utf-8", "surrogatepass"), nl=False)
     elif hits:
         shown = (f"{hit.id}  {local(hit.at)}  {hit.source}  {hit.notice}".strip() + f"\n{hit.text}" for hit in hits)
         click.echo(label("\n\n".join(shown)))
+
+
+def _names_only(space: Space, asked: str, block: str) -> bool:
+    query = space.read(queries.read, asked)
+    return query.block is not None and query.block.id == block and not query.words

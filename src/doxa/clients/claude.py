@@ -31,6 +31,7 @@ _SERVED = {
     "SubagentStop": "agent_id agent_transcript_path last_assistant_message",
     "Stop": "last_assistant_message",
 }
+_QUEUE_STEPS: dict[str, QueueStep] = {"remove": "take", "dequeue": "send"}
 
 
 class Claude(Client):
@@ -129,11 +130,9 @@ class Claude(Client):
         """A compaction has a logical parent, which may never be saved."""
         parent = record.get("parentUuid")
         named = str(parent or record.get("logicalParentUuid") or "") if "parentUuid" in record else None
-        return Link(str(record.get("uuid") or ""), named, may_be_early=bool(parent))
-
-    def queue_step(self, record: Json) -> QueueStep | None:
-        steps: dict[str, QueueStep] = {"remove": "take", "dequeue": "send"}
-        return steps.get(str(record.get("operation")), "other") if record.get("type") == "queue-operation" else None
+        is_of_the_queue = record.get("type") == "queue-operation"
+        step = _QUEUE_STEPS.get(str(record.get("operation")), "other") if is_of_the_queue else None
+        return Link(str(record.get("uuid") or ""), named, may_be_early=bool(parent), queue_step=step)
 
     def own_records(self, records: Records) -> Records:
         """Only a later record says who put a message into the queue."""

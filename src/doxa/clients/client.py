@@ -79,6 +79,8 @@ class Link(NamedTuple):
     parent: str | None = None
     # Its parent may be written after it.
     may_be_early: bool = False
+    # For a record of the queue in which messages wait while the model is at work.
+    queue_step: QueueStep | None = None
 
 
 class Queries(NamedTuple):
@@ -131,10 +133,6 @@ class Client:
 
     def link(self, record: Json) -> Link:
         return Link(str(record.get("id") or ""), str(record["parentId"] or "") if "parentId" in record else None)
-
-    def queue_step(self, record: Json) -> QueueStep | None:
-        """For a record of the queue in which messages wait while the model is at work."""
-        return None
 
     def describe(self, records: Records) -> Thread:
         """What these records say of their conversation."""

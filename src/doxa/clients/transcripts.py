@@ -164,14 +164,14 @@ class _Tree:
     def read(self, record: Json, position: int, link: Link) -> bool:
         """Whether the record is of a known kind. One that is not still keeps its place in the tree."""
         try:
-            self._add(record, link, _messages(record, position))
+            self._add(link, _messages(record, position))
         except (DoxaError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
-            self._add(record, link, [])
+            self._add(link, [])
             return False
         return True
 
-    def _add(self, record: Json, link: Link, saved: list[Saved]) -> None:
-        if step := _writer(record).queue_step(record):
+    def _add(self, link: Link, saved: list[Saved]) -> None:
+        if step := link.queue_step:
             self._queue += saved
             if step == "take" and self._queue:
                 self._taken.append(self._queue.pop(0))

@@ -122,8 +122,8 @@ def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], pasted: set[int],
 
 def _sequel(quoter: Quoter, turn: Turn) -> str:
     """A reply that only talks may be the first step of a hunt. The work that came next shows where that ended."""
-    work = (one for one in quoter.work_after(turn) if one.outcome and not quoter.is_withdrawn(one))
-    if quoter.changed_by(turn) or (later := next(work, None)) is None:
+    work = (one for one in quoter.work_after_talk(turn) if one.outcome and not quoter.is_withdrawn(one))
+    if (later := next(work, None)) is None:
         return ""
     if (report := quoter.block(later.outcome)).id in quoter.occasion.known_text or report.id in quoter.told:
         return ""

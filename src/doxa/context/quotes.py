@@ -232,8 +232,10 @@ class Quoter:
     def changed_by(self, turn: Turn) -> set[str]:
         return {one.about for one in self.excerpts(turn.thread, ["change"], turn)}
 
-    def work_after(self, turn: Turn) -> list[Turn]:
-        """Those of the next few turns that changed a file."""
+    def work_after_talk(self, turn: Turn) -> list[Turn]:
+        """If a turn changed no file, those of the next few that did."""
+        if self.changed_by(turn):
+            return []
         return list(filter(self.changed_by, self.space.read(turns.following, turn, _TURNS_TO_ACT)))
 
     def changes_after(self, thread: str, turn: int, seq: int) -> list[Excerpt]:

@@ -23,7 +23,6 @@ from doxa.search.index import bounded
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, query_terms, terms, words
 from doxa.search.turns import Found, Search, find_turns
-from doxa.store import index, spaces
 from doxa.text import stems
 
 _TURNS_LOOKED_AT, _TURNS_READ, _TURNS_TOLD, _OF_THE_BEST = 60, 12, 3, 0.75
@@ -75,17 +74,19 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
         return
     if not (near := _best_matches(quoter, search, is_open)):
         return
-    if quoter.space.read(spaces.last_seq) - quoter.space.read(index.progress).seq > _MOST_UNINDEXED:
+    if quoter.space.unindexed() > _MOST_UNINDEXED:
         return
     # An open question is put to the memory, and what is old or often discussed may well answer it.
     is_a_question = is_open and ("?" in prompt or "？" in prompt) and not _POLITE_ORDER.search(prompt)
     subject = _subject_of(prompt, search.weights)
 
     def bears_on_it(found: Found, quoted: Collection[str]) -> bool:
+        # What answers a question about the past may have none of its words.
+        if is_a_question and (points_back or quoter.may_want_the_past):
+            return True
         strength = _strength(subject, search.weights, {*quoted, *_named_by_request(quoter, found)})
         if is_a_question:
-            # What answers a question about the past may have none of its words.
-            return strength > 0 or points_back or quoter.may_want_the_past
+            return strength > 0
         fit = (0.3 + strength) * math.exp(1.2 * search.weights.share(found.matched))
         return strength > _LEAST_SUBJECT and fit * _freshness(quoter, search, found) >= _LEAST_BEARING
 
@@ -146,10 +147,10 @@ def _is_of_another_error(quoter: Quoter, found: Found) -> bool:
 
 def _was_acted_on(quoter: Quoter, search: Search, found: Found) -> bool:
     """Whether it is talk, and work on the same subject came next. What was proposed or missing is so no longer."""
-    if quoter.may_want_the_past or quoter.changed_by(found.turn):
+    if quoter.may_want_the_past:
         return False
     alike = {one.turn for one in search.found if one.score >= _OF_THE_BEST * found.score}
-    return not alike.isdisjoint(quoter.work_after(found.turn))
+    return not alike.isdisjoint(quoter.work_after_talk(found.turn))
 
 
 def _subject_of(prompt: str, weights: Weights) -> set[frozenset[str]]:
