@@ -111,11 +111,13 @@ def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: Wort
     for one in sorted(worths, key=lambda one: -worths[one]):
         if budget - spent < 2 * _LABEL_TOKENS:
             break
+        if any(one.text in other.text for other in chosen):
+            continue
         cost = cost_of(one.text) + _LABEL_TOKENS * all(other.block is not one.block for other in chosen)
         if all(other.turn != one.turn for other in chosen):
             cost += heading_cost(one.turn)
         is_worth_it = not chosen or math.exp(worths[one]) >= least_odds * cost * spent
-        if is_worth_it and spent + cost <= budget and not any(one.text in other.text for other in chosen):
+        if is_worth_it and spent + cost <= budget:
             spent += cost
             chosen.append(one)
     return chosen

@@ -256,24 +256,36 @@ class Quoter:
         return [(findings.bare(str(claim.subject)), claim.reason) for claim in gone]
 
 
-def off_path(space: Space, thread: str, end: bytes) -> set[int]:
-    """The seqs of the turns that do not lead to the node `end`."""
-    if not (end and space.read(turns.has_forks, thread)):
-        return set()
-    on_path = {block for node in space.read(nodes.path, end) for block in node.blocks}
-    return {seq for seq, block in space.read(turns.first_blocks, thread).items() if block not in on_path}
+def off_path(space: Space, thread: Thread) -> set[int]:
+    """The seqs of the turns that do not lead to a thread's tip."""
+    return _lacking(space, thread).get(thread.tip, set())
+
+
+def _lacking(space: Space, thread: Thread) -> dict[bytes, set[int]]:
+    """For the tip of a thread that forks, and the end of each path: the seqs of the turns that do not lead there."""
+    if not (thread.tip and space.read(turns.has_forks, thread.id)):
+        return {}
+    tree, first_blocks = space.read(nodes.of_thread, thread.id), space.read(turns.first_blocks, thread.id)
+    by_key, lacking = {node.key: node for node in tree}, {}
+    for end in {thread.tip, *by_key.keys() - {node.parent for node in tree}}:
+        on_path, node = set[str](), by_key.get(end)
+        while node:
+            on_path.update(node.blocks)
+            node = by_key.get(node.parent)
+        lacking[end] = {seq for seq, block in first_blocks.items() if block not in on_path}
+    return lacking
 
 
 def _rewound(space: Space, thread: Thread) -> set[int]:
     """A path that was left still stands if its session was resumed from above it, or if it went on in another tab."""
+    lacking, standing = _lacking(space, thread), set[int]()
     # To the proxy a client's compaction is a new path too, and so is a nameless conversation that opens alike.
-    if not (left := off_path(space, thread.id, thread.tip)) or space.read(decisions.latest, thread.id, 1):
+    if not (left := lacking.get(thread.tip)) or space.read(decisions.latest, thread.id, 1):
         return set()
-    tree, standing = space.read(nodes.of_thread, thread.id), set[int]()
     at = {turn.seq: turn.at for turn in space.read(turns.of_thread, thread.id)}
-    for end in {node.key for node in tree} - {node.parent for node in tree}:
-        lacks = off_path(space, thread.id, end)
+    resumed = space.read(nodes.anchored, map(ids.resume_anchor, lacking))
+    for end, lacks in lacking.items():
         parted = min((at[seq] for seq in lacks - left), default=math.inf)
-        if any(at[seq] > parted for seq in left - lacks) or space.read(nodes.anchored, [ids.resume_anchor(end)]):
+        if any(at[seq] > parted for seq in left - lacks) or ids.resume_anchor(end) in resumed:
             standing |= left - lacks
     return left - standing

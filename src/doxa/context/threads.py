@@ -147,7 +147,7 @@ class _Conversation:
 
     def __init__(self, quoter: ThreadQuoter, thread: Thread) -> None:
         self._quoter, self._thread = quoter, thread
-        left = off_path(quoter.space, thread.id, quoter.thread(thread.id).tip)
+        left = off_path(quoter.space, quoter.thread(thread.id))
         self.turns = [turn for turn in quoter.space.read(turns.of_thread, thread.id) if turn.seq not in left]
 
     def excerpts(self, *kinds: ExcerptKind) -> list[Excerpt]:
