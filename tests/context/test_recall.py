@@ -285,8 +285,10 @@ def test_filters_narrow_a_files_changes(tmp_path, location):
         assert set(re.findall(r"2026-03-0(\d)", project.recall(f"conf.py {narrowed}"))) == {"2"}
 
 
-def test_filter_finds_all_of_a_scattered_branch_also_after_a_forget(tmp_path, location, monkeypatch):
-    monkeypatch.setattr("doxa.store.index._FIRST_RUN", 1)
+@pytest.mark.parametrize("most_runs", [1, 2, 3])
+def test_filter_finds_all_of_a_scattered_branch_also_after_a_forget(tmp_path, location, monkeypatch, most_runs):
+    monkeypatch.setattr("doxa.store.index._MOST_RUNS", most_runs)
+    monkeypatch.setattr("doxa.store.index._FIRST_BATCH", 1)
     project = Project(tmp_path, location)
     for day in range(1, 7):
         work = project.conversation(f"2026-03-0{day}", branch="odd" if day % 2 else "even")

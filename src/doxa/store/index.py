@@ -1,21 +1,21 @@
 """Passages, and the postings that lead from a term to them."""
 
+import heapq
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec import Struct, structs
 
 from doxa.records import Block, Turn
-from doxa.store import spaces
 from doxa.store.database import Transaction
 from doxa.text import label
 
 _SPACE_BITS = 40
 ALL = range(1, 1 << _SPACE_BITS)
 Runs = Sequence[range]
-# Threads share a run of seqs if less than this share of all blocks lies between them.
-_GAP, _FIRST_RUN = 0.05, 4000
+_MOST_RUNS, _FIRST_BATCH = 32, 4000
 # A passage that was said, and not printed by a tool, has each term once more with this before it. It ends in this too.
 SAID = "@@"
 # A term of each passage that the user or another agent may have written, also once a transcript corrects its author.
@@ -156,33 +156,38 @@ def seqs_of(tx: Transaction, space: str, scope: Scope) -> Runs:
     """A few runs of seqs that have all of a scope's blocks, in order."""
     if not structs.replace(scope, author="").is_narrowed:
         return [ALL]
-    runs, gap = list[range](), spaces.last_seq(tx, space) * _GAP
-    for first, last in tx.all(
-        "SELECT COALESCE((SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread), last), last"
-        " FROM threads t WHERE space = ? AND at >= ? AND started < ? AND ? IN (thread, '') AND (? = '' OR"
-        " EXISTS (SELECT 1 FROM turns WHERE space = t.space AND thread = t.thread AND branch = ?)) ORDER BY 1",
-        [space, *scope.bounds, label(scope.branch)],
-    ):
-        run = runs.pop() if runs and first < runs[-1].stop + gap else range(first, last)
-        runs.append(range(run.start, max(run.stop, last + 1)))
-    return runs or [range(0)]
+    *bounds, branch = scope.bounds
+    within = "t.space = ? AND t.at >= ? AND t.started < ? AND ? IN (t.thread, '')"
+    if branch:
+        sql = "SELECT MIN(u.seq), MAX(u.last) FROM turns u CROSS JOIN threads t WHERE u.space = t.space"
+        sql += f" AND u.thread = t.thread AND {within} AND u.branch = ? GROUP BY u.thread"
+    else:
+        first = "SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread"
+        sql = f"SELECT COALESCE(({first}), last), last FROM threads t WHERE {within}"
+    if not (spans := sorted(tx.all(sql, [space, *bounds, *filter(None, [branch])]))):
+        return [range(0)]
+    # The runs end at the widest gaps between threads.
+    stops = list(accumulate((last + 1 for _, last in spans), max))
+    gaps = (range(stop, first) for stop, (first, _) in zip(stops, spans[1:], strict=False) if stop < first)
+    widest = heapq.nlargest(_MOST_RUNS - 1, gaps, key=len)
+    edges = sorted([spans[0][0], stops[-1], *(edge for gap in widest for edge in (gap.start, gap.stop))])
+    return list(map(range, edges[::2], edges[1::2]))
 
 
 def numbers_of(tx: Transaction, space: str, scope: Scope) -> Runs:
     """Runs of numbers that have all of a scope's passages, newest first, so that a search need not pass over others."""
     if (seqs := seqs_of(tx, space, scope)) == [ALL]:
         return seqs
-    done, runs = progress(tx, space), []
+    done, runs, stop = progress(tx, space), [], ALL.stop
     # Numbers are in the order of blocks until something is forgotten, as what is left of a block gets new ones.
     order = "seq {0}, number {0}" if done.number == done.passages else "number + 0 {0}"
-    end = f"SELECT number FROM passages WHERE space = ? AND seq >= ? AND seq < ? ORDER BY {order} LIMIT 1"
-    ends = [[tx.number(end.format(way), [space, run.start, run.stop]) for way in ("DESC", "ASC")] for run in seqs]
-    stop, length = ALL.stop, _FIRST_RUN
-    for last, first in sorted(ends, reverse=True):
-        # PostgreSQL reads all of a run, however soon it has found enough. So they start short.
-        while (stop := min(stop, last + 1)) > first:
-            runs.append(range(max(first, stop - length), stop))
-            stop, length = runs[-1].start, length + 2 * len(runs[-1])
+    end = f"SELECT number FROM passages WHERE space = ? AND seq >= column1 AND seq < column2 ORDER BY {order} LIMIT 1"
+    listed = ", ".join(f"({run.start}, {run.stop})" for run in seqs)
+    ends = tx.all(f"SELECT ({end.format('DESC')}), ({end.format('ASC')}) FROM (VALUES {listed}) runs", [space, space])
+    for last, first in sorted(filter(all, ends), reverse=True):
+        if first < stop:
+            runs.append(range(first, min(stop, last + 1)))
+            stop = first
     return runs
 
 
@@ -193,23 +198,35 @@ def holding(
     (condition, values), found = scope.condition(), list[int]()
     choices = [term.split() for term in terms] + [[INPUT]] * (scope.author in ("user", "agent"))
     in_it = f" AND EXISTS (SELECT 1 FROM blocks b WHERE b.space = p.space AND b.seq = p.seq AND {condition})"
-    for run in runs:
+    for batch in filter(None, [runs] if tx.dialect == "sqlite" or ALL in runs else _growing_batches(runs)):
+        between = " OR ".join(f"number BETWEEN {run.start} AND {run.stop - 1}" for run in batch)
+        # As a range, all numbers would only lead PostgreSQL's planner away from the word index.
+        within = "" if ALL in batch else f" AND ({between})"
         if tx.dialect == "sqlite":
             base = progress(tx, space).space_number << _SPACE_BITS
-            sql = f"SELECT rowid - {base} FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
+            sql = f"SELECT rowid - {base} AS number FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
             only = f" AND EXISTS (SELECT 1 FROM passages p WHERE space = ? AND number = postings.rowid - {base}{in_it})"
             asked, order = " AND ".join('("' + '" OR "'.join(either) + '")' for either in choices), "rowid"
-            given = [asked, base + run.start, base + run.stop, *[space] * bool(values)]
+            given = [asked, base + batch[-1].start, base + batch[0].stop, *[space] * bool(values)]
         else:
-            sql = "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)"
-            # Without a filter, a range of numbers would only lead the planner away from the word index.
-            only = f" AND number >= {run.start} AND number < {run.stop}{in_it}"
+            sql, only = "SELECT number FROM passages p WHERE space = ? AND lexemes @@ CAST(? AS tsquery)", in_it
             given, order = [space, " & ".join("('" + "' | '".join(either) + "')" for either in choices)], "number"
-        sql += f"{only * bool(values)} ORDER BY {order} DESC LIMIT ?"
+        sql += f"{within}{only * bool(values)} ORDER BY {order} DESC LIMIT ?"
         found += [number for (number,) in tx.all(sql, [*given, *values, limit - len(found)])]
         if len(found) == limit:
             break
     return found
+
+
+def _growing_batches(runs: Runs) -> Iterator[Runs]:
+    """PostgreSQL reads all of a batch, however soon it has found enough. So the first has few passages."""
+    batch, size = list[range](), _FIRST_BATCH
+    for run in runs:
+        while len(run) > (room := size - sum(map(len, batch))):
+            yield [*batch, run[len(run) - room :]]
+            run, batch, size = run[: len(run) - room], [], size * 3
+        batch.append(run)
+    yield batch
 
 
 def passages(tx: Transaction, space: str, numbers: Iterable[int]) -> dict[int, Passage]:
