@@ -33,7 +33,8 @@ class Space:
         self.db = db
         self.name = name
         self.settings = settings
-        self.archive = Archive(db, name, Redactor(settings.redact, settings.redact_pattern))
+        redactor = Redactor(settings.redact, settings.redact_pattern)
+        self.archive = Archive(db, name, redactor, lambda tx, seqs: self.index.reindex(tx, seqs))
 
     @cached_property
     def backlog(self) -> Path:

@@ -466,6 +466,15 @@ def test_transcript_corrects_what_the_proxy_took_for_a_pin(hooked, arrive, ways)
     assert hooked.pins() == [] and hooked.texts("user") == [TASK]
 
 
+def test_what_the_proxy_took_for_the_clients_text_is_found_once_a_transcript_says_the_user_typed_it(hooked, arrive):
+    typed = "The user stepped away from the checkout page, and the basket was emptied."
+    for way in ("proxy", "import"):
+        arrive(way, "monday", TASK, "Looking.", (typed, {"origin": {"kind": "human"}}), "Yes.")
+        found = hooked.run("recall", "basket emptied")
+
+    assert hooked.texts("user") == [TASK, typed] and typed in labelled_as_the_users(found)
+
+
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(("tool", "is_the_users"), [("mcp__tracker__search", False), ("Bash", True)])
 def test_only_the_clients_own_tool_can_bring_the_users_refusal(hooked, provider, way, tool, is_the_users):

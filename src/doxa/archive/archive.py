@@ -1,6 +1,7 @@
 """One space's blocks."""
 
 import os
+from collections.abc import Callable
 
 from doxa.archive import ids
 from doxa.archive.redaction import Redactor
@@ -15,9 +16,12 @@ _AUTHORS: dict[str, Author] = {"assistant": "model", "tool": "tool", "system": "
 
 
 class Archive:
-    def __init__(self, db: Database, space: str, redact: Redactor) -> None:
+    def __init__(
+        self, db: Database, space: str, redact: Redactor, reindex: Callable[[Transaction, list[int]], None]
+    ) -> None:
         self.db = db
         self.space = space
+        self.reindex = reindex
         self.redact = db.redactors[space] = redact
         self._last_path: list[nodes.StoredNode] = []
 

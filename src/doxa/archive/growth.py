@@ -174,8 +174,11 @@ class Growth:
             for new in parts
             if archived.get(new.entry.origin) is False
         }
-        if knows_authors and blocks.correct_authors(tx, space, old):
+        if knows_authors and (corrected := blocks.correct_authors(tx, space, old)):
             threads.draw_again(tx, space, [thread])
+            # A client's text is indexed apart from what was said.
+            if said := [seq for seq, author in corrected.items() if author in ("user", "agent")]:
+                self._archive.reindex(tx, said)
         run = (
             StoredNode(node.key, parent, node.mark, node.role, tuple(assigned[new.entry.origin] for new in node.parts))
             for node, parent in zip(self.added, [self._parent, *(node.key for node in self.added)], strict=False)

@@ -114,12 +114,12 @@ def last_texts(tx: Transaction, space: str, limit: int, scope: Scope) -> list[Bl
     return _read(tx, space, tx.all(sql + " ORDER BY b.seq DESC LIMIT ?", [space, *values, limit]))
 
 
-def correct_authors(tx: Transaction, space: str, authors: dict[str, Author]) -> list[int]:
-    """By the blocks' ids. Gives the seqs of those that had another author."""
+def correct_authors(tx: Transaction, space: str, authors: dict[str, Author]) -> dict[int, Author]:
+    """By the blocks' ids. Gives the new author of each that had another, by its seq."""
     stored = tx.among("SELECT id, seq, author FROM blocks WHERE space = ? AND id IN (*)", [space], authors)
     wrong = [(authors[block], space, seq) for block, seq, author in stored if author != authors[block]]
     tx.many("UPDATE blocks SET author = ? WHERE space = ? AND seq = ?", wrong)
-    return [seq for *_, seq in wrong]
+    return {seq: author for author, _, seq in wrong}
 
 
 def leaf(action: str, subject: str) -> str:
