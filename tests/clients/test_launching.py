@@ -32,10 +32,13 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 print(os.getpid(), subprocess.Popen(["sleep", "60"]).pid, flush=True)
 time.sleep(60)
 """
+# A blocking read would miss a signal that comes just before it.
 GOES_ON = """
+import time
 try:
     print("ready", flush=True)
-    input()
+    while True:
+        time.sleep(0.05)
 except KeyboardInterrupt:
     pass
 """
