@@ -33,7 +33,7 @@ from doxa.search import dates
         ("on 12/24", "2025-12-24", "2025-12-25"),
         ("in Q2", "2026-04-01", "2026-07-01"),
         ("in q4", "2025-10-01", "2026-01-01"),
-        *((quarter, "2024-07-01", "2024-10-01") for quarter in ("Q3 2024", "in Q3 of 2024", "2024-Q3")),
+        *((quarter, "2024-07-01", "2024-10-01") for quarter in ("Q3 2024", "in Q3 of 2024", "2024-Q3", "2024Q3")),
         ("from Q4 to Q1", "2025-10-01", "2026-04-01"),
         ("in 2024", "2024-01-01", "2025-01-01"),
         ("in February 2025", "2025-02-01", "2025-03-01"),
@@ -41,6 +41,8 @@ from doxa.search import dates
         ("on Monday", "2026-06-15", "2026-06-16"),
         ("last night", "2026-06-17", "2026-06-19"),
         ("this morning", "2026-06-18", "2026-06-19"),
+        ("last 7 days", "2026-06-11", "2026-06-19"),
+        ("the day before yesterday", "2026-06-16", "2026-06-17"),
         ("from Monday to yesterday", "2026-06-15", "2026-06-18"),
     ],
 )
@@ -51,6 +53,16 @@ def test_span_is_the_calendars(words, first, after_the_last):
 
     assert [str(date.fromtimestamp(end)) for end in (since, until)] == [first, after_the_last]
     assert set(dates.without_the_span(words).strip("?, ").split()) <= {"in", "on"}
+
+
+@pytest.mark.parametrize(
+    ("words", "hours"),
+    [("the last hour", 1), ("past 24h", 24), ("the last two hours", 2), ("last 30 minutes", 0.5), ("last 7d", 168)],
+)
+def test_short_span_counts_back_from_this_moment(words, hours):
+    now = datetime(2026, 6, 18, 12).timestamp()
+
+    assert dates.span(words, now) == (now - hours * 3600, now) and dates.is_a_time(words)
 
 
 @pytest.mark.parametrize(

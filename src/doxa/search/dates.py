@@ -29,7 +29,7 @@ _SPELLINGS = [
         rf"\b{_MONTH},? (?:of )?{_YEAR}",
         rf"\b(?:in|of|during|last|since) (?:early |mid-|late )?{_MONTH}",
         rf"\b{_QUARTER}(?:[ /-]| of ){_YEAR}",
-        rf"\b{_YEAR}[ /-]{_QUARTER}",
+        rf"\b(?P<year>(?:19|20)\d\d)[ /-]?{_QUARTER}",
         rf"\b(?:in|during|since) {_QUARTER}",
         rf"\b(?:on|in|since) (?P<text>{_MONTH_NUMBER}/{_DAY_NUMBER})(?![\w/-]|\.\w)",
         rf"\b(?:on|in|since) (?P<text>{_DAY_NUMBER}/{_MONTH_NUMBER})(?![\w/-]|\.\w)",
@@ -38,16 +38,19 @@ _SPELLINGS = [
 ]
 # Days back from now: where the period starts, and where it ends.
 _RELATIVE = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 3), "last month": (60, 15)}
-_RELATIVE |= {"this morning": (0, 0), "last night": (1, 0)}
+_RELATIVE = {"the day before yesterday": (2, 2), "this morning": (0, 0), "last night": (1, 0)} | _RELATIVE
 _NUMBERS = {"a": 1, "a couple of": 2, "a few": 3} | {word: number for number, word in enumerate(times.COUNTS) if number}
 # A unit's days, and by how many days people miss when they count in it.
 _UNITS = {"day": (1, 0), "week": (7, 3), "month": (30, 12), "year": (365, 90)}
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
 _AGO = deferred(rf"\b{_COUNT} (?P<unit>{'|'.join(_UNITS)})s? ago\b")
-_PAST = deferred(rf"\b(?:the past|the last) (?:{_COUNT} )?(?P<unit>{'|'.join(_UNITS)})s?\b(?! of)")
+_THE_LAST = r"\b(?:the |(?=\w+ \d))(?:past|last)"
+_PAST = deferred(rf"{_THE_LAST} (?:{_COUNT} )?(?P<unit>{'|'.join(_UNITS)})s?\b(?! of)")
+# These count back from this moment, and not by whole days.
+_JUST_PAST = deferred(rf"{_THE_LAST} (?:{_COUNT} ?)?(?P<unit>(?:hour|min|minute)s?|(?<=\d)[hdw])\b(?! of)")
 _LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\b")
 _UP_TO = ("before the end of", "before", "prior to", "until", "till", "through", "to")
-_BOUND = deferred(rf"\b(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
+_BOUND = deferred(rf"\b(?!(?<=day )before yesterday)(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
 _CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|quarter|year)\b", re.I)
 _ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b", re.I)
 # "December 10 to 18" names its month once.
@@ -150,6 +153,8 @@ def _opens_with_a_time(piece: str) -> bool:
 
 def _named_span(words: str, now: float) -> tuple[float, float]:
     """Who asks for last month's work means the calendar's, where `period` allows for a vague memory."""
+    if (said := _JUST_PAST.search(words.lower())) and (start := ago(f"{_count(said)}{said['unit']}", now)):
+        return start, now
     today, named = times.day(now), period(words, now, is_strict=True)
     if said := _CALENDAR.search(words):
         unit = said["unit"].lower()
@@ -175,7 +180,8 @@ def _start_of(day: date) -> float:
 
 def without_dates(query: str) -> str:
     """One that is part of a name, or in quotes, stays."""
-    for spelling in (*(one.pattern for one in (*_SPELLINGS, _AGO, _PAST, _LAST, _CALENDAR, _ON_A_WEEKDAY)), *_RELATIVE):
+    patterns = (*_SPELLINGS, _AGO, _PAST, _JUST_PAST, _LAST, _CALENDAR, _ON_A_WEEKDAY)
+    for spelling in (*(one.pattern for one in patterns), *_RELATIVE):
         query = re.sub(rf'(?<![\w/"-]){spelling}(?![\w/-]|\.\w)', " ", query, flags=re.I)
     return query
 
@@ -196,8 +202,12 @@ def _relative(query: str, today: date) -> tuple[int, int] | None:
 
 def _length(span: re.Match[str]) -> tuple[int, int]:
     """The days of a span such as "two weeks", and its slack."""
-    count, (days, slack) = span["count"] or "1", _UNITS[span["unit"]]
-    return (int(count) if count.isdecimal() else _NUMBERS[count]) * days, slack
+    days, slack = _UNITS[span["unit"]]
+    return _count(span) * days, slack
+
+
+def _count(span: re.Match[str]) -> int:
+    return _NUMBERS.get(span["count"]) or int(span["count"] or 1)
 
 
 def _named(spelled: re.Match[str], today: date) -> Period:
