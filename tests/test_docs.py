@@ -6,7 +6,6 @@
 import inspect
 import re
 import shlex
-from dataclasses import fields
 from pathlib import Path
 
 import click
@@ -14,7 +13,7 @@ import pytest
 
 from doxa import Memory
 from doxa.cli.commands import doxa
-from doxa.settings import Settings, flag
+from doxa.settings import DEFAULTS, MEANINGS, flag
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,8 +28,8 @@ def settings_table():
     def default(value):
         return "on" if value is True else f"{value:g}" if value and isinstance(value, int | float) else value or ""
 
-    shown = [setting for setting in fields(Settings) if setting.name != "model_key"]
-    rows = [f"| `{flag(s.name)}` | {default(s.default)} | {s.metadata['help']} |" for s in shown]
+    shown = [name for name in DEFAULTS if name != "model_key"]
+    rows = [f"| `{flag(name)}` | {default(DEFAULTS[name])} | {MEANINGS[name]} |" for name in shown]
     return "\n".join(["| Flag | Default | Meaning |", "|---|---|---|", *rows])
 
 

@@ -3,12 +3,12 @@
 import ipaddress
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self
+
+from msgspec import Struct, structs
 
 from doxa.errors import DoxaError
 
-T = TypeVar("T")
 # `doxa run` sets this variable for its client, so that hooks do not repeat the proxy's work.
 BEHIND_PROXY = "DOXA_BEHIND_PROXY"
 # The variables that the two official SDKs read a key from, and whose key that is.
@@ -23,46 +23,42 @@ _KINDS = {
 }
 # The settings from this one on are those of a server.
 _FIRST_OF_SERVER = "upstream"
+_MOST = {"port": 65535}
 
 
-def _setting(default: T, meaning: str, *, most: float | None = None) -> T:
-    return field(default=default, metadata={"help": meaning, "most": most})
+class Settings(Struct, frozen=True):
+    data: Annotated[str, "A folder, a postgresql:// URL or :memory:. The default is your data folder."] = ""
+    space: Annotated[str, "The space to use, if not the project's. Spaces share nothing."] = "default"
+    redact: Annotated[bool, "Replace well-known kinds of secret before they are stored."] = True
+    redact_pattern: Annotated[tuple[str, ...], "A further regular expression to redact. May be repeated."] = ()
+    embeddings: Annotated[str, "An embedding model's name or folder, or `off`. Needs the embeddings extra."] = ""
+    model_url: Annotated[str, "A Chat Completions endpoint for `tell` and the evals."] = ""
+    model: Annotated[str, "The model's name at that endpoint."] = ""
+    model_key: Annotated[str, "The API key for that endpoint."] = ""
 
-
-@dataclass(frozen=True)
-class Settings:
-    data: str = _setting("", "A folder, a postgresql:// URL or :memory:. The default is your data folder.")
-    space: str = _setting("default", "The space to use, if not the project's. Spaces share nothing.")
-    redact: bool = _setting(True, "Replace well-known kinds of secret before they are stored.")
-    redact_pattern: tuple[str, ...] = _setting((), "A further regular expression to redact. May be repeated.")
-    embeddings: str = _setting("", "An embedding model's name or folder, or `off`. Needs the embeddings extra.")
-    model_url: str = _setting("", "A Chat Completions endpoint for `tell` and the evals.")
-    model: str = _setting("", "The model's name at that endpoint.")
-    model_key: str = _setting("", "The API key for that endpoint.")
-
-    upstream: str = _setting("", "The engine's or provider's URL, with or without /v1.")
-    host: str = _setting("127.0.0.1", "The address to listen on. Any but loopback needs a token.")
-    port: int = _setting(8765, "The port to listen on; 0 picks a free one.", most=65535)
-    window: int = _setting(0, "The model's window in tokens; 0 asks the upstream.")
-    translate: bool = _setting(False, "Send every request to the upstream as Chat Completions.")
-    ask: bool = _setting(True, "Before older messages leave the prompt, ask the model to write down what it found.")
-    token: tuple[str, ...] = _setting((), "A token that clients must send, as TOKEN or SPACE=TOKEN. May be repeated.")
-    timeout: float = _setting(900.0, "Seconds that the upstream may stay silent.")
-    keep_alive: float = _setting(15.0, "Seconds of silence after which a stream gets a keep-alive.")
-    max_body_mb: float = _setting(128.0, "The largest request, in MB after decompression.")
-    max_requests: int = _setting(512, "Requests under way at once; further ones get a 429.")
-    max_rate: int = _setting(60_000, "Requests a minute in one space; further ones get a 429.")
-    kv_folder: str = _setting("", "llama-server's --slot-save-path. Turns on saving each thread's KV state.")
-    kv_cap_mb: float = _setting(8192.0, "The disk that saved KV state may take, in MB.")
-    keep_days: float = _setting(0.0, "Forget threads that are idle for longer than this; 0 keeps them.")
-    keep_mb: float = _setting(0.0, "Forget a space's oldest threads past this size in MB; 0 keeps them.")
+    upstream: Annotated[str, "The engine's or provider's URL, with or without /v1."] = ""
+    host: Annotated[str, "The address to listen on. Any but loopback needs a token."] = "127.0.0.1"
+    port: Annotated[int, "The port to listen on; 0 picks a free one."] = 8765
+    window: Annotated[int, "The model's window in tokens; 0 asks the upstream."] = 0
+    translate: Annotated[bool, "Send every request to the upstream as Chat Completions."] = False
+    ask: Annotated[bool, "Before older messages leave the prompt, ask the model to write down what it found."] = True
+    token: Annotated[tuple[str, ...], "A token that clients must send, as TOKEN or SPACE=TOKEN. May be repeated."] = ()
+    timeout: Annotated[float, "Seconds that the upstream may stay silent."] = 900.0
+    keep_alive: Annotated[float, "Seconds of silence after which a stream gets a keep-alive."] = 15.0
+    max_body_mb: Annotated[float, "The largest request, in MB after decompression."] = 128.0
+    max_requests: Annotated[int, "Requests under way at once; further ones get a 429."] = 512
+    max_rate: Annotated[int, "Requests a minute in one space; further ones get a 429."] = 60_000
+    kv_folder: Annotated[str, "llama-server's --slot-save-path. Turns on saving each thread's KV state."] = ""
+    kv_cap_mb: Annotated[float, "The disk that saved KV state may take, in MB."] = 8192.0
+    keep_days: Annotated[float, "Forget threads that are idle for longer than this; 0 keeps them."] = 0.0
+    keep_mb: Annotated[float, "Forget a space's oldest threads past this size in MB; 0 keeps them."] = 0.0
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            value, most = getattr(self, setting.name), setting.metadata["most"]
+        for name, value in structs.asdict(self).items():
+            most = _MOST.get(name)
             if isinstance(value, int | float) and not 0 <= value <= (most or float("inf")):
                 bounds = f"from 0 to {most}" if most else "of 0 or more"
-                raise DoxaError(f"{flag(setting.name)} is {value}. Give a number {bounds}.")
+                raise DoxaError(f"{flag(name)} is {value}. Give a number {bounds}.")
 
     def tokens(self) -> list[tuple[str, str | None]]:
         """Each token, with its space if it is limited to one. There may be none only on loopback."""
@@ -85,15 +81,19 @@ class Settings:
         asked for.
         """
         settings, is_servers = cls(**saved or {}), False
-        for setting in fields(cls):
-            is_servers = is_servers or setting.name == _FIRST_OF_SERVER
-            if given.get(setting.name) is None and (text := from_environment(setting.name)):
+        for name, default in DEFAULTS.items():
+            is_servers = is_servers or name == _FIRST_OF_SERVER
+            if given.get(name) is None and (text := from_environment(name)):
                 try:
-                    settings = replace(settings, **{setting.name: _parse(setting.name, text, setting.default)})
+                    settings = structs.replace(settings, **{name: _parse(name, text, default)})
                 except DoxaError:
-                    if setting.name in given or not is_servers:
+                    if name in given or not is_servers:
                         raise
-        return replace(settings, **{name: value for name, value in given.items() if value is not None})
+        return structs.replace(settings, **{name: value for name, value in given.items() if value is not None})
+
+
+DEFAULTS = structs.asdict(Settings())
+MEANINGS: dict[str, str] = {setting.name: setting.type.__metadata__[0] for setting in structs.fields(Settings)}
 
 
 def checked(name: object, value: object, names: Collection[str]) -> Any:
@@ -103,7 +103,7 @@ def checked(name: object, value: object, names: Collection[str]) -> Any:
 
         nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0)[0]
         raise DoxaError(f"{name!r:.60} is not a setting. The nearest one is {nearest!r}.")
-    default = getattr(Settings, str(name))
+    default = DEFAULTS[str(name)]
     if isinstance(default, tuple):
         texts = [value] if isinstance(value, str) else value
         if isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts):

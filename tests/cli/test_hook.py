@@ -385,7 +385,8 @@ def test_start_loads_no_library_that_it_has_no_use_for(session):
 
     done = subprocess.run(command, input=event, capture_output=True, text=True, check=True)
 
-    assert INSTRUCTION in done.stdout and {"hashlib", "logging", "subprocess"}.isdisjoint(done.stderr.split())
+    assert INSTRUCTION in done.stdout
+    assert {"hashlib", "inspect", "logging", "subprocess"}.isdisjoint(done.stderr.split())
 
 
 def test_new_conversation_starts_without_loading_the_protocols_the_drawer_or_the_index(hook, session, project):

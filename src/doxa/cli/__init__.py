@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from importlib import import_module
 
 from doxa.errors import DoxaError
 
@@ -39,6 +40,7 @@ def _run() -> int:
     """A client waits for its hook, so one in the form that `doxa install` writes is answered without loading click."""
     match sys.argv[1:]:
         case ["hook", client, *flags] if (options := _hook_options(flags)) is not None and client.isalpha():
+            _load_msgspec_alone()
             from doxa.cli.responder import respond
 
             respond(client, options.get("--data"), options.get("--space"), "--user" in options, "--lines" in options)
@@ -47,6 +49,13 @@ def _run() -> int:
     from doxa.cli.commands import run
 
     return run()
+
+
+def _load_msgspec_alone() -> None:
+    """It does without `typing_extensions` where that is missing, which with `inspect` is slower to load than itself."""
+    sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+    import_module("msgspec")
+    del sys.modules["typing_extensions"]
 
 
 def _hook_options(flags: list[str]) -> dict[str, str] | None:

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +9,10 @@ import platformdirs
 
 from doxa.errors import DoxaError
 from doxa.projects import project_of
-from doxa.settings import Settings, checked
+from doxa.settings import DEFAULTS, Settings, checked
 from doxa.text import one_line
 
 PROJECT_FILE = ".doxa.toml"
-_NAMES = [setting.name for setting in fields(Settings)]
 # A project's file arrives with a clone. So it may not say where text goes, who may read it, or when it is erased.
 _FOR_PROJECTS = ("space", "model", "window", "translate", "ask", "timeout", "keep_alive", "redact_pattern")
 _SAFE_VALUES = {"redact": True, "embeddings": "off"}
@@ -89,7 +87,7 @@ def _read(path: Path) -> dict[str, Any]:
             if isinstance(value, dict):
                 raise DoxaError(f"[{key}] is a section, and doxa's settings have none. Remove that line.")
             name = key.replace("-", "_")
-            values[name] = checked(name, value, _NAMES)
+            values[name] = checked(name, value, DEFAULTS)
         Settings(**values)
     except DoxaError as error:
         raise DoxaError(f"{path}: {error}") from None

@@ -3,11 +3,11 @@
 import os
 import threading
 from contextlib import closing, suppress
-from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from doxa.cli.options import MEMORY, MODEL, source_of, with_settings
 from doxa.cli.responder import Responder

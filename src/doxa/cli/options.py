@@ -5,16 +5,17 @@ import os
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+import msgspec
+from msgspec.structs import replace
 
 from doxa.cli.config import read_config
 from doxa.errors import DoxaError
 from doxa.projects import project_of
-from doxa.settings import Settings, flag, from_environment, variable
+from doxa.settings import DEFAULTS, MEANINGS, Settings, flag, from_environment, variable
 
 if TYPE_CHECKING:
     from doxa.space import Space
@@ -115,13 +116,11 @@ def report_nothing(space: "Space", message: str = "") -> None:
     from doxa.memory.inventory import other_spaces
 
     message = message or f"Nothing was found in space {space.name!r}."
-    others = other_spaces(space, first=Settings.space)
+    others = other_spaces(space, first=DEFAULTS["space"])
     click.echo(f"{message} {others} Choose one with --space." if others else message, err=True)
 
 
 def print_json(value: object) -> None:
-    import msgspec
-
     click.echo(msgspec.json.encode(value))
 
 
@@ -144,10 +143,9 @@ def with_progress(items: Iterable[T], label: str, total: int | None = None) -> I
 
 
 def _option(name: str) -> Callable[[Command], Command]:
-    setting = next(setting for setting in fields(Settings) if setting.name == name)
-    default = setting.default
+    default = DEFAULTS[name]
     shown = f"; default {default:g}" if isinstance(default, int | float) and default and default is not True else ""
-    meaning = f"{setting.metadata['help']} [{variable(name)}{shown}]"
+    meaning = f"{MEANINGS[name]} [{variable(name)}{shown}]"
     if isinstance(default, bool):
         return click.option(f"{flag(name)}/{flag('no_' + name)}", default=None, help=meaning)
     if isinstance(default, tuple):

@@ -8,10 +8,10 @@ import platform
 import signal
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import urlencode
 
 import click
+from msgspec.structs import replace
 
 from doxa.cli.options import MEMORY, json_option, print_json, say, source_of, with_settings
 from doxa.clients import CLIENTS

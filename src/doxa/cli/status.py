@@ -1,10 +1,10 @@
 """`doxa status`, `doxa spaces` and `doxa threads`."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from doxa import __version__
 from doxa.cli.config import project_file, use_space, user_file

@@ -4,14 +4,13 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields as fields_of
 
 from doxa.clients.client import Client, Saved, by_author, message_of, time_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import Folder, Hooks, Layout, McpEntry, Scope, Setting, command_hooks
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, Setup, Target, patience_ms
 from doxa.records import Author, Json, Origin, Thread
-from doxa.settings import BEHIND_PROXY, Settings, variable
+from doxa.settings import BEHIND_PROXY, DEFAULTS, variable
 
 _KINDS = (
     "response_item", "session_meta", "turn_context", "event_msg", "compacted", "world_state", "token_usage_record",
@@ -155,8 +154,7 @@ class Codex(Client):
         folder = scope.project / ".codex" if scope.project else self.home.path
         command = scope.hook_for_a_shell(self.name)
         entries = command_hooks(_SERVED, command) | command_hooks(["SessionEnd"], command, _END_SECONDS)
-        settings = (variable(setting.name) for setting in fields_of(Settings))
-        passed = list(dict.fromkeys((BEHIND_PROXY, *settings, *scope.home_variables, *_VARIABLES)))
+        passed = list(dict.fromkeys((BEHIND_PROXY, *map(variable, DEFAULTS), *scope.home_variables, *_VARIABLES)))
         entry = scope.server() | {"env_vars": passed, "default_tools_approval_mode": "approve"}
         # It waits one second for a server. `required` would wait too, but then a broken doxa would stop Codex.
         patience = Setting(folder / "config.toml", "a wait for its tools", "mcp_optional_startup_grace_ms", 5001)

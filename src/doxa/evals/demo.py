@@ -12,13 +12,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
 from aiohttp import web
+from msgspec.structs import replace
 
 from doxa.errors import DoxaError
 from doxa.evals.harness import chat_endpoint, prompt_of

@@ -9,15 +9,14 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from typing import Literal
 
-import msgspec
 from aiohttp import web
 from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa import tokens
 from doxa.errors import UpstreamError
@@ -231,7 +230,7 @@ def _marked(outcome: Outcome, case: Case, reply: Json | None, prompt: str) -> Ou
     if outcome.arm == "bare" and usage.prompt and usage.prompt < Profile.of_text(prompt).least:
         return outcome
     mark, distance = case.mark(text)
-    return msgspec.structs.replace(
+    return replace(
         outcome,
         mark=mark,
         distance=distance,

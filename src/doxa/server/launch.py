@@ -8,12 +8,12 @@ import signal
 import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import platformdirs
+from msgspec.structs import replace
 
 from doxa.clients import CLIENTS, GENERIC
 from doxa.clients.client import Client
