@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Container, Iterator
-from itertools import groupby, islice
+from functools import partial
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -128,15 +129,16 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
         """A habit does not rest on one turn, and has too many threads to look into."""
         return one.seq not in without and (one.kind == "habit" or not quoter.is_rewound(one.thread, one.turn))
 
-    def sense(one: Excerpt) -> object:
-        return one.about, one.kind == "rule" and choice_in(quoter.span(one))
+    def agree(one: Excerpt, other: Excerpt) -> bool:
+        is_alike = one.kind == "habit" or choice_in(quoter.span(one)) == choice_in(quoter.span(other))
+        return one.about == other.about and is_alike
 
     groups: list[list[Excerpt]] = []
     for kind, least in _LEAST_THREADS.items():
         for anchor in space.read(turns.recurring, kind, least, _MOST_OF_A_KIND):
             said = [one for one in space.read(turns.anchored, kind, anchor, _MOST_OCCURRENCES) if counts(one)]
             # The later word wins: what was asked for before it was forbidden counts no longer.
-            groups += [list(same) for _, same in islice(groupby(said, sense), 1)]
+            groups += [[said[0], *takewhile(partial(agree, said[0]), said[1:])]] if said else []
     in_pins = "".join(f". {bare(pin.text).removeprefix('pin: ')}." for pin in list_pins(space, without) if groups)
     repeals = space.read(turns.latest_findings, "repeal", _MOST_REPEALS) if groups else []
     taken: set[tuple[int, int]] = set()
