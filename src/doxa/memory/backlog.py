@@ -18,7 +18,8 @@ from doxa.records import Message, Thread
 from doxa.space import Space
 from doxa.store import blocks
 
-_DRAFT = "writing-"
+# An entry with messages is named after its time and its process, and any other by a digest.
+_WITH_MESSAGES, _DRAFT = "[0-9]*-*", "writing-"
 # No hook lives this long, so an older draft was left by a crash.
 _DRAFT_SECONDS = 10
 
@@ -40,16 +41,16 @@ def write(path: Path, entry: Entry | list[str]) -> None:
     draft.replace(path)
 
 
-def entries(space: Space) -> Iterator[tuple[Path, Entry]]:
+def entries(space: Space, names: str = "[0-9a-f]*") -> Iterator[tuple[Path, Entry]]:
     """The oldest messages come first. Another process may take an entry at any time."""
-    for path in sorted(space.backlog.glob("[0-9a-f]*")):
+    for path in sorted(space.backlog.glob(names)):
         with suppress(OSError, ValueError):
             yield path, msgspec.json.decode(path.read_bytes(), type=Entry)
 
 
 def archive_messages(space: Space) -> None:
     """Their time shows whether another process has archived them already."""
-    for path, entry in entries(space):
+    for path, entry in entries(space, _WITH_MESSAGES):
         if entry.messages:
             with space.db.write(space.name) as tx:
                 thread = find_thread(tx, space.name, entry.thread)
