@@ -101,7 +101,7 @@ class Growth:
             self._anchors.append(self._size_anchor(_size(whole)))
         return self.added[-1]
 
-    def runs_in(self, together: Sequence[Message]) -> Iterator[list[Message]]:
+    def runs_in(self, together: Sequence[Message], is_new_thread: bool) -> Iterator[list[Message]]:
         """Messages that are sent as one make one node, unless some are archived otherwise. Add each run as it comes.
 
         A hook or a request may have seen only the first few, and an import only the first parts of a reply. They then
@@ -109,8 +109,8 @@ class Growth:
         """
         if is_reply := together[0].role == "assistant":
             together = [structs.replace(reply, parts=(part,)) for reply in together for part in reply.parts]
-        if len(together) == 1:
-            yield list(together)
+        if is_new_thread or len(together) == 1:
+            yield with_seams(together)
             return
         sizes = [0, *accumulate(map(_size, together))]
         stop_at, noted = {size: stop for stop, size in enumerate(sizes)}, self._noted_sizes(together, sizes[-1])
@@ -273,11 +273,13 @@ def keep(
     with archive.db.read() as tx:
         path = archive.path(tx, after)
         epoch, tombstones = spaces.epoch(tx, archive.space), Tombstones(erasure.tombstones_of(tx, archive.space))
+        # A forget may leave blocks that are of no thread, and it raises the epoch.
+        is_new = not (after or epoch or blocks.of_thread(tx, archive.space, thread.id, 0, 1))
     growth = Growth(archive, thread, tombstones, after, {node.mark for node in path})
     keys: list[bytes] = []
     sent = len(messages) - asides
     for together in (*sent_together(thread.client, messages[:sent]), *([aside] for aside in messages[sent:])):
-        made = [key for run in growth.runs_in(together) for key in [growth.add(*run).key] * len(run)]
+        made = [key for run in growth.runs_in(together, is_new) for key in [growth.add(*run).key] * len(run)]
         # A reply that is archived in pieces ends at the last of them.
         keys += made[-len(together) :]
     with archive.db.write(archive.space) as tx:
