@@ -2,7 +2,6 @@
 
 import time
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain, compress, dropwhile, islice, takewhile
@@ -86,13 +85,14 @@ class Growth:
         """A run of several is sent as one message. Each part keeps the time and the author that it was saved with."""
         whole = _joined(run)
         meant = ids.meaning(whole)
-        mark, parts, repeats = self._mark(meant), [], Counter[Part]()
+        mark, parts = self._mark(meant), []
+        repeats: dict[Part, int] = {}
         for message in run:
             for part, author in zip(message.parts, authors(message, self._thread.origin), strict=True):
                 # An origin does not tell authors apart, so equal texts are counted together.
                 alike = structs.replace(part, author=None)
-                parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeats[alike])))
-                repeats[alike] += 1
+                repeats[alike] = repeat = repeats.get(alike, -1) + 1
+                parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeat)))
         self.added.append(NewNode(self._key(meant), mark, whole.role, parts))
         self.parts += parts
         self._marks.add(mark)
@@ -192,13 +192,13 @@ class Growth:
 
     def _mark(self, meant: bytes) -> bytes:
         """Equal messages on a path are numbered from 0, so the first free number is found by bisection."""
+        numbered, repeats = partial(_numbered, self._thread.id, meant), range(len(self._marks) + len(self._old_marks))
+        if self._is_free(first := numbered(0)):
+            return first
+        return numbered(bisect_left(repeats, True, key=lambda repeat: self._is_free(numbered(repeat))))
 
-        def is_free(repeat: int) -> bool:
-            mark = _numbered(self._thread.id, meant, repeat)
-            return mark not in self._marks and mark not in self._old_marks
-
-        repeats = range(len(self._marks) + len(self._old_marks))
-        return _numbered(self._thread.id, meant, 0 if is_free(0) else bisect_left(repeats, True, key=is_free))
+    def _is_free(self, mark: bytes) -> bool:
+        return mark not in self._marks and mark not in self._old_marks
 
     def _part(self, message: Message, given: Part, author: Author, origin: bytes) -> NewPart:
         part = structs.replace(given, text=self._tombstones.scrub(given.text))
