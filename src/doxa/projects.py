@@ -8,16 +8,16 @@ A stamp means nothing without its entry, so no file that arrives from elsewhere 
 import json
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-
-import platformdirs
 
 from doxa.text import hashed
 
 _STAMP_FILE, _STAMP_ATTRIBUTE = "doxa-project", "user.doxa.project"
 _MOST_BYTES = 65_536
+_UNDER_HOME = {"config": ".config", "data": ".local/share", "state": ".local/state"}
 
 
 class Entry(NamedTuple):
@@ -94,6 +94,16 @@ def real_branch(name: object) -> str:
     return str(name) if name and name != ".invalid" else ""
 
 
+def user_folder(kind: str) -> Path:
+    """For doxa's config, data or state. `platformdirs` is slow to load, so it is not asked for Linux's plain case."""
+    base = Path(os.environ.get(f"XDG_{kind.upper()}_HOME") or Path(os.environ.get("HOME", ""), _UNDER_HOME[kind]))
+    if sys.platform == "linux" and base.is_absolute():
+        return base / "doxa"
+    import platformdirs
+
+    return Path(getattr(platformdirs, f"user_{kind}_dir")("doxa", appauthor=False))
+
+
 def project_of(folder: Path) -> Project:
     """A home folder that is a checkout holds the user's dotfiles, and not the projects under it."""
     folder, home = folder.resolve(), Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (it never raises)
@@ -159,7 +169,7 @@ def _stamp(root: Path) -> str:
 
 
 def _entries_folder() -> Path:
-    return platformdirs.user_data_path("doxa", appauthor=False) / "projects"
+    return user_folder("data") / "projects"
 
 
 def _entries() -> list[Entry]:

@@ -11,6 +11,7 @@ from doxa import excerpts
 from doxa.archive.archive import Archive
 from doxa.archive.redaction import Redactor
 from doxa.errors import DoxaError
+from doxa.projects import user_folder
 from doxa.settings import Settings
 from doxa.store import Database, Transaction, index, open_database, spaces
 from doxa.text import hashed
@@ -40,11 +41,7 @@ class Space:
     def backlog(self) -> Path:
         """The folder in which hooks note what they have yet to archive."""
         name = hashed(ascii((self.db.shown, self.name)).encode(), 8).hex()
-        if self.db.folder:
-            return self.db.folder / "backlog" / name
-        from platformdirs import user_state_path
-
-        return user_state_path("doxa", appauthor=False) / "backlog" / name
+        return (self.db.folder or user_folder("state")) / "backlog" / name
 
     def read(self, query: Callable[Concatenate[Transaction, str, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run one of the store's queries on this space."""

@@ -5,10 +5,8 @@ import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import platformdirs
-
 from doxa.errors import DoxaError
-from doxa.projects import project_of
+from doxa.projects import project_of, user_folder
 from doxa.settings import DEFAULTS, Settings, checked
 from doxa.text import one_line
 
@@ -28,7 +26,7 @@ class Config(NamedTuple):
 
 
 def user_file() -> Path:
-    return platformdirs.user_config_path("doxa", appauthor=False) / "config.toml"
+    return user_folder("config") / "config.toml"
 
 
 def project_file(folder: Path) -> Path | None:

@@ -16,7 +16,6 @@ from doxa.clients import HOOKED
 from doxa.errors import DoxaError
 from doxa.hooks import runs
 from doxa.hooks.answer import answer
-from doxa.hooks.installer import is_installed, scope_of
 from doxa.records import Json
 from doxa.settings import BEHIND_PROXY, Settings
 from doxa.space import Space, opened
@@ -97,8 +96,10 @@ class Responder:
             return {}
         if client.skips_untrusted_hooks:
             gives_way = not runs.is_first(event, "user" if is_users else "project")
-        else:
-            gives_way = is_users and is_installed(client, scope_of(folder, is_users=False))
+        elif gives_way := is_users:
+            from doxa.hooks.installer import is_installed, scope_of
+
+            gives_way = is_installed(client, scope_of(folder, is_users=False))
         return {} if gives_way else client.answer(event, answer(self._space_for(folder), event, is_users))
 
     def _space_for(self, folder: Path) -> Space:

@@ -11,14 +11,12 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_state_path
-
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
 from doxa.clients.installation import Component, Exclusion, Hooks, Permission, Scope, UsersOwn
 from doxa.errors import DoxaError
-from doxa.projects import Project, project_of
+from doxa.projects import Project, project_of, user_folder
 
 # What a file loses if a new one takes its place: its other names, its owner, and a mount.
 _TIES = attrgetter("st_nlink", "st_uid", "st_gid", "st_dev")
@@ -210,7 +208,7 @@ def _copy_of(path: Path) -> Path:
 
     For a file that doxa has made, it has the digest of its real path, and then the nearest folder that was there.
     """
-    return user_state_path("doxa", appauthor=False) / "settings" / _digest(path)
+    return user_folder("state") / "settings" / _digest(path)
 
 
 def _kept(path: Path) -> tuple[str, str]:

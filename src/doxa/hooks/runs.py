@@ -6,12 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_state_path
-
 from doxa.archive import ids
 from doxa.clients.events import Event
 from doxa.clients.installation import HOOK_SECONDS
-from doxa.projects import project_of
+from doxa.projects import project_of, user_folder
 
 
 class Run(NamedTuple):
@@ -52,4 +50,4 @@ def _file_of(client: str, folder: Path) -> Path:
 
 
 def _folder() -> Path:
-    return user_state_path("doxa", appauthor=False) / "hooks"
+    return user_folder("state") / "hooks"

@@ -9,6 +9,7 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from doxa.errors import DoxaError
+from doxa.projects import user_folder
 from doxa.store.database import Database, Dialect, Transaction
 from doxa.store.sqlite import SQLite
 
@@ -49,11 +50,7 @@ def _connect(location: str) -> Database:
         raise DoxaError(f"doxa cannot keep data at a {scheme}:// URL. Give a folder or a postgresql:// URL.")
     if location == ":memory:":
         return SQLite(None)
-    if not location:
-        from platformdirs import user_data_dir
-
-        location = user_data_dir("doxa", appauthor=False)
-    return SQLite(Path(location).expanduser())
+    return SQLite(Path(location).expanduser() if location else user_folder("data"))
 
 
 def _migrate(db: Database) -> None:

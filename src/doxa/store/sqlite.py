@@ -4,8 +4,7 @@ The file's `user_version` says what an erasure has left to do, so that any proce
 to be rewritten, and below zero only its log is to be emptied. The number itself tells one erasure from the next.
 """
 
-import random
-import shutil
+import os
 import sqlite3
 import threading
 import time
@@ -101,7 +100,7 @@ class SQLite(Database):
                 time.sleep(0.01)
 
     def note_erasure(self, tx: Transaction) -> None:
-        tx.execute(f"PRAGMA user_version = {random.SystemRandom().randrange(1, 2**31)}")
+        tx.execute(f"PRAGMA user_version = {int.from_bytes(os.urandom(4)) % (2**31 - 1) + 1}")
 
     def clear_erased(self, is_in_passing: bool = False) -> str:
         try:
@@ -128,7 +127,7 @@ class SQLite(Database):
             return
         if not Path(self._location).exists():
             raise StoreError(f"The store at {self._location} is gone. {_CURES[sqlite3.SQLITE_CORRUPT]}")
-        if shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:
+        if _free_bytes(self.shown) < _LEAST_FREE_BYTES:
             raise StoreError(f"The disk of {self._location} is full. {_CURES[sqlite3.SQLITE_FULL]}")
         try:
             # A new connection has no cached pages, which would hide damage.
@@ -159,7 +158,7 @@ class SQLite(Database):
             tx.begin("", durable=True)
             drop_stale_postings(tx)
             tx.execute("COMMIT")
-            if shutil.disk_usage(self.shown).free < needed:
+            if _free_bytes(self.shown) < needed:
                 raise StoreError(f"Rewriting {self._location} takes {needed / 2**20:.0f} MB of free disk. Free that.")
             tx.execute("VACUUM")
 
@@ -234,6 +233,12 @@ def _move_on(tx: Transaction, done: int, left: int) -> int:
         tx.execute(f"PRAGMA user_version = {left}")
     tx.execute("COMMIT")
     return tx.number("PRAGMA user_version")
+
+
+def _free_bytes(folder: str) -> int:
+    import shutil
+
+    return shutil.disk_usage(folder).free
 
 
 def _code(fault: Exception) -> int:
