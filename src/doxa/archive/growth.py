@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from functools import partial
 from itertools import accumulate, chain, compress, dropwhile, islice, takewhile
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa.archive import ids
 from doxa.archive.archive import Archive
@@ -90,7 +91,7 @@ class Growth:
         for message in run:
             for part, author in zip(message.parts, authors(message, self._thread.origin), strict=True):
                 # An origin does not tell authors apart, so equal texts are counted together.
-                alike = structs.replace(part, author=None)
+                alike = replace(part, author=None)
                 repeats[alike] = repeat = repeats.get(alike, -1) + 1
                 parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeat)))
         self.added.append(NewNode(self._key(meant), mark, whole.role, parts))
@@ -108,7 +109,7 @@ class Growth:
         stay as they are, and keep their ids.
         """
         if is_reply := together[0].role == "assistant":
-            together = [structs.replace(reply, parts=(part,)) for reply in together for part in reply.parts]
+            together = [replace(reply, parts=(part,)) for reply in together for part in reply.parts]
         if is_new_thread or len(together) == 1:
             yield with_seams(together)
             return
@@ -158,22 +159,15 @@ class Growth:
         A transcript `knows_authors`, and so corrects what the proxy has guessed.
         """
         space, thread, parts = self._archive.space, self._thread.id, self.parts
-        assigned, archived = ids.assign(tx, space, [new.entry.origin for new in parts])
+        entries = [new.entry for new in parts]
+        assigned, archived = ids.assign(tx, space, [entry.origin for entry in entries])
         final = {"#" + origin.hex(): block_id for origin, block_id in assigned.items()}
-        fresh = [new.entry for new in parts if new.entry.origin not in archived]
-        named = (
-            structs.replace(e.block, id=final[e.block.id], call=final.get(e.block.call, e.block.call)) for e in fresh
-        )
-        blocks.insert(
-            tx, space, [structs.replace(entry, block=block) for entry, block in zip(fresh, named, strict=True)]
-        )
+        fresh = [entry for entry in entries if entry.origin not in archived]
+        named = (replace(e.block, id=final[e.block.id], call=final.get(e.block.call, e.block.call)) for e in fresh)
+        blocks.insert(tx, space, [replace(entry, block=block) for entry, block in zip(fresh, named, strict=True)])
         if pinned := [assigned[new.entry.origin] for new in parts if new.is_pin]:
             pins.add(tx, space, pinned)
-        old = {
-            assigned[new.entry.origin]: new.entry.block.author
-            for new in parts
-            if archived.get(new.entry.origin) is False
-        }
+        old = {assigned[entry.origin]: entry.block.author for entry in entries if archived.get(entry.origin) is False}
         if knows_authors and (corrected := blocks.correct_authors(tx, space, old)):
             threads.draw_again(tx, space, [thread])
             # A client's text is indexed apart from what was said.
@@ -201,7 +195,7 @@ class Growth:
         return mark not in self._marks and mark not in self._old_marks
 
     def _part(self, message: Message, given: Part, author: Author, origin: bytes) -> NewPart:
-        part = structs.replace(given, text=self._tombstones.scrub(given.text))
+        part = replace(given, text=self._tombstones.scrub(given.text))
         text = part.text if part.kind == "image" else self._archive.redact(part.text)
         # Until `commit`, a block goes by its whole origin.
         block_id = "#" + origin.hex()
@@ -292,7 +286,7 @@ def keep(
         # A client makes its title from the first messages, in words of its own, so it goes where they were forgotten.
         opening = blocks.owners(tx, archive.space, (name for node in path[:_MESSAGES_COMPARED] for name in node.blocks))
         title = "" if any(archived.values()) or any(is_gone for _, is_gone in opening.values()) else thread.title
-        note_thread(tx, archive, structs.replace(thread, tip=keys[-1] if keys else b"", title=title), tombstones)
+        note_thread(tx, archive, replace(thread, tip=keys[-1] if keys else b"", title=title), tombstones)
     return keys
 
 

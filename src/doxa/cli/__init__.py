@@ -40,7 +40,10 @@ def _run() -> int:
     """A client waits for its hook, so one in the form that `doxa install` writes is answered without loading click."""
     match sys.argv[1:]:
         case ["hook", client, *flags] if (options := _hook_options(flags)) is not None and client.isalpha():
-            _load_msgspec_alone()
+            # msgspec's optional `typing_extensions` takes 6% of a start to load. None marks a module as missing.
+            if sys.modules.setdefault("typing_extensions", None) is None:  # type: ignore[arg-type]
+                import_module("msgspec")
+                del sys.modules["typing_extensions"]
             from doxa.cli.responder import respond
 
             respond(client, options.get("--data"), options.get("--space"), "--user" in options, "--lines" in options)
@@ -49,13 +52,6 @@ def _run() -> int:
     from doxa.cli.commands import run
 
     return run()
-
-
-def _load_msgspec_alone() -> None:
-    """Its optional `typing_extensions` would take 6% of a start to load. None is Python's mark for a missing module."""
-    if sys.modules.setdefault("typing_extensions", None) is None:  # type: ignore[arg-type]
-        import_module("msgspec")
-        del sys.modules["typing_extensions"]
 
 
 def _hook_options(flags: list[str]) -> dict[str, str] | None:

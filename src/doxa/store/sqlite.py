@@ -123,11 +123,13 @@ class SQLite(Database):
         return ""
 
     def check(self) -> None:
+        import shutil
+
         if not self.folder:
             return
         if not Path(self._location).exists():
             raise StoreError(f"The store at {self._location} is gone. {_CURES[sqlite3.SQLITE_CORRUPT]}")
-        if _free_bytes(self.shown) < _LEAST_FREE_BYTES:
+        if shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:
             raise StoreError(f"The disk of {self._location} is full. {_CURES[sqlite3.SQLITE_FULL]}")
         try:
             # A new connection has no cached pages, which would hide damage.
@@ -153,12 +155,14 @@ class SQLite(Database):
 
     def _rewrite(self, tx: Transaction) -> None:
         """Zeroing freed pages misses the copies that a page split leaves in a live page's spare room."""
+        import shutil
+
         needed = Path(self._location).stat().st_size
         with self._lock:
             tx.begin("", durable=True)
             drop_stale_postings(tx)
             tx.execute("COMMIT")
-            if _free_bytes(self.shown) < needed:
+            if shutil.disk_usage(self.shown).free < needed:
                 raise StoreError(f"Rewriting {self._location} takes {needed / 2**20:.0f} MB of free disk. Free that.")
             tx.execute("VACUUM")
 
@@ -233,12 +237,6 @@ def _move_on(tx: Transaction, done: int, left: int) -> int:
         tx.execute(f"PRAGMA user_version = {left}")
     tx.execute("COMMIT")
     return tx.number("PRAGMA user_version")
-
-
-def _free_bytes(folder: str) -> int:
-    import shutil
-
-    return shutil.disk_usage(folder).free
 
 
 def _code(fault: Exception) -> int:
