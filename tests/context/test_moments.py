@@ -283,6 +283,7 @@ def test_checkout_tells_merged_unmerged_and_unknown_branches_apart_also_in_a_wor
 
     for folder in (project.folder, project.folder / "tree"):
         assert list(map(Checkout(str(folder)).has_merged, names)) == [True, True, False, None, None]
+    assert Checkout(str(project.folder)).has_merged("other") is None
 
 
 def test_compaction_gives_the_typed_words_before_a_paste_and_a_skill(project):

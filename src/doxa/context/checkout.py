@@ -27,10 +27,13 @@ class Checkout:
         return project_of(self._folder).branch if self._folder else ""
 
     def has_merged(self, branch: str) -> bool | None:
-        """Whether what is checked out has a branch's commits. None for a branch that git does not know."""
+        """Whether what is checked out has a branch's work. None where git cannot tell."""
         if branch == self.branch:
             return True
-        return branch in self._git(*_LIST_BRANCHES, "--merged=HEAD") if branch in self._branches else None
+        is_merged = branch in self._git(*_LIST_BRANCHES, "--merged=HEAD") if branch in self._branches else None
+        # Its worktree may hold work that is not committed.
+        worktrees = project_of(self._folder).checkouts[1:] if is_merged and self._folder else []
+        return None if any(project_of(one).branch == branch for one in worktrees) else is_merged
 
     def changed_since(self, paths: Iterable[str], moment: float) -> list[str]:
         """A checkout touches files without changing them, so git has the last word on those that look new."""
