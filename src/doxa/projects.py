@@ -72,6 +72,16 @@ class Project(NamedTuple):
         stamp = _read_stamp(self.root)
         return [Path(one.path) for one in _entries() if stamp and one.stamp == stamp != _read_stamp(Path(one.path))]
 
+    def arrival(self) -> float:
+        """When it took the place of another project at its path, as far as is known. 0 if there was none."""
+        own = self.entry()
+        seen = {_changed(_file_of(one.path, one.stamp)): one.space for one in _entries() if one.path == own.path}
+        first = min((at for at, space in seen.items() if space == own.space), default=0)
+        before = max((at for at in seen if at < first), default=0)
+        # Git writes this file when it makes a repository, and never again.
+        made = _changed(self.git_folder / "description")
+        return before and (made if made > before else first)
+
     def entry(self) -> Entry:
         """Made at the first sight of this project at this path. Processes that race to it make the same one."""
         path, stamp = str(self.root), _stamp(self.root)
@@ -194,6 +204,12 @@ def _text(path: Path) -> str:
             with path.open("rb") as file:
                 return os.fsdecode(file.read(_MOST_BYTES)).replace("\0", "")
     return ""
+
+
+def _changed(path: Path) -> float:
+    with suppress(OSError):
+        return path.stat().st_mtime
+    return 0
 
 
 def _name(root: Path, stamp: str = "") -> str:

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 import tomllib
 from pathlib import Path
 
@@ -528,6 +529,19 @@ def test_with_no_client_named_it_sets_up_those_it_finds_and_takes_in_only_this_p
     assert "Setting up claude, codex." in result.stdout and "torn.jsonl: line 3" in result.stderr
     assert set(re.findall(r"Mend the (\w+)", result.stdout.partition("will be told")[2])) == {*places, "torn"}
     assert "nothing to change" in command("install").stdout
+
+
+@pytest.mark.parametrize("is_a_checkout", [True, False])
+def test_project_at_the_path_of_a_moved_one_does_not_take_in_its_past(command, project, monkeypatch, is_a_checkout):
+    saved("earlier", project, "Mend the earlier burrow.")
+    command("install", "claude", "--yes")
+    project.rename(project.with_name("moved"))
+    project.mkdir()
+    monkeypatch.chdir(project)
+    git("init") if is_a_checkout else command("status")
+    os.utime(saved("own", project, "Mend the own burrow.").path, (soon := time.time() + 1, soon))
+
+    assert re.findall(r"Mend the (\w+)", command("install", "claude", "--yes").stdout) == ["own"]
 
 
 def test_transcript_that_breaks_off_before_it_names_its_folder_is_named(command, project):

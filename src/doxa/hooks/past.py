@@ -40,7 +40,8 @@ def saved_by(
     client: Client, folder: Path, since: float = 0, deadline: float = math.inf, warn: Callable[[str], object] = str
 ) -> Iterator[tuple[float, Path]]:
     """The project's transcripts, with the time of each one's last change. It warns of one that may be any project's."""
-    is_own = cache(project_of(folder).owns)
+    project = project_of(folder)
+    is_own, since = cache(project.owns), max(since, project.arrival())
     for path in (path for pattern in client.transcripts for path in (client.data or client.home).path.glob(pattern)):
         if time.monotonic() > deadline:
             raise TimeoutError
