@@ -16,7 +16,7 @@ from doxa.cli import responder
 from doxa.hooks import past
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.store import sqlite
+from doxa.store import blocks, sqlite
 from doxa.store.database import unpack
 from tests.rig.agent import PROTOCOLS
 from tests.rig.stories import finish, prose, use, work
@@ -117,6 +117,50 @@ def test_removed_pin_stays_so_while_its_own_conversation_goes_on(hooked, provide
         finish(agent.user("Go on."), provider)
 
     assert hooked.pins() == []
+
+
+@pytest.mark.parametrize("what", ["all", "thread", "block", "pin"])
+@pytest.mark.parametrize("way", ["hook", "import"])
+def test_later_fork_brings_back_nothing_that_was_taken_out(hooked, what, way):
+    session = hooked.talk("monday", PIN, "Noted.")
+    pin, thread = json.loads(hooked.run("pins", "--json"))[0]["id"], hooked.threads()[0]["thread"]
+    targets = {"all": ["--all"], "thread": ["--thread", thread], "block": [pin]}
+    hooked.run("pins", "--remove", pin) if what == "pin" else hooked.run("forget", *targets[what], "--yes")
+    fork = session.fork("tuesday")
+
+    def go_on(said):
+        fork.user(said)
+        fork.reply("Very well.")
+        hooked.hook(fork.event("Stop")) if way == "hook" else hooked.run("import", fork.path)
+
+    go_on("Go on.")
+    assert hooked.pins() == [] and "Go on." in hooked.texts("user")
+    assert (PIN in hooked.texts("user")) == (what == "pin")
+    go_on(PIN)
+    assert hooked.pins() == [PIN]
+
+
+def test_forks_output_does_not_repeat_a_forgotten_command(hooked):
+    session = hooked.talk("monday", "Log in.", "At once.")
+    session.call("Bash", "Welcome.", command="login zanzibar")
+    session.reply("Done.")
+    hooked.hook(session.event("Stop"))
+    with opened(Settings(data=str(hooked.store), space=hooked.space)) as space:
+        call = next(block.id for block in space.read(blocks.after, 0, 99) if block.kind == "call")
+    hooked.run("forget", call, "--yes")
+
+    hooked.hook(session.fork("tuesday").event("Stop"))
+
+    assert len(hooked.threads()) == 2 and b"zanzibar" not in everything_in(str(hooked.store))
+
+
+def test_forget_names_a_fork_that_has_a_copy_already(hooked):
+    hooked.hook(hooked.talk("monday", PIN, "Noted.").fork("tuesday").event("Stop"))
+    hooked.talk("wednesday", PIN, "Noted.")
+    names = {one["session"]: one["thread"] for one in hooked.threads()}
+
+    assert f"stays in a fork: {names['tuesday']}." in hooked.run("forget", "--thread", names["monday"], "--yes")
+    assert "fork" not in hooked.run("forget", "--thread", names["tuesday"], "--yes")
 
 
 @pytest.mark.parametrize("finisher", ["command", "hook"])

@@ -31,6 +31,14 @@ class Session:
         self.reply({"type": "tool_use", "id": call_id, "name": tool, "input": arguments})
         return self.user([{"type": "tool_result", "tool_use_id": call_id, "content": output}])
 
+    def fork(self, name):
+        """Another session with a copy of this one's records."""
+        fork = Session(self.path.with_stem(name))
+        copy = self.path.read_text().replace(f'"sessionId": "{self.path.stem}"', f'"sessionId": "{name}"')
+        fork.path.write_text(copy)
+        fork.last = self.last
+        return fork
+
     def compact(self, summary):
         self.add(type="system", subtype="compact_boundary", parentUuid=None, logicalParentUuid=self.last)
         self.user(f"This session is being continued from a previous conversation. {summary}", isCompactSummary=True)

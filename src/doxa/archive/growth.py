@@ -162,9 +162,8 @@ class Growth:
         entries = [new.entry for new in parts]
         assigned, archived = ids.assign(tx, space, [entry.origin for entry in entries])
         final = {"#" + origin.hex(): block_id for origin, block_id in assigned.items()}
-        fresh = [entry for entry in entries if entry.origin not in archived]
-        named = (replace(e.block, id=final[e.block.id], call=final.get(e.block.call, e.block.call)) for e in fresh)
-        blocks.insert(tx, space, [replace(entry, block=block) for entry, block in zip(fresh, named, strict=True)])
+        forgotten = {assigned[origin] for origin in archived if archived[origin]}
+        blocks.insert(tx, space, [_with_ids(one, final, forgotten) for one in entries if one.origin not in archived])
         if pinned := [assigned[new.entry.origin] for new in parts if new.is_pin]:
             pins.add(tx, space, pinned)
         old = {assigned[entry.origin]: entry.block.author for entry in entries if archived.get(entry.origin) is False}
@@ -279,9 +278,9 @@ def keep(
     with archive.db.write(archive.space) as tx:
         if spaces.epoch(tx, archive.space) != epoch:
             return keep(archive, thread, messages, after, asides, local)
-        if local and epoch:
+        if epoch:
             is_local = [place in local for place, message in enumerate(messages) for _ in message.parts]
-            _bar_local_commands(tx, archive.space, growth.parts, is_local)
+            _bar_what_a_forget_missed(tx, archive.space, [new.entry for new in growth.parts], is_local)
         archived = growth.commit(tx, knows_authors=True)[1]
         # A client makes its title from the first messages, in words of its own, so it goes where they were forgotten.
         opening = blocks.owners(tx, archive.space, (name for node in path[:_MESSAGES_COMPARED] for name in node.blocks))
@@ -290,13 +289,28 @@ def keep(
     return keys
 
 
-def _bar_local_commands(tx: Transaction, space: str, parts: Sequence[NewPart], is_local: Sequence[bool]) -> None:
-    """A forget may have come before these were archived. They go with what it took, up to the next reply."""
-    assigned, archived = ids.assign(tx, space, origins := [new.entry.origin for new in parts])
-    if lost := [place for place, origin in enumerate(origins) if archived.get(origin)]:
-        end = next((p for p in range(lost[-1] + 1, len(parts)) if parts[p].entry.block.author == "model"), None)
-        barred = (origin for origin in compress(origins[:end], is_local) if origin not in archived)
-        erasure.put_blanks(tx, space, {origin: assigned[origin] for origin in barred})
+def _bar_what_a_forget_missed(
+    tx: Transaction, space: str, entries: Sequence[blocks.NewBlock], is_local: Sequence[bool]
+) -> None:
+    """A later fork's copies of what it took, and local commands that were yet to be archived, up to the next reply."""
+    anchors = {entry.origin: ids.forgotten_anchor(entry.block) for entry in entries}
+    forgotten = nodes.anchored(tx, space, anchors.values())
+    barred = [origin for origin, anchor in anchors.items() if anchor in forgotten]
+    if not (barred or any(is_local)):
+        return
+    assigned, archived = ids.assign(tx, space, origins := [entry.origin for entry in entries])
+    if lost := [place for place, origin in enumerate(origins) if archived.get(origin, anchors[origin] in forgotten)]:
+        end = next((p for p in range(lost[-1] + 1, len(entries)) if entries[p].block.author == "model"), None)
+        barred += compress(origins[:end], is_local)
+    erasure.put_blanks(tx, space, {origin: assigned[origin] for origin in barred if origin not in archived})
+
+
+def _with_ids(entry: blocks.NewBlock, final: dict[str, str], forgotten: Container[str]) -> blocks.NewBlock:
+    """An output repeats its call's paths or command, which go with a forgotten call."""
+    block = replace(entry.block, id=final[entry.block.id], call=final.get(entry.block.call, entry.block.call))
+    if block.call in forgotten:
+        return blocks.NewBlock(replace(block, subject=""), entry.origin)
+    return replace(entry, block=block)
 
 
 def _joined(run: Sequence[Message]) -> Message:

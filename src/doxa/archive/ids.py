@@ -10,7 +10,7 @@ from functools import lru_cache
 import msgspec
 
 from doxa.clients.messages import without_reminders
-from doxa.records import Message, Part
+from doxa.records import Block, Message, Part
 from doxa.store import Transaction, blocks
 from doxa.text import hashed, to_bytes
 
@@ -86,6 +86,11 @@ def exchange_keys(protocol: str, marks: Iterable[bytes], reply: Sequence[Message
 def resume_anchor(tip: bytes) -> bytes:
     """Notes that a session was resumed while this node was its last."""
     return digest("resumed", tip)
+
+
+def forgotten_anchor(block: Block) -> bytes:
+    """Notes that a block was forgotten. A fork's copy of it has another origin, but the same time and text."""
+    return digest("forgotten", repr(block.at), block.text.strip())
 
 
 def call_anchor(message: Message) -> bytes | None:

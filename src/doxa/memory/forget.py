@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from doxa.archive.ids import forgotten_anchor
 from doxa.archive.tombstones import Tombstones, make_tombstones, spellings
 from doxa.archive.trails import rewrite_strings
 from doxa.beliefs import Loss
@@ -20,7 +21,7 @@ from doxa.memory.derived import Traces
 from doxa.memory.inventory import spaces_beside
 from doxa.records import BLOCK_ID, FORGOTTEN, PINS_THREAD, Block
 from doxa.space import Space
-from doxa.store import Database, Transaction, blocks, erasure, inventory, pins, spaces
+from doxa.store import Database, Transaction, blocks, erasure, inventory, nodes, pins, spaces
 from doxa.store import threads as stored
 from doxa.text import clip, one_line, through_colours, uncoloured
 
@@ -63,7 +64,7 @@ class Forgotten(Struct, frozen=True):
     blocks: list[str]
     claims: int
     dry_run: bool
-    # Says what is left of the text: in another letter case, or in the store's files.
+    # Says what is left of the text: in another letter case, in a fork, or in the store's files.
     warning: str = ""
     # The threads whose stored prompts and handoffs go.
     threads: list[str] = []
@@ -314,9 +315,10 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
         losses += (Loss(text=some.text.strip(), is_erased=True) for some in space.beliefs.rules())
     else:
         losses = space.beliefs.forget(tx, set(), set(ids.values()), dry_run)
-    passages, traces = [], Traces()
+    passages, anchors, traces = [], [], Traces()
     traces.block_ids.update(ids.values())
     for block in _by_seq(tx, space, list(ids)):
+        anchors.append(forgotten_anchor(block))
         passages += [Passage.of(block, space.archive.redact)] if dry_run else []
         traces.add_parts(block.readable)
         # A pin or a request may be too short to be known by a run of its words.
@@ -327,12 +329,16 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
     for trace in [""] if is_all else whole:
         traces.add_whole(trace)
     threads = derived.threads_with(tx, name, traces) | set(whole)
-    result = Forgotten(list(ids.values()), _count(losses), dry_run, "", sorted(threads), passages, losses)
+    forks = ", ".join(erasure.threads_with_copies(tx, name, () if is_all or target.kind == "expired" else ids))
+    warning = forks and f"A copy of some of it stays in a fork: {forks}. Forget it there too."
+    result = Forgotten(list(ids.values()), _count(losses), dry_run, warning, sorted(threads), passages, losses)
     if dry_run:
         return structs.replace(result, instructions=_instructions_lost(space, ids))
     backlog.drop(space, None if is_all else {one.session for one in stored.get(tx, name, whole).values()})
     if target.kind == "expired":
         erasure.drop_threads(tx, name, target.names, ["exchanges"])
+    else:
+        nodes.put_anchors(tx, name, "", anchors)
     texts = {(block.thread, block.text.strip()) for block in named}
     derived.rewrite_exchanges(
         tx, name, threads, lambda thread, text: is_all or thread in whole or (thread, text.strip()) in texts

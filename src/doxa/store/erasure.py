@@ -20,6 +20,15 @@ def of_threads(tx: Transaction, space: str, threads: Collection[str] | None) -> 
     return dict(tx.among(sql + " AND thread IN (*)", [space], map(label, threads)))
 
 
+def threads_with_copies(tx: Transaction, space: str, seqs: Collection[int]) -> list[str]:
+    """The other threads that have one of these blocks' texts with its very time, as a fork has."""
+    own = tx.among("SELECT at, digest, thread FROM blocks WHERE space = ? AND seq IN (*)", [space], seqs)
+    texts, times = {row[:2] for row in own}, [row[0] for row in own]
+    sql = "SELECT at, digest, thread FROM blocks WHERE space = ? AND at BETWEEN ? AND ? AND digest IS NOT NULL"
+    alike = tx.all(sql, [space, min(times), max(times)]) if own else []
+    return sorted({row[2] for row in alike if row[:2] in texts} - {row[2] for row in own})
+
+
 def derived(tx: Transaction, space: str) -> list[tuple[str, int]]:
     """The thread and `seq` of each block that doxa made from others."""
     return tx.all(f"SELECT thread, seq FROM blocks WHERE space = ? AND {_DERIVED}", [space])

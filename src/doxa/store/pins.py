@@ -6,8 +6,12 @@ from doxa.store.database import Transaction
 
 
 def add(tx: Transaction, space: str, blocks: Iterable[str], is_typed_now: bool = False) -> None:
-    """A pin that was removed stays so where a client only sends it again."""
-    sql = "INSERT INTO pins VALUES (?, ?, 0) ON CONFLICT (space, block) DO "
+    """A pin that was removed stays so where a client only sends it again, or a fork has a copy of it."""
+    sql = (
+        "INSERT INTO pins SELECT space, id, (SELECT COALESCE(MAX(is_removed), 0) FROM pins p CROSS JOIN blocks o"
+        " WHERE p.space = b.space AND o.space = p.space AND o.id = p.block AND o.at = b.at AND o.digest = b.digest)"
+        " FROM blocks b WHERE space = ? AND id = ? ON CONFLICT (space, block) DO "
+    )
     tx.many(sql + ("UPDATE SET is_removed = 0" if is_typed_now else "NOTHING"), [(space, block) for block in blocks])
 
 
