@@ -9,6 +9,7 @@ import pytest
 from doxa import DoxaError, tokens
 from doxa.context.recall import PAGE_TOKENS, hits_for
 from doxa.memory.forget import Target, forget
+from doxa.memory.imports import import_transcript
 from doxa.store import blocks
 from doxa.tools import table
 from doxa.tools.actions import Actions
@@ -300,6 +301,41 @@ def test_filter_finds_all_of_a_scattered_branch_also_after_a_forget(tmp_path, lo
     assert days() == [*"135"]
     forget(project.space, Target.of("key1"), False)
     assert days() == [*"135"]
+
+
+def test_turn_that_forks_have_copied_comes_once_and_crowds_out_no_other(project):
+    project.conversation("2026-03-01").turn("Which queue had the mailer?", "The mailer's queue was Redis.")
+    work = project.conversation("2026-03-05").turn("Pick a queue.", "The mailer queue is Kafka.", edit("/shop/q.py"))
+    for number in range(12):
+        import_transcript(project.space, work.fork(f"fork-{number}").path)
+
+    for query in ("q.py", "by:user", "What is the mailer queue?"):
+        assert project.recall(query).count("Pick a queue.") == 1
+    assert "Redis" in project.recall("What is the mailer queue?")
+
+
+def test_after_and_before_leave_their_own_day_out_and_are_text_with_no_date(project):
+    for day in (1, 2, 3):
+        project.conversation(f"2026-03-0{day}").turn("Style it.", f"Card {day} has before:hidden now.")
+
+    for query, days in {
+        "after:2026-03-02": "3",
+        "before:2026-03-02": "1",
+        "after:2026-02 before:2026-04": "321",
+    }.items():
+        assert re.findall(r"Card (\d)", project.recall(query)) == [*days]
+    assert "has before:hidden" in project.recall("before:hidden")
+
+
+@pytest.mark.parametrize(
+    ("branch", "query"),
+    [("v1.2", "where did I leave v1.2"), ("fix/#42-ümlaut", "where did I leave fix/#42-ümlaut?"), ("dev", "on dev")],
+)
+def test_known_branch_of_any_spelling_is_a_place(project, branch, query):
+    project.conversation("2026-03-01", branch=branch).turn("Paint it.", "It is green.")
+    project.conversation("2026-03-02").turn("Paint it anew.", "It is red.")
+
+    assert "green" in (found := project.recall(query)) and "red" not in found
 
 
 def test_paging_is_text_to_a_search_and_an_offset_is_said_not_to_count(project):

@@ -18,6 +18,7 @@ from doxa.records import PINS_THREAD, Block, Excerpt, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
+from doxa.search.turns import without_copies
 from doxa.store import index, threads, turns
 from doxa.store.database import lazily
 from doxa.text import counted, fence, quote, same_file
@@ -158,7 +159,7 @@ def own_words(quoter: Quoter, said: Iterable[Said], query: Query, room: int, lim
     def entry(one: Said) -> Entry:
         return Entry(f"{day(one[0].at)} {quoter.line(*one, quoter.request_chars)}", one[0].id)
 
-    page = _listed((one for one in said if one[1]), entry, query, room, limit)
+    page = _listed(without_copies((one for one in said if one[1]), lambda one: one), entry, query, room, limit)
     return page if page.entries or page.before else Recalled(before="The user has typed nothing of the kind.")
 
 
@@ -182,7 +183,7 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
                 seen.add(one.turn)
                 yield one
 
-    return _listed(last_of_each_turn(), entry, query, room, limit)
+    return _listed(without_copies(last_of_each_turn(), lambda one: (one, one.about)), entry, query, room, limit)
 
 
 def _listed(found: Iterator[T], entry: Callable[[T], Entry], query: Query, room: int, limit: int | None) -> Recalled:

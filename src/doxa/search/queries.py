@@ -18,15 +18,17 @@ from doxa.store import Transaction, blocks, index, threads, turns
 
 _NAMES = "since|until|branch|by|thread"
 _FILTER = re.compile(
-    rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*(?<![?,.;]))[?,.;]*""", re.I
+    rf"""(?<!\S)(?:--({_NAMES})[= ]|({_NAMES}|after|before):)("[^"\n]+"|'[^'\n]+'|[^\s:]\S*(?<![?,.;]))[?,.;]*""", re.I
 )
 _FROM = re.compile(r"(?:\A|\s)from\s+(\d{1,12})[?.]?\Z")
 _BRANCH = re.compile(
     r"(?<![\w./-])(?:(?P<place>on|in|from|leave|left) (?:the )?)?[`\"']?(?:"
     rf"branch [`\"']?([\w./-]*\w)|(?!(?:{'|'.join(STOP_WORDS)}) )([\w./-]*\w)[`\"']? branch\b"
     # A name that is not called a branch must look like one: not like a file, nor, unless it is a place, like a term.
-    r"|(?![\w./-]*\.[a-z]+(?![\w/-]))([\w.]+(?(place)[/-]|/)[\w./-]*\w)"
-    r"|(?P<trunk>(?<=on )(?:main|master))(?![\w/-]|\.\w))[`\"']?",
+    r"|(?![\w./-]*\.[a-z]+(?![\w/-]))([\w.]+(?(place)[/-]|/)[\w./#-]*\w)"
+    # Any other counts only if it is known, and the query has no topic. After "on", most words are topics.
+    r"|(?P<other>(?<=on )(?:main|master|dev(?:elop)?|trunk|v\d[\w.]*\w)|(?<=leave )[^\s`\"']*\w)"
+    r"(?![\w/-]|\.\w))[`\"']?",
     re.IGNORECASE,
 )
 _LIKE_AN_ID = re.compile(r"\A[^\s`\"']+\Z|\A[^\s`\"']{10,}(?= )|(?<=[ `\"'])[0-9a-z][\w-]{9,}(?=[`\"']?[?.,]?(?: |\Z))")
@@ -127,8 +129,8 @@ def with_filters(tx: Transaction, space: str, text: str) -> Query:
         try:
             query = _narrowed(tx, space, query, (flag or name).lower(), value.strip("\"'"))
         except DoxaError as error:
-            # Nor is "Thread:12" a filter, in the middle of a log's line.
-            if (flag or not name.islower()) and found.start() in among_the_words:
+            # Nor is "Thread:12" a filter, in the middle of a log's line, or "before:hidden" anywhere.
+            if name in ("after", "before") or ((flag or not name.islower()) and found.start() in among_the_words):
                 return found[0]
             as_text = f" To search for the flag itself, write `--{flag}` with its backticks." * bool(flag)
             raise DoxaError(f"{error}{as_text}") from None
@@ -140,10 +142,10 @@ def with_filters(tx: Transaction, space: str, text: str) -> Query:
 
 def _narrowed(tx: Transaction, space: str, query: Query, name: str, value: str) -> Query:
     match name:
-        case "since":
-            return structs.replace(query, since=_span(value)[0])
-        case "until":
-            return structs.replace(query, until=_span(value)[1])
+        case "since" | "after":
+            return structs.replace(query, since=_span(value)[name == "after"])
+        case "until" | "before":
+            return structs.replace(query, until=_span(value)[name == "until"])
         case "branch":
             return structs.replace(query, branch=_known("branch", value, turns.branches(tx, space)))
         case "by":
@@ -168,10 +170,11 @@ def _with_named_branch(tx: Transaction, space: str, query: Query) -> Query:
     for named in () if query.branch else islice(_BRANCH.finditer(query.words), _MENTIONS_READ):
         name, rest = named[named.lastindex or 0], query.words.replace(named[0], "").strip()
         branches, is_all = turns.branches(tx, space), not _has_a_topic(dates.without_dates(rest))
-        is_known = name in branches and (is_all or (named["place"] and not named["trunk"]))
+        is_known = name in branches and (is_all or (named["place"] and not named["other"]))
         # A wrong name gets the nearest, where a branch was surely meant.
         is_called_one = named[0].lower().startswith(("on branch", "leave branch"))
-        if is_known or (is_all and named["place"] and (is_called_one or get_close_matches(name, branches, 1, 0.85))):
+        is_meant = is_called_one or (not named["other"] and get_close_matches(name, branches, 1, 0.85))
+        if is_known or (is_all and named["place"] and is_meant):
             return _narrowed(tx, space, structs.replace(query, words=rest), "branch", name)
     return query
 

@@ -1,19 +1,20 @@
 """Finds the turns in which people and models spoke of a query's subject."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doxa.records import Turn
+from doxa.records import Block, Excerpt, Turn
 from doxa.search import lexical
 from doxa.search.dates import Period, without_dates
 from doxa.search.index import Index, bounded
 from doxa.search.scores import Match, fuse
 from doxa.search.terms import SPEAKERS, query_terms
+from doxa.store import blocks, threads
 from doxa.store import index as stored
-from doxa.store import threads
 
 _CANDIDATES, _LIKEST = 100, 320
 # A turn's score is that of its best passage, and for this share the weight of the terms in its best few.
@@ -28,6 +29,7 @@ _RECENCY, _HALF_AGE_SECONDS = 0.15, 7 * 86_400
 _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
 # The best match by words is worth this many standard deviations of meaning.
 _WORDS = 12.0
+T = TypeVar("T")
 
 
 class Stretch(Struct, frozen=True):
@@ -80,6 +82,9 @@ def find_turns(
         fused, _ = fuse(tx, passages, places, weights, likeness, _WORDS)
         turns = stored.turns_of(tx, space, places)
         known = threads.get(tx, space, {turn.thread for turn in turns.values()})
+        starts = Counter(turn.at for turn in set(turns.values()))
+        alike = {seq for turn in turns.values() if starts[turn.at] > 1 for seq in (turn.seq, turn.outcome)}
+        texts = blocks.digests(tx, space, alike)
     if period:
         # A time says when the subject came up, and nobody need have named it.
         subject = query_terms(without_dates(query))
@@ -102,7 +107,17 @@ def find_turns(
         score *= 1 + period.nearness(turn.at) if period else 1
         found.append(Found(turn=turn, passages=best, score=score, matched=matched))
     found = sorted(_with_neighbours(found), key=lambda one: (one.score, one.turn.seq), reverse=True)
-    return Search(query, found, weights, index.likeness_to(query) if by_meaning else None, scope)
+    distinct = without_copies(found, lambda one: (one.turn, (texts.get(one.turn.seq), texts.get(one.turn.outcome))))
+    return Search(query, list(distinct), weights, index.likeness_to(query) if by_meaning else None, scope)
+
+
+def without_copies(found: Iterable[T], identity: Callable[[T], tuple[Turn | Block | Excerpt, Hashable]]) -> Iterator[T]:
+    """A fork repeats its parent's texts, at the same times. `identity` gives where one was said, and what."""
+    first_thread: dict[Hashable, str] = {}
+    for one in found:
+        place, text = identity(one)
+        if first_thread.setdefault((place.at, text), place.thread) == place.thread:
+            yield one
 
 
 def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:

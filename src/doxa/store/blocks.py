@@ -70,6 +70,11 @@ def by_seq(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Block]
     return {block.seq: block for block in _read(tx, space, tx.among(_SELECT + " AND b.seq IN (*)", [space], seqs))}
 
 
+def digests(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, bytes | None]:
+    """Equal texts have equal ones."""
+    return dict(tx.among("SELECT seq, digest FROM blocks WHERE space = ? AND seq IN (*)", [space], seqs))
+
+
 def after(tx: Transaction, space: str, seq: int, limit: int) -> list[Block]:
     """The next blocks in the order of archiving, forgotten ones included. They are as stored, and not for quoting."""
     return [_block(row) for row in tx.all(_SELECT + " AND b.seq > ? ORDER BY b.seq LIMIT ?", [space, seq, limit])]
