@@ -25,6 +25,8 @@ Habit = Literal[
     "output as message",  # a tool printed it
     "summary",  # it stands for compacted messages
     "chore",  # it is a request that the client makes for itself
+    # What stands before the typed words in the same text, such as a file or an editor's selection.
+    "attached",
     # A line at the start of a system text, which may be new in each request.
     "nonce",
     # The user's own words, as a pattern's group: sent while the model was at work, and on turning a call down.

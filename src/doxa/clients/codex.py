@@ -62,6 +62,7 @@ class Codex(Client):
     }
     habits = {
         "passing": r"<turn_aborted>|<command_sessions>|<hook_prompt\b|<user_action>|</?image\b[^>]*>\s*\Z",
+        "attached": r"\s*# [^\n]*:\n(?s:.*)\n## My request(?: for Codex)?:",
         "report": r"<subagent_notification>",
         "output as message": r"<user_shell_command>",
         "summary": r"Another language model started to solve this problem",

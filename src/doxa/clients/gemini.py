@@ -1,12 +1,13 @@
 """Gemini CLI."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
-from doxa.clients.client import Client, Saved, by_author
+from doxa.clients.client import Client, Saved
 from doxa.clients.events import Event, Records, text_of
 from doxa.clients.installation import HOOK_SECONDS, Folder, Hooks, Layout, McpEntry, Scope, command_hooks
 from doxa.records import Json, Message, Origin, Part, Thread, dump
@@ -16,6 +17,7 @@ _RENAMED = {"BeforeAgent": "UserPromptSubmit", "AfterTool": "PostToolUse", "Afte
 _EVENTS = ("SessionStart", *_RENAMED, "SessionEnd")
 _BOOKKEEPING = {"projectHash", "$set", "$patch", "$rewindTo"}
 _KINDS = ("user", "gemini", "info", "warning", "error")
+_FILES = "\n--- Content from referenced files ---"
 
 
 class Gemini(Client):
@@ -61,7 +63,13 @@ class Gemini(Client):
         texts = tuple(Part("text", text) for text in _texts(record["content"]))
         if record["type"] == "user":
             is_summary = "is_summary" in record
-            yield Saved(by_author(Message("user", texts), "client" if is_summary else None), is_summary)
+            # It shows a command as it was typed, and sends what that stands for. Files follow the typed words.
+            shown = "".join(_texts(record.get("displayContent") or ""))
+            if is_command := shown.startswith("/"):
+                yield Saved(Message("user", (Part("text", shown),)))
+            typed = () if is_summary or is_command else tuple(takewhile(lambda one: one.text != _FILES, texts))
+            added = (structs.replace(part, author="client") for part in texts[len(typed) :])
+            yield Saved(Message("user", (*typed, *added)), is_summary)
             return
         calls = record.get("toolCalls") or ()
         thoughts = (

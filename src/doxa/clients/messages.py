@@ -156,10 +156,14 @@ def is_pin(said: str) -> bool:
 def spans(text: str, is_system: bool) -> Iterator[Span]:
     """The stretches of a text in a user's or a system message.
 
-    A text of the client's may quote anything, a reminder's tags too. So no typed words follow it in the same text.
+    A text of the client's may quote anything, a reminder's tags too. So no typed words follow it in the same text, but
+    for what is attached, whose last closing mark is its end.
     """
     quoting: Nature | None = None
-    for start, stop, is_reminder in _stretches(text):
+    if attached := None if is_system else pattern("attached").match(text):
+        unknown = Span(start=0, stop=attached.end(), nature="setup", kind=kind_by_opening(text))
+        yield _known_setup(text, *attached.span()) or unknown
+    for start, stop, is_reminder in _stretches(text, attached.end() if attached else 0):
         start, stop = _trimmed(text, start, stop)
         if start == stop:
             continue
@@ -195,9 +199,8 @@ def split_off_reminders(output: str) -> tuple[str, str]:
     return text, output[len(text) :]
 
 
-def _stretches(text: str) -> Iterator[tuple[int, int, bool]]:
+def _stretches(text: str, done: int = 0) -> Iterator[tuple[int, int, bool]]:
     """Each with whether it is the inside of a reminder."""
-    done = 0
     while (start := text.find(_OPEN, done)) >= 0 and (end := text.find(_CLOSE, start)) >= 0:
         yield done, start, False
         yield start + len(_OPEN), end, True

@@ -27,6 +27,7 @@ class Pi(Client):
 
     habits = {
         "summary": r"The conversation history before this point was compacted",
+        "attached": r'<skill name="[^"]*" location="(?s:.*)\n</skill>|<file name="(?s:.*)</file>',
         "footer": r"\n+Command exited with code \d+\s*\Z",
         "file continues": r"\n\n[\[(](?:\d+ more lines in file|Showing lines \d+).*\Z",
         "cut": r"Full output: \S+\]",
