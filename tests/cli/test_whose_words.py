@@ -466,6 +466,18 @@ def test_transcript_corrects_what_the_proxy_took_for_a_pin(hooked, arrive, ways)
     assert hooked.pins() == [] and hooked.texts("user") == [TASK]
 
 
+def test_pin_that_was_edited_by_a_rewind_stands_only_in_its_new_form(hooked):
+    session = hooked.talk("monday", TASK, "Looking.")
+    before_it = session.last
+    for port in (5000, 5001):
+        session.last = before_it
+        session.user(f"pin: use port {port}")
+        session.reply("Noted.")
+        hooked.hook(session.event("Stop"))
+
+    assert hooked.pins() == ["pin: use port 5001"] and "5000" not in hooked.start()
+
+
 def test_what_the_proxy_took_for_the_clients_text_is_found_once_a_transcript_says_the_user_typed_it(hooked, arrive):
     typed = "The user stepped away from the checkout page, and the basket was emptied."
     for way in ("proxy", "import"):

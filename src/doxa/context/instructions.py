@@ -50,7 +50,7 @@ class Instruction(Struct, frozen=True, kw_only=True):
 
 def list_pins(space: Space, without: Container[int] = ()) -> list[Pin]:
     """Oldest first. A pin that was typed several times stands once."""
-    distinct = {typed(block.text): block for block in _pinned_blocks(space) if block.seq not in without}
+    distinct = {typed(block.text): block for block in pinned_blocks(space) if block.seq not in without}
     in_order = sorted(distinct.items(), key=lambda pair: pair[1].seq)
     return [Pin(id=block.id, text=text, at=iso(block.at)) for text, block in in_order]
 
@@ -74,7 +74,7 @@ def add_pin(space: Space, text: str) -> Pin:
 
 def remove(space: Space, name: str) -> Pin | Instruction:
     """Stop carrying a pin or an instruction over. Its message stays in the archive, and in its own thread."""
-    name, standing = name.strip(), _pinned_blocks(space)
+    name, standing = name.strip(), pinned_blocks(space)
     pin = next((block for block in standing if block.id == "#" + name.removeprefix("#")), None)
     instruction = None if pin else next((one for one in list_instructions(space) if one.id == name), None)
     with space.db.write(space.name) as tx:
@@ -115,10 +115,11 @@ def noticed(quoter: Quoter, room: int) -> Iterator[Item]:
             yield Item.of("instruction", text, one.id, one.block, "repeated" if often else "stated as a rule", at)
 
 
-def _pinned_blocks(space: Space) -> list[Block]:
-    """A transcript may show later that a text was not the user's."""
-    found = space.read(blocks.get, space.read(pins.standing)).values()
-    return sorted((block for block in found if block.author == "user" and not block.forgotten), key=lambda b: b.seq)
+def pinned_blocks(space: Space) -> list[Block]:
+    """A transcript may show later that a text was not the user's, or that they took it back."""
+    quoter, found = Quoter(space, Occasion(kind="start")), space.read(blocks.get, space.read(pins.standing)).values()
+    own = (block for block in found if block.author == "user" and not block.forgotten)
+    return sorted((block for block in own if not quoter.is_rewound(block.thread, block.seq)), key=lambda b: b.seq)
 
 
 def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Instruction]:

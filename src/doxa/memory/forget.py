@@ -14,14 +14,14 @@ from doxa.archive.tombstones import Tombstones, make_tombstones, spellings
 from doxa.archive.trails import rewrite_strings
 from doxa.beliefs import Loss
 from doxa.clients.calls import MAX_SUBJECT_CHARS
-from doxa.context.instructions import list_instructions, list_pins
+from doxa.context.instructions import list_instructions, list_pins, pinned_blocks
 from doxa.errors import DoxaError, StoreError
 from doxa.memory import backlog, derived
 from doxa.memory.derived import Traces
 from doxa.memory.inventory import spaces_beside
 from doxa.records import BLOCK_ID, FORGOTTEN, PINS_THREAD, Block
 from doxa.space import Space
-from doxa.store import Database, Transaction, blocks, erasure, inventory, nodes, pins, spaces
+from doxa.store import Database, Transaction, blocks, erasure, inventory, nodes, spaces
 from doxa.store import threads as stored
 from doxa.text import clip, one_line, through_colours, uncoloured
 
@@ -187,8 +187,7 @@ def expire(space: Space, most: int | None = None) -> Forgotten | None:
         return None
     names = tuple(size.thread for size in expired)
     with space.db.write(space.name) as tx:
-        pinned = blocks.get(tx, space.name, pins.standing(tx, space.name)).values()
-        kept = {block.seq: block for block in pinned if block.thread in names and block.author == "user"}
+        kept = {block.seq: block for block in pinned_blocks(space) if block.thread in names}
         for block in kept.values():
             erasure.rewrite(tx, space.name, structs.replace(block, thread=PINS_THREAD))
         space.index.reindex(tx, kept)
