@@ -54,6 +54,7 @@ THREAD, BRANCH = 500, 5000
 PATH = "src/app/main.py"
 PLAIN = ("identifier", "three words", "common words")
 UUID = re.compile(rb"\b([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{10})([0-9a-f]{2})\b")
+TIME = re.compile(rb'("timestamp": ?"[\d:T-]+\.\d{3})Z')
 # Queries by their kind, and the word that their answers should have, if that is known.
 Case = tuple[dict[str, str], str]
 
@@ -116,7 +117,9 @@ def add_copy(space: Space, history: Path, number: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for source in sorted(history.glob("*.jsonl")):
             copy = Path(folder, source.name)
-            copy.write_bytes(UUID.sub(lambda one: b"%s%02x" % (one[1], int(one[2], 16) ^ number), source.read_bytes()))
+            renamed = UUID.sub(lambda one: b"%s%02x" % (one[1], int(one[2], 16) ^ number), source.read_bytes())
+            # At the very same times it would be a fork, whose turns a search folds and so reads only once.
+            copy.write_bytes(TIME.sub(rb"\g<1>%03dZ" % number, renamed))
             import_transcript(space, copy)
     space.catch_up()
 

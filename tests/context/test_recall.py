@@ -338,6 +338,36 @@ def test_known_branch_of_any_spelling_is_a_place(project, branch, query):
     assert "green" in (found := project.recall(query)) and "red" not in found
 
 
+def test_paragraph_in_chinese_is_quoted_by_its_sentences(project):
+    others = "".join(f"第{number}个模块的单元测试全部通过，覆盖率也提高了。" for number in range(20))
+    project.conversation("2026-03-05").turn(
+        "为什么结账很慢？", f"{others}问题出在 Redis 的连接池上，它的大小只有五个。"
+    )
+
+    assert all("它的大小只有五个" in project.recall(query) for query in ("Redis", "连接池"))
+
+
+def test_sentence_that_is_too_long_for_the_answer_is_cut_and_not_missed(project):
+    project.conversation("2026-03-05").turn("Explain.", "needle " + "漢字の" * 150)
+
+    assert "needle 漢字の" in project.recall("needle")
+
+
+def test_changes_of_a_name_that_several_files_have_say_which(project):
+    work = project.conversation("2026-03-05")
+    for part in ("cart", "mail"):
+        work.turn("Go on.", "Done.", edit(f"{project.folder}/src/{part}/index.ts"))
+
+    assert re.findall(r"src/(\w+)/index.ts last changed", project.recall("index.ts")) == ["mail", "cart"]
+    assert ", last changed" in project.recall("cart/index.ts")
+
+
+def test_offset_and_limit_may_be_of_any_size(project):
+    project.conversation("2026-03-05").turn("Paint it.", "It is green.")
+
+    assert "only 1" in project.recall("by:user", start=10**30) and "Paint" in project.recall("by:user", limit=10**30)
+
+
 def test_paging_is_text_to_a_search_and_an_offset_is_said_not_to_count(project):
     work = project.conversation("2026-03-05").turn("Upgrade from 16.", "Done.").turn("Next.", "It rolls.")
 

@@ -129,9 +129,11 @@ def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room:
         # What overruled an answer may have come after that time.
         search = structs.replace(search, found=[*near, *find_turns(quoter.space.index, search.query).found])
     digests = digest.of_turns(quoter, search, near, max(room, _HIT_TOKENS), least_chance=chance)
-    said = [Entry(one.text, one.source) for one in digests]
     # A hit that is cut is better than the word that there is none.
-    return said if room >= _HIT_TOKENS else pages.within(said, room)
+    said = [
+        Entry(one.text, one.source) for one in digests or digest.of_turns(quoter, search, near[:1], _QUESTION_TOKENS)
+    ]
+    return said if digests and room >= _HIT_TOKENS else pages.within(said, room)
 
 
 def _versions_as_said(space: Space, words: str) -> str:

@@ -172,7 +172,7 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
         assert turn, "an excerpt is drawn with its turn"
         how = how_changed(quoter.space.archive.get(call) or quoter.block(change.seq), change.about)
         reason = reason_for(quoter, change.about, turn)
-        which = f"{quoter.clean(change.about, 80)} " * is_a_folder
+        which = f"{quoter.clean(change.about, 80)} " * are_several
         written = digest.written(quoter, turn, reason, f", {which}{_ENDINGS.get(how, 'last changed')} by {call}")
         return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
 
@@ -183,6 +183,7 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
                 seen.add(one.turn)
                 yield one
 
+    are_several = is_a_folder or len({one.about for one in islice(last_of_each_turn(), _MOST_COUNTED)}) > 1
     return _listed(without_copies(last_of_each_turn(), lambda one: (one, one.about)), entry, query, room, limit)
 
 

@@ -30,7 +30,7 @@ from doxa.times import day
 # In tokens: a page, a list, and what the fence and doxa's own words take.
 PAGE_TOKENS, _LIST_TOKENS, _FRAME_TOKENS = 2400, 700, 140
 # Where no limit is given. A list of conversations goes as far as its page.
-HITS, _CHANGES = 10, 8
+HITS, _CHANGES, _LONGEST_LIST = 10, 8, 10**12
 _ONE_PAGE = "A search has one page, so the offset does not count. For other turns, change the words or add a filter."
 _NO_ROOM = "No room for this answer. Recall one thing at a time."
 # Of the ways in which a reader is told to read on.
@@ -50,6 +50,7 @@ def recall(
 ) -> Recalled:
     """In at most `budget` tokens and `limit` turns or conversations. A search leaves out the blocks `besides`."""
     check(text, HITS if limit is None else limit)
+    start, limit = min(start, _LONGEST_LIST), limit and min(limit, _LONGEST_LIST)
     with suppress(StoreError):
         space.catch_up()
     # The fence and doxa's own words may take more than is left for them.

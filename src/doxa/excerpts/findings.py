@@ -23,7 +23,8 @@ _SENTENCE = deferred(
 )
 # A sentence goes on past the end of a wrapped line. One that leads in to a command or to short items comes with it.
 _QUOTABLE = deferred(
-    r"(?:[^\n.!?]|[.!?](?![*_\"')]*(?:\s|$))|(?<=e\.g|i\.e)\.|(?<=[^\n]{50}[\w,`])\n(?= {0,4}[a-z`(]))+[.!?]*[*_\"')]*"
+    r"(?:[^\n.!?。！？]|[.!?](?![*_\"')]*(?:\s|$))|(?<=e\.g|i\.e)\.|(?<=[^\n]{50}[\w,`])\n(?= {0,4}[a-z`(]))+"
+    r"[.!?。！？]*[*_\"')]*"
     r"(?:(?<=[:*])(?:\s{1,9}```\w*\n[^`]{1,250}```|(?:\n{1,2} *(?:[-*]|\d\.) [^\n]{1,80}(?=\n|\Z)){1,5}))?"
 )
 _LINK_TO_A_FILE = deferred(r"\[([^\[\]\n]+)\]\(\[?/[^()\s]+\)")
