@@ -8,16 +8,16 @@ A stamp means nothing without its entry, so no file that arrives from elsewhere 
 import json
 import os
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import platformdirs
 
 from doxa.text import hashed
 
 _STAMP_FILE, _STAMP_ATTRIBUTE = "doxa-project", "user.doxa.project"
 _MOST_BYTES = 65_536
-_UNDER_HOME = {"config": ".config", "data": ".local/share", "state": ".local/state"}
 
 
 class Entry(NamedTuple):
@@ -104,14 +104,9 @@ def real_branch(name: object) -> str:
     return str(name) if name and name != ".invalid" else ""
 
 
-def user_folder(kind: str) -> Path:
-    """For doxa's config, data or state. `platformdirs` is slow to load, so it is not asked for Linux's plain case."""
-    base = Path(os.environ.get(f"XDG_{kind.upper()}_HOME") or Path(os.environ.get("HOME", ""), _UNDER_HOME[kind]))
-    if sys.platform == "linux" and base.is_absolute():
-        return base / "doxa"
-    import platformdirs
-
-    return Path(getattr(platformdirs, f"user_{kind}_dir")("doxa", appauthor=False))
+def user_folder(kind: Literal["config", "data", "state"]) -> Path:
+    folder: Path = getattr(platformdirs.PlatformDirs("doxa", appauthor=False), f"user_{kind}_path")
+    return folder
 
 
 def project_of(folder: Path) -> Project:

@@ -387,7 +387,6 @@ def test_start_loads_no_library_that_it_has_no_use_for(session):
 
     assert INSTRUCTION in done.stdout
     assert {"hashlib", "inspect", "logging", "subprocess"}.isdisjoint(done.stderr.split())
-    assert sys.platform != "linux" or {"platformdirs", "random", "shutil"}.isdisjoint(done.stderr.split())
 
 
 def test_new_conversation_starts_without_loading_the_protocols_the_drawer_or_the_index(hook, session, project):

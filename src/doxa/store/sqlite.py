@@ -4,7 +4,8 @@ The file's `user_version` says what an erasure has left to do, so that any proce
 to be rewritten, and below zero only its log is to be emptied. The number itself tells one erasure from the next.
 """
 
-import os
+import random
+import shutil
 import sqlite3
 import threading
 import time
@@ -100,7 +101,7 @@ class SQLite(Database):
                 time.sleep(0.01)
 
     def note_erasure(self, tx: Transaction) -> None:
-        tx.execute(f"PRAGMA user_version = {int.from_bytes(os.urandom(4)) % (2**31 - 1) + 1}")
+        tx.execute(f"PRAGMA user_version = {random.SystemRandom().randrange(1, 2**31)}")
 
     def clear_erased(self, is_in_passing: bool = False) -> str:
         try:
@@ -123,8 +124,6 @@ class SQLite(Database):
         return ""
 
     def check(self) -> None:
-        import shutil
-
         if not self.folder:
             return
         if not Path(self._location).exists():
@@ -155,8 +154,6 @@ class SQLite(Database):
 
     def _rewrite(self, tx: Transaction) -> None:
         """Zeroing freed pages misses the copies that a page split leaves in a live page's spare room."""
-        import shutil
-
         needed = Path(self._location).stat().st_size
         with self._lock:
             tx.begin("", durable=True)
