@@ -400,6 +400,20 @@ def test_users_own_rule_for_doxas_tools_stays(command, project, has_own_server):
     assert tree(project) == before
 
 
+@pytest.mark.parametrize("own", [["mcp__doxa__*"], ["mcp__doxa__recall"]])
+@pytest.mark.parametrize("verbs", [["uninstall"], ["install", "uninstall", "uninstall"]])
+def test_users_own_rule_stays_though_the_file_has_changed_and_moved(command, project, monkeypatch, own, verbs):
+    write(project / HOOKS, json.dumps({"model": "old", "permissions": {"allow": own}}))
+    command(verbs[0], "claude", "--yes")
+    write(project / HOOKS, (project / HOOKS).read_text().replace('"old"', '"new"'))
+    monkeypatch.chdir(project.rename(project.with_name("store")))
+
+    for verb in verbs:
+        command(verb, "claude", "--yes")
+
+    assert json.loads(Path(HOOKS).read_text()) == {"model": "new", "permissions": {"allow": own}}
+
+
 def test_server_that_the_user_sets_up_later_is_not_hidden_by_doxas(command, project):
     command("install", "claude", "--yes")
     write(project / ".mcp.json", '{"mcpServers": {"doxa": {"command": "doxa", "args": ["mcp"]}}}')

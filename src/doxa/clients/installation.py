@@ -32,7 +32,7 @@ HOOK_TOOL = "hook"
 _OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
 _OWN_SERVER = f"{' '.join(RUN_DOXA)} mcp"
 _COMMON_FIELDS = "hook_event_name session_id transcript_path cwd"
-_RULE = "mcp__doxa__*"
+_RULE, _MARK = "mcp__doxa__*", f"mcp__doxa__{HOOK_TOOL}"
 _ANY_HOOK = deferred(r"\bdoxa['\"]? hook\b")
 _BOM = "\ufeff"
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
@@ -102,15 +102,17 @@ class McpEntry(Struct, frozen=True):
 
 
 class Permission(Struct, frozen=True):
-    """A rule in Claude Code's settings."""
+    """A rule in Claude Code's settings. A second one, which allows nothing more, marks it as doxa's."""
 
     path: Path
     name = "leave to use doxa's tools"
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
         def edit(rules: list[Any]) -> None:
-            if is_wanted != (_RULE in rules):
-                rules.append(_RULE) if is_wanted else rules.remove(_RULE)
+            if is_wanted and _RULE not in rules:
+                rules.extend(rule for rule in (_RULE, _MARK) if rule not in rules)
+            elif not is_wanted and _MARK in rules:
+                rules[:] = [rule for rule in rules if rule not in (_RULE, _MARK)]
 
         return _edited(self.path, text, ("permissions", "allow"), edit, {}, list)
 

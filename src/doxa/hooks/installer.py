@@ -14,7 +14,7 @@ from typing import NamedTuple
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import Component, Exclusion, Hooks, Permission, Scope, UsersOwn
+from doxa.clients.installation import Component, Exclusion, Hooks, Scope, UsersOwn
 from doxa.errors import DoxaError
 from doxa.projects import Project, project_of, user_folder
 
@@ -161,8 +161,7 @@ def _change(path: Path, wanted: Sequence[Component], unwanted: Sequence[Componen
     if before is None:
         return FileChange(path, before, after, steps, f"{_digest(path.resolve())}\n{_nearest_folder(path)}")
     bare = _edited(after, (), wanted)[0]
-    # A rule that allows doxa's tools may be the user's, so it is no sign of an earlier installation.
-    is_new = _edited(before, (), [one for one in (*wanted, *unwanted) if not isinstance(one, Permission)])[0] == before
+    is_new = _edited(before, (), [*wanted, *unwanted])[0] == before
     return FileChange(path, before, after, steps, f"{_digest(bare)}\n{before}" if bare != before and is_new else None)
 
 
