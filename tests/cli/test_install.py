@@ -641,6 +641,30 @@ def test_git_status_stays_clean_and_a_tracked_file_is_pointed_out(command, proje
     assert command("install", *HOOKED, input="n\n").stdout.count("git tracks this file") == 1
 
 
+@pytest.mark.parametrize(
+    ("rules", "listed"),
+    [
+        (".claude/*\n!.claude/skills/\n!.claude/skills/**\n", []),
+        ("*\n!*/\n!*.md\n!.gitignore\n", []),
+        ("!.claude/**\n!.codex/hooks.json\n", [HOOKS, ".codex/hooks.json"]),
+    ],
+)
+def test_file_that_a_gitignore_asks_for_is_hidden_or_else_pointed_out(command, project, rules, listed):
+    git("init")
+    write(project / ".gitignore", rules)
+    git("add", ".gitignore")
+    before = tree(project)
+
+    said = command("install", *HOOKED, "--yes").stdout
+    assert re.findall(r"(?m)^(\S+) .*\n  `git status` will list", said) == listed
+    assert "nothing to change" in command("install", *HOOKED).stdout
+    command("uninstall", "pi", "--yes")
+    assert git("ls-files", "--others", "--exclude-standard").split() == listed
+    command("uninstall", "--yes")
+
+    assert tree(project) == before
+
+
 def test_installation_of_the_last_release_is_replaced_without_doubles(command, project):
     doxa = [sys.executable, "-P", "-m", "doxa"]
     hook = [{"hooks": [{"type": "command", "command": shlex.join([*doxa, "hook", "claude"]), "timeout": 15}]}]

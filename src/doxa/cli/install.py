@@ -1,8 +1,7 @@
 """`doxa install`, `doxa uninstall` and `doxa hook`."""
 
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -143,19 +142,18 @@ def _take_in(space: Space, transcripts: list[Path]) -> None:
 
 
 def _show(changes: Sequence[FileChange], scope: Scope) -> None:
+    hidden = {change.path.parent for change in changes if change.path.name == ".gitignore" and change.is_needed}
     for path, before, after, steps, _ in changes:
         note = "" if before == after else " (a new file)" if before is None else " (the whole file)" * (after is None)
         if steps:
             shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
             click.echo(f"{shown}{note}: {'; '.join(dict.fromkeys(steps))}")
-        if scope.project and before and after != before and "doxa" in (after or "") and _is_tracked(path):
+        if not scope.project or after == before or "doxa" not in (after or "") or path.parent.resolve() in hidden:
+            continue
+        if before and installer.is_tracked(path):
             click.echo("  git tracks this file, and doxa's entries are for this machine. With --user it is left alone.")
-
-
-def _is_tracked(path: Path) -> bool:
-    with suppress(OSError):
-        return bool(subprocess.run(["git", "ls-files", "--", path], capture_output=True).stdout)
-    return False
+        elif installer.is_unignored(path):
+            click.echo("  `git status` will list this file, for a `!` rule in a .gitignore. With --user it will not.")
 
 
 def _carry_out(changes: Sequence[FileChange], scope: Scope, yes: bool) -> None:

@@ -136,7 +136,7 @@ class Setting(Struct, frozen=True):
 
 
 class Exclusion(Struct, frozen=True):
-    """Lines in the file of ignored paths that git keeps to one machine."""
+    """Lines in one of git's files of ignored paths."""
 
     path: Path
     lines: str

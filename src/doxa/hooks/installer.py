@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -20,6 +21,7 @@ from doxa.projects import Project, project_of, user_folder
 
 # What a file loses if a new one takes its place: its other names, its owner, and a mount.
 _TIES = attrgetter("st_nlink", "st_uid", "st_gid", "st_dev")
+_BESIDE_THE_SKILL = "# doxa\n/.gitignore\n/SKILL.md\n"
 
 
 class FileChange(NamedTuple):
@@ -63,6 +65,7 @@ def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange
         one for one in layouts if one.hooks.path.resolve() not in leaving and _has_hooks(one.hooks, one.hooks.path)
     ]
     in_use = {one.path.resolve() for layout in staying for one in layout.components}
+    in_use |= {path.with_name(".gitignore") for path in in_use}
     unwanted = (one for client in clients for one in chain(*_components(client, scope)))
     return _plan([], [one for one in unwanted if one.path.resolve() not in in_use])
 
@@ -96,6 +99,23 @@ def writable(changes: list[FileChange]) -> list[FileChange]:
     return changes
 
 
+def is_tracked(path: Path) -> bool:
+    return bool(_git("ls-files", "--", path.resolve()))
+
+
+def is_unignored(path: Path) -> bool:
+    """By a `!` rule, which in a `.gitignore` outranks git's file for one machine."""
+    return bool(re.search(rb":\d+:!", _git("check-ignore", "--verbose", "--", path.resolve())))
+
+
+def _git(*words: str | Path) -> bytes:
+    import subprocess
+
+    with suppress(OSError):
+        return subprocess.run(["git", *words], capture_output=True).stdout
+    return b""
+
+
 def apply(changes: Sequence[FileChange], top: Path) -> None:
     # A running client may have written to its files while the user read the plan.
     if changed := next((change.path for change in changes if text_of(change.path) != change.before), None):
@@ -117,7 +137,7 @@ def _components(client: Client, scope: Scope) -> tuple[list[Component], list[Com
     usual = client.layout(scope)
     has_server = not any(_is_users_own(one) for one in (*usual.tools, *usual.outdated))
     layout = client.layout(scope._replace(has_server=has_server))
-    wanted = [*layout.components, *_exclusion(client, layout.components, scope)]
+    wanted = [*layout.components, *_exclusions(client, layout.components, scope)]
     return wanted, [*layout.outdated, *_left_by_a_move(client, scope)]
 
 
@@ -192,14 +212,18 @@ def _is_users_own(component: Component) -> bool:
     return False
 
 
-def _exclusion(client: Client, components: Iterable[Component], scope: Scope) -> list[Exclusion]:
+def _exclusions(client: Client, components: Iterable[Component], scope: Scope) -> Iterator[Exclusion]:
     if not (scope.project and (git := project_of(scope.project).git_folder).is_dir()):
-        return []
+        return
     paths = dict.fromkeys(path for one in components if (path := one.path.resolve()).is_relative_to(scope.project))
     # Worktrees share the file, so each has its own lines.
     where = "" if scope.project == scope.main_checkout else f" in {scope.project.name}"
     lines = [f"# doxa, for {client.name}{where}", *(f"/{path.relative_to(scope.project).as_posix()}" for path in paths)]
-    return [Exclusion(git / "info/exclude", "\n".join(lines) + "\n")]
+    yield Exclusion(git / "info/exclude", "\n".join(lines) + "\n")
+    # The nearest `.gitignore` outranks all others, and only the skill has a folder that is doxa's alone.
+    for nearest, skill in ((path.with_name(".gitignore"), path) for path in paths if path.match("doxa/SKILL.md")):
+        if _BESIDE_THE_SKILL in (text_of(nearest) or "") or is_unignored(skill):
+            yield Exclusion(nearest, _BESIDE_THE_SKILL)
 
 
 def _copy_of(path: Path) -> Path:
