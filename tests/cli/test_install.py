@@ -724,6 +724,37 @@ def test_server_stays_until_the_last_worktree_goes(command, project, monkeypatch
     assert not (Path.home() / ".claude.json").exists()
 
 
+@pytest.mark.parametrize("verbs", [["uninstall"], ["install", "uninstall"]])
+def test_worktree_is_told_that_its_hooks_are_those_of_the_main_checkout(command, project, monkeypatch, verbs):
+    add_worktree("../fix")
+    command("install", "claude", "--yes")
+    monkeypatch.chdir("../fix")
+
+    said = [command(verb, "claude", "--yes").stdout for verb in verbs][-1]
+
+    assert said.endswith(f"claude still runs doxa's hooks. To end that, run `doxa uninstall claude` in {project}.\n")
+    assert "Done" not in said and said.count("still runs") == 1
+    assert f"installed for this project, in {project}; " in command("status").stdout
+    assert health(command)["claude"]["problem"] == "Start Claude Code as usual."
+    (project / ".claude/skills/doxa/SKILL.md").unlink()
+    assert health(command)["claude"]["problem"].endswith(f"out of date. Run `doxa install claude` in {project}.")
+
+
+def test_uninstall_names_every_installation_that_is_left(command, project, monkeypatch):
+    add_worktree("../fix")
+    command("install", "pi", "--user", "--yes")
+    write(project / HOOKS, '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "doxa hook"}]}]}}')
+    for name in ("fix", "shop"):
+        monkeypatch.chdir(project.parent / name)
+        command("install", "codex", "--yes")
+
+    assert dict(re.findall(r"(\w+) still runs .* that, (.*)\.", command("uninstall", "--yes").stdout)) == {
+        "claude": "edit its settings, since they were set up or changed by hand",
+        "codex": f"run `doxa uninstall codex` in {project.parent / 'fix'}",
+        "pi": "run `doxa uninstall pi --user`",
+    }
+
+
 def test_worktree_that_links_to_the_same_settings_does_not_keep_them(command, project):
     add_worktree("../fix")
     command("install", "claude", "--yes")

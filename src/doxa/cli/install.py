@@ -71,14 +71,19 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
 def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None:
     """Take out of CLIENT's files, or of all clients', what `doxa install` put there. What doxa has stored stays."""
     scope = installer.scope_of(Path.cwd(), is_users)
-    with _planned([HOOKED[name] for name in names or HOOKED], scope, installer.plan_uninstall) as (_, changes):
+    with _planned([HOOKED[name] for name in names or HOOKED], scope, installer.plan_uninstall) as (clients, changes):
         _show(changes, scope)
-        if not any(change.is_needed for change in changes):
-            other = "this project's, leave out" if is_users else "those of all your projects, add"
-            click.echo(f"There is nothing to remove from these settings. For {other} --user.")
-            return
-        _carry_out(changes, scope, yes)
-        click.echo("Done. What doxa has stored stays: `doxa status` says where.")
+        if any(change.is_needed for change in changes):
+            _carry_out(changes, scope, yes)
+            click.echo("Removed. What doxa has stored stays: `doxa status` says where.")
+        else:
+            click.echo("There is nothing to remove from these settings.")
+        scopes = [scope._replace(project=place) for place in (*project_of(Path.cwd()).checkouts, None)]
+        for client in clients:
+            for left in installer.installations(client, scopes):
+                cure = f"run {installer.command_for('uninstall', client, left)}"
+                by_hand = "edit its settings, since they were set up or changed by hand"
+                click.echo(f"{client.name} still runs doxa's hooks. To end that, {by_hand if left == scope else cure}.")
 
 
 @click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})

@@ -22,6 +22,8 @@ class Health(Struct, frozen=True, kw_only=True):
     client: str
     # "project", "user", both or neither.
     installed: list[str]
+    # The main checkout, where this is a worktree that runs its hooks.
+    installed_in: str | None
     last_run: str | None
     problem: str
 
@@ -29,20 +31,26 @@ class Health(Struct, frozen=True, kw_only=True):
     def summary(self) -> str:
         if not self.installed:
             return self.problem or f"not installed: run `doxa install {self.client}`"
-        where = " and ".join("this project" if scope == "project" else "all your projects" for scope in self.installed)
+        project = f"this project, in {self.installed_in}" if self.installed_in else "this project"
+        where = " and ".join(project if scope == "project" else "all your projects" for scope in self.installed)
         ran = f"hooks last ran here on {local(self.last_run)}" if self.last_run else "hooks have not run here yet"
         return f"installed for {where}; {ran}. {self.problem}"
 
 
 def of_client(client: Client, folder: Path) -> Health:
-    scopes = {name: installer.scope_of(folder, name == "user") for name in ("project", "user")}
-    installed = {name: scope for name, scope in scopes.items() if installer.is_installed(client, scope)}
-    run = runs.last(client.name, folder)
+    scopes = [installer.scope_of(folder, is_users) for is_users in (False, True)]
+    installed, run = installer.installations(client, scopes), runs.last(client.name, folder)
     try:
-        problem = next(_problems(client, folder, list(scopes.values()), list(installed.values()), run), "")
+        problem = next(_problems(client, folder, scopes, installed, run), "")
     except (DoxaError, OSError) as error:
         problem = str(error)
-    return Health(client=client.name, installed=list(installed), last_run=iso(run.at) if run else None, problem=problem)
+    return Health(
+        client=client.name,
+        installed=["project" if scope.project else "user" for scope in installed],
+        installed_in=next((str(scope.project) for scope in installed if scope not in scopes), None),
+        last_run=iso(run.at) if run else None,
+        problem=problem,
+    )
 
 
 def _problems(
@@ -53,7 +61,7 @@ def _problems(
     if not installed:
         return
     for scope, changes in plans.items():
-        cure = f"Run `doxa install {client.name}{'' if scope.project else ' --user'}`."
+        cure = f"Run {installer.command_for('install', client, scope)}."
         python = json.dumps(scope.python, ensure_ascii=False)[1:-1]
         if not any(python in (change.before or "") for change in changes):
             yield f"They are set to run another installation of doxa, which may be gone. {cure}"

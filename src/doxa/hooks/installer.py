@@ -83,6 +83,20 @@ def is_installed(client: Client, scope: Scope) -> bool:
     return any(_has_hooks(hooks, path) for path in hook_files(client, scope))
 
 
+def installations(client: Client, scopes: Iterable[Scope]) -> list[Scope]:
+    """Where the hooks that run in these scopes are installed. A worktree may run those of the main checkout."""
+    found = []
+    for scope in (one for one in scopes if is_installed(client, one)):
+        hooks = client.layout(main := scope._replace(project=scope.project and scope.main_checkout)).hooks
+        found.append(main if hooks.path in hook_files(client, scope) and _has_hooks(hooks, hooks.path) else scope)
+    return list(dict.fromkeys(found))
+
+
+def command_for(verb: str, client: Client, scope: Scope) -> str:
+    where = f" in {scope.project}" if scope.project not in (None, project_of(Path.cwd()).checkout) else ""
+    return f"`doxa {verb} {client.name}{'' if scope.project else ' --user'}`{where}"
+
+
 def clients_at_hand(folder: Path) -> list[Client]:
     """Those that are on this machine, or that doxa is installed in for this folder's project."""
     scope = scope_of(folder, is_users=False)
