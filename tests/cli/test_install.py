@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 import tomllib
 from pathlib import Path
 
@@ -547,15 +546,18 @@ def test_with_no_client_named_it_sets_up_those_it_finds_and_takes_in_only_this_p
 
 @pytest.mark.parametrize("is_a_checkout", [True, False])
 def test_project_at_the_path_of_a_moved_one_does_not_take_in_its_past(command, project, monkeypatch, is_a_checkout):
-    saved("earlier", project, "Mend the earlier burrow.")
+    earlier = saved("earlier", project, "Mend the earlier burrow.")
     command("install", "claude", "--yes")
     project.rename(project.with_name("moved"))
     project.mkdir()
     monkeypatch.chdir(project)
     git("init") if is_a_checkout else command("status")
-    os.utime(saved("own", project, "Mend the own burrow.").path, (soon := time.time() + 1, soon))
+    saved("own", project, "Mend the own burrow.")
+    earlier.add(type="custom-title", customTitle="Burrows")
 
-    assert re.findall(r"Mend the (\w+)", command("install", "claude", "--yes").stdout) == ["own"]
+    result = command("install", "claude", "--yes")
+
+    assert re.findall(r"Mend the (\w+)", result.stdout) == ["own"] and "Left out: 1 conversation" in result.stderr
 
 
 def test_transcript_that_breaks_off_before_it_names_its_folder_is_named(command, project):

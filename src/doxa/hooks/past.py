@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from doxa.archive import ids
 from doxa.clients import CLIENTS, transcripts
-from doxa.clients.client import Client
+from doxa.clients.client import Client, time_of
 from doxa.errors import DoxaError, StoreError
 from doxa.hooks import follower
 from doxa.memory import backlog, imports
@@ -20,12 +21,20 @@ from doxa.projects import project_of
 from doxa.records import Thread
 from doxa.space import Space
 from doxa.store import client_databases, threads
+from doxa.text import counted
 
 # A transcript names its folder within so many lines.
 _OPENING_LINES = 200
 # A database's session is archived in one go. A larger one waits for a caller with no deadline.
 _MOST_CHARS_BY_A_DEADLINE = 2_000_000
 _taking_in = threading.Lock()
+
+
+class _Conversation(NamedTuple):
+    path: Path
+    folder: str
+    started: float
+    changed: float
 
 
 def find(space: Space, folder: Path, deadline: float = math.inf, warn: Callable[[str], object] = str) -> list[Path]:
@@ -40,21 +49,22 @@ def saved_by(
     client: Client, folder: Path, since: float = 0, deadline: float = math.inf, warn: Callable[[str], object] = str
 ) -> Iterator[tuple[float, Path]]:
     """The project's transcripts, with the time of each one's last change. It warns of one that may be any project's."""
-    project = project_of(folder)
-    is_own, since = cache(project.owns), max(since, project.arrival())
+    project, too_early = project_of(folder), 0
+    is_own, arrival = cache(project.owns), project.arrival()
     for path in (path for pattern in client.transcripts for path in (client.data or client.home).path.glob(pattern)):
         if time.monotonic() > deadline:
             raise TimeoutError
         try:
-            if client_databases.is_database(path):
-                sessions = (one for one in client_databases.sessions(path) if one.changed > since)
-                yield from ((one.changed, one.path) for one in sessions if is_own(Path(one.folder)))
-            elif (changed := path.stat().st_mtime) > since and is_own(Path(_folder_of(client, path))):
-                yield changed, path
+            own = [one for one in _saved_in(client, path, since) if is_own(Path(one.folder))]
+            too_early += sum(one.started <= arrival for one in own)
+            yield from ((one.changed, one.path) for one in own if one.started > arrival)
         except client_databases.LockedError:
             raise
         except (OSError, ValueError, DoxaError) as error:
             warn(f"{path} is left out: {error}")
+    if too_early:
+        cure = "If that was this one, `doxa spaces` lists its space, and `doxa import` takes in any transcript."
+        warn(f"Left out: {counted(too_early, 'conversation')} of {client.name} from an earlier project here. {cure}")
 
 
 def note(space: Space, folder: Path, left: list[Path]) -> None:
@@ -110,7 +120,17 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
         return True
 
 
-def _folder_of(client: Client, path: Path) -> str:
+def _saved_in(client: Client, path: Path, since: float) -> Iterator[_Conversation]:
+    if client_databases.is_database(path):
+        sessions = (one for one in client_databases.sessions(path) if one.changed > since)
+        yield from (_Conversation(one.path, one.folder, one.changed, one.changed) for one in sessions)
+    elif (changed := path.stat().st_mtime) > since:
+        folder, started = _opening(client, path)
+        yield _Conversation(path, folder, started or changed, changed)
+
+
+def _opening(client: Client, path: Path) -> tuple[str, float | None]:
+    """The folder in which a conversation began, and when."""
     is_broken = False
     with path.open("rb") as file:
         for line in filter(bytes.strip, islice(file, _OPENING_LINES)):
@@ -119,10 +139,10 @@ def _folder_of(client: Client, path: Path) -> str:
             except (ValueError, RecursionError):
                 record, is_broken = None, True
             if isinstance(record, dict) and (folder := client.folder_of(path, [(0, record)])):
-                return folder
+                return folder, time_of(record)
     if is_broken:
         raise DoxaError("it has broken JSON, and names no folder. If it is this project's, give it to `doxa import`.")
-    return ""
+    return "", None
 
 
 def _list_of(space: Space, folder: Path) -> Path:
