@@ -347,6 +347,30 @@ def test_paragraph_in_chinese_is_quoted_by_its_sentences(project):
     assert all("它的大小只有五个" in project.recall(query) for query in ("Redis", "连接池"))
 
 
+@pytest.mark.parametrize(
+    ("reply", "query", "wanted"),
+    [
+        ("Done. Use pnpm. All green.", "pnpm", "Use pnpm."),
+        ("Done. Port is 8443. I changed the config of the staging cart as well.", "8443", "Port is 8443."),
+        ("原因是数据库连接池太小。我把连接池改成了50。", "连接池", "改成了50"),
+        ("原因是数据库连接池太小。我把连接池改成了50。", "我们之前为什么把连接池改大了？", "连接池太小"),
+        ("Причина в таймауте шлюза. Я увеличил таймаут до 30 секунд.", "Что мы решили про таймаут шлюза?", "30 секунд"),
+    ],
+)
+def test_short_sentence_and_question_in_another_script_are_answered(project, reply, query, wanted):
+    project.conversation("2026-03-05").turn("Go on.", reply)
+
+    assert wanted in project.recall(query) and "Nothing matches" in project.recall("Что мы решили про дирижабль?")
+
+
+def test_last_session_is_a_list_unless_it_has_a_topic(project):
+    project.conversation("2026-03-01").turn("Why the logout?", "The last session expired too soon.")
+    project.conversation("2026-03-05").turn("Paint it.", "It is green.")
+
+    assert all("green" in project.recall(query) for query in ("previous session", "list conversations"))
+    assert "green" not in (found := project.recall("last session expired")) and "too soon" in found
+
+
 def test_sentence_that_is_too_long_for_the_answer_is_cut_and_not_missed(project):
     project.conversation("2026-03-05").turn("Explain.", "needle " + "漢字の" * 150)
 

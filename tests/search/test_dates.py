@@ -42,6 +42,7 @@ from doxa.search import dates
         ("last night", "2026-06-17", "2026-06-19"),
         ("this morning", "2026-06-18", "2026-06-19"),
         ("last 7 days", "2026-06-11", "2026-06-19"),
+        ("the past couple of days", "2026-06-16", "2026-06-19"),
         ("the day before yesterday", "2026-06-16", "2026-06-17"),
         ("from Monday to yesterday", "2026-06-15", "2026-06-18"),
     ],

@@ -16,6 +16,7 @@ from doxa.records import Block, Turn
 from doxa.search.lexical import Weights
 from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.search.turns import Found, Search
+from doxa.text import to_bytes
 
 # What says little away from its place: a short item of a list, a lead-in, a heading, a shell's syntax.
 _SCRAP = deferred(r"\A[-*] .{0,70}(?<![.!])\Z|:\**\Z|\A(?:#|(?:command|cmd): )|\\n")
@@ -32,7 +33,7 @@ _CONDITION = deferred(r"(?i)[\W\d]*(?:if|unless|when|in case|suppose|assuming|ot
 _QUALIFIES = deferred(r"(?i)\W*(?:but|however|unless|only|(?:that|this)\b.*(?:\b(?:not|only|wrong)|n['’]t))\b")
 # A line of Markdown. Its groups are a heading's mark, and the indentation and the mark of an item or a table's row.
 _LINE = deferred(r"(?m)^(?=.*\S)(?:(##+ |\*\*[^*\n]+\*\*:?$)|( *)([-*] |\d+\. |\|)?).*")
-_LEAST_CHARS, MOST_CHARS, _DOCUMENT_CHARS, _SETTING_CHARS = 20, 400, 2000, 200
+_LEAST_BYTES, MOST_CHARS, _DOCUMENT_CHARS, _SETTING_CHARS = 20, 400, 2000, 200
 _SENTENCES_COMPARED = 40
 # Unasked, a turn gives at most so many sentences, and is judged by its best few. At a prompt, any other must have so
 # much of it, in units of a term that occurs once. Asides are what is most often out of date.
@@ -198,7 +199,9 @@ def _sentences(quoter: Quoter, found: Found, weights: Weights) -> Iterator[_Sent
         matches = list(findings.quotable(text, 0, len(text)))
         for number, match in enumerate(matches):
             said = match[0].strip()
-            is_whole = len(said) >= min(_LEAST_CHARS, len(text)) and said in own
+            # In bytes, since a Chinese character says more than a letter.
+            is_long = len(to_bytes(said)) >= min(_LEAST_BYTES, len(text))
+            is_whole = (is_long or (quoter.is_asked and weights.of(set(terms(said)) - EVERYDAY))) and said in own
             # The outcome's stretch overlaps the passages that were found in it.
             if (seq, said) in seen or not (is_whole and _is_fit_to_quote(quoter, found.turn, block, said, weights)):
                 continue

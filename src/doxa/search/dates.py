@@ -39,7 +39,8 @@ _SPELLINGS = [
 # Days back from now: where the period starts, and where it ends.
 _RELATIVE = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 3), "last month": (60, 15)}
 _RELATIVE = {"the day before yesterday": (2, 2), "this morning": (0, 0), "last night": (1, 0)} | _RELATIVE
-_NUMBERS = {"a": 1, "a couple of": 2, "a few": 3} | {word: number for number, word in enumerate(times.COUNTS) if number}
+_NUMBERS = {"a": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3}
+_NUMBERS |= {word: number for number, word in enumerate(times.COUNTS) if number}
 # A unit's days, and by how many days people miss when they count in it.
 _UNITS = {"day": (1, 0), "week": (7, 3), "month": (30, 12), "year": (365, 90)}
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"

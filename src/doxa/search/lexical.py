@@ -21,6 +21,8 @@ _POSTINGS = 500
 _MAX_TERMS = 48
 _CONJUNCTIONS = 5
 _K1, _B = 1.2, 0.5
+# Other scripts have no stop words and no stems here, so a term of theirs that occurs nowhere is seldom the subject.
+_OF_ANOTHER_SCRIPT = 0.25
 # Scores of what was said are held against fixed thresholds. So that they mean the same in a young archive, it is taken
 # to have so many more passages, of which this share has any everyday word, and passages of this many terms.
 _ASSUMED_PASSAGES, _EVERYDAY_SHARE, _MEAN_SAID = 100, 0.15, 110
@@ -59,7 +61,8 @@ class Weights(Struct, frozen=True, dict=True):
 
     def share(self, matched: Iterable[str]) -> float:
         """How much of the query these terms cover, by weight."""
-        total = sum(self.idf.values()) + len(self.unknown) * self.rarest
+        unknown = sum(1 if term.isascii() else _OF_ANOTHER_SCRIPT for term in self.unknown)
+        total = sum(self.idf.values()) + unknown * self.rarest
         return self.of(matched) / total if total else 0.0
 
 

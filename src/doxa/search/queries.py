@@ -23,7 +23,7 @@ _FILTER = re.compile(
 _FROM = re.compile(r"(?:\A|\s)from\s+(\d{1,12})[?.]?\Z")
 _BRANCH = re.compile(
     r"(?<![\w./-])(?:(?P<place>on|in|from|leave|left) (?:the )?)?[`\"']?(?:"
-    rf"branch [`\"']?([\w./-]*\w)|(?!(?:{'|'.join(STOP_WORDS)}) )([\w./-]*\w)[`\"']? branch\b"
+    rf"branch [`\"']?([\w./#-]*\w)|(?!(?:{'|'.join(STOP_WORDS)}) )([\w./-]*\w)[`\"']? branch\b"
     # A name that is not called a branch must look like one: not like a file, nor, unless it is a place, like a term.
     r"|(?![\w./-]*\.[a-z]+(?![\w/-]))([\w.]+(?(place)[/-]|/)[\w./#-]*\w)"
     # Any other counts only if it is known, and the query has no topic. After "on", most words are topics.
@@ -43,6 +43,7 @@ _GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test up
 _GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
 _GENERAL |= set(terms("beginning edit end history modify overview stop summarize summary talk touch"))
 _VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
+_ASKS_FOR_A_LIST = re.compile(r"\b(?:earlier|last|list|previous|recent) (?:conversation|session)s?\b", re.IGNORECASE)
 # A question about what the user said, which only their own messages answer.
 _VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
 _ABOUT_THE_USER = re.compile(
@@ -90,14 +91,14 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         return structs.replace(query, block=block, words=words and words + read_on)
     keyword = query.words if query.words.isalpha() else None
     query = _with_named_branch(tx, space, _with_named_thread(tx, space, query))
-    words, rest = query.words, dates.without_the_span(query.words)
+    words, (rest, lists) = query.words, _ASKS_FOR_A_LIST.subn("", dates.without_the_span(query.words))
     author = "user" if is_about_the_user(words) else query.author
     is_general = rest != keyword and not _has_a_topic(rest)
     since, until = dates.span(words, time.time()) if is_general else (query.since, query.until)
     dated = structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     if dated.since > dated.until:
         raise DoxaError("That time ends before it starts. Give the earlier date first, or as `since`.")
-    if is_general and (dated.is_narrowed or (_VERB.search(words) and not author)):
+    if is_general and (dated.is_narrowed or ((lists or _VERB.search(words)) and not author)):
         query = dated
     else:
         # A question about nothing but a file asks for that file's history.
