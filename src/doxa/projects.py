@@ -2,12 +2,13 @@
 
 A path is no identity: a project moves, and another takes its place. So a project bears a random stamp, where a move
 takes it along and a clone does not. The user's data folder has an entry for each stamp and path that doxa has seen.
-A stamp means nothing without its entry, so no file that arrives from elsewhere can choose a space.
+A stamp means nothing without its entry, so no file that arrives from elsewhere can choose a space or a store.
 """
 
 import json
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -28,6 +29,8 @@ class Entry(NamedTuple):
     origin: str
     # The spaces that the user has allowed the project's own files to name.
     allowed: list[str]
+    # The settings that the user has chosen for this project: its space, and its store's folder.
+    chosen: Mapping[str, str] = {}
 
     def save(self) -> None:
         path = _file_of(self.path, self.stamp)
@@ -91,7 +94,7 @@ class Project(NamedTuple):
         entry = Entry(_name(self.root), path, stamp, hashed(os.fsencode(remote[1]), 8).hex() if remote else "", [])
         entries = _entries()
         if earlier := _earlier(entry, entries):
-            entry = entry._replace(space=earlier.space, allowed=earlier.allowed)
+            entry = entry._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
         elif any(other.path == path for other in entries):
             entry = entry._replace(space=_name(self.root, stamp))
         with suppress(OSError):

@@ -14,6 +14,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
+from doxa.cli.config import user_file
 from doxa.clients import HOOKED, jsonc
 from doxa.clients.installation import Scope
 from doxa.hooks import follower, installer, past
@@ -487,6 +488,96 @@ def test_commands_follow_the_space_that_install_was_given(command, project):
     command("install", "claude", "--yes", "--space", "shared")
 
     assert json.loads(command("status", "--json").stdout)["space"]["name"] == "shared"
+
+
+def where(command):
+    status = json.loads(command("status", "--json").stdout)
+    return status["store"], status["space"]["name"]
+
+
+@each_scope
+def test_commands_and_hooks_keep_to_the_store_that_install_was_given(command, project, monkeypatch, scope):
+    saved("monday", project, "The code word is ibex99.")
+    chosen = str(Path.home() / "mem"), "team"
+    command("install", "claude", scope, "--yes", "--data", "~/mem", "--space", "team")
+
+    assert "nothing to change" in command("install", "claude", scope).stdout and where(command) == chosen
+    assert "ibex99" in command("hook", "claude", input=json.dumps({"hook_event_name": "SessionStart"})).stdout
+    monkeypatch.chdir(project.rename(project.with_name("store")))
+    command("uninstall", scope, "--yes")
+    command("forget", "ibex99", "--yes")
+
+    assert where(command) == chosen
+    with Memory(*chosen) as memory:
+        assert [hit.text for hit in memory.recall("code word")][:1] == ["The code word is [forgotten]."]
+    monkeypatch.chdir(project.parent)
+    assert (where(command) == chosen) == (scope == "--user")
+
+
+@each_scope
+def test_another_store_is_shown_and_waits_for_a_yes(command, project, scope):
+    first, second = (str(Path.home() / name) for name in ("first", "second"))
+    command("install", "claude", scope, "--yes", "--data", first)
+    assert "nothing to change" in command("install", "claude", scope, "--data", first).stdout
+
+    assert f'set data to "{second}"' in command("install", "claude", scope, "--data", second, input="n\n").stdout
+    assert where(command)[0] == first
+    command("install", "claude", scope, "--data", second, "--yes")
+    assert where(command)[0] == second
+
+
+def test_choice_for_a_project_outranks_the_users_and_a_copy_has_none(command, project, monkeypatch):
+    own, users = (str(Path.home() / name) for name in ("own", "users"))
+    write(user_file(), "# Mine.\nwindow = 32768")
+    command("install", "claude", "--yes", "--data", own, "--space", "shop")
+    command("spaces", "--use", "till")
+    saved("monday", project, "Mend the burrow.")
+
+    command("install", "claude", "--user", "--yes", "--data", users, "--space", "all")
+
+    assert where(command) == (own, "till") and "Mend the burrow." in command("threads").stdout
+    assert user_file().read_text().startswith("# Mine.\nwindow = 32768\n")
+    monkeypatch.chdir(shutil.copytree(project, project.with_name("copy")))
+    assert where(command) == (users, "all")
+
+
+def test_users_database_url_is_not_overwritten(command, project):
+    write(user_file(), text := 'data = "postgresql://me:secret@127.0.0.1/doxa"\n')
+
+    with pytest.raises(DoxaError, match="names a database") as error:
+        command("install", "claude", "--user", "--yes", "--data", "~/mem")
+
+    assert user_file().read_text() == text and "secret" not in str(error.value)
+
+
+def test_variable_that_outranks_the_choice_is_named(command, project, monkeypatch):
+    monkeypatch.setenv("DOXA_DATA", str(Path.home() / "other"))
+
+    assert "DOXA_DATA outranks" in command("install", "claude", "--yes", "--data", "~/mem").stderr
+
+
+@each_client
+@pytest.mark.parametrize("flag", ["--data", "--space"])
+def test_flag_in_older_hooks_is_neither_dropped_nor_trusted(command, project, monkeypatch, client, flag):
+    usual, words = where(command), Scope._doxa
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Scope, "_doxa", lambda scope, *given: words(scope, *given, flag, "mem"))
+        command("install", client, "--yes")
+
+    with pytest.raises(DoxaError, match=f"`doxa install {client}` with the same {flag}"):
+        command("install", client, "--yes")
+    assert where(command) == usual and f"have a {flag}" in health(command)[client]["problem"]
+
+    command("install", client, "--yes", flag, "mem")
+    assert "nothing to change" in command("install", client).stdout
+    assert where(command) == ((str(project / "mem"), usual[1]) if flag == "--data" else (usual[0], "mem"))
+
+
+def test_flag_of_another_program_stops_no_install(command, project):
+    write(project / HOOKS, json.dumps({"hooks": {"Stop": [{"hooks": [{"command": "notify --data done"}]}]}}))
+    command("install", "claude", "--yes")
+
+    assert "nothing to change" in command("install", "claude").stdout
 
 
 async def test_installed_commands_run_as_written_and_share_one_memory(command, project):

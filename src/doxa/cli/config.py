@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,8 +21,8 @@ _MOST_BYTES = 65_536
 
 class Config(NamedTuple):
     values: dict[str, Any]
-    # The file that each value comes from.
-    sources: dict[str, Path]
+    # Where each value comes from.
+    sources: dict[str, Path | str]
     warnings: list[str]
 
 
@@ -42,22 +43,36 @@ def settings_for(folder: Path, **given: Any) -> Settings:
     return Settings.load({"space": project_of(folder).space} | saved, **given)
 
 
-def use_space(folder: Path, name: str) -> None:
-    """Allow the project's file to name this space, or else make it the project's own."""
+def choose(folder: Path, **values: str) -> None:
+    """For this project, from now on. Where its file names the same space, that file is allowed to."""
     entry, path = project_of(folder).entry(), project_file(folder)
-    if path and _read(path).get("space") == name:
-        entry._replace(allowed=sorted({*entry.allowed, name})).save()
-    else:
-        entry._replace(space=name, allowed=[]).save()
+    if "space" in values and path and _read(path).get("space") == values["space"]:
+        entry = entry._replace(allowed=sorted({*entry.allowed, values.pop("space")}))
+    elif "space" in values:
+        entry = entry._replace(space=values["space"], allowed=[])
+    entry._replace(chosen={**entry.chosen, **values}).save()
+
+
+def user_file_with(text: str | None, values: Mapping[str, str]) -> str:
+    """The text of the user's file, with these values set."""
+    import tomlkit
+
+    document = tomlkit.parse((text or "").removeprefix("\ufeff"))
+    if "data" in values and "://" in document.get("data", ""):
+        raise DoxaError(f"{user_file()} names a database as the store. Take that line out, or leave out --data.")
+    document.update(values)
+    return tomlkit.dumps(document)
 
 
 def read_config(folder: Path) -> Config:
-    """The project's values outrank the user's, but its patterns to redact only add to them."""
+    """The project's file outranks what was chosen for it, and that the user's file. Patterns to redact add up."""
     values = _read(user_file()) if os.path.isfile(user_file()) else {}  # noqa: PTH113 (a folder may be closed to us)
-    sources, warnings = dict.fromkeys(values, user_file()), []
+    entry, warnings = project_of(folder).entry(), []
+    sources = dict.fromkeys(values, user_file()) | dict.fromkeys(entry.chosen, "your choice for this project")
+    values |= entry.chosen
     if path := project_file(folder):
         for name, value in _read(path).items():
-            if name == "space" and value not in project_of(folder).entry().allowed:
+            if name == "space" and value not in entry.allowed:
                 cure = f"doxa spaces --use {shlex.quote(one_line(value)[:100])}"
                 warnings.append(f"{path}: 'space' is ignored until you allow it. If you trust this file, run: {cure}")
             elif name in _FOR_PROJECTS or _SAFE_VALUES.get(name) == value:

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
-from doxa.cli.config import use_space, user_file
+from doxa.cli.config import choose, read_config, user_file, user_file_with
 from doxa.cli.options import confirm, say, source_of, with_settings, yes_option
 from doxa.cli.responder import respond
 from doxa.cli.transfer import import_files, print_problems
@@ -19,7 +20,7 @@ from doxa.hooks import follower, installer, past
 from doxa.hooks.installer import FileChange
 from doxa.memory.imports import was_forgotten
 from doxa.projects import project_of
-from doxa.settings import Settings
+from doxa.settings import Settings, flag, from_environment, variable
 from doxa.space import Space, opened
 from doxa.store import spaces
 from doxa.text import counted
@@ -42,24 +43,33 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
     folder = Path.cwd()
     if not (chosen := [HOOKED[name] for name in names] or installer.clients_at_hand(folder)):
         raise DoxaError(f"No agent client was found on this machine. Install one, or name it: {', '.join(HOOKED)}.")
-    scope = installer.scope_of(folder, is_users, _flags(settings))
+    given = _given(settings)
+    scope = installer.scope_of(folder, is_users, tuple(map(flag, given)))
+    config = _plan_user_file(given) if is_users and given else []
+    is_switching = not (is_users or given.items() <= read_config(folder).values.items())
+    if is_users:
+        settings = replace(settings, **{k: v for k, v in project_of(folder).entry().chosen.items() if k in given})
     is_in_a_project = not is_users or project_of(folder).git_folder.is_dir()
     # A store or a space that hooks could not use is an error now, when the user is there to read it.
     with _planned(chosen, scope, installer.plan_install) as (clients, changes), opened(settings) as space:
         click.echo(f"Setting up {', '.join(client.name for client in clients)}.")
-        _show(changes, scope)
+        _show(changes := [*config, *changes], scope)
+        if is_switching:
+            click.echo(f"For this project's hooks and commands: {'; '.join(_steps(given))}")
+        for name in filter(from_environment, given):
+            say(f"{variable(name)} outranks that choice wherever it is set.")
         saved = past.find(space, folder, warn=say) if is_in_a_project else []
         if new := [path for path in saved if not (follower.has_all_of(space, path) or was_forgotten(space, path))]:
             click.echo(f"Take in {counted(len(new), 'saved conversation')} of this project.")
-        elif not any(change.is_needed for change in changes):
+        elif not (is_switching or any(change.is_needed for change in changes)):
             click.echo("There is nothing to change.")
             return
         _carry_out(changes, scope, yes)
-        if source_of("space") == "--space" and scope.project:
-            use_space(scope.project, settings.space)
+        if given and scope.project:
+            choose(scope.project, **given)
         if is_in_a_project:
             _take_in(space, new)
-        if is_users and source_of("space") != "--space":
+        if is_users and not source_of("space"):
             click.echo("Each project gets a space of its own, and its past is taken in when you first open it.")
         click.echo("\n".join(client.layout(scope).next_step for client in clients))
 
@@ -123,14 +133,24 @@ def _planned(
         raise DoxaError(" ".join(refusals))
 
 
-def _flags(settings: Settings) -> tuple[str, ...]:
-    """Only flags are passed on. The hooks read variables and config files for themselves."""
-    flags: tuple[str, ...] = ("--space", settings.space) if source_of("space") == "--space" else ()
+def _given(settings: Settings) -> dict[str, str]:
+    """Only flags are remembered. The hooks read variables and config files for themselves."""
+    given = {"space": settings.space} if source_of("space") == "--space" else {}
     if source_of("data") != "--data":
-        return flags
+        return given
     if "://" in settings.data or settings.data == ":memory:":
         raise DoxaError(f"Here --data must be a folder. A database's URL may hold a password: put it in {user_file()}.")
-    return (*flags, "--data", str(Path(settings.data).expanduser().resolve()))
+    return given | {"data": settings.data and str(Path(settings.data).expanduser().resolve())}
+
+
+def _plan_user_file(given: dict[str, str]) -> list[FileChange]:
+    before = installer.text_of(user_file())
+    after = user_file_with(before, given)
+    return installer.writable([FileChange(user_file(), before, after, _steps(given))] if after != before else [])
+
+
+def _steps(given: dict[str, str]) -> list[str]:
+    return [*(f'set {name} to "{value}"' for name, value in given.items()), "what is stored elsewhere stays there"]
 
 
 def _take_in(space: Space, transcripts: list[Path]) -> None:

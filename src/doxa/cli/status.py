@@ -7,7 +7,7 @@ import click
 from msgspec.structs import replace
 
 from doxa import __version__
-from doxa.cli.config import project_file, use_space, user_file
+from doxa.cli.config import choose, project_file, user_file
 from doxa.cli.options import json_option, print_json, print_table, report_nothing, source_of, with_settings
 from doxa.hooks import health, installer
 from doxa.memory import inventory
@@ -71,7 +71,7 @@ def spaces_command(settings: Settings, use: str | None, as_json: bool) -> None:
     current = settings.space if use is None else use
     with opened(replace(settings, space=current)) as space:
         if use is not None:
-            use_space(Path.cwd(), use)
+            choose(Path.cwd(), space=use)
             with space.db.write(use) as tx:
                 spaces.create(tx, use)
         found = sorted(map(inventory.summary, inventory.spaces_beside(space)), key=lambda one: one.at or "")[::-1]

@@ -189,7 +189,7 @@ class Folder(NamedTuple):
 class Scope(NamedTuple):
     # The project's checkout. None stands for all of the user's projects.
     project: Path | None
-    # For `doxa hook` and `doxa mcp` alike.
+    # The names of those that `doxa install` was given. No entry has them, so that hooks and commands cannot differ.
     flags: tuple[str, ...] = ()
     # Where the project is a git worktree, its repository's main checkout.
     main_checkout: Path | None = None
@@ -238,7 +238,7 @@ class Scope(NamedTuple):
         return WholeFile(path, "hooks and the MCP server", ("clients/plugin.js", f"clients/{client}.js"), commands)
 
     def _doxa(self, *words: str) -> Document:
-        arguments = [*RUN_DOXA, *words, *([] if self.project else ["--user"]), *self.flags]
+        arguments = [*RUN_DOXA, *words, *([] if self.project else ["--user"])]
         return {"command": self.python or sys.executable, "args": arguments}
 
 

@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, product
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +51,9 @@ def _python() -> str:
     return str(next((one for one in names if one.is_file() and filecmp.cmp(one, sys.executable)), sys.executable))
 
 
-def plan_install(clients: Iterable[Client], scope: Scope) -> list[FileChange]:
+def plan_install(clients: Collection[Client], scope: Scope) -> list[FileChange]:
+    for client in clients:
+        _refuse_to_drop_flags(client, scope)
     found = [_components(client, scope) for client in clients]
     return _plan([one for wanted, _ in found for one in wanted], [one for _, outdated in found for one in outdated])
 
@@ -153,6 +155,16 @@ def _components(client: Client, scope: Scope) -> tuple[list[Component], list[Com
     layout = client.layout(scope._replace(has_server=has_server))
     wanted = [*layout.components, *_exclusions(client, layout.components, scope)]
     return wanted, [*layout.outdated, *_left_by_a_move(client, scope)]
+
+
+def _refuse_to_drop_flags(client: Client, scope: Scope) -> None:
+    """An older doxa wrote them into its hooks. Their values are not taken over: the file may have come with a clone."""
+    for path, flag in product(hook_files(client, scope), sorted({"--data", "--space"} - {*scope.flags})):
+        if flag in (text := text_of(path) or ""):
+            rest = _edited(text, (), [client.layout(scope).hooks])[0] or ""
+            if rest.count(flag) < text.count(flag):
+                cure = f"Run {command_for('install', client, scope)} with the same {flag}, and they will."
+                raise DoxaError(f"The hooks in {path} have a {flag} that commands do not follow. {cure}")
 
 
 def _left_by_a_move(client: Client, scope: Scope) -> Iterator[Component]:
