@@ -84,6 +84,7 @@ class Claude(Client):
         "summary": r"This session is being continued from a previous",
         "chore": r"\[SUGGESTION MODE:|Your task is to create a detailed summary|CRITICAL: Respond with TEXT ONLY"
         r"|Warmup\Z|The user stepped away",
+        "order": r"Implement the following plan:\n\n(?:#|(?s:.*)from before exiting plan mode)",
         "nonce": r"x-anthropic-billing-header.*\n?",
         "mid-turn": r"(?s:The user sent (?:a new message while you were working|the following message):\s*(.+?)"
         r"(?:\s*(?:IMPORTANT: After completing|Please address this message|This is how Claude Code surfaces).*)?\Z)",

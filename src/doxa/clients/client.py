@@ -25,11 +25,13 @@ Habit = Literal[
     "output as message",  # a tool printed it
     "summary",  # it stands for compacted messages
     "chore",  # it is a request that the client makes for itself
+    "order",  # it is a request that the client makes for the user, such as to carry out an accepted plan
     # What stands before the typed words in the same text, such as a file or an editor's selection.
     "attached",
     # A line at the start of a system text, which may be new in each request.
     "nonce",
-    # The user's own words, as a pattern's group: sent while the model was at work, and on turning a call down.
+    # The user's own words, as a pattern's group: in what is attached, sent during work, and on turning a call down.
+    "comment",
     "mid-turn",
     "turned down",
     # What stands around a tool's output, and what an output says of itself.

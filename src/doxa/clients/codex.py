@@ -61,8 +61,12 @@ class Codex(Client):
         "{} instructions": r"<(apps|plugins|personality|model_switch)(?:_instructions|_spec)?>",
     }
     habits = {
-        "passing": r"<turn_aborted>|<command_sessions>|<hook_prompt\b|<user_action>|</?image\b[^>]*>\s*\Z",
-        "attached": r"\s*# [^\n]*:\n(?s:.*)\n## My request(?: for Codex)?:",
+        "passing": r"<turn_aborted>|<command_sessions>|<hook_prompt\b|<user_action>|</?image\b[^>]*>\s*\Z"
+        r"|<recommended_plugins>|Warning: apply_patch was requested via|The next image .{0,80} Comment \d+\.",
+        "attached": r"\s*(?:##? [^\n]*:\n|<in-app-browser-context)(?s:.*)\n## My request(?: for Codex)?:",
+        "comment": r"\n## (?:User )?Comment \d+\n(?:(?!## |Comment:\n).*\n)*+Comment:\n"
+        r"((?:(?!##? .*[:\d](?:\n|\Z)|<in-app-browser-context).*\n)*+)",
+        "order": r"PLEASE IMPLEMENT THIS PLAN:|A previous agent produced the plan below|Automation: .*\nAutomation ID:",
         "report": r"<subagent_notification>",
         "output as message": r"<user_shell_command>",
         "summary": r"Another language model started to solve this problem",
@@ -122,12 +126,12 @@ class Codex(Client):
     def describe(self, records: Records) -> Thread:
         meta = _meta(records)
         titles = [title for _, record in records if (title := _payload(record).get("thread_name"))]
-        source, git = meta.get("source"), meta.get("git")
-        is_subagent = meta.get("thread_source") == "subagent" or (isinstance(source, dict) and "subagent" in source)
+        source, started_by, git = meta.get("source"), meta.get("thread_source"), meta.get("git")
+        is_subagent = started_by == "subagent" or (isinstance(source, dict) and "subagent" in source)
         parent = meta.get("parent_thread_id") or meta.get("forked_from_id")
         with suppress(KeyError, TypeError):
             parent = meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"]
-        is_script = source == "exec" or meta.get("originator") == "codex_exec"
+        is_script = source == "exec" or meta.get("originator") == "codex_exec" or started_by == "automation"
         return Thread(
             client=self.name,
             session=str(meta.get("id") or ""),

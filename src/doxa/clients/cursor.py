@@ -32,6 +32,7 @@ class Cursor(Client):
     home = Folder("", ".cursor")
 
     tools = {"edit": "searchreplace", "run": "runterminalcmd"}
+    habits = {"order": r"(?:.*\n\n)?Implement the plan as specified, it is attached for your reference"}
 
     def event(self, fields: Json) -> Event:
         given = fields_as(_Fields, fields)

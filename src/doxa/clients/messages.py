@@ -17,7 +17,9 @@ from doxa.records import Author, Block, Kind, Message, Origin, Role
 # How the text starts that doxa's own hooks add.
 FROM_A_HOOK = "[doxa: this is your memory of this project."
 _OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
-_PIN = deferred(r"!!(?![!=*#-])|📌|pin:", re.IGNORECASE)
+_PIN = deferred(r"!!(?![!=*#-])|📌|pin ?[:：]", re.IGNORECASE)
+# Clients wrap their own texts in such a tag. Where they wrap the user's, its name says so.
+_ELEMENT = deferred(r"<(?![\w-]*(?:user|pasted|command|task|description))([a-z]+[_-][\w-]++)(?>.*?</\1>)", re.DOTALL)
 # Outside a reminder, a user could well start a message with any other of the setup's openings.
 _IS_MARKED_UP = ("<", "# AGENTS.md instructions", "Base directory for this skill:")
 _COMMAND = ("<command-message>", "<command-name>")
@@ -61,7 +63,11 @@ def authors(message: Message, origin: Origin | None) -> list[Author]:
         else:
             author = "client" if is_body else author_by_wording(part.text)
         bodies_due += brings_a_body(part.kind, part.text) - is_body
-        found.append("agent" if author == "user" and origin == "parent" else author)
+        if author == "user" and origin == "parent":
+            author = "agent"
+        elif author == "user" and (_is_order(part.text) or (not part.author and _ELEMENT.fullmatch(typed(part.text)))):
+            author = "client"
+        found.append(author)
     return found
 
 
@@ -80,9 +86,14 @@ def is_report(text: str) -> bool:
 
 
 def is_request(block: Block, origin: Origin | None) -> bool:
-    """Whether a block says what to do: the user typed it, or in a subagent's thread the parent wrote it."""
-    is_order = (origin, block.author) == ("parent", "agent") and not is_report(block.text)
-    return block.kind == "text" and (block.author == "user" or is_order)
+    """Whether a block says what to do: the user typed it, their client did for them, or a subagent's parent."""
+    is_parents = (origin, block.author) == ("parent", "agent") and not is_report(block.text)
+    is_clients = block.author == "client" and block.speaker == "user" and _is_order(block.text)
+    return block.kind == "text" and (block.author == "user" or is_parents or is_clients)
+
+
+def _is_order(text: str) -> bool:
+    return bool(pattern("order").match(typed(text)))
 
 
 def without_reminders(text: str) -> str:
@@ -163,6 +174,8 @@ def spans(text: str, is_system: bool) -> Iterator[Span]:
     if attached := None if is_system else pattern("attached").match(text):
         unknown = Span(start=0, stop=attached.end(), nature="setup", kind=kind_by_opening(text))
         yield _known_setup(text, *attached.span()) or unknown
+        comments = (_trimmed(text, *found.span(1)) for found in pattern("comment").finditer(text, *attached.span()))
+        yield from (Span(start=start, stop=stop, nature="typed") for start, stop in comments if start < stop)
     for start, stop, is_reminder in _stretches(text, attached.end() if attached else 0):
         start, stop = _trimmed(text, start, stop)
         if start == stop:

@@ -1,6 +1,7 @@
 """opencode. Its hooks are a plugin, `opencode.js`, which sends a session's messages to `doxa hook`."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -68,6 +69,8 @@ class Opencode(Client):
     }
     habits = {
         "passing": r"Called the \w+ tool with|Continue if you have next steps",
+        "attached": r"The user made the following comment regarding .*?: ",
+        "order": r"Create or update `AGENTS\.md` for this repository\.\n\nThe goal is",
         "output as message": r"<path>.*\n<type>",
         "chore": r"Generate a title for this conversation|Here is the first message of the conversation:",
         "turned down": r"(?s:The user rejected permission.{0,300}?following feedback:\s*(.+)\Z)",
@@ -92,7 +95,8 @@ class Opencode(Client):
         info, parts, results = record["info"], [], []
         for part in record["parts"]:
             if part["type"] in ("text", "reasoning") and part["text"]:
-                is_clients = part.get("synthetic") or info.get("summary") is True
+                is_comment = re.match(self.habits["attached"], part["text"])
+                is_clients = (part.get("synthetic") and not is_comment) or info.get("summary") is True
                 parts.append(Part(part["type"], part["text"] + "", author="client" if is_clients else None))
             elif part["type"] == "tool":
                 state, call_id = part["state"], (part.get("callID") or part["id"]) + ""

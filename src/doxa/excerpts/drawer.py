@@ -25,7 +25,7 @@ from doxa.clients import outputs, shell
 from doxa.clients.actions import ANY_FILE, Call
 from doxa.clients.calls import is_clients_own, read_call
 from doxa.clients.habits import pattern
-from doxa.clients.messages import is_pin, is_request, spans, unquoted, words_in_refusal
+from doxa.clients.messages import is_pin, is_request, spans, typed, unquoted, words_in_refusal
 from doxa.excerpts import findings, instructions
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
@@ -80,12 +80,9 @@ class Drawer:
             self.excerpts += self._from_output(block, read_call(called.tool, called.text))
 
     def _from_request(self, block: Block) -> Iterator[Excerpt]:
-        for span in spans(block.text, is_system=False):
-            if (
-                span.nature == "typed"
-                and block.thread != PINS_THREAD
-                and not is_pin(block.text[span.start : span.stop])
-            ):
+        may_instruct = block.author == "user" and block.thread != PINS_THREAD and not is_pin(typed(block.text))
+        for span in spans(block.text, is_system=False) if may_instruct else ():
+            if span.nature == "typed":
                 yield from self._instructions(block, *unquoted(self._thread.client, block.text, span))
         if block.author == "user" and findings.objects(block.text):
             yield self._excerpt(block, "correction", 0, min(len(block.text), _OBJECTION_CHARS))

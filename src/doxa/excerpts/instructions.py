@@ -101,9 +101,10 @@ _OF_THE_MOMENT = deferred(rf"\b(?:{_MOMENT}|option \w|it|that one)\b|://|#\d")
 _IS_AN_EXCEPTION = deferred(rf"\b(?:{_MOMENT}|this(?! repo| project)|here|there|these|those|until|unless|except|if)\b")
 _REPORTS_A_FAULT = deferred(r"\b(?:the|a|our) (?:bug|problem|issue)\b|\b(?:work|start|load|run)s? any ?more")
 _DENIES = deferred(r"\b(?:no(?: need)?|not|never|stop(?= \w+ing)|without|avoid|dont)\b(?<!^no)|n['’]t\b", re.IGNORECASE)
-# Code, quoted lines, a quoted sentence, and all that follows a line which says that something else wrote it.
+# A marked paste, code, quoted lines, a quoted sentence, and all after a line which says that something else wrote it.
 _PASTED = deferred(
-    r"```.*?(?:```|\Z)|^(?:[ \t]{2}|[>|$❯#\[]).*?$|[\"“](?:[^\"”\s]+ ){3}[^\"”]{1,600}[\"”]"
+    r'<pasted_content( id="[^"<]*")>.*?(?:</pasted_content\1?>|\Z)'
+    r"|```.*?(?:```|\Z)|^(?:[ \t]{2}|[>|$❯#\[]).*?$|[\"“](?:[^\"”\s]+ ){3}[^\"”]{1,600}[\"”]"
     r"|\b(?:print(?:s|ed)|says|said|wrote|writes|output|logs?|(?:got|getting|get) this|shows"
     r"|(?:is|['’]s) (?:the|an?) (?:\w+ )?(?:ticket|issue|e-?mail|report)(?![^\n]{0,60}\?))\b[^\n]{0,60}[:?][ ]*\n.*",
     re.DOTALL | re.MULTILINE | re.IGNORECASE,
