@@ -684,3 +684,44 @@ def test_words_that_the_user_sent_before_a_skills_body_stay_theirs(hooked, provi
         finish(agent, provider)
 
     assert [block.author for block in hooked.blocks() if block.text in (said, ORDER)] == ["user", "client"]
+
+
+@pytest.mark.parametrize("way", ["hooks", "import"])
+@pytest.mark.parametrize(("counts", "standing"), [([1], 2), ([2], 1), ([1, 1], 1), ([3], 0), ([9], 0), (["x"], 3)])
+def test_turns_that_codex_rolls_back_are_rewound(hooked, tmp_path, way, counts, standing):
+    rollout, pins = Rollout(tmp_path, "monday"), [f"pin: use port {port}" for port in (5000, 5001, 5002)]
+
+    def turn(text):
+        rollout.user("<environment_context>It is Monday.</environment_context>")
+        rollout.user(text)
+        rollout.reply("Noted.")
+        if way == "hooks":
+            hooked.hook(rollout.event("Stop"), "codex")
+
+    for pin in pins:
+        turn(pin)
+    for count in counts:
+        rollout.add("event_msg", type="thread_rolled_back", num_turns=count)
+    turn(TASK)
+    turn("Go on.")
+    if way == "import":
+        hooked.run("import", rollout.path)
+
+    assert hooked.pins() == pins[:standing] and hooked.texts("user") == [*pins, TASK, "Go on."]
+    assert ("taken back by a rewind" in hooked.run("recall", "port 5002")) == (standing < 3)
+
+
+def test_message_that_is_pulled_back_from_the_queue_was_never_said(hooked):
+    session = hooked.session("monday")
+    session.user(TASK)
+    session.call("Bash", "a.py", command="ls")
+    last = session.last
+    for operation, text in [("enqueue", "pin: Use npm."), ("popAll", "pin: Use npm."), ("enqueue", "Use yarn.")]:
+        session.add(type="queue-operation", operation=operation, content=text)
+        hooked.hook(session.event("PostToolUse", tool_name="Bash"))
+    session.add(type="queue-operation", operation="remove")
+    session.last = last
+    session.reply("Installed.")
+    hooked.hook(session.event("Stop"))
+
+    assert hooked.pins() == [] and hooked.texts("user") == [TASK, "Use yarn."]

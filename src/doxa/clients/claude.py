@@ -31,7 +31,7 @@ _SERVED = {
     "SubagentStop": "agent_id agent_transcript_path last_assistant_message",
     "Stop": "last_assistant_message",
 }
-_QUEUE_STEPS: dict[str, QueueStep] = {"remove": "take", "dequeue": "send"}
+_QUEUE_STEPS: dict[str, QueueStep] = {"remove": "take", "dequeue": "send", "popAll": "withdraw"}
 
 
 class Claude(Client):

@@ -59,8 +59,8 @@ Habit = Literal[
 Habits = Mapping[Habit, str]
 # Tool names in lower case, without `_` and `-`.
 Tools = Mapping[Purpose, str]
-# The queue's first message is taken into the turn that is under way, or sent to begin the next.
-QueueStep = Literal["take", "send", "other"]
+# The queue's first message joins the turn under way, or is sent to begin the next. Or the user withdraws all.
+QueueStep = Literal["take", "send", "withdraw", "other"]
 
 
 class Saved(Struct, frozen=True):
@@ -85,6 +85,8 @@ class Link(NamedTuple):
     may_be_early: bool = False
     # For a record of the queue in which messages wait while the model is at work.
     queue_step: QueueStep | None = None
+    # It takes back so many of the last turns.
+    undone: int = 0
 
 
 class Queries(NamedTuple):

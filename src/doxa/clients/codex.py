@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from doxa.clients.client import Client, Saved, by_author, message_of, time_of
+from doxa.clients.client import Client, Link, Saved, by_author, message_of, time_of
 from doxa.clients.events import Event, HookFields, Records, fields_as
 from doxa.clients.installation import Folder, Hooks, Layout, McpEntry, Scope, Setting, command_hooks
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, Setup, Target, patience_ms
@@ -63,8 +63,8 @@ class Codex(Client):
     habits = {
         "passing": r"<turn_aborted>|<command_sessions>|<hook_prompt\b|<user_action>|</?image\b[^>]*>\s*\Z"
         r"|<recommended_plugins>|Warning: apply_patch was requested via|The next image .{0,80} Comment \d+\.",
-        "attached": r"\s*(?:##? [^\n]*:\n|<in-app-browser-context)(?s:.*)\n## My request(?: for Codex)?:",
-        "comment": r"\n## (?:User )?Comment \d+\n(?:(?!## |Comment:\n).*\n)*+Comment:\n"
+        "attached": r"\s*(?:# [^\n]*:\n|<in-app-browser-context)(?s:.*)\n## My request(?: for Codex)?:",
+        "comment": r"(?<=\n)## (?:User )?Comment \d+\n(?:(?!## |Comment:\n).*\n)*+Comment:\n"
         r"((?:(?!##? .*[:\d](?:\n|\Z)|<in-app-browser-context).*\n)*+)",
         "order": r"PLEASE IMPLEMENT THIS PLAN:|A previous agent produced the plan below|Automation: .*\nAutomation ID:",
         "report": r"<subagent_notification>",
@@ -97,6 +97,10 @@ class Codex(Client):
                 item = item | {"name": f"{item['namespace'].rstrip('_')}__{item['name']}"}
             message = message_of("responses", item)
             yield Saved(by_author(message, _author(item)) if message.role == "user" else message)
+
+    def link(self, record: Json) -> Link:
+        count = _payload(record).get("num_turns") if _payload(record).get("type") == "thread_rolled_back" else 0
+        return Link(undone=max(count, 0) if isinstance(count, int) else 0)
 
     def own_records(self, records: Records) -> Records:
         """An older fork starts with a copy of its parent's records, all stamped with the time of the fork."""

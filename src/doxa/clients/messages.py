@@ -45,7 +45,7 @@ class Span(Struct, frozen=True, kw_only=True):
 
 
 def authors(message: Message, origin: Origin | None) -> list[Author]:
-    """Of each part. In a subagent's thread, the parent writes in the user's role."""
+    """Of each part. In a subagent's thread, the parent writes in the user's role. An order is an agent's too."""
     found: list[Author] = []
     # What a slash command or a launched skill stands for comes after it, as a text of its own.
     bodies_due = 0
@@ -63,9 +63,9 @@ def authors(message: Message, origin: Origin | None) -> list[Author]:
         else:
             author = "client" if is_body else author_by_wording(part.text)
         bodies_due += brings_a_body(part.kind, part.text) - is_body
-        if author == "user" and origin == "parent":
+        if author == "user" and (origin == "parent" or _is_order(part.text)):
             author = "agent"
-        elif author == "user" and (_is_order(part.text) or (not part.author and _ELEMENT.fullmatch(typed(part.text)))):
+        elif author == "user" and not part.author and _ELEMENT.fullmatch(typed(part.text)):
             author = "client"
         found.append(author)
     return found
@@ -86,10 +86,14 @@ def is_report(text: str) -> bool:
 
 
 def is_request(block: Block, origin: Origin | None) -> bool:
-    """Whether a block says what to do: the user typed it, their client did for them, or a subagent's parent."""
-    is_parents = (origin, block.author) == ("parent", "agent") and not is_report(block.text)
-    is_clients = block.author == "client" and block.speaker == "user" and _is_order(block.text)
-    return block.kind == "text" and (block.author == "user" or is_parents or is_clients)
+    """Whether a block says what to do: the user typed it, it was sent for them, or a subagent's parent wrote it."""
+    is_order = block.author == "agent" and (not is_report(block.text) if origin == "parent" else _is_order(block.text))
+    return block.kind == "text" and (block.author == "user" or is_order)
+
+
+def begins_a_turn(message: Message) -> bool:
+    texts = zip(message.parts, authors(message, None), strict=True)
+    return any(author == "user" or (author == "agent" and _is_order(part.text)) for part, author in texts)
 
 
 def _is_order(text: str) -> bool:

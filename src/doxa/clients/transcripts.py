@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from doxa.clients import CLIENTS, GENERIC
 from doxa.clients.client import Client, Link, Saved, time_of
 from doxa.clients.events import Records, without_hook_text
-from doxa.clients.messages import FROM_A_HOOK, is_command, typed
+from doxa.clients.messages import FROM_A_HOOK, begins_a_turn, is_command, typed
 from doxa.errors import DoxaError
 from doxa.records import Json, Part, Thread, mend_json
 
@@ -145,8 +145,12 @@ def _before_an_early_one(records: _Linked) -> _Linked:
 
 def missing_parents(records: Records) -> set[str]:
     """Of a transcript's last records but the first, those parents that are not among them. A root has the name ""."""
-    links = [link for *_, link in _linked(records)]
-    return {link.parent for link in links[1:] if link.parent is not None} - {link.name for link in links if link.name}
+    linked, tree = _linked(records), _Tree()
+    links = [link for *_, link in linked]
+    for position, record, link in linked if any(link.undone for link in links) else ():
+        tree.read(record, position, link)
+    parents = {link.parent for link in links[1:] if link.parent is not None}
+    return {""} if tree.lacks_turns else parents - {link.name for link in links if link.name}
 
 
 class _Tree:
@@ -160,6 +164,8 @@ class _Tree:
         # Queued messages that the client has taken for its next request.
         self._taken: list[Saved] = []
         self._dequeued: list[Saved] = []
+        # Whether a record has taken back more turns than came before it.
+        self.lacks_turns = False
 
     def read(self, record: Json, position: int, link: Link) -> bool:
         """Whether the record is of a known kind. One that is not still keeps its place in the tree."""
@@ -177,12 +183,14 @@ class _Tree:
                 self._taken.append(self._queue.pop(0))
             elif step == "send":
                 self._dequeued = self._queue[:1]
+            elif step == "withdraw":
+                self._queue = [queued for queued in self._queue if not begins_a_turn(queued.message)]
             return
         for waiting in (self._queue, self._taken):
             waiting[:] = [queued for queued in waiting if not any(self._repeats(one, queued) for one in saved)]
         if saved and saved[0].message.role == "assistant" and self._last_role() != "assistant":
             saved, self._taken = self._taken + saved, []
-        self._parents.append(self._parent_place(link.parent, saved))
+        self._parents.append(self._before_turns(self._parent_place(link.parent, saved), link.undone))
         self._saved.append(saved)
         self._places[link.name] = len(self._saved) - 1
 
@@ -215,6 +223,12 @@ class _Tree:
         # Each result of parallel calls may hang under its own call, though they all go to the model.
         follows_results = all(place is not None and _is_result(self._saved[place]) for place in (previous, named))
         return previous if _is_result(saved) or follows_results else named
+
+    def _before_turns(self, last: int | None, count: int) -> int | None:
+        starts = (at for at in self._ancestors(last) if any(begins_a_turn(one.message) for one in self._saved[at]))
+        undone = [place for _, place in zip(range(count), starts, strict=False)]
+        self.lacks_turns |= len(undone) < count
+        return self._parents[undone[-1]] if undone else last
 
     def _last_role(self) -> str:
         return next((saved[-1].message.role for saved in reversed(self._saved) if saved), "")
