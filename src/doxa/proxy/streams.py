@@ -125,7 +125,7 @@ async def _relayed(stream: AsyncIterator[list[Event]], client: Client) -> Json:
         shown: list[Event] = []
         try:
             for event in events:
-                shown += blaming_the_upstream(client.relay.feed, event)
+                shown += client.relay.feed(event)
         except StreamError as error:
             raise Refusal(200, error.event.data, error.event) from None
         finally:

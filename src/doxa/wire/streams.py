@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from doxa.errors import DoxaError
+from doxa.errors import DoxaError, UpstreamError
 from doxa.records import Json, dump
 from doxa.wire.parts import encode, json_object, with_strings
 
@@ -125,7 +125,8 @@ class Relay(ABC):
         try:
             return self._feed(event, payload)
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise DoxaError(f"The upstream sent a malformed event: {event.data[:120]!r}. Check the upstream.") from None
+            cause = f"The upstream sent a malformed event: {event.data[:120]!r}."
+            raise UpstreamError(f"{cause} Check the upstream.") from None
 
     def release(self, hidden: Collection[str]) -> list[Event]:
         """The held events, but for those of the calls with these ids."""

@@ -28,7 +28,7 @@ _AFTER_RESULTS = "I have the results."
 _ATTACHED = "[Its attachment is in the next user message.]"
 _REMINDER = "<system-reminder>"
 
-TextKind = Literal["text", "reasoning"]
+TextKind = Literal["text", "thinking"]
 
 _CHAT = Chat()
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
@@ -164,6 +164,8 @@ class Translation(ABC):
         self._assembly.begin_round((), hold_all=True)
         # The unstreamed reply that the events so far add up to. It is empty until the first.
         self._whole: Json = {}
+        # Its blocks or items that are complete.
+        self._parts: list[Json] = []
         self._text_kind: TextKind | None = None
         self._pieces: list[str] = []
         try:
@@ -208,8 +210,6 @@ class Translation(ABC):
             self._assembly.feed(event)
         except StreamError:
             return [Event.of(self._error(500, event.data))]
-        except DoxaError as error:
-            raise UpstreamError(str(error)) from None
         match event.payload():
             case {"choices": [{"delta": dict(delta)}, *_]}:
                 return [Event.of(payload) for payload in self._say(delta)]
@@ -238,7 +238,7 @@ class Translation(ABC):
             yield from self._begin()
         field = next((name for name in REASONING_FIELDS if delta.get(name)), "")
         self.reasoning_field, thought = self.reasoning_field or field, delta.get(field)
-        said: dict[TextKind, Any] = {"reasoning": thought, "text": delta.get("content") or delta.get("refusal")}
+        said: dict[TextKind, Any] = {"thinking": thought, "text": delta.get("content") or delta.get("refusal")}
         for text_kind, piece in said.items():
             if isinstance(piece, list):
                 piece = "".join(text_of(leaf.get("text")) for leaf in piece if isinstance(leaf, dict))

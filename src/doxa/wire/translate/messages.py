@@ -1,6 +1,6 @@
 """Anthropic Messages as Chat Completions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from doxa.records import Json, dump
@@ -10,7 +10,6 @@ from doxa.wire.translate.chat import Counts, Leaf, TextKind, Translation, functi
 
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 _STOPS = {"length": "max_tokens", "content_filter": "refusal"}
-_BLOCK_TYPES = {"text": "text", "reasoning": "thinking"}
 # Clients replay only thinking that is signed.
 _SIGNATURE = "doxa"
 
@@ -18,12 +17,8 @@ _SIGNATURE = "doxa"
 class MessagesTranslation(Translation):
     protocol = Messages()
 
-    def __init__(self, body: Json, without_nonce: Callable[[str], str]) -> None:
-        self._referenced: set[str] = set()
-        self._blocks: list[Json] = []
-        super().__init__(body, without_nonce)
-
     def _read(self, asked: Json) -> Json:
+        self._referenced: set[str] = set()
         self._history.system([self._without_nonce(text_of(leaf)) for leaf in self._leaves(asked.get("system"))])
         for message in asked["messages"]:
             self._read_message(message["role"], message.get("content"))
@@ -93,23 +88,20 @@ class MessagesTranslation(Translation):
         }  # fmt: skip
         yield {"type": "message_start", "message": self._whole}
 
-    def _open(self, text_kind: TextKind) -> Iterator[Json]:
-        kind = _BLOCK_TYPES[text_kind]
-        unsigned = {"signature": ""} if text_kind == "reasoning" else {}
+    def _open(self, kind: TextKind) -> Iterator[Json]:
+        unsigned = {"signature": ""} if kind == "thinking" else {}
         yield self._event("start", content_block={"type": kind, kind: ""} | unsigned)
 
-    def _more(self, text_kind: TextKind, piece: str) -> Json:
-        kind = _BLOCK_TYPES[text_kind]
+    def _more(self, kind: TextKind, piece: str) -> Json:
         return self._event("delta", delta={"type": f"{kind}_delta", kind: piece})
 
-    def _shut(self, text_kind: TextKind, text: str) -> Iterator[Json]:
-        kind = _BLOCK_TYPES[text_kind]
-        block = {"type": kind, kind: text}
-        if text_kind == "reasoning":
+    def _shut(self, kind: TextKind, text: str) -> Iterator[Json]:
+        block: Json = {"type": kind, kind: text}
+        if kind == "thinking":
             block["signature"] = _SIGNATURE
             yield self._event("delta", delta={"type": "signature_delta", "signature": _SIGNATURE})
         yield self._event("stop")
-        self._blocks.append(block)
+        self._parts.append(block)
 
     def _call(self, call_id: str, name: str, arguments: str) -> Iterator[Json]:
         # An input must be an object. With an empty one, the client tells the model what the tool needs.
@@ -117,10 +109,10 @@ class MessagesTranslation(Translation):
         yield self._event("start", content_block=block | {"input": {}})
         yield self._event("delta", delta={"type": "input_json_delta", "partial_json": dump(block["input"])})
         yield self._event("stop")
-        self._blocks.append(block)
+        self._parts.append(block)
 
     def _end(self, finish: str, counts: Counts) -> Iterator[Json]:
-        has_calls = any(block["type"] == "tool_use" for block in self._blocks)
+        has_calls = any(block["type"] == "tool_use" for block in self._parts)
         stop = {"stop_reason": _STOPS.get(finish, "tool_use" if has_calls else "end_turn"), "stop_sequence": None}
         usage = {
             "input_tokens": counts.prompt - counts.cached,
@@ -128,12 +120,12 @@ class MessagesTranslation(Translation):
             "cache_read_input_tokens": counts.cached,
             "output_tokens": counts.output,
         }
-        self._whole = self._whole | stop | {"content": self._blocks, "usage": usage}
+        self._whole = self._whole | stop | {"content": self._parts, "usage": usage}
         yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}
 
     def _event(self, stage: str, **fields: object) -> Json:
-        return {"type": f"content_block_{stage}", "index": len(self._blocks), **fields}
+        return {"type": f"content_block_{stage}", "index": len(self._parts), **fields}
 
 
 def _blocks(content: Any) -> list[Json]:

@@ -6,7 +6,7 @@ named `namespace__member`. A call to either is turned back.
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -39,14 +39,10 @@ class _Origin(Struct, frozen=True):
 
 class ResponsesTranslation(Translation):
     protocol = Responses()
-
-    def __init__(self, body: Json, without_nonce: Callable[[str], str]) -> None:
-        self._origins: dict[str, _Origin] = {}
-        self._items: list[Json] = []
-        self._item_id = ""
-        super().__init__(body, without_nonce)
+    _item_id = ""
 
     def _read(self, asked: Json) -> Json:
+        self._origins: dict[str, _Origin] = {}
         self._define(asked.get("tools"))
         self._history.system([self._without_nonce(text_of(asked.get("instructions")))])
         given = asked["input"]
@@ -174,7 +170,7 @@ class ResponsesTranslation(Translation):
         self._whole = self._whole | {
             "status": status,
             "incomplete_details": {"reason": reason} if reason else None,
-            "output": self._items,
+            "output": self._parts,
             "usage": {
                 "input_tokens": counts.prompt,
                 "input_tokens_details": {"cached_tokens": counts.cached},
@@ -186,16 +182,16 @@ class ResponsesTranslation(Translation):
         yield {"type": f"response.{status}", "response": self._whole}
 
     def _event(self, kind: str, /, **fields: object) -> Json:
-        return {"type": f"response.{kind}", "output_index": len(self._items), "item_id": self._item_id, **fields}
+        return {"type": f"response.{kind}", "output_index": len(self._parts), "item_id": self._item_id, **fields}
 
     def _added(self, prefix: str, item: Json) -> Json:
         self._item_id = new_id(prefix)
         item = {"id": self._item_id} | item
-        return {"type": "response.output_item.added", "output_index": len(self._items), "item": item}
+        return {"type": "response.output_item.added", "output_index": len(self._parts), "item": item}
 
     def _done(self, item: Json) -> Json:
-        self._items.append({"id": self._item_id} | item)
-        return {"type": "response.output_item.done", "output_index": len(self._items) - 1, "item": self._items[-1]}
+        self._parts.append({"id": self._item_id} | item)
+        return {"type": "response.output_item.done", "output_index": len(self._parts) - 1, "item": self._parts[-1]}
 
 
 def _flat(name: str, namespace: str | None) -> str:
