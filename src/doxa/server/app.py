@@ -55,7 +55,7 @@ class Server(Site):
         self._db.patience = _STORE_PATIENCE
         self._caches = Caches()
         self._workers = self._opened.enter_context(ThreadPoolExecutor(_WORKERS, "doxa-worker"))
-        self._opened.push_async_callback(self._upstream.close)
+        self._opened.push_async_exit(self._upstream)
         kv = KvStates(settings, self._db, self._upstream, self._work) if settings.kv_folder else None
         if kv:
             self._opened.push_async_callback(kv.close)

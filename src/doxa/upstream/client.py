@@ -7,9 +7,9 @@ import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 import aiohttp
@@ -149,7 +149,7 @@ class Answer:
         return [translated for event in events for translated in self._translation.feed(event)]
 
 
-class Upstream:
+class Upstream(AbstractAsyncContextManager["Upstream"]):
     def __init__(self, url: str, timeout: float, translate: bool = False) -> None:
         self.address = Address(url)
         self.provider = providers.at(self.address.host)
@@ -160,18 +160,12 @@ class Upstream:
         self._dialects = Cache[Dialect](_MOST_MODELS)
         self._learned_at = Cache[float](_MOST_MODELS)
 
-    async def __aenter__(self) -> Self:
-        return self
-
     async def __aexit__(self, *exception: object) -> None:
-        await self.close()
+        if self._session:
+            await self._session.close()
 
     def translates(self, protocol: Protocol) -> bool:
         return protocol.name in self._translated
-
-    async def close(self) -> None:
-        if self._session:
-            await self._session.close()
 
     def introduce(self, model: str, dialect: Dialect) -> None:
         """Take what is known of the model's engine, and keep what its refusals have taught."""

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Mapping
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from doxa.clients.launch import Models
 from doxa.errors import DoxaError, UpstreamError
@@ -119,8 +119,8 @@ async def examine(settings: Settings) -> AsyncIterator[Result]:
 
 class _Diagnosis:
     def __init__(self, upstream: Upstream, headers: Mapping[str, str], found: Survey) -> None:
-        self._upstream, self._headers, self._found = upstream, headers, found
-        self._model, self._window, self._provider = found.need_model(), found.window.tokens, found.window.provider
+        self._upstream, self._headers = upstream, headers
+        self._model, self._window, self._provider = found.need_model(), found.window, found.window.provider
 
     async def results(self) -> AsyncIterator[Result]:
         """A model that gives no reply ends the diagnosis."""
@@ -132,10 +132,9 @@ class _Diagnosis:
             yield Result("reachable", "fault", f"{self._model} gives no reply. {error}", cure)
             return
         yield Result("reachable", "ok", f"{self._model} replies at {self._upstream.address.shown}.")
-        if self._found.window.is_guess:
+        if self._window.is_guess:
             # That reply has made the engine load the model.
-            window = await discover(self._upstream, self._model, self._headers)
-            self._found, self._window = structs.replace(self._found, window=window), window.tokens
+            self._window = await discover(self._upstream, self._model, self._headers)
         yield self._judge_window()
         trials = {
             "routes": (self._routes, "Check the engine's log."),
@@ -152,8 +151,7 @@ class _Diagnosis:
             yield Result(check, verdict, detail, cure if verdict in ("warning", "fault") else "")
 
     def _judge_window(self) -> Result:
-        window = self._found.window
-        detail = f"{window}."
+        window, detail = self._window, f"{self._window}."
         if window.is_guess:
             return Result("window", "warning", detail, "Give the model's context length with --window.")
         if window.tokens < _AGENT_WINDOW:
@@ -185,7 +183,7 @@ class _Diagnosis:
     async def _tool_calls(self) -> tuple[Verdict, str]:
         tool = CHAT.define_tool(_TOOL, "Read a file.", _SCHEMA)
         prompt = f"Call the {_TOOL} tool for the path notes.txt."
-        reply = await self._ask(prompt, min(_CALL_CAP, self._window // 8), tool)
+        reply = await self._ask(prompt, min(_CALL_CAP, self._window.tokens // 8), tool)
         parts = CHAT.parts_of(CHAT.reply_items(Request({}), reply))
         call = next((part for part in parts if part.kind == "call"), None)
         if call is None:
@@ -195,7 +193,7 @@ class _Diagnosis:
         return "ok", "The model called the tool that it was given."
 
     async def _cache_reuse(self) -> tuple[Verdict, str]:
-        prefix = _filler(min(_CACHE_TRIAL_TOKENS, self._window // 2))
+        prefix = _filler(min(_CACHE_TRIAL_TOKENS, self._window.tokens // 2))
         await self._measure(prefix + " Say yes.")
         usage = await self._measure(prefix + " Say no.")
         if usage.cached is None or not usage.prompt:
@@ -204,8 +202,9 @@ class _Diagnosis:
         return verdict, f"{usage.cached} of {usage.prompt} tokens of a repeated prompt came from the cache."
 
     async def _truncation(self) -> tuple[Verdict, str]:
-        over, under = self._window * 9 // 8, self._window * 3 // 4
-        if self._window > _MOST_TRIAL_TOKENS:
+        window = self._window.tokens
+        over, under = window * 9 // 8, window * 3 // 4
+        if window > _MOST_TRIAL_TOKENS:
             return "skipped", f"It would take a prompt of {over} tokens."
         try:
             counted = (await self._measure(_filler(over))).prompt
@@ -213,8 +212,8 @@ class _Diagnosis:
             complaint = diagnose(refusal.status, refusal.text)
             if complaint is None or complaint.cause != "length":
                 return "warning", f"A prompt past the window is refused, but not for its length. {refusal}"
-            if complaint.limit and complaint.limit < self._window:
-                return "fault", f"The upstream refuses prompts past {complaint.limit} tokens, not {self._window}."
+            if complaint.limit and complaint.limit < window:
+                return "fault", f"The upstream refuses prompts past {complaint.limit} tokens, not {window}."
             return "ok", "A prompt past the window is refused, not cut."
         if not counted:
             return "skipped", "The upstream does not count a prompt's tokens."
