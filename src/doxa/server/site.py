@@ -48,7 +48,7 @@ class Site:
         self._db = self._opened.enter_context(closing(open_database(settings.data)))
         self._spaces = Cache[Space](_OPEN_SPACES)
         self.space(settings.space)
-        self._viewer = Viewer(self._access, self.space, settings.space, self._index_soon)
+        self._viewer = Viewer(self._access, self._space_of, self._index_soon)
         self._open = 0
         # The connections whose account has been checked.
         self._owned = WeakSet[asyncio.Transport]()
@@ -130,14 +130,17 @@ class Site:
             await self._access.check_account(*map(connection.get_extra_info, ("peername", "sockname")))
             self._owned.add(connection)
 
-    def _admit(self, http: web.Request) -> Space:
+    def _space_of(self, http: web.Request) -> tuple[Space, bool]:
+        """The request's space, and whether its token is limited to that."""
         limit = self._access.admit(http)
-        name = http.match_info.get("space") or limit or self.settings.space
+        return self.space(http.match_info.get("space") or limit or self.settings.space), limit is not None
+
+    def _admit(self, http: web.Request) -> Space:
+        space, _ = self._space_of(http)
         if (minute := int(time.monotonic() // 60)) != self._minute:
             self._minute, self._rates = minute, Counter()
-        space = self.space(name)
-        self._rates[name] += 1
-        if 0 < self.settings.max_rate < self._rates[name]:
+        self._rates[space.name] += 1
+        if 0 < self.settings.max_rate < self._rates[space.name]:
             raise Denied(429, f"Over {self.settings.max_rate} requests in a minute. Wait, or raise --max-rate.")
         if 0 < self.settings.max_requests < self._open:
             raise Denied(429, f"Over {self.settings.max_requests} requests at once. Wait, or raise --max-requests.")

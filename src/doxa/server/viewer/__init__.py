@@ -2,13 +2,14 @@
 
 import asyncio
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import cache, partial
 from importlib import resources
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from doxa.caches import Cache
 from doxa.errors import DoxaError
@@ -22,7 +23,7 @@ from doxa.space import Space
 from doxa.store import inventory, pins
 
 Action = Callable[[Given], object]
-Handler = Callable[[web.Request], Awaitable[web.Response]]
+Admit = Callable[[web.Request], tuple[Space, bool]]
 _CACHED_NODES = 100_000
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 # Nothing is loaded from elsewhere, no inline script runs, and no other page may frame this one.
@@ -64,11 +65,8 @@ _ACTIONS: dict[str, Action] = {
 class Viewer:
     """It admits its own requests: the page needs no token to show its form, and an open page uses up no rate."""
 
-    def __init__(
-        self, access: Access, space_of: Callable[[str], Space], usual_space: str, index_soon: Callable[[Space], None]
-    ) -> None:
-        self._index_soon, self._folder = index_soon, str(Path.cwd())
-        self._access, self._space_of, self._usual_space = access, space_of, usual_space
+    def __init__(self, access: Access, admit: Admit, index_soon: Callable[[Space], None]) -> None:
+        self._access, self._admit, self._index_soon, self._folder = access, admit, index_soon, str(Path.cwd())
         self._trees = Cache[tuple[inventory.Stamp, Tree]](_CACHED_NODES, lambda cached: len(cached[1].nodes) + 1)
         self._handlers: dict[str, Handler] = {name: partial(self._answer, act) for name, act in _ACTIONS.items()}
         self._handlers |= {"session": self._session, "sign-in": self._sign_in, "sign-out": self._sign_out}
@@ -100,7 +98,7 @@ class Viewer:
     async def _static(self, http: web.Request) -> web.Response:
         return _file(http.match_info["name"])
 
-    async def _call(self, http: web.Request) -> web.Response:
+    async def _call(self, http: web.Request) -> web.StreamResponse:
         if (handler := self._handlers.get(http.match_info["name"])) is None:
             raise Denied(404, "The viewer has no such route. Reload the page.")
         return await handler(http)
@@ -134,14 +132,9 @@ class Viewer:
 
     async def _answer(self, action: Action, http: web.Request) -> web.Response:
         space, is_limited = self._admit(http)
-        folder = self._folder if space.name == self._usual_space else ""
+        folder = self._folder if space.name == space.settings.space else ""
         given = Given(space=space, is_limited=is_limited, folder=folder, fields=await _fields(http), trees=self._trees)
         return await asyncio.to_thread(lambda: _json(action(given)))
-
-    def _admit(self, http: web.Request) -> tuple[Space, bool]:
-        """The request's space, and whether its token is limited to that."""
-        limit = self._access.admit(http)
-        return self._space_of(http.match_info.get("space") or limit or self._usual_space), limit is not None
 
 
 async def _fields(http: web.Request) -> dict[str, str]:

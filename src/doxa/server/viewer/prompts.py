@@ -31,28 +31,23 @@ _GROUPS = {
 }
 
 
-class Fates:
-    """What a view made of each block of a path."""
+def _live(path: Sequence[StoredNode], view: View) -> list[int]:
+    """The places of the messages that the prompt has."""
+    places = {node.mark: place for place, node in enumerate(path)}
+    start = places.get(view.gone, -1) + 1
+    return [*(places[mark] for mark in view.carried if mark in places), *range(start, len(path))]
 
-    def __init__(self, path: Sequence[StoredNode], view: View) -> None:
-        places = {node.mark: place for place, node in enumerate(path)}
-        self._path, self._view = path, view
-        self._start = places.get(view.gone, -1) + 1
-        self.reasoned = places.get(view.reasoning_gone, -1) + 1
-        # The places of the messages that the prompt has.
-        self.live = [*(places[mark] for mark in view.carried if mark in places), *range(self._start, len(path))]
 
-    def of(self, places: Iterable[int]) -> dict[str, str]:
-        """Only for the blocks that the prompt does not have whole."""
-        live = set(self.live)
-        fates = {}
-        for place in (place for place in places if place < len(self._path)):
-            for block in self._path[place].blocks:
-                if place not in live:
-                    fates[block] = "left"
-                elif mask := self._view.masks.get(block):
-                    fates[block] = "cut" if mask.head else "masked"
-        return fates
+def fates_of(path: Sequence[StoredNode], view: View, start: int, stop: int) -> dict[str, str]:
+    """What a view made of the blocks in a stretch of a path. Only for those that the prompt does not have whole."""
+    live, fates = set(_live(path, view)), {}
+    for place, node in enumerate(path[start:stop], start):
+        for block in node.blocks:
+            if place not in live:
+                fates[block] = "left"
+            elif mask := view.masks.get(block):
+                fates[block] = "cut" if mask.head else "masked"
+    return fates
 
 
 def stored_view(tx: Transaction, space: str, sent: Sent) -> View | None:
@@ -80,8 +75,9 @@ def _joined(content: Iterable[str | Kept], found: Mapping[str, Block]) -> str:
 
 
 def _cards(tx: Transaction, space: str, sent: Sent, path: Sequence[StoredNode], view: View) -> Iterator[Card]:
-    fates = Fates(path, view)
-    live = (block for place in fates.live for block in path[place].blocks)
+    places = _live(path, view)
+    reasoned = max((place + 1 for place, node in enumerate(path) if node.mark == view.reasoning_gone), default=0)
+    live = (block for place in places for block in path[place].blocks)
     found = blocks.get(tx, space, [sent.system_block, *live, *(kept.block for kept in view.kept)])
 
     def notes(mark: bytes) -> list[Card]:
@@ -94,12 +90,12 @@ def _cards(tx: Transaction, space: str, sent: Sent, path: Sequence[StoredNode], 
     if any(texts):
         yield text_card(tx, space, "working memory", "\n\n".join(filter(None, texts)))
     yield from notes(view.gone)
-    for place in fates.live:
+    for place in places:
         for block in (found[block] for block in path[place].blocks if block in found):
             if mask := view.masks.get(block.id):
                 masked = text_card(tx, space, heading_of(block), mask.apply(block.text))
                 yield structs.replace(masked, id=block.id, look=look_of(block))
-            elif is_worth_a_card(block) and not (block.kind == "reasoning" and place < fates.reasoned):
+            elif is_worth_a_card(block) and not (block.kind == "reasoning" and place < reasoned):
                 yield block_card(tx, space, block)
         yield from notes(path[place].mark)
 

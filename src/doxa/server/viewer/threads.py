@@ -13,7 +13,7 @@ from doxa.memory import inventory
 from doxa.records import Thread
 from doxa.server.viewer.cards import block_card, is_worth_a_card, told
 from doxa.server.viewer.given import Given, Place, find_place
-from doxa.server.viewer.prompts import Fates, stored_view
+from doxa.server.viewer.prompts import fates_of, stored_view
 from doxa.server.viewer.trees import Branch, Tree
 from doxa.store import Transaction, blocks, decisions
 from doxa.store.decisions import Sent
@@ -117,7 +117,7 @@ def thread(given: Given) -> object:
         start = given.number("from", max(0, min(place.focus - _AROUND, total - 2 * _AROUND)))
         stop = min(given.number("to", place.focus + _AROUND + 1), total)
         view = stored_view(tx, space, place.request) if place.request else None
-        fates = Fates(tree.path(place.request.node), view).of(range(start, stop)) if place.request and view else {}
+        fates = fates_of(tree.path(place.request.node), view, start, stop) if place.request and view else {}
         return {
             "row": row_of(quoter, place.thread),
             "conversation": conversation if not place.thread.session else "",
