@@ -1,13 +1,12 @@
 """The dates that words and figures stand for."""
 
 import re
-from calendar import month_name
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import partial
 
 from doxa.errors import DoxaError
-from doxa.times import COUNTS, MONTH, WEEKDAYS
+from doxa.times import COUNTS, MONTH, WEEKDAYS, check_order
 
 _pattern = partial(re.compile, flags=re.IGNORECASE)
 _NEAR = {"today": 0, "tonight": 0, "tomorrow": 1, "yesterday": -1, "day after tomorrow": 2, "day before yesterday": -2}
@@ -55,9 +54,8 @@ def dated(value: str, today: date) -> str:
 
 def refuse_two_days(value: str) -> None:
     """For a value that is known to be a date. Elsewhere 3/4 is a fraction."""
-    if (found := _DAY_AND_MONTH.fullmatch(value)) and (first := int(found[1])) != (second := int(found[2])):
-        readings = f"{month_name[first]} {second} or {month_name[second]} {first}"
-        raise DoxaError(f"{value} could be {readings}. Write the one that you mean.")
+    if _DAY_AND_MONTH.fullmatch(value):
+        check_order(value)
 
 
 def day_of(text: str, today: date) -> date | None:
