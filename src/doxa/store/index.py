@@ -157,14 +157,14 @@ def seqs_of(tx: Transaction, space: str, scope: Scope) -> Runs:
     if not structs.replace(scope, author="").is_narrowed:
         return [ALL]
     *bounds, branch = scope.bounds
-    within = "t.space = ? AND t.at >= ? AND t.started < ? AND ? IN (t.thread, '')"
+    own, within = "space = t.space AND thread = t.thread", "space = ? AND at >= ? AND started < ? AND ? IN (thread, '')"
+    ends = f"COALESCE((SELECT MIN(seq) FROM blocks WHERE {own}), last), last"
     if branch:
-        sql = "SELECT MIN(u.seq), MAX(u.last) FROM turns u CROSS JOIN threads t WHERE u.space = t.space"
-        sql += f" AND u.thread = t.thread AND {within} AND u.branch = ? GROUP BY u.thread"
-    else:
-        first = "SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread"
-        sql = f"SELECT COALESCE(({first}), last), last FROM threads t WHERE {within}"
-    if not (spans := sorted(tx.all(sql, [space, *bounds, *filter(None, [branch])]))):
+        turn = f"FROM turns WHERE {own} AND branch = ? ORDER BY seq"
+        ends = f"(SELECT seq {turn} LIMIT 1), (SELECT last {turn} DESC LIMIT 1)"
+        within += " AND thread IN (SELECT thread FROM turns WHERE space = ? AND branch = ?)"
+    values = [branch, branch, space, *bounds, space, branch] if branch else [space, *bounds]
+    if not (spans := sorted(tx.all(f"SELECT {ends} FROM threads t WHERE {within}", values))):
         return [range(0)]
     # The runs end at the widest gaps between threads.
     stops = list(accumulate((last + 1 for _, last in spans), max))
