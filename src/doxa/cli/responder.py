@@ -96,10 +96,12 @@ class Responder:
             return {}
         if client.skips_untrusted_hooks:
             gives_way = not runs.is_first(event, "user" if is_users else "project")
-        elif gives_way := is_users:
+        elif is_users:
             from doxa.hooks.installer import is_installed, scope_of
 
             gives_way = is_installed(client, scope_of(folder, is_users=False))
+        else:
+            gives_way = False
         return {} if gives_way else client.answer(event, answer(self._space_for(folder), event, is_users))
 
     def _space_for(self, folder: Path) -> Space:

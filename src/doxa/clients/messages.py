@@ -63,10 +63,11 @@ def authors(message: Message, origin: Origin | None) -> list[Author]:
         else:
             author = "client" if is_body else author_by_wording(part.text)
         bodies_due += brings_a_body(part.kind, part.text) - is_body
-        if author == "user" and (origin == "parent" or _is_order(part.text)):
-            author = "agent"
-        elif author == "user" and not part.author and _ELEMENT.fullmatch(typed(part.text)):
-            author = "client"
+        if author == "user":
+            if origin == "parent" or pattern("order").match(said := typed(part.text)):
+                author = "agent"
+            elif not part.author and _ELEMENT.fullmatch(said):
+                author = "client"
         found.append(author)
     return found
 

@@ -145,12 +145,15 @@ def _before_an_early_one(records: _Linked) -> _Linked:
 
 def missing_parents(records: Records) -> set[str]:
     """Of a transcript's last records but the first, those parents that are not among them. A root has the name ""."""
-    linked, tree = _linked(records), _Tree()
+    linked = _linked(records)
     links = [link for *_, link in linked]
-    for position, record, link in linked if any(link.undone for link in links) else ():
-        tree.read(record, position, link)
-    parents = {link.parent for link in links[1:] if link.parent is not None}
-    return {""} if tree.lacks_turns else parents - {link.name for link in links if link.name}
+    if any(link.undone for link in links):
+        tree = _Tree()
+        for position, record, link in linked:
+            tree.read(record, position, link)
+        if tree.lacks_turns:
+            return {""}
+    return {link.parent for link in links[1:] if link.parent is not None} - {link.name for link in links if link.name}
 
 
 class _Tree:
@@ -190,7 +193,8 @@ class _Tree:
             waiting[:] = [queued for queued in waiting if not any(self._repeats(one, queued) for one in saved)]
         if saved and saved[0].message.role == "assistant" and self._last_role() != "assistant":
             saved, self._taken = self._taken + saved, []
-        self._parents.append(self._before_turns(self._parent_place(link.parent, saved), link.undone))
+        parent = self._parent_place(link.parent, saved)
+        self._parents.append(self._before_turns(parent, link.undone) if link.undone else parent)
         self._saved.append(saved)
         self._places[link.name] = len(self._saved) - 1
 

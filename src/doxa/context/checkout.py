@@ -32,8 +32,7 @@ class Checkout:
             return True
         is_merged = branch in self._git(*_LIST_BRANCHES, "--merged=HEAD") if branch in self._branches else None
         # Its worktree may hold work that is not committed.
-        worktrees = project_of(self._folder).checkouts[1:] if is_merged and self._folder else []
-        return None if any(project_of(one).branch == branch for one in worktrees) else is_merged
+        return None if is_merged and branch in self._in_worktrees else is_merged
 
     def changed_since(self, paths: Iterable[str], moment: float) -> list[str]:
         """A checkout touches files without changing them, so git has the last word on those that look new."""
@@ -72,6 +71,10 @@ class Checkout:
         with suppress(OSError):
             refs += os.fsdecode((git / "packed-refs").read_bytes()).splitlines()
         return [name for ref in refs if (name := ref.partition(" refs/heads/")[2])]
+
+    @cached_property
+    def _in_worktrees(self) -> set[str]:
+        return {project_of(one).branch for one in project_of(self._folder).checkouts[1:]} if self._folder else set()
 
     def _git(self, *arguments: str) -> list[str]:
         return self._run(*arguments) if self._asks_git else []

@@ -129,11 +129,11 @@ def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room:
         # What overruled an answer may have come after that time.
         search = structs.replace(search, found=[*near, *find_turns(quoter.space.index, search.query).found])
     digests = digest.of_turns(quoter, search, near, max(room, _HIT_TOKENS), least_chance=chance)
+    if digests and room >= _HIT_TOKENS:
+        return [Entry(one.text, one.source) for one in digests]
     # A hit that is cut is better than the word that there is none.
-    said = [
-        Entry(one.text, one.source) for one in digests or digest.of_turns(quoter, search, near[:1], _QUESTION_TOKENS)
-    ]
-    return said if digests and room >= _HIT_TOKENS else pages.within(said, room)
+    too_long = digests or digest.of_turns(quoter, search, near[:1], _QUESTION_TOKENS)
+    return pages.within((Entry(one.text, one.source) for one in too_long), room)
 
 
 def _versions_as_said(space: Space, words: str) -> str:

@@ -183,8 +183,9 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
                 seen.add(one.turn)
                 yield one
 
-    are_several = is_a_folder or len({one.about for one in islice(last_of_each_turn(), _MOST_COUNTED)}) > 1
-    return _listed(without_copies(last_of_each_turn(), lambda one: (one, one.about)), entry, query, room, limit)
+    found, ahead = tee(last_of_each_turn())
+    are_several = is_a_folder or len({one.about for one in islice(ahead, _MOST_COUNTED)}) > 1
+    return _listed(without_copies(found, lambda one: (one, one.about)), entry, query, room, limit)
 
 
 def _listed(found: Iterator[T], entry: Callable[[T], Entry], query: Query, room: int, limit: int | None) -> Recalled:

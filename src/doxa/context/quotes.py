@@ -2,7 +2,7 @@
 
 import math
 import posixpath
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property, partial
 
 from msgspec import Struct, structs
@@ -258,33 +258,34 @@ class Quoter:
 
 def off_path(space: Space, thread: Thread) -> set[int]:
     """The seqs of the turns that do not lead to a thread's tip."""
-    return _lacking(space, thread).get(thread.tip, set())
+    return next((lacks for _, lacks in _paths(space, thread)), set())
 
 
-def _lacking(space: Space, thread: Thread) -> dict[bytes, set[int]]:
-    """For the tip of a thread that forks, and the end of each path: the seqs of the turns that do not lead there."""
+def _paths(space: Space, thread: Thread) -> Iterator[tuple[bytes, set[int]]]:
+    """Of a thread that forks: each path's end, and the seqs of the turns that do not lead there. The tip is first."""
     if not (thread.tip and space.read(turns.has_forks, thread.id)):
-        return {}
+        return
     tree, first_blocks = space.read(nodes.of_thread, thread.id), space.read(turns.first_blocks, thread.id)
-    by_key, lacking = {node.key: node for node in tree}, {}
-    for end in {thread.tip, *by_key.keys() - {node.parent for node in tree}}:
+    by_key = {node.key: node for node in tree}
+    for end in (thread.tip, *by_key.keys() - {node.parent for node in tree} - {thread.tip}):
         on_path, node = set[str](), by_key.get(end)
         while node:
             on_path.update(node.blocks)
             node = by_key.get(node.parent)
-        lacking[end] = {seq for seq, block in first_blocks.items() if block not in on_path}
-    return lacking
+        yield end, {seq for seq, block in first_blocks.items() if block not in on_path}
 
 
 def _rewound(space: Space, thread: Thread) -> set[int]:
     """A path that was left still stands if its session was resumed from above it, or if it went on in another tab."""
-    lacking, standing = _lacking(space, thread), set[int]()
+    paths = _paths(space, thread)
+    left = next((lacks for _, lacks in paths), None)
     # To the proxy a client's compaction is a new path too, and so is a nameless conversation that opens alike.
-    if not (left := lacking.get(thread.tip)) or space.read(decisions.latest, thread.id, 1):
+    if not left or space.read(decisions.latest, thread.id, 1):
         return set()
+    others, standing = dict(paths), set[int]()
     at = {turn.seq: turn.at for turn in space.read(turns.of_thread, thread.id)}
-    resumed = space.read(nodes.anchored, map(ids.resume_anchor, lacking))
-    for end, lacks in lacking.items():
+    resumed = space.read(nodes.anchored, map(ids.resume_anchor, others))
+    for end, lacks in others.items():
         parted = min((at[seq] for seq in lacks - left), default=math.inf)
         if any(at[seq] > parted for seq in left - lacks) or ids.resume_anchor(end) in resumed:
             standing |= left - lacks

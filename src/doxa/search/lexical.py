@@ -44,6 +44,11 @@ class Weights(Struct, frozen=True, dict=True):
     def _codes(self) -> dict[str, int]:
         return {term: bags.code(term) for term in self.idf}
 
+    @cached_property
+    def _total(self) -> float:
+        unknown = sum(1 if term.isascii() else _OF_ANOTHER_SCRIPT for term in self.unknown)
+        return sum(self.idf.values()) + unknown * self.rarest
+
     def score(self, number: int, passage: stored.Passage) -> tuple[float, frozenset[str]]:
         """BM25, and the terms that matched. The postings overrule a bag, as far as they reach."""
         listed = bags.counts(passage.bag, self._codes)
@@ -61,9 +66,7 @@ class Weights(Struct, frozen=True, dict=True):
 
     def share(self, matched: Iterable[str]) -> float:
         """How much of the query these terms cover, by weight."""
-        unknown = sum(1 if term.isascii() else _OF_ANOTHER_SCRIPT for term in self.unknown)
-        total = sum(self.idf.values()) + unknown * self.rarest
-        return self.of(matched) / total if total else 0.0
+        return self.of(matched) / self._total if self._total else 0.0
 
 
 def candidates(
