@@ -45,6 +45,18 @@ from doxa.search import dates
         ("the past couple of days", "2026-06-16", "2026-06-19"),
         ("the day before yesterday", "2026-06-16", "2026-06-17"),
         ("from Monday to yesterday", "2026-06-15", "2026-06-18"),
+        *((f"April{to}May", "2026-04-01", "2026-06-01") for to in (" to ", " through ", "-", " – ")),
+        ("in April-May 2025", "2025-04-01", "2025-06-01"),
+        ("May to July", "2026-05-01", "2026-08-01"),
+        ("Q4-Q1", "2025-10-01", "2026-04-01"),
+        ("May 20 - June 2", "2026-05-20", "2026-06-03"),
+        ("3rd of May to June", "2026-05-03", "2026-07-01"),
+        ("Monday-Wednesday", "2026-06-15", "2026-06-18"),
+        ("last weekend", "2026-06-13", "2026-06-15"),
+        ("last 7d", "2026-06-11", "2026-06-19"),
+        ("past two days", "2026-06-16", "2026-06-19"),
+        ("3d ago", "2026-06-15", "2026-06-16"),
+        ("this afternoon", "2026-06-18", "2026-06-19"),
     ],
 )
 def test_span_is_the_calendars(words, first, after_the_last):
@@ -58,7 +70,7 @@ def test_span_is_the_calendars(words, first, after_the_last):
 
 @pytest.mark.parametrize(
     ("words", "hours"),
-    [("the last hour", 1), ("past 24h", 24), ("the last two hours", 2), ("last 30 minutes", 0.5), ("last 7d", 168)],
+    [("the last hour", 1), ("past 24h", 24), ("the last two hours", 2), ("last 30 minutes", 0.5)],
 )
 def test_short_span_counts_back_from_this_moment(words, hours):
     now = datetime(2026, 6, 18, 12).timestamp()
@@ -67,8 +79,28 @@ def test_short_span_counts_back_from_this_moment(words, hours):
 
 
 @pytest.mark.parametrize(
+    ("words", "most", "least"),
+    [("2 hours ago", 180, 60), ("an hour ago", 120, 0), ("2h ago", 180, 60), ("20 mins ago", 35, 5)],
+)
+def test_moment_some_minutes_or_hours_ago_is_taken_loosely(words, most, least):
+    now = datetime(2026, 6, 18, 12).timestamp()
+
+    assert dates.span(words, now) == pytest.approx((now - most * 60, now - least * 60), abs=1)
+    assert dates.is_a_time(words)
+
+
+def test_range_beside_a_topic_favours_all_of_it():
+    found = dates.period("retry limit April-May", datetime(2026, 6, 18).timestamp())
+
+    assert found == (date(2026, 4, 1), date(2026, 5, 31))
+
+
+@pytest.mark.parametrize(
     ("words", "meant"),
     [
+        *((f"what did we do {words} weekend?", "last weekend") for words in ("over the", "on the", "at the", "this")),
+        ("what happened Monday?", "on Monday"),
+        ("what did we do May to July?", "from May to July"),
         ("what did we decide to do in May?", "in May"),
         ("what did I ask you to do yesterday?", "yesterday"),
         ("what did we go through in May?", "in May"),
@@ -84,14 +116,17 @@ def test_word_of_a_verb_is_no_end_of_a_span(words, meant):
     assert dates.span(words, now) == dates.span(meant, now)
 
 
-@pytest.mark.parametrize("words", ["12/15 tests pass", "in 6/17/logs", "the Q2 report", "in Q4_K_M", "1.1.2024"])
+@pytest.mark.parametrize(
+    "words", ["12/15 tests pass", "in 6/17/logs", "the Q2 report", "in Q4_K_M", "april-may.csv", "1.1.2024"]
+)
 def test_fraction_name_or_version_is_no_time(words):
     assert dates.period(words, datetime(2026, 6, 18).timestamp()) is None and dates.without_dates(words) == words
 
 
 @pytest.mark.parametrize(
     ("length", "hours"),
-    [("7d", 168), ("-7D", 168), ("7 days", 168), ("12h", 12), ("2w", 336), ("1mo", 720), ("1y", 8760), ("30min", 0.5)],
+    [("7d", 168), ("-7D", 168), ("7 days", 168), ("12h", 12), ("2w", 336), ("1mo", 720), ("1y", 8760), ("30min", 0.5)]
+    + [("2 hours ago", 2), ("two weeks ago", 336), ("half an hour ago", 0.5)],
 )
 def test_length_of_time_goes_back_from_now(length, hours):
     assert dates.ago(length, 1e9) == 1e9 - hours * 3600

@@ -37,27 +37,28 @@ _SPELLINGS = [
     )
 ]
 # Days back from now: where the period starts, and where it ends.
-_RELATIVE = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 3), "last month": (60, 15)}
-_RELATIVE = {"the day before yesterday": (2, 2), "this morning": (0, 0), "last night": (1, 0)} | _RELATIVE
-_NUMBERS = {"a": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3}
+_RELATIVE = {"the day before yesterday": (2, 2), "yesterday": (1, 1), "last night": (1, 0), "today|tonight": (0, 0)}
+_RELATIVE |= {"this (?:morning|afternoon|evening)": (0, 0), "this week": (6, 0), "last week": (13, 3)}
+_RELATIVE |= {"last month": (60, 15)}
+_NUMBERS = {"half an": 0.5, "a": 1, "an": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3}
 _NUMBERS |= {word: number for number, word in enumerate(times.COUNTS) if number}
 # A unit's days, and by how many days people miss when they count in it.
-_UNITS = {"day": (1, 0), "week": (7, 3), "month": (30, 12), "year": (365, 90)}
-_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
-_AGO = deferred(rf"\b{_COUNT} (?P<unit>{'|'.join(_UNITS)})s? ago\b")
-_THE_LAST = r"\b(?:the |(?=\w+ \d))(?:past|last)"
-_PAST = deferred(rf"{_THE_LAST} (?:{_COUNT} )?(?P<unit>{'|'.join(_UNITS)})s?\b(?! of)")
-# These count back from this moment, and not by whole days.
-_JUST_PAST = deferred(rf"{_THE_LAST} (?:{_COUNT} ?)?(?P<unit>(?:hour|min|minute)s?|(?<=\d)[hdw])\b(?! of)")
-_LAST = deferred(rf"\b(?:last|past) (?P<day>{'|'.join(times.WEEKDAYS)}|weekend)\b")
+_UNITS = {"mi": (1 / 1440, 1 / 96), "h": (1 / 24, 1 / 24), "d": (1, 0), "w": (7, 3), "mo": (30, 12), "y": (365, 90)}
+_COUNT = rf"\d{{1,4}}|(?:{'|'.join(_NUMBERS)})\b"
+_UNIT = r"(?:minute|min|hour|hr|day|week|month|year)s?|(?:(?<=\d)|(?<=\d ))(?:mo|[hdwy])"
+_LENGTH = rf"(?a:(?:(?P<count>{_COUNT}) ?)?(?P<unit>{_UNIT}))\b"
+_AGO = deferred(rf"\b(?={_COUNT}){_LENGTH} ago\b", re.I)
+_PAST = deferred(rf"\b(?:the |(?=\w+ (?:{_COUNT}|hour)))(?:past|last) {_LENGTH}(?! of)", re.I)
+_WEEKDAY = rf"(?P<day>(?a:{'|'.join(times.WEEKDAYS)}|weekend))\b"
+_LAST_WEEKDAY = deferred(rf"\b(?:last|past) {_WEEKDAY}", re.I)
+_ON_A_WEEKDAY = deferred(rf"(?<=\w )(?<!about ){_WEEKDAY}", re.I)
+_CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|quarter|year)\b", re.I)
 _UP_TO = ("before the end of", "before", "prior to", "until", "till", "through", "to")
 _BOUND = deferred(rf"\b(?!(?<=day )before yesterday)(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
-_CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|quarter|year)\b", re.I)
-_ON_A_WEEKDAY = deferred(rf"\b[oi]n ({'|'.join(times.WEEKDAYS)})\b", re.I)
 # "December 10 to 18" names its month once.
 _TO_A_DAY = deferred(rf"\b({_MONTH} \d\d?)(?: (to|and|until) | ?[-–] ?)(\d\d?)(?=\W*\Z)", re.I)
-_SHORT_AGO = deferred(r"-?(\d{1,4}) ?(m|min|h|d|w|mo|y)(?:(?:ute|our|ay|eek|nth|ear)s?)?")
-_SECONDS = {"min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 30 * 86_400, "y": 365 * 86_400}
+_END = rf"(?:\d\d? )?(?:{times.MONTH}|{'|'.join(times.WEEKDAYS)}|Q[1-4])(?: \d{{1,4}})?\b"
+_RANGE = deferred(rf"(?<![\w/-])({_END})(?: to | ?[-–—] ?)(?={_END}(?![/-]|\.\w))", re.I)
 _YEAR_SECONDS = 366 * 86_400
 # People tell of an event in the days after it.
 _LAG_DAYS = 7
@@ -90,11 +91,14 @@ def date_terms(at: float) -> list[str]:
 def period(query: str, now: float, is_strict: bool = False) -> Period | None:
     """A date without a year is the latest such date up to `now`. "31 June" is just words, or strictly an error."""
     today, spelled = times.day(now), next(filter(None, (spelling.search(query) for spelling in _SPELLINGS)), None)
+    query = " ".join(query.split())
     try:
+        if (ends := _RANGE.search(query)) and math.isfinite(sum(named := span(query[ends.start() :], now))):
+            return Period(date.fromtimestamp(named[0]), date.fromtimestamp(named[1] - 1))
         if spelled:
             return _named(spelled, today)
-        if days_back := _relative(" ".join(query.lower().split()), today):
-            return Period(*(today - timedelta(days) for days in days_back))
+        if days_back := _relative(query, today):
+            return Period(*(times.day(now - days * 86_400) for days in days_back))
     except (DoxaError, ValueError, OverflowError):
         if is_strict:
             raise
@@ -123,17 +127,16 @@ def span(query: str, now: float) -> tuple[float, float]:
 
 
 def ago(length: str, now: float) -> float | None:
-    """The moment that "7d" or "12 hours" goes back to."""
-    if not (found := _SHORT_AGO.fullmatch(length.lower())):
-        return None
-    if found[2] == "m":
+    """The moment that "7d", "12 hours" or "2 weeks ago" goes back to."""
+    if found := re.fullmatch(r"-?(\d+) ?m", length, re.I):
         raise DoxaError(f"{length} could be minutes or months. Write {found[1]}min or {found[1]}mo.")
-    return now - int(found[1]) * _SECONDS[found[2]]
+    found = re.fullmatch(rf"-?{_LENGTH}(?: ago)?", length, re.I)
+    return now - _length(found)[0] * 86_400 if found else None
 
 
 def is_a_time(words: str) -> bool:
     """Whether they name one and nothing else."""
-    return bool(words.strip()) and without_the_span(f"in {words}").strip() in ("", "in")
+    return bool(words.strip()) and set(without_the_span(f"in {words}").split()) <= {"in"}
 
 
 def without_the_span(query: str) -> str:
@@ -142,7 +145,11 @@ def without_the_span(query: str) -> str:
 
 def _pieces(query: str) -> list[tuple[str, str]]:
     """Cut at each word that may lead to a span's start or end. Each piece comes with that word."""
-    head, *rest = _BOUND.split(_TO_A_DAY.sub(lambda days: f"{days[1]} {days[3] or 'to'} {days[4]} {days[2]}", query))
+    query = _TO_A_DAY.sub(lambda days: f"{days[1]} {days[3] or 'to'} {days[4]} {days[2]}", query)
+    head, *rest = _BOUND.split(_RANGE.sub(r"\1 to ", query))
+    if rest and rest[0].lower() in _UP_TO and without_dates(head) == head:
+        # Alone, "May" or "Q2" may be a name. In "May to July" it is none.
+        head = re.sub(r"\b(?=\w+ \Z)", "in ", head)
     return [("", head), *((bound.lower(), f"in {words}") for bound, words in zip(rest[::2], rest[1::2], strict=True))]
 
 
@@ -154,8 +161,10 @@ def _opens_with_a_time(piece: str) -> bool:
 
 def _named_span(words: str, now: float) -> tuple[float, float]:
     """Who asks for last month's work means the calendar's, where `period` allows for a vague memory."""
-    if (said := _JUST_PAST.search(words.lower())) and (start := ago(f"{_count(said)}{said['unit']}", now)):
-        return start, now
+    # Hours and minutes count back from this moment, and not by whole days.
+    if (said := _AGO.search(words) or _PAST.search(words)) and said["unit"].lower().startswith(("h", "mi")):
+        most, least = _counted_back(said)
+        return now - most * 86_400, now - least * 86_400
     today, named = times.day(now), period(words, now, is_strict=True)
     if said := _CALENDAR.search(words):
         unit = said["unit"].lower()
@@ -163,7 +172,7 @@ def _named_span(words: str, now: float) -> tuple[float, float]:
         spelled = period(_CALENDAR.sub("", words), _start_of(today))
         named = spelled or Period(_first_of(unit, today), today)
     if (said := _ON_A_WEEKDAY.search(words)) and not period(_CALENDAR.sub("", words), now):
-        named = Period(*[today - timedelta((today.weekday() - times.WEEKDAYS.index(said[1].lower())) % 7)] * 2)
+        named = Period(*(today - timedelta(days) for days in _back_to(said["day"], today)))
     return (_start_of(named.first), _start_of(named.last + timedelta(1))) if named else (-math.inf, math.inf)
 
 
@@ -181,34 +190,39 @@ def _start_of(day: date) -> float:
 
 def without_dates(query: str) -> str:
     """One that is part of a name, or in quotes, stays."""
-    patterns = (*_SPELLINGS, _AGO, _PAST, _JUST_PAST, _LAST, _CALENDAR, _ON_A_WEEKDAY)
+    patterns = (*_SPELLINGS, _AGO, _PAST, _LAST_WEEKDAY, _CALENDAR, _ON_A_WEEKDAY)
     for spelling in (*(one.pattern for one in patterns), *_RELATIVE):
-        query = re.sub(rf'(?<![\w/"-]){spelling}(?![\w/-]|\.\w)', " ", query, flags=re.I)
+        query = re.sub(rf'(?<![\w/"-])(?:{spelling})(?![\w/-]|\.\w)', " ", query, flags=re.I)
     return query
 
 
-def _relative(query: str, today: date) -> tuple[int, int] | None:
+def _relative(query: str, today: date) -> tuple[float, float] | None:
     """How many days before today a period starts, and how many it ends."""
-    if ago := _AGO.search(query):
-        days, slack = _length(ago)
-        return days + slack, days - slack
-    if past := _PAST.search(query):
-        return sum(_length(past)), 0
-    if last := _LAST.search(query):
-        is_weekend = last["day"] == "weekend"
-        days = (today.weekday() - times.WEEKDAYS.index("sunday" if is_weekend else last["day"])) % 7 or 7
-        return days + is_weekend, days
-    return next((days_back for phrase, days_back in _RELATIVE.items() if phrase in query), None)
+    if said := _AGO.search(query) or _PAST.search(query):
+        return _counted_back(said)
+    if said := _LAST_WEEKDAY.search(query):
+        most, least = _back_to(said["day"], today)
+        return (most, least) if least > 0 else (most + 7, least + 7)
+    return next((days for phrase, days in _RELATIVE.items() if re.search(rf"\b(?:{phrase})\b", query, re.I)), None)
 
 
-def _length(span: re.Match[str]) -> tuple[int, int]:
-    """The days of a span such as "two weeks", and its slack."""
-    days, slack = _UNITS[span["unit"]]
-    return _count(span) * days, slack
+def _back_to(weekday: str, today: date) -> tuple[int, int]:
+    """The latest such day, or weekend, which may not be over yet."""
+    is_weekend = weekday.lower() == "weekend"
+    days = (today.weekday() - times.WEEKDAYS.index("saturday" if is_weekend else weekday.lower())) % 7
+    return days, days - is_weekend
 
 
-def _count(span: re.Match[str]) -> int:
-    return _NUMBERS.get(span["count"]) or int(span["count"] or 1)
+def _counted_back(said: re.Match[str]) -> tuple[float, float]:
+    days, slack = _length(said)
+    return (days + slack, max(days - slack, 0)) if said[0].lower().endswith("ago") else (days + int(slack), 0)
+
+
+def _length(said: re.Match[str]) -> tuple[float, float]:
+    """The days of a length such as "two weeks", and its slack."""
+    days, slack = next(_UNITS[unit] for unit in _UNITS if said["unit"].lower().startswith(unit))
+    count = (said["count"] or "a").lower()
+    return (_NUMBERS.get(count) or int(count)) * days, slack
 
 
 def _named(spelled: re.Match[str], today: date) -> Period:

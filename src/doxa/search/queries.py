@@ -203,9 +203,9 @@ def _has_a_topic(words: str) -> bool:
 
 def _span(value: str) -> tuple[float, float]:
     """The start and the end of a day, a month or a year, in the user's time zone. Any other time stands for itself."""
-    if dates.is_a_time(value):
+    if (moment := dates.ago(value, time.time())) is None and dates.is_a_time(value):
         return dates.span(f"in {value}", time.time())
-    moment = dates.ago(value, time.time()) or times.timestamp(value)
+    moment = moment or times.timestamp(value)
     return moment, moment
 
 
