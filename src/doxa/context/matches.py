@@ -18,7 +18,7 @@ from doxa.search.hits import describe, excerpt, notices
 from doxa.search.queries import Query
 from doxa.search.recall import nothing_found
 from doxa.search.scores import Match
-from doxa.search.terms import SPEAKERS, query_terms, telling_words, terms
+from doxa.search.terms import SPEAKERS, STOP_WORDS, query_terms, telling_words, terms
 from doxa.search.turns import Found, Search, find_turns
 from doxa.space import Space
 from doxa.store import index
@@ -67,8 +67,17 @@ class _Fit:
         self.is_worth_showing = (
             self.share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS
         )
-        self.is_good = self.share >= (_AMPLE_SHARE if weights.unknown else _GOOD_SHARE) or is_alike
+        is_enough = self.share >= (_AMPLE_SHARE if weights.unknown else _GOOD_SHARE)
+        self.is_good = is_alike or (is_enough and not _may_lack_its_topic(search))
         self.is_precise = any(share >= _PRECISE_SHARE and author != "user" for share, author in shares)
+
+
+def _may_lack_its_topic(search: Search) -> bool:
+    """In another language than English, many words that match may be mere grammar, and any that doesn't the topic."""
+    is_a_sentence = "?" in search.query or any(letter.isalpha() for letter in search.query if not letter.isascii())
+    is_english = any(word[2:] and word in STOP_WORDS for word in search.query.split()) or not is_a_sentence
+    unknown = set(search.weights.unknown)
+    return not is_english and any(unknown.issuperset(query_terms(word)) for word in telling_words(search.query))
 
 
 def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], limit: int) -> Recalled:

@@ -13,15 +13,22 @@ from doxa.records import Block
 from doxa.text import stem, stems, to_bytes, to_text, without_colours
 
 STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a about after again all also am an and any are as at be because been before being both but by can could d
-        did didn do does doesn doing don during each for from had has have having he her here hers him his how i if in
-        into is isn it its just ll m me more most my no nor not of on once only or other our out over own re s same she
-        should so some such t than that the their them then there these they this those through to too until up us ve
-        very was wasn we were what when where which while who whom whose why will with would you your""",
-    )
-) - {"own"}
+    """a about after again all also am an and any are as at be because been before being both but by can could d did
+    didn do does doesn doing don during each for from had has have having he her here hers him his how i if in into is
+    isn it its just ll m me more most my no nor not of on once only or other our out over re s same she should so some
+    such t than that the their them then there these they this those through to too until up us ve very was wasn we
+    were what when where which while who whom whose why will with would you your""".split()  # noqa: SIM905
+)
+# Those of German, French, Spanish, Portuguese, Italian, Dutch and Russian. One alone may be a term, as `der` or `os`.
+_OTHER_STOP_WORDS = frozenset(
+    """aber auch auf aus bei das dass dem den der die du ein eine einem einen einer es für gibt habe haben hast hat ich
+    im ist mit nach nicht noch oder sind über um und uns von wann war warum welche wer wie wir wird wo wurde zu zum zur
+    au avec avons ce comment dans de des elle en est et il je l la le les nous où par pas pour pourquoi qu quand que
+    quel qui quoi sont sur un une vous al como cómo con cuál cuándo del dónde el está fue hay hemos las lo los para por
+    qué se sobre una y com da dos é em foi na não o onde os qual uma abbiamo che cosa della di dove è non per perché
+    sul aan dat een hebben het hoe niet op van voor waar waarom wat zijn в где для и как мы на не о по почему про с что
+    это""".split()  # noqa: SIM905
+)
 # Words of any request or question about work. A young archive has seen few of them, and would take them for rare.
 EVERYDAY = stems(
     """actually add ago already anything back better change check code come commit continue earlier else ever file
@@ -82,7 +89,9 @@ def query_terms(text: str) -> list[str]:
 
 
 def telling_words(text: str) -> list[str]:
-    return [word for word in words(text) if word.lower() not in STOP_WORDS]
+    telling = [word for word in words(text) if word.lower() not in STOP_WORDS]
+    others = {word for word in telling if word.lower() in _OTHER_STOP_WORDS and not word.isupper()}
+    return [word for word in telling if word not in others] if len(others) > 1 else telling
 
 
 def keywords(text: str) -> str:
