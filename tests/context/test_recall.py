@@ -238,6 +238,11 @@ def test_question_beside_a_filter_keeps_its_subject_and_its_author(project):
     "query",
     [
         "what did we do last time?",
+        "what did we do last?",
+        "what happened last?",
+        "What's the latest?",
+        "recent work",
+        "what was the last task?",
         "Where did I leave off in March 2026?",
         "summary of March 2026",
         "what happened with branch main?",
@@ -248,6 +253,24 @@ def test_question_with_no_topic_lists_conversations(project, query):
     project.conversation("2026-03-05").turn("Paint the cart.", "The cart is green.")
 
     assert re.search(r"2026-03-05, \w+, claude, branch main", project.recall(query))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "what did the user ask for last?",
+        "what did I ask most recently?",
+        "what did I just say?",
+        "what was the last thing I said?",
+        "my last message",
+        "What was the user's most recent request?",
+    ],
+)
+def test_question_on_the_users_last_words_gives_them_newest_first(project, query):
+    work = project.conversation("2026-03-05").turn("Always sign the last message.", "Noted.")
+    work.turn("Paint the cart.", "The cart is green.")
+
+    assert re.findall(r"User #\w+: (\w+)", project.recall(query)) == ["Paint", "Always"]
 
 
 @pytest.mark.parametrize("query", ["continue by:user", "tests in March 2026", '"go on" since:2026-03'])
@@ -361,6 +384,29 @@ def test_short_sentence_and_question_in_another_script_are_answered(project, rep
     project.conversation("2026-03-05").turn("Go on.", reply)
 
     assert wanted in project.recall(query) and "Nothing matches" in project.recall("Что мы решили про дирижабль?")
+
+
+@pytest.mark.parametrize(
+    ("said", "on_it", "on_something_else", "verdict"),
+    [
+        ("Wie ist das mit dem Cache?", "Wo ist der Cache?", "Wie ist das mit dem Zeppelin?", "Nothing matches"),
+        ("Où est le cache pour nous ?", "Où est le cache ?", "Où est le zeppelin pour nous ?", "Nothing matches"),
+        ("¿Qué hay con el caché?", "¿Dónde está el caché?", "¿Qué hay con el zepelín?", "Nothing matches"),
+        ("Co jest z tym cache?", "Co jest z cache?", "Co jest z tym sterowcem?", "These match only weakly"),
+    ],
+)
+def test_grammar_of_another_language_is_no_topic(project, said, on_it, on_something_else, verdict):
+    project.conversation("2026-03-05").turn(said, "OK.")
+
+    assert project.recall(on_it).startswith("<recalled") and project.recall(on_something_else).startswith(verdict)
+
+
+def test_one_word_of_another_language_is_a_term(project):
+    project.conversation("2026-03-05").turn("Which format?", "The key is in DER format, under the MIT licence.")
+
+    assert all(
+        "weakly" not in project.recall(query) and "licence" in project.recall(query) for query in ("der", "MIT DER")
+    )
 
 
 def test_last_session_is_a_list_unless_it_has_a_topic(project):

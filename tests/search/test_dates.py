@@ -125,8 +125,19 @@ def test_fraction_name_or_version_is_no_time(words):
 
 @pytest.mark.parametrize(
     ("length", "hours"),
-    [("7d", 168), ("-7D", 168), ("7 days", 168), ("12h", 12), ("2w", 336), ("1mo", 720), ("1y", 8760), ("30min", 0.5)]
-    + [("2 hours ago", 2), ("two weeks ago", 336), ("half an hour ago", 0.5)],
+    [
+        ("7d", 168),
+        ("-7D", 168),
+        ("7 days", 168),
+        ("12h", 12),
+        ("2w", 336),
+        ("1mo", 720),
+        ("1y", 8760),
+        ("30min", 0.5),
+        ("2 hours ago", 2),
+        ("two weeks ago", 336),
+        ("half an hour ago", 0.5),
+    ],
 )
 def test_length_of_time_goes_back_from_now(length, hours):
     assert dates.ago(length, 1e9) == 1e9 - hours * 3600

@@ -41,13 +41,19 @@ _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model"
 # Words that name no subject. Some of the everyday ones do, unless they are a question's verb, as in "did we fix".
 _GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test update wrong"))
 _GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
-_GENERAL |= set(terms("beginning edit end history modify overview stop summarize summary talk touch"))
+_GENERAL |= set(terms("beginning edit end history lately latest modify overview stop summarize summary talk touch"))
 _VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
-_ASKS_FOR_A_LIST = re.compile(r"\b(?:earlier|last|list|previous|recent) (?:conversation|session)s?\b", re.IGNORECASE)
+_LAST = r"\b(?:earlier|just|last|latest|list|previous|recent(?:ly)?)\b"
+_WHAT_HAPPENED = re.compile(rf"\Awhat(?: happened| changed|\b.*{_LAST})", re.IGNORECASE)
+# Its group is there if the user's messages are meant.
+_ASKS_FOR_A_LIST = re.compile(
+    rf"(?:user['’]s (?:most )?)?{_LAST} (?:user )?(?:conversation|session|task|work|(message|request|question))s?\b",
+    re.IGNORECASE,
+)
 # A question about what the user said, which only their own messages answer.
 _VERBS = r"(?:tell|told|say|said|ask(?:ed)?|mention(?:ed)?|instruct(?:ed)?|forb[ia]d\w*)"
 _ABOUT_THE_USER = re.compile(
-    rf"\b(?:(?:did|have|had) (?:I|the user) (?:\w+ )?{_VERBS}|what (?:I|the user) (?:\w+ )?{_VERBS}"
+    rf"\b(?:(?:did|have|had) (?:I|the user) (?:\w+ )?{_VERBS}|(?:what|things?) (?:I|the user) (?:\w+ )?{_VERBS}"
     r"|(?:my|the user['’]s) (?:\w+ )?(?:instructions?|rules?|constraints?)(?=\W*\Z))\b",
     re.IGNORECASE,
 )
@@ -91,15 +97,18 @@ def read(tx: Transaction, space: str, text: str) -> Query:
         return structs.replace(query, block=block, words=words and words + read_on)
     keyword = query.words if query.words.isalpha() else None
     query = _with_named_branch(tx, space, _with_named_thread(tx, space, query))
-    words, (rest, lists) = query.words, _ASKS_FOR_A_LIST.subn("", dates.without_the_span(query.words))
+    words, lists = query.words, _ASKS_FOR_A_LIST.search(query.words)
     author = "user" if is_about_the_user(words) else query.author
+    rest = _ASKS_FOR_A_LIST.sub("", dates.without_the_span(words))
     is_general = rest != keyword and not _has_a_topic(rest)
     since, until = dates.span(words, time.time()) if is_general else (query.since, query.until)
     dated = structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
     if dated.since > dated.until:
         raise DoxaError("That time ends before it starts. Give the earlier date first, or as `since`.")
-    if is_general and (dated.is_narrowed or ((lists or _VERB.search(words)) and not author)):
-        query = dated
+    # Of the user's words, the rules come first unless the latest are asked for.
+    is_a_list = re.search(_LAST, words, re.I) if author else lists or _VERB.search(words) or _WHAT_HAPPENED.match(words)
+    if is_general and (dated.is_narrowed or is_a_list):
+        query, author = dated, author or "user" * bool(lists and lists[1])
     else:
         # A question about nothing but a file asks for that file's history.
         asked = _ABOUT_A_FILE.fullmatch(words) if author != "user" else None
