@@ -337,6 +337,23 @@ def test_turn_that_forks_have_copied_comes_once_and_crowds_out_no_other(project)
     assert "Redis" in project.recall("What is the mailer queue?")
 
 
+@pytest.mark.parametrize("is_rewound_in_the_fork", [False, True])
+def test_copy_that_stands_is_shown_and_not_the_rewound_one(project, is_rewound_in_the_fork):
+    work = project.conversation("2026-03-05").turn("Look around.", "It is a shop.")
+    before = work.last
+    work.turn("Pick a queue.", "The mailer queue is Kafka.", edit("/shop/q.py"))
+    fork = work.fork("fork")
+    import_transcript(project.space, fork.path)
+    rewound = fork if is_rewound_in_the_fork else work
+    rewound.last = before
+    rewound.user("Paint it.")
+    import_transcript(project.space, rewound.path)
+
+    for query in ("q.py", "by:user", "What is the mailer queue?"):
+        assert (found := project.recall(query)).count("Pick a queue.") == 1 and "rewind" not in found
+    assert re.search(r"taken back by a rewind: User #\w+: Pick", project.recall(rewound.path.stem))
+
+
 def test_after_and_before_leave_their_own_day_out_and_are_text_with_no_date(project):
     for day in (1, 2, 3):
         project.conversation(f"2026-03-0{day}").turn("Style it.", f"Card {day} has before:hidden now.")
@@ -554,6 +571,42 @@ def test_path_says_that_its_file_was_deleted_and_gives_the_text_that_it_had(proj
     found = project.recall("notes.md")
 
     assert "deleted by #" in found and "Ship on Fridays." in found
+
+
+def test_path_that_a_file_was_moved_to_gives_the_move_and_the_changes_under_its_former_name(project):
+    project.conversation("2026-03-01").turn("Add a cart.", "It is added.", edit(f"{project.folder}/src/cart.py"))
+    project.conversation("2026-03-02").turn("Rename it.", "Renamed.", run("git mv src/cart.py src/basket.py", ""))
+    project.conversation("2026-03-03").turn("Start anew.", "Started.", edit(f"{project.folder}/src/cart.py"))
+
+    found = project.recall("basket.py")
+
+    assert re.findall(r"User: (\w+)", found) == ["Rename", "Add"] and "src/cart.py moved to src/basket.py by" in found
+    assert "moved to src/basket.py" in project.recall("cart.py")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [("TaskOutput", {"task_id": "b71x"}), ("Read", {"file_path": "/tmp/tasks/b71x.output"}), ("", {})],
+)
+def test_command_that_ran_in_the_background_gives_what_it_printed_later(project, tool, arguments):
+    start = run("make soak", "Command running in background with ID: b71x. Output is written to /tmp/tasks/b71x.output")
+    later = [
+        ("TaskOutput", "another job", {"task_id": "b71x2"}),
+        *[(tool, "412 rounds passed", arguments)] * bool(tool),
+    ]
+    project.conversation("2026-03-01").turn("Soak it.", "Started.", start, *later)
+
+    found = project.recall("make soak")
+
+    assert ("412 rounds passed" if tool else "this is not how it ended") in found and "another job" not in found
+
+
+def test_command_whose_output_nobody_read_gives_the_notice_of_its_end(project):
+    work = project.conversation("2026-03-01")
+    work.turn("Soak it.", "Started.", run("make soak", "Command running in background with ID: b71x."))
+    work.turn("<task-notification><task-id>b71x</task-id><status>failed</status></task-notification>", "It failed.")
+
+    assert "<status>failed" in project.recall("make soak")
 
 
 def test_branch_or_month_alone_gives_its_conversations(project):

@@ -111,7 +111,7 @@ def _diagnoses(quoter: Quoter, error: str, met: list[Excerpt], pasted: set[int],
         asked = quoter.asked(turn)[:_SENTENCE_CHARS] if turn.seq > first_met.get(turn.thread, math.inf) else ""
         return bool(_ASKS_WHY.search(asked)) and len(of_the_error.intersection(query_terms(asked))) >= _SHARED_TERMS
 
-    search = find_turns(quoter.space.index, error)
+    search = find_turns(quoter.space.index, error, quoter.is_rewound)
     answered = [one for one in search.found[:_TURNS_LOOKED_AT] if one.turn.outcome]
     about_it = [one for one in answered if one.turn.seq in pasted or asks_why(one.turn)]
     about_it = [one for one in about_it if not quoter.is_withdrawn(one.turn)][:_TURNS_QUOTED]

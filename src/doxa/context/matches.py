@@ -85,7 +85,7 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     # Keywords may have "error" or "failed" among them, but an error as it was printed has a colon.
     is_printed = is_error and ":" in query.words
     usual = _ERROR_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
-    search = _search(quoter.space, query, is_error, besides)
+    search = _search(quoter, query, is_error, besides)
     words, fit = search.query, _Fit(quoter.space, search)
     room = min(room, usual, _PRECISE_TOKENS if fit.is_precise else usual)
 
@@ -119,8 +119,9 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     return Recalled(before=doubt, entries=entries[:limit])
 
 
-def _search(space: Space, query: Query, is_error: bool, besides: Collection[str]) -> Search:
+def _search(quoter: Quoter, query: Query, is_error: bool, besides: Collection[str]) -> Search:
     """Among what was said. What a tool printed is searched apart."""
+    space = quoter.space
     space.index.prepare()
     if is_error:
         words = without_particulars(query.words)
@@ -130,13 +131,16 @@ def _search(space: Space, query: Query, is_error: bool, besides: Collection[str]
     def is_wanted(place: index.Place, turn: Turn) -> bool:
         return query.author != "tool" and place.id not in besides
 
-    return find_turns(space.index, words, is_wanted, _CANDIDATES, by_meaning=True, period=query.period, scope=query)
+    return find_turns(
+        space.index, words, quoter.is_rewound, is_wanted, _CANDIDATES, by_meaning=True, period=query.period, scope=query
+    )
 
 
 def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int, chance: float) -> list[Entry]:
     if near and query.until < math.inf and not (query.thread or query.branch):
         # What overruled an answer may have come after that time.
-        search = structs.replace(search, found=[*near, *find_turns(quoter.space.index, search.query).found])
+        everywhere = find_turns(quoter.space.index, search.query, quoter.is_rewound)
+        search = structs.replace(search, found=[*near, *everywhere.found])
     digests = digest.of_turns(quoter, search, near, max(room, _HIT_TOKENS), least_chance=chance)
     if digests and room >= _HIT_TOKENS:
         return [Entry(one.text, one.source) for one in digests]
@@ -150,8 +154,7 @@ def _versions_as_said(space: Space, words: str) -> str:
 
     def spellings(version: re.Match[str]) -> str:
         both = version[1], f"v{version[1]}"
-        known = find_turns(space.index, " ".join(both), depth=1).weights.idf
-        return " ".join(one for one in both if one in known) or version[0]
+        return " ".join(one for one in both if space.read(index.holding, [index.SAID + one], 1)) or version[0]
 
     return words if '"' in words else _VERSION.sub(spellings, words, _NAMES_SEARCHED)
 

@@ -1,5 +1,6 @@
 """What `recall` gives for a name: a block in pages, a thread in outline, a file's changes, or a time's threads."""
 
+import heapq
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, tee
 from typing import TypeVar
@@ -7,6 +8,7 @@ from typing import TypeVar
 from msgspec import Struct, structs
 
 from doxa import tokens
+from doxa.clients.actions import FileChange
 from doxa.clients.calls import read_call
 from doxa.clients.messages import typed
 from doxa.context import digest, wording
@@ -26,7 +28,6 @@ from doxa.times import day
 
 _REQUEST_CHARS, _OUTCOME_CHARS, _SUMMARY_TOKENS = 140, 220, 50
 _SIDES, _REACH = ("Before it", "After it"), 3
-_ENDINGS = {"delete": "deleted", "move": "moved away"}
 # What follows a page is counted only so far, so that a page costs the same in a list of any length.
 _MOST_TURNS, _MOST_COUNTED = 20_000, 50
 T = TypeVar("T")
@@ -118,7 +119,7 @@ def outline(quoter: Quoter, query: Query, room: int) -> Recalled:
     about = [_heading(quoter, thread, thread.started, own[-1].branch if own else thread.branch)]
     about += [f"A subagent of {parent.id}."] if parent else []
     about += [f"Its subagents: {', '.join(children[:12])}."] if children else []
-    lines = (Entry(f"{day(turn.at)} {_exchange(quoter, turn)}", quoter.block(turn.seq).id) for turn in own[start:])
+    lines = (Entry(f"{_when(quoter, one)} {_exchange(quoter, one)}", quoter.block(one.seq).id) for one in own[start:])
     entries = within([Entry("\n".join(about), "")], room)
     entries += within(lines, room - tokens.estimate("\n".join(about)))
     end = start + len(entries) - 1
@@ -157,35 +158,50 @@ def requests(quoter: Quoter, query: Query) -> Iterator[Said]:
 
 def own_words(quoter: Quoter, said: Iterable[Said], query: Query, room: int, limit: int | None) -> Recalled:
     def entry(one: Said) -> Entry:
-        return Entry(f"{day(one[0].at)} {quoter.line(*one, quoter.request_chars)}", one[0].id)
+        return Entry(f"{_when(quoter, one[0])} {quoter.line(*one, quoter.request_chars)}", one[0].id)
 
-    page = _listed(without_copies((one for one in said if one[1]), lambda one: one), entry, query, room, limit)
+    distinct = without_copies(((one, *one) for one in said if one[1]), quoter.is_rewound)
+    page = _listed(distinct, entry, query, room, limit)
     return page if page.entries or page.before else Recalled(before="The user has typed nothing of the kind.")
 
 
-def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> Recalled:
-    """The turns that changed a file or a `folder/`, newest first, each with its reason, or else with its outcome."""
+def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int, versions: Iterable[Block] = ()) -> Recalled:
+    """The turns that changed a file or a `folder/`, newest first, each with its reason, or else with its outcome.
+
+    Where one of a file's `versions` moved it here, the list goes on under its former name.
+    """
     is_a_folder = path.endswith("/")
 
     def entry(change: Excerpt) -> Entry:
         turn, call = quoter.turn(change.thread, change.turn), quoter.block(change.seq).call
         assert turn, "an excerpt is drawn with its turn"
-        how = how_changed(quoter.space.archive.get(call) or quoter.block(change.seq), change.about)
+        done = change_to(change.about, quoter.space.archive.get(call) or quoter.block(change.seq))
+        how = {"delete": "deleted", "move": f"moved to {quoter.clean(done.text, 80)}"}.get(done.how, "last changed")
         reason = reason_for(quoter, change.about, turn)
         which = f"{quoter.clean(change.about, 80)} " * are_several
-        written = digest.written(quoter, turn, reason, f", {which}{_ENDINGS.get(how, 'last changed')} by {call}")
+        written = digest.written(quoter, turn, reason, f", {which}{how} by {call}")
         return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
 
+    def under(name: str, moved: Block | None = None) -> Iterator[Excerpt]:
+        for one in lazily(lambda most: quoter.space.read(turns.changes, name, most, query)):
+            is_before = not moved or one.at <= moved.at or quoter.block(one.seq).call == moved.id
+            if is_before and (f"/{name}" in f"/{one.about}" if is_a_folder else same_file(one.about, name)):
+                yield one
+
     def last_of_each_turn() -> Iterator[Excerpt]:
+        moves = ((one, call) for call in versions for one in _changes_by(call) if one.how == "move")
+        former = [under(one.path, call) for one, call in moves if same_file(one.text, path)]
         seen = set()
-        for one in lazily(lambda most: quoter.space.read(turns.changes, path, most, query)):
-            if one.turn not in seen and (f"/{path}" in f"/{one.about}" if is_a_folder else same_file(one.about, path)):
+        for one in heapq.merge(under(path), *former, key=lambda one: -one.at):
+            if one.turn not in seen:
                 seen.add(one.turn)
                 yield one
 
     found, ahead = tee(last_of_each_turn())
-    are_several = is_a_folder or len({one.about for one in islice(ahead, _MOST_COUNTED)}) > 1
-    return _listed(without_copies(found, lambda one: (one, one.about)), entry, query, room, limit)
+    names = {one.about for one in islice(ahead, _MOST_COUNTED)}
+    are_several = is_a_folder or len(names) > 1 or not all(same_file(name, path) for name in names)
+    distinct = without_copies(((one, one, one.about) for one in found), quoter.is_rewound)
+    return _listed(distinct, entry, query, room, limit)
 
 
 def _listed(found: Iterator[T], entry: Callable[[T], Entry], query: Query, room: int, limit: int | None) -> Recalled:
@@ -199,9 +215,14 @@ def _listed(found: Iterator[T], entry: Callable[[T], Entry], query: Query, room:
     return Recalled(entries=entries, after=after, following=query.from_entry(query.start + len(entries)))
 
 
-def how_changed(call: Block, path: str) -> str:
-    changes = read_call(call.tool, call.text).changes
-    return next((change.how for change in reversed(changes) if same_file(change.path, path)), "")
+def change_to(path: str, call: Block) -> FileChange:
+    """The last that a call made."""
+    made = (change for change in reversed(_changes_by(call)) if same_file(change.path, path))
+    return next(made, FileChange(path=path, how="touch"))
+
+
+def _changes_by(block: Block) -> tuple[FileChange, ...]:
+    return read_call(block.tool, block.text).changes if block.kind == "call" else ()
 
 
 def within(entries: Iterable[Entry], room: int) -> list[Entry]:
@@ -223,6 +244,10 @@ def _of_block(quoter: Quoter, block: Block, text: str) -> Recalled:
     notice = quoter.space.read(hits.notices, [block]).get(block.id, "") + quoter.marked(text).removeprefix(text)
     source = f"{block.id} {quote(hits.describe(block), 120)} of {day(block.at)}"
     return Recalled(before=notice.strip(), entries=[Entry(text, block.id)], source=source)
+
+
+def _when(quoter: Quoter, turn: Turn | Block) -> str:
+    return f"{day(turn.at)}{f'{wording.REWOUND}:' * quoter.is_rewound(turn.thread, turn.seq)}"
 
 
 def _heading(quoter: Quoter, thread: Thread, at: float, branch: str) -> str:

@@ -66,7 +66,8 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
     if is_pin(prompt):
         return
     # The proxy and some clients archive the prompt first, and nothing would match it as well as it does itself.
-    search = find_turns(quoter.space.index, prompt, lambda _, turn: turn.thread != own or bool(turn.outcome))
+    index = quoter.space.index
+    search = find_turns(index, prompt, quoter.is_rewound, lambda _, turn: turn.thread != own or bool(turn.outcome))
     points_back = bool(_POINTS_BACK.search(prompt))
     # A first prompt has nothing before it to narrow it down.
     is_open = points_back or not quoter.last_said

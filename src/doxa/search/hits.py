@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from doxa.clients.habits import group, pattern
 from doxa.patterns import deferred
 from doxa.records import Block, Hit
 from doxa.search.terms import terms
@@ -65,7 +66,15 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
     for block in found:
         if block.action == "run" and block.kind == "output" and (new := subjects.latest_run(tx, space, block)):
             warnings[block.id] = f"Recheck: this command ran again. Its latest output is {new}."
+        elif job_of(block):
+            warnings[block.id] = "The command went on in the background, so this is not how it ended."
     return warnings
+
+
+def job_of(block: Block) -> str:
+    """The id under which a run went on after this output."""
+    is_a_run = (block.action, block.kind) == ("run", "output")
+    return group(started) if is_a_run and (started := pattern("job started").search(block.text, 0, 1000)) else ""
 
 
 def excerpt(text: str, weights: dict[str, float], size: int = PASSAGE_CHARS) -> str:

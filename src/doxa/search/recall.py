@@ -6,11 +6,13 @@ import time
 
 from msgspec.structs import replace
 
+from doxa.clients.calls import read_call
+from doxa.clients.habits import JOB, group, pattern
 from doxa.clients.messages import typed
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Block, Hit
 from doxa.search import dates, queries
-from doxa.search.hits import PASSAGE_CHARS, occurrences, openings, to_hits
+from doxa.search.hits import PASSAGE_CHARS, job_of, occurrences, openings, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
 from doxa.store.index import EVERYWHERE, Scope
@@ -22,7 +24,7 @@ _ABOUT = re.compile(
 )
 _AT_A_LINE = re.compile(r"(\.\w+|file)(?::\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?)\Z")
 _MAX_SUBJECT_CHARS = 100_000
-MOST_HITS, _MESSAGES_SEARCHED = 100_000, 2000
+MOST_HITS, _MESSAGES_SEARCHED, _BLOCKS_OF_A_JOB = 100_000, 2000, 500
 
 
 def recall(
@@ -115,13 +117,28 @@ def asked_for(tx: Transaction, space: str, query: str, limit: int, scope: Scope)
     """For a command, "first version of a.py", "edits to a.py" or "output of make"."""
     if len(query) > _MAX_SUBJECT_CHARS:
         return []
-    if (outputs := subjects.of_command(tx, space, query, limit, scope)) or not (asked := _ABOUT.fullmatch(query)):
+    if (outputs := _outputs_of(tx, space, query, limit, scope)) or not (asked := _ABOUT.fullmatch(query)):
         return outputs
     what, subject = asked["what"].lower(), path_in(asked["subject"])
     if what == "output":
-        return subjects.of_command(tx, space, asked["subject"].strip("\"'`"), limit, scope)
+        return _outputs_of(tx, space, asked["subject"].strip("\"'`"), limit, scope)
     if what.startswith("edit"):
         # A change is the model's call, and a read is a tool's output.
         return subjects.of_path(tx, space, subject, limit + 1, replace(scope, author="model"))[-limit:]
     versions = subjects.of_path(tx, space, subject, 2, scope)
     return versions[:1] if what in ("first", "original") else versions[-1:]
+
+
+def _outputs_of(tx: Transaction, space: str, command: str, limit: int, scope: Scope) -> list[Block]:
+    """Newest first. A run that went on in the background printed the rest to the later calls that name its job."""
+    outputs = subjects.of_command(tx, space, command, limit, scope)
+    if not (outputs and (job := job_of(outputs[0]))):
+        return outputs
+    later = blocks.of_thread(tx, space, outputs[0].thread, outputs[0].seq, _BLOCKS_OF_A_JOB)
+    calls = ((one.id, read_call(one.tool, one.text)) for one in later if one.kind == "call" and job in one.text)
+    polls = {name for name, call in calls if call.purpose == "poll" and str(call.argument(JOB)) == job}
+    printed = [one.id for one in later if one.call in polls or (one.call and f"/{job}." in one.subject)]
+    # If nobody looked, the client's notice still tells how it ended.
+    notices = (one.id for one in later if job in map(group, pattern("job notice").finditer(one.text)))
+    rest = blocks.get(tx, space, printed or notices, scope).values()
+    return [*sorted(rest, key=lambda one: -one.seq), *outputs][:limit]

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from itertools import groupby
 from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doxa.records import Block, Excerpt, Turn
+from doxa.records import Block, Excerpt, Thread, Turn
 from doxa.search import lexical
 from doxa.search.dates import Period, without_dates
 from doxa.search.index import Index, bounded
@@ -30,6 +31,8 @@ _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
 # The best match by words is worth this many standard deviations of meaning.
 _WORDS = 12.0
 T = TypeVar("T")
+# Whether the user took back a turn, by its thread and its seq.
+IsRewound = Callable[[str, int], bool]
 
 
 class Stretch(Struct, frozen=True):
@@ -63,6 +66,7 @@ class Search(Struct, frozen=True):
 def find_turns(
     index: Index,
     query: str,
+    is_rewound: IsRewound,
     wanted: Callable[[stored.Place, Turn], bool] | None = None,
     depth: int = _CANDIDATES,
     by_meaning: bool = False,
@@ -81,7 +85,7 @@ def find_turns(
         places = stored.places(tx, space, {passage.seq for passage in passages.values()}, scope)
         fused, _ = fuse(tx, passages, places, weights, likeness, _WORDS)
         turns = stored.turns_of(tx, space, places)
-        known = threads.get(tx, space, {turn.thread for turn in turns.values()})
+        known = defaultdict(Thread, threads.get(tx, space, {turn.thread for turn in turns.values()}))
         starts = Counter(turn.at for turn in set(turns.values()))
         alike = {seq for turn in turns.values() if starts[turn.at] > 1 for seq in (turn.seq, turn.outcome)}
         texts = blocks.digests(tx, space, alike)
@@ -101,23 +105,28 @@ def find_turns(
         best = sorted(own, key=lambda passage: -passage.score)
         matched = frozenset[str]().union(*(passage.matched for passage in best[:_BEST_PASSAGES]))
         score = (1 - _OF_ALL_TERMS) * best[0].score + _OF_ALL_TERMS * weights.of(matched)
-        score *= _OF_AN_AGENT if turn.thread in known and known[turn.thread].origin in ("parent", "script") else 1
+        score *= _OF_AN_AGENT if known[turn.thread].origin in ("parent", "script") else 1
         score *= 1 + _RECENCY * 0.5 ** ((newest - turn.at) / _HALF_AGE_SECONDS)
         score *= 1 if turn.outcome else _UNANSWERED
         score *= 1 + period.nearness(turn.at) if period else 1
         found.append(Found(turn=turn, passages=best, score=score, matched=matched))
-    found = sorted(_with_neighbours(found), key=lambda one: (one.score, one.turn.seq), reverse=True)
-    distinct = without_copies(found, lambda one: (one.turn, (texts.get(one.turn.seq), texts.get(one.turn.outcome))))
-    return Search(query, list(distinct), weights, index.likeness_to(query) if by_meaning else None, scope)
+    # Of copies that match alike, the one whose thread went on last is likeliest to have what became of it.
+    found = sorted(_with_neighbours(found), key=lambda one: (-one.turn.at, -one.score, -known[one.turn.thread].at))
+    said = ((one, one.turn, (texts.get(one.turn.seq), texts.get(one.turn.outcome))) for one in found)
+    found = sorted(without_copies(said, is_rewound), key=lambda one: (one.score, one.turn.seq), reverse=True)
+    return Search(query, found, weights, index.likeness_to(query) if by_meaning else None, scope)
 
 
-def without_copies(found: Iterable[T], identity: Callable[[T], tuple[Turn | Block | Excerpt, Hashable]]) -> Iterator[T]:
-    """A fork repeats its parent's texts, at the same times. `identity` gives where one was said, and what."""
-    first_thread: dict[Hashable, str] = {}
-    for one in found:
-        place, text = identity(one)
-        if first_thread.setdefault((place.at, text), place.thread) == place.thread:
-            yield one
+def without_copies(found: Iterable[tuple[T, Turn | Block | Excerpt, Hashable]], is_rewound: IsRewound) -> Iterator[T]:
+    """A fork repeats its parent's turns, at the same times. Of such copies, the first that still stands is kept.
+
+    Each comes with where it was said, and what. Those of one time must come together.
+    """
+    for _, together in groupby(found, key=lambda one: one[1].at):
+        alike, kept = list(together), dict[Hashable, str]()
+        if alike[1:]:
+            alike.sort(key=lambda one: is_rewound(one[1].thread, getattr(one[1], "turn", one[1].seq)))
+        yield from (one for one, place, text in alike if kept.setdefault(text, place.thread) == place.thread)
 
 
 def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:
