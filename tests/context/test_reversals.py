@@ -111,6 +111,60 @@ def test_answer_is_surely_overruled_only_if_its_subject_itself_was_undone(projec
     assert is_undone or ("14 days" in found and "We keep sessions" in found)
 
 
+@pytest.mark.parametrize(
+    ("order", "files", "is_a_change"),
+    [
+        ("sorry, I meant 25", ("up.py", "up.py"), True),
+        ("make it 25", ("up.py", "up.py"), True),
+        ("Never mind, we don't need one.", ("up.py", "up.py"), True),
+        ("Actually, take 25 instead.", ("", ""), True),
+        ("Now add a logo.", ("up.py", "up.py"), False),
+        ("Sorry, continue.", ("up.py", "logo.py"), False),
+        ("Sorry, continue.", ("", ""), False),
+        ("Should it be 25 instead?", ("", ""), False),
+    ],
+)
+def test_second_thought_that_names_no_subject_comes_before_the_answer(project, order, files, is_a_change):
+    first, second = ([edit(f"/shop/{name}")] * bool(name) for name in files)
+    work = project.conversation("2026-03-02").turn("Set the upload limit.", "The upload limit is 10 MB.", *first)
+    work.turn(order, "Done.", *second)
+
+    found = project.recall("What is the upload limit?")
+
+    assert (order in found.partition("perhaps changed later")[0]) == is_a_change and "10 MB" in found
+
+
+@pytest.mark.parametrize(
+    ("later", "is_a_change"),
+    [
+        (("Speed it up.", "Replaced webpack with vite."), True),
+        (("Speed it up.", "I removed webpack, since browsers load modules."), True),
+        (("We no longer use webpack.", "Understood."), True),
+        (("Tidy up.", "Removed webpack warnings."), False),
+        (("Replace webpack with vite.", "That would break the plugins."), False),
+    ],
+)
+def test_tool_that_an_answer_names_comes_with_the_word_that_it_was_given_up(project, later, is_a_change):
+    project.conversation("2026-03-02").turn("Set up the build.", "The frontend is bundled with webpack.")
+    project.conversation("2026-04-02").turn(*later)
+
+    assert ("before a later change" in project.recall("How is the frontend bundled?")) == is_a_change
+
+
+def test_last_of_several_changes_comes_first_though_another_reads_more_like_one(project):
+    replies = (
+        "The retry limit is 3.",
+        "I replaced the retry limit: the retry limit is now 5.",
+        "The retry limit is 8.",
+    )
+    for day, reply in enumerate(replies, 1):
+        project.conversation(f"2026-03-0{day}").turn("Go on.", reply, edit("/shop/pay.py"))
+
+    first, *others = project.recall("What is the retry limit?").split("\n\n")
+
+    assert "is 8" in first and all("later" in entry for entry in others)
+
+
 def test_later_offer_or_guess_changes_no_answer(project):
     project.conversation("2026-03-02").turn("Set the upload limit.", "The upload limit is 10 MB.", edit("/shop/up.py"))
     project.conversation("2026-06-02").turn("Any ideas?", "If you want, I can raise the upload limit to 200 MB.")

@@ -26,10 +26,13 @@ _UNDOES = deferred(
     re.IGNORECASE | re.MULTILINE,
 )
 _REVERTS = deferred(r"\b(?:revert|undo|roll back)\b", re.IGNORECASE)
+# A second thought. Some openings may as well lead to something else.
+_RETHINKS = deferred(r"(?i)\b(?:instead(?! of)|I meant|scratch that|never ?mind|second thought|change of plan)")
+_HESITATES = deferred(r"(?i)\W*(?:(?:ok|okay|hm+|oh)\W+)?(?:make (?:it|that) |no(?:pe)?[,.!]|sorry|wait|actually)")
 _REVERTED = deferred(r"\A\W*(?:done|(?:I )?(?:reverted|rolled back|backed out|undid))\b", re.IGNORECASE)
 _CHANGES = deferred(
     r"\b(?:(?:remove|delete|replace|rename|migrate)[ds]?|revert(?:s|ed)?|drop(?:s|ped)?|switch(?:e[ds])?|moved"
-    r"|no longer|(?<=[\w`] )now|instead of|rather than)\b|(?<=` )→",
+    r"|gone|no longer|(?<=[\w`] )now|instead of|rather than)\b|(?<=` )→",
     re.IGNORECASE,
 )
 _DISOWNS = deferred(
@@ -47,7 +50,14 @@ _REPLACES = deferred(
 )
 # The same, reported as done. In the user's mouth too this is no mere request.
 _REPLACED = deferred(r"\b(?:switch|renam|migrat)ed\b.{0,40}? from ((?:\S+ ){1,7}?)to ", re.IGNORECASE)
-_REPLACING = "switch convert replace rename migrate"
+# The same for a single name.
+_GIVEN_UP = deferred(
+    r"(?i)(?:\A\W*|\b(?:I|we) )(?:removed|dropped|no longer use|stopped using) (\S+?)"
+    r"(?=[,;:] |\.?\Z| (?:entirely|completely|since|because)\b)|(`\S+`) is now (?:called|named|`--)"
+)
+_REPLACING, _GIVING_UP = "switch convert replace rename migrate", "remove drop longer stop now"
+# A plain word that may name a tool or a service.
+_MEANS = deferred(r"\b(?:in|on|with|via|through|us(?:es?|ing)) ([\w.-]*\w)")
 # A name in code: in backticks, or with an underscore or a hump.
 _NAME = deferred(r"(?<=`)[\w./-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
 _TURNS_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS = 30, 4, 400
@@ -60,7 +70,7 @@ _REACH = 4
 _OF_THE_QUERY, _OF_THE_BEST = 0.4, 0.5
 # The signs that a sentence reports a change are summed: its share of the query, the share beside a verb of change,
 # and so much for having such a verb, for its turn's score and for that turn's edits.
-_A_VERB, _ITS_SCORE, _ITS_EDITS, _LEAST_SIGN = 0.2, 0.5, 0.4, 1.45
+_A_VERB, _ITS_SCORE, _ITS_EDITS, _LEAST_SIGN, _CLEAR_SIGN = 0.2, 0.5, 0.4, 1.45, 1.75
 
 
 class Reversal(Struct, frozen=True):
@@ -72,7 +82,7 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    for find in (_subject_changed, _name_replaced, _cause_revised, _taken_back):
+    for find in (_subject_changed, _name_replaced, _cause_revised, _taken_back, _thought_again):
         for one in find(quoter, search, quoted):
             if one.overruled and not quoter.is_rewound(one.quote.turn.thread, one.quote.turn.seq):
                 yield one
@@ -84,7 +94,7 @@ def is_undone(quoter: Quoter, turn: Turn, quoted: str) -> bool:
 
 
 def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """The later report that is likeliest to be of a change to the query's subject. Only a removal is a sure one."""
+    """Later reports of a change to the query's subject: of its removal, which is sure, and of any other."""
     weights, asked = search.weights, search.weights.idf.keys() - EVERYDAY
     said = {turn: asked.intersection(terms(text)) for turn, text in quoted.items() if text}
     matched = next(found.matched & asked for found in search.found if found.turn in quoted)
@@ -109,8 +119,12 @@ def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
             if earlier and sign >= _LEAST_SIGN:
                 likely.append((sign, Reversal(later, earlier, is_sure=_undoes(later.text, {subject}))))
     # In a request for work, the words that a later report shares are mostly those of the chore.
-    if likely := [one for one in likely if one[1].is_sure or quoter.may_want_the_past]:
-        yield max(likely, key=lambda one: one[0])[1]
+    likely = [one for one in likely if one[1].is_sure or quoter.may_want_the_past]
+    # A subject may have changed several times, so of the clear reports the last counts.
+    clear = [one for one in likely if one[0] >= _CLEAR_SIGN]
+    for reports in ([one for one in likely if one[1].is_sure], clear or likely):
+        if reports:
+            yield max(reports, key=lambda one: (one[1].quote.turn.at * (one[0] >= _CLEAR_SIGN), one[0]))[1]
 
 
 def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], float]) -> Iterator[Quotation]:
@@ -124,15 +138,25 @@ def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], floa
 
 
 def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """The latest sentence which says that a name in a quotation gave way to another. It need not match the query."""
+    """The latest sentence which says that a name in a quotation gave way. It need not match the query."""
     names = {turn: set(_NAME.findall(text)) for turn, text in quoted.items()}
-    whole_names = {term for own in names.values() for name in own for term in terms(name)[:1]}
-    likely = said_together(quoter.space.index, whole_names, terms(_REPLACING), _PASSAGES_OF_A_NAME)
-    for later in _latest_first(quoter, likely, quoted):
-        replaced = set(_NAME.findall(" ".join(_REPLACES.findall(later.text) + _REPLACED.findall(later.text))))
-        if overruled := [turn for turn in quoted if turn.at < later.turn.at and names[turn] & replaced]:
-            yield Reversal(later, overruled)
-            return
+    best = max(quoted, key=lambda turn: bool(quoted[turn]))
+    names[best].update(word for word in _MEANS.findall(quoted[best]) if not EVERYDAY.issuperset(terms(keywords(word))))
+    likely = said_together(quoter.space.index, set().union(*names.values()), _REPLACING, _PASSAGES_OF_A_NAME)
+    likely += said_together(quoter.space.index, names[best], _GIVING_UP, _PASSAGES_OF_A_NAME)
+    for later in sorted(likely, key=lambda stretch: -stretch.turn.at):
+        earlier = [turn for turn in quoted if turn.at < later.turn.at]
+        for said in _sentences(quoter, later) if earlier and not quoter.is_own(later.turn.thread) else ():
+            if overruled := [turn for turn in earlier if names[turn] & _given_up(said)]:
+                yield Reversal(said, overruled)
+                return
+
+
+def _given_up(said: Quotation) -> set[str]:
+    """A plain word counts only if it is all that went. A request may have been refused."""
+    phrases = _REPLACED.findall(said.text) + ["".join(groups) for groups in _GIVEN_UP.findall(said.text.strip())]
+    phrases += _REPLACES.findall(said.text) if said.block.author in ("model", "agent") else []
+    return {*_NAME.findall(" ".join(phrases)), *(phrase.strip("`* ") for phrase in phrases)}
 
 
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
@@ -151,6 +175,21 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
 
 def _taken_back(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     return (Reversal(said, [turn]) for turn, text in quoted.items() if (said := _undoing(quoter, turn, text)))
+
+
+def _thought_again(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """A second thought, such as "sorry, make it 25", seldom names its subject. It follows soon, on the same files."""
+    for turn in (turn for place, turn in enumerate(quoted) if quoted[turn] or not place):
+        following, files = quoter.space.read(turns.following, turn, _NEXT_TURNS), quoter.changed_by(turn)
+        for later in following:
+            asked, is_next = quoter.asked(later).partition("\n")[0], later == following[0]
+            if len(asked) > _REQUEST_CHARS or not (_RETHINKS.search(asked) or _HESITATES.match(asked)):
+                continue
+            changed, is_talk = quoter.changed_by(later), not files and "?" not in asked and _RETHINKS.search(asked)
+            if (is_next and (is_talk or changed & files)) or (changed and changed <= files):
+                reply = list(_sentences(quoter, Stretch(later, later.outcome, 0, OUTCOME_CHARS)))
+                if reply and later.outcome:
+                    yield Reversal(max(reply[:2], key=lambda one: len(one.text)), [turn], is_sure=False)
 
 
 def _undoing(quoter: Quoter, turn: Turn, quoted: str) -> Quotation | None:
@@ -206,15 +245,6 @@ def _beside(verb: re.Match[str]) -> set[str]:
 def _named(said: Iterable[str]) -> set[str]:
     """A part of a name does not count: to remove `force_push` is not to remove force."""
     return {term for word in said for term in terms(word)[: None if "-" in word else 1]}
-
-
-def _latest_first(quoter: Quoter, stretches: list[Stretch], quoted: Mapping[Turn, str]) -> Iterator[Quotation]:
-    """What was reported in other threads after the earliest quotation. A request may have been refused."""
-    since = min(turn.at for turn in quoted)
-    for stretch in sorted(stretches, key=lambda stretch: -stretch.turn.at):
-        if stretch.turn.at > since and not quoter.is_own(stretch.turn.thread):
-            said = _sentences(quoter, stretch)
-            yield from (one for one in said if one.block.author in ("model", "agent") or _REPLACED.search(one.text))
 
 
 def _sentences(quoter: Quoter, stretch: Stretch) -> Iterator[Quotation]:

@@ -13,7 +13,7 @@ from doxa.search import lexical
 from doxa.search.dates import Period, without_dates
 from doxa.search.index import Index, bounded
 from doxa.search.scores import Match, fuse
-from doxa.search.terms import SPEAKERS, query_terms
+from doxa.search.terms import SPEAKERS, query_terms, terms
 from doxa.store import blocks, threads
 from doxa.store import index as stored
 
@@ -129,11 +129,12 @@ def without_copies(found: Iterable[tuple[T, Turn | Block | Excerpt, Hashable]], 
         yield from (one for one, place, text in alike if kept.setdefault(text, place.thread) == place.thread)
 
 
-def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:
-    """For each name, the newest passages of what was said that have it and one of the verbs. All are terms."""
+def said_together(index: Index, names: Collection[str], verbs: str, limit: int) -> list[Stretch]:
+    """For each name, the newest passages of what was said that have it whole, and one of the verbs."""
+    a_verb = " ".join(stored.SAID + verb for verb in terms(verbs))
     with index.db.read() as tx:
-        a_verb = " ".join(stored.SAID + verb for verb in verbs)
-        numbers = [n for name in names for n in stored.holding(tx, index.space, [stored.SAID + name, a_verb], limit)]
+        wholes = {stored.SAID + term for name in names for term in terms(name)[:1]}
+        numbers = [number for name in wholes for number in stored.holding(tx, index.space, [name, a_verb], limit)]
         passages = stored.passages(tx, index.space, numbers).values()
         turns = stored.turns_of(tx, index.space, {one.seq for one in passages})
     return [Stretch(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]
