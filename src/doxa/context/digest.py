@@ -114,10 +114,11 @@ def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: Wort
         if any(one.text in other.text for other in chosen):
             continue
         cost = cost_of(one.text) + _LABEL_TOKENS * all(other.block is not one.block for other in chosen)
-        if all(other.turn != one.turn for other in chosen):
+        # A heading takes several reads of the store, so it is written only for a sentence that may still come.
+        most = min(budget - spent, math.exp(worths[one]) / (least_odds * spent) if least_odds * spent else math.inf)
+        if cost <= most and all(other.turn != one.turn for other in chosen):
             cost += heading_cost(one.turn)
-        is_worth_it = not chosen or math.exp(worths[one]) >= least_odds * cost * spent
-        if is_worth_it and spent + cost <= budget:
+        if cost <= most:
             spent += cost
             chosen.append(one)
     return chosen

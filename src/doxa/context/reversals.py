@@ -147,7 +147,8 @@ def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
     for later in sorted(likely, key=lambda stretch: -stretch.turn.at):
         earlier = [turn for turn in quoted if turn.at < later.turn.at]
         for said in _sentences(quoter, later) if earlier and not quoter.is_own(later.turn.thread) else ():
-            if overruled := [turn for turn in earlier if names[turn] & _given_up(said)]:
+            named = (turn for turn in earlier if any(name in said.text for name in names[turn]))
+            if overruled := [turn for turn in named if names[turn] & _given_up(said)]:
                 yield Reversal(said, overruled)
                 return
 

@@ -222,11 +222,12 @@ def _is_fit_to_quote(quoter: Quoter, turn: Turn, block: Block, sentence: str, we
         own = {term for term in terms(sentence) if term.isalpha()}
         is_new = len(block.text) <= MOST_CHARS or len(own & weights.idf.keys()) <= len(own) / 2
         return is_new and not (is_unasked and len(block.text) > _DOCUMENT_CHARS)
-    # On the way to its last reply, a model mostly says what it is about to do.
-    goes_on = turn.outcome not in (0, block.seq) or quoter.changes_after(turn.thread, turn.seq, block.seq)
-    is_on_the_way = block.kind == "text" and (goes_on or findings.intends(sentence))
-    is_in_doubt = findings.guesses(sentence) or (is_on_the_way and not findings.is_verdict(sentence))
-    if is_unasked and (is_in_doubt or quoter.is_stale(turn, block, sentence)):
-        return False
+    if is_unasked:
+        # On the way to its last reply, a model mostly says what it is about to do.
+        goes_on = turn.outcome not in (0, block.seq) or quoter.changes_after(turn.thread, turn.seq, block.seq)
+        is_on_the_way = block.kind == "text" and (goes_on or findings.intends(sentence))
+        is_in_doubt = findings.guesses(sentence) or (is_on_the_way and not findings.is_verdict(sentence))
+        if is_in_doubt or quoter.is_stale(turn, block, sentence):
+            return False
     syntax = _COMMAND if is_unasked else _ARGUMENT
     return not (_STUB.search(sentence) or (block.kind == "call" and syntax.match(sentence)))
