@@ -48,11 +48,6 @@ def describe(block: Block) -> str:
     return block.kind
 
 
-def is_doxas_own(block: Block) -> bool:
-    """A call of doxa or its answer, by a tool or in a shell. It only repeats other blocks."""
-    return block.action == "memory" or (block.action == "run" and block.subject.startswith("doxa "))
-
-
 def speaker_of(block: Block) -> str:
     """Others write in the user's and the assistant's roles too."""
     others = {"client": "the client", "agent": "another agent", "unknown": "an unknown author"}

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from doxa.errors import DoxaError
 from doxa.records import Block
-from doxa.search import bags, embeddings, terms
+from doxa.search import bags, terms
 from doxa.search.dates import date_terms
-from doxa.search.hits import excerpt, is_doxas_own
+from doxa.search.hits import excerpt
 from doxa.search.scores import Match, Ranking, rank
 from doxa.settings import Settings
 from doxa.store import Database, Transaction, blocks, spaces, vectors
@@ -73,8 +73,10 @@ class Index:
         self.catch_up()
         if (encoder := self._encoder(wait=True)) is None:
             return 0
+        from doxa.search.semantic import embed_pending
+
         with self._embedding:
-            return embeddings.embed_pending(self.db, self.space, self._model, encoder, pause)
+            return embed_pending(self.db, self.space, encoder, pause)
 
     def prepare(self) -> None:
         """Get ready for a search by meaning. A backlog gets `patience` seconds, and goes on in the background."""
@@ -126,18 +128,11 @@ class Index:
         """None while there is no model, or nothing is embedded."""
         if not terms.words(query) or (encoder := self._encoder(wait=False)) is None:
             return None
-        from doxa.search.semantic import Vectors
+        from doxa.search.semantic import Similarities, Vectors
 
         loaded, epoch = self._vectors, spaces.epoch(tx, self.space)
-        self._vectors = loaded = loaded if loaded and loaded.epoch == epoch else Vectors(self.space, self._model, epoch)
-        return loaded.compare(tx, encoder.encode(query))
-
-    def likeness_to(self, query: str) -> Callable[[str], float] | None:
-        """Compares any short text with the query. None while there is no model."""
-        if (encoder := self._encoder(wait=False)) is None:
-            return None
-        asked = encoder.encode(query)
-        return lambda text: float(encoder.encode(text) @ asked)
+        self._vectors = loaded = loaded if loaded and loaded.epoch == epoch else Vectors(self.space, encoder, epoch)
+        return likeness if (likeness := Similarities(tx, loaded, query)).count else None
 
     def search(
         self,
@@ -229,8 +224,9 @@ def _holds(text: str, phrase: str) -> bool:
 
 
 def _passages(block: Block) -> list[stored.NewPassage]:
-    text = "" if block.forgotten or is_doxas_own(block) else block.readable
-    if not text.strip():
+    # A call of doxa or its answer, by a tool or in a shell, only repeats other blocks.
+    is_doxas_own = block.action == "memory" or (block.action == "run" and block.subject.startswith("doxa "))
+    if block.forgotten or is_doxas_own or not (text := block.readable).strip():
         return []
     (named, codes), half = _analysed(terms.heading(block)), _MOST_INDEXED_CHARS // 2
     shared = [*named.split(), *date_terms(block.at)]

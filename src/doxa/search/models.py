@@ -18,43 +18,19 @@ from doxa.settings import Settings
 T = TypeVar("T")
 PATIENCE = 45.0
 _NO_TELEMETRY = ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY")
-_SWITCHING = threading.Lock()
 
 log = logging.getLogger("doxa.search")
-
-
-class _NativeCalls:
-    """Keeps the interpreter from ending while a background thread is in native code, which would abort the process."""
-
-    def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._running, self._is_ending = 0, False
-        atexit.register(self._wait_for_all)
-
-    def __enter__(self) -> None:
-        with self._changed:
-            # A daemon that comes too late waits here, where it can be ended safely.
-            self._changed.wait_for(lambda: not (self._is_ending and threading.current_thread().daemon))
-            self._running += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._changed:
-            self._running -= 1
-            self._changed.notify_all()
-
-    def _wait_for_all(self) -> None:
-        with self._changed:
-            self._is_ending = True
-            self._changed.wait_for(lambda: not self._running, PATIENCE)
-
-
-native = _NativeCalls()
+# The process would abort if it ended while a background thread is in native code. So such code runs under a lock, which
+# the interpreter takes as it ends. A tokenizer has its own, and need not wait for a model.
+native, _tokenizing = threading.RLock(), threading.RLock()
+for _lock in (native, _tokenizing):
+    atexit.register(_lock.acquire, timeout=PATIENCE)
 
 
 @contextmanager
 def without_telemetry() -> Iterator[None]:
-    """The runtime and the hub's client read these as they start. The host's own values are then put back."""
-    with _SWITCHING:
+    """For native code. The runtime and the hub's client read these as they start, and the host's values then return."""
+    with native:
         before = {name: os.environ.get(name) for name in _NO_TELEMETRY}
         os.environ.update(dict.fromkeys(_NO_TELEMETRY, "1"))
         try:
@@ -104,7 +80,7 @@ def tokenizer(path: Path) -> Callable[[str], list[int]]:
         compiled = loaded.compile()
 
     def tokenize(text: str) -> list[int]:
-        with native:
+        with _tokenizing:
             return list(compiled.encode(text.encode("utf-8", "replace").decode(), encode_special_tokens=True).ids)
 
     return tokenize
@@ -119,7 +95,7 @@ def fetch(model: str, *names: str, download: bool = True) -> Path:
             return found[0]
         raise FileNotFoundError(f"{folder} has no {' or '.join(names)}. Give the folder of an ONNX model.")
 
-    with native, without_telemetry():
+    with without_telemetry():
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     for name in names:
@@ -138,21 +114,18 @@ REFERENCE = "openai-community/gpt2"
 
 # After a space, each of these is one token of GPT-2's.
 SINGLE_TOKENS = frozenset(
-    re.findall(
-        r"\w+",
-        """I It That The They We What You a about after again all also always am an and any are around as at back be
-        because been before being best better between big both but by call called came can change changed come could
-        current data day days did different do does doing done down during each end error even ever every family feel
-        few file files find first for found friends from function get getting give go going good got great had happy
-        hard has have having he help her here him his home how if important in into is it its just keep kind know last
-        later let life like line little long look looking looks lot love made make makes making many me mean message
-        more most much must my name need never new next no not nothing now of off old on one only or other our out over
-        own part people place project put read really return right run said same say see server set she should show
-        since so some something sounds start started still such support sure take team tell test tests than thanks that
-        the their them then there these they thing things think this those though through time to today together too
-        try two under until up us use used user value very want was way we week well went were what when where which
-        while who why will with without work working world would write year years yet you your""",
-    )
+    """I It That The They We What You a about after again all also always am an and any are around as at back be
+    because been before being best better between big both but by call called came can change changed come could
+    current data day days did different do does doing done down during each end error even ever every family feel
+    few file files find first for found friends from function get getting give go going good got great had happy
+    hard has have having he help her here him his home how if important in into is it its just keep kind know last
+    later let life like line little long look looking looks lot love made make makes making many me mean message
+    more most much must my name need never new next no not nothing now of off old on one only or other our out over
+    own part people place project put read really return right run said same say see server set she should show
+    since so some something sounds start started still such support sure take team tell test tests than thanks that
+    the their them then there these they thing things think this those though through time to today together too
+    try two under until up us use used user value very want was way we week well went were what when where which
+    while who why will with without work working world would write year years yet you your""".split()  # noqa: SIM905
 )
 # GPT-2 never joins a word to what follows it. Next to other scripts its word may be longer than this one.
 _WORD = re.compile(r" ([A-Za-z]+)(?=[\x00-\x40\x5b-\x60\x7b-\x7f]|\Z)")

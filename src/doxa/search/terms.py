@@ -65,7 +65,6 @@ _NAMES, _FOLDERS = deferred("[./:@-]"), deferred("[/:]")
 _ACCENTS = deferred("[\u0300-\u036f]")
 _PUBLISHES = deferred(r"\bgit (?:-\S+ \S+ )?commit\b|\b(?:gh|glab) (?:pr|mr|issue) (?:create|comment|edit)\b")
 _MAX_TERM = 80
-_MIN_SENTENCE_CHARS, _MAX_SENTENCES = 20, 10
 PASSAGE_CHARS = 1000
 SPEAKERS = ("user", "model", "agent")
 # Any other speaker is a person's name.
@@ -130,12 +129,6 @@ def passages(text: str) -> Iterator[tuple[int, int]]:
         yield start, stop
         start = stop
     yield start, len(text)
-
-
-def sentences(passage: str) -> list[str]:
-    """The sentences that are long enough to have a subject of their own."""
-    found = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n", passage)
-    return [sentence for sentence in found if len(sentence) >= _MIN_SENTENCE_CHARS][:_MAX_SENTENCES]
 
 
 def clear_cache() -> None:

@@ -114,7 +114,7 @@ def find_turns(
     found = sorted(_with_neighbours(found), key=lambda one: (-one.turn.at, -one.score, -known[one.turn.thread].at))
     said = ((one, one.turn, (texts.get(one.turn.seq), texts.get(one.turn.outcome))) for one in found)
     found = sorted(without_copies(said, is_rewound), key=lambda one: (one.score, one.turn.seq), reverse=True)
-    return Search(query, found, weights, index.likeness_to(query) if by_meaning else None, scope)
+    return Search(query, found, weights, likeness.of_text if likeness else None, scope)
 
 
 def without_copies(found: Iterable[tuple[T, Turn | Block | Excerpt, Hashable]], is_rewound: IsRewound) -> Iterator[T]:
