@@ -78,13 +78,8 @@ def _print_blocks(space: Space, asked: str, limit: int, as_json: bool) -> None:
         report_nothing(space, nothing_found(space.index, asked))
     if as_json:
         print_json(hits)
-    elif hits and _names_only(space, asked, hits[0].id):
+    elif hits and (query := space.read(queries.read, asked)).block and not query.words:
         click.echo(hits[0].text.encode("utf-8", "surrogatepass"), nl=False)
     elif hits:
         shown = (f"{hit.id}  {local(hit.at)}  {hit.source}  {hit.notice}".strip() + f"\n{hit.text}" for hit in hits)
         click.echo(label("\n\n".join(shown)))
-
-
-def _names_only(space: Space, asked: str, block: str) -> bool:
-    query = space.read(queries.read, asked)
-    return query.block is not None and query.block.id == block and not query.words

@@ -11,7 +11,7 @@ from doxa.excerpts import findings
 from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
-from doxa.search.turns import Found, Search, Stretch, said_together
+from doxa.search.turns import Found, Search, said_with
 from doxa.store import blocks, turns
 
 _UNDONE = "removed|reverted|dropped|deleted|replaced|abandoned|rolled back|backed out|ripped out"
@@ -82,15 +82,17 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    for find in (_subject_changed, _name_replaced, _cause_revised, _taken_back, _thought_again):
-        for one in find(quoter, search, quoted):
-            if one.overruled and not quoter.is_rewound(one.quote.turn.thread, one.quote.turn.seq):
-                yield one
+    found = [one for find in (_subject_changed, _name_replaced, _cause_revised) for one in find(quoter, search, quoted)]
+    # The best turn counts also where only its request is quoted.
+    shown = [turn for place, turn in enumerate(quoted) if quoted[turn] or not place]
+    for one in (*found, *(one for turn in shown for one in _taken_back(quoter, turn, quoted[turn]))):
+        if one.overruled and not quoter.is_rewound(one.quote.turn.thread, one.quote.turn.seq):
+            yield one
 
 
 def is_undone(quoter: Quoter, turn: Turn, quoted: str) -> bool:
     """Whether its own thread rewound a turn, or took back what is quoted of it."""
-    return quoter.is_rewound(turn.thread, turn.seq) or _undoing(quoter, turn, quoted) is not None
+    return quoter.is_rewound(turn.thread, turn.seq) or any(one.is_sure for one in _taken_back(quoter, turn, quoted))
 
 
 def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
@@ -132,7 +134,7 @@ def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], floa
     for one in found.passages[:PASSAGES_READ]:
         is_a_report = one.place.seq == found.turn.outcome or one.place.kind == "call"
         if is_a_report and share(one.matched) >= _OF_THE_QUERY:
-            for said in _sentences(quoter, Stretch(found.turn, one.place.seq, one.start, one.stop)):
+            for said in _sentences(quoter, found.turn, one.place.seq, one.start, one.stop):
                 if share(terms(said.text)) >= _OF_THE_QUERY and not findings.is_unsettled(said.text.strip()):
                     yield said
 
@@ -142,11 +144,11 @@ def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
     names = {turn: set(_NAME.findall(text)) for turn, text in quoted.items()}
     best = max(quoted, key=lambda turn: bool(quoted[turn]))
     names[best].update(word for word in _MEANS.findall(quoted[best]) if not EVERYDAY.issuperset(terms(keywords(word))))
-    likely = said_together(quoter.space.index, set().union(*names.values()), _REPLACING, _PASSAGES_OF_A_NAME)
-    likely += said_together(quoter.space.index, names[best], _GIVING_UP, _PASSAGES_OF_A_NAME)
-    for later in sorted(likely, key=lambda stretch: -stretch.turn.at):
-        earlier = [turn for turn in quoted if turn.at < later.turn.at]
-        for said in _sentences(quoter, later) if earlier and not quoter.is_own(later.turn.thread) else ():
+    likely = said_with(quoter.space.index, set().union(*names.values()), _REPLACING, _PASSAGES_OF_A_NAME)
+    likely += said_with(quoter.space.index, names[best], _GIVING_UP, _PASSAGES_OF_A_NAME)
+    for later, at in sorted(likely, key=lambda one: -one[0].at):
+        earlier = [turn for turn in quoted if turn.at < later.at and not quoter.is_own(later.thread)]
+        for said in _sentences(quoter, later, at.seq, at.start, at.stop) if earlier else ():
             named = (turn for turn in earlier if any(name in said.text for name in names[turn]))
             if overruled := [turn for turn in named if names[turn] & _given_up(said)]:
                 yield Reversal(said, overruled)
@@ -174,42 +176,34 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
                 break
 
 
-def _taken_back(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    return (Reversal(said, [turn]) for turn, text in quoted.items() if (said := _undoing(quoter, turn, text)))
-
-
-def _thought_again(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """A second thought, such as "sorry, make it 25", seldom names its subject. It follows soon, on the same files."""
-    for turn in (turn for place, turn in enumerate(quoted) if quoted[turn] or not place):
-        following, files = quoter.space.read(turns.following, turn, _NEXT_TURNS), quoter.changed_by(turn)
-        for later in following:
-            asked, is_next = quoter.asked(later).partition("\n")[0], later == following[0]
-            if len(asked) > _REQUEST_CHARS or not (_RETHINKS.search(asked) or _HESITATES.match(asked)):
-                continue
-            changed, is_talk = quoter.changed_by(later), not files and "?" not in asked and _RETHINKS.search(asked)
-            if (is_next and (is_talk or changed & files)) or (changed and changed <= files):
-                reply = list(_sentences(quoter, Stretch(later, later.outcome, 0, OUTCOME_CHARS)))
-                if reply and later.outcome:
-                    yield Reversal(max(reply[:2], key=lambda one: len(one.text)), [turn], is_sure=False)
-
-
-def _undoing(quoter: Quoter, turn: Turn, quoted: str) -> Quotation | None:
-    """Where its own thread conceded or undid something of a quotation, the sentence that says most of it."""
-    subject = set(query_terms(quoted)) - EVERYDAY
-    said = (_taking_back(quoter, turn, later, subject) for later in _may_take_back(quoter, turn))
-    return next(filter(None, said), None) if subject else None
-
-
-def _may_take_back(quoter: Quoter, turn: Turn) -> Iterator[Turn]:
-    """Those of the next few turns that ask to undo something, and any later one with a correction."""
+def _taken_back(quoter: Quoter, turn: Turn, quoted: str) -> Iterator[Reversal]:
+    """By its own thread: at a request in the next few turns, or in any later one with a correction."""
     following = quoter.space.read(turns.following, turn, _NEXT_TURNS)
-    yield from (one for one in following if _REJECTS.search(quoter.asked(one)[:_REQUEST_CHARS]))
+    yield from filter(None, (_second_thought(quoter, turn, later) for later in following if later.outcome))
     corrected = dict.fromkeys(one.turn for one in quoter.excerpts(turn.thread, ["correction"]) if one.turn > turn.seq)
-    yield from filter(None, (quoter.turn(turn.thread, seq) for seq in islice(corrected, _CORRECTIONS_READ)))
+    likely = [one for one in following if _REJECTS.search(quoter.asked(one)[:_REQUEST_CHARS])]
+    likely += filter(None, (quoter.turn(turn.thread, seq) for seq in islice(corrected, _CORRECTIONS_READ)))
+    if subject := set(query_terms(quoted)) - EVERYDAY:
+        said = filter(None, (_undoing(quoter, turn, later, subject) for later in likely))
+        yield from (Reversal(one, [turn]) for one in islice(said, 1))
 
 
-def _taking_back(quoter: Quoter, earlier: Turn, turn: Turn, subject: set[str]) -> Quotation | None:
-    reply = list(_sentences(quoter, Stretch(turn, turn.outcome, 0, OUTCOME_CHARS)))
+def _second_thought(quoter: Quoter, earlier: Turn, turn: Turn) -> Reversal | None:
+    """One such as "sorry, make it 25" seldom names its subject. It changes the same files, or follows mere talk."""
+    asked = quoter.asked(turn).partition("\n")[0][:_REQUEST_CHARS]
+    if not (_RETHINKS.search(asked) or _HESITATES.match(asked)):
+        return None
+    files, changed = quoter.changed_by(earlier), quoter.changed_by(turn)
+    is_talk = not files and "?" not in asked and _RETHINKS.search(asked)
+    is_next = quoter.turn(turn.thread, turn.seq - 1) == earlier
+    is_meant = (is_next and (is_talk or changed & files)) or (changed and changed <= files)
+    said = max(_sentences(quoter, turn, turn.outcome)[:2], key=lambda one: len(one.text), default=None)
+    return Reversal(said, [earlier], is_sure=False) if said and is_meant else None
+
+
+def _undoing(quoter: Quoter, earlier: Turn, turn: Turn, subject: set[str]) -> Quotation | None:
+    """Where a turn conceded or undid something of a subject, the sentence that says most of it."""
+    reply = _sentences(quoter, turn, turn.outcome)
     shared = {one: len(subject.intersection(terms(one.text))) for one in reply if _DISOWNS.search(one.text)}
     said = max(shared, key=shared.__getitem__, default=None)
     if said and shared[said] >= _SHARED_TERMS:
@@ -223,7 +217,7 @@ def _taking_back(quoter: Quoter, earlier: Turn, turn: Turn, subject: set[str]) -
 def _is_meant(quoter: Quoter, earlier: Turn, turn: Turn) -> bool:
     """A bare "revert that" means the latest change of files, or else the commands that have just run."""
     changed = [one.turn for one in quoter.excerpts(turn.thread, ["change"]) if one.turn < turn.seq]
-    is_next, restored = quoter.space.read(turns.following, earlier, 1) == [turn], quoter.changed_by(turn)
+    is_next, restored = quoter.turn(turn.thread, turn.seq - 1) == earlier, quoter.changed_by(turn)
     if changed[-1:] == [earlier.seq]:
         return is_next or not restored.isdisjoint(quoter.changed_by(earlier))
     has_run = bool(quoter.space.read(blocks.runs, turn.thread, range(earlier.seq, turn.seq), 1))
@@ -248,8 +242,7 @@ def _named(said: Iterable[str]) -> set[str]:
     return {term for word in said for term in terms(word)[: None if "-" in word else 1]}
 
 
-def _sentences(quoter: Quoter, stretch: Stretch) -> Iterator[Quotation]:
-    block = quoter.block(stretch.seq)
-    found = findings.quotable(block.readable, stretch.start, stretch.stop)
+def _sentences(quoter: Quoter, turn: Turn, seq: int, start: int = 0, stop: int = OUTCOME_CHARS) -> list[Quotation]:
+    found = findings.quotable((block := quoter.block(seq)).readable, start, stop)
     statements = (one for one in found if not one[0].endswith("?") or _REPLACED.search(one[0]))
-    return (Quotation(stretch.turn, block, one.start(), one[0]) for one in statements)
+    return [Quotation(turn, block, one.start(), one[0]) for one in statements]

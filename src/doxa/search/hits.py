@@ -59,17 +59,19 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
     changes = subjects.outdated(tx, space, [block.id for block in found if block.action in ("read", "write", "run")])
     warnings = {old: f"Recheck: this file may have been changed later, in {new}." for old, new in changes.items()}
     for block in found:
-        if block.action == "run" and block.kind == "output" and (new := subjects.latest_run(tx, space, block)):
-            warnings[block.id] = f"Recheck: this command ran again. Its latest output is {new}."
+        if (block.action, block.kind) != ("run", "output"):
+            continue
+        latest = max([block, *subjects.of_command(tx, space, block.subject, 1)], key=lambda one: one.seq)
+        if latest.call != block.call:
+            warnings[block.id] = f"Recheck: this command ran again. Its latest output is {latest.id}."
         elif job_of(block):
             warnings[block.id] = "The command went on in the background, so this is not how it ended."
     return warnings
 
 
-def job_of(block: Block) -> str:
-    """The id under which a run went on after this output."""
-    is_a_run = (block.action, block.kind) == ("run", "output")
-    return group(started) if is_a_run and (started := pattern("job started").search(block.text, 0, 1000)) else ""
+def job_of(output: Block) -> str:
+    """The id under which a run went on after it."""
+    return group(started) if (started := pattern("job started").search(output.text, 0, 1000)) else ""
 
 
 def excerpt(text: str, weights: dict[str, float], size: int = PASSAGE_CHARS) -> str:

@@ -35,15 +35,6 @@ T = TypeVar("T")
 IsRewound = Callable[[str, int], bool]
 
 
-class Stretch(Struct, frozen=True):
-    """A part of one of a turn's blocks."""
-
-    turn: Turn
-    seq: int
-    start: int
-    stop: int
-
-
 class Found(Struct, frozen=True, kw_only=True):
     turn: Turn
     # Best first.
@@ -129,7 +120,7 @@ def without_copies(found: Iterable[tuple[T, Turn | Block | Excerpt, Hashable]], 
         yield from (one for one, place, text in alike if kept.setdefault(text, place.thread) == place.thread)
 
 
-def said_together(index: Index, names: Collection[str], verbs: str, limit: int) -> list[Stretch]:
+def said_with(index: Index, names: Collection[str], verbs: str, limit: int) -> list[tuple[Turn, stored.Passage]]:
     """For each name, the newest passages of what was said that have it whole, and one of the verbs."""
     a_verb = " ".join(stored.SAID + verb for verb in terms(verbs))
     with index.db.read() as tx:
@@ -137,7 +128,7 @@ def said_together(index: Index, names: Collection[str], verbs: str, limit: int) 
         numbers = [number for name in wholes for number in stored.holding(tx, index.space, [name, a_verb], limit)]
         passages = stored.passages(tx, index.space, numbers).values()
         turns = stored.turns_of(tx, index.space, {one.seq for one in passages})
-    return [Stretch(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]
+    return [(turns[one.seq], one) for one in passages if one.seq in turns]
 
 
 def _with_neighbours(found: list[Found]) -> Iterator[Found]:
