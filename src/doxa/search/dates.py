@@ -130,8 +130,8 @@ def ago(length: str, now: float) -> float | None:
     """The moment that "7d", "12 hours" or "2 weeks ago" goes back to."""
     if found := re.fullmatch(r"-?(\d+) ?m", length, re.I):
         raise DoxaError(f"{length} could be minutes or months. Write {found[1]}min or {found[1]}mo.")
-    found = re.fullmatch(rf"-?{_LENGTH}(?: ago)?", length, re.I)
-    return now - _length(found)[0] * 86_400 if found else None
+    found = _AGO.fullmatch(f"{length.lower().removeprefix('-').removesuffix(' ago')} ago")
+    return now - sum(_counted_back(found)) / 2 * 86_400 if found else None
 
 
 def is_a_time(words: str) -> bool:
@@ -164,7 +164,7 @@ def _named_span(words: str, now: float) -> tuple[float, float]:
     # Hours and minutes count back from this moment, and not by whole days.
     if (said := _AGO.search(words) or _PAST.search(words)) and said["unit"].lower().startswith(("h", "mi")):
         most, least = _counted_back(said)
-        return now - most * 86_400, now - least * 86_400
+        return now - most * 86_400, now - max(least, 0) * 86_400
     today, named = times.day(now), period(words, now, is_strict=True)
     if said := _CALENDAR.search(words):
         unit = said["unit"].lower()
@@ -214,15 +214,10 @@ def _back_to(weekday: str, today: date) -> tuple[int, int]:
 
 
 def _counted_back(said: re.Match[str]) -> tuple[float, float]:
-    days, slack = _length(said)
-    return (days + slack, max(days - slack, 0)) if said[0].lower().endswith("ago") else (days + int(slack), 0)
-
-
-def _length(said: re.Match[str]) -> tuple[float, float]:
-    """The days of a length such as "two weeks", and its slack."""
-    days, slack = next(_UNITS[unit] for unit in _UNITS if said["unit"].lower().startswith(unit))
-    count = (said["count"] or "a").lower()
-    return (_NUMBERS.get(count) or int(count)) * days, slack
+    """How many days back "two weeks ago" or "the last two weeks" may start, and how many it ends."""
+    unit, slack = next(_UNITS[unit] for unit in _UNITS if said["unit"].lower().startswith(unit))
+    days = unit * (_NUMBERS.get(count := (said["count"] or "a").lower()) or int(count))
+    return (days + slack, days - slack) if said[0].lower().endswith("ago") else (days + int(slack), 0)
 
 
 def _named(spelled: re.Match[str], today: date) -> Period:

@@ -34,6 +34,7 @@ BACKLOG_WORTH_WAITING_FOR = 2000
 _SECONDS_A_PASSAGE = 0.02
 _CHARS_WORTH_WAITING_FOR = 4_000_000
 _STARTING = threading.Lock()
+_Indexed = tuple[stored.Passage, str]
 
 
 class Index:
@@ -117,12 +118,13 @@ class Index:
 
         `words_only` is for the request path, and does not wait for a large backlog of text either.
         """
-        if not words_only or self._backlog() <= _CHARS_WORTH_WAITING_FOR:
+        with self.db.read() as tx:
+            backlog = words_only and blocks.chars_after(tx, self.space, stored.progress(tx, self.space).seq)
+        if backlog <= _CHARS_WORTH_WAITING_FOR:
             self.catch_up()
         now = time.time() if now is None else now
         with self.db.read() as tx:
-            compare = None if words_only else functools.partial(self.compare, tx)
-            return rank(tx, self.space, bounded(query), depth, now, compare, scope)
+            return rank(tx, self.space, bounded(query), depth, now, None if words_only else self.compare, scope)
 
     def compare(self, tx: Transaction, query: str) -> "Similarities | None":
         """None while there is no model, or nothing is embedded."""
@@ -181,10 +183,6 @@ class Index:
         if passages := [passage for _, block in changed for passage in _passages(block)]:
             stored.add(tx, self.space, passages)
 
-    def _backlog(self) -> int:
-        with self.db.read() as tx:
-            return blocks.chars_after(tx, self.space, stored.progress(tx, self.space).seq)
-
     def _embed_quietly(self) -> None:
         with suppress(DoxaError):  # the memory was closed, and the next search takes the work up again
             self.embed_pending()
@@ -223,7 +221,7 @@ def _holds(text: str, phrase: str) -> bool:
     return phrase in text and bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text, re.ASCII))
 
 
-def _passages(block: Block) -> list[stored.NewPassage]:
+def _passages(block: Block) -> list[_Indexed]:
     # A call of doxa or its answer, by a tool or in a shell, only repeats other blocks.
     is_doxas_own = block.action == "memory" or (block.action == "run" and block.subject.startswith("doxa "))
     if block.forgotten or is_doxas_own or not (text := block.readable).strip():
@@ -235,16 +233,16 @@ def _passages(block: Block) -> list[stored.NewPassage]:
     made = [make(block.seq, start, stop, text[start:stop], shared) for start, stop in spans]
     if block.speaker == "assistant" or (block.kind, block.author) == ("output", "tool"):
         return made
-    return [stored.NewPassage(new.passage, f"{stored.INPUT} {new.terms}") for new in made]
+    return [(passage, f"{stored.INPUT} {listed}") for passage, listed in made]
 
 
-def _said_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:
+def _said_passage(seq: int, start: int, stop: int, text: str, shared: list[str]) -> _Indexed:
     counts = Counter([*terms.terms(text), *shared])
     passage = stored.Passage(seq, start, stop, counts.total(), bags.pack(counts))
-    return stored.NewPassage(passage, " ".join([*counts, *(stored.SAID + term for term in counts), stored.SAID]))
+    return passage, " ".join([*counts, *(stored.SAID + term for term in counts), stored.SAID])
 
 
-def _printed_passage(codes: bytes, seq: int, start: int, stop: int, text: str, shared: list[str]) -> stored.NewPassage:
+def _printed_passage(codes: bytes, seq: int, start: int, stop: int, text: str, shared: list[str]) -> _Indexed:
     """Tools print ten times what is said. So their text is counted by chunks, each of which is analysed only once."""
     counts = Counter(terms.chunks(text))
     found, once, repeated = [], [codes], list[bytes]()
@@ -255,7 +253,7 @@ def _printed_passage(codes: bytes, seq: int, start: int, stop: int, text: str, s
     listed = " ".join(filter(None, [*found, *shared]))
     length = (listed.count(" ") + 1) * counts.total() // max(len(counts), 1)
     bag = bags.pack_codes(b"".join(once), b"".join(repeated))
-    return stored.NewPassage(stored.Passage(seq, start, stop, length, bag), listed)
+    return stored.Passage(seq, start, stop, length, bag), listed
 
 
 @functools.lru_cache(maxsize=200_000)

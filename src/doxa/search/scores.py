@@ -52,7 +52,7 @@ _OF_A_REPLY, _SPARED_REPLIES = 0.3, 2
 # Where a question spans conversations, one conversation's messages past its best few are worth less and less.
 _UNDIMINISHED, _REPEAT = 6, 0.95
 
-Compare = Callable[[str], "Similarities | None"]
+Compare = Callable[[Transaction, str], "Similarities | None"]
 
 
 class Match(Struct, frozen=True):
@@ -96,7 +96,7 @@ def rank(
         for word in " ".join(named).split():
             query = re.sub(rf"\b{re.escape(word)}(?:['’]s)?\b ?", "", query, flags=re.I)
 
-    if likeness := compare(query) if compare else None:
+    if likeness := compare(tx, query) if compare else None:
         passages |= stored.passages(tx, space, set(likeness.best(depth)) - passages.keys())
         places |= stored.places(tx, space, {passage.seq for passage in passages.values()} - places.keys(), scope)
     passages = {number: passage for number, passage in passages.items() if passage.seq in places}

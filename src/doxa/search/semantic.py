@@ -71,9 +71,8 @@ def embed_pending(db: Database, space: str, encoder: Encoder, pause: Callable[[]
             found = blocks.by_seq(tx, space, {passage.seq for passage in batch})
         made = {one.number: _vectors(encoder, found[one.seq], one) for one in batch if one.seq in found}
         with db.write(space, durable=False) as tx:
-            vectors.put(tx, space, model, {number: _packed(own) for number, own in made.items()})
-            if made and vectors.has_pgvector(tx):
-                vectors.put_for_pgvector(tx, space, model, {number: own[0].tolist() for number, own in made.items()})
+            firsts = {number: own[0].tolist() for number, own in made.items()}
+            vectors.put(tx, space, model, {number: _packed(own) for number, own in made.items()}, firsts)
             if not queue:
                 vectors.advance(tx, space, model, listed)
         count += len(made)

@@ -38,19 +38,13 @@ EVERYDAY = stems(
     across against around behind between onto within without"""
 )
 # English verbs and nouns whose forms no suffix rule connects.
-_IRREGULAR = {
-    form: forms.split()[0]
-    for forms in re.split(
-        r",\s*",
-        """begin began begun, break broke broken, bring brought, build built, buy bought, catch caught, child children,
-        choose chose chosen, come came, draw drew drawn, drive drove driven, eat ate eaten, feel felt, find found,
-        fly flew flown, forget forgot forgotten, get got gotten, give gave given, go went gone, grow grew grown,
-        hear heard, hold held, keep kept, know knew known, lose lost, make made, meet met, pay paid, run ran, say said,
-        see saw seen, sell sold, send sent, sing sang sung, speak spoke spoken, spend spent, take took taken,
-        teach taught, tell told, think thought, throw threw thrown, win won, write wrote written""",
-    )
-    for form in forms.split()[1:]
-}
+_FORMS = """begin began begun, break broke broken, bring brought, build built, buy bought, catch caught, child children,
+    choose chose chosen, come came, draw drew drawn, drive drove driven, eat ate eaten, feel felt, find found,
+    fly flew flown, forget forgot forgotten, get got gotten, give gave given, go went gone, grow grew grown,
+    hear heard, hold held, keep kept, know knew known, lose lost, make made, meet met, pay paid, run ran, say said,
+    see saw seen, sell sold, send sent, sing sang sung, speak spoke spoken, spend spent, take took taken,
+    teach taught, tell told, think thought, throw threw thrown, win won, write wrote written"""
+_IRREGULAR = {form: base for base, *forms in map(str.split, _FORMS.split(",")) for form in forms}
 # Scripts that are written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul with its glued particles.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"

@@ -43,12 +43,6 @@ class Passage(NamedTuple):
     bag: bytes
 
 
-class NewPassage(NamedTuple):
-    passage: Passage
-    # Its distinct terms, with spaces between.
-    terms: str
-
-
 class Place(NamedTuple):
     """What ranking needs to know of a block, without its text."""
 
@@ -100,29 +94,26 @@ def progress(tx: Transaction, space: str) -> Progress:
     return Progress(*row) if row else Progress()
 
 
-def add(tx: Transaction, space: str, passages: Sequence[NewPassage], upto: int = 0) -> None:
-    """Index these passages, and note that all blocks up to the seq `upto` are done."""
+def add(tx: Transaction, space: str, passages: Sequence[tuple[Passage, str]], upto: int = 0) -> None:
+    """Index passages, each with its terms between spaces, and note that all blocks up to the seq `upto` are done."""
     tx.execute(
         "INSERT INTO index_marks SELECT ?, 0, 0, 0, 0, COALESCE(MAX(shelf), 0) + 1, 0 FROM index_marks WHERE true"
         " ON CONFLICT DO NOTHING",
         [space],
     )
     old = progress(tx, space)
-    said = sum(new.terms.endswith(SAID) for new in passages)
-    numbered = list(enumerate(passages, old.number + 1))
+    said = sum(terms.endswith(SAID) for _, terms in passages)
+    rows = [(space, number, *passage, terms) for number, (passage, terms) in enumerate(passages, old.number + 1)]
     if tx.dialect == "sqlite":
         base = old.space_number << _SPACE_BITS
-        tx.many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", [(space, n, *new.passage) for n, new in numbered])
-        tx.many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", [(base + n, new.terms) for n, new in numbered])
+        tx.many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", [row[:-1] for row in rows])
+        tx.many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", [(base + row[1], row[-1]) for row in rows])
     else:
-        tx.many(
-            "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, array_to_tsvector(string_to_array(?, ' ')))",
-            [(space, number, *new.passage, new.terms) for number, new in numbered],
-        )
+        tx.many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, array_to_tsvector(string_to_array(?, ' ')))", rows)
     tx.execute(
         "UPDATE index_marks SET seq = ?, number = number + ?, passages = passages + ?, terms = terms + ?,"
         " said = said + ? WHERE space = ?",
-        [max(old.seq, upto), len(passages), len(passages), sum(new.passage.length for new in passages), said, space],
+        [max(old.seq, upto), len(passages), len(passages), sum(one.length for one, _ in passages), said, space],
     )
 
 

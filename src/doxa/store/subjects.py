@@ -52,7 +52,14 @@ def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: S
 def of_command(tx: Transaction, space: str, command: str, limit: int, scope: Scope = EVERYWHERE) -> list[Block]:
     """The outputs of a command, newest first. It may have run after a `cd`, or into `tail`."""
     core = _core(label(command.strip()))
-    runs, again = tee((seq, _core(subject)) for seq, _, subject, _ in _runs(tx, space, core, scope))
+    (condition, values), position = scope.condition(), "instr" if tx.dialect == "sqlite" else "strpos"
+    sql = (
+        "SELECT * FROM (SELECT seq, subject FROM blocks b WHERE space = ? AND leaf = ? AND leaf <> ''"
+        f" AND action = 'run' AND kind = 'output' AND {condition}"
+        f" ORDER BY seq DESC LIMIT {_RUNS_SEARCHED}) runs WHERE {position}(subject, ?) > 0 ORDER BY seq DESC LIMIT ?"
+    )
+    holding_it = lazily(lambda most: tx.all(sql, [space, leaf("run", core), *values, core, most]))
+    runs, again = tee((seq, _core(subject)) for seq, subject in holding_it)
     exact = list(islice((seq for seq, run in runs if run == core), limit))
     seqs = exact or islice((seq for seq, run in again if " " in core and run.startswith(core + " ")), limit)
     return [block for _, block in sorted(blocks.by_seq(tx, space, seqs).items(), reverse=True)]
@@ -84,17 +91,6 @@ def _on_files(
     sql = _ON_FILES.format(condition=condition, order=order)
     rows = lazily(lambda limit: tx.all(sql, [*values, space, name, seqs.start, seqs.stop, limit]))
     return (row for row in rows if row[2])
-
-
-def _runs(tx: Transaction, space: str, core: str, scope: Scope) -> Iterator[Row]:
-    """Among the latest outputs of a program, those whose commands have this one in them. Newest first."""
-    (condition, values), position = scope.condition(), "instr" if tx.dialect == "sqlite" else "strpos"
-    sql = (
-        "SELECT * FROM (SELECT seq, id, subject, call_block FROM blocks b WHERE space = ? AND leaf = ? AND leaf <> ''"
-        f" AND action = 'run' AND kind = 'output' AND {condition}"
-        f" ORDER BY seq DESC LIMIT {_RUNS_SEARCHED}) runs WHERE {position}(subject, ?) > 0 ORDER BY seq DESC LIMIT ?"
-    )
-    return lazily(lambda limit: tx.all(sql, [space, leaf("run", core), *values, core, limit]))
 
 
 def _core(command: str) -> str:

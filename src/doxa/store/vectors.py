@@ -55,13 +55,16 @@ def missing(tx: Transaction, space: str, model: str, after: int = 0) -> list[Une
     return [Unembedded(*row) for row in rows]
 
 
-def put(tx: Transaction, space: str, model: str, vectors: dict[int, bytes]) -> None:
-    """A passage that was forgotten while it was being embedded gets no vector."""
+def put(tx: Transaction, space: str, model: str, vectors: dict[int, bytes], firsts: dict[int, list[float]]) -> None:
+    """A passage that was forgotten meanwhile gets none. pgvector gets its own copy of each passage's first vector."""
     tx.many(
         "INSERT INTO vectors SELECT space, number, ?, ? FROM passages WHERE space = ? AND number = ?"
         " ON CONFLICT DO NOTHING",
         [(model, data, space, number) for number, data in vectors.items()],
     )
+    if firsts and has_pgvector(tx):
+        sql = "UPDATE vectors SET embedding = ?::vector WHERE space = ? AND number = ? AND model = ?"
+        tx.many(sql, [(str(vector), space, number, model) for number, vector in firsts.items()])
 
 
 def get(tx: Transaction, space: str, model: str, numbers: Iterable[int]) -> list[tuple[int, bytes]]:
@@ -78,12 +81,6 @@ def newest(tx: Transaction, space: str, model: str, after: int) -> list[int]:
 def has_pgvector(tx: Transaction) -> bool:
     sql = "SELECT 1 FROM pg_attribute WHERE attrelid = 'vectors'::regclass AND attname = 'embedding'"
     return tx.dialect == "postgres" and tx.one(sql) is not None
-
-
-def put_for_pgvector(tx: Transaction, space: str, model: str, embeddings: dict[int, list[float]]) -> None:
-    """Give pgvector its own copy of each passage's first vector."""
-    sql = "UPDATE vectors SET embedding = ?::vector WHERE space = ? AND number = ? AND model = ?"
-    tx.many(sql, [(str(vector), space, number, model) for number, vector in embeddings.items()])
 
 
 def nearest(tx: Transaction, space: str, model: str, query: list[float], limit: int) -> list[Row]:
