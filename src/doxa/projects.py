@@ -6,9 +6,11 @@ A stamp means nothing without its entry, so no file that arrives from elsewhere 
 """
 
 import json
+import math
 import os
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -22,13 +24,17 @@ _MOST_BYTES = 65_536
 
 
 class Entry(NamedTuple):
+    # The project's own. All entries of one project have the same, whichever space the user chooses.
     space: str
     path: str
     stamp: str
-    # The URL of the remote, as a digest, since it may hold a password.
+    # Its remote, as `remote_at` names it.
     origin: str
+    # When doxa first saw it here, and when git had made its repository.
+    seen: float
+    made: float = 0
     # The spaces that the user has allowed the project's own files to name.
-    allowed: list[str]
+    allowed: Sequence[str] = ()
     # The settings that the user has chosen for this project: its space, and its store's folder.
     chosen: Mapping[str, str] = {}
 
@@ -70,36 +76,60 @@ class Project(NamedTuple):
         """Its worktrees and subfolders count, but no project inside it."""
         return place.is_absolute() and project_of(place).root == self.root
 
-    def former_roots(self) -> list[Path]:
-        """Where it lay before it was moved."""
-        stamp = _read_stamp(self.root)
-        return [Path(one.path) for one in _entries() if stamp and one.stamp == stamp != _read_stamp(Path(one.path))]
-
-    def arrival(self) -> float:
-        """When it took the place of another project at its path, as far as is known. 0 if there was none."""
-        own = self.entry()
-        seen = {_changed(_file_of(one.path, one.stamp)): one.space for one in _entries() if one.path == own.path}
-        first = min((at for at, space in seen.items() if space == own.space), default=0)
-        before = max((at for at in seen if at < first), default=0)
-        # Git writes this file when it makes a repository, and never again.
-        made = _changed(self.git_folder / "description")
-        return before and (made if made > before else first)
-
     def entry(self) -> Entry:
         """Made at the first sight of this project at this path. Processes that race to it make the same one."""
-        path, stamp = str(self.root), _stamp(self.root)
-        if known := _load(_file_of(path, stamp)):
+        path, stamp, origin = str(self.root), _stamp(self.root), _origin(self.root)
+        known = _load(_file_of(path, stamp))
+        if known and origin in ("", known.origin):
             return known
-        remote = re.search(r'\[remote "origin"\][^\[]*?\burl *= *(\S+)', _text(_git_folder(self.root) / "config"))
-        entry = Entry(_name(self.root), path, stamp, hashed(os.fsencode(remote[1]), 8).hex() if remote else "", [])
-        entries = _entries()
-        if earlier := _earlier(entry, entries):
-            entry = entry._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
-        elif any(other.path == path for other in entries):
-            entry = entry._replace(space=_name(self.root, stamp))
+        new = Entry(_name(self.root), path, stamp, origin, time.time(), _made(self.root))
+        entry = known._replace(origin=origin) if known else _placed(new)
         with suppress(OSError):
             entry.save()
         return entry
+
+
+class History:
+    """Where a project has lain, and when, as far as doxa has seen."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self.present, entries = project, project.entry(), _entries()
+        self._others = [one for one in entries if one.space != self.present.space]
+        # Its entries from before it was moved, or cloned anew.
+        self.former = [one for one in entries if one.space == self.present.space and not _is_there(one)]
+
+    def periods_in(self, place: Path) -> list[tuple[float, float]]:
+        """From when until when a folder was the project's."""
+        owners = [one for one in self.former if place.is_relative_to(one.path) and self._had(place, Path(one.path))]
+        return [self._period(one) for one in owners + [self.present] * self._had(place, self._project.root)]
+
+    def _had(self, place: Path, root: Path) -> bool:
+        """While it lay at `root`. A project inside it that is gone has left an entry, or a submodule's repository."""
+        inside = place.relative_to(root) if place.is_relative_to(root) else Path()
+        gone = [one for one in (inside, *inside.parents)[:-1] if not (self._project.root / one).exists()]
+        has_entry = any(root / one == Path(other.path) for one in gone for other in self._others)
+        is_submodule = any((self._project.git_folder / "modules" / one / "HEAD").is_file() for one in gone)
+        now = self._project.root / inside if place.is_relative_to(root) else place
+        return self._project.owns(now) and not (has_entry or is_submodule)
+
+    def _period(self, entry: Entry) -> tuple[float, float]:
+        """Where nothing shows when one project took another's place, the time in doubt is neither's."""
+        others = [one for one in self._others if one.path == entry.path]
+        before = max((one.seen for one in others if one.seen < entry.seen), default=0)
+        arrivals = [min(one.made, one.seen) for one in others if one.seen > entry.seen]
+        if entry is not self.present and Path(entry.path).exists():
+            arrivals.append(_made(Path(entry.path)))
+        since = entry.made if entry.made > before else entry.seen
+        return before and since, max(entry.seen, min(arrivals, default=math.inf))
+
+
+def remote_at(url: str) -> str:
+    """One name for all URLs of a remote. It is a digest, since a URL may hold a password."""
+    if found := re.fullmatch(r"\w+://(?:.*@)?([^/:]+)(?::\d+)?/(.*)|(?:.*@)?([^/:]{2,}):(?!//)/?(.*)", url.lower()):
+        # Some servers have a host for ssh, or a folder that only one protocol names.
+        url = re.sub(r"^(?:www|ssh|altssh)\.|/(?:v3|_git|scm)(?=/)", "", "/".join(filter(None, found.groups())))
+    name = url.removeprefix("file://").rstrip("/").removesuffix(".git").rstrip("/")
+    return name and hashed(os.fsencode(name), 8).hex()
 
 
 def real_branch(name: object) -> str:
@@ -124,15 +154,33 @@ def project_of(folder: Path) -> Project:
     return Project(checkout, common.parent if common.name == ".git" or (common.parent / ".git").is_file() else common)
 
 
-def _earlier(new: Entry, entries: list[Entry]) -> Entry | None:
-    """The same project before a move, or before it was cloned anew. A copy is another: its original is still there."""
+def _placed(new: Entry) -> Entry:
+    """It is an earlier project if that was moved, or cloned anew. A copy is another: its original is still there."""
+    entries = [entry for entry in _entries() if (entry.path, entry.stamp) != (new.path, new.stamp)]
     alike = [entry for entry in entries if new.stamp and entry.stamp == new.stamp]
-    kept = {entry.space for entry in alike if _read_stamp(Path(entry.path)) == new.stamp}
-    moved = (entry for entry in alike if entry.space not in kept)
-    here = (entry for entry in entries if entry.path == new.path)
+    kept = {entry.space for entry in alike if _is_there(entry)}
+    moved = [entry for entry in alike if entry.space not in kept]
+    here = [entry for entry in entries if entry.path == new.path]
     # Where a folder can bear no stamp, its path is all that there is to go by.
-    renewed = (entry for entry in here if not (new.stamp and entry.stamp) or "" != new.origin == entry.origin)
-    return next(moved, None) or next(renewed, None)
+    renewed = [entry for entry in here if not (new.stamp and entry.stamp) or "" != new.origin == entry.origin]
+    if earlier := max(moved or renewed, key=lambda entry: entry.seen, default=None):
+        return new._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
+    return new._replace(space=_name(Path(new.path), new.stamp)) if here else new
+
+
+def _is_there(entry: Entry) -> bool:
+    return _read_stamp(Path(entry.path)) == entry.stamp
+
+
+def _origin(root: Path) -> str:
+    """The remote of that name, or else the first."""
+    urls = dict(re.findall(r'\[remote "(.*)"\][^\[]*?\burl *= *"?([^"\r\n]*)', _text(_git_folder(root) / "config")))
+    return remote_at(urls.get("origin") or next(iter(urls.values()), ""))
+
+
+def _made(root: Path) -> float:
+    """Git writes this file when it makes a repository, and never again."""
+    return _changed(_git_folder(root) / "description")
 
 
 def _own_git_folder(checkout: Path) -> Path:
@@ -190,7 +238,7 @@ def _file_of(path: str, stamp: str) -> Path:
 
 def _load(path: Path) -> Entry | None:
     try:
-        return Entry(**json.loads(_text(path)))
+        return Entry(**{"seen": _changed(path)} | json.loads(_text(path)))
     except (ValueError, TypeError):
         return None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from doxa.errors import DoxaError
-from doxa.projects import project_of, user_folder
+from doxa.projects import History, project_of, user_folder
 from doxa.settings import DEFAULTS, Settings, checked
 from doxa.text import one_line
 
@@ -24,6 +24,8 @@ class Config(NamedTuple):
     # Where each value comes from.
     sources: dict[str, Path | str]
     warnings: list[str]
+    # The project's own.
+    space: str
 
 
 def user_file() -> Path:
@@ -39,18 +41,19 @@ def project_file(folder: Path) -> Path | None:
 
 def settings_for(folder: Path, **given: Any) -> Settings:
     """What holds in a folder, in its project's space unless another is named. It opens no store, and is quick."""
-    saved = read_config(folder).values
-    return Settings.load({"space": project_of(folder).space} | saved, **given)
+    config = read_config(folder)
+    return Settings.load({"space": config.space} | config.values, **given)
 
 
 def choose(folder: Path, **values: str) -> None:
     """For this project, from now on. Where its file names the same space, that file is allowed to."""
-    entry, path = project_of(folder).entry(), project_file(folder)
+    history, path = History(project_of(folder)), project_file(folder)
+    entry, allowed = history.present, [] if "space" in values else history.present.allowed
     if "space" in values and path and _read(path).get("space") == values["space"]:
-        entry = entry._replace(allowed=sorted({*entry.allowed, values.pop("space")}))
-    elif "space" in values:
-        entry = entry._replace(space=values["space"], allowed=[])
-    entry._replace(chosen={**entry.chosen, **values}).save()
+        allowed = sorted({*entry.allowed, values.pop("space")})
+    # It may move back to where it was.
+    for one in (entry, *(one for one in history.former if one.stamp == entry.stamp)):
+        one._replace(allowed=allowed, chosen={**entry.chosen, **values}).save()
 
 
 def user_file_with(text: str | None, values: Mapping[str, str]) -> str:
@@ -80,7 +83,7 @@ def read_config(folder: Path) -> Config:
                 sources[name] = path
             else:
                 warnings.append(f"{path}: {name!r} is ignored, as a project's file may not set it. Use {user_file()}.")
-    return Config(values, sources, warnings)
+    return Config(values, sources, warnings, entry.space)
 
 
 def _read(path: Path) -> dict[str, Any]:

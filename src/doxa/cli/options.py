@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from doxa.cli.config import read_config
 from doxa.errors import DoxaError
-from doxa.projects import project_of
 from doxa.settings import DEFAULTS, MEANINGS, Settings, flag, from_environment, variable
 
 if TYPE_CHECKING:
@@ -49,10 +48,9 @@ def with_settings(*names: str, is_for_a_project: bool = False) -> Callable[[Comm
                 say(warning)
             settings = Settings.load(config.values, **{k: None if v == () else v for k, v in given.items()})
             if "space" in names and not source_of("space"):
-                own = project_of(Path.cwd()).space
                 # `doxa mcp --project` is for one too.
                 is_own = is_for_a_project or arguments.get("project")
-                settings = replace(settings, space=own if is_own else _usual_space(settings, own))
+                settings = replace(settings, space=config.space if is_own else _usual_space(settings, config.space))
             return command(settings=settings, **arguments)
 
         result: Command = run

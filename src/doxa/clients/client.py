@@ -181,6 +181,10 @@ class Client:
         context = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": answer.text}}
         return (context if answer.text else {}) | ({"systemMessage": answer.notice} if answer.notice else {})
 
+    def repository_of(self, first_record: Json) -> tuple[str, str]:
+        """The remote's URL and the commit, by which an installation tells a project's past from another's."""
+        return "", ""
+
     def layout(self, scope: Scope) -> Layout:
         raise NotImplementedError
 

@@ -159,6 +159,10 @@ class Codex(Client):
                 transcript = None
         return given.event(thread, transcript)
 
+    def repository_of(self, first_record: Json) -> tuple[str, str]:
+        git = found if isinstance(found := _payload(first_record).get("git"), dict) else {}
+        return str(git.get("repository_url") or ""), str(git.get("commit_hash") or "")
+
     def layout(self, scope: Scope) -> Layout:
         folder = scope.project / ".codex" if scope.project else self.home.path
         command = scope.hook_for_a_shell(self.name)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from doxa.projects import project_of
 
-_GIT_SECONDS = 1
 _LIST_BRANCHES = ("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
 # A conversation's last edit may reach the disk this long after its last message.
 _LAG_SECONDS = 60
@@ -20,7 +19,7 @@ class Checkout:
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder) if folder else None
-        self._run = cache(partial(_run_git, folder))
+        self._run = cache(partial(run_git, folder))
 
     @cached_property
     def branch(self) -> str:
@@ -80,11 +79,11 @@ class Checkout:
         return self._run(*arguments) if self._asks_git else []
 
 
-def _run_git(folder: str, *arguments: str) -> list[str]:
+def run_git(folder: str | Path, *arguments: str, seconds: float = 1) -> list[str]:
     import subprocess
 
     command = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.quotePath=false", *arguments]
     with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_GIT_SECONDS, stdin=subprocess.DEVNULL)
+        done = subprocess.run(command, cwd=folder, capture_output=True, timeout=seconds, stdin=subprocess.DEVNULL)
         return os.fsdecode(done.stdout).splitlines()
     return []

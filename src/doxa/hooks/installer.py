@@ -16,8 +16,9 @@ from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
 from doxa.clients.installation import Component, Exclusion, Hooks, Scope, UsersOwn
+from doxa.context.checkout import run_git
 from doxa.errors import DoxaError
-from doxa.projects import Project, project_of, user_folder
+from doxa.projects import History, Project, project_of, user_folder
 
 # What a file loses if a new one takes its place: its other names, its owner, and a mount.
 _TIES = attrgetter("st_nlink", "st_uid", "st_gid", "st_dev")
@@ -116,20 +117,13 @@ def writable(changes: list[FileChange]) -> list[FileChange]:
 
 
 def is_tracked(path: Path) -> bool:
-    return bool(_git("ls-files", "--", path.resolve()))
+    return bool(run_git(".", "ls-files", "--", str(path.resolve()), seconds=60))
 
 
 def is_unignored(path: Path) -> bool:
     """By a `!` rule, which in a `.gitignore` outranks git's file for one machine."""
-    return bool(re.search(rb":\d+:!", _git("check-ignore", "--verbose", "--", path.resolve())))
-
-
-def _git(*words: str | Path) -> bytes:
-    import subprocess
-
-    with suppress(OSError):
-        return subprocess.run(["git", *words], capture_output=True).stdout
-    return b""
+    rules = run_git(".", "--no-literal-pathspecs", "check-ignore", "--verbose", "--", str(path.resolve()), seconds=60)
+    return any(re.search(r":\d+:!", rule) for rule in rules)
 
 
 def apply(changes: Sequence[FileChange], top: Path) -> None:
@@ -169,7 +163,8 @@ def _refuse_to_drop_flags(client: Client, scope: Scope) -> None:
 
 def _left_by_a_move(client: Client, scope: Scope) -> Iterator[Component]:
     """What a client keeps of a project outside it, under a former path. Another project may be using that now."""
-    for root in project_of(scope.project).former_roots() if scope.project else ():
+    entries = History(project_of(scope.project)).former if scope.project else []
+    for root in {Path(entry.path) for entry in entries} - {scope.main_checkout}:
         former = scope._replace(project=root, main_checkout=root)
         if not any(is_installed(client, former._replace(project=one)) for one in Project(root, root).checkouts):
             yield from (one for one in client.layout(former).tools if not one.path.is_relative_to(root))

@@ -14,11 +14,12 @@ from typing import NamedTuple
 from doxa.archive import ids
 from doxa.clients import CLIENTS, transcripts
 from doxa.clients.client import Client, time_of
+from doxa.context.checkout import run_git
 from doxa.errors import DoxaError, StoreError
 from doxa.hooks import follower
 from doxa.memory import backlog, imports
-from doxa.projects import project_of
-from doxa.records import Thread
+from doxa.projects import Entry, History, project_of, remote_at
+from doxa.records import Json, Thread
 from doxa.space import Space
 from doxa.store import client_databases, threads
 from doxa.text import counted
@@ -35,6 +36,8 @@ class _Conversation(NamedTuple):
     folder: str
     started: float
     changed: float
+    # The URL of its repository's remote, and the commit that it began on.
+    repository: tuple[str, str] = ("", "")
 
 
 def find(space: Space, folder: Path, deadline: float = math.inf, warn: Callable[[str], object] = str) -> list[Path]:
@@ -49,22 +52,25 @@ def saved_by(
     client: Client, folder: Path, since: float = 0, deadline: float = math.inf, warn: Callable[[str], object] = str
 ) -> Iterator[tuple[float, Path]]:
     """The project's transcripts, with the time of each one's last change. It warns of one that may be any project's."""
-    project, too_early = project_of(folder), 0
-    is_own, arrival = cache(project.owns), project.arrival()
+    history, left_out = History(project_of(folder)), 0
+    periods_in = cache(history.periods_in)
     for path in (path for pattern in client.transcripts for path in (client.data or client.home).path.glob(pattern)):
         if time.monotonic() > deadline:
             raise TimeoutError
         try:
-            own = [one for one in _saved_in(client, path, since) if is_own(Path(one.folder))]
-            too_early += sum(one.started <= arrival for one in own)
-            yield from ((one.changed, one.path) for one in own if one.started > arrival)
+            for one in _saved_in(client, path, since):
+                is_in_time = [start < one.started <= end for start, end in periods_in(Path(one.folder))]
+                if any(is_in_time) and not _is_of_another_repository(one, history.present):
+                    yield one.changed, one.path
+                elif is_in_time:
+                    left_out += 1
         except client_databases.LockedError:
             raise
         except (OSError, ValueError, DoxaError) as error:
             warn(f"{path} is left out: {error}")
-    if too_early:
+    if left_out:
         cure = "If that was this one, `doxa spaces` lists its space, and `doxa import` takes in any transcript."
-        warn(f"Left out: {counted(too_early, 'conversation')} of {client.name} from an earlier project here. {cure}")
+        warn(f"Left out: {counted(left_out, 'conversation')} of {client.name} from another project here. {cure}")
 
 
 def note(space: Space, folder: Path, left: list[Path]) -> None:
@@ -120,17 +126,25 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
         return True
 
 
+def _is_of_another_repository(conversation: _Conversation, entry: Entry) -> bool:
+    """Neither sign is enough alone: a remote is renamed, and a rebase drops commits."""
+    url, commit = conversation.repository
+    is_in_doubt = remote_at(url) != entry.origin if url and entry.origin else not Path(conversation.folder).exists()
+    lookup = ("rev-list", "--no-walk", "--missing=allow-any", "--end-of-options", commit, "--")
+    return bool(commit) and is_in_doubt and not run_git(entry.path, *lookup, seconds=60)
+
+
 def _saved_in(client: Client, path: Path, since: float) -> Iterator[_Conversation]:
     if client_databases.is_database(path):
         sessions = (one for one in client_databases.sessions(path) if one.changed > since)
         yield from (_Conversation(one.path, one.folder, one.changed, one.changed) for one in sessions)
     elif (changed := path.stat().st_mtime) > since:
-        folder, started = _opening(client, path)
-        yield _Conversation(path, folder, started or changed, changed)
+        folder, record = _opening(client, path)
+        yield _Conversation(path, folder, time_of(record) or changed, changed, client.repository_of(record))
 
 
-def _opening(client: Client, path: Path) -> tuple[str, float | None]:
-    """The folder in which a conversation began, and when."""
+def _opening(client: Client, path: Path) -> tuple[str, Json]:
+    """The folder in which a conversation began, and the record that names it."""
     is_broken = False
     with path.open("rb") as file:
         for line in filter(bytes.strip, islice(file, _OPENING_LINES)):
@@ -139,10 +153,10 @@ def _opening(client: Client, path: Path) -> tuple[str, float | None]:
             except (ValueError, RecursionError):
                 record, is_broken = None, True
             if isinstance(record, dict) and (folder := client.folder_of(path, [(0, record)])):
-                return folder, time_of(record)
+                return folder, record
     if is_broken:
         raise DoxaError("it has broken JSON, and names no folder. If it is this project's, give it to `doxa import`.")
-    return "", None
+    return "", {}
 
 
 def _list_of(space: Space, folder: Path) -> Path:
