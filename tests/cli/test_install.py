@@ -965,3 +965,109 @@ def test_on_windows_a_hook_needs_no_posix_shell(project, monkeypatch):
     assert claude["SessionEnd"]["hooks"][0]["command"] == sys.executable
     assert codex["SessionEnd"]["hooks"][0]["command"] == f'& "{sys.executable}" -P -m doxa hook codex'
     assert cursor["sessionStart"]["command"] == f'"{sys.executable}" -P -m doxa hook cursor'
+
+
+@pytest.fixture
+def older_install(command, monkeypatch):
+    """One whose hooks have flags."""
+
+    def older_install(client, scope, *flags):
+        words = Scope._doxa
+        with monkeypatch.context() as earlier:
+            earlier.setattr(Scope, "_doxa", lambda scope, *given: words(scope, *given, *flags))
+            command("install", client, scope, "--yes")
+
+    return older_install
+
+
+@each_scope
+@pytest.mark.parametrize("client", ["claude", "opencode", "cursor"])
+def test_forget_that_would_miss_the_store_of_older_hooks_fails_with_the_cure(command, older_install, client, scope):
+    data = str(Path.home() / "it's mine")
+    older_install(client, scope, *(flags := ["--data", data, "--space", "team"]))
+    with Memory(data, "team") as memory:
+        memory.record("The code word is ibex99.")
+
+    for given in (["ibex99"], ["--all"], ["ibex99", "--dry-run"], ["ibex99", *flags[:2]]):
+        with pytest.raises(DoxaError, match=r"Nothing was forgotten.*--space team") as error:
+            command("forget", *given, "--yes")
+        assert shlex.join(flags) in str(error.value)
+
+    assert "blocks: 1" in command("forget", "ibex99", "--dry-run", *flags).stdout
+    command("install", "pi", "--yes", *flags)
+    assert "blocks: 1" in command("forget", "ibex99", "--yes").stdout
+
+
+def test_forget_sees_the_flags_of_another_worktree_and_of_a_hook_set_up_by_hand(command, project, monkeypatch):
+    add_worktree("../fix")
+    write(project / ".codex/hooks.json", '{"hooks": {"Stop": [{"command": "doxa hook codex --data=$HOME/mem"}]}}')
+    monkeypatch.chdir("../fix")
+
+    with pytest.raises(DoxaError, match=f"--data {Path.home()}/mem"):
+        command("forget", "ibex99", "--yes")
+    command("install", "codex", "--yes", "--data", "~/mem")
+    assert command("forget", "ibex99", "--yes").exit_code == 0
+
+
+def test_uninstall_of_older_hooks_says_where_they_have_stored(command, older_install):
+    older_install("claude", "--project", "--space", "team")
+
+    assert "--space team" in command("uninstall", "--yes").stdout
+
+
+@each_scope
+@pytest.mark.parametrize("verbs", [["uninstall"], ["install", "uninstall"]])
+def test_rule_that_an_earlier_build_wrote_without_a_mark_goes(command, project, scope, verbs):
+    settings = project / HOOKS if scope == "--project" else Path.home() / ".claude/settings.json"
+    command("install", "claude", scope, "--yes")
+    write(settings, json.dumps(json.loads(settings.read_text()) | {"permissions": {"allow": ["mcp__doxa__*", "Read"]}}))
+
+    for verb in verbs:
+        command(verb, "claude", scope, "--yes")
+
+    assert json.loads(settings.read_text()) == {"permissions": {"allow": ["Read"]}}
+
+
+@pytest.mark.parametrize("verb", ["install", "uninstall"])
+def test_rule_does_not_pass_to_a_server_that_the_user_sets_up_later(command, project, verb):
+    write(project / HOOKS, "{}")
+    command("install", "claude", "--yes")
+    write(project / ".mcp.json", '{"mcpServers": {"doxa": {"command": "doxa", "args": ["mcp"]}}}')
+
+    command(verb, "claude", "--yes")
+
+    assert "mcp__doxa" not in (project / HOOKS).read_text()
+
+
+@pytest.mark.parametrize("header", ["# doxa, for codex", "# doxa, for codex in fix"])
+@pytest.mark.parametrize("fate", [["move", "../fix", "../mend"], ["remove", "../fix"]])
+def test_worktree_that_moves_or_goes_leaves_no_lines_in_gits_exclude_file(command, project, monkeypatch, fate, header):
+    add_worktree("../fix")
+    before = (exclude := project / ".git/info/exclude").read_text()
+    monkeypatch.chdir("../fix")
+    command("install", "codex", "--yes")
+    write(exclude, re.sub("# doxa.*", header, exclude.read_text()) + "/mine\n")
+    monkeypatch.chdir(project)
+    git("worktree", *fate)
+    monkeypatch.chdir("../mend" if "move" in fate else project)
+
+    command("install", "codex", "--yes")
+    assert exclude.read_text().count("# doxa") == 1
+    command("uninstall", "--yes")
+
+    assert exclude.read_text() == before + "/mine\n"
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_git_status_stays_clean_until_the_last_worktree_goes(command, project, monkeypatch, client):
+    add_worktree("../a/shop")
+    git("worktree", "add", "--detach", "../b/shop")
+    before, places = (project / ".git/info/exclude").read_text(), ["shop", "a/shop", "b/shop"]
+
+    for verb in ("install", "uninstall"):
+        for place in places:
+            monkeypatch.chdir(project.parent / place)
+            command(verb, client, "--yes")
+            assert not any(git("-C", project.parent / one, "status", "--porcelain") for one in places)
+
+    assert (project / ".git/info/exclude").read_text() == before

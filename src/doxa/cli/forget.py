@@ -1,14 +1,18 @@
 """`doxa forget`."""
 
 import sys
+from itertools import product
+from pathlib import Path
 
 import click
 from msgspec import structs
 
-from doxa.cli.options import MEMORY, confirm, is_agreed, json_option, print_json, with_settings, yes_option
+from doxa.cli.options import MEMORY, confirm, is_agreed, json_option, print_json, source_of, with_settings, yes_option
+from doxa.clients import HOOKED
 from doxa.errors import DoxaError
+from doxa.hooks import installer
 from doxa.memory.forget import Target, forget, held_elsewhere
-from doxa.settings import Settings
+from doxa.settings import Settings, flag
 from doxa.space import Space, opened
 
 
@@ -43,6 +47,7 @@ def forget_command(
         target = Target("claim", (claim,))
     else:
         target = Target("space") if thread is None else Target("threads", (thread,))
+    _refuse_to_miss_the_hooks(settings)
     with opened(settings) as space:
         if not (yes or dry_run):
             _ask(space, target)
@@ -50,6 +55,15 @@ def forget_command(
         if text is not None:
             result = structs.replace(result, warning=f"{result.warning} {held_elsewhere(space, text)}".strip())
     print_json(result) if as_json else click.echo(result)
+
+
+def _refuse_to_miss_the_hooks(settings: Settings) -> None:
+    def is_followed(name: str, value: str) -> bool:
+        return getattr(settings, name) == value or source_of(name) == flag(name)
+
+    for client, scope in product(HOOKED.values(), installer.scopes_around(Path.cwd())):
+        if problem := installer.stray_flags(client, scope, is_followed):
+            raise DoxaError(f"Nothing was forgotten. {problem} Or add that to this command.")
 
 
 def _ask(space: Space, target: Target) -> None:

@@ -13,14 +13,14 @@ from doxa.cli.responder import respond
 from doxa.cli.transfer import import_files, print_problems
 from doxa.clients import HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import Scope
+from doxa.clients.installation import OWN_HOOK, Scope
 from doxa.context.select import brief
 from doxa.errors import DoxaError
 from doxa.hooks import follower, installer, past
 from doxa.hooks.installer import FileChange
 from doxa.memory.imports import was_forgotten
 from doxa.projects import project_of
-from doxa.settings import Settings, flag, from_environment, variable
+from doxa.settings import Settings, from_environment, variable
 from doxa.space import Space, opened
 from doxa.store import spaces
 from doxa.text import counted
@@ -44,7 +44,10 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
     if not (chosen := [HOOKED[name] for name in names] or installer.clients_at_hand(folder)):
         raise DoxaError(f"No agent client was found on this machine. Install one, or name it: {', '.join(HOOKED)}.")
     given = _given(settings)
-    scope = installer.scope_of(folder, is_users, tuple(map(flag, given)))
+    scope = installer.scope_of(folder, is_users)
+    for client in chosen:
+        if problem := installer.stray_flags(client, scope, lambda name, _: name in given, OWN_HOOK):
+            raise DoxaError(problem)
     config = _plan_user_file(given) if is_users and given else []
     is_switching = not (is_users or given.items() <= read_config(folder).values.items())
     if is_users:
@@ -84,13 +87,14 @@ def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None
     with _planned([HOOKED[name] for name in names or HOOKED], scope, installer.plan_uninstall) as (clients, changes):
         _show(changes, scope)
         if any(change.is_needed for change in changes):
+            flags = {installer.as_flags(installer.hook_flags(client, scope)) for client in clients}
             _carry_out(changes, scope, yes)
-            click.echo("Removed. What doxa has stored stays: `doxa status` says where.")
+            ways = " and ".join(f"`doxa status{one}`" for one in sorted(flags - {""} or flags))
+            click.echo(f"Removed. What doxa has stored stays: {ways} says where.")
         else:
             click.echo("There is nothing to remove from these settings.")
-        scopes = [scope._replace(project=place) for place in (*project_of(Path.cwd()).checkouts, None)]
         for client in clients:
-            for left in installer.installations(client, scopes):
+            for left in installer.installations(client, installer.scopes_around(Path.cwd())):
                 cure = f"run {installer.command_for('uninstall', client, left)}"
                 by_hand = "edit its settings, since they were set up or changed by hand"
                 click.echo(f"{client.name} still runs doxa's hooks. To end that, {by_hand if left == scope else cure}.")

@@ -40,7 +40,7 @@ def status_command(settings: Settings, as_json: bool) -> None:
         with space.db.read() as tx:
             saved_kv = sum(state.size for state in kv.newest_first(tx))
     files = [str(path) for path in (user_file(), project_file(folder)) if path and path.is_file()]
-    clients = [health.of_client(client, folder) for client in installer.clients_at_hand(folder)]
+    clients = [health.of_client(client, folder, settings) for client in installer.clients_at_hand(folder)]
     if as_json:
         facts = {"version": __version__, "store": store, "disk_bytes": disk, "kv_bytes": saved_kv, "space": held}
         facts |= {"other_spaces": others, "project_space": own, "config": files, "clients": clients}

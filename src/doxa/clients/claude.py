@@ -189,10 +189,11 @@ class Claude(Client):
             folder, server = self.home.path, McpEntry(state, ("mcpServers",), entry)
             hooks = Hooks(folder / "settings.json", entries)
         outdated = [McpEntry(scope.project / ".mcp.json", ("mcpServers",))] if scope.project else []
-        tools = (server, Permission(hooks.path)) if scope.has_server else ()
-        # doxa's server would hide the one that the user has set up.
-        outdated += [] if scope.has_server else [server]
-        return Layout(hooks, tools, folder / "skills", "Start Claude Code as usual.", outdated)
+        tools, skills, next_step = (server, Permission(hooks.path)), folder / "skills", "Start Claude Code as usual."
+        if not scope.has_server:
+            # doxa's server would hide the one that the user has set up, and its rule would allow that one's tools.
+            return Layout(hooks, (), skills, next_step, [*outdated, *tools])
+        return Layout(hooks, tools, skills, next_step, outdated)
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
         session = headers.get("x-claude-code-session-id", "")

@@ -29,7 +29,7 @@ RUN_DOXA = ("-P", "-m", "doxa")
 HOOK_SECONDS = 15
 # The MCP server's tool that answers hooks. No model is told of it.
 HOOK_TOOL = "hook"
-_OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
+OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
 _OWN_SERVER = f"{' '.join(RUN_DOXA)} mcp"
 _COMMON_FIELDS = "hook_event_name session_id transcript_path cwd"
 _RULE, _MARK = "mcp__doxa__*", f"mcp__doxa__{HOOK_TOOL}"
@@ -58,7 +58,7 @@ class Hooks(Struct, frozen=True):
     name = "hooks"
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        if is_wanted and any(_OWN_HOOK not in command for command in self.commands(self.path, text)):
+        if is_wanted and any(OWN_HOOK not in command for command in self.commands(self.path, text)):
             raise UsersOwn
         wanted = self.entries if is_wanted else {}
         return _edited(self.path, text, ("hooks",), lambda events: self._set(events, wanted), self.empty)
@@ -109,10 +109,14 @@ class Permission(Struct, frozen=True):
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
         def edit(rules: list[Any]) -> None:
-            if is_wanted and _RULE not in rules:
-                rules.extend(rule for rule in (_RULE, _MARK) if rule not in rules)
-            elif not is_wanted and _MARK in rules:
-                rules[:] = [rule for rule in rules if rule not in (_RULE, _MARK)]
+            # An earlier doxa wrote no mark, but it wrote hooks that the server answers.
+            is_there = _RULE in rules and (_MARK in rules or OWN_HOOK in Hooks(self.path, {}).commands(self.path, text))
+            if is_wanted:
+                rules += [_RULE] * (not is_there) + [_MARK] * (_MARK not in rules)
+            else:
+                # The user may have the same rule, before doxa's.
+                own = max(place for place, rule in enumerate(rules) if rule == _RULE) if is_there else None
+                rules[:] = [rule for place, rule in enumerate(rules) if place != own and rule != _MARK]
 
         return _edited(self.path, text, ("permissions", "allow"), edit, {}, list)
 
@@ -143,10 +147,12 @@ class Exclusion(Struct, frozen=True):
     name = "lines that keep doxa's files out of `git status`"
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        text = text or ""
-        if not is_wanted:
-            return text.replace(self.lines, "") or None
-        return text if self.lines in text else text + "\n" * (text[-1:] not in ("", "\n")) + self.lines
+        # An earlier doxa wrote them once more for each worktree, under its name.
+        text = re.sub(r"(?m)^(# doxa, for \w+) in .*", r"\1", text or "")
+        if is_wanted and text.count(self.lines) == 1:
+            return text
+        rest = text.replace(self.lines, "")
+        return rest + "\n" * (rest[-1:] not in ("", "\n")) + self.lines if is_wanted else rest or None
 
 
 class WholeFile(Struct, frozen=True):
@@ -165,6 +171,11 @@ class WholeFile(Struct, frozen=True):
                 raise UsersOwn
         texts = ((Path(__file__).parents[1] / part).read_text("utf-8") for part in self.parts)
         return self._sealed(self.opening + "\n".join(texts)) if is_wanted else None
+
+    def commands(self, path: Path, text: str | None) -> list[str]:
+        """A plugin's first line names its hook's."""
+        found = re.match(r"const HOOK = (.*);", text or "")
+        return [] if text is None else [shlex.join(json.loads(found[1])) if found else ""]
 
     def _sealed(self, text: str) -> str:
         seal = f"{_SEAL} {hashed(to_bytes(text), 4).hex()}"
@@ -189,8 +200,6 @@ class Folder(NamedTuple):
 class Scope(NamedTuple):
     # The project's checkout. None stands for all of the user's projects.
     project: Path | None
-    # The names of those that `doxa install` was given. No entry has them, so that hooks and commands cannot differ.
-    flags: tuple[str, ...] = ()
     # Where the project is a git worktree, its repository's main checkout.
     main_checkout: Path | None = None
     # False where the user has set up a server named doxa by hand. It may answer no hooks, and have tools that erase.
@@ -249,12 +258,13 @@ class Layout(NamedTuple):
     skill_folder: Path
     # What is left for the user to do.
     next_step: str
-    # Where an earlier installation may have put an MCP server that is not to stay.
-    outdated: Sequence[McpEntry] = ()
+    # What an earlier installation may have added that is not to stay.
+    outdated: Sequence[Component] = ()
 
     @property
     def components(self) -> tuple[Component, ...]:
-        return self.hooks, *self.tools, WholeFile(self.skill_folder / "doxa/SKILL.md", "the skill", ("skill/SKILL.md",))
+        """The tools come first, since `Permission` looks at the hooks as they were."""
+        return *self.tools, self.hooks, WholeFile(self.skill_folder / "doxa/SKILL.md", "the skill", ("skill/SKILL.md",))
 
 
 def command_hooks(events: Iterable[str], command: Document, timeout: int = HOOK_SECONDS) -> dict[str, Document]:
@@ -299,7 +309,7 @@ def _command(handler: object) -> str:
     if not isinstance(handler, dict):
         return ""
     if (handler.get("server"), handler.get("tool")) == ("doxa", HOOK_TOOL):
-        return _OWN_HOOK
+        return OWN_HOOK
     return " ".join(map(str, _words(handler)))
 
 
@@ -309,7 +319,7 @@ def _words(command: Document) -> list[Any]:
 
 def _without_own(entry: Any) -> list[Any]:
     """The entry without doxa's handlers, unless nothing is left of it."""
-    others = [handler for handler in _handlers(entry) if _OWN_HOOK not in _command(handler)]
+    others = [handler for handler in _handlers(entry) if OWN_HOOK not in _command(handler)]
     if others == _handlers(entry):
         return [entry]
     return [entry | {"hooks": others}] if others else []

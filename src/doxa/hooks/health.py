@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from doxa.clients.client import Client
 from doxa.clients.installation import Scope
 from doxa.errors import DoxaError
 from doxa.hooks import installer, past, runs
+from doxa.settings import Settings
 from doxa.times import iso, local
 
 # A client goes on writing to its transcript for a while after its last hook.
@@ -37,11 +39,12 @@ class Health(Struct, frozen=True, kw_only=True):
         return f"installed for {where}; {ran}. {self.problem}"
 
 
-def of_client(client: Client, folder: Path) -> Health:
+def of_client(client: Client, folder: Path, settings: Settings) -> Health:
     scopes = [installer.scope_of(folder, is_users) for is_users in (False, True)]
     installed, run = installer.installations(client, scopes), runs.last(client.name, folder)
+    stray = (installer.stray_flags(client, one, lambda name, value: getattr(settings, name) == value) for one in scopes)
     try:
-        problem = next(_problems(client, folder, scopes, installed, run), "")
+        problem = next(chain(filter(None, stray), _problems(client, folder, scopes, installed, run)), "")
     except (DoxaError, OSError) as error:
         problem = str(error)
     return Health(

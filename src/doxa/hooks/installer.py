@@ -3,9 +3,10 @@
 import filecmp
 import os
 import re
+import shlex
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, product
 from operator import attrgetter
@@ -15,10 +16,13 @@ from typing import NamedTuple
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import Component, Exclusion, Hooks, Scope, UsersOwn
+from doxa.clients.installation import Component, Exclusion, Hooks, Layout, Scope, UsersOwn
+from doxa.clients.launch import take_option
 from doxa.context.checkout import run_git
 from doxa.errors import DoxaError
 from doxa.projects import History, Project, project_of, user_folder
+from doxa.settings import flag
+from doxa.text import one_line
 
 # What a file loses if a new one takes its place: its other names, its owner, and a mount.
 _TIES = attrgetter("st_nlink", "st_uid", "st_gid", "st_dev")
@@ -40,10 +44,10 @@ class FileChange(NamedTuple):
         return self.before != self.after
 
 
-def scope_of(folder: Path, is_users: bool, flags: tuple[str, ...] = ()) -> Scope:
+def scope_of(folder: Path, is_users: bool) -> Scope:
     project = project_of(folder)
     homes = tuple(client.home.variable for client in CLIENTS.values() if client.home.variable)
-    return Scope(None if is_users else project.checkout, flags, project.root, python=_python(), home_variables=homes)
+    return Scope(None if is_users else project.checkout, project.root, python=_python(), home_variables=homes)
 
 
 def _python() -> str:
@@ -52,25 +56,54 @@ def _python() -> str:
     return str(next((one for one in names if one.is_file() and filecmp.cmp(one, sys.executable)), sys.executable))
 
 
+def scopes_around(folder: Path) -> list[Scope]:
+    """Those whose hooks store in this project's memory: each checkout's, and the user's."""
+    scope = scope_of(folder, is_users=False)
+    return [scope._replace(project=place) for place in (*project_of(folder).checkouts, None)]
+
+
 def plan_install(clients: Collection[Client], scope: Scope) -> list[FileChange]:
-    for client in clients:
-        _refuse_to_drop_flags(client, scope)
     found = [_components(client, scope) for client in clients]
-    return _plan([one for wanted, _ in found for one in wanted], [one for _, outdated in found for one in outdated])
+    return _plan([one for _, wanted in found for one in wanted], [one for outdated, _ in found for one in outdated])
 
 
 def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange]:
-    """What another installation uses stays: a skill that clients share, or the server of all worktrees."""
-    checkouts: Sequence[Path | None] = project_of(scope.project).checkouts if scope.project else [None]
-    layouts = [client.layout(scope._replace(project=checkout)) for client in HOOKED.values() for checkout in checkouts]
+    """What another installation uses stays: a skill that clients share, or the server and lines of all worktrees."""
+    scopes = [one for one in scopes_around(scope.project) if one.project] if scope.project else [scope]
     leaving = {client.layout(scope).hooks.path.resolve() for client in clients}
-    staying = [
-        one for one in layouts if one.hooks.path.resolve() not in leaving and _has_hooks(one.hooks, one.hooks.path)
-    ]
+    layouts = (client.layout(one) for client in HOOKED.values() for one in scopes)
+    staying = (one for one in layouts if one.hooks.path.resolve() not in leaving and _commands(one, one.hooks.path))
     in_use = {one.path.resolve() for layout in staying for one in layout.components}
     in_use |= {path.with_name(".gitignore") for path in in_use}
-    unwanted = (one for client in clients for one in chain(*_components(client, scope)))
+    unwanted: list[Component] = []
+    for client in clients:
+        elsewhere = {client.layout(one).hooks.path.resolve() for one in scopes} - leaving
+        is_last = not any("doxa" in (text_of(path) or "") for path in elsewhere)
+        unwanted += (one for one in chain(*_components(client, scope)) if is_last or one.path.name != "exclude")
     return _plan([], [one for one in unwanted if one.path.resolve() not in in_use])
+
+
+def hook_flags(client: Client, scope: Scope, containing: str = "") -> dict[str, str]:
+    """By their settings' names. Commands do not take them over, since the file may have come with a clone."""
+    commands = (one for path in hook_files(client, scope) for one in _commands(client.layout(scope), path))
+    flags = {}
+    for command, name in product(commands, ("data", "space")):
+        with suppress(ValueError):
+            if containing in command and (value := take_option(shlex.split(command), [flag(name)])[0]):
+                flags[name] = os.path.expandvars(re.sub("^~/", "$HOME/", value))
+    return flags
+
+
+def stray_flags(client: Client, scope: Scope, is_followed: Callable[[str, str], bool], containing: str = "") -> str:
+    """The fault and its cure, if there is one."""
+    flags = hook_flags(client, scope, containing)
+    stray = " and a ".join(flag(name) for name, value in flags.items() if not is_followed(name, value))
+    cure = f"Run {command_for('install', client, scope)} with the same{as_flags(flags)}, and they will."
+    return stray and f"The hooks of {client.name} have a {stray} that commands do not follow. {cure}"
+
+
+def as_flags(values: Mapping[str, str]) -> str:
+    return "".join(f" {flag(name)} {shlex.quote(one_line(value))}" for name, value in values.items())
 
 
 def hook_files(client: Client, scope: Scope) -> set[Path]:
@@ -82,16 +115,17 @@ def hook_files(client: Client, scope: Scope) -> set[Path]:
 
 
 def is_installed(client: Client, scope: Scope) -> bool:
-    hooks = client.layout(scope).hooks
-    return any(_has_hooks(hooks, path) for path in hook_files(client, scope))
+    return any(_commands(client.layout(scope), path) for path in hook_files(client, scope))
 
 
 def installations(client: Client, scopes: Iterable[Scope]) -> list[Scope]:
     """Where the hooks that run in these scopes are installed. A worktree may run those of the main checkout."""
     found = []
     for scope in (one for one in scopes if is_installed(client, one)):
-        hooks = client.layout(main := scope._replace(project=scope.project and scope.main_checkout)).hooks
-        found.append(main if hooks.path in hook_files(client, scope) and _has_hooks(hooks, hooks.path) else scope)
+        layout = client.layout(main := scope._replace(project=scope.project and scope.main_checkout))
+        found.append(
+            main if (path := layout.hooks.path) in hook_files(client, scope) and _commands(layout, path) else scope
+        )
     return list(dict.fromkeys(found))
 
 
@@ -143,22 +177,14 @@ def apply(changes: Sequence[FileChange], top: Path) -> None:
 
 
 def _components(client: Client, scope: Scope) -> tuple[list[Component], list[Component]]:
-    """Those that belong to an installation, and those that it takes out."""
+    """Those that an installation takes out, and those that belong to it."""
     usual = client.layout(scope)
     has_server = not any(_is_users_own(one) for one in (*usual.tools, *usual.outdated))
     layout = client.layout(scope._replace(has_server=has_server))
-    wanted = [*layout.components, *_exclusions(client, layout.components, scope)]
-    return wanted, [*layout.outdated, *_left_by_a_move(client, scope)]
-
-
-def _refuse_to_drop_flags(client: Client, scope: Scope) -> None:
-    """An older doxa wrote them into its hooks. Their values are not taken over: the file may have come with a clone."""
-    for path, flag in product(hook_files(client, scope), sorted({"--data", "--space"} - {*scope.flags})):
-        if flag in (text := text_of(path) or ""):
-            rest = _edited(text, (), [client.layout(scope).hooks])[0] or ""
-            if rest.count(flag) < text.count(flag):
-                cure = f"Run {command_for('install', client, scope)} with the same {flag}, and they will."
-                raise DoxaError(f"The hooks in {path} have a {flag} that commands do not follow. {cure}")
+    return [*layout.outdated, *_left_by_a_move(client, scope)], [
+        *layout.components,
+        *_exclusions(client, layout, scope),
+    ]
 
 
 def _left_by_a_move(client: Client, scope: Scope) -> Iterator[Component]:
@@ -170,17 +196,11 @@ def _left_by_a_move(client: Client, scope: Scope) -> Iterator[Component]:
             yield from (one for one in client.layout(former).tools if not one.path.is_relative_to(root))
 
 
-def _has_hooks(hooks: Component, path: Path) -> bool:
-    """A plugin is a file of doxa's alone."""
-    try:
-        return bool(hooks.commands(path, text_of(path))) if isinstance(hooks, Hooks) else path.is_file()
-    except (DoxaError, OSError):
-        # The client cannot read that file either.
-        return False
-
-
-def _has_hooks_beside(hooks: Hooks) -> bool:
-    return any(hooks.commands(path, text_of(path)) for path in hooks.beside)
+def _commands(layout: Layout, path: Path) -> list[str]:
+    """Those of doxa's hooks in a file. Where it cannot be read, the client runs none either."""
+    with suppress(DoxaError, OSError, ValueError):
+        return layout.hooks.commands(path, text_of(path))
+    return []
 
 
 def _plan(wanted: Sequence[Component], unwanted: Sequence[Component]) -> list[FileChange]:
@@ -213,7 +233,11 @@ def _edited(
     for component in (*(unwanted if "doxa" in (text or "") else ()), *wanted):
         adds, before = component in wanted, text
         try:
-            if adds and isinstance(component, Hooks) and _has_hooks_beside(component):
+            if (
+                adds
+                and isinstance(component, Hooks)
+                and any(component.commands(path, text_of(path)) for path in component.beside)
+            ):
                 raise UsersOwn
             text = component.edited(text, adds)
         except UsersOwn:
@@ -233,13 +257,12 @@ def _is_users_own(component: Component) -> bool:
     return False
 
 
-def _exclusions(client: Client, components: Iterable[Component], scope: Scope) -> Iterator[Exclusion]:
+def _exclusions(client: Client, layout: Layout, scope: Scope) -> Iterator[Exclusion]:
     if not (scope.project and (git := project_of(scope.project).git_folder).is_dir()):
         return
-    paths = dict.fromkeys(path for one in components if (path := one.path.resolve()).is_relative_to(scope.project))
-    # Worktrees share the file, so each has its own lines.
-    where = "" if scope.project == scope.main_checkout else f" in {scope.project.name}"
-    lines = [f"# doxa, for {client.name}{where}", *(f"/{path.relative_to(scope.project).as_posix()}" for path in paths)]
+    real = (one.path.resolve() for one in (layout.hooks, *layout.components))
+    paths = dict.fromkeys(path for path in real if path.is_relative_to(scope.project))
+    lines = [f"# doxa, for {client.name}", *(f"/{path.relative_to(scope.project).as_posix()}" for path in paths)]
     yield Exclusion(git / "info/exclude", "\n".join(lines) + "\n")
     # The nearest `.gitignore` outranks all others, and only the skill has a folder that is doxa's alone.
     for nearest, skill in ((path.with_name(".gitignore"), path) for path in paths if path.match("doxa/SKILL.md")):
