@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,17 +53,6 @@ def choose(folder: Path, **values: str) -> None:
     # It may move back to where it was.
     for one in (entry, *(one for one in history.former if one.stamp == entry.stamp)):
         one._replace(allowed=allowed, chosen={**entry.chosen, **values}).save()
-
-
-def user_file_with(text: str | None, values: Mapping[str, str]) -> str:
-    """The text of the user's file, with these values set."""
-    import tomlkit
-
-    document = tomlkit.parse((text or "").removeprefix("\ufeff"))
-    if "data" in values and "://" in document.get("data", ""):
-        raise DoxaError(f"{user_file()} names a database as the store. Take that line out, or leave out --data.")
-    document.update(values)
-    return tomlkit.dumps(document)
 
 
 def read_config(folder: Path) -> Config:

@@ -1,7 +1,6 @@
 """`doxa forget`."""
 
 import sys
-from itertools import product
 from pathlib import Path
 
 import click
@@ -47,7 +46,9 @@ def forget_command(
         target = Target("claim", (claim,))
     else:
         target = Target("space") if thread is None else Target("threads", (thread,))
-    _refuse_to_miss_the_hooks(settings)
+    used = {name: getattr(settings, name) for name in ("data", "space") if source_of(name) != flag(name)}
+    if problem := installer.stray_flags(HOOKED.values(), installer.scopes_around(Path.cwd()), used):
+        raise DoxaError(f"Nothing was forgotten. {problem} Or add that to this command.")
     with opened(settings) as space:
         if not (yes or dry_run):
             _ask(space, target)
@@ -55,15 +56,6 @@ def forget_command(
         if text is not None:
             result = structs.replace(result, warning=f"{result.warning} {held_elsewhere(space, text)}".strip())
     print_json(result) if as_json else click.echo(result)
-
-
-def _refuse_to_miss_the_hooks(settings: Settings) -> None:
-    def is_followed(name: str, value: str) -> bool:
-        return getattr(settings, name) == value or source_of(name) == flag(name)
-
-    for client, scope in product(HOOKED.values(), installer.scopes_around(Path.cwd())):
-        if problem := installer.stray_flags(client, scope, is_followed):
-            raise DoxaError(f"Nothing was forgotten. {problem} Or add that to this command.")
 
 
 def _ask(space: Space, target: Target) -> None:

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+import tomlkit
 from msgspec.structs import replace
 
-from doxa.cli.config import choose, read_config, user_file, user_file_with
+from doxa.cli.config import choose, read_config, user_file
 from doxa.cli.options import confirm, say, source_of, with_settings, yes_option
 from doxa.cli.responder import respond
 from doxa.cli.transfer import import_files, print_problems
@@ -45,9 +46,8 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
         raise DoxaError(f"No agent client was found on this machine. Install one, or name it: {', '.join(HOOKED)}.")
     given = _given(settings)
     scope = installer.scope_of(folder, is_users)
-    for client in chosen:
-        if problem := installer.stray_flags(client, scope, lambda name, _: name in given, OWN_HOOK):
-            raise DoxaError(problem)
+    if problem := installer.stray_flags(chosen, [scope], dict.fromkeys({"data", "space"} - {*given}, ""), OWN_HOOK):
+        raise DoxaError(problem)
     config = _plan_user_file(given) if is_users and given else []
     is_switching = not (is_users or given.items() <= read_config(folder).values.items())
     if is_users:
@@ -149,7 +149,11 @@ def _given(settings: Settings) -> dict[str, str]:
 
 def _plan_user_file(given: dict[str, str]) -> list[FileChange]:
     before = installer.text_of(user_file())
-    after = user_file_with(before, given)
+    document = tomlkit.parse((before or "").removeprefix("\ufeff"))
+    if "data" in given and "://" in document.get("data", ""):
+        raise DoxaError(f"{user_file()} names a database as the store. Take that line out, or leave out --data.")
+    document.update(given)
+    after = tomlkit.dumps(document)
     return installer.writable([FileChange(user_file(), before, after, _steps(given))] if after != before else [])
 
 

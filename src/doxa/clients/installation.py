@@ -9,8 +9,9 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,17 +39,40 @@ _BOM = "\ufeff"
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
 
 
-class Unreadable(DoxaError):
-    def __init__(self, path: Path, cause: str, cure: str = "Mend that file") -> None:
-        super().__init__(f"{path} {cause}. {cure}, and try again.")
-
-
 class UsersOwn(Exception):
     """The user has written or changed this component, so it stays as it is."""
 
 
-class Hooks(Struct, frozen=True):
+class _InSettings(Struct, frozen=True):
+    """A component that is a part of a JSON or TOML file."""
+
     path: Path
+
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        raise NotImplementedError
+
+    def edited(self, text: str | None, is_wanted: bool) -> str | None:
+        """A new file starts as the component's `empty`, if it has one. A file that ends as that is removed."""
+        with _named(self.path):
+            settings, before, empty = _parsed(self.path, text), _parsed(self.path, text), getattr(self, "empty", {})
+            self.edit(settings, is_wanted)
+            _prune(settings, before)
+            if settings == before:
+                return text
+            if self.path.suffix == ".toml":
+                import tomlkit
+
+                new = _with_comments_of(_unstyled(text), tomlkit.dumps(settings)).strip()
+                if _parsed(self.path, new) != settings:
+                    raise ValueError("doxa could not keep its dotted keys apart: write them as [tables]")
+            else:
+                new = jsonc.rewritten(_unstyled(text) or "{}", settings if before else empty | settings).rstrip()
+                if settings.items() <= empty.items() and new == jsonc.plain(new):
+                    return None
+        return _in_the_style_of(text or "\n", new) if new else None
+
+
+class Hooks(_InSettings, frozen=True):
     # The entry for each event: a handler, or a group with its handlers under "hooks".
     entries: dict[str, Document]
     empty: Document = {}
@@ -57,86 +81,67 @@ class Hooks(Struct, frozen=True):
     allows_comments: bool = False
     name = "hooks"
 
-    def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        if is_wanted and any(OWN_HOOK not in command for command in self.commands(self.path, text)):
-            raise UsersOwn
-        wanted = self.entries if is_wanted else {}
-        return _edited(self.path, text, ("hooks",), lambda events: self._set(events, wanted), self.empty)
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        events, wanted = _member(settings, "hooks", dict), self.entries if is_wanted else {}
+        for event in [*(name for name in events if isinstance(events[name], list)), *wanted]:
+            if wanted.get(event, ()) not in (entries := _member(events, event, list)):
+                entries[:] = [rest for entry in entries for rest in _without_own(entry)]
+                entries += [wanted[event]] if event in wanted else []
 
     def commands(self, path: Path, text: str | None) -> list[str]:
-        """Of the hooks that call `doxa hook`, whoever wrote them, in this file or one beside it."""
-        events = _member(path, _parsed(path, text, is_strict=not self.allows_comments), "hooks", dict).values()
-        handlers = (one for entries in events if isinstance(entries, list) for e in entries for one in _handlers(e))
-        return [command for command in map(_command, handlers) if _ANY_HOOK.search(command)]
-
-    def _set(self, events: Document, wanted: dict[str, Document]) -> None:
-        for event in [*(name for name in events if isinstance(events[name], list)), *wanted]:
-            entries = _member(self.path, events, event, list)
-            if wanted.get(event, ()) in entries:
-                continue
-            kept = [rest for entry in entries for rest in _without_own(entry)]
-            if (new := kept + ([wanted[event]] if event in wanted else [])) != entries:
-                _put(events, event, new)
+        """In this file, or one beside it."""
+        with _named(path):
+            return _commands(_parsed(path, text, is_strict=not self.allows_comments))
 
 
-class McpEntry(Struct, frozen=True):
-    path: Path
+class McpEntry(_InSettings, frozen=True):
     # The keys under which the client lists its MCP servers.
     keys: tuple[str, ...]
     entry: Document = {}
     empty: Document = {}
     name = "the MCP server"
 
-    def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        def edit(servers: Document) -> None:
-            entry = _member(self.path, servers, "doxa", dict)
-            words = entry.get("args") or entry.get("command")
-            if entry and not (isinstance(words, list) and _OWN_SERVER in " ".join(map(str, words))):
-                raise UsersOwn
-            if entry and is_wanted:
-                entry.update(self.entry)
-            else:
-                _put(servers, "doxa", self.entry if is_wanted else {})
-
-        return _edited(self.path, text, self.keys, edit, self.empty)
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        servers = reduce(lambda outer, key: _member(outer, key, dict), self.keys, settings)
+        entry = _member(servers, "doxa", dict)
+        words = entry.get("args") or entry.get("command")
+        if entry and not (isinstance(words, list) and _OWN_SERVER in " ".join(map(str, words))):
+            raise UsersOwn
+        if is_wanted:
+            entry.update(self.entry)
+        else:
+            del servers["doxa"]
 
 
-class Permission(Struct, frozen=True):
+class Permission(_InSettings, frozen=True):
     """A rule in Claude Code's settings. A second one, which allows nothing more, marks it as doxa's."""
 
-    path: Path
     name = "leave to use doxa's tools"
 
-    def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        def edit(rules: list[Any]) -> None:
-            # An earlier doxa wrote no mark, but it wrote hooks that the server answers.
-            is_there = _RULE in rules and (_MARK in rules or OWN_HOOK in Hooks(self.path, {}).commands(self.path, text))
-            if is_wanted:
-                rules += [_RULE] * (not is_there) + [_MARK] * (_MARK not in rules)
-            else:
-                # The user may have the same rule, before doxa's.
-                own = max(place for place, rule in enumerate(rules) if rule == _RULE) if is_there else None
-                rules[:] = [rule for place, rule in enumerate(rules) if place != own and rule != _MARK]
-
-        return _edited(self.path, text, ("permissions", "allow"), edit, {}, list)
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        rules = _member(_member(settings, "permissions", dict), "allow", list)
+        # An earlier doxa wrote no mark, but it wrote hooks that the server answers.
+        is_there = _RULE in rules and (_MARK in rules or OWN_HOOK in _commands(settings))
+        if is_wanted:
+            rules += [_RULE] * (not is_there) + [_MARK] * (_MARK not in rules)
+        else:
+            # The user may have the same rule, before doxa's.
+            own = max(place for place, rule in enumerate(rules) if rule == _RULE) if is_there else None
+            rules[:] = [rule for place, rule in enumerate(rules) if place != own and rule != _MARK]
 
 
-class Setting(Struct, frozen=True):
+class Setting(_InSettings, frozen=True):
     """A key that the user has not set. An odd value marks it as doxa's."""
 
-    path: Path
     name: str
     key: str
     value: int
 
-    def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        def edit(settings: Document) -> None:
-            if is_wanted:
-                settings.setdefault(self.key, self.value)
-            elif settings.get(self.key) == self.value:
-                del settings[self.key]
-
-        return _edited(self.path, text, (), edit, {})
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        if is_wanted:
+            settings.setdefault(self.key, self.value)
+        elif settings.get(self.key) == self.value:
+            del settings[self.key]
 
 
 class Exclusion(Struct, frozen=True):
@@ -272,32 +277,29 @@ def command_hooks(events: Iterable[str], command: Document, timeout: int = HOOK_
     return {event: {"hooks": [{"type": "command", **command, "timeout": timeout}]} for event in events}
 
 
-def _member(path: Path, settings: Document, key: str, kind: type) -> Any:
-    value = kind() if settings.get(key) is None else settings[key]
-    if not isinstance(value, kind):
-        raise Unreadable(path, f"has a {key!r} that is not {'a list' if kind is list else 'an object'}")
-    return value
+def _member(settings: Document, key: str, kind: type) -> Any:
+    """One that is missing is added."""
+    if settings.get(key) is None:
+        settings[key] = kind()
+    if not isinstance(settings[key], kind):
+        raise ValueError(f"it has a {key!r} that is not {'a list' if kind is list else 'an object'}")
+    return settings[key]
 
 
-def _at(path: Path, settings: Document, keys: tuple[str, ...], kind: type, edit: Callable[[Any], None]) -> None:
-    """Edit the member that these keys lead to."""
-    if not keys:
-        edit(settings)
-        return
-    key, *rest = keys
-    member = _member(path, settings, key, dict if rest else kind)
-    was_empty = not member
-    _at(path, member, tuple(rest), kind, edit)
-    if was_empty != (not member):
-        _put(settings, key, member)
+def _prune(settings: Document, before: Document) -> None:
+    """What doxa has emptied goes, and so does what it has added and left empty."""
+    for key in [key for key in settings if settings[key] != before.get(key)]:
+        if isinstance(settings[key], dict):
+            _prune(settings[key], before.get(key) or {})
+        if settings[key] in ({}, []) and settings[key] != before.get(key):
+            del settings[key]
 
 
-def _put(settings: Document, key: str, value: Document | list[Any]) -> None:
-    """What doxa has emptied goes."""
-    if value:
-        settings[key] = value
-    else:
-        settings.pop(key, None)
+def _commands(settings: Document) -> list[str]:
+    """Of the hooks that call `doxa hook`, whoever wrote them."""
+    events = (entries for entries in _member(settings, "hooks", dict).values() if isinstance(entries, list))
+    commands = (_command(handler) for entries in events for entry in entries for handler in _handlers(entry))
+    return list(filter(_ANY_HOOK.search, commands))
 
 
 def _handlers(entry: object) -> list[Any]:
@@ -326,14 +328,12 @@ def _without_own(entry: Any) -> list[Any]:
 
 
 def _parsed(path: Path, text: str | None, is_strict: bool = False) -> Document:
-    with _named(path):
-        if path.suffix == ".toml":
-            import tomlkit
+    if path.suffix == ".toml":
+        import tomlkit
 
-            return tomlkit.parse(_unstyled(text))
-        settings = jsonc.loads(_unstyled(text), is_strict)
-    if not isinstance(settings, dict):
-        raise Unreadable(path, "is not a JSON object")
+        return tomlkit.parse(_unstyled(text))
+    if not isinstance(settings := jsonc.loads(_unstyled(text), is_strict), dict):
+        raise ValueError("it is not a JSON object")
     return settings
 
 
@@ -341,32 +341,9 @@ def _parsed(path: Path, text: str | None, is_strict: bool = False) -> Document:
 def _named(path: Path) -> Iterator[None]:
     try:
         yield
-    except UnicodeError:
-        raise Unreadable(path, "is not UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise Unreadable(path, f"is not valid {path.suffix[1:].upper()} ({error})") from None
-
-
-def _edited(
-    path: Path, text: str | None, keys: tuple[str, ...], edit: Callable[[Any], None], empty: Document, kind: type = dict
-) -> str | None:
-    """The file's text after an edit. A new file starts as `empty`, and one that ends as that is removed."""
-    settings, before = _parsed(path, text), _parsed(path, text)
-    _at(path, settings, keys, kind, edit)
-    if settings == before:
-        return text
-    if path.suffix == ".toml":
-        import tomlkit
-
-        new = _with_comments_of(_unstyled(text), tomlkit.dumps(settings)).strip()
-        if _parsed(path, new) != settings:
-            raise Unreadable(path, "has dotted keys that doxa could not keep apart", "Write them as [tables]")
-    else:
-        with _named(path):
-            new = jsonc.rewritten(_unstyled(text) or "{}", settings if before else empty | settings).rstrip()
-        if settings.items() <= empty.items() and new == jsonc.plain(new):
-            return None
-    return _in_the_style_of(text or "\n", new) if new else None
+        form, cause = path.suffix[1:].upper(), "it is not UTF-8" if isinstance(error, UnicodeError) else error
+        raise DoxaError(f"{path} cannot be used as {form} settings ({cause}). Mend that file, and try again.") from None
 
 
 def _with_comments_of(old: str, new: str) -> str:

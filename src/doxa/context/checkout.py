@@ -18,12 +18,11 @@ class Checkout:
     """Where there is no folder or no git, nothing is known."""
 
     def __init__(self, folder: str) -> None:
-        self._folder = Path(folder) if folder else None
-        self._run = cache(partial(run_git, folder))
-
-    @cached_property
-    def branch(self) -> str:
-        return project_of(self._folder).branch if self._folder else ""
+        self._folder, self._project = Path(folder), project_of(Path(folder)) if folder else None
+        self.branch = self._project.branch if self._project else ""
+        # A reftable hides the branch from anyone but git.
+        self._asks_git = bool(self.branch or (self._project and (self._project.git_folder / "reftable").is_dir()))
+        self._git = cache(partial(run_git, folder) if self._asks_git else lambda *_: list[str]())
 
     def has_merged(self, branch: str) -> bool | None:
         """Whether what is checked out has a branch's work. None where git cannot tell."""
@@ -36,9 +35,9 @@ class Checkout:
     def changed_since(self, paths: Iterable[str], moment: float) -> list[str]:
         """A checkout touches files without changing them, so git has the last word on those that look new."""
         after, touched = moment + _LAG_SECONDS, []
-        for path in dict.fromkeys(paths) if self._folder else ():
+        for path in dict.fromkeys(paths) if self._project else ():
             with suppress(OSError, ValueError):
-                touched += [path] if self._folder and (self._folder / path).stat().st_mtime > after else []
+                touched += [path] if (self._folder / path).stat().st_mtime > after else []
         if not touched or not self._asks_git:
             return touched
         committed = self._git("log", f"--since={after:.0f}", "--format=", "--name-only", "--relative", "--", *touched)
@@ -56,16 +55,11 @@ class Checkout:
         return {name[:7]: name[:7] in standing for name in (*standing, *known)}
 
     @cached_property
-    def _asks_git(self) -> bool:
-        """A reftable hides the branch from anyone but git."""
-        return bool(self.branch or (self._folder and (project_of(self._folder).git_folder / "reftable").is_dir()))
-
-    @cached_property
     def _branches(self) -> list[str]:
         """Reading git's files is far quicker than starting git, but a reftable is no plain text."""
-        if not (self._folder and self.branch):
+        if not (self._project and self.branch):
             return self._git(*_LIST_BRANCHES)
-        git = project_of(self._folder).git_folder
+        git = self._project.git_folder
         refs = [f" {path.relative_to(git).as_posix()}" for path in git.glob("refs/heads/**/*") if path.is_file()]
         with suppress(OSError):
             refs += os.fsdecode((git / "packed-refs").read_bytes()).splitlines()
@@ -73,10 +67,7 @@ class Checkout:
 
     @cached_property
     def _in_worktrees(self) -> set[str]:
-        return {project_of(one).branch for one in project_of(self._folder).checkouts[1:]} if self._folder else set()
-
-    def _git(self, *arguments: str) -> list[str]:
-        return self._run(*arguments) if self._asks_git else []
+        return {project_of(one).branch for one in self._project.checkouts[1:]} if self._project else set()
 
 
 def run_git(folder: str | Path, *arguments: str, seconds: float = 1) -> list[str]:

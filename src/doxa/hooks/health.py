@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -42,9 +41,9 @@ class Health(Struct, frozen=True, kw_only=True):
 def of_client(client: Client, folder: Path, settings: Settings) -> Health:
     scopes = [installer.scope_of(folder, is_users) for is_users in (False, True)]
     installed, run = installer.installations(client, scopes), runs.last(client.name, folder)
-    stray = (installer.stray_flags(client, one, lambda name, value: getattr(settings, name) == value) for one in scopes)
     try:
-        problem = next(chain(filter(None, stray), _problems(client, folder, scopes, installed, run)), "")
+        stray = installer.stray_flags([client], scopes, {"data": settings.data, "space": settings.space})
+        problem = stray or next(_problems(client, folder, scopes, installed, run), "")
     except (DoxaError, OSError) as error:
         problem = str(error)
     return Health(

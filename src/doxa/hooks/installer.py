@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, product
 from operator import attrgetter
@@ -16,7 +16,7 @@ from typing import NamedTuple
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import Component, Exclusion, Hooks, Layout, Scope, UsersOwn
+from doxa.clients.installation import OWN_HOOK, Component, Exclusion, Hooks, Layout, Scope, UsersOwn
 from doxa.clients.launch import take_option
 from doxa.context.checkout import run_git
 from doxa.errors import DoxaError
@@ -94,12 +94,16 @@ def hook_flags(client: Client, scope: Scope, containing: str = "") -> dict[str, 
     return flags
 
 
-def stray_flags(client: Client, scope: Scope, is_followed: Callable[[str, str], bool], containing: str = "") -> str:
-    """The fault and its cure, if there is one."""
-    flags = hook_flags(client, scope, containing)
-    stray = " and a ".join(flag(name) for name, value in flags.items() if not is_followed(name, value))
-    cure = f"Run {command_for('install', client, scope)} with the same{as_flags(flags)}, and they will."
-    return stray and f"The hooks of {client.name} have a {stray} that commands do not follow. {cure}"
+def stray_flags(
+    clients: Iterable[Client], scopes: Iterable[Scope], used: Mapping[str, str], containing: str = ""
+) -> str:
+    """The fault and its cure, if hooks name another value for one of the settings that are `used`."""
+    for client, scope in product(clients, scopes):
+        flags = hook_flags(client, scope, containing)
+        if stray := " and a ".join(flag(name) for name, value in flags.items() if used.get(name, value) != value):
+            cure = f"Run {command_for('install', client, scope)} with the same{as_flags(flags)}, and they will."
+            return f"The hooks of {client.name} have a {stray} that commands do not follow. {cure}"
+    return ""
 
 
 def as_flags(values: Mapping[str, str]) -> str:
@@ -123,9 +127,8 @@ def installations(client: Client, scopes: Iterable[Scope]) -> list[Scope]:
     found = []
     for scope in (one for one in scopes if is_installed(client, one)):
         layout = client.layout(main := scope._replace(project=scope.project and scope.main_checkout))
-        found.append(
-            main if (path := layout.hooks.path) in hook_files(client, scope) and _commands(layout, path) else scope
-        )
+        runs_mains = layout.hooks.path in hook_files(client, scope) and _commands(layout, layout.hooks.path)
+        found.append(main if runs_mains else scope)
     return list(dict.fromkeys(found))
 
 
@@ -178,13 +181,15 @@ def apply(changes: Sequence[FileChange], top: Path) -> None:
 
 def _components(client: Client, scope: Scope) -> tuple[list[Component], list[Component]]:
     """Those that an installation takes out, and those that belong to it."""
-    usual = client.layout(scope)
-    has_server = not any(_is_users_own(one) for one in (*usual.tools, *usual.outdated))
-    layout = client.layout(scope._replace(has_server=has_server))
-    return [*layout.outdated, *_left_by_a_move(client, scope)], [
-        *layout.components,
-        *_exclusions(client, layout, scope),
-    ]
+    layout = client.layout(scope)
+    try:
+        for one in (*layout.tools, *layout.outdated):
+            if "doxa" in (text := text_of(one.path) or ""):
+                one.edited(text, is_wanted=False)
+    except UsersOwn:
+        layout = client.layout(scope._replace(has_server=False))
+    wanted = [*layout.components, *_exclusions(client, layout, scope)]
+    return [*layout.outdated, *_left_by_a_move(client, scope)], wanted
 
 
 def _left_by_a_move(client: Client, scope: Scope) -> Iterator[Component]:
@@ -233,28 +238,16 @@ def _edited(
     for component in (*(unwanted if "doxa" in (text or "") else ()), *wanted):
         adds, before = component in wanted, text
         try:
-            if (
-                adds
-                and isinstance(component, Hooks)
-                and any(component.commands(path, text_of(path)) for path in component.beside)
-            ):
-                raise UsersOwn
+            if adds and isinstance(component, Hooks):
+                by_hand = [one for one in component.commands(component.path, text) if OWN_HOOK not in one]
+                if by_hand or any(component.commands(path, text_of(path)) for path in component.beside):
+                    raise UsersOwn
             text = component.edited(text, adds)
         except UsersOwn:
             steps.append(f"{component.name} left as it is, since you have set this up already, or edited it")
         if text != before:
             steps.append(f"{'add' if adds else 'remove'} {component.name}")
     return text, steps
-
-
-def _is_users_own(component: Component) -> bool:
-    text = text_of(component.path)
-    try:
-        if "doxa" in (text or ""):
-            component.edited(text, is_wanted=False)
-    except UsersOwn:
-        return True
-    return False
 
 
 def _exclusions(client: Client, layout: Layout, scope: Scope) -> Iterator[Exclusion]:
