@@ -38,6 +38,9 @@ class Entry(NamedTuple):
     # The settings that the user has chosen for this project: its space, and its store's folder.
     chosen: Mapping[str, str] = {}
 
+    def is_there(self) -> bool:
+        return _read_stamp(Path(self.path)) == self.stamp
+
     def save(self) -> None:
         path = _file_of(self.path, self.stamp)
         path.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -52,6 +55,8 @@ class Project(NamedTuple):
     checkout: Path
     # For a git worktree, its repository's main checkout. Otherwise the same as `checkout`.
     root: Path
+    # The one that all its worktrees share.
+    git_folder: Path
 
     @property
     def space(self) -> str:
@@ -61,10 +66,6 @@ class Project(NamedTuple):
     def branch(self) -> str:
         """The one that is checked out. Reading git's file is far quicker than starting git."""
         return real_branch(_text(_own_git_folder(self.checkout) / "HEAD").partition("refs/heads/")[2].strip())
-
-    @property
-    def git_folder(self) -> Path:
-        return _git_folder(self.checkout)
 
     @property
     def checkouts(self) -> list[Path]:
@@ -96,21 +97,21 @@ class History:
         self._project, self.present, entries = project, project.entry(), _entries()
         self._others = [one for one in entries if one.space != self.present.space]
         # Its entries from before it was moved, or cloned anew.
-        self.former = [one for one in entries if one.space == self.present.space and not _is_there(one)]
+        self.former = [one for one in entries if one.space == self.present.space and not one.is_there()]
 
     def periods_in(self, place: Path) -> list[tuple[float, float]]:
-        """From when until when a folder was the project's."""
-        owners = [one for one in self.former if place.is_relative_to(one.path) and self._had(place, Path(one.path))]
-        return [self._period(one) for one in owners + [self.present] * self._had(place, self._project.root)]
+        """From when until when a folder was the project's. A worktree may lie outside all of its paths."""
+        around = [one for one in (self.present, *self.former) if place.is_relative_to(one.path)]
+        if not around:
+            return [self._period(self.present)] if self._project.owns(place) else []
+        return [self._period(one) for one in around if self._had(Path(one.path), place.relative_to(one.path))]
 
-    def _had(self, place: Path, root: Path) -> bool:
-        """While it lay at `root`. A project inside it that is gone has left an entry, or a submodule's repository."""
-        inside = place.relative_to(root) if place.is_relative_to(root) else Path()
-        gone = [one for one in (inside, *inside.parents)[:-1] if not (self._project.root / one).exists()]
+    def _had(self, root: Path, inside: Path) -> bool:
+        """A project inside it that is gone has left an entry, or a submodule's repository."""
+        gone = [one for one in (inside, *inside.parents) if not (self._project.root / one).exists()]
         has_entry = any(root / one == Path(other.path) for one in gone for other in self._others)
         is_submodule = any((self._project.git_folder / "modules" / one / "HEAD").is_file() for one in gone)
-        now = self._project.root / inside if place.is_relative_to(root) else place
-        return self._project.owns(now) and not (has_entry or is_submodule)
+        return self._project.owns(self._project.root / inside) and not (has_entry or is_submodule)
 
     def _period(self, entry: Entry) -> tuple[float, float]:
         """Where nothing shows when one project took another's place, the time in doubt is neither's."""
@@ -138,8 +139,7 @@ def real_branch(name: object) -> str:
 
 
 def user_folder(kind: Literal["config", "data", "state"]) -> Path:
-    folder: Path = getattr(platformdirs.PlatformDirs("doxa", appauthor=False), f"user_{kind}_path")
-    return folder
+    return Path(getattr(platformdirs.PlatformDirs("doxa", appauthor=False), f"user_{kind}_path"))
 
 
 def project_of(folder: Path) -> Project:
@@ -148,17 +148,16 @@ def project_of(folder: Path) -> Project:
     places = (folder, *(parent for parent in folder.parents if not home.is_relative_to(parent)))
     checkout = next((path for path in places if os.path.lexists(path / ".git")), folder)
     common = _git_folder(checkout)
-    if common == _own_git_folder(checkout):
-        return Project(checkout, checkout)
     # A bare repository has no checkout, unless a `.git` file beside it makes its parent one.
-    return Project(checkout, common.parent if common.name == ".git" or (common.parent / ".git").is_file() else common)
+    main = common.parent if common.name == ".git" or (common.parent / ".git").is_file() else common
+    return Project(checkout, checkout if common == _own_git_folder(checkout) else main, common)
 
 
 def _placed(new: Entry) -> Entry:
     """It is an earlier project if that was moved, or cloned anew. A copy is another: its original is still there."""
     entries = [entry for entry in _entries() if (entry.path, entry.stamp) != (new.path, new.stamp)]
     alike = [entry for entry in entries if new.stamp and entry.stamp == new.stamp]
-    kept = {entry.space for entry in alike if _is_there(entry)}
+    kept = {entry.space for entry in alike if entry.is_there()}
     moved = [entry for entry in alike if entry.space not in kept]
     here = [entry for entry in entries if entry.path == new.path]
     # Where a folder can bear no stamp, its path is all that there is to go by.
@@ -166,10 +165,6 @@ def _placed(new: Entry) -> Entry:
     if earlier := max(moved or renewed, key=lambda entry: entry.seen, default=None):
         return new._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
     return new._replace(space=_name(Path(new.path), new.stamp)) if here else new
-
-
-def _is_there(entry: Entry) -> bool:
-    return _read_stamp(Path(entry.path)) == entry.stamp
 
 
 def _origin(root: Path) -> str:
@@ -180,7 +175,9 @@ def _origin(root: Path) -> str:
 
 def _made(root: Path) -> float:
     """Git writes this file when it makes a repository, and never again."""
-    return _changed(_git_folder(root) / "description")
+    with suppress(OSError):
+        return (_git_folder(root) / "description").stat().st_mtime
+    return 0
 
 
 def _own_git_folder(checkout: Path) -> Path:
@@ -224,22 +221,18 @@ def _stamp(root: Path) -> str:
     return _read_stamp(root)
 
 
-def _entries_folder() -> Path:
-    return user_folder("data") / "projects"
-
-
 def _entries() -> list[Entry]:
-    return [found for found in map(_load, sorted(_entries_folder().glob("*.json"))) if found]
+    return [found for found in map(_load, sorted(user_folder("data").glob("projects/*.json"))) if found]
 
 
 def _file_of(path: str, stamp: str) -> Path:
-    return _entries_folder() / f"{hashed(os.fsencode(path + stamp), 12).hex()}.json"
+    return user_folder("data") / f"projects/{hashed(os.fsencode(path + stamp), 12).hex()}.json"
 
 
 def _load(path: Path) -> Entry | None:
     try:
-        return Entry(**{"seen": _changed(path)} | json.loads(_text(path)))
-    except (ValueError, TypeError):
+        return Entry(**{"seen": path.stat().st_mtime} | json.loads(_text(path)))
+    except (OSError, ValueError, TypeError):
         return None
 
 
@@ -250,12 +243,6 @@ def _text(path: Path) -> str:
             with path.open("rb") as file:
                 return os.fsdecode(file.read(_MOST_BYTES)).replace("\0", "")
     return ""
-
-
-def _changed(path: Path) -> float:
-    with suppress(OSError):
-        return path.stat().st_mtime
-    return 0
 
 
 def _name(root: Path, stamp: str = "") -> str:

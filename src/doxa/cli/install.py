@@ -15,6 +15,7 @@ from doxa.cli.transfer import import_files, print_problems
 from doxa.clients import HOOKED
 from doxa.clients.client import Client
 from doxa.clients.installation import OWN_HOOK, Scope
+from doxa.context.checkout import run_git
 from doxa.context.select import brief
 from doxa.errors import DoxaError
 from doxa.hooks import follower, installer, past
@@ -87,10 +88,10 @@ def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None
     with _planned([HOOKED[name] for name in names or HOOKED], scope, installer.plan_uninstall) as (clients, changes):
         _show(changes, scope)
         if any(change.is_needed for change in changes):
-            flags = {installer.as_flags(installer.hook_flags(client, scope)) for client in clients}
+            if problem := installer.stray_flags(clients, [scope], {"data": "", "space": ""}, OWN_HOOK):
+                click.echo(problem)
             _carry_out(changes, scope, yes)
-            ways = " and ".join(f"`doxa status{one}`" for one in sorted(flags - {""} or flags))
-            click.echo(f"Removed. What doxa has stored stays: {ways} says where.")
+            click.echo("Removed. What doxa has stored stays: `doxa status` says where.")
         else:
             click.echo("There is nothing to remove from these settings.")
         for client in clients:
@@ -183,7 +184,7 @@ def _show(changes: Sequence[FileChange], scope: Scope) -> None:
             click.echo(f"{shown}{note}: {'; '.join(dict.fromkeys(steps))}")
         if not scope.project or after == before or "doxa" not in (after or "") or path.parent.resolve() in hidden:
             continue
-        if before and installer.is_tracked(path):
+        if before and run_git(".", "ls-files", "--", str(path.resolve()), seconds=60):
             click.echo("  git tracks this file, and doxa's entries are for this machine. With --user it is left alone.")
         elif installer.is_unignored(path):
             click.echo("  `git status` will list this file, for a `!` rule in a .gitignore. With --user it will not.")

@@ -40,24 +40,22 @@ class Health(Struct, frozen=True, kw_only=True):
 
 def of_client(client: Client, folder: Path, settings: Settings) -> Health:
     scopes = [installer.scope_of(folder, is_users) for is_users in (False, True)]
-    installed, run = installer.installations(client, scopes), runs.last(client.name, folder)
+    installed, ran_at = installer.installations(client, scopes), runs.last(client.name, folder)[0]
     try:
         stray = installer.stray_flags([client], scopes, {"data": settings.data, "space": settings.space})
-        problem = stray or next(_problems(client, folder, scopes, installed, run), "")
+        problem = stray or next(_problems(client, folder, scopes, installed), "")
     except (DoxaError, OSError) as error:
         problem = str(error)
     return Health(
         client=client.name,
         installed=["project" if scope.project else "user" for scope in installed],
         installed_in=next((str(scope.project) for scope in installed if scope not in scopes), None),
-        last_run=iso(run.at) if run else None,
+        last_run=iso(ran_at) if ran_at else None,
         problem=problem,
     )
 
 
-def _problems(
-    client: Client, folder: Path, scopes: list[Scope], installed: list[Scope], run: runs.Run | None
-) -> Iterator[str]:
+def _problems(client: Client, folder: Path, scopes: list[Scope], installed: list[Scope]) -> Iterator[str]:
     """The gravest first. Raises the error of a file that cannot be read, which may also hide an installation."""
     plans = {scope: installer.plan_install([client], scope) for scope in installed or scopes}
     if not installed:
@@ -73,11 +71,12 @@ def _problems(
         if client.off_switch and re.search(f'"{client.off_switch}": *true', installer.text_of(path) or ""):
             yield f"{path} turns all hooks off. Remove `{client.off_switch}`."
     next_step = client.layout(installed[0]).next_step
-    if run is None:
+    ran_at, fault = runs.last(client.name, folder)
+    if not ran_at:
         yield next_step
-    elif run.fault:
-        yield f"The last one failed: {run.fault}"
+    elif fault:
+        yield f"The last one failed: {fault}"
     else:
         with suppress(DoxaError):
-            if any(past.saved_by(client, folder, since=run.at + _LAG_SECONDS)):
+            if any(past.saved_by([client], folder, since=ran_at + _LAG_SECONDS)):
                 yield f"A later conversation ran without them. {next_step}"

@@ -83,31 +83,23 @@ def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange
     return _plan([], [one for one in unwanted if one.path.resolve() not in in_use])
 
 
-def hook_flags(client: Client, scope: Scope, containing: str = "") -> dict[str, str]:
-    """By their settings' names. Commands do not take them over, since the file may have come with a clone."""
-    commands = (one for path in hook_files(client, scope) for one in _commands(client.layout(scope), path))
-    flags = {}
-    for command, name in product(commands, ("data", "space")):
-        with suppress(ValueError):
-            if containing in command and (value := take_option(shlex.split(command), [flag(name)])[0]):
-                flags[name] = os.path.expandvars(re.sub("^~/", "$HOME/", value))
-    return flags
+def stray_flags(clients: Iterable[Client], scopes: Iterable[Scope], used: Mapping[str, str], kind: str = "") -> str:
+    """The fault and its cure, where hooks of some kind give one of the settings that are `used` another value.
 
-
-def stray_flags(
-    clients: Iterable[Client], scopes: Iterable[Scope], used: Mapping[str, str], containing: str = ""
-) -> str:
-    """The fault and its cure, if hooks name another value for one of the settings that are `used`."""
+    Commands do not simply take that value, since the hooks' file may have come with a clone.
+    """
     for client, scope in product(clients, scopes):
-        flags = hook_flags(client, scope, containing)
-        if stray := " and a ".join(flag(name) for name, value in flags.items() if used.get(name, value) != value):
-            cure = f"Run {command_for('install', client, scope)} with the same{as_flags(flags)}, and they will."
+        commands = (one for path in hook_files(client, scope) for one in _commands(client.layout(scope), path))
+        given = {}
+        for command, name in product(commands, ("data", "space")):
+            with suppress(ValueError):
+                if kind in command and (value := take_option(shlex.split(command), [flag(name)])[0]):
+                    given[name] = os.path.expandvars(re.sub("^~/", "$HOME/", value))
+        if stray := " and a ".join(flag(name) for name, value in given.items() if used.get(name, value) != value):
+            flags = " ".join(f"{flag(name)} {shlex.quote(one_line(value))}" for name, value in given.items())
+            cure = f"Run {command_for('install', client, scope)} with the same {flags}, and they will."
             return f"The hooks of {client.name} have a {stray} that commands do not follow. {cure}"
     return ""
-
-
-def as_flags(values: Mapping[str, str]) -> str:
-    return "".join(f" {flag(name)} {shlex.quote(one_line(value))}" for name, value in values.items())
 
 
 def hook_files(client: Client, scope: Scope) -> set[Path]:
@@ -153,10 +145,6 @@ def writable(changes: list[FileChange]) -> list[FileChange]:
     return changes
 
 
-def is_tracked(path: Path) -> bool:
-    return bool(run_git(".", "ls-files", "--", str(path.resolve()), seconds=60))
-
-
 def is_unignored(path: Path) -> bool:
     """By a `!` rule, which in a `.gitignore` outranks git's file for one machine."""
     rules = run_git(".", "--no-literal-pathspecs", "check-ignore", "--verbose", "--", str(path.resolve()), seconds=60)
@@ -197,7 +185,9 @@ def _left_by_a_move(client: Client, scope: Scope) -> Iterator[Component]:
     entries = History(project_of(scope.project)).former if scope.project else []
     for root in {Path(entry.path) for entry in entries} - {scope.main_checkout}:
         former = scope._replace(project=root, main_checkout=root)
-        if not any(is_installed(client, former._replace(project=one)) for one in Project(root, root).checkouts):
+        if not any(
+            is_installed(client, former._replace(project=one)) for one in Project(root, root, root / ".git").checkouts
+        ):
             yield from (one for one in client.layout(former).tools if not one.path.is_relative_to(root))
 
 

@@ -5,7 +5,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -28,7 +28,8 @@ from doxa.text import counted
 _OPENING_LINES = 200
 # A database's session is archived in one go. A larger one waits for a caller with no deadline.
 _MOST_CHARS_BY_A_DEADLINE = 2_000_000
-_taking_in = threading.Lock()
+# While a thread of this process holds it, that thread also draws and indexes what a hook archives.
+taking_in = threading.Lock()
 
 
 class _Conversation(NamedTuple):
@@ -44,17 +45,21 @@ def find(space: Space, folder: Path, deadline: float = math.inf, warn: Callable[
     """The project's transcripts that have not expired, oldest first. Raises TimeoutError at the deadline."""
     days = space.settings.keep_days
     since = max(space.read(threads.expired_until), time.time() - days * 86_400 if days else 0)
-    found = (one for client in CLIENTS.values() for one in saved_by(client, folder, since, deadline, warn))
-    return [path for _, path in sorted(found)]
+    return [path for _, path in sorted(saved_by(CLIENTS.values(), folder, since, deadline, warn))]
 
 
 def saved_by(
-    client: Client, folder: Path, since: float = 0, deadline: float = math.inf, warn: Callable[[str], object] = str
+    clients: Iterable[Client],
+    folder: Path,
+    since: float,
+    deadline: float = math.inf,
+    warn: Callable[[str], object] = str,
 ) -> Iterator[tuple[float, Path]]:
     """The project's transcripts, with the time of each one's last change. It warns of one that may be any project's."""
     history, left_out = History(project_of(folder)), 0
     periods_in = cache(history.periods_in)
-    for path in (path for pattern in client.transcripts for path in (client.data or client.home).path.glob(pattern)):
+    files = ((c, path) for c in clients for name in c.transcripts for path in (c.data or c.home).path.glob(name))
+    for client, path in files:
         if time.monotonic() > deadline:
             raise TimeoutError
         try:
@@ -70,7 +75,7 @@ def saved_by(
             warn(f"{path} is left out: {error}")
     if left_out:
         cure = "If that was this one, `doxa spaces` lists its space, and `doxa import` takes in any transcript."
-        warn(f"Left out: {counted(left_out, 'conversation')} of {client.name} from another project here. {cure}")
+        warn(f"Left out: {counted(left_out, 'conversation')} from another project here. {cure}")
 
 
 def note(space: Space, folder: Path, left: list[Path]) -> None:
@@ -81,7 +86,7 @@ def note(space: Space, folder: Path, left: list[Path]) -> None:
 def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.inf) -> bool:
     """Newest first. A project that has no list yet gets one if its past `is_wanted`. Says whether all is done."""
     listed = _list_of(space, folder)
-    if not _taking_in.acquire(timeout=-1 if deadline == math.inf else max(0, deadline - time.monotonic())):
+    if not taking_in.acquire(timeout=-1 if deadline == math.inf else max(0, deadline - time.monotonic())):
         return False
     try:
         if is_wanted and not listed.exists():
@@ -100,12 +105,7 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
     except (TimeoutError, client_databases.LockedError):
         return False
     finally:
-        _taking_in.release()
-
-
-def is_under_way() -> bool:
-    """In another thread of this process, which then also draws and indexes what a hook archives."""
-    return _taking_in.locked()
+        taking_in.release()
 
 
 def _archive(space: Space, path: Path, deadline: float) -> bool:

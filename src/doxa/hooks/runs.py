@@ -4,18 +4,11 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from doxa.archive import ids
 from doxa.clients.events import Event
 from doxa.clients.installation import HOOK_SECONDS
 from doxa.projects import project_of, user_folder
-
-
-class Run(NamedTuple):
-    at: float
-    # What went wrong, if anything did.
-    fault: str
 
 
 def note(client: str, folder: Path, fault: str = "") -> None:
@@ -25,16 +18,16 @@ def note(client: str, folder: Path, fault: str = "") -> None:
         path.write_text(fault, "utf-8", "replace")
 
 
-def last(client: str, folder: Path) -> Run | None:
-    """In this folder's project."""
+def last(client: str, folder: Path) -> tuple[float, str]:
+    """When one last ran in this folder's project, or 0, and what went wrong, if anything did."""
     path = _file_of(client, folder)
-    return Run(path.stat().st_mtime, path.read_text("utf-8", "replace")) if path.is_file() else None
+    return (path.stat().st_mtime, path.read_text("utf-8", "replace")) if path.is_file() else (0, "")
 
 
 def is_first(event: Event, scope: str) -> bool:
     """A project's hooks and the user's get each event at once. The first to claim it answers."""
     said = (event.name, event.moment, event.thread.session, event.prompt, event.call)
-    claim = _folder() / "claims" / ids.digest(ascii(said)).hex()
+    claim = user_folder("state") / "hooks/claims" / ids.digest(ascii(said)).hex()
     with suppress(OSError):
         claim.parent.mkdir(0o700, parents=True, exist_ok=True)
         for old in claim.parent.iterdir():
@@ -46,8 +39,4 @@ def is_first(event: Event, scope: str) -> bool:
 
 
 def _file_of(client: str, folder: Path) -> Path:
-    return _folder() / ids.digest(client, os.fsencode(project_of(folder).root)).hex()
-
-
-def _folder() -> Path:
-    return user_folder("state") / "hooks"
+    return user_folder("state") / "hooks" / ids.digest(client, os.fsencode(project_of(folder).root)).hex()
