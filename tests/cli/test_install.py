@@ -15,7 +15,7 @@ from mcp import Client, StdioServerParameters
 
 from doxa import DoxaError, Memory
 from doxa.cli.config import user_file
-from doxa.clients import HOOKED, jsonc
+from doxa.clients import CLIENTS, HOOKED, jsonc
 from doxa.clients.installation import Scope
 from doxa.hooks import follower, installer, past
 from doxa.hooks.installer import apply, plan_install, scope_of
@@ -950,7 +950,7 @@ def test_codex_tells_its_server_of_doxas_settings_and_every_clients_moved_home(c
 
     passed = tomllib.loads((project / ".codex/config.toml").read_text())["mcp_servers"]["doxa"]["env_vars"]
 
-    assert {"CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "COPILOT_HOME"} <= {*passed}
+    assert {client.home.variable for client in CLIENTS.values()} - {""} <= {*passed}
     assert {"DOXA_REDACT_PATTERN", "DOXA_EMBEDDINGS", "HTTPS_PROXY"} <= {*passed}
 
 
@@ -1071,3 +1071,27 @@ def test_git_status_stays_clean_until_the_last_worktree_goes(command, project, m
             assert not any(git("-C", project.parent / one, "status", "--porcelain") for one in places)
 
     assert (project / ".git/info/exclude").read_text() == before
+
+
+def test_in_the_home_folder_a_projects_install_and_uninstall_leave_the_users_files_alone(command, project, monkeypatch):
+    monkeypatch.chdir(Path.home())
+    with pytest.raises(DoxaError, match=r"Nothing was changed for codex.*--user"):
+        command("install", "codex", "--yes")
+    command("install", *HOOKED, "--user", "--yes")
+    before = tree(Path.home())
+
+    command("install", "claude", "--yes")
+    said = command("uninstall", "--yes").stdout
+
+    assert tree(Path.home()) == before and "`doxa uninstall codex --user`" in said
+
+
+def test_lines_in_an_exclude_file_that_an_editor_saved_with_crlf_are_still_doxas(command, project):
+    write(exclude := project / ".git/info/exclude", "*.log\n")
+    command("install", "codex", "--yes")
+    write(exclude, exclude.read_text().replace("\n", "\r\n"))
+
+    assert "nothing to change" in command("install", "codex", "--yes").stdout
+    command("uninstall", "--yes")
+
+    assert exclude.read_bytes() == b"*.log\r\n"

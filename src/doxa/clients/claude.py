@@ -189,11 +189,10 @@ class Claude(Client):
             folder, server = self.home.path, McpEntry(state, ("mcpServers",), entry)
             hooks = Hooks(folder / "settings.json", entries)
         outdated = [McpEntry(scope.project / ".mcp.json", ("mcpServers",))] if scope.project else []
-        tools, skills, next_step = (server, Permission(hooks.path)), folder / "skills", "Start Claude Code as usual."
-        if not scope.has_server:
-            # doxa's server would hide the one that the user has set up, and its rule would allow that one's tools.
-            return Layout(hooks, (), skills, next_step, [*outdated, *tools])
-        return Layout(hooks, tools, skills, next_step, outdated)
+        tools = (server, Permission(hooks.path))
+        # doxa's server would hide one that the user has set up, and its rule would allow that one's tools.
+        wanted, unwanted = (tools, ()) if scope.has_server else ((), tools)
+        return Layout(hooks, wanted, folder / "skills", "Start Claude Code as usual.", [*outdated, *unwanted])
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
         session = headers.get("x-claude-code-session-id", "")

@@ -153,10 +153,10 @@ class Exclusion(Struct, frozen=True):
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
         # An earlier doxa wrote them once more for each worktree, under its name.
-        text = re.sub(r"(?m)^(# doxa, for \w+) in .*", r"\1", text or "")
-        if is_wanted and text.count(self.lines) == 1:
+        text = re.sub(r"(?m)^(# doxa, for \w+) in [^\r\n]*", r"\1", text or "")
+        rest, count = re.subn(r"\r?\n".join(map(re.escape, self.lines.split("\n"))), "", text)
+        if is_wanted and count == 1:
             return text
-        rest = text.replace(self.lines, "")
         return rest + "\n" * (rest[-1:] not in ("", "\n")) + self.lines if is_wanted else rest or None
 
 
@@ -211,8 +211,6 @@ class Scope(NamedTuple):
     has_server: bool = True
     # The interpreter that runs doxa, if not by the name that this process has for it.
     python: str = ""
-    # The variables that move the clients' homes, where the server looks for past conversations.
-    home_variables: tuple[str, ...] = ()
 
     @property
     def shared_skills(self) -> Path:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doxa.archive import ids
-from doxa.clients import CLIENTS, HOOKED
+from doxa.clients import HOOKED
 from doxa.clients.client import Client
 from doxa.clients.installation import OWN_HOOK, Component, Exclusion, Hooks, Layout, Scope, UsersOwn
 from doxa.clients.launch import take_option
@@ -46,8 +46,7 @@ class FileChange(NamedTuple):
 
 def scope_of(folder: Path, is_users: bool) -> Scope:
     project = project_of(folder)
-    homes = tuple(client.home.variable for client in CLIENTS.values() if client.home.variable)
-    return Scope(None if is_users else project.checkout, project.root, python=_python(), home_variables=homes)
+    return Scope(None if is_users else project.checkout, project.root, python=_python())
 
 
 def _python() -> str:
@@ -63,24 +62,26 @@ def scopes_around(folder: Path) -> list[Scope]:
 
 
 def plan_install(clients: Collection[Client], scope: Scope) -> list[FileChange]:
+    if any(client.layout(scope).hooks.path not in hook_files(client, scope) for client in clients):
+        raise DoxaError("here its files are those for all your projects. Add --user, or run this in a project.")
     found = [_components(client, scope) for client in clients]
     return _plan([one for _, wanted in found for one in wanted], [one for outdated, _ in found for one in outdated])
 
 
 def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange]:
     """What another installation uses stays: a skill that clients share, or the server and lines of all worktrees."""
-    scopes = [one for one in scopes_around(scope.project) if one.project] if scope.project else [scope]
-    leaving = {client.layout(scope).hooks.path.resolve() for client in clients}
+    scopes, unwanted = scopes_around(scope.project or Path.cwd()), list[Component]()
+    leaving = {path.resolve() for c in clients for path in hook_files(c, scope) & {c.layout(scope).hooks.path}}
+    for client in clients:
+        elsewhere = {client.layout(one).hooks.path.resolve() for one in scopes if scope.project and one.project}
+        is_last = not any("doxa" in (text_of(path) or "") for path in elsewhere - leaving)
+        unwanted += (one for one in chain(*_components(client, scope)) if is_last or one.path.name != "exclude")
     layouts = (client.layout(one) for client in HOOKED.values() for one in scopes)
     staying = (one for one in layouts if one.hooks.path.resolve() not in leaving and _commands(one, one.hooks.path))
-    in_use = {one.path.resolve() for layout in staying for one in layout.components}
-    in_use |= {path.with_name(".gitignore") for path in in_use}
-    unwanted: list[Component] = []
-    for client in clients:
-        elsewhere = {client.layout(one).hooks.path.resolve() for one in scopes} - leaving
-        is_last = not any("doxa" in (text_of(path) or "") for path in elsewhere)
-        unwanted += (one for one in chain(*_components(client, scope)) if is_last or one.path.name != "exclude")
-    return _plan([], [one for one in unwanted if one.path.resolve() not in in_use])
+    # One file may list the servers of several projects, each under its own keys.
+    in_use = {(one.path.resolve(), getattr(one, "keys", ())) for layout in staying for one in layout.components}
+    in_use |= {(path.with_name(".gitignore"), ()) for path, _ in in_use}
+    return _plan([], [one for one in unwanted if (one.path.resolve(), getattr(one, "keys", ())) not in in_use])
 
 
 def stray_flags(clients: Iterable[Client], scopes: Iterable[Scope], used: Mapping[str, str], kind: str = "") -> str:
