@@ -22,7 +22,7 @@ from doxa.hooks import follower, installer, past
 from doxa.hooks.installer import FileChange
 from doxa.memory.imports import was_forgotten
 from doxa.projects import project_of
-from doxa.settings import Settings, from_environment, variable
+from doxa.settings import Settings, flag, from_environment, variable
 from doxa.space import Space, opened
 from doxa.store import spaces
 from doxa.text import counted
@@ -140,12 +140,10 @@ def _planned(
 
 def _given(settings: Settings) -> dict[str, str]:
     """Only flags are remembered. The hooks read variables and config files for themselves."""
-    given = {"space": settings.space} if source_of("space") == "--space" else {}
-    if source_of("data") != "--data":
-        return given
-    if "://" in settings.data or settings.data == ":memory:":
+    given = {name: getattr(settings, name) for name in ("space", "data") if source_of(name) == flag(name)}
+    if "://" in (data := given.get("data", "")) or data == ":memory:":
         raise DoxaError(f"Here --data must be a folder. A database's URL may hold a password: put it in {user_file()}.")
-    return given | {"data": settings.data and str(Path(settings.data).expanduser().resolve())}
+    return given | {"data": str(Path(data).expanduser().resolve())} if data else given
 
 
 def _plan_user_file(given: dict[str, str]) -> list[FileChange]:

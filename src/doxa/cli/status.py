@@ -37,10 +37,10 @@ def status_command(settings: Settings, as_json: bool) -> None:
         others = [one.name for one in inventory.spaces_beside(space) if one.name != name]
         store, disk = space.db.shown, inventory.disk_bytes(space.db)
         waiting = Counter(passage.rank < PRINTED for passage in space.index.unembedded())
+        clients = [health.of_client(client, space) for client in installer.clients_at_hand(folder)]
         with space.db.read() as tx:
             saved_kv = sum(state.size for state in kv.newest_first(tx))
     files = [str(path) for path in (user_file(), project_file(folder)) if path and path.is_file()]
-    clients = [health.of_client(client, folder, settings) for client in installer.clients_at_hand(folder)]
     if as_json:
         facts = {"version": __version__, "store": store, "disk_bytes": disk, "kv_bytes": saved_kv, "space": held}
         facts |= {"other_spaces": others, "project_space": own, "config": files, "clients": clients}

@@ -69,7 +69,8 @@ class _InSettings(Struct, frozen=True):
                 new = jsonc.rewritten(_unstyled(text) or "{}", settings if before else empty | settings).rstrip()
                 if settings.items() <= empty.items() and new == jsonc.plain(new):
                     return None
-        return _in_the_style_of(text or "\n", new) if new else None
+        new = new.replace("\n", "\r\n") if "\r\n" in (old := text or "\n") else new
+        return _BOM * old.startswith(_BOM) + new + old[len(old.rstrip()) :] if new else None
 
 
 class Hooks(_InSettings, frozen=True):
@@ -355,8 +356,3 @@ def _with_comments_of(old: str, new: str) -> str:
 
 def _unstyled(text: str | None) -> str:
     return (text or "").encode().decode("utf-8-sig").replace("\r\n", "\n")
-
-
-def _in_the_style_of(old: str, new: str) -> str:
-    new = new.replace("\n", "\r\n") if "\r\n" in old else new
-    return _BOM * old.startswith(_BOM) + new + old[len(old.rstrip()) :]

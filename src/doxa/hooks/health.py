@@ -1,4 +1,4 @@
-"""Says of each client whether doxa is installed in it, and why its hooks do not run."""
+"""Says of each client whether doxa is installed in it for the working folder, and why its hooks do not run."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from doxa.clients.client import Client
 from doxa.clients.installation import Scope
 from doxa.errors import DoxaError
 from doxa.hooks import installer, past, runs
-from doxa.settings import Settings
+from doxa.space import Space
 from doxa.times import iso, local
 
 # A client goes on writing to its transcript for a while after its last hook.
@@ -38,12 +38,12 @@ class Health(Struct, frozen=True, kw_only=True):
         return f"installed for {where}; {ran}. {self.problem}"
 
 
-def of_client(client: Client, folder: Path, settings: Settings) -> Health:
-    scopes = [installer.scope_of(folder, is_users) for is_users in (False, True)]
-    installed, ran_at = installer.installations(client, scopes), runs.last(client.name, folder)[0]
+def of_client(client: Client, space: Space) -> Health:
+    scopes = [installer.scope_of(Path.cwd(), is_users) for is_users in (False, True)]
+    installed, ran_at = installer.installations(client, scopes), runs.last(client.name, Path.cwd())[0]
     try:
-        stray = installer.stray_flags([client], scopes, {"data": settings.data, "space": settings.space})
-        problem = stray or next(_problems(client, folder, scopes, installed), "")
+        stray = installer.stray_flags([client], scopes, {"data": space.settings.data, "space": space.name})
+        problem = stray or next(_problems(client, space, scopes, installed), "")
     except (DoxaError, OSError) as error:
         problem = str(error)
     return Health(
@@ -55,7 +55,7 @@ def of_client(client: Client, folder: Path, settings: Settings) -> Health:
     )
 
 
-def _problems(client: Client, folder: Path, scopes: list[Scope], installed: list[Scope]) -> Iterator[str]:
+def _problems(client: Client, space: Space, scopes: list[Scope], installed: list[Scope]) -> Iterator[str]:
     """The gravest first. Raises the error of a file that cannot be read, which may also hide an installation."""
     plans = {scope: installer.plan_install([client], scope) for scope in installed or scopes}
     if not installed:
@@ -71,12 +71,12 @@ def _problems(client: Client, folder: Path, scopes: list[Scope], installed: list
         if client.off_switch and re.search(f'"{client.off_switch}": *true', installer.text_of(path) or ""):
             yield f"{path} turns all hooks off. Remove `{client.off_switch}`."
     next_step = client.layout(installed[0]).next_step
-    ran_at, fault = runs.last(client.name, folder)
+    ran_at, fault = runs.last(client.name, Path.cwd())
     if not ran_at:
         yield next_step
     elif fault:
         yield f"The last one failed: {fault}"
     else:
         with suppress(DoxaError):
-            if any(past.saved_by([client], folder, since=ran_at + _LAG_SECONDS)):
+            if past.find(space, Path.cwd(), since=ran_at + _LAG_SECONDS, only=client.name):
                 yield f"A later conversation ran without them. {next_step}"

@@ -5,7 +5,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -19,11 +19,12 @@ from doxa.errors import DoxaError, StoreError
 from doxa.hooks import follower
 from doxa.memory import backlog, imports
 from doxa.projects import Entry, History, project_of, remote_at
-from doxa.records import Json, Thread
+from doxa.records import Thread
 from doxa.space import Space
 from doxa.store import client_databases, threads
 from doxa.text import counted
 
+_Warn = Callable[[str], object]
 # A transcript names its folder within so many lines.
 _OPENING_LINES = 200
 # A database's session is archived in one go. A larger one waits for a caller with no deadline.
@@ -41,23 +42,13 @@ class _Conversation(NamedTuple):
     repository: tuple[str, str] = ("", "")
 
 
-def find(space: Space, folder: Path, deadline: float = math.inf, warn: Callable[[str], object] = str) -> list[Path]:
+def find(
+    space: Space, folder: Path, deadline: float = math.inf, warn: _Warn = str, since: float = 0, only: str = ""
+) -> list[Path]:
     """The project's transcripts that have not expired, oldest first. Raises TimeoutError at the deadline."""
-    days = space.settings.keep_days
-    since = max(space.read(threads.expired_until), time.time() - days * 86_400 if days else 0)
-    return [path for _, path in sorted(saved_by(CLIENTS.values(), folder, since, deadline, warn))]
-
-
-def saved_by(
-    clients: Iterable[Client],
-    folder: Path,
-    since: float,
-    deadline: float = math.inf,
-    warn: Callable[[str], object] = str,
-) -> Iterator[tuple[float, Path]]:
-    """The project's transcripts, with the time of each one's last change. It warns of one that may be any project's."""
-    history, left_out = History(project_of(folder)), 0
-    periods_in = cache(history.periods_in)
+    days, history, found, left_out = space.settings.keep_days, History(project_of(folder)), [], 0
+    since = max(since, space.read(threads.expired_until), time.time() - days * 86_400 if days else 0)
+    periods_in, clients = cache(history.periods_in), [CLIENTS[only]] if only else CLIENTS.values()
     files = ((c, path) for c in clients for name in c.transcripts for path in (c.data or c.home).path.glob(name))
     for client, path in files:
         if time.monotonic() > deadline:
@@ -66,7 +57,7 @@ def saved_by(
             for one in _saved_in(client, path, since):
                 is_in_time = [start < one.started <= end for start, end in periods_in(Path(one.folder))]
                 if any(is_in_time) and not _is_of_another_repository(one, history.present):
-                    yield one.changed, one.path
+                    found.append((one.changed, one.path))
                 elif is_in_time:
                     left_out += 1
         except client_databases.LockedError:
@@ -76,6 +67,7 @@ def saved_by(
     if left_out:
         cure = "If that was this one, `doxa spaces` lists its space, and `doxa import` takes in any transcript."
         warn(f"Left out: {counted(left_out, 'conversation')} from another project here. {cure}")
+    return [path for _, path in sorted(found)]
 
 
 def note(space: Space, folder: Path, left: list[Path]) -> None:
@@ -134,17 +126,12 @@ def _is_of_another_repository(conversation: _Conversation, entry: Entry) -> bool
     return bool(commit) and is_in_doubt and not run_git(entry.path, *lookup, seconds=60)
 
 
-def _saved_in(client: Client, path: Path, since: float) -> Iterator[_Conversation]:
+def _saved_in(client: Client, path: Path, since: float) -> list[_Conversation]:
     if client_databases.is_database(path):
         sessions = (one for one in client_databases.sessions(path) if one.changed > since)
-        yield from (_Conversation(one.path, one.folder, one.changed, one.changed) for one in sessions)
-    elif (changed := path.stat().st_mtime) > since:
-        folder, record = _opening(client, path)
-        yield _Conversation(path, folder, time_of(record) or changed, changed, client.repository_of(record))
-
-
-def _opening(client: Client, path: Path) -> tuple[str, Json]:
-    """The folder in which a conversation began, and the record that names it."""
+        return [_Conversation(one.path, one.folder, one.changed, one.changed) for one in sessions]
+    if (changed := path.stat().st_mtime) <= since:
+        return []
     is_broken = False
     with path.open("rb") as file:
         for line in filter(bytes.strip, islice(file, _OPENING_LINES)):
@@ -153,10 +140,10 @@ def _opening(client: Client, path: Path) -> tuple[str, Json]:
             except (ValueError, RecursionError):
                 record, is_broken = None, True
             if isinstance(record, dict) and (folder := client.folder_of(path, [(0, record)])):
-                return folder, record
+                return [_Conversation(path, folder, time_of(record) or changed, changed, client.repository_of(record))]
     if is_broken:
         raise DoxaError("it has broken JSON, and names no folder. If it is this project's, give it to `doxa import`.")
-    return "", {}
+    return []
 
 
 def _list_of(space: Space, folder: Path) -> Path:
