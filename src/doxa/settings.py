@@ -23,6 +23,7 @@ _KINDS = {
 }
 # The settings from this one on are those of a server.
 _FIRST_OF_SERVER = "upstream"
+_MOST = {"port": 65535}
 
 
 class Settings(Struct, frozen=True):
@@ -54,7 +55,7 @@ class Settings(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         for name, value in structs.asdict(self).items():
-            most = 65535 if name == "port" else None
+            most = _MOST.get(name)
             if isinstance(value, int | float) and not 0 <= value <= (most or float("inf")):
                 bounds = f"from 0 to {most}" if most else "of 0 or more"
                 raise DoxaError(f"{flag(name)} is {value}. Give a number {bounds}.")

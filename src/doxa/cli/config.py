@@ -14,6 +14,7 @@ PROJECT_FILE = ".doxa.toml"
 # A project's file arrives with a clone. So it may not say where text goes, who may read it, or when it is erased.
 _FOR_PROJECTS = ("space", "model", "window", "translate", "ask", "timeout", "keep_alive", "redact_pattern")
 _SAFE_VALUES = {"redact": True, "embeddings": "off"}
+_FOLDERS = ("data", "kv_folder")
 _MOST_BYTES = 65_536
 
 
@@ -94,7 +95,7 @@ def _read(path: Path) -> dict[str, Any]:
         Settings(**values)
     except DoxaError as error:
         raise DoxaError(f"{path}: {error}") from None
-    for name in ("data", "kv_folder"):
+    for name in _FOLDERS:
         if (text := values.get(name)) and "://" not in text and text != ":memory:":
             values[name] = str(path.parent / os.path.expanduser(text))  # noqa: PTH111 (it never raises)
     return values

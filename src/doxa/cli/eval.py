@@ -5,7 +5,6 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,7 +13,9 @@ import click
 from doxa.cli.options import (
     EXISTING_FILE,
     MODEL,
+    NEW_FILE,
     T,
+    journal_option,
     json_option,
     print_json,
     print_table,
@@ -30,7 +31,6 @@ from doxa.upstream.client import complete
 from doxa.upstream.refusals import diagnose
 
 _MOST_PAIRS = 100_000
-_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.group("eval")
@@ -43,8 +43,6 @@ _budget = click.option(
     "--budget", type=click.IntRange(min=1), default=2700, show_default=True, help="Tokens of context."
 )
 _conversations = click.option("--conversations", type=click.IntRange(min=1), help="Use only the first so many.")
-_JOURNAL = "Where each outcome is kept. A run resumes from it; delete it to start afresh."
-_journal = partial(click.option, "--journal", type=_NEW_FILE, show_default=True, help=_JOURNAL)
 _settings = with_settings("embeddings", *MODEL, "timeout")
 
 
@@ -52,7 +50,7 @@ _settings = with_settings("embeddings", *MODEL, "timeout")
 @_file
 @_budget
 @_conversations
-@_journal(default="locomo-run.jsonl")
+@journal_option("locomo")
 @json_option
 @_settings
 def locomo_command(
@@ -66,11 +64,11 @@ def locomo_command(
 @_file
 @_budget
 @_conversations
-@_journal(default="longmemeval-run.jsonl")
+@journal_option("longmemeval")
 @json_option
 @click.option(
     "--answers",
-    type=_NEW_FILE,
+    type=NEW_FILE,
     default="longmemeval-answers.jsonl",
     show_default=True,
     help="With --model-url: where the answers go, for the benchmark's own judge.",
@@ -172,10 +170,8 @@ def integrity_command(
 @click.option("--trials", type=click.IntRange(1, 1000), default=3, show_default=True, help="Tables of each size.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Fixes every table and question.")
 @click.option("--cap", type=click.IntRange(min=8), default=48, show_default=True, help="Tokens that a reply may take.")
-@_journal(default="probe-run.jsonl")
-@click.option(
-    "--plot", "picture", type=_NEW_FILE, help="Draw the result in a .png, .svg or .pdf. Needs the plot extra."
-)
+@journal_option("probe")
+@click.option("--plot", "picture", type=NEW_FILE, help="Draw the result in a .png, .svg or .pdf. Needs the plot extra.")
 @json_option
 @with_settings("upstream", "model", "window", "timeout")
 def probe_command(

@@ -25,6 +25,7 @@ MEMORY = ("data", "space", "redact", "redact_pattern")
 MODEL = ("model_url", "model")
 _CONFIG = "doxa.config"
 
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -58,6 +59,11 @@ def with_settings(*names: str, is_for_a_project: bool = False) -> Callable[[Comm
         return result
 
     return decorate
+
+
+def journal_option(name: str) -> Callable[[Command], Command]:
+    meaning = "Where each outcome is kept. A run resumes from it; delete it to start afresh."
+    return click.option("--journal", type=NEW_FILE, default=f"{name}-run.jsonl", show_default=True, help=meaning)
 
 
 def source_of(name: str) -> str:

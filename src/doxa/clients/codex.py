@@ -28,8 +28,7 @@ _SERVED = {
 _END_SECONDS = 3
 # It gives a server only the variables that are listed. These say where files lie, and how a model is downloaded.
 _VARIABLES = (
-    "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "COPILOT_HOME",
-    "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME",
+    "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME",
     "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_ENDPOINT", "SSL_CERT_FILE",
     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
 )  # fmt: skip
@@ -168,7 +167,7 @@ class Codex(Client):
         folder = scope.project / ".codex" if scope.project else self.home.path
         command = scope.hook_for_a_shell(self.name)
         entries = command_hooks(_SERVED, command) | command_hooks(["SessionEnd"], command, _END_SECONDS)
-        passed = [BEHIND_PROXY, *map(variable, DEFAULTS), *_VARIABLES]
+        passed = list(dict.fromkeys((BEHIND_PROXY, *map(variable, DEFAULTS), *scope.home_variables, *_VARIABLES)))
         entry = scope.server() | {"env_vars": passed, "default_tools_approval_mode": "approve"}
         # It waits one second for a server. `required` would wait too, but then a broken doxa would stop Codex.
         patience = Setting(folder / "config.toml", "a wait for its tools", "mcp_optional_startup_grace_ms", 5001)

@@ -212,6 +212,8 @@ class Scope(NamedTuple):
     has_server: bool = True
     # The interpreter that runs doxa, if not by the name that this process has for it.
     python: str = ""
+    # The variables that move the clients' homes, where the server looks for past conversations.
+    home_variables: tuple[str, ...] = ()
 
     @property
     def shared_skills(self) -> Path:

@@ -58,7 +58,7 @@ def _archive(space: Space, event: Event, wants_past: bool, deadline: float) -> t
 
 def _catch_up(space: Space, event: Event, wants_past: bool, deadline: float) -> bool:
     """Says whether the project's past is all there. No hook waits long for that."""
-    if past.taking_in.locked() and event.moment in ("prompt", "result", ""):
+    if past.is_under_way() and event.moment in ("prompt", "result", ""):
         return False
     soon = min(deadline, time.monotonic() + _SECONDS_FOR_THE_PAST)
     is_whole = True

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from doxa.archive import ids
 from doxa.clients.events import Event
-from doxa.hooks.follower import follow_file, state_at
+from doxa.hooks import follower
 from doxa.memory.backlog import Entry, archive_messages, entries, write
 from doxa.records import Message
 from doxa.space import Space
@@ -27,8 +27,7 @@ def note(space: Space, event: Event) -> None:
         messages = [Message(m.role, tuple(own), time.time()) for m, own in zip(event.messages, parts, strict=True)]
         write(space.backlog / f"{time.time_ns()}-{os.getpid()}", Entry(event.thread, messages=messages))
     elif event.transcript:
-        # A prompt's hook is not at rest: it leaves out what the prompt will join, though that may never be saved.
-        size = event.transcript.stat().st_size if state_at(event) == "at rest" and event.transcript.is_file() else 0
+        size = event.transcript.stat().st_size if _is_settled(event) and event.transcript.is_file() else 0
         # A transcript that has an entry is watched already, and has only its rest to be noted.
         if not (path := _file_for(space, event.transcript)).exists() or size:
             write(path, Entry(event.thread, str(event.transcript), at_rest=size))
@@ -37,7 +36,7 @@ def note(space: Space, event: Event) -> None:
 def note_archived(space: Space, event: Event, size: int) -> None:
     """A reply that had not reached the file makes it grow, and so is taken up later."""
     if event.transcript:
-        entry = Entry(event.thread, str(event.transcript), read=size, archived=size * (state_at(event) == "at rest"))
+        entry = Entry(event.thread, str(event.transcript), read=size, archived=size * _is_settled(event))
         write(_file_for(space, event.transcript), entry)
 
 
@@ -60,8 +59,15 @@ def _follow(space: Space, path: Path, entry: Entry, deadline: float) -> None:
         return
     is_at_rest = status.st_size == entry.at_rest or idle > _AT_REST_SECONDS
     if is_at_rest or status.st_size != entry.read:
-        _, size = follow_file(space, transcript, entry.thread, "at rest" if is_at_rest else "writing", deadline)
+        _, size = follower.follow_file(
+            space, transcript, entry.thread, "at rest" if is_at_rest else "writing", deadline
+        )
         write(path, structs.replace(entry, read=size, archived=size * is_at_rest))
+
+
+def _is_settled(event: Event) -> bool:
+    """A prompt's hook leaves out what the prompt will join, though the prompt may never be saved."""
+    return follower.state_at(event) == "at rest"
 
 
 def _file_for(space: Space, transcript: Path) -> Path:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doxa.archive import ids
-from doxa.clients import HOOKED
+from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
 from doxa.clients.installation import OWN_HOOK, Component, Exclusion, Hooks, Layout, Scope, UsersOwn
 from doxa.clients.launch import take_option
@@ -46,7 +46,8 @@ class FileChange(NamedTuple):
 
 def scope_of(folder: Path, is_users: bool) -> Scope:
     project = project_of(folder)
-    return Scope(None if is_users else project.checkout, project.root, python=_python())
+    homes = tuple(client.home.variable for client in CLIENTS.values() if client.home.variable)
+    return Scope(None if is_users else project.checkout, project.root, python=_python(), home_variables=homes)
 
 
 def _python() -> str:

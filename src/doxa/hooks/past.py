@@ -29,8 +29,7 @@ _Warn = Callable[[str], object]
 _OPENING_LINES = 200
 # A database's session is archived in one go. A larger one waits for a caller with no deadline.
 _MOST_CHARS_BY_A_DEADLINE = 2_000_000
-# While a thread of this process holds it, that thread also draws and indexes what a hook archives.
-taking_in = threading.Lock()
+_taking_in = threading.Lock()
 
 
 class _Conversation(NamedTuple):
@@ -78,7 +77,7 @@ def note(space: Space, folder: Path, left: list[Path]) -> None:
 def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.inf) -> bool:
     """Newest first. A project that has no list yet gets one if its past `is_wanted`. Says whether all is done."""
     listed = _list_of(space, folder)
-    if not taking_in.acquire(timeout=-1 if deadline == math.inf else max(0, deadline - time.monotonic())):
+    if not _taking_in.acquire(timeout=-1 if deadline == math.inf else max(0, deadline - time.monotonic())):
         return False
     try:
         if is_wanted and not listed.exists():
@@ -97,7 +96,12 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
     except (TimeoutError, client_databases.LockedError):
         return False
     finally:
-        taking_in.release()
+        _taking_in.release()
+
+
+def is_under_way() -> bool:
+    """In another thread of this process, which then also draws and indexes what a hook archives."""
+    return _taking_in.locked()
 
 
 def _archive(space: Space, path: Path, deadline: float) -> bool:
