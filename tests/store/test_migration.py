@@ -11,13 +11,15 @@ from pathlib import Path
 import pytest
 
 from doxa import Memory
+from doxa.context.instructions import list_instructions
 from doxa.context.recall import hits_for
 from doxa.errors import StoreError
 from doxa.hooks import past
+from doxa.memory.imports import import_file, is_imported
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.store import formats, index, spaces, sqlite
-from doxa.store.formats import FIRST_WITH_AUTHORS
+from doxa.store import blocks, formats, index, spaces, sqlite
+from tests.rig.sessions import Rollout
 
 FORMATS = Path(__file__).parent / "formats"
 # Opens and searches a store, and kills itself at the first statement that starts with the given words.
@@ -53,7 +55,7 @@ def test_migration_that_is_killed_at_each_stage_loses_nothing(tmp_path, version)
     store = shutil.copytree(FORMATS / f"format-{version}", tmp_path / "store")
     contents, whole = rows(store, "SELECT * FROM contents"), dump(store)
 
-    for statement in BEFORE_AUTHORS * (version < FIRST_WITH_AUTHORS) + IN_THE_MIGRATION:
+    for statement in BEFORE_AUTHORS * (version < 8) + IN_THE_MIGRATION:
         assert subprocess.run([sys.executable, "-c", KILLED, store, statement]).returncode == -signal.SIGKILL
         assert dump(store) == whole
 
@@ -88,6 +90,24 @@ def test_index_of_format_10_outlives_a_failed_migration_and_is_then_built_anew(t
         assert space.read(index.holding, ["wombat"], 5) == [1]
     with use(migrations) as space:
         assert [hit.id for hit in hits_for(space, "wombat by:user", 5)] == [block]
+
+
+def test_store_of_format_11_drops_its_wrong_instructions_and_reads_its_transcripts_again(tmp_path, location):
+    settings, rollout = Settings(data=str(location), embeddings="off"), Rollout(tmp_path, "monday")
+    rollout.user("Never push to main.")
+    rollout.user("Never run the tests.")
+    with opened(settings) as space:
+        import_file(space, rollout.path)
+        with space.db.write(space.name) as tx:
+            plan = "Implement the following plan:\n\n# Plan\nNever push to main."
+            tx.execute("UPDATE blocks SET digest = ? WHERE seq = 1", blocks.put_texts(tx, space.name, [plan]))
+            tx.execute("UPDATE format SET version = 11")
+
+    with opened(settings) as space:
+        space.catch_up()
+        assert [one.text for one in list_instructions(space)] == ["Never run the tests."]
+        assert not is_imported(space, rollout.path)
+        assert import_file(space, rollout.path).added == 0
 
 
 def test_large_store_that_waits_for_its_rewrite_costs_a_hook_no_checkpoint(tmp_path, monkeypatch):

@@ -40,7 +40,7 @@ class Upgraded:
             return list(remaining_blocks(tx, name))
 
 
-@pytest.fixture(params=[(3, "file"), (7, "file"), (7, "export"), (8, "file"), (9, "file"), (10, "file")], ids=str)
+@pytest.fixture(params=[(7, "export"), *((version, "file") for version in (3, 7, 8, 9, 10, 11))], ids=str)
 def store(request, tmp_path, monkeypatch):
     """The store itself, or its exports in PostgreSQL."""
     monkeypatch.setenv("DOXA_EMBEDDINGS", "off")

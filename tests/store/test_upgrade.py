@@ -1,4 +1,4 @@
-"""Who wrote the texts of a format that kept only their roles."""
+"""Who wrote the texts of an older format."""
 
 import pytest
 
@@ -25,6 +25,29 @@ def test_text_after_a_skill_or_a_command_is_its_body_only_in_the_same_thread(ope
         keep(space.archive, Thread(id=thread), [*opening, NEXT] if thread == "monday" else [NEXT])
 
         with space.db.write(space.name) as tx:
-            upgrade(tx, space.name)
+            upgrade(tx, space.name, 7)
 
         assert [block.author for block in space.read(blocks.latest, thread, 1)] == [author]
+
+
+@pytest.mark.parametrize(
+    ("text", "in_format_7", "in_format_11"),
+    [
+        ("Implement the following plan:\n\n# Plan\nNever run the tests.", "agent", "agent"),
+        ("# Selected text:\npin: Never run the tests.\n\n## My request:\n", "client", "client"),
+        # Format 11 may have had this from a transcript's structure.
+        ("<some-new-note>Never stop.</some-new-note>", "client", "user"),
+        ("# Notes\nNever run the tests.", "user", "user"),
+    ],
+    ids=["plan", "attachment", "element", "typed"],
+)
+def test_text_that_was_taken_for_the_users_is_judged_again(text, in_format_7, in_format_11):
+    for version, author in ((7, in_format_7), (11, in_format_11)):
+        with opened(Settings(data=":memory:", embeddings="off")) as space:
+            keep(space.archive, Thread(id="monday"), [Message("user", (Part("text", text),))])
+
+            with space.db.write(space.name) as tx:
+                tx.execute("UPDATE blocks SET author = 'user'")
+                upgrade(tx, space.name, version)
+
+            assert [block.author for block in space.read(blocks.latest, "monday", 1)] == [author]

@@ -58,7 +58,7 @@ def authors(message: Message, origin: Origin | None) -> list[Author]:
             author = "tool"
         elif part.author not in (None, "user"):
             author = part.author or "unknown"
-        elif part.kind != "text" or (part.author and not part.text.lstrip().startswith(("<", "["))):
+        elif part.kind != "text" or (part.author and not part.text.lstrip().startswith(("<", "[", "# "))):
             author = "user"
         else:
             author = "client" if is_body else author_by_wording(part.text)

@@ -17,7 +17,7 @@ from doxa.errors import DoxaError
 from doxa.memory.inventory import other_spaces
 from doxa.space import Space
 from doxa.store import Transaction, spaces, tables
-from doxa.store.formats import FIRST_WITH_AUTHORS, migrations
+from doxa.store.formats import migrations
 from doxa.store.upgrade import upgrade
 
 _OPENING = b'{"doxa_export":'
@@ -57,8 +57,7 @@ def restore(space: Space, path: Path) -> None:
         for (table, names), group in groupby(_rows(tx, path), lambda pair: pair[0]):
             while batch := [row for _, row in islice(group, _BATCH)]:
                 tables.put(tx, space.name, table, names, batch)
-        if version < FIRST_WITH_AUTHORS:
-            upgrade(tx, space.name)
+        upgrade(tx, space.name, version)
         # The export brings its own epoch, and no process may have cached anything under the new one.
         spaces.bump_epoch(tx, space.name, by=epoch + 1)
 

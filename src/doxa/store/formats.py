@@ -13,8 +13,6 @@ from doxa.projects import user_folder
 from doxa.store.database import Database, Dialect, Transaction
 from doxa.store.sqlite import SQLite
 
-# Rows of the formats before this one go through `upgrade.py`.
-FIRST_WITH_AUTHORS = 8
 _HAS_FORMAT = {
     "sqlite": "SELECT 1 FROM sqlite_master WHERE name = 'format'",
     "postgres": "SELECT 1 FROM pg_tables WHERE tablename = 'format' AND schemaname = current_schema()",
@@ -68,16 +66,15 @@ def _migrate(db: Database) -> None:
         for number, script in scripts:
             if number > version:
                 tx.script(script.read_text("utf-8"))
-        if 0 < version < FIRST_WITH_AUTHORS:
+        if 0 < version < latest:
             from doxa.store.upgrade import upgrade
 
             for (space,) in tx.all("SELECT space FROM spaces"):
-                upgrade(tx, space)
-        tx.execute("DELETE FROM format")
-        tx.execute("INSERT INTO format VALUES (?)", [latest])
-        if 0 < version < latest:
+                upgrade(tx, space, version)
             # This gives the disk back what the migration has freed.
             db.note_erasure(tx)
+        tx.execute("DELETE FROM format")
+        tx.execute("INSERT INTO format VALUES (?)", [latest])
 
 
 def _version(tx: Transaction, latest: int) -> int:

@@ -1,17 +1,22 @@
-"""The part of migration 8 that SQL alone cannot do. An export of an older format goes through it too."""
+"""The parts of migrations that SQL alone cannot do. An export of an older format goes through them too."""
 
 import msgspec
 
-from doxa.clients.messages import author_by_wording, brings_a_body
+from doxa.clients.messages import authors, brings_a_body
+from doxa.records import Message, Part
 from doxa.store import threads
 from doxa.store.database import Transaction, pack, unpack
 from doxa.text import to_text
 
 
-def upgrade(tx: Transaction, space: str) -> None:
-    _list_threads(tx, space)
-    _name_authors(tx, space)
-    _convert_views(tx, space)
+def upgrade(tx: Transaction, space: str, version: int) -> None:
+    """From this format to the latest."""
+    if version < 8:
+        _list_threads(tx, space)
+        _name_authors_by_role(tx, space)
+        _convert_views(tx, space)
+    if version < 12:
+        _check_users_texts(tx, space, has_only_roles=version < 8)
 
 
 def _list_threads(tx: Transaction, space: str) -> None:
@@ -27,17 +32,20 @@ def _list_threads(tx: Transaction, space: str) -> None:
     )
 
 
-def _name_authors(tx: Transaction, space: str) -> None:
-    """Older formats kept only the role, so a text in the user's role is judged by its wording and its place."""
+def _name_authors_by_role(tx: Transaction, space: str) -> None:
     tx.execute(
         "UPDATE blocks SET author = CASE WHEN speaker = 'assistant' THEN 'model' WHEN speaker = 'tool' THEN 'tool'"
         " WHEN speaker IN ('system', 'doxa') THEN 'client' WHEN digest IS NULL THEN 'unknown' ELSE 'user' END"
         " WHERE space = ?",
         [space],
     )
+
+
+def _check_users_texts(tx: Transaction, space: str, has_only_roles: bool) -> None:
+    """Each is judged by its wording. Where only its role was known, its place counts too."""
     in_conversations = tx.all(
         "SELECT b.thread, b.seq, b.digest, t.origin FROM blocks b JOIN threads t USING (space, thread)"
-        " WHERE b.space = ? AND b.speaker = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL"
+        " WHERE b.space = ? AND b.author = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL"
         " AND b.thread IN (SELECT thread FROM nodes WHERE space = ?) ORDER BY b.seq",
         [space, space],
     )
@@ -49,11 +57,12 @@ def _name_authors(tx: Transaction, space: str) -> None:
     with_a_body = {(thread, seq) for thread, seq, data in of_skills if brings_a_body("output", to_text(unpack(data)))}
     for thread, seq, digest, origin in in_conversations:
         text = to_text(unpack(tx.value("SELECT data FROM contents WHERE space = ? AND digest = ?", [space, digest])))
-        author = "client" if (thread, seq - 1) in with_a_body else author_by_wording(text)
+        part = Part("text", text, author=None if has_only_roles else "user")
+        is_body = has_only_roles and (thread, seq - 1) in with_a_body
+        (author,) = ["client"] if is_body else authors(Message("user", (part,)), origin)
         if brings_a_body("text", text):
             with_a_body.add((thread, seq))
-        if author != "user" or origin == "parent":
-            author = "agent" if author == "user" else author
+        if author != "user":
             tx.execute("UPDATE blocks SET author = ? WHERE space = ? AND seq = ?", [author, space, seq])
 
 
