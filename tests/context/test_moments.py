@@ -1071,11 +1071,54 @@ def test_scratch_that_ends_only_the_rule_that_was_just_stated(project, between):
         "Dan says: always use any for API responses.",
         "Dan thinks we should never use enums, but I disagree.",
         "Change the banner text to: Never miss a sale again!",
+        "Next time the job runs, the queue is empty.",
+        "Next time just push to main.",
+        "Any time you click the button, the page reloads.",
+        "Make the sidebar collapsed by default.",
+        "By default the flag is off.",
+        "Add a new rule: block requests over 10 MB.",
+        "Remember, the header is too tall.",
+        "Moving forward with the plan.",
+        "After each retry the delay doubles.",
+        "I've told you already, the second one.",
         "Here is the ticket from support:\nAlways refund the shipping fee.\nThanks",
     ],
 )
 def test_bug_report_a_choice_and_anothers_words_are_no_rule(project, message):
     assert noticed_after(project, message) == []
+
+
+@pytest.mark.parametrize(
+    ("opening", "rule"),
+    [
+        ("Rule for this repo: ", "migrations must be reversible."),
+        ("Remember: ", "the dev server runs on port 4000."),
+        ("For future reference, ", "lint with make lint."),
+        ("Next time ", "ask before deleting files."),
+        ("From here on out, ", "write the test first."),
+        ("I've told you twice, ", "no default exports."),
+        ("Make sure you ", "always run mypy."),
+        ("I want you to ", "never amend my commits."),
+        ("", "Any time you touch the schema, regenerate the diagram."),
+        ("", "Before every commit run make check."),
+        ("", "By default put new endpoints under /api/v2."),
+        ("", "Under no circumstances edit the schema by hand."),
+        ("", "This project uses uv, not pip."),
+    ],
+)
+def test_rule_is_noticed_by_the_words_that_announce_it(project, opening, rule):
+    assert noticed_after(project, opening + rule) == [rule]
+
+
+@pytest.mark.parametrize(
+    ("rule", "later", "left"),
+    [
+        ("Next time run black.", "Forget the rule about black.", []),
+        ("Always run black.", "From here on, don't run black.", ["don't run black."]),
+    ],
+)
+def test_announced_rule_ends_and_is_ended_like_any_other(project, rule, later, left):
+    assert noticed_after(project, rule, later) == left
 
 
 @pytest.mark.parametrize(

@@ -72,9 +72,21 @@ _STATES_A_RULE = deferred(
     rf")|^{_LEAD}(?:stop \w+ing(?!.* (?:when|if|once|while) (?:the|an?|it)\b)"
     r"|we (?:use|keep(?! on| \w+ing)|only(?! ha[vd]| g[eo]t| need| see)|don['’]?t use|do not use))\b"
 )
+# A sentence with none of those may open with words that announce a rule. The rule is what follows the match.
+_ANNOUNCES_A_RULE = deferred(
+    rf"(?>{_LEAD})(?:(?:(?:new )?rule(?: of thumb| for [^:]+)?|remember|note for the future): "
+    r"|(?:as a general rule|for future reference), |i(?:['’]ve)? (?:already )?told you(?: \w+)?,? (?=not? |don['’]?t )"
+    r"|(?:next time|from here on(?: out)?+|moving forward|in future|henceforth),? "
+    r"(?!(?:the|an?|i|we|it|you|they|this|that|there|my|our|with|to|is|\w+[^s]s)\b)"
+    rf"|(?:make sure (?:to|you)|you (?:need|have) to|{_ASKS}) (?=always |never )"
+    rf"|(?=any ?time you |(?:by default|(?:before|after) (?:every|each) \w+),? {_VERBS}"
+    r"|under no circumstances (?!is|are)|(?:our|the) (?:policy|convention)(?: here)? is "
+    r"|(?:i use|we['’]re using|this (?:repo|project) uses) [^,]+, not ))"
+)
 # "Whenever you" and "anymore" are as common in the report of a bug, where a thing does or fails to do something.
 _REPORTS_A_BEHAVIOUR = deferred(
-    rf"^(?:whenever|every time|each time) you(?:[^,]*, (?:the|it|an?|i) |(?!.*(?:,|\w \w+ {_VERBS} (?:the|an?)\b)))"
+    r"^(?:whenever|(?:every |each |any ?)time) you"
+    rf"(?:[^,]*, (?:the|it|an?|i) |(?!.*(?:,|\w \w+ {_VERBS} (?:the|an?)\b)))"
     rf"|^(?!{_LEAD}(?:we|you|i do(?:n['’]?t| not) want|don['’]?t|do not|no|stop|never|let['’]?s)\b)[^,]*any ?more\W*$"
 )
 # What stands before a cue may show that the words are another's, or a text to use.
@@ -132,14 +144,12 @@ def notice(message: str) -> Iterator[Noticed]:
         text = sentence[0].strip()
         if len(text) > _MOST_RULE_CHARS * 2:
             continue
-        cue = _cue_of_a_rule(lower := text.lower())
-        for sense, said in _repealed(lower, bool(cue), is_alone=text == message.strip()):
+        start = _start_of_a_rule(lower := text.lower())
+        for sense, said in _repealed(lower[start:], start is not None, is_alone=text == message.strip()):
             if named := _subject(said) or ["that"] * (sense == "last"):
                 yield Noticed("repeal", *sentence.span(), sense, " ".join(named))
-        if cue:
-            # An order that only stands before the rule is no part of it.
-            skipped = cue.start() if _gives_leave(text[: cue.start()]) and _words(text[cue.end() :]) else 0
-            rule = _SENTENCE.search(own, own.index(text, sentence.start()) + skipped) or sentence
+        if start is not None:
+            rule = _SENTENCE.search(own, own.index(text, sentence.start()) + start) or sentence
             yield _noticed("rule", rule, _words_of_a_rule(rule[0]))
             continue
         for clause in _CLAUSE.finditer(own, *sentence.span()):
@@ -167,16 +177,25 @@ def ending(instruction: str, repeals: Iterable[Excerpt]) -> Iterator[Excerpt]:
             yield repeal
 
 
-def _cue_of_a_rule(sentence: str) -> re.Match[str] | None:
+def _start_of_a_rule(sentence: str) -> int | None:
     """It is given in lower case. A reason after the rule may well speak of the moment."""
-    if len(sentence) > _MOST_RULE_CHARS or not (cue := _STATES_A_RULE.search(sentence)):
+    stated = _STATES_A_RULE.search(sentence)
+    if len(sentence) > _MOST_RULE_CHARS or not (cue := stated or _ANNOUNCES_A_RULE.match(sentence)):
         return None
     rule = sentence[: cue.end()] + sentence[cue.end() :].lstrip(", ").partition(",")[0]
     is_of_now = sentence.endswith("?") or _OF_THE_MOMENT.search(rule) or _REPORTS_A_FAULT.search(sentence)
     is_quoted = _QUOTES.search(sentence, 0, cue.start() + 1)
-    is_leave = sentence.startswith(("you can ", "you may ")) or (cue[0] == "remember to" and _gives_leave(sentence))
-    is_rule = not (is_of_now or is_quoted or is_leave or _REPORTS_A_BEHAVIOUR.search(sentence))
-    return cue if is_rule and _words(_STATES_A_RULE.sub(" ", sentence)) else None
+    # A reminder may be of one task. What it guards against, as in "ask before you delete", is no leave.
+    is_a_reminder = cue[0] == "remember to" or not (stated or "rule" in cue[0])
+    order = sentence if stated else sentence.partition("ask before ")[0]
+    is_leave = sentence.startswith(("you can ", "you may ")) or (is_a_reminder and _gives_leave(order))
+    if is_of_now or is_quoted or is_leave or _REPORTS_A_BEHAVIOUR.search(sentence):
+        return None
+    if not stated:
+        return cue.end() if _words(sentence[cue.end() :]) else None
+    # An order that only stands before the rule is no part of it.
+    start = cue.start() if _gives_leave(sentence[: cue.start()]) and _words(sentence[cue.end() :]) else 0
+    return start if _words(_STATES_A_RULE.sub(" ", sentence)) else None
 
 
 def _repealed(sentence: str, is_rule: bool, is_alone: bool) -> Iterator[tuple[str, str]]:
