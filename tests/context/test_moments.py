@@ -189,8 +189,12 @@ def test_ruled_out_theory_is_known_at_a_later_start_to_a_subagent_and_when_it_re
     project.conversation("2026-05-05").turn("Add a field.", "It is there.", edit("form.py"))
     today = project.conversation()
 
-    assert refutation in today.at_start().partition("## Earlier work")[0]
-    assert refutation in today.told("SubagentStart", agent_id="a1")
+    at_start, to_a_subagent = (
+        today.at_start().partition("## Earlier work")[0],
+        today.told("SubagentStart", agent_id="a1"),
+    )
+    assert refutation in at_start and 'in "Why is checkout slow?"' in at_start
+    assert refutation in to_a_subagent and "Why is checkout slow?" not in to_a_subagent
     assert refutation in today.at_prompt("Maybe the cache is to blame?").partition("## This was ruled out before")[2]
 
 
@@ -261,7 +265,9 @@ def test_start_is_of_its_own_branch_and_names_an_unmerged_one_and_a_changed_file
     shop.git("switch", "main")
     own, _, others = shop.conversation().at_start().partition("## Other recent")
 
+    ruled_out, _, own = own.partition("## Earlier work")
     assert "Add a retry" not in own and "on branch feature/mail (perhaps unmerged)" in others
+    assert 'on branch feature/mail (perhaps unmerged), in "Add a retry' in ruled_out
     assert "src/export.py has changed since" in own
     os.utime(shop.folder / "src/export.py", (0, 0))
     assert "changed since" not in shop.conversation().at_start()

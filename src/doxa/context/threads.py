@@ -89,9 +89,13 @@ def recent(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
 def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
     """The latest theories that the model has ruled out in so many words."""
     for one in quoter.space.read(turns.latest_findings, "refutation", _RULED_OUT):
-        if (block := quoter.block(one.seq)).kind == "text" and still_stands(quoter, one):
+        block, turn = quoter.block(one.seq), quoter.turn(one.thread, one.seq)
+        if turn and block.kind == "text" and still_stands(quoter, one):
             line = quoter.line(block, quoter.span(one), _FINDING_CHARS)
-            yield Item.of("ruled out", f"{day(one.at)} {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
+            # The title says what it was a theory of. For a subagent, that may be its parent's order.
+            title = quoter.title(quoter.thread(one.thread)) if quoter.occasion.thread.origin != "parent" else ""
+            where = quoter.where(turn) + f', in "{title}"' * bool(title)
+            yield Item.of("ruled out", f"{where}: {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
 
 
 def still_stands(quoter: Quoter, refutation: Excerpt) -> bool:
