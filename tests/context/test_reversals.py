@@ -27,6 +27,81 @@ def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(proj
         assert final in later and "before a later change" in earlier
 
 
+OF_THE_QUEUE = "Reminder emails are queued with Sidekiq"
+
+
+def answers_after(project, *later, said=OF_THE_QUEUE + "."):
+    """To a search, a question and a request for work, none of which has a word of what came later."""
+    project.conversation("2026-05-01").turn("Send reminder emails in the background.", said, edit("mail.rb"))
+    for day, turn in enumerate(later, 2):
+        project.conversation(f"2026-05-0{day}").turn(*turn)
+    question, request = "How are reminder emails queued?", "Get the receipts queued like the reminder emails."
+    return [project.recall(question), *(project.conversation().at_prompt(prompt) for prompt in (question, request))]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "I replaced Sidekiq with GoodJob.",
+        "Swapped Sidekiq out for GoodJob.",
+        "We migrated from Sidekiq to GoodJob.",
+        "Switched to GoodJob from Sidekiq.",
+        "I moved the jobs from Sidekiq to GoodJob.",
+        "Jobs now run on GoodJob instead of Sidekiq.",
+        "Removed Redis and Sidekiq. Jobs run on GoodJob.",
+        "I dropped Sidekiq in favour of GoodJob.",
+        "Sidekiq is gone. Jobs run on GoodJob.",
+        "We no longer use Sidekiq: GoodJob does it.",
+        "GoodJob replaces Sidekiq.",
+    ],
+)
+def test_answer_that_names_what_was_given_up_comes_with_that_report(project, report):
+    for answer in answers_after(project, ("It costs too much.", report)):
+        assert report in answer and OF_THE_QUEUE in answer
+
+
+@pytest.mark.parametrize(
+    ("said", "later"),
+    [
+        ("Reminder emails are queued with sidekiq.", ("Cheaper.", "Replaced sidekiq with GoodJob.")),
+        ("A worker polls for queued reminder emails.", ("Cheaper.", "The worker no longer polls. GoodJob pushes.")),
+        (OF_THE_QUEUE, ("We switched from Sidekiq to GoodJob, can you mend the build?", "It builds.")),
+        (OF_THE_QUEUE, ("Cheaper.", "Done.", run('git commit -m "Replace Sidekiq with GoodJob"', "[main 1a2b3c4] x"))),
+    ],
+    ids=["plain word", "behaviour", "by the user", "by a commit"],
+)
+def test_name_may_be_a_plain_word_and_the_report_the_users_or_a_commits(project, said, later):
+    assert all("GoodJob" in answer for answer in answers_after(project, later, said=said))
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        ("Cheaper?", "If we replaced Sidekiq with GoodJob, it would cost less."),
+        ("Cheaper?", "I have not replaced Sidekiq with GoodJob."),
+        ("Cheaper?", "Replace Sidekiq with GoodJob."),
+        ("Cheaper?", "Have you migrated from Sidekiq to GoodJob?"),
+        ("Replace Sidekiq with GoodJob.", "That cannot be done."),
+        ("Tidy up.", "Removed a Sidekiq log line about GoodJob."),
+        ("Tidy up.", "Removed Sidekiq from the README, beside GoodJob."),
+        ("Upgrade.", "Migrated Sidekiq to version 8, which GoodJob needs."),
+        ("Upgrade.", "Replaced Sidekiq Pro with GoodJob."),
+    ],
+    ids=lambda later: later[1],
+)
+def test_name_that_stays_is_not_taken_for_given_up(project, later):
+    for answer in answers_after(project, later):
+        assert OF_THE_QUEUE in answer and "GoodJob" not in answer and "later" not in answer
+
+
+def test_name_that_came_back_is_told_as_that(project):
+    there, back = "Switched from Sidekiq to GoodJob.", "Switched from GoodJob back to Sidekiq."
+
+    search, *prompts = answers_after(project, ("Cheaper.", there), ("Too slow.", back))
+
+    assert search.index(back) < search.index(there) and all(back in told for told in prompts)
+
+
 @pytest.mark.parametrize(
     ("question", "earlier", "later", "edits"),
     [

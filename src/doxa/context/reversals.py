@@ -7,11 +7,11 @@ from itertools import islice
 from msgspec import Struct
 
 from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
-from doxa.excerpts import findings
+from doxa.excerpts import findings, replacements
 from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
-from doxa.search.turns import Found, Search, Stretch, said_together
+from doxa.search.turns import Found, Search, Stretch
 from doxa.store import blocks, turns
 
 _UNDONE = "removed|reverted|dropped|deleted|replaced|abandoned|rolled back|backed out|ripped out"
@@ -41,16 +41,7 @@ _REJECTS = deferred(
     r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)\b((?: \S*[^\s,;?!.]){0,4})", re.IGNORECASE
 )
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
-# Its group is what was given up for something else.
-_REPLACES = deferred(
-    r"\A\W*(?:I |We )?(?:switch|convert|replace|rename|migrate)(?:e?d)? ((?:\S+ ){1,7}?)(?:to|with|by) ", re.IGNORECASE
-)
-# The same, reported as done. In the user's mouth too this is no mere request.
-_REPLACED = deferred(r"\b(?:switch|renam|migrat)ed\b.{0,40}? from ((?:\S+ ){1,7}?)to ", re.IGNORECASE)
-_REPLACING = "switch convert replace rename migrate"
-# A name in code: in backticks, or with an underscore or a hump.
-_NAME = deferred(r"(?<=`)[\w./-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
-_TURNS_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS = 30, 4, 400
+_TURNS_READ, _REQUEST_CHARS = 30, 400
 # A request to undo comes within so many turns. A sentence takes a quotation back if it has so many of its terms.
 _NEXT_TURNS, _CORRECTIONS_READ, _SHARED_TERMS = 3, 8, 3
 # What was changed is named within so many words of the verb.
@@ -124,15 +115,17 @@ def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], floa
 
 
 def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """The latest sentence which says that a name in a quotation gave way to another. It need not match the query."""
-    names = {turn: set(_NAME.findall(text)) for turn, text in quoted.items()}
-    whole_names = {term for own in names.values() for name in own for term in terms(name)[:1]}
-    likely = said_together(quoter.space.index, whole_names, terms(_REPLACING), _PASSAGES_OF_A_NAME)
-    for later in _latest_first(quoter, likely, quoted):
-        replaced = set(_NAME.findall(" ".join(_REPLACES.findall(later.text) + _REPLACED.findall(later.text))))
-        if overruled := [turn for turn in quoted if turn.at < later.turn.at and names[turn] & replaced]:
-            yield Reversal(later, overruled)
-            return
+    """For each quotation, the latest report that a name in it was given up. What took its place may have gone too."""
+    for turn, text in quoted.items():
+        found = quoter.space.read(turns.replacements, set(replacements.anchors_in(text)), turn.at)
+        for one in sorted(found, key=lambda one: (one.weight, one.at, one.seq), reverse=True):
+            is_named = re.search(rf"(?<![\w-]){re.escape(one.about)}(?![\w-])", text)
+            later = quoter.turn(one.thread, one.seq) if is_named and not quoter.is_own(one.thread) else None
+            if later and later.at > turn.at and not quoter.is_rewound(later.thread, later.seq):
+                said = (block := quoter.block(one.seq)).readable[one.start : one.stop]
+                yield Reversal(Quotation(later, block, one.start, said), [turn], bool(one.weight))
+                yield from _name_replaced(quoter, search, {later: said.replace(one.about, "")})
+                break
 
 
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
@@ -208,17 +201,7 @@ def _named(said: Iterable[str]) -> set[str]:
     return {term for word in said for term in terms(word)[: None if "-" in word else 1]}
 
 
-def _latest_first(quoter: Quoter, stretches: list[Stretch], quoted: Mapping[Turn, str]) -> Iterator[Quotation]:
-    """What was reported in other threads after the earliest quotation. A request may have been refused."""
-    since = min(turn.at for turn in quoted)
-    for stretch in sorted(stretches, key=lambda stretch: -stretch.turn.at):
-        if stretch.turn.at > since and not quoter.is_own(stretch.turn.thread):
-            said = _sentences(quoter, stretch)
-            yield from (one for one in said if one.block.author in ("model", "agent") or _REPLACED.search(one.text))
-
-
 def _sentences(quoter: Quoter, stretch: Stretch) -> Iterator[Quotation]:
     block = quoter.block(stretch.seq)
     found = findings.quotable(block.readable, stretch.start, stretch.stop)
-    statements = (one for one in found if not one[0].endswith("?") or _REPLACED.search(one[0]))
-    return (Quotation(stretch.turn, block, one.start(), one[0]) for one in statements)
+    return (Quotation(stretch.turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?"))

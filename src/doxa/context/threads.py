@@ -86,14 +86,15 @@ def recent(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
             yield Item.of("thread", text, thread.id, thread.id, "a recent conversation", -thread.at)
 
 
-def ruled_out(quoter: Quoter, room: int) -> Iterator[Item]:
+def ruled_out(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     """The latest theories that the model has ruled out in so many words."""
     for one in quoter.space.read(turns.latest_findings, "refutation", _RULED_OUT):
         block, turn = quoter.block(one.seq), quoter.turn(one.thread, one.seq)
         if turn and block.kind == "text" and still_stands(quoter, one):
             line = quoter.line(block, quoter.span(one), _FINDING_CHARS)
-            # The title says what it was a theory of. For a subagent, that may be its parent's order.
-            title = quoter.title(quoter.thread(one.thread)) if quoter.occasion.thread.origin != "parent" else ""
+            # The title says what it was a theory of. The last stop has its own, and a subagent must get no orders.
+            thread, is_subagent = quoter.thread(one.thread), quoter.occasion.thread.origin == "parent"
+            title = "" if is_subagent or thread == _last_thread(quoter) else quoter.title(thread)
             where = quoter.where(turn) + f', in "{title}"' * bool(title)
             yield Item.of("ruled out", f"{where}: {line}", f"{block.id} {line[:80]}", block.id, "it was ruled out")
 

@@ -7,6 +7,7 @@
 | repeal | The user's words | What it ends, as `instructions._repealed` names that | Its stems |
 | finding, correction | A reply's sentence | The terms of a cause that is no guess | "cause", if a finding names one |
 | refutation | A sentence of a reply or of reasoning | A term of the theory | All of its terms |
+| replacement | What was said, in a block's readable text | The first word of the name that it gives up | That name |
 | failure | An output or a pasted text, at an error's line | The error's signature | |
 | explanation, cure | A reply after a failure; the run that then passed | That signature | The failure's seq |
 | refusal, plan | The output of a call that the user turned down; of one that changed the plan | | |
@@ -26,11 +27,11 @@ from doxa.clients.actions import ANY_FILE, Call
 from doxa.clients.calls import is_clients_own, read_call
 from doxa.clients.habits import pattern
 from doxa.clients.messages import is_pin, is_request, spans, typed, unquoted, words_in_refusal
-from doxa.excerpts import findings, instructions
+from doxa.excerpts import findings, instructions, replacements
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind, Thread, Turn
-from doxa.search.terms import query_terms
+from doxa.search.terms import is_said, query_terms
 from doxa.store import Transaction, blocks, turns
 
 _COMMIT = deferred(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
@@ -68,6 +69,8 @@ class Drawer:
         turn = self.turns[-1]
         outcome, branch = block.seq if is_reply else turn.outcome, _branch_after(block) or turn.branch
         self.turns[-1] = structs.replace(turn, last=block.seq, outcome=outcome, branch=branch)
+        if block.kind != "output" and is_said(block):
+            self.excerpts += self._replacements(block, begins)
         if begins:
             self.excerpts += self._from_request(block)
         elif is_reply:
@@ -103,6 +106,11 @@ class Drawer:
             self._failures[failure] = checks, replies + 1
             if replies < _EXPLAINING_REPLIES:
                 yield self._excerpt(block, "explanation", anchor=failure.anchor, about=str(failure.seq))
+
+    def _replacements(self, block: Block, is_a_request: bool) -> Iterator[Excerpt]:
+        """One that is sure has a weight."""
+        for span, name, is_sure in replacements.given_up(block.readable, is_a_request, block.kind == "call"):
+            yield self._excerpt(block, "replacement", *span, replacements.anchors_in(name)[0], name, is_sure)
 
     def _findings(self, block: Block, sentences: Iterable[findings.Sentence]) -> Iterator[Excerpt]:
         """One sentence may rule out a theory, and name the cause."""

@@ -1,7 +1,7 @@
 """Finds the turns in which people and models spoke of a query's subject."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from msgspec import Struct
@@ -118,16 +118,6 @@ def without_copies(found: Iterable[T], identity: Callable[[T], tuple[Turn | Bloc
         place, text = identity(one)
         if first_thread.setdefault((place.at, text), place.thread) == place.thread:
             yield one
-
-
-def said_together(index: Index, names: Collection[str], verbs: Collection[str], limit: int) -> list[Stretch]:
-    """For each name, the newest passages of what was said that have it and one of the verbs. All are terms."""
-    with index.db.read() as tx:
-        a_verb = " ".join(stored.SAID + verb for verb in verbs)
-        numbers = [n for name in names for n in stored.holding(tx, index.space, [stored.SAID + name, a_verb], limit)]
-        passages = stored.passages(tx, index.space, numbers).values()
-        turns = stored.turns_of(tx, index.space, {one.seq for one in passages})
-    return [Stretch(turns[one.seq], one.seq, one.start, one.stop) for one in passages if one.seq in turns]
 
 
 def _with_neighbours(found: list[Found]) -> Iterator[Found]:

@@ -91,6 +91,11 @@ def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit:
     return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), limit])]
 
 
+def replacements(tx: Transaction, space: str, anchors: Iterable[str], since: float) -> list[Excerpt]:
+    sql = f"{_EXCERPTS} AND kind = 'replacement' AND at > ? AND anchor IN (*)"
+    return [Excerpt(*row) for row in tx.among(sql, [space, since], map(label, anchors))]
+
+
 def changes(tx: Transaction, space: str, path: str, limit: int, scope: Scope) -> list[Excerpt]:
     """Those to any file of this one's name, or to any path that may have this `folder/` in it. Newest first."""
     in_a_folder = "about <> '' AND about LIKE ?", f"%{path}%"

@@ -1,4 +1,4 @@
--- What a client attaches to a prompt is not the user's word, so all threads are drawn again.
+-- What a client attaches to a prompt is not the user's word, and replacements are excerpts. So all threads are drawn again.
 DELETE FROM turns;
 DELETE FROM excerpts;
 UPDATE threads SET drawn = 0;

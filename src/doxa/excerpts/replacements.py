@@ -1,0 +1,73 @@
+"""Notices where something with a name is reported as given up, as in "switched from Jest to Vitest".
+
+Such a report seldom has the words of a later question. It has the name, and so does the answer that it outdates.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from doxa.excerpts import findings
+from doxa.patterns import deferred
+from doxa.search.terms import telling_words
+
+# In backticks, or with an underscore or a hump.
+_CODE = r"(?<=`)[\w./-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*"
+_PROPER = r"[A-Z][\w.+-]*\w(?: [A-Z][\w.+-]*\w){0,2}"
+_CODE_NAME = deferred(_CODE)
+_ONLY_A_NAME = deferred(rf"(?:the )?`?({_CODE}|{_PROPER})`?")
+_ONE_WORD = deferred(r"[a-z][\w.+-]+\w")
+_WORDS, _END = r"(?:\S+ ){0,6}?\S+?", r"(?=[.!]?$|[,;:] | in favou?r| entirely| throughout| because| from the project)"
+# Each group is what was given up, and is named after the way in which it was.
+_REPORTS = deferred(
+    rf"\b(?:replaced|swapped(?: out)?) (?!by )(?P<replaced>{_WORDS}) (?:with|by|(?:out )?for) "
+    rf"|\b(?:switch|migrat|port|renam)ed\b.{{0,40}}? from (?P<left>{_WORDS})(?: (?:back )?to |{_END})"
+    rf"|\bmoved\b.{{0,40}}? from (?P<moved>{_WORDS}) to | now .{{0,80}}?instead of (?:the )?(?P<unused>\w+)"
+    rf"|\b(?:switched|migrated|renamed|converted) (?P<changed>{_WORDS}) to "
+    r"|(?:(?:^\W*|\b(?:I|we|and|have|ve) )(?:removed|dropped|uninstalled|got rid of|ripped out)|no longer uses?"
+    rf"|replaces) (?P<removed>{_WORDS}){_END}"
+    rf"|^\W*?(?P<gone>{_WORDS}) (?:is gone|is no longer used|(?:was|has been) (?:removed|replaced))\b(?! from| in)"
+    r"|(?<!\S)(?!it |they |that |this |which |and )(?P<ceased>\S*\w\S* no longer (?!uses? )\w+s)\b",
+    re.IGNORECASE,
+)
+# Few sentences have one of these, and they are far quicker to look for.
+_VERBS = deferred(
+    r"replace|swap|switch|migrate|ported|rename|convert|move|drop|uninstall|rid of|ripped|instead of|no longer|is gone"
+)
+_ORDER = deferred(r"\b(Replac|Swap|Switch|Migrat|Renam|Convert|Remov|Drop)e?(?= )")
+_IS_NO_FACT = deferred(r"(?i)\b(?:if|once|when|until|whether|be|not|never|[cw]ould|might|have (?:we|you))\b|n['’]t\b")
+_READ_CHARS, _SHORT_CHARS = 20_000, 50
+
+
+def given_up(text: str, is_a_request: bool, is_a_commit: bool) -> Iterator[tuple[tuple[int, int], str, bool]]:
+    """Each report's span, with a name that it gives up, and whether that is sure. A request may paste anything."""
+    sentences = list(findings.quotable(text, 0, _READ_CHARS)) if _VERBS.search(text[:_READ_CHARS].lower()) else []
+    for sentence, following in zip_longest(sentences, sentences[1:]):
+        if not _VERBS.search(sentence[0].lower()) or (sentence[0].endswith("?") and not is_a_request):
+            continue
+        said, (start, stop) = findings.plain(sentence[0]), sentence.span()
+        # "Redis is gone." leaves it to the next sentence to say what took its place.
+        stop = following.end() if following and following.start() == stop < start + _SHORT_CHARS else stop
+        # A commit's message reports its change in the form of an order.
+        said = _ORDER.sub(lambda verb: verb[1] + "p" * verb[1].endswith("p") + "ed", said) if is_a_commit else said
+        for report in _REPORTS.finditer(said):
+            way = report.lastgroup or ""
+            if (way == "left" or not is_a_request) and not _IS_NO_FACT.search(said, 0, report.start(way)):
+                yield from (((start, stop), name, is_sure) for name, is_sure in _names(report[way], way).items())
+
+
+def _names(words: str, way: str) -> dict[str, bool]:
+    """To remove "a Redis log line" is not to remove Redis. A plain word may be a name, as `npm` is."""
+    if way == "ceased":
+        return {words.replace(" no longer", ""): False}
+    whole = [name[1] for part in words.split(" and ") if (name := _ONLY_A_NAME.fullmatch(part))]
+    in_code = _CODE_NAME.findall(words.partition(" in ")[0]) if way in ("replaced", "left", "changed") else []
+    plain = [words] if way in ("replaced", "left") and _ONE_WORD.fullmatch(words) else []
+    names = dict.fromkeys(plain, False) | dict.fromkeys(in_code, True)
+    names |= dict.fromkeys(whole if way != "changed" else (), way not in ("moved", "unused"))
+    return {name: is_sure for name, is_sure in names.items() if telling_words(name)}
+
+
+def anchors_in(text: str) -> list[str]:
+    """A name is stored under its first."""
+    return re.findall(r"\w+", text)
