@@ -158,6 +158,13 @@ def test_description_a_lead_in_and_another_files_reason_are_no_reasons(project, 
     assert at_edit(project.conversation(), "/shop/export.py") == ""
 
 
+def test_approach_that_was_tried_and_given_up_is_a_reason(project):
+    reply = "I tried COPY, but reruns gave duplicates."
+    project.conversation("2026-05-04").turn("Speed it up.", reply, edit("/shop/export.py"))
+
+    assert reply in at_edit(project.conversation(), "/shop/export.py")
+
+
 def test_much_changed_file_gives_only_the_reasons_that_bear_on_the_edit(project):
     project.conversation("2026-05-01").turn("Fix the export.", REASON, edit("/shop/export.py"))
     for day in range(2, 8):
@@ -182,6 +189,7 @@ def test_ruled_out_theory_comes_back_with_what_ruled_it_out(shop):
         "The cache doesn't cause this, since its hit rate is 99%.",
         "The cache has nothing to do with it, as its hit rate is 99%.",
         "A hit rate of 99% rules out the cache.",
+        "The cache isn't it: its hit rate is 99%.",
     ],
 )
 def test_ruled_out_theory_is_known_at_a_later_start_to_a_subagent_and_when_it_returns(project, refutation):

@@ -94,6 +94,47 @@ def test_name_that_stays_is_not_taken_for_given_up(project, later):
         assert OF_THE_QUEUE in answer and "GoodJob" not in answer and "later" not in answer
 
 
+def retuned(path, old, new):
+    return "Edit", "The file has been updated.", {"file_path": path, "old_string": old, "new_string": new}
+
+
+@pytest.mark.parametrize(
+    ("change", "is_told"),
+    [
+        (retuned("mail.rb", "wait: 90", "wait: 30"), True),
+        (retuned("slot.rb", "wait: 90", "wait: 30"), False),
+        (retuned("mail.rb", "wait: 900", "wait: 30"), False),
+        (retuned("mail.rb", "wait: 90", "size: 30"), False),
+    ],
+    ids=["same file", "other file", "other number", "other line"],
+)
+def test_answer_whose_number_an_edit_replaced_comes_with_that_edits_report(project, change, is_told):
+    later, said = ("Too long.", "Changed it to 30.", change), "Reminder emails are queued for 90 minutes."
+
+    for answer in answers_after(project, later, said=said):
+        assert said in answer and ("Changed it to 30." in answer) == is_told
+
+
+def test_rejected_approach_is_still_told_where_the_start_gave_its_new_number(project):
+    later = "I have lowered it to 1000."
+    said = "I tried COPY for the load, but it cannot upsert, so batches stay at 5000 rows."
+    project.conversation("2026-05-01").turn("Speed up the load with COPY.", said, edit("load.py")).turn("Ok.", "Fine.")
+    project.conversation("2026-05-02").turn("It times out.", later, retuned("load.py", "5000", "1000"))
+    today = project.conversation()
+
+    assert later in today.at_start()
+    assert "perhaps changed later" in (told := today.at_prompt("The load is slow, so use COPY.")) and said in told
+
+
+def test_number_that_changed_twice_comes_with_its_last_value(project):
+    first = "Too long.", "Changed it to 30.", retuned("mail.rb", "wait: 90", "wait: 30")
+    second = "Too short.", "Made it 45.", retuned("mail.rb", "wait: 30", "wait: 45")
+
+    answers = answers_after(project, first, second, said="Reminder emails are queued for 90 minutes.")
+
+    assert all("Made it 45." in answer for answer in answers)
+
+
 def test_name_that_came_back_is_told_as_that(project):
     there, back = "Switched from Sidekiq to GoodJob.", "Switched from GoodJob back to Sidekiq."
 

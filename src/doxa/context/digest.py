@@ -59,7 +59,7 @@ def of_turns(
         marks |= dict.fromkeys(reversal.overruled, wording.PERHAPS_CHANGED)
         overruled.update(reversal.overruled if reversal.is_sure else ())
         overruling.add(later.turn)
-        if quoter.was_told(later.text):
+        if reversal.is_sure and quoter.was_told(later.text):
             # The thread has the later word, and would now get the earlier one alone.
             worths = {one: worth for one, worth in worths.items() if one.turn not in reversal.overruled}
     # The best answer shows what was given up. More of that would only bring it back.

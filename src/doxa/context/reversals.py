@@ -9,7 +9,7 @@ from msgspec import Struct
 from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
 from doxa.excerpts import findings, replacements
 from doxa.patterns import deferred
-from doxa.records import Turn
+from doxa.records import Excerpt, ExcerptKind, Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
 from doxa.search.turns import Found, Search, Stretch
 from doxa.store import blocks, turns
@@ -63,7 +63,7 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    for find in (_subject_changed, _name_replaced, _cause_revised, _taken_back):
+    for find in (_subject_changed, _name_replaced, _number_changed, _cause_revised, _taken_back):
         for one in find(quoter, search, quoted):
             if one.overruled and not quoter.is_rewound(one.quote.turn.thread, one.quote.turn.seq):
                 yield one
@@ -117,15 +117,32 @@ def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], floa
 def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """For each quotation, the latest report that a name in it was given up. What took its place may have gone too."""
     for turn, text in quoted.items():
-        found = quoter.space.read(turns.replacements, set(replacements.anchors_in(text)), turn.at)
-        for one in sorted(found, key=lambda one: (one.weight, one.at, one.seq), reverse=True):
-            is_named = re.search(rf"(?<![\w-]){re.escape(one.about)}(?![\w-])", text)
-            later = quoter.turn(one.thread, one.seq) if is_named and not quoter.is_own(one.thread) else None
-            if later and later.at > turn.at and not quoter.is_rewound(later.thread, later.seq):
+        for one, later in _since(quoter, turn, "replacement", replacements.anchors_in(text)):
+            if re.search(rf"(?<![\w-]){re.escape(one.about)}(?![\w-])", text):
                 said = (block := quoter.block(one.seq)).readable[one.start : one.stop]
                 yield Reversal(Quotation(later, block, one.start, said), [turn], bool(one.weight))
                 yield from _name_replaced(quoter, search, {later: said.replace(one.about, "")})
                 break
+
+
+def _number_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """An edit replaced a quoted number, in a file of the quoted turn. The report of that edit has the new number."""
+    for turn, text in quoted.items():
+        for one, later in _since(quoter, turn, "new number", replacements.numbers_in(text)):
+            reply = _sentences(quoter, Stretch(later, later.outcome, 0, OUTCOME_CHARS))
+            said = next((said for said in reply if one.about in replacements.numbers_in(said.text)), None)
+            if said and quoter.changed_by(turn) & quoter.changed_by(later):
+                yield Reversal(said, [turn], is_sure=False)
+                yield from _number_changed(quoter, search, {later: one.about})
+                break
+
+
+def _since(quoter: Quoter, turn: Turn, kind: ExcerptKind, anchors: list[str]) -> Iterator[tuple[Excerpt, Turn]]:
+    """Each with its turn. The occasion's thread knows its own."""
+    for one in quoter.space.read(turns.later, kind, anchors, turn):
+        later = quoter.turn(one.thread, one.seq)
+        if later and later.at > turn.at and not (quoter.is_own(one.thread) or quoter.is_rewound(one.thread, one.turn)):
+            yield one, later
 
 
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:

@@ -25,7 +25,7 @@ from doxa.text import same_file, shorten
 
 _DECIDES = deferred(
     r"\b(?:because|on purpose|deliberate|intentionally|by design|decided|chose\b|(?:I|we) (?:rejected|reverted)"
-    r"|so that|must (?:not|stay|never)|didn['’]t work|does not work)",
+    r"|so that|must (?:not|stay|never)|didn['’]t work|does not work|(?:I|we) (?:tried .*but|went back to)\b)",
     re.IGNORECASE,
 )
 _FORBIDS = deferred(r"(?:^\W*|[;:] |\b(?:so|but|please) )(?:don['’]t|do not|never)", re.IGNORECASE)

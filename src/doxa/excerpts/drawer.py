@@ -12,6 +12,7 @@
 | explanation, cure | A reply after a failure; the run that then passed | That signature | The failure's seq |
 | refusal, plan | The output of a call that the user turned down; of one that changed the plan | | |
 | change | The output of a call that changed a file | The file's name | Its path |
+| new number | The output of an edit that changed nothing but numbers | The old number | The new one |
 | commit | An output, at the commit's subject | Its hash | Its branch |
 """
 
@@ -136,6 +137,8 @@ class Drawer:
         for change in call.changes if not block.failed else ():
             if change.path != ANY_FILE:
                 yield excerpt("change", anchor=posixpath.basename(change.path), about=self._relative(change.path))
+            for one in change.replacements:
+                yield from (excerpt("new number", 0, 0, *pair) for pair in replacements.new_numbers(one.old, one.new))
         if call.purpose == "poll" and outputs.ending_of("", block.text, block.failed) == "failed":
             yield from self._new_failures(block, [])
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):

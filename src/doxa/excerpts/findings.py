@@ -34,6 +34,7 @@ _CODE_OR_BOLD = deferred(r"(`[^`]*`)|\*\*")
 _DIRECTIVE = "::"
 _LIST_ITEM = deferred(r"(?:[-*•]|\d+[.)])\s+")
 _THE_CAUSE = r"(?:the|a|an|our|your)(?: \w+)? (?:cause|problem|issue|bug|culprit|reason|source|bottleneck|factor)"
+_TO_BLAME = r"to blame|causing|it[:.,;]"
 _NOT_THE = r"^(?:so,? )?it(?:['’]s not| (?:is|was)(?: not|n['’]t)) the (?!same|only|best|right|first|case)"
 _INTENTION = deferred(
     r"(?:(?:ok(?:ay)?|now|so|next|first|then|also|good|great|perfect|alright|right|and|but|actually|after that)"
@@ -50,7 +51,7 @@ _REFUTES = deferred(
     r"|(?:not|never|nor)(?: be| actually| really)? " + _THE_CAUSE + r"|not (?:caus|matter|help|fix|relat|expl)"
     r"|unrelated|irrelevant|innocent|nothing to do with|no (?:effect|difference)"
     r"|(?:theory|hypothesis|guess) (?:is|was))"
-    rf"|{_NOT_THE}"
+    rf"|{_NOT_THE}|(?:is|was)(?: not|n['’]t) it[:.,;]"
     r"|n['’]t(?: be| actually| really)? (?:" + _THE_CAUSE + r"|caus|matter|help|fix|relat|expl)"
 )
 _LEAVES_OPEN = deferred(r"(?:not|n['’]t|\b(?:never|nothing|none|neither|yet to))(?: \w+){0,3}? rul(?:e[sd]?|ing)\b")
@@ -90,7 +91,7 @@ _SUBJECT = r"((?:[\w`./'-]+ ){0,4}?[\w`./'-]*[\w`])"
 _THEORY = deferred(
     rf"\brule[sd] out {_SUBJECT}(?= as\b| entirely|\s*[,;:(—]|\W*$)|\brule[sd] {_SUBJECT} out\b"
     rf"|(?:^|[,;:.—] |\b(?:so|but|and|means|that) ){_SUBJECT} (?:is|was|are|were|has been|can be)(?: \w+ly| now| also)?"
-    rf"(?: ruled out| a red herring| a dead end| innocent|(?: not|n['’]t)(?: \w+ly)? (?:{_THE_CAUSE}|to blame|causing))"
+    rf"(?: ruled out| a red herring| a dead end| innocent|(?: not|n['’]t)(?: \w+ly)? (?:{_THE_CAUSE}|{_TO_BLAME}))"
     rf"|(?:^|[,;:.—] |\b(?:so|but) ){_SUBJECT} (?:(?:does|did)(?: not|n['’]t) (?:cause|explain)|ha[sd] nothing to do)"
     rf"|{_NOT_THE}((?:[\w`./-]+ ){{0,2}}[\w`./-]*[\w`])(?=\s*[,;:(—]|\W*$)"
     rf"|(?:not|n['’]t) (?:caused by|due to) {_SUBJECT}(?=\s*[,;:(—]|\W*$)",

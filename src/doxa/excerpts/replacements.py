@@ -36,6 +36,7 @@ _VERBS = deferred(
 )
 _ORDER = deferred(r"\b(Replac|Swap|Switch|Migrat|Renam|Convert|Remov|Drop)e?(?= )")
 _IS_NO_FACT = deferred(r"(?i)\b(?:if|once|when|until|whether|be|not|never|[cw]ould|might|have (?:we|you))\b|n['’]t\b")
+_NUMBER = deferred(r"\d+(?:\.\d+)*")
 _READ_CHARS, _SHORT_CHARS = 20_000, 50
 
 
@@ -66,6 +67,17 @@ def _names(words: str, way: str) -> dict[str, bool]:
     names = dict.fromkeys(plain, False) | dict.fromkeys(in_code, True)
     names |= dict.fromkeys(whole if way != "changed" else (), way not in ("moved", "unused"))
     return {name: is_sure for name, is_sure in names.items() if telling_words(name)}
+
+
+def new_numbers(old: str, new: str) -> set[tuple[str, str]]:
+    """Each number with the one that an edit put in its place, if the edit changed nothing else."""
+    if old.count("\n") != new.count("\n") or _NUMBER.split(old) != _NUMBER.split(new):
+        return set()
+    return {(was, now) for was, now in zip(numbers_in(old), numbers_in(new), strict=True) if was != now}
+
+
+def numbers_in(text: str) -> list[str]:
+    return _NUMBER.findall(text)
 
 
 def anchors_in(text: str) -> list[str]:

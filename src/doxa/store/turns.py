@@ -91,9 +91,11 @@ def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit:
     return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), limit])]
 
 
-def replacements(tx: Transaction, space: str, anchors: Iterable[str], since: float) -> list[Excerpt]:
-    sql = f"{_EXCERPTS} AND kind = 'replacement' AND at > ? AND anchor IN (*)"
-    return [Excerpt(*row) for row in tx.among(sql, [space, since], map(label, anchors))]
+def later(tx: Transaction, space: str, kind: ExcerptKind, anchors: Iterable[str], turn: Turn) -> list[Excerpt]:
+    """Those with any of these anchors, of the turns after this one. The weightiest first, and then the newest."""
+    sql = f"{_EXCERPTS} AND kind = ? AND at > ? AND turn <> ? AND anchor IN (*)"
+    found = (Excerpt(*row) for row in tx.among(sql, [space, kind, turn.at, turn.seq], set(map(label, anchors))))
+    return sorted(found, key=lambda one: (one.weight, one.at, one.seq), reverse=True)
 
 
 def changes(tx: Transaction, space: str, path: str, limit: int, scope: Scope) -> list[Excerpt]:
