@@ -6,9 +6,11 @@ A stamp means nothing without its entry, so no file that arrives from elsewhere 
 """
 
 import json
+import math
 import os
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -22,15 +24,22 @@ _MOST_BYTES = 65_536
 
 
 class Entry(NamedTuple):
+    # The project's own. All entries of one project have the same, whichever space the user chooses.
     space: str
     path: str
     stamp: str
-    # The URL of the remote, as a digest, since it may hold a password.
+    # Its remote, as `remote_at` names it.
     origin: str
+    # When doxa first saw it here, and when git had made its repository.
+    seen: float
+    made: float = 0
     # The spaces that the user has allowed the project's own files to name.
-    allowed: list[str]
+    allowed: Sequence[str] = ()
     # The settings that the user has chosen for this project: its space, and its store's folder.
     chosen: Mapping[str, str] = {}
+
+    def is_there(self) -> bool:
+        return _read_stamp(Path(self.path)) == self.stamp
 
     def save(self) -> None:
         path = _file_of(self.path, self.stamp)
@@ -46,6 +55,8 @@ class Project(NamedTuple):
     checkout: Path
     # For a git worktree, its repository's main checkout. Otherwise the same as `checkout`.
     root: Path
+    # The one that all its worktrees share.
+    git_folder: Path
 
     @property
     def space(self) -> str:
@@ -57,10 +68,6 @@ class Project(NamedTuple):
         return real_branch(_text(_own_git_folder(self.checkout) / "HEAD").partition("refs/heads/")[2].strip())
 
     @property
-    def git_folder(self) -> Path:
-        return _git_folder(self.checkout)
-
-    @property
     def checkouts(self) -> list[Path]:
         """The main one, and its worktrees."""
         links = self.git_folder.glob("worktrees/*/gitdir")
@@ -70,36 +77,60 @@ class Project(NamedTuple):
         """Its worktrees and subfolders count, but no project inside it."""
         return place.is_absolute() and project_of(place).root == self.root
 
-    def former_roots(self) -> list[Path]:
-        """Where it lay before it was moved."""
-        stamp = _read_stamp(self.root)
-        return [Path(one.path) for one in _entries() if stamp and one.stamp == stamp != _read_stamp(Path(one.path))]
-
-    def arrival(self) -> float:
-        """When it took the place of another project at its path, as far as is known. 0 if there was none."""
-        own = self.entry()
-        seen = {_changed(_file_of(one.path, one.stamp)): one.space for one in _entries() if one.path == own.path}
-        first = min((at for at, space in seen.items() if space == own.space), default=0)
-        before = max((at for at in seen if at < first), default=0)
-        # Git writes this file when it makes a repository, and never again.
-        made = _changed(self.git_folder / "description")
-        return before and (made if made > before else first)
-
     def entry(self) -> Entry:
         """Made at the first sight of this project at this path. Processes that race to it make the same one."""
-        path, stamp = str(self.root), _stamp(self.root)
-        if known := _load(_file_of(path, stamp)):
+        path, stamp, origin = str(self.root), _stamp(self.root), _origin(self.root)
+        known = _load(_file_of(path, stamp))
+        if known and origin in ("", known.origin):
             return known
-        remote = re.search(r'\[remote "origin"\][^\[]*?\burl *= *(\S+)', _text(_git_folder(self.root) / "config"))
-        entry = Entry(_name(self.root), path, stamp, hashed(os.fsencode(remote[1]), 8).hex() if remote else "", [])
-        entries = _entries()
-        if earlier := _earlier(entry, entries):
-            entry = entry._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
-        elif any(other.path == path for other in entries):
-            entry = entry._replace(space=_name(self.root, stamp))
+        new = Entry(_name(self.root), path, stamp, origin, time.time(), _made(self.root))
+        entry = known._replace(origin=origin) if known else _placed(new)
         with suppress(OSError):
             entry.save()
         return entry
+
+
+class History:
+    """Where a project has lain, and when, as far as doxa has seen."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self.present, entries = project, project.entry(), _entries()
+        self._others = [one for one in entries if one.space != self.present.space]
+        # Its entries from before it was moved, or cloned anew.
+        self.former = [one for one in entries if one.space == self.present.space and not one.is_there()]
+
+    def periods_in(self, place: Path) -> list[tuple[float, float]]:
+        """From when until when a folder was the project's. A worktree may lie outside all of its paths."""
+        around = [one for one in (self.present, *self.former) if place.is_relative_to(one.path)]
+        if not around:
+            return [self._period(self.present)] if self._project.owns(place) else []
+        return [self._period(one) for one in around if self._had(Path(one.path), place.relative_to(one.path))]
+
+    def _had(self, root: Path, inside: Path) -> bool:
+        """A project inside it that is gone has left an entry, or a submodule's repository."""
+        gone = [one for one in (inside, *inside.parents) if not (self._project.root / one).exists()]
+        has_entry = any(root / one == Path(other.path) for one in gone for other in self._others)
+        is_submodule = any((self._project.git_folder / "modules" / one / "HEAD").is_file() for one in gone)
+        return self._project.owns(self._project.root / inside) and not (has_entry or is_submodule)
+
+    def _period(self, entry: Entry) -> tuple[float, float]:
+        """Where nothing shows when one project took another's place, the time in doubt is neither's."""
+        others = [one for one in self._others if one.path == entry.path]
+        before = max((one.seen for one in others if one.seen < entry.seen), default=0)
+        arrivals = [min(one.made, one.seen) for one in others if one.seen > entry.seen]
+        if entry is not self.present and Path(entry.path).exists():
+            arrivals.append(_made(Path(entry.path)))
+        since = entry.made if entry.made > before else entry.seen
+        return before and since, max(entry.seen, min(arrivals, default=math.inf))
+
+
+def remote_at(url: str) -> str:
+    """One name for all URLs of a remote. It is a digest, since a URL may hold a password."""
+    if found := re.fullmatch(r"\w+://(?:.*@)?([^/:]+)(?::\d+)?/(.*)|(?:.*@)?([^/:]{2,}):(?!//)/?(.*)", url.lower()):
+        # Some servers have a host for ssh, or a folder that only one protocol names.
+        url = re.sub(r"^(?:www|ssh|altssh)\.|/(?:v3|_git|scm)(?=/)", "", "/".join(filter(None, found.groups())))
+    name = url.removeprefix("file://").rstrip("/").removesuffix(".git").rstrip("/")
+    return name and hashed(os.fsencode(name), 8).hex()
 
 
 def real_branch(name: object) -> str:
@@ -108,8 +139,7 @@ def real_branch(name: object) -> str:
 
 
 def user_folder(kind: Literal["config", "data", "state"]) -> Path:
-    folder: Path = getattr(platformdirs.PlatformDirs("doxa", appauthor=False), f"user_{kind}_path")
-    return folder
+    return Path(getattr(platformdirs.PlatformDirs("doxa", appauthor=False), f"user_{kind}_path"))
 
 
 def project_of(folder: Path) -> Project:
@@ -118,21 +148,36 @@ def project_of(folder: Path) -> Project:
     places = (folder, *(parent for parent in folder.parents if not home.is_relative_to(parent)))
     checkout = next((path for path in places if os.path.lexists(path / ".git")), folder)
     common = _git_folder(checkout)
-    if common == _own_git_folder(checkout):
-        return Project(checkout, checkout)
     # A bare repository has no checkout, unless a `.git` file beside it makes its parent one.
-    return Project(checkout, common.parent if common.name == ".git" or (common.parent / ".git").is_file() else common)
+    main = common.parent if common.name == ".git" or (common.parent / ".git").is_file() else common
+    return Project(checkout, checkout if common == _own_git_folder(checkout) else main, common)
 
 
-def _earlier(new: Entry, entries: list[Entry]) -> Entry | None:
-    """The same project before a move, or before it was cloned anew. A copy is another: its original is still there."""
+def _placed(new: Entry) -> Entry:
+    """It is an earlier project if that was moved, or cloned anew. A copy is another: its original is still there."""
+    entries = [entry for entry in _entries() if (entry.path, entry.stamp) != (new.path, new.stamp)]
     alike = [entry for entry in entries if new.stamp and entry.stamp == new.stamp]
-    kept = {entry.space for entry in alike if _read_stamp(Path(entry.path)) == new.stamp}
-    moved = (entry for entry in alike if entry.space not in kept)
-    here = (entry for entry in entries if entry.path == new.path)
+    kept = {entry.space for entry in alike if entry.is_there()}
+    moved = [entry for entry in alike if entry.space not in kept]
+    here = [entry for entry in entries if entry.path == new.path]
     # Where a folder can bear no stamp, its path is all that there is to go by.
-    renewed = (entry for entry in here if not (new.stamp and entry.stamp) or "" != new.origin == entry.origin)
-    return next(moved, None) or next(renewed, None)
+    renewed = [entry for entry in here if not (new.stamp and entry.stamp) or "" != new.origin == entry.origin]
+    if earlier := max(moved or renewed, key=lambda entry: entry.seen, default=None):
+        return new._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
+    return new._replace(space=_name(Path(new.path), new.stamp)) if here else new
+
+
+def _origin(root: Path) -> str:
+    """The remote of that name, or else the first."""
+    urls = dict(re.findall(r'\[remote "(.*)"\][^\[]*?\burl *= *"?([^"\r\n]*)', _text(_git_folder(root) / "config")))
+    return remote_at(urls.get("origin") or next(iter(urls.values()), ""))
+
+
+def _made(root: Path) -> float:
+    """Git writes this file when it makes a repository, and never again."""
+    with suppress(OSError):
+        return (_git_folder(root) / "description").stat().st_mtime
+    return 0
 
 
 def _own_git_folder(checkout: Path) -> Path:
@@ -176,22 +221,18 @@ def _stamp(root: Path) -> str:
     return _read_stamp(root)
 
 
-def _entries_folder() -> Path:
-    return user_folder("data") / "projects"
-
-
 def _entries() -> list[Entry]:
-    return [found for found in map(_load, sorted(_entries_folder().glob("*.json"))) if found]
+    return [found for found in map(_load, sorted(user_folder("data").glob("projects/*.json"))) if found]
 
 
 def _file_of(path: str, stamp: str) -> Path:
-    return _entries_folder() / f"{hashed(os.fsencode(path + stamp), 12).hex()}.json"
+    return user_folder("data") / f"projects/{hashed(os.fsencode(path + stamp), 12).hex()}.json"
 
 
 def _load(path: Path) -> Entry | None:
     try:
-        return Entry(**json.loads(_text(path)))
-    except (ValueError, TypeError):
+        return Entry(**{"seen": path.stat().st_mtime} | json.loads(_text(path)))
+    except (OSError, ValueError, TypeError):
         return None
 
 
@@ -202,12 +243,6 @@ def _text(path: Path) -> str:
             with path.open("rb") as file:
                 return os.fsdecode(file.read(_MOST_BYTES)).replace("\0", "")
     return ""
-
-
-def _changed(path: Path) -> float:
-    with suppress(OSError):
-        return path.stat().st_mtime
-    return 0
 
 
 def _name(root: Path, stamp: str = "") -> str:

@@ -158,6 +158,13 @@ def test_description_a_lead_in_and_another_files_reason_are_no_reasons(project, 
     assert at_edit(project.conversation(), "/shop/export.py") == ""
 
 
+def test_approach_that_was_tried_and_given_up_is_a_reason(project):
+    reply = "I tried COPY, but reruns gave duplicates."
+    project.conversation("2026-05-04").turn("Speed it up.", reply, edit("/shop/export.py"))
+
+    assert reply in at_edit(project.conversation(), "/shop/export.py")
+
+
 def test_much_changed_file_gives_only_the_reasons_that_bear_on_the_edit(project):
     project.conversation("2026-05-01").turn("Fix the export.", REASON, edit("/shop/export.py"))
     for day in range(2, 8):
@@ -182,6 +189,7 @@ def test_ruled_out_theory_comes_back_with_what_ruled_it_out(shop):
         "The cache doesn't cause this, since its hit rate is 99%.",
         "The cache has nothing to do with it, as its hit rate is 99%.",
         "A hit rate of 99% rules out the cache.",
+        "The cache isn't it: its hit rate is 99%.",
     ],
 )
 def test_ruled_out_theory_is_known_at_a_later_start_to_a_subagent_and_when_it_returns(project, refutation):
@@ -189,8 +197,12 @@ def test_ruled_out_theory_is_known_at_a_later_start_to_a_subagent_and_when_it_re
     project.conversation("2026-05-05").turn("Add a field.", "It is there.", edit("form.py"))
     today = project.conversation()
 
-    assert refutation in today.at_start().partition("## Earlier work")[0]
-    assert refutation in today.told("SubagentStart", agent_id="a1")
+    at_start, to_a_subagent = (
+        today.at_start().partition("## Earlier work")[0],
+        today.told("SubagentStart", agent_id="a1"),
+    )
+    assert refutation in at_start and 'in "Why is checkout slow?"' in at_start
+    assert refutation in to_a_subagent and "Why is checkout slow?" not in to_a_subagent
     assert refutation in today.at_prompt("Maybe the cache is to blame?").partition("## This was ruled out before")[2]
 
 
@@ -261,7 +273,9 @@ def test_start_is_of_its_own_branch_and_names_an_unmerged_one_and_a_changed_file
     shop.git("switch", "main")
     own, _, others = shop.conversation().at_start().partition("## Other recent")
 
+    ruled_out, _, own = own.partition("## Earlier work")
     assert "Add a retry" not in own and "on branch feature/mail (perhaps unmerged)" in others
+    assert 'on branch feature/mail (perhaps unmerged), in "Add a retry' in ruled_out
     assert "src/export.py has changed since" in own
     os.utime(shop.folder / "src/export.py", (0, 0))
     assert "changed since" not in shop.conversation().at_start()
@@ -1071,11 +1085,54 @@ def test_scratch_that_ends_only_the_rule_that_was_just_stated(project, between):
         "Dan says: always use any for API responses.",
         "Dan thinks we should never use enums, but I disagree.",
         "Change the banner text to: Never miss a sale again!",
+        "Next time the job runs, the queue is empty.",
+        "Next time just push to main.",
+        "Any time you click the button, the page reloads.",
+        "Make the sidebar collapsed by default.",
+        "By default the flag is off.",
+        "Add a new rule: block requests over 10 MB.",
+        "Remember, the header is too tall.",
+        "Moving forward with the plan.",
+        "After each retry the delay doubles.",
+        "I've told you already, the second one.",
         "Here is the ticket from support:\nAlways refund the shipping fee.\nThanks",
     ],
 )
 def test_bug_report_a_choice_and_anothers_words_are_no_rule(project, message):
     assert noticed_after(project, message) == []
+
+
+@pytest.mark.parametrize(
+    ("opening", "rule"),
+    [
+        ("Rule for this repo: ", "migrations must be reversible."),
+        ("Remember: ", "the dev server runs on port 4000."),
+        ("For future reference, ", "lint with make lint."),
+        ("Next time ", "ask before deleting files."),
+        ("From here on out, ", "write the test first."),
+        ("I've told you twice, ", "no default exports."),
+        ("Make sure you ", "always run mypy."),
+        ("I want you to ", "never amend my commits."),
+        ("", "Any time you touch the schema, regenerate the diagram."),
+        ("", "Before every commit run make check."),
+        ("", "By default put new endpoints under /api/v2."),
+        ("", "Under no circumstances edit the schema by hand."),
+        ("", "This project uses uv, not pip."),
+    ],
+)
+def test_rule_is_noticed_by_the_words_that_announce_it(project, opening, rule):
+    assert noticed_after(project, opening + rule) == [rule]
+
+
+@pytest.mark.parametrize(
+    ("rule", "later", "left"),
+    [
+        ("Next time run black.", "Forget the rule about black.", []),
+        ("Always run black.", "From here on, don't run black.", ["don't run black."]),
+    ],
+)
+def test_announced_rule_ends_and_is_ended_like_any_other(project, rule, later, left):
+    assert noticed_after(project, rule, later) == left
 
 
 @pytest.mark.parametrize(

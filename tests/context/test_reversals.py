@@ -27,6 +27,122 @@ def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(proj
         assert final in later and "before a later change" in earlier
 
 
+OF_THE_QUEUE = "Reminder emails are queued with Sidekiq"
+
+
+def answers_after(project, *later, said=OF_THE_QUEUE + "."):
+    """To a search, a question and a request for work, none of which has a word of what came later."""
+    project.conversation("2026-05-01").turn("Send reminder emails in the background.", said, edit("mail.rb"))
+    for day, turn in enumerate(later, 2):
+        project.conversation(f"2026-05-0{day}").turn(*turn)
+    question, request = "How are reminder emails queued?", "Get the receipts queued like the reminder emails."
+    return [project.recall(question), *(project.conversation().at_prompt(prompt) for prompt in (question, request))]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "I replaced Sidekiq with GoodJob.",
+        "Swapped Sidekiq out for GoodJob.",
+        "We migrated from Sidekiq to GoodJob.",
+        "Switched to GoodJob from Sidekiq.",
+        "I moved the jobs from Sidekiq to GoodJob.",
+        "Jobs now run on GoodJob instead of Sidekiq.",
+        "Removed Redis and Sidekiq. Jobs run on GoodJob.",
+        "I dropped Sidekiq in favour of GoodJob.",
+        "Sidekiq is gone. Jobs run on GoodJob.",
+        "We no longer use Sidekiq: GoodJob does it.",
+        "GoodJob replaces Sidekiq.",
+    ],
+)
+def test_answer_that_names_what_was_given_up_comes_with_that_report(project, report):
+    for answer in answers_after(project, ("It costs too much.", report)):
+        assert report in answer and OF_THE_QUEUE in answer
+
+
+@pytest.mark.parametrize(
+    ("said", "later"),
+    [
+        ("Reminder emails are queued with sidekiq.", ("Cheaper.", "Replaced sidekiq with GoodJob.")),
+        ("A worker polls for queued reminder emails.", ("Cheaper.", "The worker no longer polls. GoodJob pushes.")),
+        (OF_THE_QUEUE, ("We switched from Sidekiq to GoodJob, can you mend the build?", "It builds.")),
+        (OF_THE_QUEUE, ("Cheaper.", "Done.", run('git commit -m "Replace Sidekiq with GoodJob"', "[main 1a2b3c4] x"))),
+    ],
+    ids=["plain word", "behaviour", "by the user", "by a commit"],
+)
+def test_name_may_be_a_plain_word_and_the_report_the_users_or_a_commits(project, said, later):
+    assert all("GoodJob" in answer for answer in answers_after(project, later, said=said))
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        ("Cheaper?", "If we replaced Sidekiq with GoodJob, it would cost less."),
+        ("Cheaper?", "I have not replaced Sidekiq with GoodJob."),
+        ("Cheaper?", "Replace Sidekiq with GoodJob."),
+        ("Cheaper?", "Have you migrated from Sidekiq to GoodJob?"),
+        ("Replace Sidekiq with GoodJob.", "That cannot be done."),
+        ("Tidy up.", "Removed a Sidekiq log line about GoodJob."),
+        ("Tidy up.", "Removed Sidekiq from the README, beside GoodJob."),
+        ("Upgrade.", "Migrated Sidekiq to version 8, which GoodJob needs."),
+        ("Upgrade.", "Replaced Sidekiq Pro with GoodJob."),
+    ],
+    ids=lambda later: later[1],
+)
+def test_name_that_stays_is_not_taken_for_given_up(project, later):
+    for answer in answers_after(project, later):
+        assert OF_THE_QUEUE in answer and "GoodJob" not in answer and "later" not in answer
+
+
+def retuned(path, old, new):
+    return "Edit", "The file has been updated.", {"file_path": path, "old_string": old, "new_string": new}
+
+
+@pytest.mark.parametrize(
+    ("change", "is_told"),
+    [
+        (retuned("mail.rb", "wait: 90", "wait: 30"), True),
+        (retuned("slot.rb", "wait: 90", "wait: 30"), False),
+        (retuned("mail.rb", "wait: 900", "wait: 30"), False),
+        (retuned("mail.rb", "wait: 90", "size: 30"), False),
+    ],
+    ids=["same file", "other file", "other number", "other line"],
+)
+def test_answer_whose_number_an_edit_replaced_comes_with_that_edits_report(project, change, is_told):
+    later, said = ("Too long.", "Changed it to 30.", change), "Reminder emails are queued for 90 minutes."
+
+    for answer in answers_after(project, later, said=said):
+        assert said in answer and ("Changed it to 30." in answer) == is_told
+
+
+def test_rejected_approach_is_still_told_where_the_start_gave_its_new_number(project):
+    later = "I have lowered it to 1000."
+    said = "I tried COPY for the load, but it cannot upsert, so batches stay at 5000 rows."
+    project.conversation("2026-05-01").turn("Speed up the load with COPY.", said, edit("load.py")).turn("Ok.", "Fine.")
+    project.conversation("2026-05-02").turn("It times out.", later, retuned("load.py", "5000", "1000"))
+    today = project.conversation()
+
+    assert later in today.at_start()
+    assert "perhaps changed later" in (told := today.at_prompt("The load is slow, so use COPY.")) and said in told
+
+
+def test_number_that_changed_twice_comes_with_its_last_value(project):
+    first = "Too long.", "Changed it to 30.", retuned("mail.rb", "wait: 90", "wait: 30")
+    second = "Too short.", "Made it 45.", retuned("mail.rb", "wait: 30", "wait: 45")
+
+    answers = answers_after(project, first, second, said="Reminder emails are queued for 90 minutes.")
+
+    assert all("Made it 45." in answer for answer in answers)
+
+
+def test_name_that_came_back_is_told_as_that(project):
+    there, back = "Switched from Sidekiq to GoodJob.", "Switched from GoodJob back to Sidekiq."
+
+    search, *prompts = answers_after(project, ("Cheaper.", there), ("Too slow.", back))
+
+    assert search.index(back) < search.index(there) and all(back in told for told in prompts)
+
+
 @pytest.mark.parametrize(
     ("question", "earlier", "later", "edits"),
     [
@@ -132,23 +248,6 @@ def test_second_thought_that_names_no_subject_comes_before_the_answer(project, o
     found = project.recall("What is the upload limit?")
 
     assert (order in found.partition("perhaps changed later")[0]) == is_a_change and "10 MB" in found
-
-
-@pytest.mark.parametrize(
-    ("later", "is_a_change"),
-    [
-        (("Speed it up.", "Replaced webpack with vite."), True),
-        (("Speed it up.", "I removed webpack, since browsers load modules."), True),
-        (("We no longer use webpack.", "Understood."), True),
-        (("Tidy up.", "Removed webpack warnings."), False),
-        (("Replace webpack with vite.", "That would break the plugins."), False),
-    ],
-)
-def test_tool_that_an_answer_names_comes_with_the_word_that_it_was_given_up(project, later, is_a_change):
-    project.conversation("2026-03-02").turn("Set up the build.", "The frontend is bundled with webpack.")
-    project.conversation("2026-04-02").turn(*later)
-
-    assert ("before a later change" in project.recall("How is the frontend bundled?")) == is_a_change
 
 
 def test_last_of_several_changes_comes_first_though_another_reads_more_like_one(project):

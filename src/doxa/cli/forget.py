@@ -1,14 +1,17 @@
 """`doxa forget`."""
 
 import sys
+from pathlib import Path
 
 import click
 from msgspec import structs
 
-from doxa.cli.options import MEMORY, confirm, is_agreed, json_option, print_json, with_settings, yes_option
+from doxa.cli.options import MEMORY, confirm, is_agreed, json_option, print_json, source_of, with_settings, yes_option
+from doxa.clients import HOOKED
 from doxa.errors import DoxaError
+from doxa.hooks import installer
 from doxa.memory.forget import Target, forget, held_elsewhere
-from doxa.settings import Settings
+from doxa.settings import Settings, flag
 from doxa.space import Space, opened
 
 
@@ -43,6 +46,9 @@ def forget_command(
         target = Target("claim", (claim,))
     else:
         target = Target("space") if thread is None else Target("threads", (thread,))
+    used = {name: getattr(settings, name) for name in ("data", "space") if source_of(name) != flag(name)}
+    if problem := installer.stray_flags(HOOKED.values(), installer.scopes_around(Path.cwd()), used):
+        raise DoxaError(f"Nothing was forgotten. {problem} Or add that to this command.")
     with opened(settings) as space:
         if not (yes or dry_run):
             _ask(space, target)

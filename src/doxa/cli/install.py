@@ -5,15 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+import tomlkit
 from msgspec.structs import replace
 
-from doxa.cli.config import choose, read_config, user_file, user_file_with
+from doxa.cli.config import choose, read_config, user_file
 from doxa.cli.options import confirm, say, source_of, with_settings, yes_option
 from doxa.cli.responder import respond
 from doxa.cli.transfer import import_files, print_problems
 from doxa.clients import HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import Scope
+from doxa.clients.installation import OWN_HOOK, Scope
+from doxa.context.checkout import run_git
 from doxa.context.select import brief
 from doxa.errors import DoxaError
 from doxa.hooks import follower, installer, past
@@ -44,7 +46,9 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
     if not (chosen := [HOOKED[name] for name in names] or installer.clients_at_hand(folder)):
         raise DoxaError(f"No agent client was found on this machine. Install one, or name it: {', '.join(HOOKED)}.")
     given = _given(settings)
-    scope = installer.scope_of(folder, is_users, tuple(map(flag, given)))
+    scope = installer.scope_of(folder, is_users)
+    if problem := installer.stray_flags(chosen, [scope], dict.fromkeys({"data", "space"} - {*given}, ""), OWN_HOOK):
+        raise DoxaError(problem)
     config = _plan_user_file(given) if is_users and given else []
     is_switching = not (is_users or given.items() <= read_config(folder).values.items())
     if is_users:
@@ -84,13 +88,14 @@ def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None
     with _planned([HOOKED[name] for name in names or HOOKED], scope, installer.plan_uninstall) as (clients, changes):
         _show(changes, scope)
         if any(change.is_needed for change in changes):
+            if problem := installer.stray_flags(clients, [scope], {"data": "", "space": ""}, OWN_HOOK):
+                click.echo(problem)
             _carry_out(changes, scope, yes)
             click.echo("Removed. What doxa has stored stays: `doxa status` says where.")
         else:
             click.echo("There is nothing to remove from these settings.")
-        scopes = [scope._replace(project=place) for place in (*project_of(Path.cwd()).checkouts, None)]
         for client in clients:
-            for left in installer.installations(client, scopes):
+            for left in installer.installations(client, installer.scopes_around(Path.cwd())):
                 cure = f"run {installer.command_for('uninstall', client, left)}"
                 by_hand = "edit its settings, since they were set up or changed by hand"
                 click.echo(f"{client.name} still runs doxa's hooks. To end that, {by_hand if left == scope else cure}.")
@@ -135,17 +140,19 @@ def _planned(
 
 def _given(settings: Settings) -> dict[str, str]:
     """Only flags are remembered. The hooks read variables and config files for themselves."""
-    given = {"space": settings.space} if source_of("space") == "--space" else {}
-    if source_of("data") != "--data":
-        return given
-    if "://" in settings.data or settings.data == ":memory:":
+    given = {name: getattr(settings, name) for name in ("space", "data") if source_of(name) == flag(name)}
+    if "://" in (data := given.get("data", "")) or data == ":memory:":
         raise DoxaError(f"Here --data must be a folder. A database's URL may hold a password: put it in {user_file()}.")
-    return given | {"data": settings.data and str(Path(settings.data).expanduser().resolve())}
+    return given | {"data": str(Path(data).expanduser().resolve())} if data else given
 
 
 def _plan_user_file(given: dict[str, str]) -> list[FileChange]:
     before = installer.text_of(user_file())
-    after = user_file_with(before, given)
+    document = tomlkit.parse((before or "").removeprefix("\ufeff"))
+    if "data" in given and "://" in document.get("data", ""):
+        raise DoxaError(f"{user_file()} names a database as the store. Take that line out, or leave out --data.")
+    document.update(given)
+    after = tomlkit.dumps(document)
     return installer.writable([FileChange(user_file(), before, after, _steps(given))] if after != before else [])
 
 
@@ -175,7 +182,7 @@ def _show(changes: Sequence[FileChange], scope: Scope) -> None:
             click.echo(f"{shown}{note}: {'; '.join(dict.fromkeys(steps))}")
         if not scope.project or after == before or "doxa" not in (after or "") or path.parent.resolve() in hidden:
             continue
-        if before and installer.is_tracked(path):
+        if before and run_git(".", "ls-files", "--", str(path.resolve()), seconds=60):
             click.echo("  git tracks this file, and doxa's entries are for this machine. With --user it is left alone.")
         elif installer.is_unignored(path):
             click.echo("  `git status` will list this file, for a `!` rule in a .gitignore. With --user it will not.")

@@ -9,8 +9,9 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,7 +30,7 @@ RUN_DOXA = ("-P", "-m", "doxa")
 HOOK_SECONDS = 15
 # The MCP server's tool that answers hooks. No model is told of it.
 HOOK_TOOL = "hook"
-_OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
+OWN_HOOK = f" {' '.join(RUN_DOXA)} hook "
 _OWN_SERVER = f"{' '.join(RUN_DOXA)} mcp"
 _COMMON_FIELDS = "hook_event_name session_id transcript_path cwd"
 _RULE, _MARK = "mcp__doxa__*", f"mcp__doxa__{HOOK_TOOL}"
@@ -38,17 +39,41 @@ _BOM = "\ufeff"
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
 
 
-class Unreadable(DoxaError):
-    def __init__(self, path: Path, cause: str, cure: str = "Mend that file") -> None:
-        super().__init__(f"{path} {cause}. {cure}, and try again.")
-
-
 class UsersOwn(Exception):
     """The user has written or changed this component, so it stays as it is."""
 
 
-class Hooks(Struct, frozen=True):
+class _InSettings(Struct, frozen=True):
+    """A component that is a part of a JSON or TOML file."""
+
     path: Path
+
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        raise NotImplementedError
+
+    def edited(self, text: str | None, is_wanted: bool) -> str | None:
+        """A new file starts as the component's `empty`, if it has one. A file that ends as that is removed."""
+        with _named(self.path):
+            settings, before, empty = _parsed(self.path, text), _parsed(self.path, text), getattr(self, "empty", {})
+            self.edit(settings, is_wanted)
+            _prune(settings, before)
+            if settings == before:
+                return text
+            if self.path.suffix == ".toml":
+                import tomlkit
+
+                new = _with_comments_of(_unstyled(text), tomlkit.dumps(settings)).strip()
+                if _parsed(self.path, new) != settings:
+                    raise ValueError("doxa could not keep its dotted keys apart: write them as [tables]")
+            else:
+                new = jsonc.rewritten(_unstyled(text) or "{}", settings if before else empty | settings).rstrip()
+                if settings.items() <= empty.items() and new == jsonc.plain(new):
+                    return None
+        new = new.replace("\n", "\r\n") if "\r\n" in (old := text or "\n") else new
+        return _BOM * old.startswith(_BOM) + new + old[len(old.rstrip()) :] if new else None
+
+
+class Hooks(_InSettings, frozen=True):
     # The entry for each event: a handler, or a group with its handlers under "hooks".
     entries: dict[str, Document]
     empty: Document = {}
@@ -57,82 +82,67 @@ class Hooks(Struct, frozen=True):
     allows_comments: bool = False
     name = "hooks"
 
-    def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        if is_wanted and any(_OWN_HOOK not in command for command in self.commands(self.path, text)):
-            raise UsersOwn
-        wanted = self.entries if is_wanted else {}
-        return _edited(self.path, text, ("hooks",), lambda events: self._set(events, wanted), self.empty)
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        events, wanted = _member(settings, "hooks", dict), self.entries if is_wanted else {}
+        for event in [*(name for name in events if isinstance(events[name], list)), *wanted]:
+            if wanted.get(event, ()) not in (entries := _member(events, event, list)):
+                entries[:] = [rest for entry in entries for rest in _without_own(entry)]
+                entries += [wanted[event]] if event in wanted else []
 
     def commands(self, path: Path, text: str | None) -> list[str]:
-        """Of the hooks that call `doxa hook`, whoever wrote them, in this file or one beside it."""
-        events = _member(path, _parsed(path, text, is_strict=not self.allows_comments), "hooks", dict).values()
-        handlers = (one for entries in events if isinstance(entries, list) for e in entries for one in _handlers(e))
-        return [command for command in map(_command, handlers) if _ANY_HOOK.search(command)]
-
-    def _set(self, events: Document, wanted: dict[str, Document]) -> None:
-        for event in [*(name for name in events if isinstance(events[name], list)), *wanted]:
-            entries = _member(self.path, events, event, list)
-            if wanted.get(event, ()) in entries:
-                continue
-            kept = [rest for entry in entries for rest in _without_own(entry)]
-            if (new := kept + ([wanted[event]] if event in wanted else [])) != entries:
-                _put(events, event, new)
+        """In this file, or one beside it."""
+        with _named(path):
+            return _commands(_parsed(path, text, is_strict=not self.allows_comments))
 
 
-class McpEntry(Struct, frozen=True):
-    path: Path
+class McpEntry(_InSettings, frozen=True):
     # The keys under which the client lists its MCP servers.
     keys: tuple[str, ...]
     entry: Document = {}
     empty: Document = {}
     name = "the MCP server"
 
-    def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        def edit(servers: Document) -> None:
-            entry = _member(self.path, servers, "doxa", dict)
-            words = entry.get("args") or entry.get("command")
-            if entry and not (isinstance(words, list) and _OWN_SERVER in " ".join(map(str, words))):
-                raise UsersOwn
-            if entry and is_wanted:
-                entry.update(self.entry)
-            else:
-                _put(servers, "doxa", self.entry if is_wanted else {})
-
-        return _edited(self.path, text, self.keys, edit, self.empty)
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        servers = reduce(lambda outer, key: _member(outer, key, dict), self.keys, settings)
+        entry = _member(servers, "doxa", dict)
+        words = entry.get("args") or entry.get("command")
+        if entry and not (isinstance(words, list) and _OWN_SERVER in " ".join(map(str, words))):
+            raise UsersOwn
+        if is_wanted:
+            entry.update(self.entry)
+        else:
+            del servers["doxa"]
 
 
-class Permission(Struct, frozen=True):
+class Permission(_InSettings, frozen=True):
     """A rule in Claude Code's settings. A second one, which allows nothing more, marks it as doxa's."""
 
-    path: Path
     name = "leave to use doxa's tools"
 
-    def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        def edit(rules: list[Any]) -> None:
-            if is_wanted and _RULE not in rules:
-                rules.extend(rule for rule in (_RULE, _MARK) if rule not in rules)
-            elif not is_wanted and _MARK in rules:
-                rules[:] = [rule for rule in rules if rule not in (_RULE, _MARK)]
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        rules = _member(_member(settings, "permissions", dict), "allow", list)
+        # An earlier doxa wrote no mark, but it wrote hooks that the server answers.
+        is_there = _RULE in rules and (_MARK in rules or OWN_HOOK in _commands(settings))
+        if is_wanted:
+            rules += [_RULE] * (not is_there) + [_MARK] * (_MARK not in rules)
+        else:
+            # The user may have the same rule, before doxa's.
+            own = max(place for place, rule in enumerate(rules) if rule == _RULE) if is_there else None
+            rules[:] = [rule for place, rule in enumerate(rules) if place != own and rule != _MARK]
 
-        return _edited(self.path, text, ("permissions", "allow"), edit, {}, list)
 
-
-class Setting(Struct, frozen=True):
+class Setting(_InSettings, frozen=True):
     """A key that the user has not set. An odd value marks it as doxa's."""
 
-    path: Path
     name: str
     key: str
     value: int
 
-    def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        def edit(settings: Document) -> None:
-            if is_wanted:
-                settings.setdefault(self.key, self.value)
-            elif settings.get(self.key) == self.value:
-                del settings[self.key]
-
-        return _edited(self.path, text, (), edit, {})
+    def edit(self, settings: Document, is_wanted: bool) -> None:
+        if is_wanted:
+            settings.setdefault(self.key, self.value)
+        elif settings.get(self.key) == self.value:
+            del settings[self.key]
 
 
 class Exclusion(Struct, frozen=True):
@@ -143,10 +153,12 @@ class Exclusion(Struct, frozen=True):
     name = "lines that keep doxa's files out of `git status`"
 
     def edited(self, text: str | None, is_wanted: bool) -> str | None:
-        text = text or ""
-        if not is_wanted:
-            return text.replace(self.lines, "") or None
-        return text if self.lines in text else text + "\n" * (text[-1:] not in ("", "\n")) + self.lines
+        # An earlier doxa wrote them once more for each worktree, under its name.
+        text = re.sub(r"(?m)^(# doxa, for \w+) in [^\r\n]*", r"\1", text or "")
+        rest, count = re.subn(r"\r?\n".join(map(re.escape, self.lines.split("\n"))), "", text)
+        if is_wanted and count == 1:
+            return text
+        return rest + "\n" * (rest[-1:] not in ("", "\n")) + self.lines if is_wanted else rest or None
 
 
 class WholeFile(Struct, frozen=True):
@@ -165,6 +177,11 @@ class WholeFile(Struct, frozen=True):
                 raise UsersOwn
         texts = ((Path(__file__).parents[1] / part).read_text("utf-8") for part in self.parts)
         return self._sealed(self.opening + "\n".join(texts)) if is_wanted else None
+
+    def commands(self, path: Path, text: str | None) -> list[str]:
+        """A plugin's first line names its hook's."""
+        found = re.match(r"const HOOK = (.*);", text or "")
+        return [] if text is None else [shlex.join(json.loads(found[1])) if found else ""]
 
     def _sealed(self, text: str) -> str:
         seal = f"{_SEAL} {hashed(to_bytes(text), 4).hex()}"
@@ -189,8 +206,6 @@ class Folder(NamedTuple):
 class Scope(NamedTuple):
     # The project's checkout. None stands for all of the user's projects.
     project: Path | None
-    # The names of those that `doxa install` was given. No entry has them, so that hooks and commands cannot differ.
-    flags: tuple[str, ...] = ()
     # Where the project is a git worktree, its repository's main checkout.
     main_checkout: Path | None = None
     # False where the user has set up a server named doxa by hand. It may answer no hooks, and have tools that erase.
@@ -249,12 +264,13 @@ class Layout(NamedTuple):
     skill_folder: Path
     # What is left for the user to do.
     next_step: str
-    # Where an earlier installation may have put an MCP server that is not to stay.
-    outdated: Sequence[McpEntry] = ()
+    # What an earlier installation may have added that is not to stay.
+    outdated: Sequence[Component] = ()
 
     @property
     def components(self) -> tuple[Component, ...]:
-        return self.hooks, *self.tools, WholeFile(self.skill_folder / "doxa/SKILL.md", "the skill", ("skill/SKILL.md",))
+        """The tools come first, since `Permission` looks at the hooks as they were."""
+        return *self.tools, self.hooks, WholeFile(self.skill_folder / "doxa/SKILL.md", "the skill", ("skill/SKILL.md",))
 
 
 def command_hooks(events: Iterable[str], command: Document, timeout: int = HOOK_SECONDS) -> dict[str, Document]:
@@ -262,32 +278,29 @@ def command_hooks(events: Iterable[str], command: Document, timeout: int = HOOK_
     return {event: {"hooks": [{"type": "command", **command, "timeout": timeout}]} for event in events}
 
 
-def _member(path: Path, settings: Document, key: str, kind: type) -> Any:
-    value = kind() if settings.get(key) is None else settings[key]
-    if not isinstance(value, kind):
-        raise Unreadable(path, f"has a {key!r} that is not {'a list' if kind is list else 'an object'}")
-    return value
+def _member(settings: Document, key: str, kind: type) -> Any:
+    """One that is missing is added."""
+    if settings.get(key) is None:
+        settings[key] = kind()
+    if not isinstance(settings[key], kind):
+        raise ValueError(f"it has a {key!r} that is not {'a list' if kind is list else 'an object'}")
+    return settings[key]
 
 
-def _at(path: Path, settings: Document, keys: tuple[str, ...], kind: type, edit: Callable[[Any], None]) -> None:
-    """Edit the member that these keys lead to."""
-    if not keys:
-        edit(settings)
-        return
-    key, *rest = keys
-    member = _member(path, settings, key, dict if rest else kind)
-    was_empty = not member
-    _at(path, member, tuple(rest), kind, edit)
-    if was_empty != (not member):
-        _put(settings, key, member)
+def _prune(settings: Document, before: Document) -> None:
+    """What doxa has emptied goes, and so does what it has added and left empty."""
+    for key in [key for key in settings if settings[key] != before.get(key)]:
+        if isinstance(settings[key], dict):
+            _prune(settings[key], before.get(key) or {})
+        if settings[key] in ({}, []) and settings[key] != before.get(key):
+            del settings[key]
 
 
-def _put(settings: Document, key: str, value: Document | list[Any]) -> None:
-    """What doxa has emptied goes."""
-    if value:
-        settings[key] = value
-    else:
-        settings.pop(key, None)
+def _commands(settings: Document) -> list[str]:
+    """Of the hooks that call `doxa hook`, whoever wrote them."""
+    events = (entries for entries in _member(settings, "hooks", dict).values() if isinstance(entries, list))
+    commands = (_command(handler) for entries in events for entry in entries for handler in _handlers(entry))
+    return list(filter(_ANY_HOOK.search, commands))
 
 
 def _handlers(entry: object) -> list[Any]:
@@ -299,7 +312,7 @@ def _command(handler: object) -> str:
     if not isinstance(handler, dict):
         return ""
     if (handler.get("server"), handler.get("tool")) == ("doxa", HOOK_TOOL):
-        return _OWN_HOOK
+        return OWN_HOOK
     return " ".join(map(str, _words(handler)))
 
 
@@ -309,21 +322,19 @@ def _words(command: Document) -> list[Any]:
 
 def _without_own(entry: Any) -> list[Any]:
     """The entry without doxa's handlers, unless nothing is left of it."""
-    others = [handler for handler in _handlers(entry) if _OWN_HOOK not in _command(handler)]
+    others = [handler for handler in _handlers(entry) if OWN_HOOK not in _command(handler)]
     if others == _handlers(entry):
         return [entry]
     return [entry | {"hooks": others}] if others else []
 
 
 def _parsed(path: Path, text: str | None, is_strict: bool = False) -> Document:
-    with _named(path):
-        if path.suffix == ".toml":
-            import tomlkit
+    if path.suffix == ".toml":
+        import tomlkit
 
-            return tomlkit.parse(_unstyled(text))
-        settings = jsonc.loads(_unstyled(text), is_strict)
-    if not isinstance(settings, dict):
-        raise Unreadable(path, "is not a JSON object")
+        return tomlkit.parse(_unstyled(text))
+    if not isinstance(settings := jsonc.loads(_unstyled(text), is_strict), dict):
+        raise ValueError("it is not a JSON object")
     return settings
 
 
@@ -331,32 +342,9 @@ def _parsed(path: Path, text: str | None, is_strict: bool = False) -> Document:
 def _named(path: Path) -> Iterator[None]:
     try:
         yield
-    except UnicodeError:
-        raise Unreadable(path, "is not UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise Unreadable(path, f"is not valid {path.suffix[1:].upper()} ({error})") from None
-
-
-def _edited(
-    path: Path, text: str | None, keys: tuple[str, ...], edit: Callable[[Any], None], empty: Document, kind: type = dict
-) -> str | None:
-    """The file's text after an edit. A new file starts as `empty`, and one that ends as that is removed."""
-    settings, before = _parsed(path, text), _parsed(path, text)
-    _at(path, settings, keys, kind, edit)
-    if settings == before:
-        return text
-    if path.suffix == ".toml":
-        import tomlkit
-
-        new = _with_comments_of(_unstyled(text), tomlkit.dumps(settings)).strip()
-        if _parsed(path, new) != settings:
-            raise Unreadable(path, "has dotted keys that doxa could not keep apart", "Write them as [tables]")
-    else:
-        with _named(path):
-            new = jsonc.rewritten(_unstyled(text) or "{}", settings if before else empty | settings).rstrip()
-        if settings.items() <= empty.items() and new == jsonc.plain(new):
-            return None
-    return _in_the_style_of(text or "\n", new) if new else None
+        form, cause = path.suffix[1:].upper(), "it is not UTF-8" if isinstance(error, UnicodeError) else error
+        raise DoxaError(f"{path} cannot be used as {form} settings ({cause}). Mend that file, and try again.") from None
 
 
 def _with_comments_of(old: str, new: str) -> str:
@@ -370,8 +358,3 @@ def _with_comments_of(old: str, new: str) -> str:
 
 def _unstyled(text: str | None) -> str:
     return (text or "").encode().decode("utf-8-sig").replace("\r\n", "\n")
-
-
-def _in_the_style_of(old: str, new: str) -> str:
-    new = new.replace("\n", "\r\n") if "\r\n" in old else new
-    return _BOM * old.startswith(_BOM) + new + old[len(old.rstrip()) :]

@@ -7,11 +7,11 @@ from itertools import islice
 from msgspec import Struct
 
 from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
-from doxa.excerpts import findings
+from doxa.excerpts import findings, replacements
 from doxa.patterns import deferred
-from doxa.records import Turn
+from doxa.records import Excerpt, ExcerptKind, Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
-from doxa.search.turns import Found, Search, said_with
+from doxa.search.turns import Found, Search
 from doxa.store import blocks, turns
 
 _UNDONE = "removed|reverted|dropped|deleted|replaced|abandoned|rolled back|backed out|ripped out"
@@ -44,23 +44,7 @@ _REJECTS = deferred(
     r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)\b((?: \S*[^\s,;?!.]){0,4})", re.IGNORECASE
 )
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
-# Its group is what was given up for something else.
-_REPLACES = deferred(
-    r"\A\W*(?:I |We )?(?:switch|convert|replace|rename|migrate)(?:e?d)? ((?:\S+ ){1,7}?)(?:to|with|by) ", re.IGNORECASE
-)
-# The same, reported as done. In the user's mouth too this is no mere request.
-_REPLACED = deferred(r"\b(?:switch|renam|migrat)ed\b.{0,40}? from ((?:\S+ ){1,7}?)to ", re.IGNORECASE)
-# The same for a single name.
-_GIVEN_UP = deferred(
-    r"(?i)(?:\A\W*|\b(?:I|we) )(?:removed|dropped|no longer use|stopped using) (\S+?)"
-    r"(?=[,;:] |\.?\Z| (?:entirely|completely|since|because)\b)|(`\S+`) is now (?:called|named|`--)"
-)
-_REPLACING, _GIVING_UP = "switch convert replace rename migrate", "remove drop longer stop now"
-# A plain word that may name a tool or a service.
-_MEANS = deferred(r"\b(?:in|on|with|via|through|us(?:es?|ing)) ([\w.-]*\w)")
-# A name in code: in backticks, or with an underscore or a hump.
-_NAME = deferred(r"(?<=`)[\w./-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*")
-_TURNS_READ, _PASSAGES_OF_A_NAME, _REQUEST_CHARS = 30, 4, 400
+_TURNS_READ, _REQUEST_CHARS = 30, 400
 # A request to undo comes within so many turns. A sentence takes a quotation back if it has so many of its terms.
 _NEXT_TURNS, _CORRECTIONS_READ, _SHARED_TERMS = 3, 8, 3
 # What was changed is named within so many words of the verb.
@@ -82,7 +66,8 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    found = [one for find in (_subject_changed, _name_replaced, _cause_revised) for one in find(quoter, search, quoted)]
+    finders = _subject_changed, _name_replaced, _number_changed, _cause_revised
+    found = [one for find in finders for one in find(quoter, search, quoted)]
     # The best turn counts also where only its request is quoted.
     shown = [turn for place, turn in enumerate(quoted) if quoted[turn] or not place]
     for one in (*found, *(one for turn in shown for one in _taken_back(quoter, turn, quoted[turn]))):
@@ -140,26 +125,34 @@ def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], floa
 
 
 def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """The latest sentence which says that a name in a quotation gave way. It need not match the query."""
-    names = {turn: set(_NAME.findall(text)) for turn, text in quoted.items()}
-    best = max(quoted, key=lambda turn: bool(quoted[turn]))
-    names[best].update(word for word in _MEANS.findall(quoted[best]) if not EVERYDAY.issuperset(terms(keywords(word))))
-    likely = said_with(quoter.space.index, set().union(*names.values()), _REPLACING, _PASSAGES_OF_A_NAME)
-    likely += said_with(quoter.space.index, names[best], _GIVING_UP, _PASSAGES_OF_A_NAME)
-    for later, at in sorted(likely, key=lambda one: -one[0].at):
-        earlier = [turn for turn in quoted if turn.at < later.at and not quoter.is_own(later.thread)]
-        for said in _sentences(quoter, later, at.seq, at.start, at.stop) if earlier else ():
-            named = (turn for turn in earlier if any(name in said.text for name in names[turn]))
-            if overruled := [turn for turn in named if names[turn] & _given_up(said)]:
-                yield Reversal(said, overruled)
-                return
+    """For each quotation, the latest report that a name in it was given up. What took its place may have gone too."""
+    for turn, text in quoted.items():
+        for one, later in _since(quoter, turn, "replacement", replacements.anchors_in(text)):
+            if re.search(rf"(?<![\w-]){re.escape(one.about)}(?![\w-])", text):
+                said = (block := quoter.block(one.seq)).readable[one.start : one.stop]
+                yield Reversal(Quotation(later, block, one.start, said), [turn], bool(one.weight))
+                yield from _name_replaced(quoter, search, {later: said.replace(one.about, "")})
+                break
 
 
-def _given_up(said: Quotation) -> set[str]:
-    """A plain word counts only if it is all that went. A request may have been refused."""
-    phrases = _REPLACED.findall(said.text) + ["".join(groups) for groups in _GIVEN_UP.findall(said.text.strip())]
-    phrases += _REPLACES.findall(said.text) if said.block.author in ("model", "agent") else []
-    return {*_NAME.findall(" ".join(phrases)), *(phrase.strip("`* ") for phrase in phrases)}
+def _number_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """An edit replaced a quoted number, in a file of the quoted turn. The report of that edit has the new number."""
+    for turn, text in quoted.items():
+        for one, later in _since(quoter, turn, "new number", replacements.numbers_in(text)):
+            reply = _sentences(quoter, later, later.outcome)
+            said = next((said for said in reply if one.about in replacements.numbers_in(said.text)), None)
+            if said and quoter.changed_by(turn) & quoter.changed_by(later):
+                yield Reversal(said, [turn], is_sure=False)
+                yield from _number_changed(quoter, search, {later: one.about})
+                break
+
+
+def _since(quoter: Quoter, turn: Turn, kind: ExcerptKind, anchors: list[str]) -> Iterator[tuple[Excerpt, Turn]]:
+    """Each with its turn. The occasion's thread knows its own."""
+    for one in quoter.space.read(turns.later, kind, anchors, turn):
+        later = quoter.turn(one.thread, one.seq)
+        if later and later.at > turn.at and not (quoter.is_own(one.thread) or quoter.is_rewound(one.thread, one.turn)):
+            yield one, later
 
 
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
@@ -244,5 +237,4 @@ def _named(said: Iterable[str]) -> set[str]:
 
 def _sentences(quoter: Quoter, turn: Turn, seq: int, start: int = 0, stop: int = OUTCOME_CHARS) -> list[Quotation]:
     found = findings.quotable((block := quoter.block(seq)).readable, start, stop)
-    statements = (one for one in found if not one[0].endswith("?") or _REPLACED.search(one[0]))
-    return [Quotation(turn, block, one.start(), one[0]) for one in statements]
+    return [Quotation(turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?")]

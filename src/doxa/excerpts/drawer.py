@@ -7,10 +7,12 @@
 | repeal | The user's words | What it ends, as `instructions._repealed` names that | Its stems |
 | finding, correction | A reply's sentence | The terms of a cause that is no guess | "cause", if a finding names one |
 | refutation | A sentence of a reply or of reasoning | A term of the theory | All of its terms |
+| replacement | What was said, in a block's readable text | The first word of the name that it gives up | That name |
 | failure | An output or a pasted text, at an error's line | The error's signature | |
 | explanation, cure | A reply after a failure; the run that then passed | That signature | The failure's seq |
 | refusal, plan | The output of a call that the user turned down; of one that changed the plan | | |
 | change | The output of a call that changed a file | The file's name | Its path |
+| new number | The output of an edit that changed nothing but numbers | The old number | The new one |
 | commit | An output, at the commit's subject | Its hash | Its branch |
 """
 
@@ -26,11 +28,11 @@ from doxa.clients.actions import ANY_FILE, Call
 from doxa.clients.calls import is_clients_own, read_call
 from doxa.clients.habits import pattern
 from doxa.clients.messages import is_pin, is_request, spans, typed, unquoted, words_in_refusal
-from doxa.excerpts import findings, instructions
+from doxa.excerpts import findings, instructions, replacements
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind, Thread, Turn
-from doxa.search.terms import query_terms
+from doxa.search.terms import is_said, query_terms
 from doxa.store import Transaction, blocks, turns
 
 _COMMIT = deferred(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
@@ -68,6 +70,8 @@ class Drawer:
         turn = self.turns[-1]
         outcome, branch = block.seq if is_reply else turn.outcome, _branch_after(block) or turn.branch
         self.turns[-1] = structs.replace(turn, last=block.seq, outcome=outcome, branch=branch)
+        if block.kind != "output" and is_said(block):
+            self.excerpts += self._replacements(block, begins)
         if begins:
             self.excerpts += self._from_request(block)
         elif is_reply:
@@ -104,6 +108,11 @@ class Drawer:
             if replies < _EXPLAINING_REPLIES:
                 yield self._excerpt(block, "explanation", anchor=failure.anchor, about=str(failure.seq))
 
+    def _replacements(self, block: Block, is_a_request: bool) -> Iterator[Excerpt]:
+        """One that is sure has a weight."""
+        for span, name, is_sure in replacements.given_up(block.readable, is_a_request, block.kind == "call"):
+            yield self._excerpt(block, "replacement", *span, replacements.anchors_in(name)[0], name, is_sure)
+
     def _findings(self, block: Block, sentences: Iterable[findings.Sentence]) -> Iterator[Excerpt]:
         """One sentence may rule out a theory, and name the cause."""
         for one in sentences:
@@ -128,6 +137,8 @@ class Drawer:
         for change in call.changes if not block.failed else ():
             if change.path != ANY_FILE:
                 yield excerpt("change", anchor=posixpath.basename(change.path), about=self._relative(change.path))
+            for one in change.replacements:
+                yield from (excerpt("new number", 0, 0, *pair) for pair in replacements.new_numbers(one.old, one.new))
         if call.purpose == "poll" and outputs.ending_of("", block.text, block.failed) == "failed":
             yield from self._new_failures(block, [])
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):

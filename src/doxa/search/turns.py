@@ -1,7 +1,7 @@
 """Finds the turns in which people and models spoke of a query's subject."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from doxa.search import lexical
 from doxa.search.dates import Period, without_dates
 from doxa.search.index import Index, bounded
 from doxa.search.scores import Match, fuse
-from doxa.search.terms import SPEAKERS, query_terms, terms
+from doxa.search.terms import SPEAKERS, query_terms
 from doxa.store import blocks, threads
 from doxa.store import index as stored
 
@@ -118,17 +118,6 @@ def without_copies(found: Iterable[tuple[T, Turn | Block | Excerpt, Hashable]], 
         if alike[1:]:
             alike.sort(key=lambda one: is_rewound(one[1].thread, getattr(one[1], "turn", one[1].seq)))
         yield from (one for one, place, text in alike if kept.setdefault(text, place.thread) == place.thread)
-
-
-def said_with(index: Index, names: Collection[str], verbs: str, limit: int) -> list[tuple[Turn, stored.Passage]]:
-    """For each name, the newest passages of what was said that have it whole, and one of the verbs."""
-    a_verb = " ".join(stored.SAID + verb for verb in terms(verbs))
-    with index.db.read() as tx:
-        wholes = {stored.SAID + term for name in names for term in terms(name)[:1]}
-        numbers = [number for name in wholes for number in stored.holding(tx, index.space, [name, a_verb], limit)]
-        passages = stored.passages(tx, index.space, numbers).values()
-        turns = stored.turns_of(tx, index.space, {one.seq for one in passages})
-    return [(turns[one.seq], one) for one in passages if one.seq in turns]
 
 
 def _with_neighbours(found: list[Found]) -> Iterator[Found]:
