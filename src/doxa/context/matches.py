@@ -36,8 +36,6 @@ _VERSION = re.compile(r"(?<!\S)v?(\d+\.\d+\.\d+)(?![\w-]|\.\w)")
 # In a shell, people leave the question mark out.
 _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|is|are|was|were|ha(?:s|ve)|can) ", re.I)
 _TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _NAMES_COMPARED, _NAMES_SEARCHED = 5, 0.55, 3, 20, 3
-# The passages that a search scores: more than at a prompt, which must be quick.
-_CANDIDATES = 160
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
 # Among fewer passages than this, the likest is less often like a query by chance, so this much less will do.
@@ -64,11 +62,9 @@ class _Fit:
         likeness = max((passage.likeness for passage in passages), default=0.0) + _LESS_CHANCE * is_young
         # To the model, a name that it does not know is like any other that is spelled much the same.
         is_alike = likeness >= _GOOD_LIKENESS and bool(weights.idf)
-        self.is_worth_showing = (
-            self.share >= _LEAST_SHARE + _DOUBT * bool(weights.unknown) or likeness >= _LEAST_LIKENESS
-        )
-        is_enough = self.share >= (_AMPLE_SHARE if weights.unknown else _GOOD_SHARE)
-        self.is_good = is_alike or (is_enough and not _may_lack_its_topic(search))
+        least, good = (_LEAST_SHARE + _DOUBT, _AMPLE_SHARE) if weights.unknown else (_LEAST_SHARE, _GOOD_SHARE)
+        self.is_worth_showing = self.share >= least or likeness >= _LEAST_LIKENESS
+        self.is_good = is_alike or (self.share >= good and not _may_lack_its_topic(search))
         self.is_precise = any(share >= _PRECISE_SHARE and author != "user" for share, author in shares)
 
 
@@ -131,9 +127,7 @@ def _search(quoter: Quoter, query: Query, is_error: bool, besides: Collection[st
     def is_wanted(place: index.Place, turn: Turn) -> bool:
         return query.author != "tool" and place.id not in besides
 
-    return find_turns(
-        space.index, words, quoter.is_rewound, is_wanted, _CANDIDATES, by_meaning=True, period=query.period, scope=query
-    )
+    return find_turns(space.index, words, quoter.is_rewound, is_wanted, is_asked=True, period=query.period, scope=query)
 
 
 def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int, chance: float) -> list[Entry]:

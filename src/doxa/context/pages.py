@@ -165,11 +165,8 @@ def own_words(quoter: Quoter, said: Iterable[Said], query: Query, room: int, lim
     return page if page.entries or page.before else Recalled(before="The user has typed nothing of the kind.")
 
 
-def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int, versions: Iterable[Block] = ()) -> Recalled:
-    """The turns that changed a file or a `folder/`, newest first, each with its reason, or else with its outcome.
-
-    Where one of a file's `versions` moved it here, the list goes on under its former name.
-    """
+def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int, calls: Iterable[Block] = ()) -> Recalled:
+    """The turns that changed a file or a `folder/`, newest first, each with its reason, or else with its outcome."""
     is_a_folder = path.endswith("/")
 
     def entry(change: Excerpt) -> Entry:
@@ -189,8 +186,9 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int, vers
                 yield one
 
     def last_of_each_turn() -> Iterator[Excerpt]:
-        moves = ((one, call) for call in versions for one in _changes_by(call) if one.how == "move")
-        former = [under(one.path, call) for one, call in moves if same_file(one.text, path)]
+        # Where one of the calls moved the file here, the list goes on under its former name.
+        made = ((one, call) for call in calls for one in read_call(call.tool, call.text).changes)
+        former = [under(one.path, call) for one, call in made if one.how == "move" and same_file(one.text, path)]
         seen = set()
         for one in heapq.merge(under(path), *former, key=lambda one: -one.at):
             if one.turn not in seen:
@@ -217,12 +215,8 @@ def _listed(found: Iterator[T], entry: Callable[[T], Entry], query: Query, room:
 
 def change_to(path: str, call: Block) -> FileChange:
     """The last that a call made."""
-    made = (change for change in reversed(_changes_by(call)) if same_file(change.path, path))
+    made = (change for change in reversed(read_call(call.tool, call.text).changes) if same_file(change.path, path))
     return next(made, FileChange(path=path, how="touch"))
-
-
-def _changes_by(block: Block) -> tuple[FileChange, ...]:
-    return read_call(block.tool, block.text).changes if block.kind == "call" else ()
 
 
 def within(entries: Iterable[Entry], room: int) -> list[Entry]:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from itertools import islice
 
-from msgspec.structs import replace
+from msgspec import Struct, structs
 
 from doxa import tokens
 from doxa.records import BLOCK_ID, Block, Hit
@@ -88,8 +87,7 @@ def _by_subject(tx: Transaction, space: str, message: str) -> list[Block]:
     return found
 
 
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(Struct, frozen=True):
     block: Block
     passage: str
     matched: frozenset[str]
@@ -179,5 +177,5 @@ def _fit(hits: list[Hit], weights: dict[str, float], budget: int) -> list[Hit]:
             passage = excerpt(passage[:50_000], weights, size)
             passage = passage[: tokens.head(passage, room)]
         budget -= tokens.estimate(passage + hit.notice) + _OVERHEAD_TOKENS
-        fitted.append(replace(hit, passage=passage))
+        fitted.append(structs.replace(hit, passage=passage))
     return fitted

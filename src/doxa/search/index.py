@@ -134,7 +134,7 @@ class Index:
 
         loaded, epoch = self._vectors, spaces.epoch(tx, self.space)
         self._vectors = loaded = loaded if loaded and loaded.epoch == epoch else Vectors(self.space, encoder, epoch)
-        return likeness if (likeness := Similarities(tx, loaded, query)).count else None
+        return likeness if (likeness := Similarities(tx, loaded, query)).numbers.size else None
 
     def search(
         self,
@@ -159,7 +159,8 @@ class Index:
         quoted = not phrase.endswith("?") and (len(terms.query_terms(phrase)) > 1 or not phrase.isalpha())
 
         def precedence(one: tuple[Match, Block]) -> tuple[bool, bool]:
-            return one[0].second_hand, not (quoted and _holds(without_colours(one[1].readable), phrase))
+            has_it = quoted and phrase in (text := without_colours(one[1].readable))
+            return one[0].second_hand, not (has_it and re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text, re.ASCII))
 
         distinct: dict[tuple[str, str, str], tuple[Match, Block]] = {}
         for match, block in sorted(((m, found[m.place.seq]) for m in matches if m.place.seq in found), key=precedence):
@@ -215,10 +216,6 @@ def _start(model: str) -> "Loading[Encoder] | None":
         return Encoder(model)
 
     return Loading(load, "Searching by words only")
-
-
-def _holds(text: str, phrase: str) -> bool:
-    return phrase in text and bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text, re.ASCII))
 
 
 def _passages(block: Block) -> list[_Indexed]:

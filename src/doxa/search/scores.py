@@ -4,11 +4,10 @@ import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Struct, structs
 
 from doxa.patterns import deferred
 from doxa.search import dates, lexical
@@ -92,7 +91,7 @@ def rank(
     named = {speaker for speaker in speakers if (name := terms(speaker)) and name[0] in asked}
     names = {term for speaker in named for term in terms(speaker)}
     if topics := {term: idf for term, idf in weights.idf.items() if term not in names}:
-        weights = replace(weights, idf=topics)
+        weights = structs.replace(weights, idf=topics)
         for word in " ".join(named).split():
             query = re.sub(rf"\b{re.escape(word)}(?:['’]s)?\b ?", "", query, flags=re.I)
 
@@ -112,7 +111,7 @@ def rank(
         score = (match.score + gains.get(seq, 0.0)) / deviation
         score += _SPEAKER * (match.place.speaker in named) + _DATE * nearness
         score *= _SECOND_HAND if match.second_hand else 1.0
-        matches.append(replace(match, score=score, direct=match.direct or nearness == 1))
+        matches.append(structs.replace(match, score=score, direct=match.direct or nearness == 1))
     return Ranking(_best_first(matches), weights)
 
 
@@ -180,15 +179,14 @@ def refocus(question: str, matches: list[Match]) -> list[Match]:
     if _OF_THE_USER.search(lower := question.lower()) and not _OF_THE_ASSISTANT.search(lower):
         replies = [one.place for one in matches if (one.place.speaker, one.place.kind) == ("assistant", "text")]
         shares = dict.fromkeys(replies[_SPARED_REPLIES:], _OF_A_REPLY)
-        matches = _best_first(replace(one, score=one.score * shares.get(one.place, 1)) for one in matches)
-    return _best_first(_spread(matches)) if _COUNTS_OR_COMPARES.search(lower) else matches
-
-
-def _spread(matches: list[Match]) -> Iterator[Match]:
-    taken = Counter[tuple[str, int]]()
-    for match in matches:
-        taken[_day_of(match.place)] += 1
-        yield replace(match, score=match.score * _REPEAT ** max(taken[_day_of(match.place)] - _UNDIMINISHED, 0))
+        matches = _best_first(structs.replace(one, score=one.score * shares.get(one.place, 1)) for one in matches)
+    if not _COUNTS_OR_COMPARES.search(lower):
+        return matches
+    taken, spread = Counter[tuple[str, int]](), []
+    for one in matches:
+        taken[day := _day_of(one.place)] += 1
+        spread.append(structs.replace(one, score=one.score * _REPEAT ** max(taken[day] - _UNDIMINISHED, 0)))
+    return _best_first(spread)
 
 
 def _best_first(matches: Iterable[Match]) -> list[Match]:

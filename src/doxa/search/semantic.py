@@ -107,16 +107,17 @@ class Similarities:
 
     def __init__(self, tx: Transaction, known: "Vectors", query: str) -> None:
         self._space, self._encoder, self._query = known.space, known.encoder, known.encoder.encode(query)
-        self._numbers, self._cosines, (self.count, mean, spread) = known.cosines(tx, self._query)
-        self.mean = _USUAL_MEAN if self.count < _FEW else mean
-        self.spread = _USUAL_SPREAD if self.count < _FEW else max(spread, _USUAL_SPREAD / 2)
+        self.numbers, self._cosines, overall = known.cosines(tx, self._query)
+        overall = (_USUAL_MEAN, _USUAL_SPREAD) if len(self.numbers) < _FEW else overall
+        mean, spread = overall or (self._cosines.mean(), self._cosines.std())
+        self.mean, self.spread = float(mean), max(float(spread), _USUAL_SPREAD / 2)
 
     def of_text(self, text: str) -> float:
         return float(self._encoder.encode(text) @ self._query)
 
     def best(self, count: int) -> list[int]:
         top = np.argpartition(-self._cosines, min(count, len(self._cosines) - 1))[:count]
-        return [int(number) for number in self._numbers[top]]
+        return [int(number) for number in self.numbers[top]]
 
     def of(self, tx: Transaction, numbers: Sequence[int]) -> dict[int, float]:
         """A closer look at a few passages. A message often has several subjects, so its best sentence counts too."""
@@ -140,20 +141,15 @@ class Vectors:
         self._matrix: Floats = np.zeros((0, 0), np.float32)
 
     def cosines(self, tx: Transaction, query: Floats) -> tuple[NDArray[np.int64], Floats, Sequence[float]]:
-        """The passages, their cosines, and the count, mean and spread of all. By pgvector, only the best passages."""
+        """The passages and their cosines. pgvector gives only the best, and so the mean and spread of all too."""
         if vectors.has_pgvector(tx):
             rows = vectors.nearest(tx, self.space, self._model, query.tolist(), _NEAREST)
             numbers, cosines = np.array([r[0] for r in rows], np.int64), np.array([r[1] for r in rows], np.float32)
-            return numbers, cosines, rows[0][2:] if rows else (0, 0, 0)
+            return numbers, cosines, rows[0][2:] if rows else ()
         with self._lock:
             self._load(tx, len(query))
             numbers, matrix = self._numbers[: self._size], self._matrix[: self._size]
-        cosines = matrix.reshape(-1, len(query)) @ query
-        return (
-            numbers,
-            cosines,
-            (len(numbers), float(cosines.mean()), float(cosines.std())) if len(numbers) else (0, 0, 0),
-        )
+        return numbers, matrix.reshape(-1, len(query)) @ query, ()
 
     def _load(self, tx: Transaction, dimensions: int) -> None:
         """Passages are embedded out of order, so past `_complete` any vector may be new."""

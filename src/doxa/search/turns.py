@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Struct, structs
 
 from doxa.records import Block, Excerpt, Thread, Turn
 from doxa.search import lexical
@@ -17,7 +16,8 @@ from doxa.search.terms import SPEAKERS, query_terms
 from doxa.store import blocks, threads
 from doxa.store import index as stored
 
-_CANDIDATES, _LIKEST = 100, 320
+# The passages that are scored: at a prompt, which must be quick; in a search; and there by meaning.
+_AT_A_PROMPT, _IN_A_SEARCH, _LIKEST = 100, 160, 320
 # A turn's score is that of its best passage, and for this share the weight of the terms in its best few.
 _OF_ALL_TERMS, _BEST_PASSAGES = 0.3, 6
 # What a subagent or a script said counts for less than what the user was told.
@@ -59,19 +59,18 @@ def find_turns(
     query: str,
     is_rewound: IsRewound,
     wanted: Callable[[stored.Place, Turn], bool] | None = None,
-    depth: int = _CANDIDATES,
-    by_meaning: bool = False,
+    is_asked: bool = False,
     period: Period | None = None,
     scope: stored.Scope = stored.EVERYWHERE,
 ) -> Search:
-    """Of the `depth` best passages, those count that are `wanted`. It waits for no model, nor for the index."""
+    """By the best passages that are `wanted`, and if it `is_asked` by meaning too. It waits for no model or index."""
     asked, space = query_terms(query := bounded(query)), index.space
     with index.db.read() as tx:
-        dates = period.terms() if period else []
+        dates, depth = period.terms() if period else [], _IN_A_SEARCH if is_asked else _AT_A_PROMPT
         # A tool says next to nothing, so a search for that would pass over all that was said.
         among = stored.EVERYWHERE if scope.author == "tool" else scope
         numbers, weights = lexical.candidates(tx, space, asked, dates, depth, among, only_said=True)
-        likeness = index.compare(tx, query) if by_meaning else None
+        likeness = index.compare(tx, query) if is_asked else None
         passages = stored.passages(tx, space, {*numbers, *(likeness.best(_LIKEST) if likeness else ())})
         places = stored.places(tx, space, {passage.seq for passage in passages.values()}, scope)
         fused, _ = fuse(tx, passages, places, weights, likeness, _WORDS)
@@ -83,7 +82,7 @@ def find_turns(
     if period:
         # A time says when the subject came up, and nobody need have named it.
         subject = query_terms(without_dates(query))
-        weights = replace(weights, unknown=tuple(term for term in weights.unknown if term in subject))
+        weights = structs.replace(weights, unknown=tuple(term for term in weights.unknown if term in subject))
     by_turn: defaultdict[Turn, list[Match]] = defaultdict(list)
     for number, match in fused.items():
         place, turn = match.place, turns.get(match.place.seq)
@@ -126,4 +125,6 @@ def _with_neighbours(found: list[Found]) -> Iterator[Found]:
     for number, one in enumerate(in_order):
         around = (other for other in in_order[max(number - 1, 0) : number + 2] if other is not one)
         near = (o for o in around if o.turn.thread == one.turn.thread and abs(o.turn.at - one.turn.at) < _NEAR_SECONDS)
-        yield replace(one, score=one.score + _OF_A_NEIGHBOUR * max((other.score for other in near), default=0.0))
+        yield structs.replace(
+            one, score=one.score + _OF_A_NEIGHBOUR * max((other.score for other in near), default=0.0)
+        )

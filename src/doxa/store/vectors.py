@@ -84,9 +84,9 @@ def has_pgvector(tx: Transaction) -> bool:
 
 
 def nearest(tx: Transaction, space: str, model: str, query: list[float], limit: int) -> list[Row]:
-    """By pgvector: the likest of the newest `WINDOW`, each with its cosine and the count, mean and spread of all."""
+    """By pgvector: the likest of the newest `WINDOW`, each with its cosine and the mean and spread of all."""
     return tx.all(
-        "SELECT number, cosine, COUNT(*) OVER (), AVG(cosine) OVER (), STDDEV_POP(cosine) OVER () FROM ("
+        "SELECT number, cosine, AVG(cosine) OVER (), STDDEV_POP(cosine) OVER () FROM ("
         " SELECT number, -(embedding <#> ?::vector) AS cosine FROM vectors"
         " WHERE space = ? AND model = ? AND embedding IS NOT NULL ORDER BY number DESC LIMIT ?"
         ") AS compared ORDER BY cosine DESC, number LIMIT ?",
