@@ -117,7 +117,8 @@ def test_word_of_a_verb_is_no_end_of_a_span(words, meant):
 
 
 @pytest.mark.parametrize(
-    "words", ["12/15 tests pass", "in 6/17/logs", "the Q2 report", "in Q4_K_M", "april-may.csv", "1.1.2024"]
+    "words",
+    ["12/15 tests pass", "in 6/17/logs", "the Q2 report", "in Q4_K_M", "april-may.csv", "past 9999 years", "1.1.2024"],
 )
 def test_fraction_name_or_version_is_no_time(words):
     assert dates.period(words, datetime(2026, 6, 18).timestamp()) is None and dates.without_dates(words) == words

@@ -44,7 +44,7 @@ _NUMBERS = {"half an": 0.5, "a": 1, "an": 1, "a couple of": 2, "couple of": 2, "
 _NUMBERS |= {word: number for number, word in enumerate(times.COUNTS) if number}
 # A unit's days, and by how many days people miss when they count in it.
 _UNITS = {"mi": (1 / 1440, 1 / 96), "h": (1 / 24, 1 / 24), "d": (1, 0), "w": (7, 3), "mo": (30, 12), "y": (365, 90)}
-_COUNT = rf"\d{{1,4}}|(?:{'|'.join(_NUMBERS)})\b"
+_COUNT = rf"\d{{1,3}}|\d{{4}}(?! ?y)|(?:{'|'.join(_NUMBERS)})\b"
 _UNIT = r"(?:minute|min|hour|hr|day|week|month|year)s?|(?:(?<=\d)|(?<=\d ))(?:mo|[hdwy])"
 _LENGTH = rf"(?a:(?:(?P<count>{_COUNT}) ?)?(?P<unit>{_UNIT}))\b"
 _AGO = deferred(rf"\b(?={_COUNT}){_LENGTH} ago\b", re.I)
