@@ -1087,6 +1087,8 @@ def test_scratch_that_ends_only_the_rule_that_was_just_stated(project, between):
         "Change the banner text to: Never miss a sale again!",
         "Next time the job runs, the queue is empty.",
         "Next time just push to main.",
+        "Next time slot in the picker is off by an hour.",
+        "Moving forward button is greyed out.",
         "Any time you click the button, the page reloads.",
         "Make the sidebar collapsed by default.",
         "By default the flag is off.",
@@ -1118,6 +1120,7 @@ def test_bug_report_a_choice_and_anothers_words_are_no_rule(project, message):
         ("", "By default put new endpoints under /api/v2."),
         ("", "Under no circumstances edit the schema by hand."),
         ("", "This project uses uv, not pip."),
+        ("", "From now on, write the test first and watch it fail."),
     ],
 )
 def test_rule_is_noticed_by_the_words_that_announce_it(project, opening, rule):

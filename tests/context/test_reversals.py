@@ -53,6 +53,8 @@ def answers_after(project, *later, said=OF_THE_QUEUE + "."):
         "Sidekiq is gone. Jobs run on GoodJob.",
         "We no longer use Sidekiq: GoodJob does it.",
         "GoodJob replaces Sidekiq.",
+        "Jobs run on GoodJob, and the Sidekiq package is gone.",
+        "Sidekiq and Redis are no longer needed, as GoodJob has its own queue.",
     ],
 )
 def test_answer_that_names_what_was_given_up_comes_with_that_report(project, report):
@@ -86,12 +88,20 @@ def test_name_may_be_a_plain_word_and_the_report_the_users_or_a_commits(project,
         ("Tidy up.", "Removed Sidekiq from the README, beside GoodJob."),
         ("Upgrade.", "Migrated Sidekiq to version 8, which GoodJob needs."),
         ("Upgrade.", "Replaced Sidekiq Pro with GoodJob."),
+        ("I read that Acme migrated from Sidekiq to GoodJob.", "I would keep it."),
+        ("Any news?", "According to their blog, Acme replaced Sidekiq with GoodJob."),
+        ("Try it.", "I replaced Sidekiq with GoodJob, but it was slower, so I reverted that."),
     ],
     ids=lambda later: later[1],
 )
 def test_name_that_stays_is_not_taken_for_given_up(project, later):
     for answer in answers_after(project, later):
         assert OF_THE_QUEUE in answer and "GoodJob" not in answer and "later" not in answer
+
+
+def test_name_that_one_part_has_left_may_still_be_in_use(project):
+    for answer in answers_after(project, ("Cheaper.", "Switched the imports from Sidekiq to GoodJob.")):
+        assert "perhaps changed later" in answer and "before a later change" not in answer
 
 
 def retuned(path, old, new):

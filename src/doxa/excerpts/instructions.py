@@ -76,8 +76,8 @@ _STATES_A_RULE = deferred(
 _ANNOUNCES_A_RULE = deferred(
     rf"(?>{_LEAD})(?:(?:(?:new )?rule(?: of thumb| for [^:]+)?|remember|note for the future): "
     r"|(?:as a general rule|for future reference), |i(?:['’]ve)? (?:already )?told you(?: \w+)?,? (?=not? |don['’]?t )"
-    r"|(?:next time|from here on(?: out)?+|moving forward|in future|henceforth),? "
-    r"(?!(?:the|an?|i|we|it|you|they|this|that|there|my|our|with|to|is|\w+[^s]s)\b)"
+    r"|(?:next time|from here on(?: out)?+|moving forward|in future|henceforth)(?: though)?"
+    rf"(?:, (?!(?:the|an?|i|we|it|they|this|that|there|my|our)\b)| (?={_VERBS})(?!with |in ))"
     rf"|(?:make sure (?:to|you)|you (?:need|have) to|{_ASKS}) (?=always |never )"
     rf"|(?=any ?time you |(?:by default|(?:before|after) (?:every|each) \w+),? {_VERBS}"
     r"|under no circumstances (?!is|are)|(?:our|the) (?:policy|convention)(?: here)? is "
@@ -183,7 +183,12 @@ def _start_of_a_rule(sentence: str) -> int | None:
     if len(sentence) > _MOST_RULE_CHARS or not (cue := stated or _ANNOUNCES_A_RULE.match(sentence)):
         return None
     rule = sentence[: cue.end()] + sentence[cue.end() :].lstrip(", ").partition(",")[0]
-    is_of_now = sentence.endswith("?") or _OF_THE_MOMENT.search(rule) or _REPORTS_A_FAULT.search(sentence)
+    # After "and", a word such as "it" points into the rule itself.
+    is_of_now = (
+        sentence.endswith("?")
+        or _OF_THE_MOMENT.search(re.sub(r"( and .*)\bit\b", r"\1", rule))
+        or _REPORTS_A_FAULT.search(sentence)
+    )
     is_quoted = _QUOTES.search(sentence, 0, cue.start() + 1)
     # A reminder may be of one task. What it guards against, as in "ask before you delete", is no leave.
     is_a_reminder = cue[0] == "remember to" or not (stated or "rule" in cue[0])

@@ -15,7 +15,9 @@ from doxa.search.terms import telling_words
 _CODE = r"(?<=`)[\w./-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*"
 _PROPER = r"[A-Z][\w.+-]*\w(?: [A-Z][\w.+-]*\w){0,2}"
 _CODE_NAME = deferred(_CODE)
-_ONLY_A_NAME = deferred(rf"(?:the )?`?({_CODE}|{_PROPER})`?")
+_ONLY_A_NAME = deferred(
+    rf"(?:the )?`?({_CODE}|{_PROPER})`?(?: (?:package|library|dependency|client|code|integration))?"
+)
 _ONE_WORD = deferred(r"[a-z][\w.+-]+\w")
 _WORDS, _END = r"(?:\S+ ){0,6}?\S+?", r"(?=[.!]?$|[,;:] | in favou?r| entirely| throughout| because| from the project)"
 # Each group is what was given up, and is named after the way in which it was.
@@ -25,17 +27,23 @@ _REPORTS = deferred(
     rf"|\bmoved\b.{{0,40}}? from (?P<moved>{_WORDS}) to | now .{{0,80}}?instead of (?:the )?(?P<unused>\w+)"
     rf"|\b(?:switched|migrated|renamed|converted) (?P<changed>{_WORDS}) to "
     r"|(?:(?:^\W*|\b(?:I|we|and|have|ve) )(?:removed|dropped|uninstalled|got rid of|ripped out)|no longer uses?"
-    rf"|replaces) (?P<removed>{_WORDS}){_END}"
-    rf"|^\W*?(?P<gone>{_WORDS}) (?:is gone|is no longer used|(?:was|has been) (?:removed|replaced))\b(?! from| in)"
+    rf"|replaces|takes over from) (?P<removed>{_WORDS}){_END}"
+    r"|(?:^[-* ]*|[,;:] (?:and )?)(?P<gone>(?:[^\s,;:]+ ){0,3}?[^\s,;:]+) (?:(?:is now|became) `[a-z]"
+    r"|(?:is|are|was|were|ha\w+ been) (?:gone|removed|deleted|replaced|no longer (?:used|needed))\b(?! in| if| when))"
     r"|(?<!\S)(?!it |they |that |this |which |and )(?P<ceased>\S*\w\S* no longer (?!uses? )\w+s)\b",
     re.IGNORECASE,
 )
 # Few sentences have one of these, and they are far quicker to look for.
 _VERBS = deferred(
-    r"replace|swap|switch|migrate|ported|rename|convert|move|drop|uninstall|rid of|ripped|instead of|no longer|is gone"
+    r"replace|swap|switch|migrate|ported|rename|convert|move|drop|delete|uninstall|rid of|ripped|instead of|no longer"
+    r"| gone|takes over|is now `|became `"
 )
 _ORDER = deferred(r"\b(Replac|Swap|Switch|Migrat|Renam|Convert|Remov|Drop)e?(?= )")
 _IS_NO_FACT = deferred(r"(?i)\b(?:if|once|when|until|whether|be|not|never|[cw]ould|might|have (?:we|you))\b|n['’]t\b")
+# Somebody else did it, or it was undone.
+_IS_NOT_OURS = deferred(
+    r"\b(?!We )[A-Z]\w+ (?:replaced|swapped|switched|migrated|moved)|, (?:but|so).* (?:revert|back\b)"
+)
 _NUMBER = deferred(r"\d+(?:\.\d+)*")
 _READ_CHARS, _SHORT_CHARS = 20_000, 50
 
@@ -51,7 +59,7 @@ def given_up(text: str, is_a_request: bool, is_a_commit: bool) -> Iterator[tuple
         stop = following.end() if following and following.start() == stop < start + _SHORT_CHARS else stop
         # A commit's message reports its change in the form of an order.
         said = _ORDER.sub(lambda verb: verb[1] + "p" * verb[1].endswith("p") + "ed", said) if is_a_commit else said
-        for report in _REPORTS.finditer(said):
+        for report in () if _IS_NOT_OURS.search(said) else _REPORTS.finditer(said):
             way = report.lastgroup or ""
             if (way == "left" or not is_a_request) and not _IS_NO_FACT.search(said, 0, report.start(way)):
                 yield from (((start, stop), name, is_sure) for name, is_sure in _names(report[way], way).items())
@@ -64,8 +72,9 @@ def _names(words: str, way: str) -> dict[str, bool]:
     whole = [name[1] for part in words.split(" and ") if (name := _ONLY_A_NAME.fullmatch(part))]
     in_code = _CODE_NAME.findall(words.partition(" in ")[0]) if way in ("replaced", "left", "changed") else []
     plain = [words] if way in ("replaced", "left") and _ONE_WORD.fullmatch(words) else []
-    names = dict.fromkeys(plain, False) | dict.fromkeys(in_code, True)
-    names |= dict.fromkeys(whole if way != "changed" else (), way not in ("moved", "unused"))
+    # What one part of a project has left, another may still use.
+    names = dict.fromkeys(whole if way != "changed" else (), way in ("replaced", "removed", "gone"))
+    names |= dict.fromkeys(plain, False) | dict.fromkeys(in_code, True)
     return {name: is_sure for name, is_sure in names.items() if telling_words(name)}
 
 
