@@ -38,6 +38,10 @@ class Entry(NamedTuple):
     # The settings that the user has chosen for this project: its space, and its store's folder.
     chosen: Mapping[str, str] = {}
 
+    def is_of(self, other: "Entry") -> bool:
+        """Whether both are one project's. An older entry has the chosen space in place of its own."""
+        return self.space == other.space and (self.stamp == other.stamp or self.space != self.chosen.get("space"))
+
     def is_there(self) -> bool:
         return _read_stamp(Path(self.path)) == self.stamp
 
@@ -79,7 +83,7 @@ class Project(NamedTuple):
 
     def entry(self) -> Entry:
         """Made at the first sight of this project at this path. Processes that race to it make the same one."""
-        path, stamp, origin = str(self.root), _stamp(self.root), _origin(self.root)
+        path, stamp, origin = str(self.root), _stamp(self.root), remote_at(_remote_url(self.root))
         known = _load(_file_of(path, stamp))
         if known and origin in ("", known.origin):
             return known
@@ -95,9 +99,9 @@ class History:
 
     def __init__(self, project: Project) -> None:
         self._project, self.present, entries = project, project.entry(), _entries()
-        self._others = [one for one in entries if one.space != self.present.space]
+        self._others = [one for one in entries if not one.is_of(self.present)]
         # Its entries from before it was moved, or cloned anew.
-        self.former = [one for one in entries if one.space == self.present.space and not one.is_there()]
+        self.former = [one for one in entries if one.is_of(self.present) and not one.is_there()]
 
     def periods_in(self, place: Path) -> list[tuple[float, float]]:
         """From when until when a folder was the project's. A worktree may lie outside all of its paths."""
@@ -120,6 +124,8 @@ class History:
         arrivals = [min(one.made, one.seen) for one in others if one.seen > entry.seen]
         if entry is not self.present and Path(entry.path).exists():
             arrivals.append(_made(Path(entry.path)))
+        if entry.path != self.present.path and entry.seen < self.present.seen:
+            arrivals.append(self.present.seen)
         since = entry.made if entry.made > before else entry.seen
         return before and since, max(entry.seen, min(arrivals, default=math.inf))
 
@@ -161,16 +167,18 @@ def _placed(new: Entry) -> Entry:
     moved = [entry for entry in alike if entry.space not in kept]
     here = [entry for entry in entries if entry.path == new.path]
     # Where a folder can bear no stamp, its path is all that there is to go by.
-    renewed = [entry for entry in here if not (new.stamp and entry.stamp) or "" != new.origin == entry.origin]
+    # An older entry has the digest of the URL as it is written.
+    origins = (new.origin, hashed(os.fsencode(_remote_url(Path(new.path))), 8).hex()) if new.origin else ()
+    renewed = [entry for entry in here if not (new.stamp and entry.stamp) or entry.origin in origins]
     if earlier := max(moved or renewed, key=lambda entry: entry.seen, default=None):
         return new._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
     return new._replace(space=_name(Path(new.path), new.stamp)) if here else new
 
 
-def _origin(root: Path) -> str:
-    """The remote of that name, or else the first."""
+def _remote_url(root: Path) -> str:
+    """That of `origin`, or else of the first."""
     urls = dict(re.findall(r'\[remote "(.*)"\][^\[]*?\burl *= *"?([^"\r\n]*)', _text(_git_folder(root) / "config")))
-    return remote_at(urls.get("origin") or next(iter(urls.values()), ""))
+    return urls.get("origin") or next(iter(urls.values()), "")
 
 
 def _made(root: Path) -> float:

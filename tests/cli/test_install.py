@@ -414,6 +414,30 @@ def test_users_own_rule_stays_though_the_file_has_changed_and_moved(command, pro
     assert json.loads(Path(HOOKS).read_text()) == {"model": "new", "permissions": {"allow": own}}
 
 
+def test_files_come_back_byte_for_byte_after_a_move(command, project, monkeypatch):
+    files = {HOOKS: '{"permissions": {"allow": []}}', ".codex/hooks.json": "{}"}
+    for name, text in files.items():
+        write(project / name, text)
+    command("install", "claude", "codex", "--yes")
+    monkeypatch.chdir(project.rename(project.with_name("store")))
+
+    command("uninstall", "--yes")
+
+    assert {name: Path(name).read_text() for name in files} == files
+
+
+@pytest.mark.parametrize("written", ["~/mem/", "./mem/"])
+def test_forget_runs_once_commands_follow_a_hand_written_hooks_folder(command, project, written):
+    hook = {"type": "command", "command": f"doxa hook claude --data {written}"}
+    write(project / HOOKS, json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
+    assert "do not follow" in health(command)["claude"]["problem"]
+
+    command("install", "claude", "--yes", "--data", written)
+
+    assert "do not follow" not in health(command)["claude"]["problem"]
+    assert command("forget", "wombat", "--yes").exit_code == 0
+
+
 def test_server_that_the_user_sets_up_later_is_not_hidden_by_doxas(command, project):
     command("install", "claude", "--yes")
     write(project / ".mcp.json", '{"mcpServers": {"doxa": {"command": "doxa", "args": ["mcp"]}}}')

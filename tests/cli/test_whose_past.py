@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from doxa.cli.config import settings_for
+from doxa.projects import project_of
+from doxa.text import hashed
 from tests.rig.sessions import Rollout, Session
 
 SHOP, TILL = "https://example.com/acme/shop.git", "https://example.com/acme/till.git"
@@ -194,3 +196,39 @@ def test_latest_choice_follows_a_project_through_moves_and_back(command, project
         monkeypatch.chdir(place := place.rename(project.with_name(name)))
 
         assert settings_for(place).space == f"before-{name}"
+
+
+def test_former_path_is_not_the_projects_once_it_was_seen_elsewhere(project, past_of):
+    repository(project, SHOP)
+    settings_for(project)
+    in_claude("own", project)
+    settings_for(moved := project.rename(project.with_name("moved")))
+    repository(project, TILL)
+    in_claude("stranger", project)
+    shutil.rmtree(project)
+
+    assert past_of(moved) == ({"own"}, 1)
+
+
+def as_an_older_entry(folder, **fields):
+    entry = project_of(folder).entry()
+    entry._replace(**fields).save()
+    return fields.get("space", entry.space)
+
+
+def test_entry_with_the_digest_of_a_written_url_still_knows_a_new_clone(project):
+    repository(project, SHOP)
+    space = as_an_older_entry(project, origin=hashed(SHOP.encode(), 8).hex())
+    repository(project, SHOP)
+
+    assert settings_for(project).space == space
+
+
+def test_older_entries_that_hold_one_chosen_space_are_still_two_projects(project, past_of):
+    for folder, url in ((project, SHOP), (other := project.with_name("till"), TILL)):
+        repository(folder, url)
+        as_an_older_entry(folder, space="team", chosen={"space": "team"})
+        in_claude(folder.name, folder)
+    shutil.rmtree(other)
+
+    assert past_of(project)[0] == {project.name}

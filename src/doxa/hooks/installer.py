@@ -97,7 +97,8 @@ def stray_flags(clients: Iterable[Client], scopes: Iterable[Scope], used: Mappin
             with suppress(ValueError):
                 if kind in command and (value := take_option(shlex.split(command), [flag(name)])[0]):
                     given[name] = os.path.expandvars(re.sub("^~/", "$HOME/", value))
-        if stray := " and a ".join(flag(name) for name, value in given.items() if used.get(name, value) != value):
+        same = {name for name, value in given.items() if used.get(name, value) in (value, os.path.realpath(value))}
+        if stray := " and a ".join(flag(name) for name in given if name not in same):
             flags = " ".join(f"{flag(name)} {shlex.quote(one_line(value))}" for name, value in given.items())
             cure = f"Run {command_for('install', client, scope)} with the same {flags}, and they will."
             return f"The hooks of {client.name} have a {stray} that commands do not follow. {cure}"
@@ -259,8 +260,16 @@ def _copy_of(path: Path) -> Path:
     """It has the digest of what taking doxa's entries out would leave, and then the file's text before they came.
 
     For a file that doxa has made, it has the digest of its real path, and then the nearest folder that was there.
+    A project that was moved has it under its former path.
     """
-    return user_folder("state") / "settings" / _digest(path)
+    project = project_of(Path.cwd())
+    moved = History(project).former if path.is_relative_to(project.root) else []
+    places = (
+        path,
+        *(Path(entry.path) / path.relative_to(project.root) for entry in moved if not os.path.lexists(entry.path)),
+    )
+    copies = [user_folder("state") / "settings" / _digest(place) for place in places]
+    return next(filter(Path.exists, copies), copies[0])
 
 
 def _kept(path: Path) -> tuple[str, str]:
