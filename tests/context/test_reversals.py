@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rig.projects import edit, run
+from tests.rig.projects import Project, edit, run
 
 
 def test_final_outcome_comes_first_and_the_earlier_one_is_marked(project):
@@ -68,9 +68,11 @@ def test_answer_that_names_what_was_given_up_comes_with_that_report(project, rep
         ("Reminder emails are queued with sidekiq.", ("Cheaper.", "Replaced sidekiq with GoodJob.")),
         ("A worker polls for queued reminder emails.", ("Cheaper.", "The worker no longer polls. GoodJob pushes.")),
         (OF_THE_QUEUE, ("We switched from Sidekiq to GoodJob, can you mend the build?", "It builds.")),
+        (OF_THE_QUEUE, ("We no longer use Sidekiq, GoodJob does it.", "Noted.")),
+        ("Reminder emails are queued with `--later`.", ("Cheaper.", "`--later` is now `--defer`, for GoodJob.")),
         (OF_THE_QUEUE, ("Cheaper.", "Done.", run('git commit -m "Replace Sidekiq with GoodJob"', "[main 1a2b3c4] x"))),
     ],
-    ids=["plain word", "behaviour", "by the user", "by a commit"],
+    ids=["plain word", "behaviour", "by the user", "as their own act", "a flag", "by a commit"],
 )
 def test_name_may_be_a_plain_word_and_the_report_the_users_or_a_commits(project, said, later):
     assert all("GoodJob" in answer for answer in answers_after(project, later, said=said))
@@ -134,6 +136,15 @@ def test_rejected_approach_is_still_told_where_the_start_gave_its_new_number(pro
 
     assert later in today.at_start()
     assert "perhaps changed later" in (told := today.at_prompt("The load is slow, so use COPY.")) and said in told
+
+
+def test_names_and_numbers_that_were_given_up_are_stored_in_either_database(tmp_path, location):
+    swapped = "Cheaper.", "I replaced Sidekiq with GoodJob."
+    lowered = "Too long.", "Changed it to 30.", retuned("mail.rb", "wait: 90", "wait: 30")
+
+    answers = answers_after(Project(tmp_path, location), swapped, lowered, said=f"{OF_THE_QUEUE} for 90 minutes.")
+
+    assert all(swapped[1] in answer and lowered[1] in answer for answer in answers)
 
 
 def test_number_that_changed_twice_comes_with_its_last_value(project):

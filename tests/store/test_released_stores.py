@@ -82,7 +82,7 @@ def test_pins_stand_and_the_clients_words_are_not_the_users(store):
     # Format 3 has no pins.
     assert pins == [story.PIN] * (store.version > 3)
     assert [block.author for block in store.blocks() if block.text == story.COMMAND_BODY] == ["client"]
-    assert ("export is short" in store.run("brief")) == (store.version > 3)
+    assert ("export is short" in store.run("brief").partition("## Earlier work")[2]) == (store.version > 3)
 
 
 def test_hooked_conversations_go_on_with_nothing_doubled_or_brought_back(store, tmp_path):

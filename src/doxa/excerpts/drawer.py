@@ -111,7 +111,7 @@ class Drawer:
     def _replacements(self, block: Block, is_a_request: bool) -> Iterator[Excerpt]:
         """One that is sure has a weight."""
         for span, name, is_sure in replacements.given_up(block.readable, is_a_request, block.kind == "call"):
-            yield self._excerpt(block, "replacement", *span, replacements.anchors_in(name)[0], name, is_sure)
+            yield self._excerpt(block, "replacement", *span, replacements.anchors_in(name)[0], name, float(is_sure))
 
     def _findings(self, block: Block, sentences: Iterable[findings.Sentence]) -> Iterator[Excerpt]:
         """One sentence may rule out a theory, and name the cause."""

@@ -28,7 +28,7 @@ _REPORTS = deferred(
     rf"|\b(?:switched|migrated|renamed|converted) (?P<changed>{_WORDS}) to "
     r"|(?:(?:^\W*|\b(?:I|we|and|have|ve) )(?:removed|dropped|uninstalled|got rid of|ripped out)|no longer uses?"
     rf"|replaces|takes over from) (?P<removed>{_WORDS}){_END}"
-    r"|(?:^[-* ]*|[,;:] (?:and )?)(?P<gone>(?:[^\s,;:]+ ){0,3}?[^\s,;:]+) (?:(?:is now|became) `[a-z]"
+    r"|(?:^[-* ]*|[,;:] (?:and )?)(?P<gone>(?:[^\s,;:]+ ){0,3}?[^\s,;:]+) (?:(?:is now|became) `[a-z-]"
     r"|(?:is|are|was|were|ha\w+ been) (?:gone|removed|deleted|replaced|no longer (?:used|needed))\b(?! in| if| when))"
     r"|(?<!\S)(?!it |they |that |this |which |and )(?P<ceased>\S*\w\S* no longer (?!uses? )\w+s)\b",
     re.IGNORECASE,
@@ -61,7 +61,8 @@ def given_up(text: str, is_a_request: bool, is_a_commit: bool) -> Iterator[tuple
         said = _ORDER.sub(lambda verb: verb[1] + "p" * verb[1].endswith("p") + "ed", said) if is_a_commit else said
         for report in () if _IS_NOT_OURS.search(said) else _REPORTS.finditer(said):
             way = report.lastgroup or ""
-            if (way == "left" or not is_a_request) and not _IS_NO_FACT.search(said, 0, report.start(way)):
+            is_own_word = not is_a_request or way == "left" or said.lower().startswith("we ")
+            if is_own_word and not _IS_NO_FACT.search(said, 0, report.start(way)):
                 yield from (((start, stop), name, is_sure) for name, is_sure in _names(report[way], way).items())
 
 
