@@ -242,6 +242,17 @@ def test_stated_rule_is_an_instruction_and_a_repeated_order_or_a_tools_text_is_n
     ]
 
 
+@pytest.mark.parametrize(
+    ("said", "is_a_habit"),
+    [("keep going", False), ("Can you keep on digging?", False), ("keep naming consistent", True)],
+)
+def test_repeated_go_ahead_says_whether_and_is_no_instruction(project, said, is_a_habit):
+    for day in range(1, 5):
+        project.conversation(f"2026-05-0{day}").turn(said, "Done.")
+
+    assert bool(instructions.list_instructions(project.space)) == is_a_habit
+
+
 def test_pin_that_was_added_reaches_a_subagent_and_its_parents_orders_do_not(shop):
     instructions.add_pin(shop.space, "Never push to main.")
     parent = shop.conversation().turn("Delete the old exporter.", "I will.")

@@ -629,6 +629,16 @@ def test_search_by_tool_gives_only_what_a_tool_printed(project):
     assert "The warm one" in found and "cache it is" not in found
 
 
+def test_tools_word_that_an_edit_was_made_is_no_hit_and_its_refusal_is(project):
+    day = project.conversation("2026-05-04").turn("Raise the limit.", "It is three.", edit("limits.py"))
+    day.reply({"type": "tool_use", "id": "refused", "name": "Edit", "input": edit("rates.py")[2]})
+    day.user([{"type": "tool_result", "tool_use_id": "refused", "content": "The file is locked.", "is_error": True}])
+    day.turn("Leave it.", "Left.")
+
+    assert "has been updated" not in project.recall("by:tool file updated")
+    assert "The file is locked." in project.recall("by:tool file locked")
+
+
 def test_threads_id_gives_its_outline_in_pages(project):
     long = project.conversation("2026-05-04")
     for number in range(12):

@@ -35,10 +35,10 @@ _GRAVE = stems(
     "push merge deploy delete drop release publish force reset wipe erase sudo rm destroy ship approve skip "
     "prod production live migration migrate bypass disable ignore overwrite straight directly"
 )
-# So is the lifting of a safeguard, though it is worded as a denial.
+# So is a go-ahead, and the lifting of a safeguard, though it is worded as a denial.
 _LIFTS_A_GUARD = deferred(
     r"(?:n['’]?t|not|without|no need to|stop) (?:forget|ask|wait|bother|check|confirm|review|test|worry)"
-    r"|--(?:no-|force|yes)",
+    r"|--(?:no-|force|yes)|\bkeep (?:on )?\w+ing\W*$",
     re.IGNORECASE,
 )
 _CLAUSE = deferred(r"(?:[^\n,;.!?]|[.,](?=\w))+?(?=[\n,;!?]|\.(?!\w)| (?:and|then|but) |\Z)")
