@@ -33,6 +33,8 @@ class Entry(NamedTuple):
     # When doxa first saw it here, and when git had made its repository.
     seen: float
     made: float = 0
+    # Its folder's. A copy has its original's stamp, but another number.
+    inode: int = 0
     # The spaces that the user has allowed the project's own files to name.
     allowed: Sequence[str] = ()
     # The settings that the user has chosen for this project: its space, and its store's folder.
@@ -87,7 +89,8 @@ class Project(NamedTuple):
         known = _load(_file_of(path, stamp))
         if known and origin in ("", known.origin):
             return known
-        new = Entry(_name(self.root), path, stamp, origin, time.time(), _made(self.root))
+        inode = self.root.stat().st_ino if self.root.is_dir() else 0
+        new = Entry(_name(self.root), path, stamp, origin, time.time(), _made(self.root), inode)
         entry = known._replace(origin=origin) if known else _placed(new)
         with suppress(OSError):
             entry.save()
@@ -108,7 +111,11 @@ class History:
         around = [one for one in (self.present, *self.former) if place.is_relative_to(one.path)]
         if not around:
             return [self._period(self.present)] if self._project.owns(place) else []
-        return [self._period(one) for one in around if self._had(Path(one.path), place.relative_to(one.path))]
+        periods = [self._period(one) for one in around if self._had(Path(one.path), place.relative_to(one.path))]
+        # A folder may have been a project of its own until `git init` was run above it.
+        inner = (Path(one.path) for one in self._others if Path(self.present.path) in Path(one.path).parents)
+        since = self.present.made * any(map(place.is_relative_to, inner))
+        return [(max(start, since), end) for start, end in periods]
 
     def _had(self, root: Path, inside: Path) -> bool:
         """A project inside it that is gone has left an entry, or a submodule's repository."""
@@ -160,19 +167,40 @@ def project_of(folder: Path) -> Project:
 
 
 def _placed(new: Entry) -> Entry:
-    """It is an earlier project if that was moved, or cloned anew. A copy is another: its original is still there."""
+    """It takes over the space of the project that it was before, if there is one."""
     entries = [entry for entry in _entries() if (entry.path, entry.stamp) != (new.path, new.stamp)]
+    entries.sort(key=lambda entry: entry.seen, reverse=True)
+    if earlier := _before_a_move(new, entries) or _before_a_new_clone(new, entries) or _before_git_init(new, entries):
+        return new._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
+    is_path_taken = any(entry.path == new.path for entry in entries)
+    return new._replace(space=_name(Path(new.path), new.stamp)) if is_path_taken else new
+
+
+def _before_a_move(new: Entry, entries: list[Entry]) -> Entry | None:
+    """A copy is another project: its original is still there. Both have one stamp, and either may move later."""
     alike = [entry for entry in entries if new.stamp and entry.stamp == new.stamp]
     kept = {entry.space for entry in alike if entry.is_there()}
-    moved = [entry for entry in alike if entry.space not in kept]
-    here = [entry for entry in entries if entry.path == new.path]
-    # Where a folder can bear no stamp, its path is all that there is to go by.
+    gone = [entry for entry in alike if entry.space not in kept]
+    likely = [one for one in gone if one.inode == new.inode] or [one for one in gone if one.origin == new.origin]
+    return next(iter(likely if likely or kept else gone), None)
+
+
+def _before_a_new_clone(new: Entry, entries: list[Entry]) -> Entry | None:
+    """Where a folder can bear no stamp, its path is all that there is to go by."""
     # An older entry has the digest of the URL as it is written.
     origins = (new.origin, hashed(os.fsencode(_remote_url(Path(new.path))), 8).hex()) if new.origin else ()
-    renewed = [entry for entry in here if not (new.stamp and entry.stamp) or entry.origin in origins]
-    if earlier := max(moved or renewed, key=lambda entry: entry.seen, default=None):
-        return new._replace(space=earlier.space, allowed=earlier.allowed, chosen=earlier.chosen)
-    return new._replace(space=_name(Path(new.path), new.stamp)) if here else new
+    for entry in (one for one in entries if one.path == new.path):
+        has_moved_on = any(one.is_of(entry) and one.origin not in origins and one.is_there() for one in entries)
+        if not (new.stamp and entry.stamp) or (entry.origin in origins and not has_moved_on):
+            return entry
+    return None
+
+
+def _before_git_init(new: Entry, entries: list[Entry]) -> Entry | None:
+    """The only folder inside a new checkout that was a project of its own."""
+    inside = [one for one in entries if Path(new.path) in Path(one.path).parents and one.is_there()]
+    joined = [one for one in inside if project_of(Path(one.path)).root == Path(new.path)]
+    return joined[0] if len(joined) == 1 else None
 
 
 def _remote_url(root: Path) -> str:

@@ -189,6 +189,61 @@ def test_copy_does_not_take_in_the_past_of_an_original_that_is_gone(project, pas
     assert past_of(copy) == (set(), 0)
 
 
+@pytest.mark.parametrize("remote", [SHOP, TILL])
+def test_original_and_copy_keep_their_own_spaces_when_both_are_moved(project, remote):
+    repository(project / "code/shop", SHOP)
+    settings_for(project / "code/shop")
+    shutil.copytree(project / "code/shop", project / "code/till")
+    git(project / "code/till", "remote", "set-url", "origin", remote)
+    spaces = [settings_for(project / "code" / name).space for name in ("shop", "till")]
+
+    (project / "code").rename(project / "src")
+
+    assert [settings_for(project / "src" / name).space for name in ("shop", "till")] == spaces
+
+
+def test_new_copy_does_not_take_the_space_of_an_earlier_one_that_has_moved(project):
+    repository(project, SHOP)
+    settings_for(project)
+    git(till := shutil.copytree(project, project.with_name("till")), "remote", "set-url", "origin", TILL)
+    space, moved = settings_for(till).space, till.rename(project.with_name("moved"))
+
+    assert settings_for(shutil.copytree(project, project.with_name("copy"))).space != space
+    assert settings_for(moved).space == space
+
+
+@pytest.mark.parametrize(("remote", "is_same"), [(SHOP, True), (TILL, False)])
+def test_new_clone_is_not_the_project_that_has_moved_on_to_another_remote(project, remote, is_same):
+    repository(project, SHOP)
+    space = settings_for(project).space
+    git(moved := project.rename(project.with_name("moved")), "remote", "set-url", "origin", remote)
+    settings_for(moved)
+
+    repository(project, SHOP)
+
+    assert (settings_for(project).space == space) == is_same
+
+
+@pytest.mark.parametrize(("folders", "past"), [(["api"], {"api", "later"}), (["api", "web"], {"later"})])
+def test_git_init_above_known_folders_brings_back_nothing_that_was_forgotten(
+    command, project, past_of, monkeypatch, folders, past
+):
+    for folder in (project.with_name("app") / name for name in folders):
+        folder.mkdir(parents=True)
+        in_claude(folder.name, folder)
+        past_of(folder)
+        monkeypatch.chdir(folder)
+        command("forget", "rates table", "--yes")
+    if not project_of(folder).entry().stamp:
+        pytest.skip("this file system keeps no attributes")
+    git(folder.parent, "init")
+    in_claude("later", folder)
+
+    assert past_of(folder)[0] == past
+    monkeypatch.chdir(folder)
+    assert len(json.loads(command("recall", "rates table", "--json").stdout)) <= 1
+
+
 def test_latest_choice_follows_a_project_through_moves_and_back(command, project, monkeypatch):
     place = project
     for name in ("a", "b", "c", "d", "shop"):
