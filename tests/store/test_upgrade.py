@@ -6,7 +6,7 @@ from doxa.archive.growth import keep
 from doxa.records import Message, Part, Thread
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.store import blocks
+from doxa.store import blocks, pins
 from doxa.store.upgrade import upgrade
 
 LAUNCH = [
@@ -51,3 +51,16 @@ def test_text_that_was_taken_for_the_users_is_judged_again(text, in_format_7, in
                 upgrade(tx, space.name, version)
 
             assert [block.author for block in space.read(blocks.latest, "monday", 1)] == [author]
+
+
+@pytest.mark.parametrize(("text", "stays"), [("!!!!! FATAL: disk full", False), ("!!! Never push.", True)])
+def test_pin_that_is_a_pasted_banner_ends(text, stays):
+    with opened(Settings(data=":memory:", embeddings="off")) as space:
+        keep(space.archive, Thread(id="monday"), [Message("user", (Part("text", text),))])
+        (block,) = space.read(blocks.latest, "monday", 1)
+
+        with space.db.write(space.name) as tx:
+            pins.add(tx, space.name, [block.id])
+            upgrade(tx, space.name, 7)
+
+        assert bool(space.read(pins.standing)) == stays

@@ -1,10 +1,12 @@
 """The parts of migrations that SQL alone cannot do. An export of an older format goes through them too."""
 
+import re
+
 import msgspec
 
 from doxa.clients.messages import authors, brings_a_body
 from doxa.records import Message, Part
-from doxa.store import threads
+from doxa.store import pins, threads
 from doxa.store.database import Transaction, pack, unpack
 from doxa.text import to_text
 
@@ -44,7 +46,7 @@ def _name_authors_by_role(tx: Transaction, space: str) -> None:
 def _check_users_texts(tx: Transaction, space: str, has_only_roles: bool) -> None:
     """Each is judged by its wording. Where only its role was known, its place counts too."""
     in_conversations = tx.all(
-        "SELECT b.thread, b.seq, b.digest, t.origin FROM blocks b JOIN threads t USING (space, thread)"
+        "SELECT b.id, b.thread, b.seq, b.digest, t.origin FROM blocks b JOIN threads t USING (space, thread)"
         " WHERE b.space = ? AND b.author = 'user' AND b.kind = 'text' AND b.digest IS NOT NULL"
         " AND b.thread IN (SELECT thread FROM nodes WHERE space = ?) ORDER BY b.seq",
         [space, space],
@@ -55,13 +57,16 @@ def _check_users_texts(tx: Transaction, space: str, has_only_roles: bool) -> Non
         [space],
     )
     with_a_body = {(thread, seq) for thread, seq, data in of_skills if brings_a_body("output", to_text(unpack(data)))}
-    for thread, seq, digest, origin in in_conversations:
+    for block, thread, seq, digest, origin in in_conversations:
         text = to_text(unpack(tx.value("SELECT data FROM contents WHERE space = ? AND digest = ?", [space, digest])))
         part = Part("text", text, author=None if has_only_roles else "user")
         is_body = has_only_roles and (thread, seq - 1) in with_a_body
         (author,) = ["client"] if is_body else authors(Message("user", (part,)), origin)
         if brings_a_body("text", text):
             with_a_body.add((thread, seq))
+        # Format 7 took a pasted banner for a pin. Three marks may have been meant as one.
+        if re.match(r"\s*!![!=*#-]{2}", text):
+            pins.remove(tx, space, [block])
         if author != "user":
             tx.execute("UPDATE blocks SET author = ? WHERE space = ? AND seq = ?", [author, space, seq])
 
