@@ -208,7 +208,6 @@ def test_it_shows_each_file_and_waits_for_a_yes(command, project, verb):
         ("claude", ".claude/settings.json", "{", "line 1"),
         ("cursor", ".cursor/mcp.json", "{}".encode("utf-16"), "UTF-8"),
         ("codex", ".codex/config.toml", "model = ", "TOML"),
-        ("codex", ".codex/config.toml", 'mcp_servers.docs.command = "docs"\nmodel = "m"\n', "dotted keys"),
         ("gemini", ".gemini/settings.json", "// Mine.\n{} /* open", "line 2"),
         ("codex", ".codex", "", "not a folder"),
     ],
@@ -365,6 +364,68 @@ def test_server_whose_tables_lie_apart_is_updated_and_removed(command, project):
     command("uninstall", "codex", "--yes")
 
     assert config.read_text() == own
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        '[mcp_servers.a]\ncommand = "a"\n\n[projects."/x"]\ntrust = 1\n\n[mcp_servers.b]\ncommand = "b"\n',
+        '# My server\n[mcp_servers.a]\ncommand = "a"\n\n# For work\n[profiles.w]\nmodel = "x"\n',
+        'mcp_servers.a.command = "a"\nmodel = "x"\n',
+        "[mcp_servers]\n# None yet\n",
+    ],
+    ids=["apart", "comments", "dotted", "empty"],
+)
+@pytest.mark.parametrize("directive", ["", "#:schema config.json\n"])
+def test_toml_gets_doxas_entries_around_what_it_has(command, project, own, directive):
+    write(config := project / ".codex/config.toml", directive + own)
+
+    command("install", "codex", "--yes")
+    text = config.read_text()
+    assert tomllib.loads(text)["mcp_servers"]["doxa"]["command"]
+    assert own in text and text.startswith(directive)
+    write(config, f"{text}\n[tui]\nx = 1\n")
+    command("uninstall", "codex", "--yes")
+
+    left = tomllib.loads(config.read_text())
+    assert {"mcp_servers": {}} | left == tomllib.loads(own) | {"tui": {"x": 1}}
+
+
+def test_servers_in_an_inline_table_get_doxas_among_them(command, project):
+    write(config := project / ".codex/config.toml", own := 'mcp_servers = { a = { command = "a" } }\n')
+
+    command("install", "codex", "--yes")
+    assert tomllib.loads(config.read_text())["mcp_servers"].keys() == {"a", "doxa"}
+    command("uninstall", "codex", "--yes")
+
+    assert config.read_text() == own
+
+
+def test_what_the_user_has_set_in_doxas_server_outlasts_an_update(command, project, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sys, "executable", "/old place/python")
+        command("install", "codex", "--yes")
+    config = project / ".codex/config.toml"
+    write(config, config.read_text().replace('"approve"', '"prompt"').replace("env_vars = [", 'env_vars = ["TZ", '))
+
+    command("install", "codex", "--yes")
+
+    server = tomllib.loads(config.read_text())["mcp_servers"]["doxa"]
+    assert server["default_tools_approval_mode"] == "prompt" and {"TZ", "DOXA_DATA"} <= {*server["env_vars"]}
+    assert "old place" not in server["command"] and "out of date" not in health(command)["codex"]["problem"]
+
+
+@pytest.mark.parametrize("form", ["{} && ./backup.sh", "DOXA_REDACT_PATTERN=acme {}", "nice {}", "{} 2>>log"])
+def test_hook_whose_command_the_user_has_added_to_is_theirs(command, project, form):
+    command("install", "claude", "--yes")
+    settings = json.loads((project / HOOKS).read_text())
+    (handler,) = settings["hooks"]["SessionStart"][0]["hooks"]
+    handler["command"] = form.format(handler["command"])
+    write(project / HOOKS, json.dumps(settings))
+
+    assert "hooks left as it is" in command("install", "claude", "--yes").stdout
+    assert "changed by hand" in command("uninstall", "claude", "--yes").stdout
+    assert json.loads((project / HOOKS).read_text()) == {"hooks": {"SessionStart": [{"hooks": [handler]}]}}
 
 
 def test_file_in_the_place_of_one_clients_folder_stops_no_other(command, project):
@@ -855,6 +916,38 @@ def test_worktree_is_told_that_its_hooks_are_those_of_the_main_checkout(command,
     assert health(command)["claude"]["problem"] == "Start Claude Code as usual."
     (project / ".claude/skills/doxa/SKILL.md").unlink()
     assert health(command)["claude"]["problem"].endswith(f"out of date. Run `doxa install claude` in {project}.")
+
+
+def test_worktrees_own_hooks_are_updated_beside_those_of_the_main_checkout(command, project, monkeypatch):
+    add_worktree("../fix")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sys, "executable", "/old place/python")
+        for name in ("fix", "shop"):
+            earlier.chdir(project.parent / name)
+            command("install", "claude", "--yes")
+    monkeypatch.chdir("../fix")
+
+    command("install", "claude", "--yes")
+
+    assert "old place" not in Path(HOOKS).read_text() and "SessionStart" in Path(HOOKS).read_text()
+
+
+def test_uninstall_names_a_worktree_that_ran_these_hooks_and_has_files_left(command, project, monkeypatch):
+    add_worktree("../fix")
+    for name in ("shop", "fix"):
+        monkeypatch.chdir(project.parent / name)
+        command("install", "claude", "--yes")
+    monkeypatch.chdir(project)
+
+    assert f"run `doxa uninstall claude` in {project.parent / 'fix'}." in command("uninstall", "--yes").stdout
+
+
+def test_plan_says_so_where_it_deletes_a_tracked_file(command, project):
+    git("init")
+    command("install", "pi", "--yes")
+    git("add", "--force", ".agents")
+
+    assert "SKILL.md (the whole file): remove the skill\n  git tracks" in command("uninstall", "--yes").stdout
 
 
 def test_uninstall_names_every_installation_that_is_left(command, project, monkeypatch):

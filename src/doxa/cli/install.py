@@ -94,8 +94,11 @@ def uninstall_command(names: tuple[str, ...], is_users: bool, yes: bool) -> None
             click.echo("Removed. What doxa has stored stays: `doxa status` says where.")
         else:
             click.echo("There is nothing to remove from these settings.")
+        scopes = installer.scopes_around(Path.cwd())
         for client in clients:
-            for left in installer.installations(client, installer.scopes_around(Path.cwd())):
+            for left in (one for one in scopes if one != scope and installer.has_leftovers(client, one)):
+                click.echo(f"A part is left. To remove it, run {installer.command_for('uninstall', client, left)}.")
+            for left in installer.installations(client, scopes):
                 cure = f"run {installer.command_for('uninstall', client, left)}"
                 by_hand = "edit its settings, since they were set up or changed by hand"
                 click.echo(f"{client.name} still runs doxa's hooks. To end that, {by_hand if left == scope else cure}.")
@@ -180,11 +183,13 @@ def _show(changes: Sequence[FileChange], scope: Scope) -> None:
         if steps:
             shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
             click.echo(f"{shown}{note}: {'; '.join(dict.fromkeys(steps))}")
-        if not scope.project or after == before or "doxa" not in (after or "") or path.parent.resolve() in hidden:
+        loses_entries = after and "doxa" not in after
+        if not scope.project or after == before or loses_entries or path.parent.resolve() in hidden:
             continue
         if before and run_git(".", "ls-files", "--", str(path.resolve()), seconds=60):
-            click.echo("  git tracks this file, and doxa's entries are for this machine. With --user it is left alone.")
-        elif installer.is_unignored(path):
+            warning = "doxa's entries are for this machine. With --user it is left alone"
+            click.echo(f"  git tracks this file, and {warning if after else 'will list it as deleted'}.")
+        elif after and installer.is_unignored(path):
             click.echo("  `git status` will list this file, for a `!` rule in a .gitignore. With --user it will not.")
 
 

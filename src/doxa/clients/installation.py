@@ -35,6 +35,8 @@ _OWN_SERVER = f"{' '.join(RUN_DOXA)} mcp"
 _COMMON_FIELDS = "hook_event_name session_id transcript_path cwd"
 _RULE, _MARK = "mcp__doxa__*", f"mcp__doxa__{HOOK_TOOL}"
 _ANY_HOOK = deferred(r"\bdoxa['\"]? hook\b")
+_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'";&|<>])++"""
+_OWN_COMMAND = deferred(rf"{OWN_HOOK}|(?:& )?{_WORD}{OWN_HOOK}{_WORD}(?: {_WORD})*")
 _BOM = "\ufeff"
 _SEAL = "Written by `doxa install`. An edited copy is neither updated nor removed."
 
@@ -60,11 +62,9 @@ class _InSettings(Struct, frozen=True):
             if settings == before:
                 return text
             if self.path.suffix == ".toml":
-                import tomlkit
-
-                new = _with_comments_of(_unstyled(text), tomlkit.dumps(settings)).strip()
+                new = _toml_rewritten(_unstyled(text), settings)
                 if _parsed(self.path, new) != settings:
-                    raise ValueError("doxa could not keep its dotted keys apart: write them as [tables]")
+                    raise ValueError("doxa could not change only its own entries")
             else:
                 new = jsonc.rewritten(_unstyled(text) or "{}", settings if before else empty | settings).rstrip()
                 if settings.items() <= empty.items() and new == jsonc.plain(new):
@@ -108,10 +108,14 @@ class McpEntry(_InSettings, frozen=True):
         words = entry.get("args") or entry.get("command")
         if entry and not (isinstance(words, list) and _OWN_SERVER in " ".join(map(str, words))):
             raise UsersOwn
-        if is_wanted:
-            entry.update(self.entry)
-        else:
+        if not is_wanted:
             del servers["doxa"]
+        # What the user has set in it stays, but for what it runs.
+        for key, value in self.entry.items() if is_wanted else ():
+            if key in ("command", "args") or key not in entry:
+                entry[key] = value
+            elif isinstance(value, list):
+                entry[key] += [one for one in value if one not in _member(entry, key, list)]
 
 
 class Permission(_InSettings, frozen=True):
@@ -278,6 +282,11 @@ def command_hooks(events: Iterable[str], command: Document, timeout: int = HOOK_
     return {event: {"hooks": [{"type": "command", **command, "timeout": timeout}]} for event in events}
 
 
+def is_own(command: str) -> bool:
+    """Whether a hook's command is as doxa wrote it. One that the user has put anything around is theirs."""
+    return bool(_OWN_COMMAND.fullmatch(command))
+
+
 def _member(settings: Document, key: str, kind: type) -> Any:
     """One that is missing is added."""
     if settings.get(key) is None:
@@ -289,11 +298,15 @@ def _member(settings: Document, key: str, kind: type) -> Any:
 
 def _prune(settings: Document, before: Document) -> None:
     """What doxa has emptied goes, and so does what it has added and left empty."""
-    for key in [key for key in settings if settings[key] != before.get(key)]:
+    for key in settings.keys() & _changed(before, settings):
         if isinstance(settings[key], dict):
             _prune(settings[key], before.get(key) or {})
         if settings[key] in ({}, []) and settings[key] != before.get(key):
             del settings[key]
+
+
+def _changed(old: Document, new: Document) -> list[str]:
+    return [key for key in old | new if old.get(key) != new.get(key)]
 
 
 def _commands(settings: Document) -> list[str]:
@@ -313,7 +326,7 @@ def _command(handler: object) -> str:
         return ""
     if (handler.get("server"), handler.get("tool")) == ("doxa", HOOK_TOOL):
         return OWN_HOOK
-    return " ".join(map(str, _words(handler)))
+    return shlex.join(map(str, _words(handler))) if handler.get("args") else str(handler.get("command", ""))
 
 
 def _words(command: Document) -> list[Any]:
@@ -322,7 +335,7 @@ def _words(command: Document) -> list[Any]:
 
 def _without_own(entry: Any) -> list[Any]:
     """The entry without doxa's handlers, unless nothing is left of it."""
-    others = [handler for handler in _handlers(entry) if OWN_HOOK not in _command(handler)]
+    others = [handler for handler in _handlers(entry) if not is_own(_command(handler))]
     if others == _handlers(entry):
         return [entry]
     return [entry | {"hooks": others}] if others else []
@@ -332,7 +345,7 @@ def _parsed(path: Path, text: str | None, is_strict: bool = False) -> Document:
     if path.suffix == ".toml":
         import tomlkit
 
-        return tomlkit.parse(_unstyled(text))
+        return tomlkit.parse(_unstyled(text)).unwrap()
     if not isinstance(settings := jsonc.loads(_unstyled(text), is_strict), dict):
         raise ValueError("it is not a JSON object")
     return settings
@@ -345,6 +358,30 @@ def _named(path: Path) -> Iterator[None]:
     except (ValueError, RecursionError) as error:
         form, cause = path.suffix[1:].upper(), "it is not UTF-8" if isinstance(error, UnicodeError) else error
         raise DoxaError(f"{path} cannot be used as {form} settings ({cause}). Mend that file, and try again.") from None
+
+
+def _toml_rewritten(text: str, settings: Document) -> str:
+    """A new value opens the file, and a new or changed table ends it. So no comment is parted from what it is about."""
+    import tomlkit
+
+    document, values, tables = tomlkit.parse(text), Document(), Document()
+    for key in _changed(before := document.unwrap(), settings):
+        if key not in settings:
+            del document[key]
+        elif not isinstance(settings[key], dict):
+            values[key] = settings[key]
+        else:
+            table, names = document.get(key, {}), _changed(before.get(key, {}), settings[key])
+            for name in table.keys() & names:
+                del table[name]
+            place = table if isinstance(table, tomlkit.items.InlineTable) else tables.setdefault(key, {})
+            place.update({name: settings[key][name] for name in names if name in settings[key]})
+    rest = _with_comments_of(text, tomlkit.dumps(document)).strip()
+    # An editor looks for this directive in the first line.
+    schema = rest.partition("\n")[0] * rest.startswith("#:schema")
+    added = tomlkit.dumps({key: table for key, table in tables.items() if table})
+    opening = "\n".join(filter(None, (schema, tomlkit.dumps(values).strip(), rest.removeprefix(schema).strip())))
+    return f"{opening}\n\n{added}".strip()
 
 
 def _with_comments_of(old: str, new: str) -> str:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from doxa.archive import ids
 from doxa.clients import CLIENTS, HOOKED
 from doxa.clients.client import Client
-from doxa.clients.installation import OWN_HOOK, Component, Exclusion, Hooks, Layout, Scope, UsersOwn
+from doxa.clients.installation import Component, Exclusion, Hooks, Layout, Scope, UsersOwn, is_own
 from doxa.clients.launch import take_option
 from doxa.context.checkout import run_git
 from doxa.errors import DoxaError
@@ -127,6 +127,14 @@ def installations(client: Client, scopes: Iterable[Scope]) -> list[Scope]:
     return list(dict.fromkeys(found))
 
 
+def has_leftovers(client: Client, scope: Scope) -> bool:
+    """As a worktree has, whose hooks were those of the main checkout."""
+    with suppress(DoxaError, OSError):
+        if scope.project and not is_installed(client, scope):
+            return any(change.is_needed for change in plan_uninstall([client], scope))
+    return False
+
+
 def command_for(verb: str, client: Client, scope: Scope) -> str:
     where = f" in {scope.project}" if scope.project not in (None, project_of(Path.cwd()).checkout) else ""
     return f"`doxa {verb} {client.name}{'' if scope.project else ' --user'}`{where}"
@@ -232,8 +240,9 @@ def _edited(
         adds, before = component in wanted, text
         try:
             if adds and isinstance(component, Hooks):
-                by_hand = [one for one in component.commands(component.path, text) if OWN_HOOK not in one]
-                if by_hand or any(component.commands(path, text_of(path)) for path in component.beside):
+                here = component.commands(component.path, text)
+                beside = (component.commands(path, text_of(path)) for path in component.beside)
+                if not all(map(is_own, here)) or (not here and any(beside)):
                     raise UsersOwn
             text = component.edited(text, adds)
         except UsersOwn:
