@@ -18,7 +18,7 @@ def test_final_outcome_comes_first_and_the_earlier_one_is_marked(project):
 
 def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(project):
     project.conversation("2026-05-01").turn("Which style do the keys have?", "The keys have the `snake_case` style.")
-    project.conversation("2026-05-09").turn("Use humps.", "Converted all snake_case tags to camelCase.")
+    project.conversation("2026-05-09").turn("Use humps.", "Replaced snake_case with camelCase.")
     hunt = project.conversation("2026-06-01").turn("Why do uploads hang?", "Uploads hang because of their size.")
     hunt.turn("Small ones do too.", "The real cause is an idle timeout, which makes uploads hang.")
 
@@ -101,9 +101,59 @@ def test_name_that_stays_is_not_taken_for_given_up(project, later):
         assert OF_THE_QUEUE in answer and "GoodJob" not in answer and "later" not in answer
 
 
-def test_name_that_one_part_has_left_may_still_be_in_use(project):
-    for answer in answers_after(project, ("Cheaper.", "Switched the imports from Sidekiq to GoodJob.")):
-        assert "perhaps changed later" in answer and "before a later change" not in answer
+@pytest.mark.parametrize(
+    ("report", "is_sure"),
+    [
+        ("I replaced `Sidekiq` with GoodJob.", True),
+        ("Option B replaces Sidekiq.", False),
+        ("Switched the imports from Sidekiq to GoodJob.", False),
+        ("I replaced Sidekiq with a fake in the unit tests.", False),
+        ("I temporarily replaced Sidekiq with a loop.", False),
+        ("After a purge, `Sidekiq` is deleted.", False),
+        ("I converted `Sidekiq` to async.", False),
+        ("I replaced the docstring of `Sidekiq` with a link.", False),
+    ],
+)
+def test_name_is_surely_gone_only_if_work_gave_up_all_of_it_for_good(project, report, is_sure):
+    for answer in answers_after(project, ("Cheaper.", report, edit("jobs.rb"))):
+        assert ("before a later change" if is_sure else "perhaps changed later") in answer
+
+
+def test_replacement_that_was_reverted_overrules_nothing(project):
+    project.conversation("2026-05-01").turn("Send reminder emails.", f"{OF_THE_QUEUE}.", edit("mail.rb"))
+    trial = project.conversation("2026-05-02").turn("Cheaper.", "I replaced Sidekiq with GoodJob.", edit("jobs.rb"))
+    trial.turn("Revert that.", "Reverted.", edit("jobs.rb"))
+
+    found = project.recall("How are reminder emails queued?")
+
+    assert OF_THE_QUEUE in found and "GoodJob" not in found
+
+
+def test_replacement_on_a_branch_is_sure_only_once_that_is_merged(project):
+    project.git("init", "-b", "trial")
+    project.git("commit", "--allow-empty", "-m", "Start")
+    project.git("branch", "main")
+    project.git("commit", "--allow-empty", "-m", "Try")
+    project.git("switch", "main")
+    project.conversation("2026-05-01").turn("Send reminder emails.", f"{OF_THE_QUEUE}.", edit("mail.rb"))
+    project.conversation("2026-05-02", "trial").turn("Cheaper.", "I replaced Sidekiq with GoodJob.", edit("jobs.rb"))
+    assert "perhaps changed later" in project.recall("How are reminder emails queued?")
+
+    project.git("merge", "trial")
+
+    assert "before a later change" in project.recall("How are reminder emails queued?")
+
+
+def test_filter_that_leaves_a_replacement_out_leaves_out_what_replaced_that(project):
+    answers_after(
+        project,
+        ("Cheaper.", "Switched from Sidekiq to GoodJob."),
+        ("Simpler.", "I replaced GoodJob with SolidQueue.", edit("jobs.rb")),
+    )
+
+    found = project.recall("How are reminder emails queued? until:2026-05-01")
+
+    assert OF_THE_QUEUE in found and "GoodJob" not in found
 
 
 def retuned(path, old, new):
@@ -147,13 +197,13 @@ def test_names_and_numbers_that_were_given_up_are_stored_in_either_database(tmp_
     assert all(swapped[1] in answer and lowered[1] in answer for answer in answers)
 
 
-def test_number_that_changed_twice_comes_with_its_last_value(project):
-    first = "Too long.", "Changed it to 30.", retuned("mail.rb", "wait: 90", "wait: 30")
-    second = "Too short.", "Made it 45.", retuned("mail.rb", "wait: 30", "wait: 45")
+def test_number_that_changed_often_comes_with_its_last_value_alone(project):
+    later = [
+        ("Longer.", f"Made it {n + 1}.", retuned("mail.rb", f"wait: {n}", f"wait: {n + 1}")) for n in range(90, 97)
+    ]
 
-    answers = answers_after(project, first, second, said="Reminder emails are queued for 90 minutes.")
-
-    assert all("Made it 45." in answer for answer in answers)
+    for answer in answers_after(project, *later, said="Reminder emails are queued for 90 minutes."):
+        assert "Made it 97." in answer and answer.count("Made it") == 1 and "90 minutes" in answer
 
 
 def test_name_that_came_back_is_told_as_that(project):

@@ -51,7 +51,8 @@ def of_turns(
     order = sorted(said, key=lambda turn: (threads.index(turn.thread), -turn.seq))
     marks, overruled, overruling = dict[Turn, str](), set[Turn](), set[Turn]()
     for reversal in reversals(quoter, search, said):
-        if not reversal.is_sure and reversal.quote.turn.at >= search.scope.until:
+        is_too_late = not reversal.is_sure and reversal.quote.turn.at >= search.scope.until
+        if is_too_late or reversal.overruled[0] not in order:
             continue
         later = structs.replace(reversal.quote, text=quoter.clean(reversal.quote.text, MOST_CHARS))
         worths[later] = math.inf

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
 from doxa.excerpts import findings, replacements
@@ -71,8 +72,11 @@ def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Ite
     # The best turn counts also where only its request is quoted.
     shown = [turn for place, turn in enumerate(quoted) if quoted[turn] or not place]
     for one in (*found, *(one for turn in shown for one in _taken_back(quoter, turn, quoted[turn]))):
-        if one.overruled and not quoter.is_rewound(one.quote.turn.thread, one.quote.turn.seq):
-            yield one
+        later = one.quote.turn
+        if one.overruled and not quoter.is_rewound(later.thread, later.seq):
+            # What was changed on a branch still stands elsewhere until that is merged.
+            is_apart = later.branch != one.overruled[0].branch and quoter.checkout.has_merged(later.branch) is False
+            yield replace(one, is_sure=False) if is_apart else one
 
 
 def is_undone(quoter: Quoter, turn: Turn, quoted: str) -> bool:
@@ -125,33 +129,42 @@ def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], floa
 
 
 def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """For each quotation, the latest report that a name in it was given up. What took its place may have gone too."""
+    """For each quotation, the report that a name in it was given up. If what took its place went too, the last such."""
     for turn, text in quoted.items():
-        for one, later in _since(quoter, turn, "replacement", replacements.anchors_in(text)):
-            if re.search(rf"(?<![\w-]){re.escape(one.about)}(?![\w-])", text):
-                said = (block := quoter.block(one.seq)).readable[one.start : one.stop]
-                yield Reversal(Quotation(later, block, one.start, said), [turn], bool(one.weight))
-                yield from _name_replaced(quoter, search, {later: said.replace(one.about, "")})
-                break
+        chain = list(_successors(quoter, turn, text))
+        yield from chain[:1]
+        yield from (replace(last, overruled=[chain[0].quote.turn]) for last in chain[1:][-1:])
+
+
+def _successors(quoter: Quoter, turn: Turn, text: str) -> Iterator[Reversal]:
+    reports = _since(quoter, turn, "replacement", replacements.anchors_in(text))
+    while report := next(reports, None):
+        one, later = report
+        said = (block := quoter.block(one.seq)).readable[one.start : one.stop]
+        if re.search(rf"(?<![\w-]){re.escape(one.about)}(?![\w-])", text) and not is_undone(quoter, later, said):
+            yield Reversal(Quotation(later, block, one.start, said), [turn], bool(one.weight))
+            turn, text = later, said.replace(one.about, "")
+            reports = _since(quoter, turn, "replacement", replacements.anchors_in(text))
 
 
 def _number_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """An edit replaced a quoted number, in a file of the quoted turn. The report of that edit has the new number."""
+    """Edits replaced a quoted number, in a file of the quoted turn. The report of the last has the new number."""
     for turn, text in quoted.items():
-        for one, later in _since(quoter, turn, "new number", replacements.numbers_in(text)):
+        last, edits = None, _since(quoter, turn, "new number", replacements.numbers_in(text))
+        while edit := next(edits, None):
+            one, later = edit
             reply = _sentences(quoter, later, later.outcome)
             said = next((said for said in reply if one.about in replacements.numbers_in(said.text)), None)
-            if said and quoter.changed_by(turn) & quoter.changed_by(later):
-                yield Reversal(said, [turn], is_sure=False)
-                yield from _number_changed(quoter, search, {later: one.about})
-                break
+            if said and quoter.changed_by(turn) & quoter.changed_by(later) and not is_undone(quoter, later, said.text):
+                last, edits = said, _since(quoter, later, "new number", [one.about])
+        if last:
+            yield Reversal(last, [turn], is_sure=False)
 
 
 def _since(quoter: Quoter, turn: Turn, kind: ExcerptKind, anchors: list[str]) -> Iterator[tuple[Excerpt, Turn]]:
     """Each with its turn. The occasion's thread knows its own."""
     for one in quoter.space.read(turns.later, kind, anchors, turn):
-        later = quoter.turn(one.thread, one.seq)
-        if later and later.at > turn.at and not (quoter.is_own(one.thread) or quoter.is_rewound(one.thread, one.turn)):
+        if (later := quoter.turn(one.thread, one.seq)) and later.at > turn.at and not quoter.is_own(one.thread):
             yield one, later
 
 

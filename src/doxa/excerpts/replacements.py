@@ -44,6 +44,8 @@ _IS_NO_FACT = deferred(r"(?i)\b(?:if|once|when|until|whether|be|not|never|[cw]ou
 _IS_NOT_OURS = deferred(
     r"\b(?!We )[A-Z]\w+ (?:replaced|swapped|switched|migrated|moved)|, (?:but|so).* (?:revert|back\b)"
 )
+# It may hold only in one place, for a while, at run time, or of an option.
+_IS_LIMITED = deferred(r"(?i)\b(?:in(?! favou?r)|on|during|for (?:now|the)|temporar\w+|(?:is|are) deleted|replaces)\b")
 _NUMBER = deferred(r"\d+(?:\.\d+)*")
 _READ_CHARS, _SHORT_CHARS = 20_000, 50
 
@@ -63,19 +65,21 @@ def given_up(text: str, is_a_request: bool, is_a_commit: bool) -> Iterator[tuple
             way = report.lastgroup or ""
             is_own_word = not is_a_request or way == "left" or said.lower().startswith("we ")
             if is_own_word and not _IS_NO_FACT.search(said, 0, report.start(way)):
-                yield from (((start, stop), name, is_sure) for name, is_sure in _names(report[way], way).items())
+                for name, is_sure in _names(report[way], way, said[report.end() :]).items():
+                    yield (start, stop), name, is_sure and not _IS_LIMITED.search(said)
 
 
-def _names(words: str, way: str) -> dict[str, bool]:
+def _names(words: str, way: str, rest: str) -> dict[str, bool]:
     """To remove "a Redis log line" is not to remove Redis. A plain word may be a name, as `npm` is."""
     if way == "ceased":
         return {words.replace(" no longer", ""): False}
     whole = [name[1] for part in words.split(" and ") if (name := _ONLY_A_NAME.fullmatch(part))]
     in_code = _CODE_NAME.findall(words.partition(" in ")[0]) if way in ("replaced", "left", "changed") else []
     plain = [words] if way in ("replaced", "left") and _ONE_WORD.fullmatch(words) else []
-    # What one part of a project has left, another may still use.
-    names = dict.fromkeys(whole if way != "changed" else (), way in ("replaced", "removed", "gone"))
-    names |= dict.fromkeys(plain, False) | dict.fromkeys(in_code, True)
+    # What one part of a project has left, another may still use. But a name in code goes if another takes its place.
+    names = dict.fromkeys(plain + in_code, False)
+    names |= dict.fromkeys(whole if way != "changed" else (), way in ("replaced", "removed", "gone"))
+    names |= {name: True for name in in_code if name in whole and _CODE_NAME.match(rest, rest.startswith("`"))}
     return {name: is_sure for name, is_sure in names.items() if telling_words(name)}
 
 
