@@ -584,6 +584,19 @@ def test_path_that_a_file_was_moved_to_gives_the_move_and_the_changes_under_its_
     assert "moved to src/basket.py" in project.recall("cart.py")
 
 
+def test_file_is_followed_through_each_move_that_took_place(project):
+    project.conversation("2026-03-01").turn("Add a cart.", "Added.", edit("cart.py"))
+    project.conversation("2026-03-02").turn("Tax it.", "Taxed.", edit("tax.py"))
+    project.conversation("2026-03-03").turn("Rename it.", "Renamed.", run("git mv cart.py basket.py", ""))
+    work = project.conversation("2026-03-04").turn("Shorten it.", "Done.", run("git mv basket.py bag.py", ""))
+    work.user("Merge them.")
+    work.reply({"type": "tool_use", "id": "refused", "name": "Bash", "input": {"command": "git mv tax.py bag.py"}})
+    work.user([{"type": "tool_result", "tool_use_id": "refused", "content": "Exit code 128", "is_error": True}])
+    work.turn("Leave it.", "Left.")
+
+    assert re.findall(r"User: (\w+)", project.recall("bag.py")) == ["Shorten", "Rename", "Add"]
+
+
 @pytest.mark.parametrize(
     ("tool", "arguments"),
     [("TaskOutput", {"task_id": "b71x"}), ("Read", {"file_path": "/tmp/tasks/b71x.output"}), ("", {})],
@@ -637,6 +650,31 @@ def test_tools_word_that_an_edit_was_made_is_no_hit_and_its_refusal_is(project):
 
     assert "has been updated" not in project.recall("by:tool file updated")
     assert "The file is locked." in project.recall("by:tool file locked")
+
+
+def test_linters_finding_after_an_edit_is_a_hit(project):
+    output = "The file has been updated.\n\nERROR [3:1] Cannot find name 'frobnicateAll'."
+    project.conversation("2026-05-04").turn("Raise the limit.", "It is three.", ("Edit", output, edit("limits.ts")[2]))
+
+    assert "Cannot find name" in project.recall("frobnicateAll")
+
+
+@pytest.mark.parametrize(
+    "query", ["what did we decide about the weekend?", "what did we decide for Sunday?", "list request", "list tasks"]
+)
+def test_topic_that_is_spelled_like_a_time_or_a_list_is_searched_for(project, query):
+    said = "At the weekend, and most of all on Sunday, a list request gives no tasks."
+    project.conversation("2026-05-04").turn("Decide it.", said)
+    project.conversation().turn("Paint the cart.", "The cart is green.")
+
+    assert said in (found := project.recall(query)) and "cart" not in found
+
+
+@pytest.mark.parametrize("query", ["your last message", "what did you say in your last message?"])
+def test_question_for_the_models_last_message_gets_a_reply(project, query):
+    project.conversation("2026-05-04").turn("Paint the cart.", "The cart is green.")
+
+    assert "The cart is green." in project.recall(query)
 
 
 def test_threads_id_gives_its_outline_in_pages(project):

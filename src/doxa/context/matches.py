@@ -192,8 +192,9 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
     for block, passage in zip(best, map(without_colours, best.values()), strict=True):
         line = one_line(max(passage.split("\n"), key=lambda line: len(asked.keys() & terms(line))))
         keys = {line.lstrip("0123456789→:+- "), block.subject} - {""}
-        # A call stands for the output that merely confirms its change.
-        if seen.isdisjoint(keys) and (block.kind == "call" or block.failed or block.action not in ("edit", "write")):
+        # After a change, the first line merely confirms it. A linter's findings may follow.
+        is_changed = block.kind == "output" and block.action in ("edit", "write") and not block.failed
+        if seen.isdisjoint(keys) and not (is_changed and line in one_line(block.text.partition("\n")[0])):
             printed.append((block, excerpt(passage, asked, _PRINTED_CHARS), line))
             seen |= keys
         if len(printed) == _OUTPUTS:

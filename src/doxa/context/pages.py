@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, tee
+from itertools import islice, starmap, tee
 from typing import TypeVar
 
 from msgspec import Struct, structs
@@ -21,7 +21,7 @@ from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
 from doxa.search.turns import without_copies
-from doxa.store import index, threads, turns
+from doxa.store import index, subjects, threads, turns
 from doxa.store.database import lazily
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
@@ -165,7 +165,7 @@ def own_words(quoter: Quoter, said: Iterable[Said], query: Query, room: int, lim
     return page if page.entries or page.before else Recalled(before="The user has typed nothing of the kind.")
 
 
-def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int, calls: Iterable[Block] = ()) -> Recalled:
+def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> Recalled:
     """The turns that changed a file or a `folder/`, newest first, each with its reason, or else with its outcome."""
     is_a_folder = path.endswith("/")
 
@@ -179,18 +179,15 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int, call
         written = digest.written(quoter, turn, reason, f", {which}{how} by {call}")
         return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
 
-    def under(name: str, moved: Block | None = None) -> Iterator[Excerpt]:
+    def under(name: str, moved: Block | None) -> Iterator[Excerpt]:
         for one in lazily(lambda most: quoter.space.read(turns.changes, name, most, query)):
             is_before = not moved or one.at <= moved.at or quoter.block(one.seq).call == moved.id
             if is_before and (f"/{name}" in f"/{one.about}" if is_a_folder else same_file(one.about, name)):
                 yield one
 
     def last_of_each_turn() -> Iterator[Excerpt]:
-        # Where one of the calls moved the file here, the list goes on under its former name.
-        made = ((one, call) for call in calls for one in read_call(call.tool, call.text).changes)
-        former = [under(one.path, call) for one, call in made if one.how == "move" and same_file(one.text, path)]
         seen = set()
-        for one in heapq.merge(under(path), *former, key=lambda one: -one.at):
+        for one in heapq.merge(*starmap(under, _names(quoter, query, path)), key=lambda one: -one.at):
             if one.turn not in seen:
                 seen.add(one.turn)
                 yield one
@@ -200,6 +197,24 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int, call
     are_several = is_a_folder or len(names) > 1 or not all(same_file(name, path) for name in names)
     distinct = without_copies(((one, one, one.about) for one in found), quoter.is_rewound)
     return _listed(distinct, entry, query, room, limit)
+
+
+def _names(quoter: Quoter, query: Query, path: str) -> list[tuple[str, Block | None]]:
+    """A file's path, and then each former one with the call that moved it away."""
+    names: list[tuple[str, Block | None]] = [(path, None)]
+    for name, left in names:
+        for call in reversed(quoter.space.read(subjects.of_path, name, _MOST_COUNTED, query)):
+            made = read_call(call.tool, call.text).changes if call.kind == "call" else ()
+            source = next((one.path for one in made if one.how == "move" and same_file(one.text, name)), "")
+            if source and (not left or (call.at, call.seq) < (left.at, left.seq)) and _took_effect(quoter, call):
+                names.append((source, call))
+                break
+    return names
+
+
+def _took_effect(quoter: Quoter, call: Block) -> bool:
+    made = quoter.excerpts(call.thread, ["change"], quoter.turn(call.thread, call.seq))
+    return any(quoter.block(one.seq).call == call.id for one in made)
 
 
 def _listed(found: Iterator[T], entry: Callable[[T], Entry], query: Query, room: int, limit: int | None) -> Recalled:

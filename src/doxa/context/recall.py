@@ -138,8 +138,7 @@ def _by_path(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | 
     found = sorted(quoter.space.read(versions_of, path, _VERSIONS, query), key=lambda block: (block.at, block.seq))
     if not found:
         return None
-    calls = [block for block in found if block.kind == "call"]
-    changes = pages.changes(quoter, query, path, room if query.start else min(room // 2, _LIST_TOKENS), limit, calls)
+    changes = pages.changes(quoter, query, path, room if query.start else min(room // 2, _LIST_TOKENS), limit)
     whole = (one for one in reversed(found) if one.kind == "output" or pages.change_to(path, one).how == "write")
     with_its_text = next(whole, None)
     if query.start or (changes.entries and not with_its_text):

@@ -51,14 +51,18 @@ _AGO = deferred(rf"\b(?={_COUNT}){_LENGTH} ago\b", re.I)
 _PAST = deferred(rf"\b(?:the |(?=\w+ (?:{_COUNT}|hour)))(?:past|last) {_LENGTH}(?! of)", re.I)
 _WEEKDAY = rf"(?P<day>(?a:{'|'.join(times.WEEKDAYS)}|weekend))\b"
 _LAST_WEEKDAY = deferred(rf"\b(?:last|past) {_WEEKDAY}", re.I)
-_ON_A_WEEKDAY = deferred(rf"(?<=\w )(?<!about ){_WEEKDAY}", re.I)
+_ON_A_WEEKDAY = deferred(rf"(?<=\w )(?<!about )(?<!about the )(?<!for )(?<!for the ){_WEEKDAY}", re.I)
 _CALENDAR = deferred(r"(?<!the )\b(?P<which>this|last) (?P<unit>week|month|quarter|year)\b", re.I)
+_BEFORE_LAST = deferred(rf"\bthe (week|month|quarter|year|{_WEEKDAY}) before last\b", re.I)
 _UP_TO = ("before the end of", "before", "prior to", "until", "till", "through", "to")
-_BOUND = deferred(rf"\b(?!(?<=day )before yesterday)(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
+_NO_BOUND = r"(?<=day )before yesterday|before last(?! \w)"
+_BOUND = deferred(rf"\b(?!{_NO_BOUND})(since|after|from|between|and|{'|'.join(_UP_TO)}) ", re.I)
 # "December 10 to 18" names its month once.
 _TO_A_DAY = deferred(rf"\b({_MONTH} \d\d?)(?: (to|and|until) | ?[-–] ?)(\d\d?)(?=\W*\Z)", re.I)
-_END = rf"(?:\d\d? )?(?:{times.MONTH}|{'|'.join(times.WEEKDAYS)}|Q[1-4])(?: \d{{1,4}})?\b"
-_RANGE = deferred(rf"(?<![\w/-])({_END})(?: to | ?[-–—] ?)(?={_END}(?![/-]|\.\w))", re.I)
+_NAMED_END = rf"(?:\d\d? )?(?:{times.MONTH}|{'|'.join(times.WEEKDAYS)}|Q[1-4])(?: \d{{1,4}})?"
+_END = rf"(?:{_NAMED_END}|\d{{4}}-\d\d(?:-\d\d)?)\b"
+_RANGE = deferred(rf"(?<![\w/-])({_END})(?: to | ?(?:[-–—]|\.\.) ?)(?={_END}(?![/-]|\.\w))", re.I)
+_HAS_A_YEAR = deferred(rf"{_YEAR}|\w (?<!in )last year", re.I)
 _YEAR_SECONDS = 366 * 86_400
 # People tell of an event in the days after it.
 _LAG_DAYS = 7
@@ -110,7 +114,7 @@ def span(query: str, now: float) -> tuple[float, float]:
     pieces, since, until = _pieces(query), -math.inf, math.inf
     for number, (bound, words) in enumerate(pieces):
         # A date without a year is the latest before one that follows it with a year.
-        dated = (_named_span(later, now) for _, later in pieces[number + 1 :][:1] if re.search(_YEAR, later))
+        dated = (_named_span(later, now) for _, later in pieces[number + 1 :][:1] if _HAS_A_YEAR.search(later))
         start, stop = _named_span(words, next((end - 1 for _, end in dated if end < math.inf), now))
         if stop == math.inf:
             continue
@@ -161,6 +165,8 @@ def _opens_with_a_time(piece: str) -> bool:
 
 def _named_span(words: str, now: float) -> tuple[float, float]:
     """Who asks for last month's work means the calendar's, where `period` allows for a vague memory."""
+    if said := _BEFORE_LAST.search(words):
+        return _named_span(last := f"last {said[1]}", _named_span(last, now)[0])
     # Hours and minutes count back from this moment, and not by whole days.
     if (said := _AGO.search(words) or _PAST.search(words)) and said["unit"].lower().startswith(("h", "mi")):
         most, least = _counted_back(said)
@@ -190,7 +196,7 @@ def _start_of(day: date) -> float:
 
 def without_dates(query: str) -> str:
     """One that is part of a name, or in quotes, stays."""
-    patterns = (*_SPELLINGS, _AGO, _PAST, _LAST_WEEKDAY, _CALENDAR, _ON_A_WEEKDAY)
+    patterns = (*_SPELLINGS, _BEFORE_LAST, _AGO, _PAST, _LAST_WEEKDAY, _CALENDAR, _ON_A_WEEKDAY)
     for spelling in (*(one.pattern for one in patterns), *_RELATIVE):
         query = re.sub(rf'(?<![\w/"-])(?:{spelling})(?![\w/-]|\.\w)', " ", query, flags=re.I)
     return query

@@ -43,11 +43,12 @@ _GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test up
 _GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
 _GENERAL |= set(terms("beginning edit end history lately latest modify overview stop summarize summary talk touch"))
 _VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
-_LAST = r"\b(?:earlier|just|last|latest|list|previous|recent(?:ly)?)\b"
+_LAST = r"\b(?:earlier|just|last|latest|list(?= (?:conv|sess|user))|previous|recent(?:ly)?)\b"
 _WHAT_HAPPENED = re.compile(rf"\Awhat(?: happened| changed|\b.*{_LAST})", re.IGNORECASE)
 # Its group is there if the user's messages are meant.
 _ASKS_FOR_A_LIST = re.compile(
-    rf"(?:user['’]s (?:most )?)?{_LAST} (?:user )?(?:conversation|session|task|work|(message|request|question))s?\b",
+    rf"\byour {_LAST} (?:message|question|answer|reply)s?\b|(?:user['’]s (?:most )?)?{_LAST} (?:user )?"
+    r"(?:conversation|session|task|work|(message|request|question))s?\b",
     re.IGNORECASE,
 )
 # A question about what the user said, which only their own messages answer.
