@@ -177,6 +177,19 @@ def test_answer_whose_number_an_edit_replaced_comes_with_that_edits_report(proje
         assert said in answer and ("Changed it to 30." in answer) == is_told
 
 
+@pytest.mark.parametrize(
+    ("later", "is_told"), [("We migrated from Sidekiq to GoodJob.", False), ("I replaced Redis with Valkey.", True)]
+)
+def test_start_lists_a_conversation_without_an_outcome_that_was_replaced(project, later, is_told):
+    project.conversation("2026-05-01").turn("Send reminder emails in the background.", OF_THE_QUEUE, edit("mail.rb"))
+    project.conversation("2026-05-02").turn("Cheaper.", later, edit("Gemfile")).turn("Fix the logo.", "It is centred.")
+    project.conversation("2026-05-03").turn("Add a footer.", "The footer is there.", edit("page.html"))
+
+    told = project.conversation().at_start()
+
+    assert "Send reminder emails" in told and ("Sidekiq" in told) == is_told
+
+
 def test_rejected_approach_is_still_told_where_the_start_gave_its_new_number(project):
     later = "I have lowered it to 1000."
     said = "I tried COPY for the load, but it cannot upsert, so batches stay at 5000 rows."

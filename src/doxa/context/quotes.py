@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property, partial
 
@@ -12,7 +13,7 @@ from doxa.clients.messages import is_pin, is_request, typed
 from doxa.context import wording
 from doxa.context.checkout import Checkout
 from doxa.context.items import Occasion
-from doxa.excerpts import findings
+from doxa.excerpts import findings, replacements
 from doxa.patterns import deferred
 from doxa.records import FORGOTTEN, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import EVERYDAY, query_terms
@@ -167,6 +168,17 @@ class Quoter:
         causes = (set(one.anchor.split()) for one in self._causes() if one.at > refutation.at and one.thread != own)
         # One word, such as "cache", must be all of the cause.
         return any(theory <= cause if len(theory) > 1 else bool(theory) and theory == cause for cause in causes)
+
+    def since(self, turn: Turn, kind: ExcerptKind, anchors: list[str]) -> Iterator[tuple[Excerpt, Turn]]:
+        """The excerpts of later turns, each with its turn. The occasion's thread knows its own."""
+        for one in self.space.read(turns.later, kind, anchors, turn):
+            if (later := self.turn(one.thread, one.seq)) and later.at > turn.at and not self.is_own(one.thread):
+                yield one, later
+
+    def replacements_of(self, turn: Turn, text: str) -> Iterator[tuple[Excerpt, Turn]]:
+        """The later reports that a name in a turn's text was given up."""
+        reports = self.since(turn, "replacement", replacements.anchors_in(text))
+        return (one for one in reports if re.search(rf"(?<![\w-]){re.escape(one[0].about)}(?![\w-])", text))
 
     def cleared_the_cause(self, turn: Turn) -> bool:
         return any(map(self.is_blamed_since, self.excerpts(turn.thread, ["refutation"], turn)))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
 from doxa.excerpts import findings, replacements
 from doxa.patterns import deferred
-from doxa.records import Excerpt, ExcerptKind, Turn
+from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
 from doxa.search.turns import Found, Search
 from doxa.store import blocks, turns
@@ -137,35 +137,27 @@ def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
 
 
 def _successors(quoter: Quoter, turn: Turn, text: str) -> Iterator[Reversal]:
-    reports = _since(quoter, turn, "replacement", replacements.anchors_in(text))
+    reports = quoter.replacements_of(turn, text)
     while report := next(reports, None):
         one, later = report
         said = (block := quoter.block(one.seq)).readable[one.start : one.stop]
-        if re.search(rf"(?<![\w-]){re.escape(one.about)}(?![\w-])", text) and not is_undone(quoter, later, said):
+        if not is_undone(quoter, later, said):
             yield Reversal(Quotation(later, block, one.start, said), [turn], bool(one.weight))
-            turn, text = later, said.replace(one.about, "")
-            reports = _since(quoter, turn, "replacement", replacements.anchors_in(text))
+            turn, reports = later, quoter.replacements_of(later, said.replace(one.about, ""))
 
 
 def _number_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """Edits replaced a quoted number, in a file of the quoted turn. The report of the last has the new number."""
     for turn, text in quoted.items():
-        last, edits = None, _since(quoter, turn, "new number", replacements.numbers_in(text))
+        last, edits = None, quoter.since(turn, "new number", replacements.numbers_in(text))
         while edit := next(edits, None):
             one, later = edit
             reply = _sentences(quoter, later, later.outcome)
             said = next((said for said in reply if one.about in replacements.numbers_in(said.text)), None)
             if said and quoter.changed_by(turn) & quoter.changed_by(later) and not is_undone(quoter, later, said.text):
-                last, edits = said, _since(quoter, later, "new number", [one.about])
+                last, edits = said, quoter.since(later, "new number", [one.about])
         if last:
             yield Reversal(last, [turn], is_sure=False)
-
-
-def _since(quoter: Quoter, turn: Turn, kind: ExcerptKind, anchors: list[str]) -> Iterator[tuple[Excerpt, Turn]]:
-    """Each with its turn. The occasion's thread knows its own."""
-    for one in quoter.space.read(turns.later, kind, anchors, turn):
-        if (later := quoter.turn(one.thread, one.seq)) and later.at > turn.at and not quoter.is_own(one.thread):
-            yield one, later
 
 
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:

@@ -79,9 +79,9 @@ def recent(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
         if last := quoter.turn(thread.id):
             text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
             reply = quoter.block(last.outcome) if last.outcome and number < _WITH_OUTCOME else None
-            # An outcome that was taken back would need its correction, which a line has no room for.
+            # An outcome that was taken back or replaced would need its correction, which a line has no room for.
             gist = findings.gist(reply.text, _GIST_CHARS) if reply and not quoter.cleared_the_cause(last) else ""
-            if reply and gist and not quoter.correction_of(reply, gist):
+            if reply and gist and not (quoter.correction_of(reply, gist) or any(quoter.replacements_of(last, gist))):
                 text += f" → {quoter.marked(quoter.clean(gist, _GIST_CHARS))}"
             yield Item.of("thread", text, thread.id, thread.id, "a recent conversation", -thread.at)
 
