@@ -522,6 +522,24 @@ def test_filters_narrow_a_threads_outline(project):
     assert "The filters leave 0." in project.recall(f"{work.thread} since:2026-04")
 
 
+@pytest.mark.parametrize(
+    "later", ["<command-name>/exit</command-name>", "<local-command-stdout>Set model to opus</local-command-stdout>"]
+)
+def test_turn_stays_on_its_branch_when_the_client_later_writes_from_another(tmp_path, location, later):
+    project = Project(tmp_path, location)
+    work = project.conversation("2026-03-02", "main")
+    work.user("Mend the mail queue on a branch.")
+    work.call("Bash", "Switched to a new branch 'fix/mail'", command="git checkout -b fix/mail")
+    work.fields["gitBranch"] = "fix/mail"
+    work.reply("The mail queue now drains.")
+    work.fields["gitBranch"] = "main"
+    work.user(later)
+    work.turn("Write the changelog.", "The changelog is written.")
+    assert "now drains" in project.recall("mail queue branch:fix/mail")
+    assert "now drains" not in project.recall("mail queue branch:main")
+    assert "is written" in project.recall("changelog branch:main")
+
+
 def test_kind_of_branch_is_a_topic_and_a_slip_in_a_branchs_name_gets_the_nearest(project):
     answer = "A remote-tracking branch is only a local copy."
     project.conversation("2026-03-05", branch="fix/login-form").turn("Explain.", answer)

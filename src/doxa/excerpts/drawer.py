@@ -68,8 +68,10 @@ class Drawer:
             return
         is_reply = (block.author, block.kind) == ("model", "text") and bool(block.text.strip())
         turn = self.turns[-1]
-        outcome, branch = block.seq if is_reply else turn.outcome, _branch_after(block) or turn.branch
-        self.turns[-1] = structs.replace(turn, last=block.seq, outcome=outcome, branch=branch)
+        # Only the work moves a turn. What the client writes, as for `/exit`, may come long after, on another branch.
+        moved_to = _branch_after(block) if begins or block.author in ("model", "tool") else ""
+        outcome = block.seq if is_reply else turn.outcome
+        self.turns[-1] = structs.replace(turn, last=block.seq, outcome=outcome, branch=moved_to or turn.branch)
         if block.kind != "output" and is_said(block):
             self.excerpts += self._replacements(block, begins)
         if begins:
