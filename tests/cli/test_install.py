@@ -163,6 +163,20 @@ def test_settings_that_were_edited_since_lose_only_doxas_entries(command, projec
     assert settings.read_text() == COMMENTED.replace("dark", "light")
 
 
+@pytest.mark.parametrize(
+    ("client", "file"), [("claude", ".claude/settings.local.json"), ("cursor", ".cursor/hooks.json")]
+)
+def test_timeout_that_the_user_has_changed_stays_until_uninstall(command, project, client, file):
+    command("install", client, "--yes")
+    edited = (project / file).read_text().replace('"timeout": 15', '"timeout": 40')
+    write(project / file, edited)
+
+    assert "nothing to change" in command("install", client, "--yes").stdout
+    assert '"timeout": 40' in edited and (project / file).read_text() == edited
+    command("uninstall", client, "--yes")
+    assert not (project / file).exists()
+
+
 def test_comment_among_doxas_entries_outlasts_them(command, project):
     command("install", "gemini", "--yes")
     settings = project / ".gemini/settings.json"

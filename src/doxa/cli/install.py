@@ -18,9 +18,8 @@ from doxa.clients.installation import OWN_HOOK, Scope
 from doxa.context.checkout import run_git
 from doxa.context.select import brief
 from doxa.errors import DoxaError
-from doxa.hooks import follower, installer, past
+from doxa.hooks import installer, past
 from doxa.hooks.installer import FileChange
-from doxa.memory.imports import was_forgotten
 from doxa.projects import project_of
 from doxa.settings import Settings, flag, from_environment, variable
 from doxa.space import Space, opened
@@ -63,7 +62,7 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
         for name in filter(from_environment, given):
             say(f"{variable(name)} outranks that choice wherever it is set.")
         saved = past.find(space, folder, warn=say) if is_in_a_project else []
-        if new := [path for path in saved if not (follower.has_all_of(space, path) or was_forgotten(space, path))]:
+        if new := past.lacking(space, saved, warn=say):
             click.echo(f"Take in {counted(len(new), 'saved conversation')} of this project.")
         elif not (is_switching or any(change.is_needed for change in changes)):
             click.echo("There is nothing to change.")

@@ -85,7 +85,7 @@ class Hooks(_InSettings, frozen=True):
     def edit(self, settings: Document, is_wanted: bool) -> None:
         events, wanted = _member(settings, "hooks", dict), self.entries if is_wanted else {}
         for event in [*(name for name in events if isinstance(events[name], list)), *wanted]:
-            if wanted.get(event, ()) not in (entries := _member(events, event, list)):
+            if _untimed(wanted.get(event, ())) not in map(_untimed, entries := _member(events, event, list)):
                 entries[:] = [rest for entry in entries for rest in _without_own(entry)]
                 entries += [wanted[event]] if event in wanted else []
 
@@ -331,6 +331,13 @@ def _command(handler: object) -> str:
 
 def _words(command: Document) -> list[Any]:
     return [command.get("command", ""), *(command["args"] if isinstance(command.get("args"), list) else ())]
+
+
+def _untimed(entry: Any) -> object:
+    """To compare entries by. A timeout that the user has changed stays."""
+    if isinstance(entry, dict):
+        return {key: _untimed(value) for key, value in entry.items() if key != "timeout"}
+    return list(map(_untimed, entry)) if isinstance(entry, list) else entry
 
 
 def _without_own(entry: Any) -> list[Any]:
