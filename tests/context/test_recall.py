@@ -540,6 +540,24 @@ def test_turn_stays_on_its_branch_when_the_client_later_writes_from_another(tmp_
     assert "is written" in project.recall("changelog branch:main")
 
 
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("cd ../mail && git commit -am 'Drain the queue'", ""),
+        ("git checkout -b fix/mail && git commit -am 'Drain the queue' && git checkout -", "Switched to branch 'main'"),
+    ],
+)
+def test_turn_is_also_on_a_branch_that_it_committed_to(tmp_path, location, command, output):
+    project = Project(tmp_path, location)
+    commit = run(command, f"[fix/mail 4f3a9c1] Drain the queue\n{output}")
+    work = project.conversation("2026-03-02").turn("Mend the mail queue.", "The mail queue now drains.", commit)
+    work.turn("Describe the mail queue.", "The mail queue is described.")
+
+    for query in ("mail queue branch:fix/mail", "where did I leave fix/mail?", f"{work.thread} branch:fix/mail"):
+        assert "now drains" in project.recall(query) and "is described" not in project.recall(query)
+    assert "on branch main, with a commit to branch fix/mail" in project.recall("mail queue drains branch:main")
+
+
 def test_kind_of_branch_is_a_topic_and_a_slip_in_a_branchs_name_gets_the_nearest(project):
     answer = "A remote-tracking branch is only a local copy."
     project.conversation("2026-03-05", branch="fix/login-form").turn("Explain.", answer)

@@ -113,7 +113,8 @@ def block_lines(quoter: Quoter, block: Block, words: str, room: int) -> Recalled
 def outline(quoter: Quoter, query: Query, room: int) -> Recalled:
     thread, start, space = quoter.thread(query.thread or ""), query.start, quoter.space
     every = space.read(turns.of_thread, thread.id)
-    own = [turn for turn in every if query.since <= turn.at < query.until and query.branch in ("", turn.branch)]
+    own = [turn for turn in every if query.since <= turn.at < query.until]
+    own = [turn for turn in own if not query.branch or query.branch in quoter.branches_of(turn)]
     parent = space.read(threads.of_session, thread.parent) if thread.parent else None
     children = space.read(threads.with_subagents, [thread.id])[1:]
     about = [_heading(quoter, thread, thread.started, own[-1].branch if own else thread.branch)]
@@ -143,7 +144,7 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
         return Recalled(before="No conversation took place then." + f" The nearest: {days}." * bool(days) + as_text)
 
     def entry(turn: Turn) -> Entry:
-        heading = _heading(quoter, quoter.thread(turn.thread), turn.at, turn.branch)
+        heading = _heading(quoter, quoter.thread(turn.thread), turn.at, query.branch or turn.branch)
         ending = _exchange(quoter, turn) if len(own) <= 5 else outcome(quoter, turn)
         return Entry(f"{heading}\n{ending}".strip(), quoter.block(turn.outcome or turn.seq).id)
 

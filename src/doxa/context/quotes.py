@@ -33,7 +33,7 @@ _TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS = 70, 260, 400
 _SHARED_TERMS = 3
 # A file counts as rewritten once so many turns have changed it.
 _REWRITES, _CHANGES_READ = 5, 60
-_CAUSES_READ = 100
+_CAUSES_READ, _BRANCHES_NAMED = 100, 3
 # Work follows the talk that led to it within so many turns.
 _TURNS_TO_ACT = 3
 _GONE = Block("", 0, "", "other", "", 0, FORGOTTEN, forgotten=True)
@@ -202,16 +202,21 @@ class Quoter:
     def where(self, turn: Turn) -> str:
         """Its day, and its branch unless the checkout has that branch's work. Who asks may want more of it."""
         if self.is_asked:
-            place = f"{self.branch_note(turn.branch)}, in {self.clean(turn.thread, 60)}"
+            place = f"{self.branch_note(turn)}, in {self.clean(turn.thread, 60)}"
             return local(from_timestamp(turn.at)) + place + wording.REWOUND * self.is_rewound(turn.thread, turn.seq)
-        return f"{day(turn.at)}{self.branch_note(turn.branch)}"
+        return f"{day(turn.at)}{self.branch_note(turn)}"
 
-    def branch_note(self, branch: str) -> str:
-        if branch in ("", "HEAD", self.checkout.branch):
-            return ""
-        if (is_merged := self.checkout.has_merged(branch)) and not self.is_asked:
-            return ""
-        return wording.on_branch(self.clean(branch, 60), is_unmerged=is_merged is False)
+    def branches_of(self, turn: Turn) -> list[str]:
+        """The one that was checked out at its end, and those that it committed to."""
+        return list(dict.fromkeys([turn.branch, *(one.about for one in self.excerpts(turn.thread, ["commit"], turn))]))
+
+    def branch_note(self, turn: Turn) -> str:
+        others = (name for name in self.branches_of(turn) if name not in ("", "HEAD", self.checkout.branch))
+        named = [name for name in others if self.is_asked or not self.checkout.has_merged(name)][:_BRANCHES_NAMED]
+        return "".join(
+            wording.on_branch(self.clean(name, 60), name == turn.branch, self.checkout.has_merged(name) is False)
+            for name in named
+        )
 
     def changed_since(self, turn: Turn, paths: Iterable[str], quoted: str = "") -> str:
         """Git is asked about the `paths`, and the archive about any file that is named in what is `quoted`."""

@@ -75,7 +75,8 @@ def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Ite
         later = one.quote.turn
         if one.overruled and not quoter.is_rewound(later.thread, later.seq):
             # What was changed on a branch still stands elsewhere until that is merged.
-            is_apart = later.branch != one.overruled[0].branch and quoter.checkout.has_merged(later.branch) is False
+            others = set(quoter.branches_of(later)).difference(quoter.branches_of(one.overruled[0]))
+            is_apart = any(quoter.checkout.has_merged(name) is False for name in others)
             yield replace(one, is_sure=False) if is_apart else one
 
 

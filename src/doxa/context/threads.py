@@ -55,7 +55,7 @@ def last_stop(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     own = _Conversation(quoter, thread)
     if not (said := [turn for turn in own.turns if not _is_only_a_pin(quoter, turn)]):
         return
-    heading = f"{thread.id}, which stopped at {local(from_timestamp(thread.at))}{quoter.branch_note(said[-1].branch)}"
+    heading = f"{thread.id}, which stopped at {local(from_timestamp(thread.at))}{quoter.branch_note(said[-1])}"
     lines = [(-1.0, "", f"Conversation {heading}" + (f": {quoter.title(thread)}" if thread.title else ""))]
     lines += [*own.exchange(said[-1], is_last=True), *own.request(said[0])]
     lines += [*own.state(), *own.findings(3, only_of_causes=True)]
@@ -77,7 +77,7 @@ def recent(quoter: ThreadQuoter, room: int) -> Iterator[Item]:
     others = [one for one in quoter.others if not is_resumed or 0 < own.at < one.at]
     for number, thread in enumerate(sorted(others, key=quoter.others.__getitem__, reverse=True)[:_THREADS_LISTED]):
         if last := quoter.turn(thread.id):
-            text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last.branch)}: {quoter.title(thread)}"
+            text = f"- {day(thread.at)} {thread.id}{quoter.branch_note(last)}: {quoter.title(thread)}"
             reply = quoter.block(last.outcome) if last.outcome and number < _WITH_OUTCOME else None
             # An outcome that was taken back or replaced would need its correction, which a line has no room for.
             gist = findings.gist(reply.text, _GIST_CHARS) if reply and not quoter.cleared_the_cause(last) else ""
@@ -261,7 +261,9 @@ def _last_thread(quoter: ThreadQuoter) -> Thread | None:
     def right(thread: Thread) -> tuple[object, ...]:
         is_here = own.folder in (thread.folder, "") or not thread.folder
         last = quoter.turn(thread.id)
-        is_on_branch = bool(branch and last and last.branch == branch) and newest - thread.at < _STALE_SECONDS
+        is_on_branch = bool(
+            newest - thread.at < _STALE_SECONDS and branch and last and branch in quoter.branches_of(last)
+        )
         was_cleared = is_here and time.time() - thread.closed < _CLEARED_SECONDS
         return was_cleared, substance[thread], is_on_branch, is_here, thread.at
 

@@ -188,9 +188,9 @@ def ruled_out_since(reason: str) -> str:
     return f" [Ruled out since: {reason}]"
 
 
-def on_branch(branch: str, is_unmerged: bool) -> str:
+def on_branch(branch: str, was_checked_out: bool, is_unmerged: bool) -> str:
     """After a squash or a rebase, git does not know that a branch was merged."""
-    return f", on branch {branch}{' (perhaps unmerged)' * is_unmerged}"
+    return f", {'on' if was_checked_out else 'with a commit to'} branch {branch}{' (perhaps unmerged)' * is_unmerged}"
 
 
 def changed_since(paths: Sequence[str]) -> str:

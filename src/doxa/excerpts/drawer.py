@@ -193,5 +193,5 @@ def _branch_after(block: Block) -> str:
     """Some clients name the branch only at their start, but git names it when it commits or switches."""
     if (block.kind, block.action) == ("output", "run") and "git" in block.subject:
         named = [*_NEW_BRANCH.findall(block.text), *(made["branch"] for made in _COMMIT.finditer(block.text))]
-        return next((name for name in reversed(named) if name != "detached"), block.branch)
+        return next(reversed(named), block.branch)
     return block.branch

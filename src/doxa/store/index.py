@@ -20,9 +20,19 @@ _MOST_RUNS, _FIRST_BATCH = 32, 4000
 SAID = "@@"
 # A term of each passage that the user or another agent may have written, also once a transcript corrects its author.
 INPUT = "@input"
-_ITS_BRANCH = (
-    "SELECT branch FROM turns WHERE space = b.space AND thread = b.thread AND seq <= b.seq ORDER BY seq DESC LIMIT 1"
+# The turn `t` is on the branch that was checked out at its end, and on each that it committed to, as in a worktree.
+ON_BRANCH = (
+    "(SELECT t.branch = name OR name IN (SELECT about FROM excerpts e WHERE e.space = t.space AND e.thread = t.thread"
+    " AND e.turn = t.seq AND kind = 'commit') FROM (SELECT CAST(? AS TEXT) AS name) asked)"
 )
+_ITS_TURN = "FROM turns t WHERE space = b.space AND thread = b.thread AND seq <= b.seq ORDER BY seq DESC LIMIT 1"
+_SPANS_OF_A_BRANCH = """
+    SELECT MIN(seq), MAX(last) FROM (SELECT thread, seq, last FROM turns WHERE space = ? AND branch = ? UNION ALL
+        SELECT t.thread, t.seq, t.last FROM excerpts e CROSS JOIN turns t WHERE e.space = ? AND kind = 'commit'
+        AND about = ? AND t.space = e.space AND t.thread = e.thread AND t.seq = e.turn) own GROUP BY thread"""
+_SPANS_OF_THREADS = """
+    SELECT COALESCE((SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread), last), last
+    FROM threads t WHERE space = ? AND at >= ? AND started < ? AND ? IN (thread, '')"""
 
 
 class Progress(NamedTuple):
@@ -80,7 +90,7 @@ class Scope(Struct, frozen=True, kw_only=True):
             "b.at < ?": self.until if math.isfinite(self.until) else None,
             "b.author = ?": self.author or None,
             "b.thread = ?": self.thread and label(self.thread),
-            f"({_ITS_BRANCH}) = ?": label(self.branch) or None,
+            f"(SELECT {ON_BRANCH} {_ITS_TURN})": label(self.branch) or None,
         }
         given = {sql: value for sql, value in given.items() if value is not None}
         return " AND ".join(given) or "true", list(given.values())
@@ -148,14 +158,8 @@ def seqs_of(tx: Transaction, space: str, scope: Scope) -> Runs:
     if not structs.replace(scope, author="").is_narrowed:
         return [ALL]
     *bounds, branch = scope.bounds
-    own, within = "space = t.space AND thread = t.thread", "space = ? AND at >= ? AND started < ? AND ? IN (thread, '')"
-    ends = f"COALESCE((SELECT MIN(seq) FROM blocks WHERE {own}), last), last"
-    if branch:
-        turn = f"FROM turns WHERE {own} AND branch = ? ORDER BY seq"
-        ends = f"(SELECT seq {turn} LIMIT 1), (SELECT last {turn} DESC LIMIT 1)"
-        within += " AND thread IN (SELECT thread FROM turns WHERE space = ? AND branch = ?)"
-    values = [branch, branch, space, *bounds, space, branch] if branch else [space, *bounds]
-    if not (spans := sorted(tx.all(f"SELECT {ends} FROM threads t WHERE {within}", values))):
+    sql, values = (_SPANS_OF_A_BRANCH, [space, branch] * 2) if branch else (_SPANS_OF_THREADS, [space, *bounds])
+    if not (spans := sorted(tx.all(sql, values))):
         return [range(0)]
     # The runs end at the widest gaps between threads.
     stops = list(accumulate((last + 1 for _, last in spans), max))

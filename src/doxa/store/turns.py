@@ -7,10 +7,10 @@ from msgspec import structs
 from doxa.records import Excerpt, ExcerptKind, Turn
 from doxa.store.blocks import leaf
 from doxa.store.database import Transaction
-from doxa.store.index import Scope
+from doxa.store.index import ON_BRANCH, Scope
 from doxa.text import label
 
-_TURNS = "SELECT thread, seq, last, outcome, at, branch FROM turns WHERE space = ?"
+_TURNS = "SELECT thread, seq, last, outcome, at, branch FROM turns t WHERE space = ?"
 _EXCERPTS = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts b WHERE space = ?"
 _NEWEST = "ORDER BY at DESC, seq DESC LIMIT ?"
 
@@ -68,13 +68,14 @@ def has_work(tx: Transaction, space: str, thread: str) -> bool:
 
 
 def branches(tx: Transaction, space: str) -> list[str]:
-    return [name for (name,) in tx.all("SELECT DISTINCT branch FROM turns WHERE space = ? AND branch <> ''", [space])]
+    sql = "SELECT branch FROM turns WHERE space = ? UNION SELECT about FROM excerpts WHERE space = ? AND kind = ?"
+    return [name for (name,) in tx.all(sql, [space, space, "commit"]) if name]
 
 
 def within(tx: Transaction, space: str, scope: Scope, limit: int) -> list[Turn]:
     """Newest first, whatever the scope's author."""
-    sql = f"{_TURNS} AND at >= ? AND at < ? AND ? IN (thread, '') AND ? IN (branch, '') {_NEWEST}"
-    return [Turn(*row) for row in tx.all(sql, [space, *scope.bounds, limit])]
+    sql = f"{_TURNS} AND at >= ? AND at < ? AND ? IN (thread, '') AND (? = '' OR {ON_BRANCH}) {_NEWEST}"
+    return [Turn(*row) for row in tx.all(sql, [space, *scope.bounds, label(scope.branch), limit])]
 
 
 def excerpts(
