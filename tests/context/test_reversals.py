@@ -219,6 +219,87 @@ def test_number_that_changed_often_comes_with_its_last_value_alone(project):
         assert "Made it 97." in answer and answer.count("Made it") == 1 and "90 minutes" in answer
 
 
+UPLOADS = "Product photos are written to `/data/media`."
+ON_DISK = "storage = LocalStorage('/data/media')\nstorage.serve()"
+IN_A_BUCKET = "Uploads now go to a bucket."
+
+
+def written(path, text):
+    return "Write", "File created.", {"file_path": path, "content": text}
+
+
+def answers_on_photos(project, *later):
+    """None of the later turns has a word of the question."""
+    project.conversation("2026-05-01").turn("Let staff add photos.", UPLOADS, written("shop/media.py", ON_DISK))
+    conversation = project.conversation("2026-06-01")
+    for turn in later:
+        conversation.turn(*turn)
+    question = "Where are product photos written?"
+    return [project.recall(question), project.recall("product photos"), project.conversation().at_prompt(question)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_told"),
+    [
+        ([retuned("shop/media.py", ON_DISK, "storage = Bucket('shop')")], True),
+        ([retuned("shop/media.py", "LocalStorage('/data/media')", "Bucket('shop')")], True),
+        ([retuned("/home/work/tree/shop/media.py", f"  {ON_DISK}", "")], True),
+        ([written("shop/media.py", "storage = Bucket('shop')")], True),
+        ([run("git rm shop/media.py", "rm 'shop/media.py'")], True),
+        ([retuned("shop/media.py", "'/data/media')", "'/data/media', mode=0o600)")], False),
+        ([retuned("shop/media.py", ON_DISK, ON_DISK.replace("'", '"'))], False),
+        ([retuned("shop/media.py", "import data", "import os")], False),
+        ([retuned("shop/media.py", ON_DISK, ""), written("shop/files.py", ON_DISK)], False),
+        ([written("admin/media.py", "storage = Bucket('shop')")], False),
+    ],
+    ids=["lines", "part", "worktree", "file", "deleted", "added to", "formatted", "other line", "moved", "other file"],
+)
+def test_answer_whose_work_was_overwritten_comes_with_the_report_of_that(project, changes, is_told):
+    for answer in answers_on_photos(project, ("Half of them are missing.", IN_A_BUCKET, *changes)):
+        assert UPLOADS in answer and (IN_A_BUCKET in answer) == ("perhaps changed later" in answer) == is_told
+
+
+def test_work_that_was_overwritten_twice_comes_with_the_last_report(tmp_path, location):
+    moved = "Half of them are missing.", IN_A_BUCKET, retuned("shop/media.py", ON_DISK, "storage = Bucket('aws')")
+    again = "The bill is too high.", "Copied it all to R2.", retuned("shop/media.py", "'aws'", "'r2'")
+
+    for answer in answers_on_photos(Project(tmp_path, location), moved, again):
+        assert answer.index("Copied it all to R2.") < answer.index(UPLOADS) and IN_A_BUCKET not in answer
+
+
+def test_work_stands_where_what_overwrote_it_was_reverted(project):
+    moved = "Half of them are missing.", IN_A_BUCKET, retuned("shop/media.py", ON_DISK, "storage = Bucket('aws')")
+    undone = "Revert that.", "Reverted.", run("git checkout -- shop/media.py", "")
+
+    for answer in answers_on_photos(project, moved, undone):
+        assert UPLOADS in answer and IN_A_BUCKET not in answer and "changed later" not in answer
+
+
+def test_small_part_of_a_turns_work_does_not_overwrite_it(project):
+    lines = [f"step_{number}()" for number in range(10)]
+    project.conversation("2026-05-01").turn("Let staff add photos.", UPLOADS, written("media.py", "\n".join(lines)))
+    project.conversation("2026-06-01").turn("Tidy up.", "Done that.", retuned("media.py", "\n".join(lines[:4]), ""))
+
+    assert "Done that." not in project.recall("product photos")
+
+
+def test_later_work_on_the_subject_in_other_files_leaves_an_answer_unmarked(project):
+    said, later = "Login is limited to 5 attempts.", "Login is now limited to 1000 attempts for the browser suite."
+    project.conversation("2026-05-01").turn("Limit login attempts.", said, edit("auth.py"))
+    project.conversation("2026-06-01").turn("The browser suite gets 429.", later, edit("e2e.env"))
+
+    assert said in (answer := project.recall("login attempts limit")) and "changed later" not in answer
+
+
+def test_gits_echo_of_a_commit_does_not_stand_in_for_its_overwritten_turn(project):
+    commit = run("git commit -am 'Reserve stock at checkout'", "[main 4f3a9c1] Reserve stock at checkout")
+    said, later = "Checkout reserves the stock for ten minutes.", "Items are held for half an hour."
+    project.conversation("2026-05-01").turn("Two may buy one.", said, written("hold.py", "HOLD = TEN"), commit)
+    project.conversation("2026-06-01").turn("Too short.", later, retuned("hold.py", "TEN", "THIRTY"))
+
+    assert later in project.recall("stock reservation duration")
+
+
 def test_name_that_came_back_is_told_as_that(project):
     there, back = "Switched from Sidekiq to GoodJob.", "Switched from GoodJob back to Sidekiq."
 

@@ -15,6 +15,7 @@ from doxa.patterns import deferred
 from doxa.records import Action, json_as
 from doxa.text import without_colours
 
+COMMIT = deferred(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
 _LINE_NUMBER = deferred(habits.LINE_NUMBER)
 _UNCHANGED = deferred(r"file (?:is |has |was )?(?:unchanged|not (?:been )?(?:changed|modified)) since", re.IGNORECASE)
 # A call that was refused or stopped says nothing of its command. A shell gives 128 and the signal's number.

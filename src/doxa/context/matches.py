@@ -7,6 +7,7 @@ from itertools import islice
 
 from msgspec import structs
 
+from doxa.clients.outputs import COMMIT
 from doxa.context import digest, pages, wording
 from doxa.context.cures import cures
 from doxa.context.pages import Entry, Recalled
@@ -194,7 +195,10 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
         keys = {line.lstrip("0123456789→:+- "), block.subject} - {""}
         # After a change, the first line merely confirms it. A linter's findings may follow.
         is_changed = block.kind == "output" and block.action in ("edit", "write") and not block.failed
-        if seen.isdisjoint(keys) and not (is_changed and line in one_line(block.text.partition("\n")[0])):
+        confirms = is_changed and line in one_line(block.text.partition("\n")[0])
+        # Git repeats the subject of a commit, which was said.
+        repeats = COMMIT.match(line) and "git commit" in block.subject
+        if seen.isdisjoint(keys) and not (confirms or repeats):
             printed.append((block, excerpt(passage, asked, _PRINTED_CHARS), line))
             seen |= keys
         if len(printed) == _OUTPUTS:

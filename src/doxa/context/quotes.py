@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 from msgspec import Struct, structs
 
 from doxa.archive import ids
+from doxa.clients.calls import read_call
 from doxa.clients.messages import is_pin, is_request, typed
 from doxa.context import wording
 from doxa.context.checkout import Checkout
@@ -61,6 +62,7 @@ class Quoter:
         self.thread = cache(lambda name: space.read(threads.get, [name]).get(name, Thread(id=name)))
         # The turn that a block belongs to, or else the thread's last.
         self.turn = cache(lambda thread, seq=2**62: space.read(turns.holding, thread, seq))
+        self.edits = cache(partial(_edits, space))
         self._paths_in = cache(lambda text: set(_PATH.findall(text)))
         self._changes_of = cache(lambda name: space.read(turns.anchored, "change", name, _CHANGES_READ))
         self._excerpts = cache(lambda thread, kinds, seqs: space.read(turns.excerpts, thread, kinds, seqs))
@@ -271,6 +273,16 @@ class Quoter:
         claims = self.space.beliefs.claims() if self.beliefs_version else ()
         gone = (claim for claim in claims if claim.is_sentence and claim.standing in ("retired", "fallen"))
         return [(findings.bare(str(claim.subject)), claim.reason) for claim in gone]
+
+
+def _edits(space: Space, turn: Turn) -> list[replacements.Edit]:
+    changes = space.read(turns.excerpts, turn.thread, ["change"], range(turn.seq, turn.seq + 1))
+    outputs, edits = space.read(blocks.by_seq, {one.seq for one in changes}), list[replacements.Edit]()
+    for seq, path in dict.fromkeys((one.seq, one.about) for one in changes):
+        call = space.archive.get(outputs.get(seq, _GONE).call) or _GONE
+        own = (one for one in read_call(call.tool, call.text).changes if same_file(one.path, path))
+        edits += (edit for one in own for edit in replacements.edits_in(path, one))
+    return edits
 
 
 def off_path(space: Space, thread: Thread) -> set[int]:

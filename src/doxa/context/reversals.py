@@ -1,6 +1,7 @@
 """Finds the later sentences that overrule what is about to be quoted, since the later word wins."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
@@ -8,7 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
+from doxa.context.sentences import MOST_CHARS
 from doxa.excerpts import findings, replacements
+from doxa.excerpts.replacements import Edit
 from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
@@ -56,6 +59,8 @@ _OF_THE_QUERY, _OF_THE_BEST = 0.4, 0.5
 # The signs that a sentence reports a change are summed: its share of the query, the share beside a verb of change,
 # and so much for having such a verb, for its turn's score and for that turn's edits.
 _A_VERB, _ITS_SCORE, _ITS_EDITS, _LEAST_SIGN, _CLEAR_SIGN = 0.2, 0.5, 0.4, 1.45, 1.75
+# A turn is overwritten once it has lost this share of its lines, or the lesser one with a word that is quoted of it.
+_OVERWRITTEN, _OVERWRITTEN_IN_PART, _FEW_LINES, _CHANGES_FOLLOWED = 0.5, 0.3, 10, 20
 
 
 class Reversal(Struct, frozen=True):
@@ -67,7 +72,7 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    finders = _subject_changed, _name_replaced, _number_changed, _cause_revised
+    finders = _subject_changed, _name_replaced, _number_changed, _work_overwritten, _cause_revised
     found = [one for find in finders for one in find(quoter, search, quoted)]
     # The best turn counts also where only its request is quoted.
     shown = [turn for place, turn in enumerate(quoted) if quoted[turn] or not place]
@@ -108,8 +113,10 @@ def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
             sign = share(own) + max(changed, default=0) + _A_VERB * bool(changed) + _ITS_SCORE * of_the_best
             sign += _ITS_EDITS * bool(quoter.changed_by(found.turn))
             earlier = [turn for turn in before if share(own & said[turn]) >= share(own) / 2]
+            if not (is_sure := _undoes(later.text, {subject})):
+                earlier = [turn for turn in earlier if not _worked_apart(quoter, turn, found.turn)]
             if earlier and sign >= _LEAST_SIGN:
-                likely.append((sign, Reversal(later, earlier, is_sure=_undoes(later.text, {subject}))))
+                likely.append((sign, Reversal(later, earlier, is_sure)))
     # In a request for work, the words that a later report shares are mostly those of the chore.
     likely = [one for one in likely if one[1].is_sure or quoter.may_want_the_past]
     # A subject may have changed several times, so of the clear reports the last counts.
@@ -117,6 +124,14 @@ def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
     for reports in ([one for one in likely if one[1].is_sure], clear or likely):
         if reports:
             yield max(reports, key=lambda one: (one[1].quote.turn.at * (one[0] >= _CLEAR_SIGN), one[0]))[1]
+
+
+def _worked_apart(quoter: Quoter, one: Turn, other: Turn) -> bool:
+    """Whether each changed files, and none of the other's."""
+    own, others = (
+        {change.anchor for change in quoter.excerpts(turn.thread, ["change"], turn)} for turn in (one, other)
+    )
+    return bool(own and others) and own.isdisjoint(others)
 
 
 def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], float]) -> Iterator[Quotation]:
@@ -159,6 +174,47 @@ def _number_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) 
                 last, edits = said, quoter.since(later, "new number", [one.about])
         if last:
             yield Reversal(last, [turn], is_sure=False)
+
+
+def _work_overwritten(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """Later edits replaced much of what a quoted turn wrote. Their report need have no word in common with it."""
+    for turn, text in quoted.items():
+        last, later, edits, subject = None, turn, quoter.edits(turn) if text else [], set(query_terms(text)) - EVERYDAY
+        for _ in range(_CHANGES_FOLLOWED):
+            if not (found := next(_overwriting(quoter, later, edits, subject), None)):
+                break
+            later, edits = found
+            subject |= replacements.terms_added(edits) - EVERYDAY
+            last = _report_on(quoter, later, subject.union(search.weights.idf) - EVERYDAY) or last
+            # A few lines are about one thing, so what replaces them in turn is about it too.
+            if last and sum(len(edit.added) for edit in edits) > _FEW_LINES:
+                break
+        if last:
+            yield Reversal(last, [turn], is_sure=False)
+
+
+def _overwriting(quoter: Quoter, turn: Turn, edits: list[Edit], subject: set[str]) -> Iterator[tuple[Turn, list[Edit]]]:
+    """The later turns that overwrote these edits, oldest first, each with those of its own that did."""
+    lines, hits = replacements.written_by(edits), defaultdict[Turn, set[str]](set)
+    for one, later in quoter.since(turn, "removal", [anchor for own in lines.values() for anchor in own]):
+        hits[later].add(one.anchor)
+    for later in sorted(hits, key=lambda one: one.at):
+        if sum(not own.isdisjoint(hits[later]) for own in lines.values()) >= _OVERWRITTEN_IN_PART * len(lines):
+            gone = {line: edit for edit in quoter.edits(later) for line in lines if edit.removes(*line)}
+            # A line that was only moved, or added to, has lost no word.
+            kept = replacements.terms_added(quoter.edits(later))
+            lost = [own for _, text in gone if (own := set(terms(text)) - kept)]
+            least = _OVERWRITTEN if all(map(subject.isdisjoint, lost)) else _OVERWRITTEN_IN_PART
+            if len(lost) >= least * len(lines) and not is_undone(quoter, later, quoter.block(later.outcome).text):
+                yield later, [edit for edit in quoter.edits(later) if edit in gone.values()]
+
+
+def _report_on(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | None:
+    """All of a short last reply, or the sentence of a long one that says most of the subject."""
+    reply = {one: len(subject.intersection(terms(one.text))) for one in _sentences(quoter, turn, turn.outcome)}
+    if (best := max(reply, key=reply.__getitem__, default=None)) and len(best.block.text) <= MOST_CHARS:
+        return replace(best, start=0, text=best.block.text)
+    return best if best and reply[best] > 1 else None
 
 
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:

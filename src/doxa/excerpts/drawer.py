@@ -13,6 +13,7 @@
 | refusal, plan | The output of a call that the user turned down; of one that changed the plan | | |
 | change | The output of a call that changed a file | The file's name | Its path |
 | new number | The output of an edit that changed nothing but numbers | The old number | The new one |
+| removal | The output of a call that removed text from a file | One of `Edit.anchors` | |
 | commit | An output, at the commit's subject | Its hash | Its branch |
 """
 
@@ -35,7 +36,6 @@ from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import is_said, query_terms
 from doxa.store import Transaction, blocks, turns
 
-_COMMIT = deferred(r"^\[(?P<branch>[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,40})\] (?P<subject>.+)", re.M)
 _NEW_BRANCH = deferred(r"^Switched to (?:a new )?branch '([^']+)'", re.MULTILINE)
 _PLANNING = ("to-do list", "add task", "update task", "submit plan")
 _OBJECTION_CHARS, _CAUSE_TERMS = 300, 12
@@ -139,12 +139,14 @@ class Drawer:
         for change in call.changes if not block.failed else ():
             if change.path != ANY_FILE:
                 yield excerpt("change", anchor=posixpath.basename(change.path), about=self._relative(change.path))
+            for edit in replacements.edits_in(self._relative(change.path), change):
+                yield from (excerpt("removal", anchor=anchor) for anchor in edit.anchors)
             for one in change.replacements:
                 yield from (excerpt("new number", 0, 0, *pair) for pair in replacements.new_numbers(one.old, one.new))
         if call.purpose == "poll" and outputs.ending_of("", block.text, block.failed) == "failed":
             yield from self._new_failures(block, [])
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
-            for made in _COMMIT.finditer(block.text) if "git" in call.subject else ():
+            for made in outputs.COMMIT.finditer(block.text) if "git" in call.subject else ():
                 yield excerpt("commit", *made.span("subject"), made["hash"], made["branch"])
             ending = outputs.ending_of(call.subject, block.text, block.failed)
             if ending == "failed":
@@ -192,6 +194,6 @@ class Drawer:
 def _branch_after(block: Block) -> str:
     """Some clients name the branch only at their start, but git names it when it commits or switches."""
     if (block.kind, block.action) == ("output", "run") and "git" in block.subject:
-        named = [*_NEW_BRANCH.findall(block.text), *(made["branch"] for made in _COMMIT.finditer(block.text))]
+        named = [*_NEW_BRANCH.findall(block.text), *(made["branch"] for made in outputs.COMMIT.finditer(block.text))]
         return next(reversed(named), block.branch)
     return block.branch

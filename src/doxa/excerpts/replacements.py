@@ -1,15 +1,19 @@
-"""Notices where something with a name is reported as given up, as in "switched from Jest to Vitest".
+"""Notices what was given up: a name, as in "switched from Jest to Vitest", or a number or a line that an edit replaced.
 
-Such a report seldom has the words of a later question. It has the name, and so does the answer that it outdates.
+Such a change seldom has the words of a later question. But the turn that it outdates has that name, number or line.
 """
 
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
+from typing import NamedTuple
 
+from doxa.clients.actions import FileChange
 from doxa.excerpts import findings
 from doxa.patterns import deferred
-from doxa.search.terms import telling_words
+from doxa.search.terms import telling_words, terms
+from doxa.text import hashed, same_file, to_bytes
 
 # In backticks, or with an underscore or a hump.
 _CODE = r"(?<=`)[\w./-]{4,}(?=`)|\b[A-Za-z][a-z]+(?:_[a-z]|[A-Z][a-z])\w*"
@@ -47,7 +51,8 @@ _IS_NOT_OURS = deferred(
 # It may hold only in one place, for a while, at run time, or of an option.
 _IS_LIMITED = deferred(r"(?i)\b(?:in(?! favou?r)|on|during|for (?:now|the)|temporar\w+|(?:is|are) deleted|replaces)\b")
 _NUMBER = deferred(r"\d+(?:\.\d+)*")
-_READ_CHARS, _SHORT_CHARS = 20_000, 50
+_WORD = deferred(r"\w+")
+_READ_CHARS, _SHORT_CHARS, _MOST_LINES, _WORDS_OF_A_LINE = 20_000, 50, 100, 30
 
 
 def given_up(text: str, is_a_request: bool, is_a_commit: bool) -> Iterator[tuple[tuple[int, int], str, bool]]:
@@ -81,6 +86,58 @@ def _names(words: str, way: str, rest: str) -> dict[str, bool]:
     names |= dict.fromkeys(whole if way != "changed" else (), way in ("replaced", "removed", "gone"))
     names |= {name: True for name in in_code if name in whole and _CODE_NAME.match(rest, rest.startswith("`"))}
     return {name: is_sure for name, is_sure in names.items() if telling_words(name)}
+
+
+class Edit(NamedTuple):
+    """What a call did to a file's lines, which count without their indentation."""
+
+    path: str
+    added: frozenset[str]
+    # The empty line stands for all that the file had.
+    removed: frozenset[str]
+
+    @property
+    def anchors(self) -> set[str]:
+        """A single line may be a mere part of the file's, so it also goes by the words that it loses."""
+        lost = _words(self.removed) - _words(self.added) if len(self.removed) == 1 else ()
+        return {_anchor(self.path, text) for text in (*sorted(self.removed)[:_MOST_LINES], *lost)}
+
+    def removes(self, path: str, line: str) -> bool:
+        is_removed = line in self.removed or (len(self.removed) == 1 and min(self.removed) in line)
+        return is_removed and same_file(path, self.path)
+
+
+def edits_in(path: str, change: FileChange) -> Iterator[Edit]:
+    if change.how in ("write", "append", "delete"):
+        yield Edit(path, _lines(change.text), frozenset([""] * (change.how != "append")))
+    for old, new in ((_lines(one.old), _lines(one.new)) for one in change.replacements):
+        yield Edit(path, new - old, old - new)
+
+
+def written_by(edits: Iterable[Edit]) -> dict[tuple[str, str], set[str]]:
+    """Each file and line that they leave, with the anchors that an edit may remove it by. Of large work, none."""
+    lines = set[tuple[str, str]]()
+    for edit in edits:
+        lines = {one for one in lines if not edit.removes(*one)} | {(edit.path, line) for line in edit.added}
+        if len(lines) > _MOST_LINES:
+            return {}
+    return {(path, line): {_anchor(path, text) for text in ("", line, *_words([line]))} for path, line in lines}
+
+
+def terms_added(edits: Iterable[Edit]) -> set[str]:
+    return {term for edit in edits for line in edit.added for term in terms(line)}
+
+
+def _anchor(path: str, text: str) -> str:
+    return hashed(to_bytes(f"{posixpath.basename(path)}\n{text}"), 5).hex()
+
+
+def _lines(text: str) -> frozenset[str]:
+    return frozenset(line.strip() for line in text.split("\n") if _WORD.search(line))
+
+
+def _words(lines: Iterable[str]) -> set[str]:
+    return {word for line in lines for word in _WORD.findall(line)[:_WORDS_OF_A_LINE]}
 
 
 def new_numbers(old: str, new: str) -> set[tuple[str, str]]:
