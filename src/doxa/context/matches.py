@@ -82,7 +82,7 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     # Keywords may have "error" or "failed" among them, but an error as it was printed has a colon.
     is_printed = is_error and ":" in query.words
     usual = _ERROR_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
-    search = _search(quoter, query, is_error, besides)
+    search = structs.replace(_search(quoter, query, is_error, besides), is_keywords=usual == _KEYWORDS_TOKENS)
     words, fit = search.query, _Fit(quoter.space, search)
     room = min(room, usual, _PRECISE_TOKENS if fit.is_precise else usual)
 
@@ -103,7 +103,7 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     # An output that adds no word of the query gets only the room that is left over.
     is_needed = is_error or fit.terms < len(query_terms(words))
     left = room - pages.size(first + outputs * is_needed) if fit.is_good else room * 2 // 3
-    said = _said(quoter, query, search, near, left, _KEYWORDS_CHANCE if usual == _KEYWORDS_TOKENS else _LEAST_CHANCE)
+    said = _said(quoter, query, search, near, left)
     if said and not is_needed and pages.size(said + outputs) > room:
         outputs = []
 
@@ -131,11 +131,12 @@ def _search(quoter: Quoter, query: Query, is_error: bool, besides: Collection[st
     return find_turns(space.index, words, quoter.is_rewound, is_wanted, is_asked=True, period=query.period, scope=query)
 
 
-def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int, chance: float) -> list[Entry]:
+def _said(quoter: Quoter, query: Query, search: Search, near: list[Found], room: int) -> list[Entry]:
     if near and query.until < math.inf and not (query.thread or query.branch):
         # What overruled an answer may have come after that time.
         everywhere = find_turns(quoter.space.index, search.query, quoter.is_rewound)
         search = structs.replace(search, found=[*near, *everywhere.found])
+    chance = _KEYWORDS_CHANCE if search.is_keywords else _LEAST_CHANCE
     digests = digest.of_turns(quoter, search, near, max(room, _HIT_TOKENS), least_chance=chance)
     if digests and room >= _HIT_TOKENS:
         return [Entry(one.text, one.source) for one in digests]

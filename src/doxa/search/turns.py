@@ -52,6 +52,7 @@ class Search(Struct, frozen=True):
     # A text's likeness in meaning to the query, where the search went by meaning too.
     likeness_of: Callable[[str], float] | None
     scope: stored.Scope
+    is_keywords: bool = False
 
 
 def find_turns(
