@@ -558,6 +558,16 @@ def test_turn_is_also_on_a_branch_that_it_committed_to(tmp_path, location, comma
     assert "on branch main, with a commit to branch fix/mail" in project.recall("mail queue drains branch:main")
 
 
+@pytest.mark.parametrize(("query", "is_weak"), [("lfs checkout", False), ("lfs checkout invoices", True)])
+def test_log_that_has_only_a_part_of_the_query_is_a_weak_match(shop, query, is_weak):
+    log = run("gh run view 7 --log", "Run actions/checkout\n  lfs: false\n  submodules: false")
+    shop.conversation("2026-06-20").turn("Why is the build red?", "A blank line was left over.", log)
+
+    answer = shop.recall(query)
+
+    assert "lfs: false" in answer and ("only weakly" in answer) == is_weak
+
+
 def test_kind_of_branch_is_a_topic_and_a_slip_in_a_branchs_name_gets_the_nearest(project):
     answer = "A remote-tracking branch is only a local copy."
     project.conversation("2026-03-05", branch="fix/login-form").turn("Explain.", answer)
@@ -618,6 +628,16 @@ def test_path_that_a_file_was_moved_to_gives_the_move_and_the_changes_under_its_
 
     assert re.findall(r"User: (\w+)", found) == ["Rename", "Add"] and "src/cart.py moved to src/basket.py by" in found
     assert "moved to src/basket.py" in project.recall("cart.py")
+
+
+@pytest.mark.parametrize("query", ["store/api/cart.py", "store/api/", "store/"])
+def test_file_is_followed_through_the_move_of_a_folder_above_it(project, query):
+    project.conversation("2026-03-01").turn("Add a cart.", "Added.", edit("pkg/shop/api/cart.py"))
+    project.conversation("2026-03-02").turn("Flatten it.", "Flattened.", run("git mv pkg/shop store", ""))
+    project.conversation("2026-03-03").turn("Tax it.", "Taxed.", edit("store/api/cart.py"))
+    project.conversation("2026-03-04").turn("Start anew.", "Started.", edit("pkg/shop/api/cart.py"))
+
+    assert [one for one in re.findall(r"User: (\w+)", project.recall(query)) if one != "Flatten"] == ["Tax", "Add"]
 
 
 def test_file_is_followed_through_each_move_that_took_place(project):

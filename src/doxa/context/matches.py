@@ -112,7 +112,9 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     if not entries:
         narrowed = " A filter left some of them out." * query.is_narrowed
         return Recalled(before=nothing_found(quoter.space.index, words) + narrowed + absent * bool(search.found))
-    doubt = "" if fit.is_good or first else absent.strip() if printed else f"{wording.WEAK}{absent}"
+    asked = set[str]() if is_error else set(query_terms(words))
+    is_in_print = any(asked.issubset(terms(f"{block.subject} {lines}")) for block, lines, _ in printed)
+    doubt = "" if fit.is_good or first else absent.strip() if is_in_print else f"{wording.WEAK}{absent}"
     return Recalled(before=doubt, entries=entries[:limit])
 
 
