@@ -7,6 +7,7 @@ only escapes to it. It accepts what people type into such files: comments, trail
 import json
 import re
 import tomllib
+from itertools import count
 
 from doxa.tables.source import MAX_DEPTH, KeyedValue, Region, Source
 
@@ -39,20 +40,18 @@ def read_json(source: Source, at: int, stop: int) -> Region | None:
             return None
         start = inner.start()
     entries: list[KeyedValue] = []
-    roots: list[KeyedValue] = []
     position = start
-    while True:
-        root = KeyedValue(len(roots), None, position, position, position)
-        roots.append(root)
+    for number in count():
+        root = KeyedValue(number, None, position, position, position)
         entries.append(root)
         read_container(source, root, stop, entries)
         following = _NEXT.match(text, root.end, stop)
         if not following:
             break
         position = following.end()
-    if len(roots) == 1:
+    if number == 0:
         root.key = -1
-    return Region("JSON" if len(roots) == 1 else "JSON Lines", start, root.end, entries)
+    return Region("JSON" if number == 0 else "JSON Lines", start, root.end, entries)
 
 
 def read_container(source: Source, root: KeyedValue, stop: int, entries: list[KeyedValue]) -> None:

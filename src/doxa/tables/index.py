@@ -111,12 +111,14 @@ class KeyIndex:
             return entry.key
         return ".".join(str(key) for key in _path(entry))
 
-    def unread_line(self, key: str) -> int | None:
-        """The offset of a line outside every table that looks like this key's row."""
+    def refuse_unread_line(self, key: str) -> None:
+        """A line outside every table may look like this key's row. Then the key is not called absent."""
         row = re.compile(rf"""^[ \t|*-]*+["']?{re.escape(key)}["']?(?:[ ]*+[;\t|:=]|,(?! ))""", re.M)
         edges = [0, *(edge for region in self.regions for edge in (region.start, region.end)), len(self.source.text)]
-        gaps = (row.search(self.source.text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True))
-        return next((match.start() for match in gaps if match), None)
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            if line := row.search(self.source.text, start, end):
+                problem = f"{key!r} starts this line, which fits no table. Write it like the rest."
+                raise self.source.error(line.start(), problem)
 
     def refuse_other_column(self, key: str) -> None:
         """A cell that singles out its row may be that row's key, whichever column it is in. It is not called absent."""

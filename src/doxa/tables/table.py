@@ -162,12 +162,8 @@ class Table:
         return token in text and any(whole.search(text, region.start, region.end) for region in self._index.regions)
 
     def _absent(self, key: str) -> list[Row]:
-        at = self._index.unread_line(key) if key else None
-        if at is not None:
-            raise self._index.source.error(
-                at, f"{key!r} starts this line, which fits no table. Write it like the rest."
-            )
         if key:
+            self._index.refuse_unread_line(key)
             self._index.refuse_other_column(key)
         return []
 
