@@ -83,7 +83,6 @@ class Inference:
 
     def sync(self, wanted: Iterable[str] = ()) -> Delta:
         """Update the engine, with rows for the built-in predicates in `wanted`. If it raises, nothing has moved."""
-        wanted = set(wanted)
         state, aliases = self.state, self.state.aliases
         add: defaultdict[str, set[Row]] = defaultdict(set, now={(spell_time(state.now),)})
         remove: defaultdict[str, set[Row]] = defaultdict(set, now=set(self.engine.relations["now"].ranks))
@@ -98,13 +97,13 @@ class Inference:
             for predicate, facts in (item for some in sets for item in some.facts.items()):
                 rows[predicate] |= facts
 
-        wanted = wanted.union(self._shown, state.catalog.on_predicate, *(some.reads for some in came))
+        read = set(wanted).union(self._shown, state.catalog.on_predicate, *(some.reads for some in came))
         dirty = state.dirty
         if renamed:
             dirty = dirty | {e.id for e in state.entries.values() if not renamed.isdisjoint(e.triple)}
         shown = {
             predicate: self._show(predicate, dirty, add[predicate], remove[predicate])
-            for predicate in wanted & {"current", "edge"}
+            for predicate in read & {"current", "edge"}
         }
 
         delta = self.engine.update(
