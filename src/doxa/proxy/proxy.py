@@ -9,9 +9,9 @@ from contextlib import AbstractAsyncContextManager
 from msgspec import structs
 
 from doxa.clients import under_ceiling
-from doxa.errors import UpstreamError, WindowError
+from doxa.errors import DoxaError, UpstreamError, WindowError
 from doxa.proxy import counts, prompts, replies, streams, wording
-from doxa.proxy.records import Inquiry, Plan
+from doxa.proxy.records import Inquiry, Plan, Rounds
 from doxa.proxy.streams import Client, Cut, Refusal, Work
 from doxa.upstream.client import Upstream
 from doxa.upstream.engines import count_prompt
@@ -44,7 +44,7 @@ class Proxy:
         async with self._hold(plan) as slot:
             while True:
                 plan, reply = await self._ask_until_accepted(plan, client, slot)
-                rounds = await self._work(streams.blaming_the_upstream, replies.take, plan, reply)
+                rounds = await self._take(plan, reply)
                 await client.send(client.relay.release(rounds.hidden[-1]))
                 if rounds.reply is not None:
                     return dict(rounds.reply)
@@ -88,6 +88,16 @@ class Proxy:
         except (UpstreamError, Refusal, asyncio.CancelledError) as failure:
             await self._work(replies.log_failure, plan, failure)
             raise
+
+    async def _take(self, plan: Plan, reply: Json) -> Rounds:
+        """A reply that cannot be read is the upstream's fault, not the client's."""
+        try:
+            rounds: Rounds = await self._work(replies.take, plan, reply)
+        except DoxaError as error:
+            if type(error) is DoxaError:
+                raise UpstreamError(str(error)) from None
+            raise
+        return rounds
 
     async def _checked(self, plan: Plan) -> Plan:
         """Shortened, if the engine's own count or else the forecast shows that the planner was too hopeful."""

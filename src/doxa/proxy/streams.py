@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from doxa.errors import DoxaError, UpstreamError
 from doxa.proxy import continuation, counts, wording
@@ -17,7 +17,6 @@ from doxa.wire import Event, Json, Relay, StreamError
 from doxa.wire.parts import json_object
 from doxa.wire.streams import retexted, text_in
 
-T = TypeVar("T")
 _NOTE_OPENING = f"<{wording.NOTE_TAG}"
 # Runs a function that blocks in a worker thread.
 Work = Callable[..., Awaitable[Any]]
@@ -105,7 +104,6 @@ async def _checked(plan: Plan, answer: Answer) -> AsyncIterator[list[Event]]:
     if passed == len(events):
         return
     trial = plan.inquiry.protocol.relay(plan.inquiry.as_sent)
-    trial.begin_round((), hold_all=False)
     # Where the stream has a fault, the client's own relay meets it too.
     with suppress(DoxaError):
         for event in events:
@@ -134,16 +132,6 @@ async def _relayed(stream: AsyncIterator[list[Event]], client: Client) -> Json:
     if reply is None:
         raise UpstreamError("The upstream's stream ended before its reply did. Send the request again.")
     return reply
-
-
-def blaming_the_upstream(action: Callable[..., T], *arguments: object) -> T:
-    """A reply that cannot be read is the upstream's fault, not the client's."""
-    try:
-        return action(*arguments)
-    except DoxaError as error:
-        if type(error) is DoxaError:
-            raise UpstreamError(str(error)) from None
-        raise
 
 
 def _whole_reply(plan: Plan, client: Client, body: bytes) -> Json:
