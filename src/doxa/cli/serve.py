@@ -14,17 +14,15 @@ import click
 from msgspec.structs import replace
 
 from doxa.cli.options import MEMORY, json_option, print_json, say, source_of, with_settings
-from doxa.clients import CLIENTS
 from doxa.server import monitoring
 from doxa.server.app import Server
-from doxa.server.launch import launch
+from doxa.server.launch import RUNNABLE, launch
 from doxa.server.site import Site
 from doxa.settings import Settings
 from doxa.upstream.diagnosis import Result, examine
 
 _PROXY = ("upstream", "window", "translate", "ask", "timeout", "keep_alive", "embeddings", "kv_folder", "kv_cap_mb")
 _SERVER = ("host", "port", "token", "max_body_mb", "max_requests", "max_rate", "keep_days", "keep_mb")
-_RUNNABLE = ", ".join(name for name, client in CLIENTS.items() if client.package)
 _RUN = (*_PROXY, "model", "port", *MEMORY)
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "skipped": None}
@@ -72,7 +70,7 @@ async def _serve(settings: Settings) -> None:
         telling.cancel()
 
 
-@click.command("run", context_settings={"allow_interspersed_args": False}, epilog=f"It knows {_RUNNABLE}.")
+@click.command("run", context_settings={"allow_interspersed_args": False}, epilog=f"It knows {RUNNABLE}.")
 @with_settings(*_RUN, is_for_a_project=True)
 @click.argument("client", nargs=-1, type=click.UNPROCESSED)
 def run_command(settings: Settings, client: tuple[str, ...]) -> int:

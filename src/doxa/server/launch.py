@@ -74,7 +74,7 @@ def _is_in_foreground() -> bool:
     return False
 
 
-_NAMES = ", ".join(name for name, client in CLIENTS.items() if client.package)
+RUNNABLE = ", ".join(name for name, client in CLIENTS.items() if client.package)
 _LOG_BYTES = 5_000_000
 
 
@@ -119,11 +119,11 @@ async def launch(
 
 def _find(command: Sequence[str]) -> tuple[str, Client]:
     if not command:
-        raise DoxaError(f"No client is named. End the command with one, such as `-- claude` ({_NAMES}).")
+        raise DoxaError(f"No client is named. End the command with one, such as `-- claude` ({RUNNABLE}).")
     client = CLIENTS.get(Path(command[0]).stem, GENERIC)
     if program := shutil.which(command[0]):
         return program, client
-    cure = f"Install it with `npm install -g {client.package}`" if client.package else f"Try {_NAMES}"
+    cure = f"Install it with `npm install -g {client.package}`" if client.package else f"Try {RUNNABLE}"
     raise DoxaError(f"There is no program {command[0]!r} on your PATH. {cure}.")
 
 
