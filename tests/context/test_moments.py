@@ -339,6 +339,15 @@ def test_retracted_finding_is_marked_wherever_it_is_shown_and_what_rested_on_it_
         assert quoted and all("amcheck found nothing" in line for line in quoted)
 
 
+def test_new_reason_does_not_cite_the_block_of_a_finding_beside_it(project):
+    project.conversation("2026-05-04").turn("Why does the orders query time out?", WRONG)
+    actions, reason = Actions(project.space), "Traffic doubled last week."
+
+    actions.remember("We should rebuild it soon.", because=[reason, WRONG])
+
+    assert "#" in actions.why(WRONG) and "#" not in actions.why(reason)
+
+
 def test_part_of_a_sentence_is_no_finding(project):
     project.conversation("2026-05-04").turn("Why is it slow?", "I doubt that the cache is too small for the orders.")
 

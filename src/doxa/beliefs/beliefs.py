@@ -364,6 +364,7 @@ class Beliefs:
                 operation.cited = self._said_in(str(stated.parts[0].value))
                 operation.observe([stated] if operation.cited else [], Grounds())
                 operation.settlement.settle()
+        operation.cited = ""
 
     def _resolved(self, claims: Iterable[Stated]) -> Iterator[Stated]:
         return map(self._inference.state.identify, claims)
