@@ -172,7 +172,9 @@ def test_timeout_that_the_user_has_changed_stays_until_uninstall(command, projec
     write(project / file, edited)
 
     assert "nothing to change" in command("install", client, "--yes").stdout
-    assert '"timeout": 40' in edited and (project / file).read_text() == edited
+    write(project / file, edited.replace(sys.executable, "/opt/old/bin/python"))
+    command("install", client, "--yes")
+    assert '"timeout": 40' in edited and json.loads((project / file).read_text()) == json.loads(edited)
     command("uninstall", client, "--yes")
     assert not (project / file).exists()
 

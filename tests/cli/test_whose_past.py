@@ -244,7 +244,9 @@ def test_git_init_above_known_folders_brings_back_nothing_that_was_forgotten(
     assert len(json.loads(command("recall", "rates table", "--json").stdout)) <= 1
 
 
-@pytest.mark.parametrize("way", ["install", "hook"])
+@pytest.mark.parametrize(
+    "way", ["spaces --use team", "install claude --yes --space team", "install claude --yes --data db"]
+)
 @pytest.mark.parametrize("what", ["text", "block", "thread", "space"])
 def test_change_of_space_brings_back_nothing_that_was_forgotten(command, project, past_of, monkeypatch, what, way):
     in_claude("secret", project)
@@ -255,18 +257,11 @@ def test_change_of_space_brings_back_nothing_that_was_forgotten(command, project
     block = re.search(r"#\w+", command("recall", thread).stdout)[0]
     target = {"text": ["secret"], "block": [block], "thread": ["--thread", thread], "space": ["--all"]}[what]
     command("forget", *target, "--yes")
-    command("spaces", "--use", "team")
 
-    if way == "install":
-        assert past_of(project)[1] == (2 if what == "space" else 1)
-        monkeypatch.chdir(project)
-    else:
-        command("uninstall", "claude", "--yes")
-        event = {"hook_event_name": "SessionStart", "source": "startup", "session_id": "new", "cwd": str(project)}
-        command("hook", "claude", "--user", input=json.dumps(event))
+    printed = command(*way.split()).stdout + command("install", "claude", "--yes").stdout
 
-    titles = [one["title"] for one in json.loads(command("threads", "--json").stdout)]
-    assert titles == ([] if what == "space" else ["Mend the plain burrow."])
+    printed += command("recall", "burrow").stdout + command("threads").stdout
+    assert "secret burrow" not in printed and ("plain burrow" in printed) == (what != "space")
 
 
 def test_latest_choice_follows_a_project_through_moves_and_back(command, project, monkeypatch):

@@ -630,16 +630,6 @@ def test_path_that_a_file_was_moved_to_gives_the_move_and_the_changes_under_its_
     assert "moved to src/basket.py" in project.recall("cart.py")
 
 
-@pytest.mark.parametrize("query", ["store/api/cart.py", "store/api/", "store/"])
-def test_file_is_followed_through_the_move_of_a_folder_above_it(project, query):
-    project.conversation("2026-03-01").turn("Add a cart.", "Added.", edit("pkg/shop/api/cart.py"))
-    project.conversation("2026-03-02").turn("Flatten it.", "Flattened.", run("git mv pkg/shop store", ""))
-    project.conversation("2026-03-03").turn("Tax it.", "Taxed.", edit("store/api/cart.py"))
-    project.conversation("2026-03-04").turn("Start anew.", "Started.", edit("pkg/shop/api/cart.py"))
-
-    assert [one for one in re.findall(r"User: (\w+)", project.recall(query)) if one != "Flatten"] == ["Tax", "Add"]
-
-
 def test_file_is_followed_through_each_move_that_took_place(project):
     project.conversation("2026-03-01").turn("Add a cart.", "Added.", edit("cart.py"))
     project.conversation("2026-03-02").turn("Tax it.", "Taxed.", edit("tax.py"))

@@ -1,7 +1,10 @@
 """The later word wins, in the answers of `recall`."""
 
+import re
+
 import pytest
 
+from doxa.memory.forget import Target, forget
 from tests.rig.projects import Project, edit, run
 
 
@@ -250,9 +253,15 @@ def answers_on_photos(project, *later):
         ([retuned("shop/media.py", ON_DISK, ON_DISK.replace("'", '"'))], False),
         ([retuned("shop/media.py", "import data", "import os")], False),
         ([retuned("shop/media.py", ON_DISK, ""), written("shop/files.py", ON_DISK)], False),
-        ([written("admin/media.py", "storage = Bucket('shop')")], False),
+        ([written("admin/shop/media.py", "storage = Bucket('shop')")], False),
+        ([retuned("shop/media.py", "    data\n", "    payload\n")], False),
+        ([retuned("shop/media.py", ON_DISK, "storage = None"), run("git checkout -- shop/media.py", "")], False),
+        ([run("git mv shop/media.py shop/files.py", ""), written("shop/media.py", "from files import *")], False),
     ],
-    ids=["lines", "part", "worktree", "file", "deleted", "added to", "formatted", "other line", "moved", "other file"],
+    ids=[
+        *("lines", "part", "worktree", "file", "deleted"),
+        *("added to", "formatted", "other line", "moved", "other file", "shorter line", "restored", "renamed"),
+    ],
 )
 def test_answer_whose_work_was_overwritten_comes_with_the_report_of_that(project, changes, is_told):
     for answer in answers_on_photos(project, ("Half of them are missing.", IN_A_BUCKET, *changes)):
@@ -283,12 +292,39 @@ def test_small_part_of_a_turns_work_does_not_overwrite_it(project):
     assert "Done that." not in project.recall("product photos")
 
 
-def test_later_work_on_the_subject_in_other_files_leaves_an_answer_unmarked(project):
-    said, later = "Login is limited to 5 attempts.", "Login is now limited to 1000 attempts for the browser suite."
-    project.conversation("2026-05-01").turn("Limit login attempts.", said, edit("auth.py"))
-    project.conversation("2026-06-01").turn("The browser suite gets 429.", later, edit("e2e.env"))
+def test_value_that_another_file_overrides_comes_first(project):
+    said, later = "The upload limit is 10 MB.", "The upload limit is now 200 MB."
+    project.conversation("2026-05-01").turn("Limit uploads.", said, edit("app.py"))
+    project.conversation("2026-06-01").turn("Raise it.", later, edit("settings.toml"))
 
-    assert said in (answer := project.recall("login attempts limit")) and "changed later" not in answer
+    assert (answer := project.recall("What is the upload limit?")).index(later) < answer.index(said)
+
+
+def test_scratch_file_that_is_written_anew_overwrites_no_work(project):
+    project.conversation("2026-05-01").turn("Let staff add photos.", UPLOADS, written("/tmp/check.py", ON_DISK))
+    project.conversation("2026-06-01").turn("Which rate?", "It is 19 percent.", written("/tmp/check.py", "print(rate)"))
+
+    assert "19 percent" not in project.recall("product photos")
+
+
+def test_forgotten_reply_is_no_report(project):
+    answer, *_ = answers_on_photos(project, ("Half are missing.", IN_A_BUCKET, written("shop/media.py", "Bucket()")))
+
+    forget(project.space, Target.of(re.search(rf"(#\w+): {IN_A_BUCKET}", answer)[1]))
+
+    answer = project.recall("product photos")
+    assert UPLOADS in answer and "forgotten" not in answer
+
+
+@pytest.mark.parametrize(
+    ("options", "query"), [("-am 'Drain the queue'", "4f3a9c1"), ("-F message.txt", "drain queue")]
+)
+def test_gits_echo_of_a_commit_is_found_for_what_nobody_said(project, options, query):
+    project.conversation("2026-05-01").turn(
+        "Go.", "Done.", run(f"git commit {options}", "[main 4f3a9c1] Drain the queue")
+    )
+
+    assert "[main 4f3a9c1]" in project.recall(query)
 
 
 def test_gits_echo_of_a_commit_does_not_stand_in_for_its_overwritten_turn(project):

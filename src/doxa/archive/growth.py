@@ -355,12 +355,11 @@ def find_thread(
     return stored.get(found, Thread(id=found)).updated(said)
 
 
-def is_forgotten(tx: Transaction, space: str, said: Thread, messages: Sequence[Message], in_part: bool) -> bool:
-    """Whether the conversation with these messages was archived, and has lost all to a forget, or `in_part` any."""
+def is_forgotten(tx: Transaction, space: str, said: Thread, messages: Sequence[Message]) -> bool:
+    """Whether the conversation that starts with these messages was archived, and nothing is left of it."""
     thread = find_thread(tx, space, said, messages).id
-    if not ids.assign(tx, space, _origins(thread, messages[:_MESSAGES_COMPARED]))[1]:
-        return False
-    return not threads.get(tx, space, [thread]) or (in_part and erasure.has_lost_text(tx, space, thread))
+    was_archived = ids.assign(tx, space, _origins(thread, messages[:_MESSAGES_COMPARED]))[1]
+    return bool(was_archived) and not threads.get(tx, space, [thread])
 
 
 def note_thread(tx: Transaction, archive: Archive, thread: Thread, tombstones: Tombstones) -> None:

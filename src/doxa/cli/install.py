@@ -1,14 +1,14 @@
 """`doxa install`, `doxa uninstall` and `doxa hook`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
 import tomlkit
 from msgspec.structs import replace
 
-from doxa.cli.config import choose, read_config, user_file
+from doxa.cli.config import choose, read_config, settings_for, user_file
 from doxa.cli.options import confirm, say, source_of, with_settings, yes_option
 from doxa.cli.responder import respond
 from doxa.cli.transfer import import_files, print_problems
@@ -18,8 +18,10 @@ from doxa.clients.installation import OWN_HOOK, Scope
 from doxa.context.checkout import run_git
 from doxa.context.select import brief
 from doxa.errors import DoxaError
-from doxa.hooks import installer, past
+from doxa.hooks import follower, installer, past
 from doxa.hooks.installer import FileChange
+from doxa.memory.forget import hand_on_forgets
+from doxa.memory.imports import was_forgotten
 from doxa.projects import project_of
 from doxa.settings import Settings, flag, from_environment, variable
 from doxa.space import Space, opened
@@ -62,12 +64,17 @@ def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, 
         for name in filter(from_environment, given):
             say(f"{variable(name)} outranks that choice wherever it is set.")
         saved = past.find(space, folder, warn=say) if is_in_a_project else []
-        if new := past.lacking(space, saved, warn=say):
+        if new := [path for path in saved if not (follower.has_all_of(space, path) or was_forgotten(space, path))]:
             click.echo(f"Take in {counted(len(new), 'saved conversation')} of this project.")
         elif not (is_switching or any(change.is_needed for change in changes)):
             click.echo("There is nothing to change.")
             return
+        former = settings_for(folder)
         _carry_out(changes, scope, yes)
+        if (former.data, former.space) != (settings.data, settings.space):
+            # The former store may be gone, and that be why the project leaves it.
+            with suppress(DoxaError):
+                hand_on_forgets(former, space)
         if given and scope.project:
             choose(scope.project, **given)
         if is_in_a_project:

@@ -11,7 +11,7 @@ from doxa.cli.config import choose, project_file, user_file
 from doxa.cli.options import json_option, print_json, print_table, report_nothing, source_of, with_settings
 from doxa.hooks import health, installer
 from doxa.memory import inventory
-from doxa.memory.forget import UNFINISHED
+from doxa.memory.forget import UNFINISHED, hand_on_forgets
 from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened
@@ -71,6 +71,7 @@ def spaces_command(settings: Settings, use: str | None, as_json: bool) -> None:
     current = settings.space if use is None else use
     with opened(replace(settings, space=current)) as space:
         if use is not None:
+            hand_on_forgets(settings, space)
             choose(Path.cwd(), space=use)
             with space.db.write(use) as tx:
                 spaces.create(tx, use)

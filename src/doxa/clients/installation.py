@@ -85,9 +85,10 @@ class Hooks(_InSettings, frozen=True):
     def edit(self, settings: Document, is_wanted: bool) -> None:
         events, wanted = _member(settings, "hooks", dict), self.entries if is_wanted else {}
         for event in [*(name for name in events if isinstance(events[name], list)), *wanted]:
-            if _untimed(wanted.get(event, ())) not in map(_untimed, entries := _member(events, event, list)):
-                entries[:] = [rest for entry in entries for rest in _without_own(entry)]
-                entries += [wanted[event]] if event in wanted else []
+            entries = _member(events, event, list)
+            own = [_timed_as(entries, wanted[event])] if event in wanted else []
+            if not own or own[0] not in entries:
+                entries[:] = [rest for entry in entries for rest in _without_own(entry)] + own
 
     def commands(self, path: Path, text: str | None) -> list[str]:
         """In this file, or one beside it."""
@@ -333,11 +334,12 @@ def _words(command: Document) -> list[Any]:
     return [command.get("command", ""), *(command["args"] if isinstance(command.get("args"), list) else ())]
 
 
-def _untimed(entry: Any) -> object:
-    """To compare entries by. A timeout that the user has changed stays."""
-    if isinstance(entry, dict):
-        return {key: _untimed(value) for key, value in entry.items() if key != "timeout"}
-    return list(map(_untimed, entry)) if isinstance(entry, list) else entry
+def _timed_as(entries: list[Any], new: Document) -> Document:
+    """With the timeout of doxa's handler among these entries, if the user has changed that."""
+    own = (handler for entry in entries for handler in _handlers(entry) if is_own(_command(handler)))
+    edited = [{"timeout": one["timeout"]} for one in own if one.get("timeout", HOOK_SECONDS) != HOOK_SECONDS]
+    handlers = [handler | (edited[0] if edited else {}) for handler in _handlers(new)]
+    return new | {"hooks": handlers} if "hooks" in new else handlers[0]
 
 
 def _without_own(entry: Any) -> list[Any]:

@@ -81,8 +81,9 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     is_error = bool(errors_in(query.words) or _LIKE_AN_ERROR.fullmatch(query.words))
     # Keywords may have "error" or "failed" among them, but an error as it was printed has a colon.
     is_printed = is_error and ":" in query.words
-    usual = _ERROR_TOKENS if is_printed else _QUESTION_TOKENS if _A_QUESTION.search(query.words) else _KEYWORDS_TOKENS
-    search = structs.replace(_search(quoter, query, is_error, besides), is_keywords=usual == _KEYWORDS_TOKENS)
+    is_keywords = not (is_printed or _A_QUESTION.search(query.words))
+    usual = _KEYWORDS_TOKENS if is_keywords else _ERROR_TOKENS if is_printed else _QUESTION_TOKENS
+    search = structs.replace(_search(quoter, query, is_error, besides), is_keywords=is_keywords)
     words, fit = search.query, _Fit(quoter.space, search)
     room = min(room, usual, _PRECISE_TOKENS if fit.is_precise else usual)
 
@@ -200,7 +201,7 @@ def _printed(quoter: Quoter, query: Query, besides: Collection[str], share: floa
         is_changed = block.kind == "output" and block.action in ("edit", "write") and not block.failed
         confirms = is_changed and line in one_line(block.text.partition("\n")[0])
         # Git repeats the subject of a commit, which was said.
-        repeats = COMMIT.match(line) and "git commit" in block.subject
+        repeats = (made := COMMIT.match(line)) and made["subject"] in block.subject and made["hash"] not in query.words
         if seen.isdisjoint(keys) and not (confirms or repeats):
             printed.append((block, excerpt(passage, asked, _PRINTED_CHARS), line))
             seen |= keys

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, islice, starmap, tee
+from itertools import islice, starmap, tee
 from typing import TypeVar
 
 from msgspec import Struct, structs
@@ -201,20 +201,16 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
 
 
 def _names(quoter: Quoter, query: Query, path: str) -> list[tuple[str, Block | None]]:
-    """A path, and then each former one with the call that moved it away, or a folder above it."""
+    """A file's path, and then each former one with the call that moved it away."""
     names: list[tuple[str, Block | None]] = [(path, None)]
     for name, left in names:
-        moves = {(call.at, call.seq): (source, call) for source, call in _moves(quoter, query, name)}
-        names += [moves[when] for when in sorted(moves) if not left or when < (left.at, left.seq)][-1:]
+        for call in reversed(quoter.space.read(subjects.of_path, name, _MOST_COUNTED, query)):
+            made = read_call(call.tool, call.text).changes if call.kind == "call" else ()
+            source = next((one.path for one in made if one.how == "move" and same_file(one.text, name)), "")
+            if source and (not left or (call.at, call.seq) < (left.at, left.seq)) and _took_effect(quoter, call):
+                names.append((source, call))
+                break
     return names
-
-
-def _moves(quoter: Quoter, query: Query, name: str) -> Iterator[tuple[str, Block]]:
-    for moved in filter(None, accumulate(name.rstrip("/").split("/"), "{}/{}".format)):
-        for call in quoter.space.read(subjects.of_path, moved, _MOST_COUNTED, query):
-            for one in read_call(call.tool, call.text).changes if call.kind == "call" else ():
-                if one.how == "move" and same_file(one.text, moved) and _took_effect(quoter, call):
-                    yield one.path + name.removeprefix(moved), call
 
 
 def _took_effect(quoter: Quoter, call: Block) -> bool:

@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 from msgspec import Struct, structs
 
 from doxa.archive import ids
+from doxa.clients.actions import FileChange
 from doxa.clients.calls import read_call
 from doxa.clients.messages import is_pin, is_request, typed
 from doxa.context import wording
@@ -37,6 +38,7 @@ _REWRITES, _CHANGES_READ = 5, 60
 _CAUSES_READ, _BRANCHES_NAMED = 100, 3
 # Work follows the talk that led to it within so many turns.
 _TURNS_TO_ACT = 3
+_SCRATCH = ("/tmp/", "/private/", "/var/")
 _GONE = Block("", 0, "", "other", "", 0, FORGOTTEN, forgotten=True)
 
 
@@ -171,9 +173,11 @@ class Quoter:
         # One word, such as "cache", must be all of the cause.
         return any(theory <= cause if len(theory) > 1 else bool(theory) and theory == cause for cause in causes)
 
-    def since(self, turn: Turn, kind: ExcerptKind, anchors: list[str]) -> Iterator[tuple[Excerpt, Turn]]:
+    def since(
+        self, turn: Turn, kind: ExcerptKind, anchors: list[str], limit: int = 10**9
+    ) -> Iterator[tuple[Excerpt, Turn]]:
         """The excerpts of later turns, each with its turn. The occasion's thread knows its own."""
-        for one in self.space.read(turns.later, kind, anchors, turn):
+        for one in self.space.read(turns.later, kind, anchors, turn, limit):
             if (later := self.turn(one.thread, one.seq)) and later.at > turn.at and not self.is_own(one.thread):
                 yield one, later
 
@@ -276,13 +280,15 @@ class Quoter:
 
 
 def _edits(space: Space, turn: Turn) -> list[replacements.Edit]:
+    """To the project's files. A file that was also moved or restored is left out, since its text is then unknown."""
     changes = space.read(turns.excerpts, turn.thread, ["change"], range(turn.seq, turn.seq + 1))
-    outputs, edits = space.read(blocks.by_seq, {one.seq for one in changes}), list[replacements.Edit]()
-    for seq, path in dict.fromkeys((one.seq, one.about) for one in changes):
-        call = space.archive.get(outputs.get(seq, _GONE).call) or _GONE
-        own = (one for one in read_call(call.tool, call.text).changes if same_file(one.path, path))
-        edits += (edit for one in own for edit in replacements.edits_in(path, one))
-    return edits
+    outputs = {} if changes[_CHANGES_READ:] else space.read(blocks.by_seq, {one.seq for one in changes})
+    made = list[tuple[str, FileChange]]()
+    for output in sorted(outputs.values(), key=lambda block: block.seq):
+        call, paths = space.archive.get(output.call) or _GONE, {one.about for one in changes if one.seq == output.seq}
+        made += ((p, one) for one in read_call(call.tool, call.text).changes for p in paths if same_file(one.path, p))
+    left_out = {path for path, one in made if one.how in ("move", "overwrite") or path.startswith(_SCRATCH)}
+    return [edit for path, one in made if path not in left_out for edit in replacements.edits_in(path, one)]
 
 
 def off_path(space: Space, thread: Thread) -> set[int]:

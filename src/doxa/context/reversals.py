@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -60,7 +60,8 @@ _OF_THE_QUERY, _OF_THE_BEST = 0.4, 0.5
 # and so much for having such a verb, for its turn's score and for that turn's edits.
 _A_VERB, _ITS_SCORE, _ITS_EDITS, _LEAST_SIGN, _CLEAR_SIGN = 0.2, 0.5, 0.4, 1.45, 1.75
 # A turn is overwritten once it has lost this share of its lines, or the lesser one with a word that is quoted of it.
-_OVERWRITTEN, _OVERWRITTEN_IN_PART, _FEW_LINES, _CHANGES_FOLLOWED = 0.5, 0.3, 10, 20
+_OVERWRITTEN, _OVERWRITTEN_IN_PART = 0.5, 0.3
+_FEW_LINES, _CHANGES_FOLLOWED, _REMOVALS_READ = 10, 20, 300
 
 
 class Reversal(Struct, frozen=True):
@@ -113,10 +114,8 @@ def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
             sign = share(own) + max(changed, default=0) + _A_VERB * bool(changed) + _ITS_SCORE * of_the_best
             sign += _ITS_EDITS * bool(quoter.changed_by(found.turn))
             earlier = [turn for turn in before if share(own & said[turn]) >= share(own) / 2]
-            if not (is_sure := _undoes(later.text, {subject})):
-                earlier = [turn for turn in earlier if not _worked_apart(quoter, turn, found.turn)]
             if earlier and sign >= _LEAST_SIGN:
-                likely.append((sign, Reversal(later, earlier, is_sure)))
+                likely.append((sign, Reversal(later, earlier, is_sure=_undoes(later.text, {subject}))))
     # In a request for work, the words that a later report shares are mostly those of the chore.
     likely = [one for one in likely if one[1].is_sure or quoter.may_want_the_past]
     # A subject may have changed several times, so of the clear reports the last counts.
@@ -124,14 +123,6 @@ def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
     for reports in ([one for one in likely if one[1].is_sure], clear or likely):
         if reports:
             yield max(reports, key=lambda one: (one[1].quote.turn.at * (one[0] >= _CLEAR_SIGN), one[0]))[1]
-
-
-def _worked_apart(quoter: Quoter, one: Turn, other: Turn) -> bool:
-    """Whether each changed files, and none of the other's."""
-    own, others = (
-        {change.anchor for change in quoter.excerpts(turn.thread, ["change"], turn)} for turn in (one, other)
-    )
-    return bool(own and others) and own.isdisjoint(others)
 
 
 def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], float]) -> Iterator[Quotation]:
@@ -147,9 +138,9 @@ def _reports(quoter: Quoter, found: Found, share: Callable[[Iterable[str]], floa
 def _name_replaced(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """For each quotation, the report that a name in it was given up. If what took its place went too, the last such."""
     for turn, text in quoted.items():
-        chain = list(_successors(quoter, turn, text))
-        yield from chain[:1]
-        yield from (replace(last, overruled=[chain[0].quote.turn]) for last in chain[1:][-1:])
+        later = list(_successors(quoter, turn, text))
+        yield from later[:1]
+        yield from (replace(last, overruled=[later[0].quote.turn]) for last in later[1:][-1:])
 
 
 def _successors(quoter: Quoter, turn: Turn, text: str) -> Iterator[Reversal]:
@@ -178,8 +169,9 @@ def _number_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) 
 
 def _work_overwritten(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """Later edits replaced much of what a quoted turn wrote. Their report need have no word in common with it."""
-    for turn, text in quoted.items():
-        last, later, edits, subject = None, turn, quoter.edits(turn) if text else [], set(query_terms(text)) - EVERYDAY
+    for turn in filter(quoted.get, quoted):
+        subject, last = set(query_terms(quoted[turn])) - EVERYDAY, None
+        later, edits = turn, quoter.edits(turn)
         for _ in range(_CHANGES_FOLLOWED):
             if not (found := next(_overwriting(quoter, later, edits, subject), None)):
                 break
@@ -195,18 +187,19 @@ def _work_overwritten(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]
 
 def _overwriting(quoter: Quoter, turn: Turn, edits: list[Edit], subject: set[str]) -> Iterator[tuple[Turn, list[Edit]]]:
     """The later turns that overwrote these edits, oldest first, each with those of its own that did."""
-    lines, hits = replacements.written_by(edits), defaultdict[Turn, set[str]](set)
-    for one, later in quoter.since(turn, "removal", [anchor for own in lines.values() for anchor in own]):
+    anchors, hits = replacements.written_by(edits), defaultdict[Turn, set[str]](set)
+    for one, later in quoter.since(turn, "removal", list(chain(*anchors.values())), _REMOVALS_READ):
         hits[later].add(one.anchor)
     for later in sorted(hits, key=lambda one: one.at):
-        if sum(not own.isdisjoint(hits[later]) for own in lines.values()) >= _OVERWRITTEN_IN_PART * len(lines):
-            gone = {line: edit for edit in quoter.edits(later) for line in lines if edit.removes(*line)}
-            # A line that was only moved, or added to, has lost no word.
-            kept = replacements.terms_added(quoter.edits(later))
-            lost = [own for _, text in gone if (own := set(terms(text)) - kept)]
-            least = _OVERWRITTEN if all(map(subject.isdisjoint, lost)) else _OVERWRITTEN_IN_PART
-            if len(lost) >= least * len(lines) and not is_undone(quoter, later, quoter.block(later.outcome).text):
-                yield later, [edit for edit in quoter.edits(later) if edit in gone.values()]
+        if sum(not hits[later].isdisjoint(one) for one in anchors.values()) < _OVERWRITTEN_IN_PART * len(anchors):
+            continue
+        removed_by = {line: edit for edit in quoter.edits(later) for line in anchors if edit.removes(line)}
+        # A line that was only moved, or added to, has lost no word.
+        kept = replacements.terms_added(quoter.edits(later))
+        lost = list(filter(None, (set(terms(line.text)) - kept for line in removed_by)))
+        least = _OVERWRITTEN if all(map(subject.isdisjoint, lost)) else _OVERWRITTEN_IN_PART
+        if len(lost) >= least * len(anchors) and not is_undone(quoter, later, quoter.block(later.outcome).text):
+            yield later, [edit for edit in quoter.edits(later) if edit in removed_by.values()]
 
 
 def _report_on(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | None:
@@ -299,4 +292,6 @@ def _named(said: Iterable[str]) -> set[str]:
 
 def _sentences(quoter: Quoter, turn: Turn, seq: int, start: int = 0, stop: int = OUTCOME_CHARS) -> list[Quotation]:
     found = findings.quotable((block := quoter.block(seq)).readable, start, stop)
-    return [Quotation(turn, block, one.start(), one[0]) for one in found if not one[0].endswith("?")]
+    return [
+        Quotation(turn, block, one.start(), one[0]) for one in found if not (one[0].endswith("?") or block.forgotten)
+    ]

@@ -52,7 +52,7 @@ _IS_NOT_OURS = deferred(
 _IS_LIMITED = deferred(r"(?i)\b(?:in(?! favou?r)|on|during|for (?:now|the)|temporar\w+|(?:is|are) deleted|replaces)\b")
 _NUMBER = deferred(r"\d+(?:\.\d+)*")
 _WORD = deferred(r"\w+")
-_READ_CHARS, _SHORT_CHARS, _MOST_LINES, _WORDS_OF_A_LINE = 20_000, 50, 100, 30
+_READ_CHARS, _SHORT_CHARS, _MOST_LINES, _LINE_CHARS, _EDIT_CHARS = 20_000, 50, 100, 300, 100_000
 
 
 def given_up(text: str, is_a_request: bool, is_a_commit: bool) -> Iterator[tuple[tuple[int, int], str, bool]]:
@@ -88,47 +88,59 @@ def _names(words: str, way: str, rest: str) -> dict[str, bool]:
     return {name: is_sure for name, is_sure in names.items() if telling_words(name)}
 
 
+class Line(NamedTuple):
+    path: str
+    # Without its indentation.
+    text: str
+
+
 class Edit(NamedTuple):
-    """What a call did to a file's lines, which count without their indentation."""
+    """What a call did to a file's lines."""
 
     path: str
     added: frozenset[str]
-    # The empty line stands for all that the file had.
-    removed: frozenset[str]
+    removed: frozenset[str] = frozenset()
+    # What it replaced, if that may be a mere part of a line.
+    part: str = ""
+    replaces_all: bool = False
 
     @property
     def anchors(self) -> set[str]:
-        """A single line may be a mere part of the file's, so it also goes by the words that it loses."""
-        lost = _words(self.removed) - _words(self.added) if len(self.removed) == 1 else ()
-        return {_anchor(self.path, text) for text in (*sorted(self.removed)[:_MOST_LINES], *lost)}
+        """Of the lines that it removes, of the words that a part loses, or of the whole file."""
+        texts = [*sorted(self.removed)[:_MOST_LINES], *_words(self.part) - _words(" ".join(self.added))]
+        return {_anchor(self.path)} if self.replaces_all else {_anchor(self.path, text) for text in texts}
 
-    def removes(self, path: str, line: str) -> bool:
-        is_removed = line in self.removed or (len(self.removed) == 1 and min(self.removed) in line)
-        return is_removed and same_file(path, self.path)
+    def removes(self, line: Line) -> bool:
+        if self.replaces_all:
+            return line.path == self.path
+        return (line.text in self.removed or bool(self.part and self.part in line.text)) and same_file(
+            line.path, self.path
+        )
 
 
 def edits_in(path: str, change: FileChange) -> Iterator[Edit]:
-    if change.how in ("write", "append", "delete"):
-        yield Edit(path, _lines(change.text), frozenset([""] * (change.how != "append")))
-    for old, new in ((_lines(one.old), _lines(one.new)) for one in change.replacements):
-        yield Edit(path, new - old, old - new)
+    if change.how in ("write", "append", "delete") and len(change.text) <= _EDIT_CHARS:
+        yield Edit(path, _lines(change.text), replaces_all=change.how != "append")
+    for one in (one for one in change.replacements if len(one.old + one.new) <= _EDIT_CHARS):
+        old, new, is_a_part = _lines(one.old), _lines(one.new), one.match != "lines" and "\n" not in one.old
+        yield Edit(path, new - old, old - new, part="".join(old - new) if is_a_part else "")
 
 
-def written_by(edits: Iterable[Edit]) -> dict[tuple[str, str], set[str]]:
-    """Each file and line that they leave, with the anchors that an edit may remove it by. Of large work, none."""
-    lines = set[tuple[str, str]]()
+def written_by(edits: Iterable[Edit]) -> dict[Line, set[str]]:
+    """The lines that they leave, each with the anchors that an edit may remove it by. Of large work, none."""
+    lines = set[Line]()
     for edit in edits:
-        lines = {one for one in lines if not edit.removes(*one)} | {(edit.path, line) for line in edit.added}
+        lines = {line for line in lines if not edit.removes(line)} | {Line(edit.path, text) for text in edit.added}
         if len(lines) > _MOST_LINES:
             return {}
-    return {(path, line): {_anchor(path, text) for text in ("", line, *_words([line]))} for path, line in lines}
+    return {line: {_anchor(line.path, text) for text in ("", line.text, *_words(line.text))} for line in lines}
 
 
 def terms_added(edits: Iterable[Edit]) -> set[str]:
     return {term for edit in edits for line in edit.added for term in terms(line)}
 
 
-def _anchor(path: str, text: str) -> str:
+def _anchor(path: str, text: str = "") -> str:
     return hashed(to_bytes(f"{posixpath.basename(path)}\n{text}"), 5).hex()
 
 
@@ -136,8 +148,8 @@ def _lines(text: str) -> frozenset[str]:
     return frozenset(line.strip() for line in text.split("\n") if _WORD.search(line))
 
 
-def _words(lines: Iterable[str]) -> set[str]:
-    return {word for line in lines for word in _WORD.findall(line)[:_WORDS_OF_A_LINE]}
+def _words(line: str) -> set[str]:
+    return set(_WORD.findall(line, 0, _LINE_CHARS))
 
 
 def new_numbers(old: str, new: str) -> set[tuple[str, str]]:

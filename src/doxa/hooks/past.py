@@ -5,7 +5,6 @@ import math
 import os
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from itertools import islice
@@ -70,19 +69,6 @@ def find(
     return [path for _, path in sorted(found)]
 
 
-def lacking(space: Space, saved: list[Path], deadline: float = math.inf, warn: _Warn = str) -> list[Path]:
-    """Those to take in. A project that has changed its space must not get back what it forgot in the former one."""
-    lost_in = {}
-    for path in (path for path in saved if not follower.has_all_of(space, path)):
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        lost_in[path] = imports.forgotten_in(space, path)
-    for name, count in Counter(name for name in lost_in.values() if name not in ("", space.name)).items():
-        cure = "`doxa import` takes in any transcript, with all that it holds."
-        warn(f"Left out: {counted(count, 'conversation')} with something that was forgotten in space {name}. {cure}")
-    return [path for path, name in lost_in.items() if not name]
-
-
 def note(space: Space, folder: Path, left: list[Path]) -> None:
     """What is yet to be taken in. Any hook or server of the project goes on with it."""
     backlog.write(_list_of(space, folder), list(map(str, left)))
@@ -95,7 +81,7 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
         return False
     try:
         if is_wanted and not listed.exists():
-            note(space, folder, lacking(space, find(space, folder, deadline), deadline))
+            note(space, folder, find(space, folder, deadline))
         left = list(map(Path, json.loads(listed.read_bytes()))) if listed.exists() else []
         for path in left[::-1]:
             if time.monotonic() >= deadline:

@@ -20,7 +20,8 @@ from doxa.memory import backlog, derived
 from doxa.memory.derived import Traces
 from doxa.memory.inventory import spaces_beside
 from doxa.records import BLOCK_ID, FORGOTTEN, PINS_THREAD, Block
-from doxa.space import Space
+from doxa.settings import Settings
+from doxa.space import Space, opened
 from doxa.store import Database, Transaction, blocks, erasure, inventory, nodes, spaces
 from doxa.store import threads as stored
 from doxa.text import clip, one_line, through_colours, uncoloured
@@ -135,6 +136,18 @@ def held_elsewhere(space: Space, text: str) -> str:
     others = (other for other in spaces_beside(space) if other.name != space.name)
     holders = [one.name for one in others if any(form in held for held in _texts(one) for form in forms)]
     return f"Other spaces hold it too: {', '.join(holders)}. Forget it there with --space." if holders else ""
+
+
+def hand_on_forgets(former: Settings, space: Space) -> None:
+    """To a project's new space, which its transcripts would otherwise bring back what it forgot in the former one."""
+    with opened(former) as old:
+        stones, anchors = old.read(erasure.tombstones_of), old.read(erasure.forgotten_anchors)
+    if stones or anchors:
+        with space.db.write(space.name) as tx:
+            for stone in stones:
+                erasure.put_tombstone(tx, space.name, stone)
+            nodes.put_anchors(tx, space.name, "", anchors)
+            spaces.bump_epoch(tx, space.name)
 
 
 def _remove(space: Space, target: Target, dry_run: bool) -> Forgotten:

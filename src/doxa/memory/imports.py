@@ -14,7 +14,6 @@ from doxa.clients.client import Saved, without_last_asides
 from doxa.clients.events import Records
 from doxa.clients.transcripts import Transcript
 from doxa.errors import DoxaError, StoreError
-from doxa.memory.inventory import spaces_beside
 from doxa.projects import project_of
 from doxa.records import Thread
 from doxa.space import Space
@@ -72,16 +71,13 @@ def is_imported(space: Space, path: Path) -> bool:
     return any(mark.fingerprint == _state_of(path)[0] for mark in space.read(threads.bookmarks, _source_of(path)))
 
 
-def forgotten_in(space: Space, path: Path) -> str:
-    """The name of this space if it has forgotten all of a transcript, or of another that has forgotten any of it."""
-    # A forget raises the epoch, so a store that has had none is spared the reading.
+def was_forgotten(space: Space, path: Path) -> bool:
+    # A forget raises the epoch, so a space that has had none is spared the reading.
     with suppress(DoxaError, OSError):
-        if erased := [one for one in spaces_beside(space) if one.read(spaces.epoch)]:
-            said = read_file(path)[0]
-            messages = [saved.message for saved in said.branches[-1]]
-            lost = (one for one in erased if one.read(is_forgotten, said.thread, messages, one.name != space.name))
-            return next((one.name for one in lost), "")
-    return ""
+        if space.read(spaces.epoch):
+            transcript = read_file(path)[0]
+            return space.read(is_forgotten, transcript.thread, [saved.message for saved in transcript.branches[-1]])
+    return False
 
 
 def import_transcript(space: Space, path: Path) -> list[str]:

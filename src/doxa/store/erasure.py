@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Container, Iterator
 
 from msgspec import Struct, structs
 
-from doxa.records import FORGOTTEN, Block
-from doxa.store import blocks, decisions, nodes, spaces, threads
+from doxa.records import Block
+from doxa.store import blocks, decisions, spaces, threads
 from doxa.store.database import Transaction, pack, unpack
 from doxa.text import label
 
@@ -27,12 +27,6 @@ def threads_with_copies(tx: Transaction, space: str, seqs: Collection[int]) -> l
     sql = "SELECT at, digest, thread FROM blocks WHERE space = ? AND at BETWEEN ? AND ? AND digest IS NOT NULL"
     alike = tx.all(sql, [space, min(times), max(times)]) if own else []
     return sorted({row[2] for row in alike if row[:2] in texts} - {row[2] for row in own})
-
-
-def has_lost_text(tx: Transaction, space: str, thread: str) -> bool:
-    """Whether a forget has taken one of a thread's blocks, or a part of one."""
-    held = (blocks.get(tx, space, node.blocks).values() for node in nodes.of_thread(tx, space, thread))
-    return any(FORGOTTEN in block.text for some in held for block in some)
 
 
 def derived(tx: Transaction, space: str) -> list[tuple[str, int]]:
@@ -183,6 +177,12 @@ class Tombstone(Struct, frozen=True):
 def tombstones_of(tx: Transaction, space: str) -> list[Tombstone]:
     sql = "SELECT digest, salt, size, hint FROM tombstones WHERE space = ? ORDER BY size DESC, digest"
     return [Tombstone(*row) for row in tx.all(sql, [space])]
+
+
+def forgotten_anchors(tx: Transaction, space: str) -> list[bytes]:
+    return [
+        bytes(anchor) for (anchor,) in tx.all("SELECT anchor FROM anchors WHERE space = ? AND thread = ''", [space])
+    ]
 
 
 def put_tombstone(tx: Transaction, space: str, stone: Tombstone) -> None:

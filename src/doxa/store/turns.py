@@ -92,9 +92,11 @@ def anchored(tx: Transaction, space: str, kind: ExcerptKind, anchor: str, limit:
     return [Excerpt(*row) for row in tx.all(sql, [space, kind, label(anchor), limit])]
 
 
-def later(tx: Transaction, space: str, kind: ExcerptKind, anchors: Iterable[str], turn: Turn) -> list[Excerpt]:
-    """Those with any of these anchors, of the turns after this one. The weightiest first, and then the newest."""
-    sql = f"{_EXCERPTS} AND kind = ? AND at > ? AND turn <> ? AND anchor IN (*)"
+def later(
+    tx: Transaction, space: str, kind: ExcerptKind, anchors: Iterable[str], turn: Turn, limit: int
+) -> list[Excerpt]:
+    """The next with any of these anchors, of the turns after this one. The weightiest first, and then the newest."""
+    sql = f"{_EXCERPTS} AND kind = ? AND at > ? AND turn <> ? AND anchor IN (*) ORDER BY at + 0 LIMIT {limit:d}"
     found = (Excerpt(*row) for row in tx.among(sql, [space, kind, turn.at, turn.seq], set(map(label, anchors))))
     return sorted(found, key=lambda one: (one.weight, one.at, one.seq), reverse=True)
 
