@@ -276,6 +276,18 @@ def test_work_that_was_overwritten_twice_comes_with_the_last_report(tmp_path, lo
         assert answer.index("Copied it all to R2.") < answer.index(UPLOADS) and IN_A_BUCKET not in answer
 
 
+def test_later_word_that_was_overwritten_itself_comes_with_the_last(project):
+    project.conversation("2026-05-01").turn("Send reminder emails in the background.", OF_THE_QUEUE + ".")
+    swapped = "Cheaper.", "Switched from Sidekiq to GoodJob.", written("jobs.rb", "adapter = :good_job")
+    again = "Too slow.", "It runs on the built-in one.", retuned("jobs.rb", ":good_job", ":solid")
+    project.conversation("2026-05-02").turn(*swapped)
+    project.conversation("2026-05-03").turn(*again)
+
+    answer = project.recall("How are reminder emails queued?")
+
+    assert answer.index(again[1]) < answer.index(swapped[1]) < answer.index(OF_THE_QUEUE)
+
+
 def test_work_stands_where_what_overwrote_it_was_reverted(project):
     moved = "Half of them are missing.", IN_A_BUCKET, retuned("shop/media.py", ON_DISK, "storage = Bucket('aws')")
     undone = "Revert that.", "Reverted.", run("git checkout -- shop/media.py", "")

@@ -73,11 +73,14 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    finders = _subject_changed, _name_replaced, _number_changed, _work_overwritten, _cause_revised
+    finders = _subject_changed, _name_replaced, _number_changed, _cause_revised
     found = [one for find in finders for one in find(quoter, search, quoted)]
     # The best turn counts also where only its request is quoted.
     shown = [turn for place, turn in enumerate(quoted) if quoted[turn] or not place]
-    for one in (*found, *(one for turn in shown for one in _taken_back(quoter, turn, quoted[turn]))):
+    found += (one for turn in shown for one in _taken_back(quoter, turn, quoted[turn]))
+    # A change may have been overwritten in turn.
+    told = {**quoted, **{one.quote.turn: one.quote.text for one in found if not quoted.get(one.quote.turn)}}
+    for one in (*found, *_work_overwritten(quoter, search, told)):
         later = one.quote.turn
         if one.overruled and not quoter.is_rewound(later.thread, later.seq):
             # What was changed on a branch still stands elsewhere until that is merged.
@@ -169,20 +172,24 @@ def _number_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) 
 
 def _work_overwritten(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """Later edits replaced much of what a quoted turn wrote. Their report need have no word in common with it."""
-    for turn in filter(quoted.get, quoted):
-        subject, last = set(query_terms(quoted[turn])) - EVERYDAY, None
-        later, edits = turn, quoter.edits(turn)
-        for _ in range(_CHANGES_FOLLOWED):
-            if not (found := next(_overwriting(quoter, later, edits, subject), None)):
-                break
-            later, edits = found
-            subject |= replacements.terms_added(edits) - EVERYDAY
-            last = _report_on(quoter, later, subject.union(search.weights.idf) - EVERYDAY) or last
-            # A few lines are about one thing, so what replaces them in turn is about it too.
-            if last and sum(len(edit.added) for edit in edits) > _FEW_LINES:
-                break
-        if last:
-            yield Reversal(last, [turn], is_sure=False)
+    for turn, text in quoted.items():
+        if text and (report := _last_report(quoter, search, turn, text)):
+            yield Reversal(report, [turn], is_sure=False)
+
+
+def _last_report(quoter: Quoter, search: Search, turn: Turn, quoted: str) -> Quotation | None:
+    """That of the turn which overwrote this one's work, or of the last which overwrote that in turn."""
+    subject, edits, last = set(query_terms(quoted)) - EVERYDAY, quoter.edits(turn), None
+    for _ in range(_CHANGES_FOLLOWED):
+        if not (found := next(_overwriting(quoter, turn, edits, subject), None)):
+            break
+        turn, edits = found
+        subject |= replacements.terms_added(edits) - EVERYDAY
+        last = _report_on(quoter, turn, subject.union(search.weights.idf) - EVERYDAY) or last
+        # A few lines are about one thing, so what replaces them is about it too.
+        if last and sum(len(edit.added) for edit in edits) > _FEW_LINES:
+            break
+    return last
 
 
 def _overwriting(quoter: Quoter, turn: Turn, edits: list[Edit], subject: set[str]) -> Iterator[tuple[Turn, list[Edit]]]:
