@@ -168,13 +168,13 @@ def _weigh_in_a_search(quoter: Quoter, search: Search, found: Found, best: Found
     """An answer often has the keywords. A question's words stand rather in the request, and in sentences around it."""
     weights, request = search.weights, quoter.request(found.turn)
     requested, phrases = terms(request.text[:MOST_CHARS] if request else ""), _IN_QUOTES.findall(search.query.lower())
-    has_worked = bool(quoter.changed_by(found.turn))
-    of_its_turn = 3.5 * found.score / (best.score or 1) + 3 * weights.share(found.matched) + has_worked
+    of_its_turn = 3.5 * found.score / (best.score or 1) + 3 * weights.share(found.matched)
     for sentence in _sentences(quoter, found, weights):
         quote, own = sentence.quote, {*terms(sentence.written), *requested}
         worth = of_its_turn + (2 * weights.share(own) + 2 * weights.share(own.union(terms(sentence.neighbours))))
         if search.is_keywords:
             worth += 1.5 * (weights.share(set(terms(quote.text))) + sentence.score / (best.passages[0].score or 1))
+            worth += bool(quoter.changed_by(found.turn))
         # Words in quotation marks count wherever they stand in a message.
         worth += 10 if any(phrase in quote.text.lower() for phrase in phrases) else 4 * _lead(quote)
         worth += 3 * (quote.block.seq == found.turn.outcome) + 2 * (quote.block.author == "user")
