@@ -10,7 +10,7 @@ from doxa import DoxaError, tokens
 from doxa.context.recall import PAGE_TOKENS, hits_for
 from doxa.memory.forget import Target, forget
 from doxa.memory.imports import import_transcript
-from doxa.store import blocks
+from doxa.store import blocks, turns
 from doxa.tools import table
 from doxa.tools.actions import Actions
 from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
@@ -556,6 +556,28 @@ def test_turn_is_also_on_a_branch_that_it_committed_to(tmp_path, location, comma
     for query in ("mail queue branch:fix/mail", "where did I leave fix/mail?", f"{work.thread} branch:fix/mail"):
         assert "now drains" in project.recall(query) and "is described" not in project.recall(query)
     assert "on branch main, with a commit to branch fix/mail" in project.recall("mail queue drains branch:main")
+
+
+def test_every_branch_is_known_once_whether_checked_out_or_committed_to(tmp_path, location):
+    project = Project(tmp_path, location)
+    for checked_out, committed_to in [("main", "Fix/a"), ("main", "main"), ("", "zürich"), ("fix-b", "fix_b")]:
+        commit = run("cd ../other && git commit -am Go", f"[{committed_to} 4f3a9c1] Go")
+        project.conversation("2026-03-02", branch=checked_out).turn("Go on.", "It went on.", commit)
+
+    assert sorted(project.space.read(turns.branches)) == ["Fix/a", "fix-b", "fix_b", "main", "zürich"]
+
+
+def test_time_lists_each_conversation_with_its_last_outcome_in_that_time(tmp_path, location):
+    project = Project(tmp_path, location)
+    long = project.conversation("2026-03-30").turn("Plan the move.", "The move is planned.")
+    long.turn("Pack the boxes.", "The boxes are packed.")
+    long.start += timedelta(days=5)
+    long.turn("Unpack the boxes.", "The shelves are full.")
+    project.conversation("2026-03-31").turn("Paint the hall.", "The hall is green.")
+
+    march = project.recall("What did we do in March 2026?")
+
+    assert re.findall(r"hall is green|move is planned|are packed|are full", march) == ["hall is green", "are packed"]
 
 
 @pytest.mark.parametrize(("query", "is_weak"), [("lfs checkout", False), ("lfs checkout invoices", True)])

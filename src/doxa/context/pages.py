@@ -29,7 +29,7 @@ from doxa.times import day
 _REQUEST_CHARS, _OUTCOME_CHARS, _SUMMARY_TOKENS = 140, 220, 50
 _SIDES, _REACH = ("Before it", "After it"), 3
 # What follows a page is counted only so far, so that a page costs the same in a list of any length.
-_MOST_TURNS, _MOST_COUNTED = 20_000, 50
+_MOST_COUNTED = 50
 T = TypeVar("T")
 Said = tuple[Block, str]
 
@@ -130,15 +130,12 @@ def outline(quoter: Quoter, query: Query, room: int) -> Recalled:
 
 def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) -> Recalled:
     """Those of a time or a branch, newest first, each with its last outcome there while the room allows."""
-    found = quoter.space.read(turns.within, query, _MOST_TURNS)
-    last = {turn.thread: turn for turn in sorted(found, key=lambda turn: (bool(turn.outcome), turn.at))}
-    last.pop(PINS_THREAD, None)
-    subagents = {name for name, thread in quoter.space.read(threads.get, last).items() if thread.origin == "parent"}
-    own = [turn for turn in last.values() if turn.thread not in subagents] or list(last.values())
-    own.sort(key=lambda turn: -turn.at)
+    origins = quoter.space.read(turns.last_of_each_thread, query)
+    every = [turn for turn in origins if turn.thread != PINS_THREAD]
+    own = [turn for turn in every if origins[turn] != "parent"] or every
     if not own:
         before = quoter.space.read(turns.within, index.Scope(until=query.since, branch=query.branch), 1)
-        after = quoter.space.read(turns.within, index.Scope(since=query.until, branch=query.branch), _MOST_TURNS)
+        after = quoter.space.read(turns.within, index.Scope(since=query.until, branch=query.branch))
         days = " and ".join(str(day(turn.at)) for turn in (*before, *after[-1:]))
         as_text = " To search for a date as text, put it in quotes." * bool(query.period)
         return Recalled(before="No conversation took place then." + f" The nearest: {days}." * bool(days) + as_text)

@@ -12,6 +12,7 @@ from doxa.text import label
 
 _TURNS = "SELECT thread, seq, last, outcome, at, branch FROM turns t WHERE space = ?"
 _EXCERPTS = "SELECT thread, turn, seq, kind, start, stop, anchor, about, weight, at FROM excerpts b WHERE space = ?"
+_IN_SCOPE = f"at >= ? AND at < ? AND ? IN (thread, '') AND (? = '' OR {ON_BRANCH})"
 _NEWEST = "ORDER BY at DESC, seq DESC LIMIT ?"
 
 
@@ -68,14 +69,31 @@ def has_work(tx: Transaction, space: str, thread: str) -> bool:
 
 
 def branches(tx: Transaction, space: str) -> list[str]:
-    sql = "SELECT branch FROM turns WHERE space = ? UNION SELECT about FROM excerpts WHERE space = ? AND kind = ?"
-    return [name for (name,) in tx.all(sql, [space, space, "commit"]) if name]
+    """Each name leads to the next in an index, which passes over all that branch's turns and commits."""
+    of_a_turn = "SELECT MIN(branch) AS next FROM turns WHERE space = ? AND branch > name"
+    of_a_commit = "SELECT MIN(about) FROM excerpts WHERE space = ? AND kind = 'commit' AND about > name"
+    step = f"SELECT (SELECT MIN(next) FROM ({of_a_turn} UNION ALL {of_a_commit}) two) FROM names WHERE name IS NOT NULL"
+    sql = f"WITH RECURSIVE names (name) AS (SELECT CAST('' AS TEXT) UNION ALL {step}) SELECT name FROM names"
+    return [name for (name,) in tx.all(sql, [space, space]) if name]
 
 
-def within(tx: Transaction, space: str, scope: Scope, limit: int) -> list[Turn]:
+def within(tx: Transaction, space: str, scope: Scope, limit: int = 10**9) -> list[Turn]:
     """Newest first, whatever the scope's author."""
-    sql = f"{_TURNS} AND at >= ? AND at < ? AND ? IN (thread, '') AND (? = '' OR {ON_BRANCH}) {_NEWEST}"
-    return [Turn(*row) for row in tx.all(sql, [space, *scope.bounds, label(scope.branch), limit])]
+    rows = tx.all(f"{_TURNS} AND {_IN_SCOPE} {_NEWEST}", [space, *scope.bounds, label(scope.branch), limit])
+    return [Turn(*row) for row in rows]
+
+
+def last_of_each_thread(tx: Transaction, space: str, scope: Scope) -> dict[Turn, str]:
+    """In a scope, with an outcome if one has that. Newest first, each with its thread's origin."""
+    own = f"FROM turns t WHERE space = h.space AND thread = h.thread AND {_IN_SCOPE}"
+    sql = (
+        "SELECT u.thread, u.seq, u.last, u.outcome, u.at, u.branch, origin FROM threads h CROSS JOIN turns u"
+        " WHERE h.space = ? AND h.at >= ? AND started < ? AND u.space = h.space AND u.thread = h.thread"
+        f" AND u.seq = (SELECT seq {own} ORDER BY outcome > 0 DESC, at DESC, seq DESC LIMIT 1)"
+        " ORDER BY u.at DESC, u.seq"
+    )
+    rows = tx.all(sql, [space, scope.since, scope.until, *scope.bounds, label(scope.branch)])
+    return {Turn(*turn): origin for *turn, origin in rows}
 
 
 def excerpts(
