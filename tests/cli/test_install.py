@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 import tomllib
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from doxa.projects import project_of
 from doxa.settings import Settings
 from doxa.space import opened
 from doxa.tools.table import SMALL_SET, TOOLS
-from tests.rig.sessions import Session
+from tests.rig.sessions import Rollout, Session
 
 each_client = pytest.mark.parametrize("client", HOOKED)
 each_scope = pytest.mark.parametrize("scope", ["--project", "--user"])
@@ -1063,6 +1064,91 @@ def test_status_says_when_hooks_ran_and_what_is_wrong(command, project, monkeypa
     assert "ran without them" in health(command)["claude"]["problem"]
     monkeypatch.setattr(sys, "executable", "/new place/python")
     assert "another installation" in health(command)["claude"]["problem"]
+
+
+def start_of(command, project, session, *flags):
+    event = {"hook_event_name": "SessionStart", "source": "startup", "cwd": str(project), "session_id": session}
+    return command("hook", "claude", *flags, input=json.dumps(event)).stdout
+
+
+def moved(path, seconds):
+    at = path.stat().st_mtime + seconds
+    os.utime(path, (at, at))
+
+
+def test_conversation_from_before_the_hooks_first_ran_is_taken_in_when_they_do(command, project):
+    command("install", "claude", "--yes")
+    moved(saved("unhooked", project, "pin: never push to main").path, 1)
+    moved(saved("foreign", project.parent, "pin: always use tabs").path, 1)
+
+    told = start_of(command, project, "hooked")
+
+    assert "never push to main" in told and "tabs" not in told
+
+
+def test_conversation_without_hooks_is_taken_in_but_not_one_that_went_to_another_space(command, project, monkeypatch):
+    monkeypatch.setattr(past, "LAG_SECONDS", 0)
+    command("install", "claude", "--yes")
+    private = saved("private", project, "pin: always use tabs")
+    # A file's time may lag the clock by a tick.
+    time.sleep(0.02)
+    start_of(command, project, "private", "--space", "private")
+    moved(private.path, 60)
+    moved(saved("unhooked", project, "pin: never push to main").path, 60)
+
+    told = start_of(command, project, "hooked")
+
+    assert "never push to main" in told and "tabs" not in told
+
+
+def test_conversation_from_before_the_space_was_forgotten_stays_out(command, project):
+    command("install", "claude", "--yes")
+    moved(saved("unhooked", project, "pin: never push to main").path, -1)
+    command("pins", "--add", "always use tabs")
+    command("forget", "--all", "--yes")
+
+    assert "never push" not in start_of(command, project, "hooked")
+
+
+@each_client
+def test_install_before_git_init_stays_out_of_git_status(command, project, client):
+    shutil.rmtree(project / ".git", ignore_errors=True)
+    before = tree(project)
+    command("install", client, "--yes")
+    git("init")
+
+    assert git("status", "--porcelain") == ""
+
+    command("install", client, "--yes")
+    command("uninstall", "--yes")
+    shutil.rmtree(project / ".git")
+    assert tree(project) == before
+
+
+def test_edited_plugin_keeps_the_server_of_its_time(command, project):
+    write(project / ".opencode/plugins/doxa.js", "// An earlier doxa's, with a note of mine.\n")
+    words = [sys.executable, "-P", "-m", "doxa", "mcp", "--tools", "small", "--project", "."]
+    server = {"type": "local", "command": words}
+    write(project / "opencode.json", settings := json.dumps({"mcp": {"doxa": server}}))
+
+    command("install", "opencode", "--yes")
+    assert (project / "opencode.json").read_text() == settings
+
+    (project / ".opencode/plugins/doxa.js").unlink()
+    command("install", "opencode", "--yes")
+    assert not (project / "opencode.json").exists()
+
+
+def test_threads_draws_a_subagent_under_no_conversation_but_its_parent(command, project, tmp_path):
+    for name, parent in [("main", ""), ("helper", "main"), ("orphan", "gone")]:
+        source = {"subagent": {"thread_spawn": {"parent_thread_id": parent}}} if parent else "cli"
+        rollout = Rollout(tmp_path, name, source=source)
+        rollout.user(f"Read the {name} file.")
+        command("import", str(rollout.path))
+
+    listed = command("threads").stdout
+
+    assert listed.count("subagent: ") == 2 and re.findall(r"└.* (\w+) file", listed) == ["helper"]
 
 
 def test_every_name_of_one_interpreter_is_the_same_installation(command, project, monkeypatch, tmp_path):

@@ -20,7 +20,7 @@ from doxa.store.vectors import PRINTED
 from doxa.text import counted, one_line
 from doxa.times import local
 
-_ORIGINS = {"parent": "└ subagent: ", "script": "script: "}
+_ORIGINS = {"parent": "subagent: ", "script": "script: "}
 
 
 @click.command("status")
@@ -114,7 +114,7 @@ def threads_command(settings: Settings, limit: int, as_json: bool) -> None:
                 f"{one.blocks:,}",
                 one.client,
                 one_line(one.branch)[:30],
-                _ORIGINS.get(one.origin, "") + one.title,
+                "└ " * bool(one.parent) + _ORIGINS.get(one.origin, "") + one.title,
             )
             for one in found
         ]

@@ -26,7 +26,6 @@ from doxa.text import one_line
 
 # What a file loses if a new one takes its place: its other names, its owner, and a mount.
 _TIES = attrgetter("st_nlink", "st_uid", "st_gid", "st_dev")
-_BESIDE_THE_SKILL = "# doxa\n/.gitignore\n/SKILL.md\n"
 
 
 class FileChange(NamedTuple):
@@ -65,8 +64,15 @@ def scopes_around(folder: Path) -> list[Scope]:
 def plan_install(clients: Collection[Client], scope: Scope) -> list[FileChange]:
     if any(client.layout(scope).hooks.path not in hook_files(client, scope) for client in clients):
         raise DoxaError("here its files are those for all your projects. Add --user, or run this in a project.")
-    found = [_components(client, scope) for client in clients]
-    return _plan([one for _, wanted in found for one in wanted], [one for outdated, _ in found for one in outdated])
+    found = {client: _components(client, scope) for client in clients}
+    outdated = [one for client in clients if not _keeps_an_edited_plugin(client, scope) for one in found[client][0]]
+    return _plan([one for _, wanted in found.values() for one in wanted], outdated)
+
+
+def _keeps_an_edited_plugin(client: Client, scope: Scope) -> bool:
+    """It may need what a new one would make needless."""
+    hooks = client.layout(scope).hooks
+    return not isinstance(hooks, Hooks) and _edited(text_of(hooks.path), (), [hooks])[0] is not None
 
 
 def plan_uninstall(clients: Collection[Client], scope: Scope) -> list[FileChange]:
@@ -253,16 +259,20 @@ def _edited(
 
 
 def _exclusions(client: Client, layout: Layout, scope: Scope) -> Iterator[Exclusion]:
-    if not (scope.project and (git := project_of(scope.project).git_folder).is_dir()):
+    if not scope.project:
         return
     real = (one.path.resolve() for one in (layout.hooks, *layout.components))
     paths = dict.fromkeys(path for path in real if path.is_relative_to(scope.project))
     lines = [f"# doxa, for {client.name}", *(f"/{path.relative_to(scope.project).as_posix()}" for path in paths)]
-    yield Exclusion(git / "info/exclude", "\n".join(lines) + "\n")
-    # The nearest `.gitignore` outranks all others, and only the skill has a folder that is doxa's alone.
-    for nearest, skill in ((path.with_name(".gitignore"), path) for path in paths if path.match("doxa/SKILL.md")):
-        if _BESIDE_THE_SKILL in (text_of(nearest) or "") or is_unignored(skill):
-            yield Exclusion(nearest, _BESIDE_THE_SKILL)
+    if has_git := (git := project_of(scope.project).git_folder).is_dir():
+        yield Exclusion(git / "info/exclude", "\n".join(lines) + "\n")
+    # The nearest `.gitignore` outranks all others and needs no repository, but only the skill's folder is doxa's alone.
+    for path in paths:
+        beside = Exclusion(path.with_name(".gitignore"), f"# doxa\n/.gitignore\n/{path.name}\n")
+        text = text_of(beside.path) or "# doxa"
+        awaits_git = not has_git and scope.project != Path.home().resolve() and text.startswith("# doxa")
+        if awaits_git or beside.lines in text or (path.match("doxa/SKILL.md") and is_unignored(path)):
+            yield beside
 
 
 def _copy_of(path: Path) -> Path:
