@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 import tomllib
 from pathlib import Path
 
@@ -1066,9 +1065,9 @@ def test_status_says_when_hooks_ran_and_what_is_wrong(command, project, monkeypa
     assert "another installation" in health(command)["claude"]["problem"]
 
 
-def start_of(command, project, session, *flags):
+def start_of(command, project, session):
     event = {"hook_event_name": "SessionStart", "source": "startup", "cwd": str(project), "session_id": session}
-    return command("hook", "claude", *flags, input=json.dumps(event)).stdout
+    return command("hook", "claude", input=json.dumps(event)).stdout
 
 
 def moved(path, seconds):
@@ -1086,19 +1085,14 @@ def test_conversation_from_before_the_hooks_first_ran_is_taken_in_when_they_do(c
     assert "never push to main" in told and "tabs" not in told
 
 
-def test_conversation_without_hooks_is_taken_in_but_not_one_that_went_to_another_space(command, project, monkeypatch):
-    monkeypatch.setattr(past, "LAG_SECONDS", 0)
+def test_later_conversation_without_hooks_waits_for_the_install_that_status_names(command, project):
     command("install", "claude", "--yes")
-    private = saved("private", project, "pin: always use tabs")
-    # A file's time may lag the clock by a tick.
-    time.sleep(0.02)
-    start_of(command, project, "private", "--space", "private")
-    moved(private.path, 60)
-    moved(saved("unhooked", project, "pin: never push to main").path, 60)
+    start_of(command, project, "first")
+    moved(saved("unhooked", project, "pin: always use tabs").path, 3600)
 
-    told = start_of(command, project, "hooked")
-
-    assert "never push to main" in told and "tabs" not in told
+    assert "`doxa install` takes it in" in health(command)["claude"]["problem"]
+    assert "tabs" not in start_of(command, project, "second")
+    assert "always use tabs" in command("install", "--yes").stdout
 
 
 def test_conversation_from_before_the_space_was_forgotten_stays_out(command, project):

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import threading
-import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -92,14 +91,12 @@ class Responder:
         event = client.event(fields)
         folder = Path(event.thread.folder or ".").absolute()
         event = structs.replace(event, thread=structs.replace(event.thread, folder=str(folder)))
-        ran_at = runs.last(name, folder)[0]
+        has_run = runs.last(name, folder)[0]
         runs.note(name, folder)
         if os.environ.get(BEHIND_PROXY):
             return {}
-        if time.time() > ran_at + past.LAG_SECONDS:
-            space = self._space_for(folder)
-            if missed := [path for path in past.missed(space, folder, client, ran_at) if path != event.transcript]:
-                past.note(space, folder, past.left_of(space, folder) + missed)
+        if not has_run:
+            past.note_since_the_install(self._space_for(folder), folder, name, event.transcript)
         if client.skips_untrusted_hooks:
             gives_way = not runs.is_first(event, "user" if is_users else "project")
         elif is_users:

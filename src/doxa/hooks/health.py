@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +14,9 @@ from doxa.errors import DoxaError
 from doxa.hooks import installer, past, runs
 from doxa.space import Space
 from doxa.times import iso, local
+
+# A client goes on writing to its transcript for a while after its last hook.
+_LAG_SECONDS = 600
 
 
 class Health(Struct, frozen=True, kw_only=True):
@@ -72,5 +76,7 @@ def _problems(client: Client, space: Space, scopes: list[Scope], installed: list
         yield next_step
     elif fault:
         yield f"The last one failed: {fault}"
-    elif past.missed(space, Path.cwd(), client, ran_at):
-        yield f"A later conversation ran without them, and will be taken in when they next run. {next_step}"
+    else:
+        with suppress(DoxaError):
+            if past.find(space, Path.cwd(), since=ran_at + _LAG_SECONDS, only=client.name):
+                yield f"A later conversation ran without them: `doxa install` takes it in. {next_step}"

@@ -1,11 +1,11 @@
-"""A project's conversations that no hook has seen, as its clients have saved them."""
+"""A project's conversations from before doxa's hooks ran, as its clients have saved them."""
 
 import json
 import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -30,8 +30,6 @@ _Warn = Callable[[str], object]
 _OPENING_LINES = 200
 # A database's session is archived in one go. A larger one waits for a caller with no deadline.
 _MOST_CHARS_BY_A_DEADLINE = 2_000_000
-# A client goes on writing to its transcript for a while after its last hook.
-LAG_SECONDS = 600
 _taking_in = threading.Lock()
 
 
@@ -44,28 +42,13 @@ class _Conversation(NamedTuple):
     repository: tuple[str, str] = ("", "")
 
 
-def find(space: Space, folder: Path, deadline: float = math.inf, warn: _Warn = str) -> list[Path]:
+def find(
+    space: Space, folder: Path, deadline: float = math.inf, warn: _Warn = str, since: float = 0, only: str = ""
+) -> list[Path]:
     """The project's transcripts that have not expired, oldest first. Raises TimeoutError at the deadline."""
-    return [one.path for one in _find(space, folder, CLIENTS.values(), 0, deadline, warn)]
-
-
-def missed(space: Space, folder: Path, client: Client, ran_at: float) -> list[Path]:
-    """Those that began since a client's hooks last ran, as before the user had approved them.
-
-    One that began earlier may have gone to another space. What is older than the list was on it, or was forgotten.
-    """
-    with suppress(OSError, DoxaError):
-        since = max(ran_at + LAG_SECONDS, _list_of(space, folder).stat().st_mtime)
-        return [one.path for one in _find(space, folder, [client], since) if one.started > ran_at]
-    return []
-
-
-def _find(
-    space: Space, folder: Path, clients: Iterable[Client], since: float, deadline: float = math.inf, warn: _Warn = str
-) -> list[_Conversation]:
     days, history, found, left_out = space.settings.keep_days, History(project_of(folder)), [], 0
     since = max(since, space.read(threads.expired_until), time.time() - days * 86_400 if days else 0)
-    periods_in = cache(history.periods_in)
+    periods_in, clients = cache(history.periods_in), [CLIENTS[only]] if only else CLIENTS.values()
     files = ((c, path) for c in clients for name in c.transcripts for path in (c.data or c.home).path.glob(name))
     for client, path in files:
         if time.monotonic() > deadline:
@@ -74,7 +57,7 @@ def _find(
             for one in _saved_in(client, path, since):
                 is_in_time = [start < one.started <= end for start, end in periods_in(Path(one.folder))]
                 if any(is_in_time) and not _is_of_another_repository(one, history.present):
-                    found.append(one)
+                    found.append((one.changed, one.path))
                 elif is_in_time:
                     left_out += 1
         except client_databases.LockedError:
@@ -84,7 +67,7 @@ def _find(
     if left_out:
         cure = "If that was this one, `doxa spaces` lists its space, and `doxa import` takes in any transcript."
         warn(f"Left out: {counted(left_out, 'conversation')} from another project here. {cure}")
-    return sorted(found, key=lambda one: (one.changed, one.path))
+    return [path for _, path in sorted(found)]
 
 
 def note(space: Space, folder: Path, left: list[Path]) -> None:
@@ -92,24 +75,29 @@ def note(space: Space, folder: Path, left: list[Path]) -> None:
     backlog.write(_list_of(space, folder), list(map(str, left)))
 
 
-def left_of(space: Space, folder: Path) -> list[Path]:
-    listed = _list_of(space, folder)
-    return list(map(Path, json.loads(listed.read_bytes()))) if listed.exists() else []
+def note_since_the_install(space: Space, folder: Path, client: str, own: Path | None) -> None:
+    """At a client's first hook, which may have waited for approval. That hook follows its `own` transcript."""
+    with suppress(OSError, DoxaError):
+        # What is older than the list was on it, or was forgotten.
+        found = find(space, folder, since=(listed := _list_of(space, folder)).stat().st_mtime, only=client)
+        if missed := [path for path in found if path != own]:
+            note(space, folder, _left_on(listed) + missed)
 
 
 def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.inf) -> bool:
     """Newest first. A project that has no list yet gets one if its past `is_wanted`. Says whether all is done."""
+    listed = _list_of(space, folder)
     if not _taking_in.acquire(timeout=-1 if deadline == math.inf else max(0, deadline - time.monotonic())):
         return False
     try:
-        if is_wanted and not _list_of(space, folder).exists():
+        if is_wanted and not listed.exists():
             note(space, folder, find(space, folder, deadline))
-        for path in reversed(left := left_of(space, folder)):
+        for path in reversed(left := _left_on(listed)):
             if time.monotonic() >= deadline:
                 break
             if _archive(space, path, deadline):
                 # A hook may have added to the list meanwhile.
-                note(space, folder, left := [other for other in left_of(space, folder) if other != path])
+                note(space, folder, left := [other for other in _left_on(listed) if other != path])
             space.catch_up(deadline)
         # With nothing left to archive, the index may still be behind, as after a migration.
         space.catch_up(deadline)
@@ -173,3 +161,7 @@ def _saved_in(client: Client, path: Path, since: float) -> list[_Conversation]:
 
 def _list_of(space: Space, folder: Path) -> Path:
     return space.backlog / f"past-{ids.digest(os.fsencode(project_of(folder).root)).hex()}"
+
+
+def _left_on(listed: Path) -> list[Path]:
+    return list(map(Path, json.loads(listed.read_bytes()))) if listed.exists() else []
