@@ -558,6 +558,45 @@ def test_turn_is_also_on_a_branch_that_it_committed_to(tmp_path, location, comma
     assert "on branch main, with a commit to branch fix/mail" in project.recall("mail queue drains branch:main")
 
 
+def test_turn_is_on_each_branch_that_it_committed_to_quietly(tmp_path, location):
+    project = Project(tmp_path, location)
+    work = project.conversation("2026-03-02")
+    work.user("Mend each on its own branch.")
+    for branch, command, output in [
+        ("fix/loud", "git commit -am 'Mend the bell'", "[fix/loud 4f3a9c1] Mend the bell"),
+        ("fix/seen", "git log -1", "Start"),
+        ("fix/quiet", "git add -A && git commit -q -m 'Mend the door'", ""),
+        ("main", "git checkout -q main", ""),
+    ]:
+        work.fields["gitBranch"] = branch
+        work.call("Bash", output, command=command)
+    work.reply("Both are mended.")
+    work.turn("Thanks.", "You are welcome.")
+
+    assert sorted(project.space.read(turns.branches)) == ["fix/loud", "fix/quiet", "main"]
+    loud, quiet = (project.recall(f"where did I leave fix/{name}?") for name in ("loud", "quiet"))
+    assert "Both are mended" in quiet and "Mend the bell" not in quiet and "Mend the bell" in loud
+
+
+@pytest.mark.parametrize("time", ["in June 2026", "since May 2026", "between 1 June 2026 and 30 June 2026"])
+def test_question_about_a_file_is_narrowed_to_the_time_that_it_names(project, time):
+    project.conversation("2026-04-05").turn("Note the first release.", "It is noted.", edit("NEWS.md"))
+    project.conversation("2026-06-05").turn("Add the summer's.", "It is added.", edit("NEWS.md"))
+
+    found = project.recall(f"Who changed NEWS.md {time}?")
+
+    assert "Add the summer's" in found and "first release" not in found
+
+
+@pytest.mark.parametrize(("question", "is_weak"), [("the login page", True), ("the video page", False)])
+def test_turn_that_has_only_one_word_of_the_topic_is_a_weak_match(project, question, is_weak):
+    project.conversation("2026-04-05").turn("Shorten the video page.", "I changed the video page to one clip.")
+    for day in range(1, 4):
+        project.conversation(f"2026-05-0{day}").turn("Is the token good?", f"The login of day {day} went through.")
+
+    assert ("only weakly" in project.recall(f"What did we change in {question}?")) == is_weak
+
+
 def test_every_branch_is_known_once_whether_checked_out_or_committed_to(tmp_path, location):
     project = Project(tmp_path, location)
     for checked_out, committed_to in [("main", "Fix/a"), ("main", "main"), ("", "zürich"), ("fix-b", "fix_b")]:

@@ -30,6 +30,17 @@ def test_answer_that_was_replaced_or_revised_in_other_words_comes_with_that(proj
         assert final in later and "before a later change" in earlier
 
 
+def test_report_that_two_rules_find_is_quoted_once(project):
+    write = "Write", "Created.", {"file_path": f"{project.folder}/cache.py", "content": "import redis\n"}
+    change = {"file_path": f"{project.folder}/cache.py", "old_string": "import redis", "new_string": "import psycopg"}
+    project.conversation("2026-05-01").turn("Which cache for sessions?", "Redis is the session cache.", write)
+    project.conversation("2026-05-09").turn(
+        "Drop it.", "Removed Redis. Sessions are now stored in Postgres.", ("Edit", "Updated.", change)
+    )
+
+    assert project.recall("session cache").count("Sessions are now stored in Postgres.") == 1
+
+
 OF_THE_QUEUE = "Reminder emails are queued with Sidekiq"
 
 
@@ -84,6 +95,28 @@ def test_name_may_be_a_plain_word_and_the_report_the_users_or_a_commits(project,
 @pytest.mark.parametrize(
     "later",
     [
+        ("Use GoodJob instead of sidekiq.", "Done."),
+        ("Stop using sidekiq, we have GoodJob.", "Understood."),
+        ("don't use `sidekiq` any more, take GoodJob", "OK, I will."),
+        ("It costs too much. Replace sidekiq with GoodJob", "All tests pass.", edit("Gemfile")),
+        ("Please migrate the jobs from sidekiq to GoodJob.", "All tests pass.", edit("Gemfile")),
+        ("Cheaper.", "We no longer use sidekiq; GoodJob does it."),
+    ],
+    ids=lambda later: later[0],
+)
+def test_order_to_give_a_name_up_counts_once_it_is_carried_out(project, later):
+    for answer in answers_after(project, later, said="Reminder emails are queued with sidekiq."):
+        assert "GoodJob" in answer and "perhaps changed later" in answer
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        ("Replace Sidekiq with GoodJob.", "OK, but that would break the mail."),
+        ("Should we use GoodJob instead of Sidekiq?", "Noted as a question.", edit("TODO.md")),
+        ("Don't replace Sidekiq with GoodJob.", "Understood."),
+        ("If it is slow, use GoodJob instead of Sidekiq.", "Understood."),
+        ("Drop Sidekiq logs that name GoodJob.", "Done."),
         ("Cheaper?", "If we replaced Sidekiq with GoodJob, it would cost less."),
         ("Cheaper?", "I have not replaced Sidekiq with GoodJob."),
         ("Cheaper?", "Replace Sidekiq with GoodJob."),

@@ -101,7 +101,6 @@ def test_store_of_format_11_drops_its_wrong_instructions_and_reads_its_transcrip
         with space.db.write(space.name) as tx:
             plan = "Implement the following plan:\n\n# Plan\nNever push to main."
             tx.execute("UPDATE blocks SET digest = ? WHERE seq = 1", blocks.put_texts(tx, space.name, [plan]))
-            tx.execute("DROP INDEX commits_by_branch")
             tx.execute("UPDATE format SET version = 11")
 
     with opened(settings) as space:

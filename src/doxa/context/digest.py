@@ -109,7 +109,7 @@ def _request_line(quoter: Quoter, turn: Turn) -> str:
 def _within(heading_cost: Callable[[Turn], int], least_odds: float, worths: Worths, budget: int) -> list[Quotation]:
     """The best that fit, with the headings of their turns. A sentence that recurs comes once."""
     chosen, spent = list[Quotation](), 0
-    for one in sorted(worths, key=lambda one: -worths[one]):
+    for one in sorted(worths, key=lambda one: (-worths[one], -len(one.text))):
         if budget - spent < 2 * _LABEL_TOKENS:
             break
         if any(one.text in other.text for other in chosen):

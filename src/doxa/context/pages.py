@@ -120,7 +120,8 @@ def outline(quoter: Quoter, query: Query, room: int) -> Recalled:
     about = [_heading(quoter, thread, thread.started, own[-1].branch if own else thread.branch)]
     about += [f"A subagent of {parent.id}."] if parent else []
     about += [f"Its subagents: {', '.join(children[:12])}."] if children else []
-    lines = (Entry(f"{_when(quoter, one)} {_exchange(quoter, one)}", quoter.block(one.seq).id) for one in own[start:])
+    said = ((one, _exchange(quoter, one, query.branch)) for one in own[start:])
+    lines = (Entry(f"{_when(quoter, one)} {exchange}", quoter.block(one.seq).id) for one, exchange in said)
     entries = within([Entry("\n".join(about), "")], room)
     entries += within(lines, room - tokens.estimate("\n".join(about)))
     end = start + len(entries) - 1
@@ -142,7 +143,7 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
 
     def entry(turn: Turn) -> Entry:
         heading = _heading(quoter, quoter.thread(turn.thread), turn.at, query.branch or turn.branch)
-        ending = _exchange(quoter, turn) if len(own) <= 5 else outcome(quoter, turn)
+        ending = _exchange(quoter, turn, query.branch) if len(own) <= 5 else outcome(quoter, turn)
         return Entry(f"{heading}\n{ending}".strip(), quoter.block(turn.outcome or turn.seq).id)
 
     return _listed(iter(own), entry, query, room, limit)
@@ -262,14 +263,15 @@ def _heading(quoter: Quoter, thread: Thread, at: float, branch: str) -> str:
     return f"{day(at)}, {where}: {quoter.title(thread)}"
 
 
-def _exchange(quoter: Quoter, turn: Turn) -> str:
+def _exchange(quoter: Quoter, turn: Turn, branch: str) -> str:
+    """With its last commits, to this branch if one is named."""
     request = quoter.request(turn)
     asked = quoter.line(request, typed(request.text), _REQUEST_CHARS) if request else ""
-    return "\n".join(filter(None, [asked, outcome(quoter, turn), *_commits(quoter, turn)]))
+    return "\n".join(filter(None, [asked, outcome(quoter, turn), *_commits(quoter, turn, branch)]))
 
 
-def _commits(quoter: Quoter, turn: Turn) -> list[str]:
-    made = quoter.excerpts(turn.thread, ["commit"], turn)[-2:]
+def _commits(quoter: Quoter, turn: Turn, branch: str = "") -> list[str]:
+    made = [one for one in quoter.excerpts(turn.thread, ["commit"], turn) if branch in ("", one.about)][-2:]
     return [f"Commit {one.anchor[:7]}: {quoter.clean(quoter.span(one), 80)}" for one in made]
 
 

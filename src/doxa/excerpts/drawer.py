@@ -8,6 +8,7 @@
 | finding, correction | A reply's sentence | The terms of a cause that is no guess | "cause", if a finding names one |
 | refutation | A sentence of a reply or of reasoning | A term of the theory | All of its terms |
 | replacement | What was said, in a block's readable text | The first word of the name that it gives up | That name |
+| order | The user's words, where they ask to give up a name | Its first word | That name |
 | failure | An output or a pasted text, at an error's line | The error's signature | |
 | explanation, cure | A reply after a failure; the run that then passed | That signature | The failure's seq |
 | refusal, plan | The output of a call that the user turned down; of one that changed the plan | | |
@@ -15,6 +16,7 @@
 | new number | The output of an edit that changed nothing but numbers | The old number | The new one |
 | removal | The output of a call that removed text from a file | One of `Edit.anchors` | |
 | commit | An output, at the commit's subject | Its hash | Its branch |
+| branch | The output of a command that committed | The branch that it committed to | |
 """
 
 import posixpath
@@ -89,7 +91,9 @@ class Drawer:
         may_instruct = block.author == "user" and block.thread != PINS_THREAD and not is_pin(typed(block.text))
         for span in spans(block.text, is_system=False) if may_instruct else ():
             if span.nature == "typed":
-                yield from self._instructions(block, *unquoted(self._thread.client, block.text, span))
+                yield from self._instructions(block, *(own := unquoted(self._thread.client, block.text, span)))
+                for place, name in replacements.asked_to_go(block.text, *own):
+                    yield self._excerpt(block, "order", *place, replacements.anchors_in(name)[0], name)
         if block.author == "user" and findings.objects(block.text):
             yield self._excerpt(block, "correction", 0, min(len(block.text), _OBJECTION_CHARS))
         yield from self._new_failures(block, [])
@@ -146,8 +150,7 @@ class Drawer:
         if call.purpose == "poll" and outputs.ending_of("", block.text, block.failed) == "failed":
             yield from self._new_failures(block, [])
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
-            for made in outputs.COMMIT.finditer(block.text) if "git" in call.subject else ():
-                yield excerpt("commit", *made.span("subject"), made["hash"], made["branch"])
+            yield from self._commits(block, checks) if "git" in call.subject else ()
             ending = outputs.ending_of(call.subject, block.text, block.failed)
             if ending == "failed":
                 yield from self._new_failures(block, checks)
@@ -155,6 +158,14 @@ class Drawer:
                 if failed and any(shell.stands_for(check, failed[-1]) for check in checks):
                     del self._failures[failure]
                     yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
+
+    def _commits(self, block: Block, checks: list[shell.Check]) -> Iterator[Excerpt]:
+        for made in (printed := list(outputs.COMMIT.finditer(block.text))):
+            yield self._excerpt(block, "commit", *made.span("subject"), made["hash"], made["branch"])
+            yield self._excerpt(block, "branch", anchor=made["branch"])
+        # With `--quiet`, git names no branch.
+        if not (printed or block.failed) and any(check[:2] == ("git", "commit") for check in checks):
+            yield self._excerpt(block, "branch", anchor=self.turns[-1].branch)
 
     def _new_failures(self, block: Block, checks: list[shell.Check]) -> Iterator[Excerpt]:
         """A run's failure counts also where no line of it has a signature."""

@@ -30,12 +30,18 @@ _REPORTS = deferred(
     rf"|\b(?:switch|migrat|port|renam)ed\b.{{0,40}}? from (?P<left>{_WORDS})(?: (?:back )?to |{_END})"
     rf"|\bmoved\b.{{0,40}}? from (?P<moved>{_WORDS}) to | now .{{0,80}}?instead of (?:the )?(?P<unused>\w+)"
     rf"|\b(?:switched|migrated|renamed|converted) (?P<changed>{_WORDS}) to "
-    r"|(?:(?:^\W*|\b(?:I|we|and|have|ve) )(?:removed|dropped|uninstalled|got rid of|ripped out)|no longer uses?"
-    rf"|replaces|takes over from) (?P<removed>{_WORDS}){_END}"
+    r"|(?:(?:^\W*|\b(?:I|we|and|have|ve) )(?:removed|dropped|uninstalled|got rid of|ripped out)"
+    rf"|replaces|takes over from) (?P<removed>{_WORDS}){_END}|no longer uses? (?P<disused>{_WORDS}){_END}"
     r"|(?:^[-* ]*|[,;:] (?:and )?)(?P<gone>(?:[^\s,;:]+ ){0,3}?[^\s,;:]+) (?:(?:is now|became) `[a-z-]"
     r"|(?:is|are|was|were|ha\w+ been) (?:gone|removed|deleted|replaced|no longer (?:used|needed))\b(?! in| if| when))"
     r"|(?<!\S)(?!it |they |that |this |which |and )(?P<ceased>\S*\w\S* no longer (?!uses? )\w+s)\b",
     re.IGNORECASE,
+)
+# Its group is the name.
+_ASKS_TO_GIVE_UP = deferred(
+    r"(?i)\b(?:(?:use|go with|switch to) \S+(?: \S+)? (?:instead of|rather than)|ditch|drop|replace|swap|stop using"
+    r"|(?:do not|don['’]?t) use|(?:switch|migrate)\b.{0,40}? from) `?([\w.+/-]*\w)`?"
+    r"(?=[.!]?$|[,;:] | (?:with|for|to|and|any ?more)\b)"
 )
 # Few sentences have one of these, and they are far quicker to look for.
 _VERBS = deferred(
@@ -52,6 +58,7 @@ _IS_NOT_OURS = deferred(
 _IS_LIMITED = deferred(r"(?i)\b(?:in(?! favou?r)|on|during|for (?:now|the)|temporar\w+|(?:is|are) deleted|replaces)\b")
 _NUMBER = deferred(r"\d+(?:\.\d+)*")
 _WORD = deferred(r"\w+")
+_REQUEST_CHARS = 400
 _READ_CHARS, _SHORT_CHARS, _MOST_LINES, _LINE_CHARS, _EDIT_CHARS = 20_000, 50, 100, 300, 100_000
 
 
@@ -74,16 +81,24 @@ def given_up(text: str, is_a_request: bool, is_a_commit: bool) -> Iterator[tuple
                     yield (start, stop), name, is_sure and not _IS_LIMITED.search(said)
 
 
+def asked_to_go(text: str, start: int, stop: int) -> Iterator[tuple[tuple[int, int], str]]:
+    """The same for the opening of what the user typed, as in "use npm instead of pnpm". That may yet be refused."""
+    for sentence in findings.quotable(text, start, min(stop, start + _REQUEST_CHARS)):
+        for order in _ASKS_TO_GIVE_UP.finditer(said := findings.plain(sentence[0])):
+            if telling_words(order[1]) and not (said.endswith("?") or _IS_NO_FACT.search(said, 0, order.start())):
+                yield sentence.span(), order[1]
+
+
 def _names(words: str, way: str, rest: str) -> dict[str, bool]:
     """To remove "a Redis log line" is not to remove Redis. A plain word may be a name, as `npm` is."""
     if way == "ceased":
         return {words.replace(" no longer", ""): False}
     whole = [name[1] for part in words.split(" and ") if (name := _ONLY_A_NAME.fullmatch(part))]
     in_code = _CODE_NAME.findall(words.partition(" in ")[0]) if way in ("replaced", "left", "changed") else []
-    plain = [words] if way in ("replaced", "left") and _ONE_WORD.fullmatch(words) else []
+    plain = [words] if way in ("replaced", "left", "disused") and _ONE_WORD.fullmatch(words) else []
     # What one part of a project has left, another may still use. But a name in code goes if another takes its place.
     names = dict.fromkeys(plain + in_code, False)
-    names |= dict.fromkeys(whole if way != "changed" else (), way in ("replaced", "removed", "gone"))
+    names |= dict.fromkeys(whole if way != "changed" else (), way in ("replaced", "removed", "disused", "gone"))
     names |= {name: True for name in in_code if name in whole and _CODE_NAME.match(rest, rest.startswith("`"))}
     return {name: is_sure for name, is_sure in names.items() if telling_words(name)}
 

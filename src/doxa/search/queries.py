@@ -35,7 +35,7 @@ _LIKE_AN_ID = re.compile(r"\A[^\s`\"']+\Z|\A[^\s`\"']{10,}(?= )|(?<=[ `\"'])[0-9
 _STARTS_WITH_AN_ID = re.compile(r"[`\"'(\[]?#?([0-9a-z]{6,12})[`\"')\]?.,:]*(?:\s+(?P<words>.*))?", re.DOTALL)
 _ENDS_IN_AN_ID = re.compile(rf"({BLOCK_ID.pattern})[`\"')\]?.]*\Z")
 _LIKE_A_PATH = r"\S{0,300}(?:\w\.\w|/|[A-Z]\w\w)[^\s`?,]{0,300}"
-_ABOUT_A_FILE = re.compile(rf"((?i:wh(?:at|en|o|y)|history)\b.{{0,60}}?) `?({_LIKE_A_PATH})`?(.{{0,30}})")
+_ABOUT_A_FILE = re.compile(rf"((?i:wh(?:at|en|o|y)|history)\b.{{0,60}}?) `?({_LIKE_A_PATH})`?(.{{0,60}})")
 _MENTIONS_READ = 3
 _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model", "agent": "agent", "tool": "tool"}
 # Words that name no subject. Some of the everyday ones do, unless they are a question's verb, as in "did we fix".
@@ -102,10 +102,7 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     author = "user" if is_about_the_user(words) else query.author
     rest = _ASKS_FOR_A_LIST.sub("", dates.without_the_span(words))
     is_general = rest != keyword and not _has_a_topic(rest)
-    since, until = dates.span(words, time.time()) if is_general else (query.since, query.until)
-    dated = structs.replace(query, words="", since=max(since, query.since), until=min(until, query.until))
-    if dated.since > dated.until:
-        raise DoxaError("That time ends before it starts. Give the earlier date first, or as `since`.")
+    dated = structs.replace(_in_its_time(query, words if is_general else ""), words="")
     # Of the user's words, the rules come first unless the latest are asked for.
     is_a_list = re.search(_LAST, words, re.I) if author else lists or _VERB.search(words) or _WHAT_HAPPENED.match(words)
     if is_general and (dated.is_narrowed or is_a_list):
@@ -113,9 +110,19 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     else:
         # A question about nothing but a file asks for that file's history.
         asked = _ABOUT_A_FILE.fullmatch(words) if author != "user" else None
-        name = asked[2].rstrip(".") if asked and not _has_a_topic(f"{asked[1]} {asked[3]}") else words
+        name = words
+        if asked and not _has_a_topic(dates.without_the_span(around := f"{asked[1]} {asked[3]}")):
+            query, name = _in_its_time(query, around), asked[2].rstrip(".")
         query = structs.replace(query, words=words + read_on, name=name)
     return structs.replace(query, author=author, period=dates.period(words, time.time()))
+
+
+def _in_its_time(query: Query, words: str) -> Query:
+    """Narrowed to the time that these words name."""
+    since, until = dates.span(words, time.time())
+    if (since := max(since, query.since)) > (until := min(until, query.until)):
+        raise DoxaError("That time ends before it starts. Give the earlier date first, or as `since`.")
+    return structs.replace(query, since=since, until=until)
 
 
 def named_block(tx: Transaction, space: str, text: str, scope: index.Scope) -> tuple[Block | None, str]:

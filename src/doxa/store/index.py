@@ -22,14 +22,14 @@ SAID = "@@"
 INPUT = "@input"
 # The turn `t` is on the branch that was checked out at its end, and on each that it committed to, as in a worktree.
 ON_BRANCH = (
-    "(SELECT t.branch = name OR name IN (SELECT about FROM excerpts e WHERE e.space = t.space AND e.thread = t.thread"
-    " AND e.turn = t.seq AND kind = 'commit') FROM (SELECT CAST(? AS TEXT) AS name) asked)"
+    "(SELECT t.branch = name OR name IN (SELECT anchor FROM excerpts e WHERE e.space = t.space AND e.thread = t.thread"
+    " AND e.turn = t.seq AND kind = 'branch') FROM (SELECT CAST(? AS TEXT) AS name) asked)"
 )
 _ITS_TURN = "FROM turns t WHERE space = b.space AND thread = b.thread AND seq <= b.seq ORDER BY seq DESC LIMIT 1"
 _SPANS_OF_A_BRANCH = """
     SELECT MIN(seq), MAX(last) FROM (SELECT thread, seq, last FROM turns WHERE space = ? AND branch = ? UNION ALL
-        SELECT t.thread, t.seq, t.last FROM excerpts e CROSS JOIN turns t WHERE e.space = ? AND kind = 'commit'
-        AND about = ? AND t.space = e.space AND t.thread = e.thread AND t.seq = e.turn) own GROUP BY thread"""
+        SELECT t.thread, t.seq, t.last FROM excerpts e CROSS JOIN turns t WHERE e.space = ? AND kind = 'branch'
+        AND anchor = ? AND t.space = e.space AND t.thread = e.thread AND t.seq = e.turn) own GROUP BY thread"""
 _SPANS_OF_THREADS = """
     SELECT COALESCE((SELECT MIN(seq) FROM blocks WHERE space = t.space AND thread = t.thread), last), last
     FROM threads t WHERE space = ? AND at >= ? AND started < ? AND ? IN (thread, '')"""

@@ -62,7 +62,7 @@ def has_forks(tx: Transaction, space: str, thread: str) -> bool:
 
 def has_work(tx: Transaction, space: str, thread: str) -> bool:
     """Whether a thread has found something out, changed a file, or made more calls than a quick question takes."""
-    kinds = "'finding', 'refutation', 'plan', 'change', 'commit'"
+    kinds = "'finding', 'refutation', 'plan', 'change', 'branch'"
     found = f"SELECT 1 FROM excerpts WHERE space = ? AND thread = ? AND kind IN ({kinds}) LIMIT 1"
     calls = "SELECT 1 FROM blocks WHERE space = ? AND thread = ? AND kind = 'call' LIMIT 1 OFFSET 2"
     return any(tx.one(sql, [space, thread]) for sql in (calls, found))
@@ -71,7 +71,7 @@ def has_work(tx: Transaction, space: str, thread: str) -> bool:
 def branches(tx: Transaction, space: str) -> list[str]:
     """Each name leads to the next in an index, which passes over all that branch's turns and commits."""
     of_a_turn = "SELECT MIN(branch) AS next FROM turns WHERE space = ? AND branch > name"
-    of_a_commit = "SELECT MIN(about) FROM excerpts WHERE space = ? AND kind = 'commit' AND about > name"
+    of_a_commit = "SELECT MIN(anchor) FROM excerpts WHERE space = ? AND kind = 'branch' AND anchor > name"
     step = f"SELECT (SELECT MIN(next) FROM ({of_a_turn} UNION ALL {of_a_commit}) two) FROM names WHERE name IS NOT NULL"
     sql = f"WITH RECURSIVE names (name) AS (SELECT CAST('' AS TEXT) UNION ALL {step}) SELECT name FROM names"
     return [name for (name,) in tx.all(sql, [space, space]) if name]
