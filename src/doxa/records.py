@@ -21,7 +21,7 @@ Author = Literal["user", "model", "tool", "client", "agent", "unknown"]
 Origin = Literal["user", "script", "parent"]
 ExcerptKind = Literal[
     "words", "rule", "habit", "repeal", "finding", "refutation", "correction", "failure", "explanation", "cure",
-    "refusal", "change", "commit", "plan", "replacement", "new number", "removal", "branch", "order",
+    "refusal", "change", "commit", "plan", "replacement", "new number", "removal", "branch",
 ]  # fmt: skip
 # Providers charge an image by its pixels, up to about this, and never by the length of its base64.
 IMAGE_TOKENS = 1600

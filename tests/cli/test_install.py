@@ -1111,7 +1111,7 @@ def test_install_before_git_init_stays_out_of_git_status(command, project, clien
     command("install", client, "--yes")
     git("init")
 
-    assert git("status", "--porcelain") == ""
+    assert git("status", "--porcelain") == "" and "missing" not in health(command)[client]["problem"]
 
     command("install", client, "--yes")
     command("uninstall", "--yes")

@@ -15,6 +15,7 @@ from doxa.tools import table
 from doxa.tools.actions import Actions
 from tests.context.conftest import CAUSE, CURE, REASON, with_a_past
 from tests.rig.projects import Project, edit, run
+from tests.rig.sessions import Rollout
 from tests.rig.stories import prose
 
 
@@ -558,6 +559,9 @@ def test_turn_is_also_on_a_branch_that_it_committed_to(tmp_path, location, comma
     assert "on branch main, with a commit to branch fix/mail" in project.recall("mail queue drains branch:main")
 
 
+SWITCHED_AND_BACK = "Switched to a new branch 'fix/all'\nSwitched to branch 'main'"
+
+
 def test_turn_is_on_each_branch_that_it_committed_to_quietly(tmp_path, location):
     project = Project(tmp_path, location)
     work = project.conversation("2026-03-02")
@@ -566,14 +570,14 @@ def test_turn_is_on_each_branch_that_it_committed_to_quietly(tmp_path, location)
         ("fix/loud", "git commit -am 'Mend the bell'", "[fix/loud 4f3a9c1] Mend the bell"),
         ("fix/seen", "git log -1", "Start"),
         ("fix/quiet", "git add -A && git commit -q -m 'Mend the door'", ""),
-        ("main", "git checkout -q main", ""),
+        ("main", "git switch -c fix/all && git commit -qam All && git switch -", SWITCHED_AND_BACK),
     ]:
         work.fields["gitBranch"] = branch
         work.call("Bash", output, command=command)
     work.reply("Both are mended.")
     work.turn("Thanks.", "You are welcome.")
 
-    assert sorted(project.space.read(turns.branches)) == ["fix/loud", "fix/quiet", "main"]
+    assert sorted(project.space.read(turns.branches)) == ["fix/all", "fix/loud", "fix/quiet", "main"]
     loud, quiet = (project.recall(f"where did I leave fix/{name}?") for name in ("loud", "quiet"))
     assert "Both are mended" in quiet and "Mend the bell" not in quiet and "Mend the bell" in loud
 
@@ -586,6 +590,35 @@ def test_question_about_a_file_is_narrowed_to_the_time_that_it_names(project, ti
     found = project.recall(f"Who changed NEWS.md {time}?")
 
     assert "Add the summer's" in found and "first release" not in found
+    assert project.recall("Who changed NEWS.md in May 2026?").startswith("No conversation changed that file")
+
+
+def test_nested_path_is_not_the_file_of_its_name_at_the_top(project):
+    project.conversation("2026-04-05").turn("Mend the export.", "It is mended.", edit(f"{project.folder}/index.ts"))
+    project.conversation("2026-04-06").turn("Add a route.", "It is added.", edit(f"{project.folder}/api/index.ts"))
+    inside = project.conversation("2026-04-07", cwd=f"{project.folder}/api")
+    inside.turn("Sort the routes.", "They are sorted.", edit(f"{project.folder}/api/index.ts"))
+
+    found = project.recall("api/index.ts")
+
+    assert "Add a route" in found and "Sort the routes" in found and "Mend the export" not in found
+
+
+def test_commit_whose_line_comes_with_a_later_poll_is_on_the_branch_that_it_names(project, tmp_path):
+    rollout = Rollout(tmp_path, "slow", git={"branch": "main"})
+    rollout.user("Commit it.")
+    for tool, arguments, output in [
+        ("exec_command", {"cmd": "git commit -am Mend"}, "Process running with session ID 7\nOutput:\n"),
+        ("write_stdin", {"session_id": 7, "chars": ""}, "Process exited with code 0\nOutput:\n[fix/a 4b63c50] Mend"),
+    ]:
+        rollout.add("response_item", type="function_call", name=tool, call_id=tool, arguments=json.dumps(arguments))
+        rollout.add(
+            "response_item", type="function_call_output", call_id=tool, output=f"Wall time: 1 seconds\n{output}"
+        )
+    rollout.reply("It is in.")
+    import_transcript(project.space, rollout.path)
+
+    assert "Commit 4b63c50: Mend" in project.recall("branch:fix/a")
 
 
 @pytest.mark.parametrize(("question", "is_weak"), [("the login page", True), ("the video page", False)])

@@ -100,23 +100,49 @@ def test_name_may_be_a_plain_word_and_the_report_the_users_or_a_commits(project,
         ("don't use `sidekiq` any more, take GoodJob", "OK, I will."),
         ("It costs too much. Replace sidekiq with GoodJob", "All tests pass.", edit("Gemfile")),
         ("Please migrate the jobs from sidekiq to GoodJob.", "All tests pass.", edit("Gemfile")),
+        ("can you replace Sidekiq with GoodJob?", "Done."),
+        ("rip out sidekiq, GoodJob is fine", "All tests pass.", edit("Gemfile")),
         ("Cheaper.", "We no longer use sidekiq; GoodJob does it."),
     ],
     ids=lambda later: later[0],
 )
 def test_order_to_give_a_name_up_counts_once_it_is_carried_out(project, later):
-    for answer in answers_after(project, later, said="Reminder emails are queued with sidekiq."):
+    for answer in answers_after(project, later, said="Reminder emails are queued with Sidekiq, or sidekiq."):
         assert "GoodJob" in answer and "perhaps changed later" in answer
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        "sidekiq -> GoodJob pls",
+        "Sidekiq was a mistake. GoodJob will do",
+        "Dan wants to ditch Sidekiq for GoodJob, but we keep it",
+        "don't use Sidekiq for the GoodJob comparison",
+    ],
+)
+def test_users_last_word_on_a_choice_follows_it_unjudged(project, request_):
+    earlier = ("Raise sidekiq's limit.", "It is raised.", edit("jobs.yml"))
+    for answer in answers_after(project, earlier, (request_, "All tests pass.", edit("Gemfile"))):
+        assert OF_THE_QUEUE in answer and f"a later word on Sidekiq:\nUser: {request_}" in answer
+        assert "changed later" not in answer and "limit" not in answer
+
+
+def test_last_word_on_a_common_name_comes_only_where_a_choice_is_asked_for(project):
+    project.conversation("2026-05-01").turn("Send reminder emails in the background.", OF_THE_QUEUE + ".")
+    work = project.conversation("2026-05-02")
+    for number in range(25):
+        work.turn(f"Look at job {number}.", f"Sidekiq ran job {number}.")
+    project.conversation("2026-05-09").turn("sidekiq -> GoodJob pls", "All tests pass.", edit("Gemfile"))
+
+    assert "GoodJob" in project.recall("How do we queue reminder emails?")
+    assert "GoodJob" not in project.recall("reminder emails queued")
 
 
 @pytest.mark.parametrize(
     "later",
     [
         ("Replace Sidekiq with GoodJob.", "OK, but that would break the mail."),
-        ("Should we use GoodJob instead of Sidekiq?", "Noted as a question.", edit("TODO.md")),
-        ("Don't replace Sidekiq with GoodJob.", "Understood."),
-        ("If it is slow, use GoodJob instead of Sidekiq.", "Understood."),
-        ("Drop Sidekiq logs that name GoodJob.", "Done."),
+        ("Replace Sidekiq with GoodJob.", "OK. That breaks the mail. Do you still want it?"),
         ("Cheaper?", "If we replaced Sidekiq with GoodJob, it would cost less."),
         ("Cheaper?", "I have not replaced Sidekiq with GoodJob."),
         ("Cheaper?", "Replace Sidekiq with GoodJob."),

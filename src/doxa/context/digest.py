@@ -56,10 +56,14 @@ def of_turns(
             continue
         later = structs.replace(reversal.quote, text=quoter.clean(reversal.quote.text, MOST_CHARS))
         worths[later] = math.inf
+        overruling.add(later.turn)
+        if reversal.mere_mention:
+            order.insert(order.index(reversal.overruled[0]) + 1, later.turn)
+            marks[later.turn] = wording.later_word_on(reversal.mere_mention)
+            continue
         order.insert(min(map(order.index, reversal.overruled)), later.turn)
         marks |= dict.fromkeys(reversal.overruled, wording.PERHAPS_CHANGED)
         overruled.update(reversal.overruled if reversal.is_sure else ())
-        overruling.add(later.turn)
         if reversal.is_sure and quoter.was_told(later.text):
             # The thread has the later word, and would now get the earlier one alone.
             worths = {one: worth for one, worth in worths.items() if one.turn not in reversal.overruled}

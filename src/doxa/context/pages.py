@@ -1,6 +1,7 @@
 """What `recall` gives for a name: a block in pages, a thread in outline, a file's changes, or a time's threads."""
 
 import heapq
+import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, starmap, tee
 from typing import TypeVar
@@ -181,7 +182,10 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
     def under(name: str, moved: Block | None) -> Iterator[Excerpt]:
         for one in lazily(lambda most: quoter.space.read(turns.changes, name, most, query)):
             is_before = not moved or one.at <= moved.at or quoter.block(one.seq).call == moved.id
-            if is_before and (f"/{name}" in f"/{one.about}" if is_a_folder else same_file(one.about, name)):
+            # "src/index.ts" ends in "index.ts", and yet is not the one at the top. Another clone's whole path may be.
+            folder = "" if name.startswith(("/", "~", "..")) else quoter.thread(one.thread).folder
+            is_it = f"/{name}" in f"/{one.about}" if is_a_folder else same_file(posixpath.join(folder, one.about), name)
+            if is_before and is_it:
                 yield one
 
     def last_of_each_turn() -> Iterator[Excerpt]:

@@ -30,7 +30,6 @@ PASSAGES_READ, OUTCOME_CHARS = 5, 3000
 REQUEST_CHARS = 80
 _PATH = deferred(r"(?<![\w./:-])[\w./-]{1,200}\.[a-z]{1,5}\b")
 _ASKS_OF_THE_PAST = deferred(r"(?i)\b(?:what|which|when|why|how|who|where)\b[^.?\n]{0,60}\b(?:did|was|were)\b[^\n]*\?")
-_AGREES = deferred(r"(?i)\W*(?:done|ok(?:ay)?|understood|noted|got it|will do)\b(?![^.\n]*\b(?:but|not)\b)")
 _TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS = 70, 260, 400
 # A later correction is about a quotation that has half of its terms, and at least this many.
 _SHARED_TERMS = 3
@@ -183,15 +182,9 @@ class Quoter:
                 yield one, later
 
     def replacements_of(self, turn: Turn, text: str) -> Iterator[tuple[Excerpt, Turn]]:
-        """The later reports that a name in a turn's text was given up, and then such orders as were carried out."""
-        for kind in ("replacement", "order"):
-            for one, later in self.since(turn, kind, replacements.anchors_in(text)):
-                is_named = re.search(rf"(?<![\w-]){re.escape(one.about)}(?![\w-])", text)
-                if is_named and (kind != "order" or self._was_carried_out(later)):
-                    yield one, later
-
-    def _was_carried_out(self, turn: Turn) -> bool:
-        return bool(self.changed_by(turn) or _AGREES.match(self.block(turn.outcome).text))
+        """The later reports that a name in a turn's text was given up."""
+        reports = self.since(turn, "replacement", replacements.anchors_in(text))
+        return (one for one in reports if re.search(rf"(?<![\w-]){re.escape(one[0].about)}(?![\w-])", text))
 
     def cleared_the_cause(self, turn: Turn) -> bool:
         return any(map(self.is_blamed_since, self.excerpts(turn.thread, ["refutation"], turn)))

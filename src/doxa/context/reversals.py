@@ -8,7 +8,7 @@ from itertools import chain, islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, Quotation, Quoter
+from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, REQUEST_CHARS, Quotation, Quoter
 from doxa.context.sentences import MOST_CHARS
 from doxa.excerpts import findings, replacements
 from doxa.excerpts.replacements import Edit
@@ -16,7 +16,7 @@ from doxa.patterns import deferred
 from doxa.records import Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
 from doxa.search.turns import Found, Search
-from doxa.store import blocks, turns
+from doxa.store import blocks, index, turns
 
 _UNDONE = "removed|reverted|dropped|deleted|replaced|abandoned|rolled back|backed out|ripped out"
 # Its groups are the last word of what was undone: in "removed a Redis log line", that is a line, and not Redis.
@@ -48,6 +48,17 @@ _REJECTS = deferred(
     r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)\b((?: \S*[^\s,;?!.]){0,4})", re.IGNORECASE
 )
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
+# Its group is the name that is to go.
+_GIVES_UP = deferred(
+    r"(?i)(?:^|[.,;] |\b(?:please|you|let['’]s|just) )(?:(?:use|switch to) \S+ instead of|ditch|drop|replace|swap"
+    r"|rip out|get rid of|stop using|don['’]?t use|(?:switch|migrate)\b.{0,40}? from) (\S+?)"
+    r"(?=\W*$|[.,;:] | (?:with|to|any ?more)\b)"
+)
+_AGREES = deferred(r"(?i)\W*(?:done|ok(?:ay)?|understood|noted|got it|will do)\b(?:(?!\bbut\b)[^?])*")
+_PROPER = deferred(r"(?<=[\w,] )[A-Z][a-z]\w+")
+_ASKS_FOR_A_CHOICE = deferred(r"(?i)\b(?:what|which|where|how)\b.{0,60}\b(?:(?:do|are) we|(?:is|are) our)\b")
+# Unless a choice is asked for, the last mention of a name that is often said is about something else.
+_RARE_MENTIONS, _MENTIONS_COUNTED, _NAMES_COMPARED = 20, 200, 12
 _TURNS_READ, _REQUEST_CHARS = 30, 400
 # A request to undo comes within so many turns. A sentence takes a quotation back if it has so many of its terms.
 _NEXT_TURNS, _CORRECTIONS_READ, _SHARED_TERMS = 3, 8, 3
@@ -69,6 +80,8 @@ class Reversal(Struct, frozen=True):
     # The best first.
     overruled: list[Turn]
     is_sure: bool = True
+    # A name that the later turn is only known to be about. Its reader must judge whether it changed anything.
+    mere_mention: str = ""
 
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
@@ -80,7 +93,8 @@ def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Ite
     found += (one for turn in shown for one in _taken_back(quoter, turn, quoted[turn]))
     # A change may have been overwritten in turn.
     told = {**quoted, **{one.quote.turn: one.quote.text for one in found if not quoted.get(one.quote.turn)}}
-    for one in (*found, *_work_overwritten(quoter, search, told)):
+    found += _work_overwritten(quoter, search, told)
+    for one in found or _named_again(quoter, search, quoted):
         later = one.quote.turn
         if one.overruled and not quoter.is_rewound(later.thread, later.seq):
             # What was changed on a branch still stands elsewhere until that is merged.
@@ -154,6 +168,29 @@ def _successors(quoter: Quoter, turn: Turn, text: str) -> Iterator[Reversal]:
         if not is_undone(quoter, later, said):
             yield Reversal(Quotation(later, block, one.start, said), [turn], bool(one.weight))
             turn, reports = later, quoter.replacements_of(later, said.replace(one.about, ""))
+
+
+def _named_again(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """The user's last request that names the best answer's choice. No pattern knows all the ways to give one up."""
+    turn, text = next(iter(quoted.items()))
+    for term, name in _choices(quoter, search, turn, text):
+        for later in quoter.space.read(index.turns_asking, term, turn.at, _TURNS_READ):
+            asked, reply = quoter.asked(later)[:REQUEST_CHARS], _sentences(quoter, later, later.outcome)
+            is_done = reply and (quoter.changed_by(later) or _AGREES.fullmatch(reply[0].block.text))
+            if is_done and term in terms(asked) and not quoter.is_own(later.thread):
+                if (gives_up := term in terms(" ".join(_GIVES_UP.findall(asked)))) or not quoted.get(later):
+                    yield Reversal(reply[0], [turn], is_sure=False, mere_mention="" if gives_up else name)
+                return
+
+
+def _choices(quoter: Quoter, search: Search, turn: Turn, text: str) -> list[tuple[str, str]]:
+    """The terms and names that an answer adds to the query: its proper nouns, and the request's words. Rarest first."""
+    said = keywords(" ".join([*_PROPER.findall(text), quoter.asked(turn)[:REQUEST_CHARS]])).split()
+    added = set(terms(text)) - search.weights.idf.keys() - EVERYDAY
+    names = {term: name for name in said[:_NAMES_COMPARED] for term in terms(name)[:1] if term in added}
+    counts = {term: len(quoter.space.read(index.holding, [index.SAID + term], _MENTIONS_COUNTED)) for term in names}
+    most = _MENTIONS_COUNTED if _ASKS_FOR_A_CHOICE.search(search.query) else _RARE_MENTIONS
+    return [(term, names[term]) for term in sorted(names, key=counts.__getitem__) if counts[term] <= most]
 
 
 def _number_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:

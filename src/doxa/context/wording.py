@@ -188,6 +188,10 @@ def ruled_out_since(reason: str) -> str:
     return f" [Ruled out since: {reason}]"
 
 
+def later_word_on(name: str) -> str:
+    return f", a later word on {name}"
+
+
 def on_branch(branch: str, was_checked_out: bool, is_unmerged: bool) -> str:
     """After a squash or a rebase, git does not know that a branch was merged."""
     return f", {'on' if was_checked_out else 'with a commit to'} branch {branch}{' (perhaps unmerged)' * is_unmerged}"

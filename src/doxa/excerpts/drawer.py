@@ -8,7 +8,6 @@
 | finding, correction | A reply's sentence | The terms of a cause that is no guess | "cause", if a finding names one |
 | refutation | A sentence of a reply or of reasoning | A term of the theory | All of its terms |
 | replacement | What was said, in a block's readable text | The first word of the name that it gives up | That name |
-| order | The user's words, where they ask to give up a name | Its first word | That name |
 | failure | An output or a pasted text, at an error's line | The error's signature | |
 | explanation, cure | A reply after a failure; the run that then passed | That signature | The failure's seq |
 | refusal, plan | The output of a call that the user turned down; of one that changed the plan | | |
@@ -91,9 +90,7 @@ class Drawer:
         may_instruct = block.author == "user" and block.thread != PINS_THREAD and not is_pin(typed(block.text))
         for span in spans(block.text, is_system=False) if may_instruct else ():
             if span.nature == "typed":
-                yield from self._instructions(block, *(own := unquoted(self._thread.client, block.text, span)))
-                for place, name in replacements.asked_to_go(block.text, *own):
-                    yield self._excerpt(block, "order", *place, replacements.anchors_in(name)[0], name)
+                yield from self._instructions(block, *unquoted(self._thread.client, block.text, span))
         if block.author == "user" and findings.objects(block.text):
             yield self._excerpt(block, "correction", 0, min(len(block.text), _OBJECTION_CHARS))
         yield from self._new_failures(block, [])
@@ -147,25 +144,25 @@ class Drawer:
                 yield from (excerpt("removal", anchor=anchor) for anchor in edit.anchors)
             for one in change.replacements:
                 yield from (excerpt("new number", 0, 0, *pair) for pair in replacements.new_numbers(one.old, one.new))
+        # A slow hook leaves a commit's line to the output of a later poll.
+        may_commit = call.purpose == "poll" or (call.purpose == "run" and "git" in call.subject)
+        for made in (commits := list(outputs.COMMIT.finditer(block.text)) if may_commit else []):
+            yield excerpt("commit", *made.span("subject"), made["hash"], made["branch"])
+            yield excerpt("branch", anchor=made["branch"])
         if call.purpose == "poll" and outputs.ending_of("", block.text, block.failed) == "failed":
             yield from self._new_failures(block, [])
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
-            yield from self._commits(block, checks) if "git" in call.subject else ()
             ending = outputs.ending_of(call.subject, block.text, block.failed)
+            # With `--quiet`, git names no branch.
+            has_committed = ending != "unknown" and not block.failed and ("git", "commit") in (c[:2] for c in checks)
+            if has_committed and not commits:
+                yield excerpt("branch", anchor=[*_NEW_BRANCH.findall(block.text), self.turns[-1].branch][0])
             if ending == "failed":
                 yield from self._new_failures(block, checks)
             for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():
                 if failed and any(shell.stands_for(check, failed[-1]) for check in checks):
                     del self._failures[failure]
                     yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
-
-    def _commits(self, block: Block, checks: list[shell.Check]) -> Iterator[Excerpt]:
-        for made in (printed := list(outputs.COMMIT.finditer(block.text))):
-            yield self._excerpt(block, "commit", *made.span("subject"), made["hash"], made["branch"])
-            yield self._excerpt(block, "branch", anchor=made["branch"])
-        # With `--quiet`, git names no branch.
-        if not (printed or block.failed) and any(check[:2] == ("git", "commit") for check in checks):
-            yield self._excerpt(block, "branch", anchor=self.turns[-1].branch)
 
     def _new_failures(self, block: Block, checks: list[shell.Check]) -> Iterator[Excerpt]:
         """A run's failure counts also where no line of it has a signature."""

@@ -37,12 +37,6 @@ _REPORTS = deferred(
     r"|(?<!\S)(?!it |they |that |this |which |and )(?P<ceased>\S*\w\S* no longer (?!uses? )\w+s)\b",
     re.IGNORECASE,
 )
-# Its group is the name.
-_ASKS_TO_GIVE_UP = deferred(
-    r"(?i)\b(?:(?:use|go with|switch to) \S+(?: \S+)? (?:instead of|rather than)|ditch|drop|replace|swap|stop using"
-    r"|(?:do not|don['’]?t) use|(?:switch|migrate)\b.{0,40}? from) `?([\w.+/-]*\w)`?"
-    r"(?=[.!]?$|[,;:] | (?:with|for|to|and|any ?more)\b)"
-)
 # Few sentences have one of these, and they are far quicker to look for.
 _VERBS = deferred(
     r"replace|swap|switch|migrate|ported|rename|convert|move|drop|delete|uninstall|rid of|ripped|instead of|no longer"
@@ -58,7 +52,6 @@ _IS_NOT_OURS = deferred(
 _IS_LIMITED = deferred(r"(?i)\b(?:in(?! favou?r)|on|during|for (?:now|the)|temporar\w+|(?:is|are) deleted|replaces)\b")
 _NUMBER = deferred(r"\d+(?:\.\d+)*")
 _WORD = deferred(r"\w+")
-_REQUEST_CHARS = 400
 _READ_CHARS, _SHORT_CHARS, _MOST_LINES, _LINE_CHARS, _EDIT_CHARS = 20_000, 50, 100, 300, 100_000
 
 
@@ -79,14 +72,6 @@ def given_up(text: str, is_a_request: bool, is_a_commit: bool) -> Iterator[tuple
             if is_own_word and not _IS_NO_FACT.search(said, 0, report.start(way)):
                 for name, is_sure in _names(report[way], way, said[report.end() :]).items():
                     yield (start, stop), name, is_sure and not _IS_LIMITED.search(said)
-
-
-def asked_to_go(text: str, start: int, stop: int) -> Iterator[tuple[tuple[int, int], str]]:
-    """The same for the opening of what the user typed, as in "use npm instead of pnpm". That may yet be refused."""
-    for sentence in findings.quotable(text, start, min(stop, start + _REQUEST_CHARS)):
-        for order in _ASKS_TO_GIVE_UP.finditer(said := findings.plain(sentence[0])):
-            if telling_words(order[1]) and not (said.endswith("?") or _IS_NO_FACT.search(said, 0, order.start())):
-                yield sentence.span(), order[1]
 
 
 def _names(words: str, way: str, rest: str) -> dict[str, bool]:

@@ -65,7 +65,7 @@ def _problems(client: Client, space: Space, scopes: list[Scope], installed: list
         python = json.dumps(scope.python, ensure_ascii=False)[1:-1]
         if not any(python in (change.before or "") for change in changes):
             yield f"They are set to run another installation of doxa, which may be gone. {cure}"
-        if any(change.is_needed for change in changes):
+        if any(change.is_needed and change.path.name != "exclude" for change in changes):
             yield f"A part is missing or out of date. {cure}"
     for path in (path for scope in scopes for path in installer.hook_files(client, scope)):
         if client.off_switch and re.search(f'"{client.off_switch}": *true', installer.text_of(path) or ""):

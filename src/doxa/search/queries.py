@@ -110,9 +110,11 @@ def read(tx: Transaction, space: str, text: str) -> Query:
     else:
         # A question about nothing but a file asks for that file's history.
         asked = _ABOUT_A_FILE.fullmatch(words) if author != "user" else None
-        name = words
-        if asked and not _has_a_topic(dates.without_the_span(around := f"{asked[1]} {asked[3]}")):
-            query, name = _in_its_time(query, around), asked[2].rstrip(".")
+        name, around = (asked[2].rstrip("."), f"{asked[1]} {asked[3]}") if asked else (words, "")
+        # A plain word may be no file, and a time rules out nothing that was said of a topic.
+        if _has_a_topic(around if name.isalnum() else dates.without_the_span(around)):
+            name, around = words, ""
+        query = _in_its_time(query, around)
         query = structs.replace(query, words=words + read_on, name=name)
     return structs.replace(query, author=author, period=dates.period(words, time.time()))
 

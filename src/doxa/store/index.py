@@ -240,6 +240,13 @@ def turns_of(tx: Transaction, space: str, seqs: Iterable[int]) -> dict[int, Turn
     return {seq: Turn(*turn) for seq, *turn in tx.among(sql, [space], seqs)}
 
 
+def turns_asking(tx: Transaction, space: str, term: str, after: float, limit: int) -> list[Turn]:
+    """The later turns in which the user has said a term, newest first."""
+    found = passages(tx, space, holding(tx, space, [SAID + term], limit, Scope(author="user")))
+    own = set(turns_of(tx, space, {passage.seq for passage in found.values()}).values())
+    return sorted((turn for turn in own if turn.at > after), key=lambda turn: (-turn.at, turn.seq))
+
+
 def of_thread(tx: Transaction, space: str, thread: str, limit: int = 10_000) -> list[int]:
     """The numbers of a thread's newest passages."""
     sql = (
