@@ -7,7 +7,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 import tomllib
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -1083,6 +1085,19 @@ def test_conversation_from_before_the_hooks_first_ran_is_taken_in_when_they_do(c
     told = start_of(command, project, "hooked")
 
     assert "never push to main" in told and "tabs" not in told
+
+
+def test_each_clients_first_hook_takes_in_its_own(command, project):
+    command("install", "claude", "codex", "--yes")
+    # A file's time may lag the clock by a tick.
+    time.sleep(0.02)
+    (sessions := Path.home() / ".codex/sessions").mkdir(parents=True)
+    Rollout(sessions, "early", at=datetime.now(UTC).isoformat(), cwd=str(project)).user("pin: always use tabs")
+    saved("unhooked", project, "pin: never push to main")
+    assert "never push" in start_of(command, project, "hooked")
+
+    start = {"hook_event_name": "SessionStart", "source": "startup", "cwd": str(project), "session_id": "late"}
+    assert "always use tabs" in command("hook", "codex", input=json.dumps(start)).stdout
 
 
 def test_later_conversation_without_hooks_waits_for_the_install_that_status_names(command, project):

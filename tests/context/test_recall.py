@@ -570,6 +570,7 @@ def test_turn_is_on_each_branch_that_it_committed_to_quietly(tmp_path, location)
         ("fix/loud", "git commit -am 'Mend the bell'", "[fix/loud 4f3a9c1] Mend the bell"),
         ("fix/seen", "git log -1", "Start"),
         ("fix/quiet", "git add -A && git commit -q -m 'Mend the door'", ""),
+        ("fix/quiet", "git commit -qam More && git switch fix/seen", "Switched to branch 'fix/seen'"),
         ("main", "git switch -c fix/all && git commit -qam All && git switch -", SWITCHED_AND_BACK),
     ]:
         work.fields["gitBranch"] = branch
@@ -590,7 +591,8 @@ def test_question_about_a_file_is_narrowed_to_the_time_that_it_names(project, ti
     found = project.recall(f"Who changed NEWS.md {time}?")
 
     assert "Add the summer's" in found and "first release" not in found
-    assert project.recall("Who changed NEWS.md in May 2026?").startswith("No conversation changed that file")
+    project.conversation("2026-07-05").turn("Is NEWS.md too long?", "NEWS.md may stay as it is.")
+    assert "may stay" in project.recall("What did we say about NEWS.md in July 2026?")
 
 
 def test_nested_path_is_not_the_file_of_its_name_at_the_top(project):
@@ -599,8 +601,11 @@ def test_nested_path_is_not_the_file_of_its_name_at_the_top(project):
     inside = project.conversation("2026-04-07", cwd=f"{project.folder}/api")
     inside.turn("Sort the routes.", "They are sorted.", edit(f"{project.folder}/api/index.ts"))
 
+    project.conversation("2026-04-08").turn("Rename one.", "It is renamed.", run("sed -i s/a/b/ index.ts", ""))
+
     found = project.recall("api/index.ts")
 
+    assert "Rename one" in found
     assert "Add a route" in found and "Sort the routes" in found and "Mend the export" not in found
 
 

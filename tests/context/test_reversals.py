@@ -117,6 +117,8 @@ def test_order_to_give_a_name_up_counts_once_it_is_carried_out(project, later):
         "sidekiq -> GoodJob pls",
         "Sidekiq was a mistake. GoodJob will do",
         "Dan wants to ditch Sidekiq for GoodJob, but we keep it",
+        "Whatever you do, don't just drop Sidekiq.",
+        "Should you replace Sidekiq with GoodJob? Write it up",
         "don't use Sidekiq for the GoodJob comparison",
     ],
 )
@@ -125,6 +127,13 @@ def test_users_last_word_on_a_choice_follows_it_unjudged(project, request_):
     for answer in answers_after(project, earlier, (request_, "All tests pass.", edit("Gemfile"))):
         assert OF_THE_QUEUE in answer and f"a later word on Sidekiq:\nUser: {request_}" in answer
         assert "changed later" not in answer and "limit" not in answer
+
+
+@pytest.mark.parametrize("later", ["the README still has a typo in the Sidekiq section", "make the background blue"])
+def test_order_stands_whatever_is_mentioned_after_it(project, later):
+    order = "Replace Sidekiq with GoodJob.", "All tests pass.", edit("Gemfile")
+    for answer in answers_after(project, order, (later, "It is mended.", edit("README.md"))):
+        assert "GoodJob" in answer and "perhaps changed later" in answer and "blue" not in answer
 
 
 def test_last_word_on_a_common_name_comes_only_where_a_choice_is_asked_for(project):
@@ -141,6 +150,7 @@ def test_last_word_on_a_common_name_comes_only_where_a_choice_is_asked_for(proje
 @pytest.mark.parametrize(
     "later",
     [
+        ("Replace Sidekiq with GoodJob.", "OK, I looked into it. It needs a newer database, so I left all as it is."),
         ("Replace Sidekiq with GoodJob.", "OK, but that would break the mail."),
         ("Replace Sidekiq with GoodJob.", "OK. That breaks the mail. Do you still want it?"),
         ("Cheaper?", "If we replaced Sidekiq with GoodJob, it would cost less."),

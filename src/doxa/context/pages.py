@@ -182,10 +182,7 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
     def under(name: str, moved: Block | None) -> Iterator[Excerpt]:
         for one in lazily(lambda most: quoter.space.read(turns.changes, name, most, query)):
             is_before = not moved or one.at <= moved.at or quoter.block(one.seq).call == moved.id
-            # "src/index.ts" ends in "index.ts", and yet is not the one at the top. Another clone's whole path may be.
-            folder = "" if name.startswith(("/", "~", "..")) else quoter.thread(one.thread).folder
-            is_it = f"/{name}" in f"/{one.about}" if is_a_folder else same_file(posixpath.join(folder, one.about), name)
-            if is_before and is_it:
+            if is_before and (f"/{name}" in f"/{one.about}" if is_a_folder else _is_to(quoter, one, name)):
                 yield one
 
     def last_of_each_turn() -> Iterator[Excerpt]:
@@ -200,6 +197,14 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
     are_several = is_a_folder or len(names) > 1 or not all(same_file(name, path) for name in names)
     distinct = without_copies(((one, one, one.about) for one in found), quoter.is_rewound)
     return _listed(distinct, entry, query, room, limit)
+
+
+def _is_to(quoter: Quoter, change: Excerpt, path: str) -> bool:
+    """`src/index.ts` is not the `index.ts` at the top, unless that was a shell's, which may have been in any folder."""
+    if not same_file(change.about, path):
+        return False
+    whole = posixpath.join(quoter.thread(change.thread).folder, change.about)
+    return same_file(whole, path) or path.startswith(("/", "~", "..")) or quoter.block(change.seq).action == "run"
 
 
 def _names(quoter: Quoter, query: Query, path: str) -> list[tuple[str, Block | None]]:

@@ -23,7 +23,7 @@ from doxa.search.queries import Query
 from doxa.search.recall import MOST_HITS, asked_for, check, no_such_block, own_words, path_in, versions_of
 from doxa.search.recall import recall as find_blocks
 from doxa.space import Space
-from doxa.store import blocks, index
+from doxa.store import blocks
 from doxa.text import one_line
 from doxa.times import day
 
@@ -32,7 +32,6 @@ PAGE_TOKENS, _LIST_TOKENS, _FRAME_TOKENS = 2400, 700, 140
 # Where no limit is given. A list of conversations goes as far as its page.
 HITS, _CHANGES, _LONGEST_LIST = 10, 8, 10**12
 _ONE_PAGE = "A search has one page, so the offset does not count. For other turns, change the words or add a filter."
-_NOT_CHANGED = "No conversation changed that file then, or within that filter. Its path alone gives all its changes."
 _NO_ROOM = "No room for this answer. Recall one thing at a time."
 # Of the ways in which a reader is told to read on.
 _LONGEST_CALL = 'doxa_recall("{}")'
@@ -138,9 +137,7 @@ def _by_path(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | 
             return changes
     found = sorted(quoter.space.read(versions_of, path, _VERSIONS, query), key=lambda block: (block.at, block.seq))
     if not found:
-        was_asked_of = query.is_narrowed and not query.words.startswith(query.name)
-        is_a_file = was_asked_of and quoter.space.read(versions_of, path, 2, index.EVERYWHERE)
-        return Recalled(before=_NOT_CHANGED) if is_a_file else None
+        return None
     changes = pages.changes(quoter, query, path, room if query.start else min(room // 2, _LIST_TOKENS), limit)
     whole = (one for one in reversed(found) if one.kind == "output" or pages.change_to(path, one).how == "write")
     with_its_text = next(whole, None)

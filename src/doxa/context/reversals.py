@@ -50,15 +50,16 @@ _REJECTS = deferred(
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
 # Its group is the name that is to go.
 _GIVES_UP = deferred(
-    r"(?i)(?:^|[.,;] |\b(?:please|you|let['’]s|just) )(?:(?:use|switch to) \S+ instead of|ditch|drop|replace|swap"
-    r"|rip out|get rid of|stop using|don['’]?t use|(?:switch|migrate)\b.{0,40}? from) (\S+?)"
+    r"(?i)(?:^|[.,;] |\b(?:please|(?:can|could) you|let['’]s) )(?:(?:use|switch to) \S+ instead of|ditch|drop|replace"
+    r"|swap|rip out|get rid of|stop using|don['’]?t use|(?:switch|migrate)\b.{0,40}? from) (\S+?)"
     r"(?=\W*$|[.,;:] | (?:with|to|any ?more)\b)"
 )
-_AGREES = deferred(r"(?i)\W*(?:done|ok(?:ay)?|understood|noted|got it|will do)\b(?:(?!\bbut\b)[^?])*")
-_PROPER = deferred(r"(?<=[\w,] )[A-Z][a-z]\w+")
+_AGREES = deferred(r"(?i)\W*(?:done|ok(?:ay)?|understood|noted|got it|will do)\b(?:(?!\bbut\b)[^?]){0,50}")
+# A proper noun, or what is used.
+_CHOSEN = deferred(r"(?:(?<=[\w,] )(?=[A-Z][a-z])|\b(?=[A-Z]\w+ is )|\b(?:[Uu]s(?:e|ing)|[Gg]o with) `?)(\w[\w.-]*\w)")
 _ASKS_FOR_A_CHOICE = deferred(r"(?i)\b(?:what|which|where|how)\b.{0,60}\b(?:(?:do|are) we|(?:is|are) our)\b")
 # Unless a choice is asked for, the last mention of a name that is often said is about something else.
-_RARE_MENTIONS, _MENTIONS_COUNTED, _NAMES_COMPARED = 20, 200, 12
+_RARE_MENTIONS, _MENTIONS_COUNTED, _MENTIONS_READ, _NAMES_COMPARED = 20, 200, 12, 6
 _TURNS_READ, _REQUEST_CHARS = 30, 400
 # A request to undo comes within so many turns. A sentence takes a quotation back if it has so many of its terms.
 _NEXT_TURNS, _CORRECTIONS_READ, _SHARED_TERMS = 3, 8, 3
@@ -171,23 +172,30 @@ def _successors(quoter: Quoter, turn: Turn, text: str) -> Iterator[Reversal]:
 
 
 def _named_again(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """The user's last request that names the best answer's choice. No pattern knows all the ways to give one up."""
+    """The last order to give up the best answer's choice, and the last request that names it, in any words."""
     turn, text = next(iter(quoted.items()))
     for term, name in _choices(quoter, search, turn, text):
-        for later in quoter.space.read(index.turns_asking, term, turn.at, _TURNS_READ):
-            asked, reply = quoter.asked(later)[:REQUEST_CHARS], _sentences(quoter, later, later.outcome)
-            is_done = reply and (quoter.changed_by(later) or _AGREES.fullmatch(reply[0].block.text))
-            if is_done and term in terms(asked) and not quoter.is_own(later.thread):
-                if (gives_up := term in terms(" ".join(_GIVES_UP.findall(asked)))) or not quoted.get(later):
-                    yield Reversal(reply[0], [turn], is_sure=False, mere_mention="" if gives_up else name)
-                return
+        later = quoter.space.read(index.turns_asking, term, turn.at, _MENTIONS_READ)
+        asked = {one: quoter.asked(one)[:REQUEST_CHARS] for one in later if not quoter.is_own(one.thread)}
+        done = [one for one in asked if term in terms(asked[one]) and _was_carried_out(quoter, one)]
+        order = next((one for one in done if term in terms(" ".join(_GIVES_UP.findall(asked[one])))), None)
+        for one in (one for one in done if one == order or (one == done[0] and not quoted.get(one))):
+            for report in _sentences(quoter, one, one.outcome)[:1]:
+                yield Reversal(report, [turn], is_sure=False, mere_mention="" if one == order else name)
+        if done:
+            return
+
+
+def _was_carried_out(quoter: Quoter, turn: Turn) -> bool:
+    is_done = quoter.changed_by(turn) or _AGREES.fullmatch(quoter.block(turn.outcome).text)
+    return bool(is_done) and not quoter.is_rewound(turn.thread, turn.seq)
 
 
 def _choices(quoter: Quoter, search: Search, turn: Turn, text: str) -> list[tuple[str, str]]:
-    """The terms and names that an answer adds to the query: its proper nouns, and the request's words. Rarest first."""
-    said = keywords(" ".join([*_PROPER.findall(text), quoter.asked(turn)[:REQUEST_CHARS]])).split()
-    added = set(terms(text)) - search.weights.idf.keys() - EVERYDAY
-    names = {term: name for name in said[:_NAMES_COMPARED] for term in terms(name)[:1] if term in added}
+    """The names that an answer adds to the query, each after its term. The rarest first."""
+    said = _CHOSEN.findall(f"{quoter.asked(turn)[:REQUEST_CHARS]}\n{text}")[:_NAMES_COMPARED]
+    added = set(query_terms(text)) - search.weights.idf.keys() - EVERYDAY
+    names = {term: name for name in said for term in terms(name)[:1] if term in added}
     counts = {term: len(quoter.space.read(index.holding, [index.SAID + term], _MENTIONS_COUNTED)) for term in names}
     most = _MENTIONS_COUNTED if _ASKS_FOR_A_CHOICE.search(search.query) else _RARE_MENTIONS
     return [(term, names[term]) for term in sorted(names, key=counts.__getitem__) if counts[term] <= most]

@@ -84,7 +84,7 @@ class Drawer:
         elif block.kind == "call":
             self._calls[block.id] = block
         elif block.kind == "output" and block.action != "read" and (called := self._call_of(block)):
-            self.excerpts += self._from_output(block, read_call(called.tool, called.text))
+            self.excerpts += self._from_output(block, read_call(called.tool, called.text), turn.branch)
 
     def _from_request(self, block: Block) -> Iterator[Excerpt]:
         may_instruct = block.author == "user" and block.thread != PINS_THREAD and not is_pin(typed(block.text))
@@ -127,7 +127,7 @@ class Drawer:
                 blamed = query_terms(cause)[:_CAUSE_TERMS] if cause and not findings.is_unsettled(one.text) else []
                 yield excerpt("finding", anchor=" ".join(blamed), about="cause" * bool(cause))
 
-    def _from_output(self, block: Block, call: Call) -> Iterator[Excerpt]:
+    def _from_output(self, block: Block, call: Call, former_branch: str) -> Iterator[Excerpt]:
         excerpt = partial(self._excerpt, block)
         if is_clients_own(block.tool) and block.failed and outputs.was_turned_down(block.text):
             yield excerpt("refusal")
@@ -154,9 +154,11 @@ class Drawer:
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
             ending = outputs.ending_of(call.subject, block.text, block.failed)
             # With `--quiet`, git names no branch.
-            has_committed = ending != "unknown" and not block.failed and ("git", "commit") in (c[:2] for c in checks)
-            if has_committed and not commits:
-                yield excerpt("branch", anchor=[*_NEW_BRANCH.findall(block.text), self.turns[-1].branch][0])
+            verbs = [check[1] for check in checks if check[0] == "git" and check[1:]]
+            if "commit" in verbs and ending != "unknown" and not (commits or block.failed):
+                has_switched = {"checkout", "switch"}.intersection(verbs[: verbs.index("commit")])
+                switched_to = [*_NEW_BRANCH.findall(block.text), self.turns[-1].branch][0]
+                yield excerpt("branch", anchor=switched_to if has_switched else former_branch)
             if ending == "failed":
                 yield from self._new_failures(block, checks)
             for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():

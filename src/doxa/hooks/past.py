@@ -81,7 +81,7 @@ def note_since_the_install(space: Space, folder: Path, client: str, own: Path | 
         # What is older than the list was on it, or was forgotten.
         found = find(space, folder, since=(listed := _list_of(space, folder)).stat().st_mtime, only=client)
         if missed := [path for path in found if path != own]:
-            note(space, folder, _left_on(listed) + missed)
+            _amend(listed, _left_on(listed) + missed)
 
 
 def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.inf) -> bool:
@@ -97,7 +97,7 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
                 break
             if _archive(space, path, deadline):
                 # A hook may have added to the list meanwhile.
-                note(space, folder, left := [other for other in _left_on(listed) if other != path])
+                _amend(listed, left := [other for other in _left_on(listed) if other != path])
             space.catch_up(deadline)
         # With nothing left to archive, the index may still be behind, as after a migration.
         space.catch_up(deadline)
@@ -165,3 +165,10 @@ def _list_of(space: Space, folder: Path) -> Path:
 
 def _left_on(listed: Path) -> list[Path]:
     return list(map(Path, json.loads(listed.read_bytes()))) if listed.exists() else []
+
+
+def _amend(listed: Path, left: list[Path]) -> None:
+    """The list keeps its time, which is that of the install."""
+    made = listed.stat()
+    backlog.write(listed, list(map(str, left)))
+    os.utime(listed, ns=(made.st_atime_ns, made.st_mtime_ns))
