@@ -19,7 +19,7 @@ from doxa.search.hits import describe, excerpt, notices
 from doxa.search.queries import Query
 from doxa.search.recall import nothing_found
 from doxa.search.scores import Match
-from doxa.search.terms import EVERYDAY, SPEAKERS, STOP_WORDS, query_terms, telling_words, terms
+from doxa.search.terms import SPEAKERS, STOP_WORDS, query_terms, telling_words, terms
 from doxa.search.turns import Found, Search, find_turns
 from doxa.space import Space
 from doxa.store import index
@@ -66,8 +66,7 @@ class _Fit:
         least, good = (_LEAST_SHARE + _DOUBT, _AMPLE_SHARE) if weights.unknown else (_LEAST_SHARE, _GOOD_SHARE)
         self.is_worth_showing = self.share >= least or likeness >= _LEAST_LIKENESS
         # "The login page" is not any page, however rare that word is.
-        topic = weights.idf.keys() - EVERYDAY
-        is_on_topic = any(len(topic & one.matched) >= min(len(topic), 2) for one in best)
+        is_on_topic = any(len(weights.topic & one.matched) >= min(len(weights.topic), 2) for one in best)
         self.is_good = is_alike or (self.share >= good and is_on_topic and not _may_lack_its_topic(search))
         self.is_precise = any(share >= _PRECISE_SHARE and author != "user" for share, author in shares)
 

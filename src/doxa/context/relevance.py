@@ -21,7 +21,7 @@ from doxa.patterns import deferred
 from doxa.records import Thread
 from doxa.search.index import bounded
 from doxa.search.lexical import Weights
-from doxa.search.terms import EVERYDAY, query_terms, terms, words
+from doxa.search.terms import query_terms, terms, words
 from doxa.search.turns import Found, Search, find_turns
 from doxa.text import stems
 
@@ -156,7 +156,7 @@ def _was_acted_on(quoter: Quoter, search: Search, found: Found) -> bool:
 
 def _subject_of(prompt: str, weights: Weights) -> set[frozenset[str]]:
     """For each of the prompt's words, those of its terms that name a subject."""
-    candidates = (term for term in weights.idf.keys() - EVERYDAY - _ROUTINE if term[1:] and not term.isdigit())
+    candidates = (term for term in weights.topic - _ROUTINE if term[1:] and not term.isdigit())
     naming = {term for term in candidates if not term.isalpha() or _comes_in_bursts(weights.postings[term])}
     # A link names one page, so only its whole counts. Its site and its owner are those of many others.
     spoken = (terms(word)[:1] if f"://{word}" in prompt else terms(word) for word in set(words(prompt)))

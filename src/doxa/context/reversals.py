@@ -111,7 +111,7 @@ def is_undone(quoter: Quoter, turn: Turn, quoted: str) -> bool:
 
 def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """Later reports of a change to the query's subject: of its removal, which is sure, and of any other."""
-    weights, asked = search.weights, search.weights.idf.keys() - EVERYDAY
+    weights, asked = search.weights, search.weights.topic
     said = {turn: asked.intersection(terms(text)) for turn, text in quoted.items() if text}
     matched = next(found.matched & asked for found in search.found if found.turn in quoted)
     subject = max(matched, key=lambda term: (weights.idf[term], term), default="")
@@ -230,7 +230,7 @@ def _last_report(quoter: Quoter, search: Search, turn: Turn, quoted: str) -> Quo
             break
         turn, edits = found
         subject |= replacements.terms_added(edits) - EVERYDAY
-        last = _report_on(quoter, turn, subject.union(search.weights.idf) - EVERYDAY) or last
+        last = _report_on(quoter, turn, subject | search.weights.topic) or last
         # A few lines are about one thing, so what replaces them is about it too.
         if last and sum(len(edit.added) for edit in edits) > _FEW_LINES:
             break
@@ -265,7 +265,7 @@ def _report_on(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | Non
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """A hunt for a bug goes through several theories. Its thread's last word on the real cause overrules them."""
     related = {one.turn.seq: one.turn for one in search.found if one.score >= _OF_THE_BEST * search.found[0].score}
-    asked = search.weights.idf.keys() - EVERYDAY - set(terms("cause problem"))
+    asked = search.weights.topic - set(terms("cause problem"))
     for thread in dict.fromkeys(turn.thread for turn in quoted):
         for one in reversed(quoter.excerpts(thread, ["finding"])):
             if one.about != "cause" or one.turn not in related:

@@ -153,18 +153,22 @@ class Drawer:
             yield from self._new_failures(block, [])
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
             ending = outputs.ending_of(call.subject, block.text, block.failed)
-            # With `--quiet`, git names no branch.
-            verbs = [check[1] for check in checks if check[0] == "git" and check[1:]]
-            if "commit" in verbs and ending != "unknown" and not (commits or block.failed):
-                has_switched = {"checkout", "switch"}.intersection(verbs[: verbs.index("commit")])
-                switched_to = [*_NEW_BRANCH.findall(block.text), self.turns[-1].branch][0]
-                yield excerpt("branch", anchor=switched_to if has_switched else former_branch)
+            if ending != "unknown" and not (commits or block.failed):
+                yield from self._quiet_commit(block, checks, former_branch)
             if ending == "failed":
                 yield from self._new_failures(block, checks)
             for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():
                 if failed and any(shell.stands_for(check, failed[-1]) for check in checks):
                     del self._failures[failure]
                     yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
+
+    def _quiet_commit(self, block: Block, checks: list[shell.Check], former_branch: str) -> Iterator[Excerpt]:
+        """Git names no branch for it. So it is on the one that its script began on, or had switched to."""
+        verbs = [check[1] for check in checks if check[0] == "git" and check[1:]]
+        if "commit" in verbs:
+            has_switched = {"checkout", "switch"}.intersection(verbs[: verbs.index("commit")])
+            switched_to = [*_NEW_BRANCH.findall(block.text), self.turns[-1].branch][0]
+            yield self._excerpt(block, "branch", anchor=switched_to if has_switched else former_branch)
 
     def _new_failures(self, block: Block, checks: list[shell.Check]) -> Iterator[Excerpt]:
         """A run's failure counts also where no line of it has a signature."""

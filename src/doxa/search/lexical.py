@@ -40,6 +40,11 @@ class Weights(Struct, frozen=True, dict=True):
     # For each term, the passage from which on its postings are complete.
     complete_from: dict[str, int]
 
+    @property
+    def topic(self) -> set[str]:
+        """The known terms, less the everyday ones."""
+        return self.idf.keys() - EVERYDAY
+
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {term: bags.code(term) for term in self.idf}
