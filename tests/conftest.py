@@ -42,6 +42,7 @@ def choices(item):
 def no_settings_from_outside(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     for name in [name for name in os.environ if name.startswith("DOXA_") and not name.startswith("DOXA_TEST_")]:
         monkeypatch.delenv(name)
 

@@ -17,7 +17,7 @@ from doxa.errors import DoxaError
 from doxa.hooks import past, runs
 from doxa.hooks.answer import answer
 from doxa.records import Json
-from doxa.settings import BEHIND_PROXY, Settings
+from doxa.settings import BEHIND_PROXY, Settings, from_environment
 from doxa.space import Space, opened
 
 # The longest that a hook takes, whatever happens, and that it waits for another writer.
@@ -95,6 +95,8 @@ class Responder:
         runs.note(name, folder)
         if os.environ.get(BEHIND_PROXY):
             return {}
+        is_sent = from_environment("space") or from_environment("data")
+        runs.note_sent(event.thread, self._space_for(folder) if is_sent else None)
         if not has_run:
             past.note_since_the_install(self._space_for(folder), folder, name, event.transcript)
         if client.skips_untrusted_hooks:

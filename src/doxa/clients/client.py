@@ -93,7 +93,7 @@ class Queries(NamedTuple):
     """The SQL that reads conversations from a client's SQLite database, in the version that has this `table`."""
 
     table: str
-    # For each session whose id matches a glob: that id, the time of its last change, its folder and its first record.
+    # For each session whose id matches a glob: that id, the time of its last change and its first record.
     sessions: str
     # For each message of a session: its record, or NULL if that is broken, and whether a broken part is left out.
     messages: str

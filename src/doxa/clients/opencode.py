@@ -14,7 +14,7 @@ from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setu
 from doxa.records import Json, Message, Origin, Part, Role, Thread, dump
 
 # A session's first record is that of an export. One that has no time counts as the oldest.
-_SESSIONS = """SELECT id, IFNULL(time_updated, 1) / 1000.0, IFNULL(directory, ''), json_object(
+_SESSIONS = """SELECT id, IFNULL(time_updated, 1) / 1000.0, json_object(
     'info', json_object('id', id, 'parentID', parent_id, 'directory', directory, 'title', title), 'messages', json('[]')
 ) FROM {} s WHERE id GLOB ? AND EXISTS (SELECT 1 FROM {} WHERE session_id = s.id)"""
 # Messages get the form that the plugin sends.

@@ -12,6 +12,9 @@ from doxa.records import IMAGE_TOKENS, Json, Message, Part, Role, Thread, dump
 _EXTENSION = """export default function (pi) {{
   pi.registerProvider({name}, {provider});
   pi.on("session_before_compact", (event) => (event.reason === "manual" ? undefined : {{ cancel: true }}));
+  pi.on("before_provider_headers", ({{ headers }}, {{ sessionManager }}) => {{
+    headers["x-session-affinity"] ??= sessionManager.getSessionId();
+  }});
 }}
 """
 _BOOKKEEPING = (

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from doxa.archive import ids
 from doxa.clients.events import Event
-from doxa.hooks import follower
+from doxa.hooks import follower, runs
 from doxa.memory.backlog import Entry, archive_messages, entries, write
 from doxa.records import Message
 from doxa.space import Space
@@ -53,7 +53,7 @@ def _follow(space: Space, path: Path, entry: Entry, deadline: float) -> None:
     transcript = Path(entry.transcript)
     status = (transcript if transcript.is_file() else path).stat()
     idle = time.time() - status.st_mtime
-    if not transcript.is_file() or status.st_size == entry.archived:
+    if not transcript.is_file() or status.st_size == entry.archived or runs.was_sent_elsewhere(entry.thread, space):
         if idle > _WATCHED_SECONDS:
             path.unlink()
         return

@@ -5,6 +5,7 @@ import math
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -17,7 +18,7 @@ from doxa.clients import CLIENTS, transcripts
 from doxa.clients.client import Client, time_of
 from doxa.context.checkout import run_git
 from doxa.errors import DoxaError, StoreError
-from doxa.hooks import follower
+from doxa.hooks import follower, runs
 from doxa.memory import backlog, imports
 from doxa.projects import Entry, History, project_of, remote_at
 from doxa.records import Thread
@@ -35,7 +36,7 @@ _taking_in = threading.Lock()
 
 class _Conversation(NamedTuple):
     path: Path
-    folder: str
+    thread: Thread
     started: float
     changed: float
     # The URL of its repository's remote, and the commit that it began on.
@@ -46,7 +47,7 @@ def find(
     space: Space, folder: Path, deadline: float = math.inf, warn: _Warn = str, since: float = 0, only: str = ""
 ) -> list[Path]:
     """The project's transcripts that have not expired, oldest first. Raises TimeoutError at the deadline."""
-    days, history, found, left_out = space.settings.keep_days, History(project_of(folder)), [], 0
+    days, history, found, left_out = space.settings.keep_days, History(project_of(folder)), [], Counter[str]()
     since = max(since, space.read(threads.expired_until), time.time() - days * 86_400 if days else 0)
     periods_in, clients = cache(history.periods_in), [CLIENTS[only]] if only else CLIENTS.values()
     files = ((c, path) for c in clients for name in c.transcripts for path in (c.data or c.home).path.glob(name))
@@ -55,18 +56,21 @@ def find(
             raise TimeoutError
         try:
             for one in _saved_in(client, path, since):
-                is_in_time = [start < one.started <= end for start, end in periods_in(Path(one.folder))]
-                if any(is_in_time) and not _is_of_another_repository(one, history.present):
+                is_in_time = [start < one.started <= end for start, end in periods_in(Path(one.thread.folder))]
+                if not is_in_time:
+                    continue
+                if not any(is_in_time) or _is_of_another_repository(one, history.present):
+                    left_out["from another project here. If that was this one, `doxa spaces` lists its space"] += 1
+                elif runs.was_sent_elsewhere(one.thread, space):
+                    left_out["that you sent to another space or store. What went there stays there"] += 1
+                else:
                     found.append((one.changed, one.path))
-                elif is_in_time:
-                    left_out += 1
         except client_databases.LockedError:
             raise
         except (OSError, ValueError, DoxaError) as error:
             warn(f"{path} is left out: {error}")
-    if left_out:
-        cure = "If that was this one, `doxa spaces` lists its space, and `doxa import` takes in any transcript."
-        warn(f"Left out: {counted(left_out, 'conversation')} from another project here. {cure}")
+    for which, count in left_out.items():
+        warn(f"Left out: {counted(count, 'conversation')} {which}, and `doxa import` takes in any transcript.")
     return [path for _, path in sorted(found)]
 
 
@@ -131,10 +135,10 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
         return True
 
 
-def _is_of_another_repository(conversation: _Conversation, entry: Entry) -> bool:
+def _is_of_another_repository(one: _Conversation, entry: Entry) -> bool:
     """Neither sign is enough alone: a remote is renamed, and a rebase drops commits."""
-    url, commit = conversation.repository
-    is_in_doubt = remote_at(url) != entry.origin if url and entry.origin else not Path(conversation.folder).exists()
+    url, commit = one.repository
+    is_in_doubt = remote_at(url) != entry.origin if url and entry.origin else not Path(one.thread.folder).exists()
     lookup = ("rev-list", "--no-walk", "--missing=allow-any", "--end-of-options", commit, "--")
     return bool(commit) and is_in_doubt and not run_git(entry.path, *lookup, seconds=60)
 
@@ -142,7 +146,7 @@ def _is_of_another_repository(conversation: _Conversation, entry: Entry) -> bool
 def _saved_in(client: Client, path: Path, since: float) -> list[_Conversation]:
     if client_databases.is_database(path):
         sessions = (one for one in client_databases.sessions(path) if one.changed > since)
-        return [_Conversation(one.path, one.folder, one.changed, one.changed) for one in sessions]
+        return [_Conversation(one.path, one.thread(), one.changed, one.changed) for one in sessions]
     if (changed := path.stat().st_mtime) <= since:
         return []
     is_broken = False
@@ -153,7 +157,8 @@ def _saved_in(client: Client, path: Path, since: float) -> list[_Conversation]:
             except (ValueError, RecursionError):
                 record, is_broken = None, True
             if isinstance(record, dict) and (folder := client.folder_of(path, [(0, record)])):
-                return [_Conversation(path, folder, time_of(record) or changed, changed, client.repository_of(record))]
+                thread = client.describe([(0, record)]).updated(Thread(folder=folder))
+                return [_Conversation(path, thread, time_of(record) or changed, changed, client.repository_of(record))]
     if is_broken:
         raise DoxaError("it has broken JSON, and names no folder. If it is this project's, give it to `doxa import`.")
     return []

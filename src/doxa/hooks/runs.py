@@ -1,4 +1,4 @@
-"""What hooks note of their own runs: for `doxa status`, and so that two installations do not both answer."""
+"""Notes outside any store: when hooks ran, which installation answers, and which space a conversation was sent to."""
 
 import os
 import time
@@ -9,13 +9,12 @@ from doxa.archive import ids
 from doxa.clients.events import Event
 from doxa.clients.installation import HOOK_SECONDS
 from doxa.projects import project_of, user_folder
+from doxa.records import Thread
+from doxa.space import Space
 
 
 def note(client: str, folder: Path, fault: str = "") -> None:
-    with suppress(OSError):
-        path = _file_of(client, folder)
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        path.write_text(fault, "utf-8", "replace")
+    _write(_file_of(client, folder), fault)
 
 
 def last(client: str, folder: Path) -> tuple[float, str]:
@@ -36,6 +35,30 @@ def is_first(event: Event, scope: str) -> bool:
     with suppress(FileExistsError), claim.open("x") as file:
         file.write(scope)
     return claim.read_text() == scope
+
+
+def note_sent(thread: Thread, space: Space | None) -> None:
+    """The user chose this space for it, or none, so no other takes its transcript in. Only digests are written."""
+    path = _destination_of(thread.session or thread.parent)
+    if space and (thread.session or thread.parent):
+        _write(path, space.backlog.name)
+    elif path.is_file():
+        path.unlink(missing_ok=True)
+
+
+def was_sent_elsewhere(thread: Thread, space: Space) -> bool:
+    notes = [_destination_of(session) for session in (thread.session, thread.parent) if session]
+    return any(path.is_file() and path.read_text() != space.backlog.name for path in notes)
+
+
+def _write(path: Path, text: str) -> None:
+    with suppress(OSError):
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.write_text(text, "utf-8", "replace")
+
+
+def _destination_of(session: str) -> Path:
+    return user_folder("state") / "sent" / ids.digest(ascii(session)).hex()
 
 
 def _file_of(client: str, folder: Path) -> Path:

@@ -42,7 +42,7 @@ def list_files(paths: Sequence[Path]) -> tuple[list[Path], int]:
     for file in files:
         if client_databases.is_database(file):
             project, sessions = project_of(Path.cwd()), client_databases.sessions(file)
-            own = [one.path for one in sessions if project.owns(Path(one.folder))]
+            own = [one.path for one in sessions if project.owns(Path(one.thread().folder))]
             found, others = found + own, others + len(sessions) - len(own)
         else:
             found.append(file)

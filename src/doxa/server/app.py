@@ -14,7 +14,9 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
 from doxa import tokens
+from doxa.clients import thread_of_request
 from doxa.errors import DoxaError
+from doxa.hooks import runs
 from doxa.memory.forget import expire_all
 from doxa.proxy import continuation
 from doxa.proxy.preamble import tool_tokens
@@ -125,6 +127,7 @@ class Server(Site):
         started = time.perf_counter()
         reading = partial(read, space, self._caches, protocol, body, self._headers(http), _query(http))
         inquiry = await self._work(reading) if len(body) > _MOST_BYTES_ON_THE_LOOP else reading()
+        runs.note_sent(thread_of_request(inquiry.headers, ""), space)
         if protocol.continues(inquiry.as_sent) and not (inquiry := await self._work(continuation.resolve, inquiry)):
             if self._upstream.translates(protocol):
                 raise DoxaError("The response to continue is not in this space. Send the whole history instead.")

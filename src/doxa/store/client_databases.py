@@ -10,6 +10,7 @@ from doxa.clients.client import Client, Queries
 from doxa.clients.events import Records
 from doxa.clients.transcripts import decode
 from doxa.errors import DoxaError
+from doxa.records import Thread
 from doxa.store.database import Row
 
 _OWNERS = " or ".join(name for name, client in CLIENTS.items() if client.queries)
@@ -24,8 +25,10 @@ class Session(NamedTuple):
     queries: Queries
     path: Path
     changed: float
-    folder: str
     first_record: str
+
+    def thread(self) -> Thread:
+        return self.client.describe([(0, decode(self.first_record.encode()))])
 
     def size(self) -> int:
         return int(_rows(self.path.parent, self.queries.size, self.path.name)[0][0])
