@@ -595,3 +595,50 @@ def test_turn_that_was_rewound_is_found_and_marked(project):
 
     assert "taken back by a rewind" in project.recall("state slices")
     assert "rewind" not in project.recall("board columns")
+
+
+RELAPSES = [
+    (
+        "Why do the nightly backups time out?",
+        ("the nightly backups time out", "The cause is the gzip level of 9. I lowered it to 3."),
+        ("backups still time out", "I was wrong about gzip. The NFS mount stalls while the scrub runs."),
+        "NFS mount",
+    ),
+    (
+        "What made the checkout tests flaky?",
+        ("checkout tests are flaky on CI, why", "The root cause is a shared fixture that leaks a cart."),
+        ("flaky checkout tests again", "The real cause is the clock: coupons expire at midnight UTC."),
+        "the clock",
+    ),
+    (
+        "Why were customers getting duplicate emails?",
+        ("customers get duplicate emails", "This is caused by a retry in the SMTP wrapper, which I took out."),
+        ("the duplicate emails are back", "My earlier explanation was wrong. Two workers poll the same queue."),
+        "Two workers",
+    ),
+    (
+        "What caused the memory leak in the importer?",
+        ("the importer has a memory leak", "The culprit is the row cache, which is never cleared."),
+        ("importer memory keeps growing", "The root cause is the XML parser, which keeps each element it has read."),
+        "XML parser",
+    ),
+]
+
+
+@pytest.mark.parametrize(("question", "first", "later", "cause"), RELAPSES)
+def test_cause_comes_with_a_later_one_for_the_same_fault(project, question, first, later, cause):
+    project.conversation("2026-03-02").turn(*first)
+    project.conversation("2026-04-06").turn(*later)
+
+    for told in (project.recall(question), project.conversation().at_prompt(question)):
+        assert cause in told.partition("2026-03-02")[0]
+        assert "2026-03-02" not in told or "changed later" in told
+
+
+def test_cause_of_another_fault_in_the_same_part_overrules_nothing(project):
+    project.conversation("2026-03-02").turn("the importer has a memory leak", "The culprit is the row cache.")
+    project.conversation("2026-04-06").turn("the importer drops accents", "The root cause is the Latin-1 default.")
+
+    told = project.recall("What caused the memory leak in the importer?")
+
+    assert "row cache" in told and "changed later" not in told

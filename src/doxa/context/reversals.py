@@ -48,6 +48,11 @@ _REJECTS = deferred(
     r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)\b((?: \S*[^\s,;?!.]){0,4})", re.IGNORECASE
 )
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
+_EXPLAINS = deferred(
+    r"(?i)\b(?:(?:be)?cause[sd]?|culprit|due to|turns out|fix(?:ed)?|(?:bug|problem|issue) (?:is|was))\b"
+)
+_RECURS = deferred(r"(?i)\b(?:still|again|(?:is|are|came|come) back|keeps? \w+ing)\b")
+_OF_ANY_CAUSE = frozenset(terms("root cause culprit problem"))
 # Its group is the name that is to go.
 _GIVES_UP = deferred(
     r"(?i)(?:^|[.,;] |\b(?:please|(?:can|could) you|let['’]s) )(?:(?:use|switch to) \S+ instead of|ditch|drop|replace"
@@ -87,7 +92,7 @@ class Reversal(Struct, frozen=True):
 
 def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """`quoted` has the best turn first, each with what is quoted of the model in it."""
-    finders = _subject_changed, _name_replaced, _number_changed, _cause_revised
+    finders = _subject_changed, _name_replaced, _number_changed, _cause_revised, _diagnosed_anew
     found = [one for find in finders for one in find(quoter, search, quoted)]
     # The best turn counts also where only its request is quoted.
     shown = [turn for place, turn in enumerate(quoted) if quoted[turn] or not place]
@@ -265,7 +270,7 @@ def _report_on(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | Non
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """A hunt for a bug goes through several theories. Its thread's last word on the real cause overrules them."""
     related = {one.turn.seq: one.turn for one in search.found if one.score >= _OF_THE_BEST * search.found[0].score}
-    asked = search.weights.topic - set(terms("cause problem"))
+    asked = search.weights.topic - _OF_ANY_CAUSE
     for thread in dict.fromkeys(turn.thread for turn in quoted):
         for one in reversed(quoter.excerpts(thread, ["finding"])):
             if one.about != "cause" or one.turn not in related:
@@ -274,6 +279,31 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
                 later = Quotation(related[one.turn], quoter.block(one.seq), one.start, said)
                 yield Reversal(later, [turn for turn in quoted if turn.thread == thread and turn.seq < one.turn])
                 break
+
+
+def _diagnosed_anew(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
+    """A fault was explained, and then reported once more. The last answer to that may blame something else."""
+    for turn in (turn for turn in quoted if _EXPLAINS.search(quoted[turn])):
+        others = (one.turn for one in search.found[:_TURNS_READ] if one.turn.at > turn.at and one.turn.outcome)
+        for later in sorted((one for one in others if _has_same_subject(quoter, turn, one)), key=lambda one: -one.at):
+            causes = [one for one in quoter.excerpts(later.thread, ["finding"], later) if one.anchor]
+            if not quoter.is_own(later.thread) and (causes or _RECURS.search(quoter.asked(later)[:_REQUEST_CHARS])):
+                named = (Quotation(later, quoter.block(one.seq), one.start, quoter.span(one)) for one in causes[-1:])
+                report = next(named, None) or _report_on(quoter, later, _subject_of(quoter, turn))
+                blamed = set(query_terms(findings.cause_in(quoted[turn]))) - _subject_of(quoter, turn) - _OF_ANY_CAUSE
+                if report and (blamed - EVERYDAY).isdisjoint(terms(findings.cause_in(report.text))):
+                    yield Reversal(report, [turn], is_sure=False)
+                break
+
+
+def _subject_of(quoter: Quoter, turn: Turn) -> set[str]:
+    return set(query_terms(quoter.asked(turn)[:_REQUEST_CHARS])) - EVERYDAY
+
+
+def _has_same_subject(quoter: Quoter, earlier: Turn, later: Turn) -> bool:
+    """The requests share two terms and half of the shorter one's, or the later has only one."""
+    first, second = _subject_of(quoter, earlier), _subject_of(quoter, later)
+    return len(first & second) >= max(1 if len(second) == 1 else 2, min(len(first), len(second)) / 2)
 
 
 def _taken_back(quoter: Quoter, turn: Turn, quoted: str) -> Iterator[Reversal]:
