@@ -21,7 +21,7 @@ Author = Literal["user", "model", "tool", "client", "agent", "unknown"]
 Origin = Literal["user", "script", "parent"]
 ExcerptKind = Literal[
     "words", "rule", "habit", "repeal", "finding", "refutation", "correction", "failure", "explanation", "cure",
-    "refusal", "change", "commit", "plan", "replacement", "new number", "removal", "branch",
+    "refusal", "change", "commit", "plan", "replacement", "new number", "removal", "branch", "undo",
 ]  # fmt: skip
 # Providers charge an image by its pixels, up to about this, and never by the length of its base64.
 IMAGE_TOKENS = 1600
@@ -109,6 +109,12 @@ class Block(Struct, frozen=True):
     failed: bool = False
     author: Author = "unknown"
     branch: str = ""
+    # By how much its text has grown, where a secret was redacted only on reading.
+    growth: int = 0
+
+    def passage(self, start: int, stop: int) -> str:
+        """The word index counts in the stored text. So this may be a little wider, and never cuts it."""
+        return self.readable[max(start + min(self.growth, 0), 0) : stop + max(self.growth, 0)]
 
     @property
     def readable(self) -> str:
@@ -271,6 +277,11 @@ def dump(value: object) -> str:
 
 def readable_arguments(text: str, names: bool = True) -> str:
     """A call's arguments without their JSON escapes, one to a line."""
-    if (arguments := json_as(dict[str, object], text)) is None:
+    if (arguments := json_as(dict[str, Any], text)) is None:
         return text
-    return "\n".join(f"{name}: {value}" if names else str(value) for name, value in arguments.items())
+    pairs = list[tuple[str, object]]()
+    for name, value in arguments.items():
+        # Such as a list of edits.
+        is_nested = value and isinstance(value, list) and all(isinstance(one, dict) for one in value)
+        pairs += (pair for one in value for pair in one.items()) if is_nested else [(name, value)]
+    return "\n".join(f"{name}: {value}" if names else str(value) for name, value in pairs)

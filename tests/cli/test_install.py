@@ -1182,9 +1182,10 @@ def test_codex_tells_its_server_of_doxas_settings_and_every_clients_moved_home(c
     assert {"DOXA_REDACT_PATTERN", "DOXA_EMBEDDINGS", "HTTPS_PROXY"} <= {*passed}
 
 
-def test_on_windows_a_hook_needs_no_posix_shell(project, monkeypatch):
+@pytest.mark.parametrize("folder", ["My Tools", "R&D", "O'Neil"])
+def test_on_windows_a_hook_needs_no_posix_shell(project, monkeypatch, folder):
     monkeypatch.setattr(sys, "platform", "win32")
-    monkeypatch.setattr(sys, "executable", r"C:\My Tools\python.exe")
+    monkeypatch.setattr(sys, "executable", rf"C:\{folder}\python.exe")
 
     claude, codex, cursor = (
         HOOKED[name].layout(Scope(project)).hooks.entries for name in ("claude", "codex", "cursor")

@@ -13,6 +13,7 @@ from doxa.clients import CLIENTS, GENERIC, transcripts
 from doxa.clients.launch import Target
 from doxa.errors import DoxaError
 from doxa.projects import project_of
+from doxa.server import launch
 from doxa.server.launch import _look
 from doxa.settings import KEY_OWNERS, Settings
 from doxa.upstream.diagnosis import Survey
@@ -232,3 +233,9 @@ def test_config_file_makes_the_bare_command_enough(provider, tmp_path):
     options = {"cwd": tmp_path, "env": {"HOME": str(tmp_path), "DOXA_EMBEDDINGS": "off"}, "text": True}
 
     assert subprocess.check_output([sys.executable, "-m", "doxa", "run", "--", *child], **options) == "shop 1\n"
+
+
+def test_opencode_2_is_known_by_its_other_name(tmp_path):
+    (program := tmp_path / "opencode2").touch(0o755)
+
+    assert launch._find([str(program)])[1] is CLIENTS["opencode"]

@@ -5,11 +5,13 @@ import re
 from datetime import date, datetime, timedelta
 
 import pytest
+from msgspec import structs
 
 from doxa import DoxaError, tokens
 from doxa.context.recall import PAGE_TOKENS, hits_for
 from doxa.memory.forget import Target, forget
 from doxa.memory.imports import import_transcript
+from doxa.space import Space
 from doxa.store import blocks, turns
 from doxa.tools import table
 from doxa.tools.actions import Actions
@@ -1290,3 +1292,73 @@ def test_script_that_was_run_is_not_shown_with_its_output_as_its_text(project):
 
     assert "$GREETING" in (found := project.recall("./run.sh")) and "good morning" not in found
     assert "good morning" in project.recall("output of ./run.sh")
+
+
+def commit_to(branch):
+    return run("git commit -am Fix", f"[{branch} 1c0ffee] Fix")
+
+
+@pytest.mark.parametrize("names_each_branch", [True, False])
+def test_branch_ends_with_what_was_said_of_it_and_not_with_the_turns_later_work(project, names_each_branch):
+    work = project.conversation("2026-06-01")
+    work.user("Mend both, one branch each.")
+    for branch, said in (("fix/tax", "The tax fix is PR 7."), ("fix/dates", "The dates still fail.")):
+        work.fields["gitBranch"] = branch if names_each_branch else None
+        for tool, output, arguments in (edit(f"{branch}.py"), commit_to(branch)):
+            work.call(tool, output, **arguments)
+        work.reply(said)
+    work.told("Stop")
+
+    tax, dates = (project.recall(f"Where did I leave {branch}?") for branch in ("fix/tax", "fix/dates"))
+
+    assert "PR 7" in tax and "still fail" not in tax and "still fail" in dates
+
+
+def test_remark_in_the_middle_of_work_is_not_given_as_its_end(project):
+    project.conversation("2026-06-01").turn("Mend the tax.", "The tax is mended.")
+    work = project.conversation("2026-06-02")
+    work.user("Mend the dates.")
+    work.reply("Adding a test for leap years:")
+    work.call("Bash", "ok", command="pytest")
+    work.told("Stop")
+
+    broken_off, ended = project.recall("What did we do in June 2026?").split("2026-06-01")
+
+    assert "with no report" in broken_off and "with no report" not in ended
+
+
+@pytest.mark.parametrize(
+    ("error", "met", "other"),
+    [
+        ("TypeError: Cannot read properties of null (reading '{}')", "length", "id"),
+        ("Error: the upload was refused with status code {}", "413", "502"),
+    ],
+)
+def test_error_that_is_only_worded_alike_is_a_weak_match(project, error, met, other):
+    work = project.conversation("2026-06-01")
+    work.user("Start it.")
+    work.call("Bash", "Exit code 1\n" + error.format(met), command="npm test")
+    work.reply("It failed because of the proxy's settings.")
+    work.told("Stop")
+
+    assert "only weakly" not in project.recall(error.format(met))
+    assert "only weakly" in project.recall(error.format(other))
+
+
+def test_list_of_edits_is_shown_without_escapes(project):
+    edits = [{"old_string": 'a = 1\nb = "x"', "new_string": 'a = 2\nb = "y"'}]
+    project.conversation("2026-06-01").turn(
+        "Edit.", "Done.", ("MultiEdit", "Ok.", {"file_path": "a.py", "edits": edits})
+    )
+
+    assert 'new_string: a = 2\nb = "y"' in project.recall("latest a.py")
+
+
+def test_secret_that_is_redacted_only_on_reading_does_not_cut_its_sentence(project):
+    project.conversation("2026-06-01").turn("Is order A-17 safe to delete?", "Order A-17 is safe to delete: never.")
+    space = project.space
+    project.space = Space(space.db, space.name, structs.replace(space.settings, redact_pattern=(r"A-\d+",)))
+
+    found = project.recall("safe to delete")
+
+    assert "A-17" not in found and "safe to delete: never." in found and "delete: n\n" not in found

@@ -642,3 +642,71 @@ def test_cause_of_another_fault_in_the_same_part_overrules_nothing(project):
     told = project.recall("What caused the memory leak in the importer?")
 
     assert "row cache" in told and "changed later" not in told
+
+
+COMMITTED = run("git commit -am 'Raise the page size'", "[main 4be71c0] Raise the page size")
+
+
+def after_git(project, command, *between, committed=(), branch="main"):
+    """The answers on a change of `pages.py`, whose undoing is reported in none of its words."""
+    work = project.conversation("2026-05-01").turn("Raise the page size.", "The page size is 500.", edit("pages.py"))
+    if committed:
+        work.turn("Commit it.", "Done.", COMMITTED)
+    for calls in between:
+        project.conversation("2026-05-02").turn("Tidy up.", "Tidied.", calls)
+    project.conversation("2026-05-09", branch).turn("Too slow!", "It is as it was before.", run(command, ""))
+    asked = "What is the page size?"
+    return project.recall(asked), project.conversation().at_prompt(asked), project.recall("pages.py")
+
+
+@pytest.mark.parametrize(
+    ("command", "committed"),
+    [
+        ("git revert --no-edit 4be71c09a1", True),
+        ("git -C /srv/shop revert -n 4be71c0", True),
+        ("git revert HEAD", True),
+        ("git reset --hard HEAD~1", True),
+        ("git checkout HEAD^ -- pages.py", True),
+        ("git reset --hard", False),
+        ("git restore pages.py", False),
+        ("git checkout .", False),
+    ],
+)
+def test_work_that_git_took_back_comes_after_that(project, command, committed):
+    *answers, changes = after_git(project, command, committed=committed)
+
+    for answer in answers:
+        assert "as it was before" in answer.partition("perhaps changed later")[0].partition("2026-05-01")[0]
+    assert "perhaps undone by #" in changes
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("git revert 77a0c3d", {"committed": True}),
+        ("git restore pages.py", {"committed": True}),
+        ("git reset --hard", {"committed": True}),
+        ("git reset --hard origin/main", {}),
+        ("git reset HEAD~1", {}),
+        ("git restore --staged pages.py", {}),
+        ("git restore other.py", {}),
+        ("git reset --hard HEAD~1", {"branch": "spike"}),
+    ],
+)
+def test_git_command_that_leaves_the_work_overrules_nothing(project, command, options):
+    question, _, changes = after_git(project, command, **options)
+
+    assert "500" in question and "changed later" not in question and "undone" not in changes
+
+
+def test_reset_takes_back_the_latest_work_and_no_older(project):
+    question, _, _ = after_git(project, "git reset --hard HEAD~1", edit("other.py"))
+
+    assert "500" in question and "changed later" not in question
+
+
+def test_commit_of_a_turns_work_is_no_change_to_it(project):
+    work = project.conversation("2026-05-01").turn("Raise the page size.", "The page size is 500.", edit("pages.py"))
+    work.turn("Commit it.", "Done.", COMMITTED)
+
+    assert "changed later" not in project.recall("What is the page size?")

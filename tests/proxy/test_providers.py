@@ -451,3 +451,12 @@ def test_upstream_that_is_down_while_its_window_is_unknown_loses_no_message(tmp_
         assert Agent(proxy.url, "chat").user("Keep the wombat.").post().status == 502
     with Memory(tmp_path) as memory:
         assert memory.recall("wombat")[0].text == "Keep the wombat."
+
+
+@pytest.mark.parametrize(("status", "answer"), [(413, 200), (400, 400)])
+def test_only_a_sure_refusal_without_a_size_gets_a_second_shorter_try(proxy, provider, status, answer):
+    agent = Agent(proxy.url, "chat").user("Go.")
+    work(agent, provider, 20, words=500)
+    provider.will(web.Response(status=status), web.Response(status=status), Reply("Shorter now."))
+
+    assert agent.post().status == answer

@@ -151,7 +151,7 @@ def _given(settings: Settings) -> dict[str, str]:
     """Only flags are remembered. The hooks read variables and config files for themselves."""
     given = {name: getattr(settings, name) for name in ("space", "data") if source_of(name) == flag(name)}
     if "://" in (data := given.get("data", "")) or data == ":memory:":
-        raise DoxaError(f"Here --data must be a folder. A database's URL may hold a password: put it in {user_file()}.")
+        raise DoxaError(f"Here --data must be a folder. For a database, put its URL as `data` in {user_file()}.")
     return given | {"data": str(Path(data).expanduser().resolve())} if data else given
 
 

@@ -109,6 +109,8 @@ class Client:
     name = ""
     # The npm package that installs it, if `doxa run` can start it.
     package = ""
+    # What its program is called, beside its name.
+    aliases: tuple[str, ...] = ()
     # The folder of the user's own settings, and that of its transcripts, if that is another.
     home: Folder
     data: Folder | None = None

@@ -170,7 +170,7 @@ class Codex(Client):
         passed = list(dict.fromkeys((BEHIND_PROXY, *map(variable, DEFAULTS), *scope.home_variables, *_VARIABLES)))
         entry = scope.server() | {"env_vars": passed, "default_tools_approval_mode": "approve"}
         # It waits one second for a server. `required` would wait too, but then a broken doxa would stop Codex.
-        patience = Setting(folder / "config.toml", "a wait for its tools", "mcp_optional_startup_grace_ms", 5001)
+        patience = Setting(folder / "config.toml", "a longer startup timeout", "mcp_optional_startup_grace_ms", 5001)
         return Layout(
             Hooks(folder / "hooks.json", entries | scope.server_hooks(self.name, _SERVED)),
             (McpEntry(folder / "config.toml", ("mcp_servers",), entry), patience),

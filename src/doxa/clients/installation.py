@@ -122,7 +122,7 @@ class McpEntry(_InSettings, frozen=True):
 class Permission(_InSettings, frozen=True):
     """A rule in Claude Code's settings. A second one, which allows nothing more, marks it as doxa's."""
 
-    name = "leave to use doxa's tools"
+    name = "permission to use doxa's tools"
 
     def edit(self, settings: Document, is_wanted: bool) -> None:
         rules = _member(_member(settings, "permissions", dict), "allow", list)
@@ -236,9 +236,7 @@ class Scope(NamedTuple):
         words = _words(self.hook(client))
         if sys.platform != "win32":
             return {"command": shlex.join(words)}
-        import subprocess
-
-        line = subprocess.list2cmdline(words)
+        line = " ".join(word if re.fullmatch(r"[\w:\\.-]+", word) else f'"{word}"' for word in words)
         return {"command": f"& {line}" if by_powershell and line.startswith('"') else line}
 
     def server_hooks(self, client: str, events: Mapping[str, str]) -> dict[str, Document]:

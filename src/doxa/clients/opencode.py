@@ -55,6 +55,7 @@ class _Fields(HookFields, frozen=True, kw_only=True):
 
 class Opencode(Client):
     name, package, has_hooks, model_flags = "opencode", "opencode-ai", True, ("--model", "-m")
+    aliases = ("opencode2",)
     home = Folder("XDG_CONFIG_HOME", ".config", "opencode")
     data = Folder("XDG_DATA_HOME", ".local/share", "opencode")
     transcripts = ("opencode*.db",)

@@ -61,6 +61,7 @@ _GIT_LOOKUPS = _names("status diff log show grep ls-files rev-parse cat-file con
 # These show an issue or a pull request, whose text often quotes an error.
 _FORGE_LOOKUPS = deferred(r"(?:gh|glab) (?:issue|pr|mr|release) (?:view|list|diff|status)")
 _GIT_CHANGES_TREE = _names("checkout switch restore stash merge rebase pull revert cherry-pick apply am clean")
+_OWN_COMMIT = deferred(r"HEAD(?:[~^]\d*)?|[0-9a-f]{7,40}")
 _FORMATTERS = _names("black isort rustfmt autopep8 yapf dos2unix")
 _FORMATS = _names("format fmt")
 _REWRITES = _names("--write --fix --in-place --inplace")
@@ -118,6 +119,24 @@ def read(script: str, folder: str) -> Call:
 def checks_of(script: str) -> list[Check]:
     """The commands that do more than look, without what only filters their output."""
     return [tuple(command.words) for command in split(script) if command.words and not _only_looks(command)]
+
+
+def git_verbs(script: str) -> list[str]:
+    return [_git_verb(command) for command in split(script) if command.program == "git"]
+
+
+def undoings(script: str) -> Iterator[tuple[str, bool]]:
+    """What git takes back: a short hash, a file's name or `ANY_FILE`. Each with whether that reaches into commits."""
+    for command in (one for one in split(script) if one.program == "git"):
+        verb, named = _git_verb(command), _git_operands(command)[1:]
+        commits = [name for name in named if _OWN_COMMIT.fullmatch(name)]
+        goes_back = bool(set(commits) - {"HEAD"}) or any(flag.startswith("--source") for flag in command.flags)
+        if verb == "revert":
+            yield from ((ANY_FILE if name == "HEAD" else name[:7], True) for name in commits)
+        elif verb == "reset" and "--hard" in command.flags and named == commits:
+            yield ANY_FILE, goes_back
+        elif verb == "restore" or (verb == "checkout" and {"--", "."}.intersection(command.words)):
+            yield from ((posixpath.basename(change.path), goes_back) for change in _git_changes(command))
 
 
 def is_a_test(check: Check) -> bool:
@@ -272,14 +291,17 @@ def _copies(sources: list[str], target: str, is_moved: bool) -> Iterator[FileCha
         yield FileChange(path=source, how="move", text=path) if is_moved else FileChange(path=path, how="overwrite")
 
 
+def _git_operands(command: Command) -> list[str]:
+    """From its verb on."""
+    return command.operands[1:] if command.words[1:2] in (["-C"], ["-c"]) else command.operands
+
+
 def _git_verb(command: Command) -> str:
-    operands = command.operands[1:] if command.words[1:2] in (["-C"], ["-c"]) else command.operands
-    return next(iter(operands), "")
+    return next(iter(_git_operands(command)), "")
 
 
 def _git_changes(command: Command) -> Iterator[FileChange]:
-    verb, flags = _git_verb(command), set(command.flags)
-    named = command.operands[command.operands.index(verb) + 1 :] if verb else []
+    verb, named, flags = _git_verb(command), _git_operands(command)[1:], set(command.flags)
     is_new_branch = bool(flags & {"-b", "-c"}) and len(named) == 1
     only_looks = named[:1] in (["list"], ["show"], ["drop"]) or bool(flags & {"--staged", *_ONLY_CHECKS})
     if "--hard" not in flags and (verb not in _GIT_CHANGES_TREE or is_new_branch or only_looks):

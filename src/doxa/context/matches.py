@@ -12,7 +12,7 @@ from doxa.context import digest, pages, wording
 from doxa.context.cures import cures
 from doxa.context.pages import Entry, Recalled
 from doxa.context.quotes import Quoter
-from doxa.excerpts.signatures import errors_in, without_particulars
+from doxa.excerpts.signatures import causes_in, errors_in, without_particulars
 from doxa.records import Block, Turn
 from doxa.search import queries
 from doxa.search.hits import describe, excerpt, notices
@@ -117,6 +117,9 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
         return Recalled(before=nothing_found(quoter.space.index, words) + narrowed + absent * bool(search.found))
     asked = set[str]() if is_error else set(query_terms(words))
     is_in_print = any(asked.issubset(terms(f"{block.subject} {lines}")) for block, lines, _ in printed)
+    causes = map(as_a_run, causes_in(query.words) if is_error else ())
+    if not (first or all(any(cause.search(one.text) for one in entries) for cause in causes)):
+        return Recalled(before=wording.WEAK, entries=entries[:limit])
     doubt = "" if fit.is_good or first else absent.strip() if is_in_print else f"{wording.WEAK}{absent}"
     return Recalled(before=doubt, entries=entries[:limit])
 

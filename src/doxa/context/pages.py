@@ -14,6 +14,7 @@ from doxa.clients.calls import read_call
 from doxa.clients.messages import typed
 from doxa.context import digest, wording
 from doxa.context.quotes import Quoter
+from doxa.context.reversals import undoing_by_git
 from doxa.context.turns import reason_for
 from doxa.errors import DoxaError
 from doxa.excerpts import findings
@@ -22,7 +23,7 @@ from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
 from doxa.search.turns import without_copies
-from doxa.store import index, subjects, threads, turns
+from doxa.store import blocks, index, subjects, threads, turns
 from doxa.store.database import lazily
 from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
@@ -144,7 +145,7 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
 
     def entry(turn: Turn) -> Entry:
         heading = _heading(quoter, quoter.thread(turn.thread), turn.at, query.branch or turn.branch)
-        ending = _exchange(quoter, turn, query.branch) if len(own) <= 5 else outcome(quoter, turn)
+        ending = _exchange(quoter, turn, query.branch) if len(own) <= 5 else outcome(quoter, turn, query.branch)
         return Entry(f"{heading}\n{ending}".strip(), quoter.block(turn.outcome or turn.seq).id)
 
     return _listed(iter(own), entry, query, room, limit)
@@ -176,7 +177,10 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
         how = {"delete": "deleted", "move": f"moved to {quoter.clean(done.text, 80)}"}.get(done.how, "last changed")
         reason = reason_for(quoter, change.about, turn)
         which = f"{quoter.clean(change.about, 80)} " * are_several
-        written = digest.written(quoter, turn, reason, f", {which}{how} by {call}")
+        undone = (
+            f", perhaps undone by {quoter.block(undo[0].seq).call}" if (undo := undoing_by_git(quoter, turn)) else ""
+        )
+        written = digest.written(quoter, turn, reason, f", {which}{how} by {call}{undone}")
         return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
 
     def under(name: str, moved: Block | None) -> Iterator[Excerpt]:
@@ -276,7 +280,7 @@ def _exchange(quoter: Quoter, turn: Turn, branch: str) -> str:
     """With its last commits, to this branch if one is named."""
     request = quoter.request(turn)
     asked = quoter.line(request, typed(request.text), _REQUEST_CHARS) if request else ""
-    return "\n".join(filter(None, [asked, outcome(quoter, turn), *_commits(quoter, turn, branch)]))
+    return "\n".join(filter(None, [asked, outcome(quoter, turn, branch), *_commits(quoter, turn, branch)]))
 
 
 def _commits(quoter: Quoter, turn: Turn, branch: str = "") -> list[str]:
@@ -284,7 +288,25 @@ def _commits(quoter: Quoter, turn: Turn, branch: str = "") -> list[str]:
     return [f"Commit {one.anchor[:7]}: {quoter.clean(quoter.span(one), 80)}" for one in made]
 
 
-def outcome(quoter: Quoter, turn: Turn) -> str:
-    reply = quoter.block(turn.outcome)
+def outcome(quoter: Quoter, turn: Turn, branch: str = "") -> str:
+    """Its last reply. If it committed to this branch and went on to other work, its last reply before that."""
+    if not (seq := _last_reply_on(quoter, turn, branch)):
+        return ""
+    reply, after = quoter.block(seq), quoter.space.read(blocks.of_thread, turn.thread, turn.outcome, _REACH)
+    is_open = seq == turn.outcome and any(one.kind == "call" and one.seq <= turn.last for one in after)
     gist = findings.gist(reply.text, _OUTCOME_CHARS) or reply.text
-    return quoter.line(reply, gist, _OUTCOME_CHARS) if turn.outcome else ""
+    return quoter.line(reply, gist, _OUTCOME_CHARS) + wording.NO_REPORT * is_open
+
+
+def _last_reply_on(quoter: Quoter, turn: Turn, branch: str) -> int:
+    has_left = turn.branch not in (branch, quoter.block(turn.seq).branch or quoter.thread(turn.thread).branch)
+    work = quoter.excerpts(turn.thread, ["branch", "change"] if has_left else ["branch"], turn) if branch else []
+    committed = max((one.seq for one in work if (one.kind, one.anchor) == ("branch", branch)), default=turn.last)
+    if not (other_work := next((one.seq for one in work if one.seq > committed), 0)):
+        return turn.outcome
+    between = quoter.space.read(blocks.of_thread, turn.thread, committed, min(other_work - committed, _MOST_COUNTED))
+    replies = [one for one in between if (one.author, one.kind) == ("model", "text") and one.seq < other_work]
+    # Where a client does not name each message's branch, only the first is sure to be about the commit.
+    return max(
+        (one.seq for one in replies if one.branch == branch), default=replies[0].seq if replies else turn.outcome
+    )

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property, partial
+from itertools import takewhile
 
 from msgspec import Struct, structs
 
@@ -260,6 +261,14 @@ class Quoter:
         if self.changed_by(turn):
             return []
         return list(filter(self.changed_by, self.space.read(turns.following, turn, _TURNS_TO_ACT)))
+
+    def committing(self, turn: Turn) -> list[Turn]:
+        """The next turns that only commit this one's work, as after "commit it"."""
+        following = self.space.read(turns.following, turn, _TURNS_TO_ACT) if self.changed_by(turn) else []
+        idle = takewhile(
+            lambda one: not self.changed_by(one) and not self.excerpts(one.thread, ["undo"], one), following
+        )
+        return [one for one in idle if self.excerpts(one.thread, ["branch"], one)]
 
     def changes_after(self, thread: str, turn: int, seq: int) -> list[Excerpt]:
         """In the rest of a block's turn."""

@@ -8,12 +8,13 @@ from itertools import chain, islice
 from msgspec import Struct
 from msgspec.structs import replace
 
+from doxa.clients.actions import ANY_FILE
 from doxa.context.quotes import OUTCOME_CHARS, PASSAGES_READ, REQUEST_CHARS, Quotation, Quoter
 from doxa.context.sentences import MOST_CHARS
 from doxa.excerpts import findings, replacements
 from doxa.excerpts.replacements import Edit
 from doxa.patterns import deferred
-from doxa.records import Turn
+from doxa.records import Excerpt, ExcerptKind, Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
 from doxa.search.turns import Found, Search
 from doxa.store import blocks, index, turns
@@ -78,7 +79,7 @@ _OF_THE_QUERY, _OF_THE_BEST = 0.4, 0.5
 _A_VERB, _ITS_SCORE, _ITS_EDITS, _LEAST_SIGN, _CLEAR_SIGN = 0.2, 0.5, 0.4, 1.45, 1.75
 # A turn is overwritten once it has lost this share of its lines, or the lesser one with a word that is quoted of it.
 _OVERWRITTEN, _OVERWRITTEN_IN_PART = 0.5, 0.3
-_FEW_LINES, _CHANGES_FOLLOWED, _REMOVALS_READ = 10, 20, 300
+_FEW_LINES, _CHANGES_FOLLOWED, _REMOVALS_READ, _UNDOINGS_READ = 10, 20, 300, 2
 
 
 class Reversal(Struct, frozen=True):
@@ -100,6 +101,7 @@ def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Ite
     # A change may have been overwritten in turn.
     told = {**quoted, **{one.quote.turn: one.quote.text for one in found if not quoted.get(one.quote.turn)}}
     found += _work_overwritten(quoter, search, told)
+    found += (one for turn in {**told, **{one.quote.turn: "" for one in found}} for one in _rolled_back(quoter, turn))
     for one in found or _named_again(quoter, search, quoted):
         later = one.quote.turn
         if one.overruled and not quoter.is_rewound(later.thread, later.seq):
@@ -129,6 +131,9 @@ def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
     likely: list[tuple[float, Reversal]] = []
     for found in search.found[:_TURNS_READ]:
         of_the_best, before = found.score / search.found[0].score, [turn for turn in said if turn.at < found.turn.at]
+        before = [
+            turn for turn in before if turn.thread != found.turn.thread or found.turn not in quoter.committing(turn)
+        ]
         if not before or of_the_best < _OF_THE_BEST or quoter.is_own(found.turn.thread):
             continue
         for later in _reports(quoter, found, share):
@@ -265,6 +270,41 @@ def _report_on(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | Non
     if (best := max(reply, key=reply.__getitem__, default=None)) and len(best.block.text) <= MOST_CHARS:
         return replace(best, start=0, text=best.block.text)
     return best if best and reply[best] > 1 else None
+
+
+def undoing_by_git(quoter: Quoter, turn: Turn) -> tuple[Excerpt, Turn] | None:
+    """The command that reverted a turn's commit, or that restored files while that turn's work on them was the last."""
+    if not quoter.excerpts(turn.thread, ["change", "commit"], turn):
+        return None
+    # A turn that only commits shares the fate of that work.
+    for change in [one for one in quoter.excerpts(turn.thread, ["change"]) if one.turn <= turn.seq][-1:]:
+        turn = (
+            worked if (worked := quoter.turn(turn.thread, change.seq)) and turn in quoter.committing(worked) else turn
+        )
+    kinds: list[ExcerptKind] = ["change", "commit", "branch"]
+    work = [one for own in (turn, *quoter.committing(turn)) for one in quoter.excerpts(turn.thread, kinds, own)]
+    for found in quoter.since(turn, "undo", [one.anchor[:7] for one in work if one.kind == "commit"], 1):
+        return found
+    names = [ANY_FILE, *(one.anchor for one in work if one.kind == "change")]
+    for undo, later in quoter.since(turn, "undo", names, _UNDOINGS_READ):
+        meanwhile = index.Scope(since=turn.at, until=undo.at, branch=later.branch)
+        newest_first = quoter.space.read(turns.within, meanwhile, _TURNS_READ)
+        changes = (one for own in newest_first for one in quoter.excerpts(own.thread, ["change"], own))
+        last = next((one.turn for one in changes if undo.anchor in (one.anchor, ANY_FILE) and one.at < undo.at), 0)
+        if last == turn.seq and (undo.about or work[-1].kind == "change"):
+            return undo, later
+    return None
+
+
+def _rolled_back(quoter: Quoter, turn: Turn) -> Iterator[Reversal]:
+    """A revert may be reverted in turn."""
+    for _ in range(_CHANGES_FOLLOWED):
+        if not (found := undoing_by_git(quoter, turn)):
+            return
+        later = found[1]
+        for report in filter(None, [_report_on(quoter, later, _subject_of(quoter, turn))]):
+            yield Reversal(report, [turn], is_sure=False)
+        turn = later
 
 
 def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:

@@ -197,7 +197,7 @@ def _sentences(quoter: Quoter, found: Found, weights: Weights) -> Iterator[_Sent
         block = quoter.block(seq)
         # A client puts words of its own into the user's messages.
         own = typed(block.text) if block.author == "user" else block.readable
-        text = own if block.author == "user" and not block.text[stop:] else block.readable[start:stop]
+        text = own if block.author == "user" and not block.text[stop + block.growth :] else block.passage(start, stop)
         settled = findings.ranked(text) if (is_reply := block.author == "model") and not quoter.is_asked else ()
         matches = list(findings.quotable(text, 0, len(text)))
         for number, match in enumerate(matches):

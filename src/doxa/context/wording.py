@@ -54,6 +54,7 @@ FENCED = (
 BEFORE_A_CHANGE = ", before a later change"
 PERHAPS_CHANGED = ", perhaps changed later"
 NEXT = ", the work that came next"
+NO_REPORT = " (Work went on after this, with no report.)"
 REWOUND = ", taken back by a rewind"
 WEAK = "These match only weakly, and may be about something else."
 HOW_TO_RECALL = "Don't guess at the rest: call doxa's `recall` tool with an id such as #k3f9a2, a path or words."

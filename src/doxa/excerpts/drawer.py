@@ -16,6 +16,7 @@
 | removal | The output of a call that removed text from a file | One of `Edit.anchors` | |
 | commit | An output, at the commit's subject | Its hash | Its branch |
 | branch | The output of a command that committed | The branch that it committed to | |
+| undo | The output of a git command that took work back | One of `shell.undoings` | "commits", if it reaches those |
 """
 
 import posixpath
@@ -154,7 +155,9 @@ class Drawer:
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
             ending = outputs.ending_of(call.subject, block.text, block.failed)
             if ending != "unknown" and not (commits or block.failed):
-                yield from self._quiet_commit(block, checks, former_branch)
+                yield from self._quiet_commit(block, shell.git_verbs(call.subject), former_branch)
+            for target, goes_back in shell.undoings(call.subject) if ending != "failed" else ():
+                yield excerpt("undo", anchor=target, about="commits" * goes_back)
             if ending == "failed":
                 yield from self._new_failures(block, checks)
             for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():
@@ -162,9 +165,8 @@ class Drawer:
                     del self._failures[failure]
                     yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
 
-    def _quiet_commit(self, block: Block, checks: list[shell.Check], former_branch: str) -> Iterator[Excerpt]:
+    def _quiet_commit(self, block: Block, verbs: list[str], former_branch: str) -> Iterator[Excerpt]:
         """Git names no branch for it. So it is on the one that its script began on, or had switched to."""
-        verbs = [check[1] for check in checks if check[0] == "git" and check[1:]]
         if "commit" in verbs:
             has_switched = {"checkout", "switch"}.intersection(verbs[: verbs.index("commit")])
             switched_to = [*_NEW_BRANCH.findall(block.text), self.turns[-1].branch][0]

@@ -79,8 +79,8 @@ _TAKES_BACK = deferred(
     r"\b(?:you(?:['’]re| are| were) (?:absolutely |completely )?right|i was (?:wrong|mistaken|sloppy|imprecise)"
     r"|my (?:mistake|bad|error)"
     r"|i (?:mis(?:read|took|spoke|judged|diagnosed|understood)|take (?:that|it) back|got (?:that|it|this) wrong)"
-    r"|correction:|scratch that|(?:earlier|previous|my) (?:\w+ )?(?:claim|theory|hypothesis|diagnosis|answer|guess) "
-    r"(?:is|was) \**(?:wrong|incorrect|incomplete|off)|sorry\b|i apologi[sz]e)"
+    r"|correction:|scratch that|(?:earlier|previous|my) (?:\w+ )?(?:claim|theory|hypothesis|diagnosis|explanation"
+    r"|answer|guess) (?:is|was) \**(?:wrong|incorrect|incomplete|off)|sorry\b|i apologi[sz]e)"
 )
 _OBJECTS = deferred(
     r"\W*(?:(?:no(?:pe)?|nah|wrong)[,.!] (?:that|it|the|this|there)\b"

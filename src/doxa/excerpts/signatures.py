@@ -27,6 +27,7 @@ _ADVICE = deferred(r"complete log|more (?:info|detail)|--help|re-?run with|full 
 # Where a thing is missing, its name is the cause, and where a value is missing, the file that used it tells most.
 _MISSING = deferred(r"cannot find|not found|no such|no module|resolve|keyerror|unknown|does not exist")
 _NO_VALUE = deferred(r"nonetype|of (?:undefined|null)|nil pointer|nullpointer|out of range")
+_PROPERTY = deferred(r"\((?:reading|setting) '(\w+)'\)")
 # A test runner words every failed comparison alike, so only the test's file tells one from another.
 _COMPARES = deferred(
     r"\bexpect\((?!.* is not a function)|(?:^|[-:e] +)assert\b"
@@ -59,6 +60,11 @@ def without_particulars(error: str) -> str:
     return _PARTICULARS.sub(" ", error)
 
 
+def causes_in(error: str) -> list[str]:
+    """The status and the property that tell it from errors which are worded alike."""
+    return [*_STATUS.findall(error.lower()), *_PROPERTY.findall(error)]
+
+
 def _culprit(text: str, start: int, stop: int) -> str:
     lower = text[start:stop].lower()
     if (compares := _COMPARES.search(lower)) or _NO_VALUE.search(lower):
@@ -66,7 +72,7 @@ def _culprit(text: str, start: int, stop: int) -> str:
         before = _FRAME.findall(text, max(start - _LINE_CHARS, 0), stop)[::-1]
         frames = before + _FRAME.findall(text, stop, stop + _LINE_CHARS)
         tests = [name for name in frames if compares and ("test" in name or "spec" in name)]
-        return str((tests or frames or [""])[0])
+        return str((tests or frames or [""])[0]) + "".join(_PROPERTY.findall(text, start, stop))
     names = _QUOTED_NAME.findall(text, start, stop) if _MISSING.search(lower) else []
     return re.sub(r"\w*\d\w*", "", names[0]) if names else ""
 

@@ -55,7 +55,7 @@ class Proxy:
         return structs.replace(terms, window=under_ceiling(terms.window, inquiry.headers))
 
     async def _ask_until_accepted(self, plan: Plan, client: Client, slot: int | None) -> tuple[Plan, Json]:
-        """Each kind of complaint that doxa can mend gets one more try, and length a few while the window is unknown."""
+        """Each kind of complaint that doxa can mend gets one more try, and length a few while the limit is unknown."""
         tries = Counter[str]()
         while True:
             plan = await self._checked(plan)
@@ -75,7 +75,8 @@ class Proxy:
                 complaint = diagnose(refusal.status, refusal.body.decode("utf-8", "replace"))
                 if complaint is None or client.relay.round_has_content:
                     raise
-                is_searching = complaint.cause == "length" and plan.terms.window < plan.terms.most
+                lacks_a_size = not (complaint.limit or complaint.counted or complaint.is_a_guess)
+                is_searching = complaint.cause == "length" and (lacks_a_size or plan.terms.window < plan.terms.most)
                 if tries[complaint.cause] >= (_TRIES_FOR_LENGTH if is_searching else 1):
                     raise
                 tries[complaint.cause] += 1

@@ -104,7 +104,7 @@ def _candidates(tx: Transaction, space: str, matches: list[Match], weights: Weig
     candidates = []
     for match in matches:
         if (block := found.get(match.place.seq)) and not block.forgotten:
-            passage = block.readable[match.start : match.stop]
+            passage = block.passage(match.start, match.stop)
             # Where a question holds the words, somebody asked it before.
             stated = _QUESTION.sub("", passage) if block.kind == "text" else passage
             lines = [match.matched.intersection(terms(line)) for line in stated.split("\n")]

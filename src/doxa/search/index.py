@@ -166,7 +166,7 @@ class Index:
         for match, block in sorted(((m, found[m.place.seq]) for m in matches if m.place.seq in found), key=precedence):
             distinct.setdefault((block.text, block.speaker, block.subject), (match, block))
         best = [(match, block) for match, block in distinct.values() if not block.forgotten][:limit]
-        return {block: excerpt(block.readable[m.start : m.stop], ranking.weights.idf) for m, block in best}
+        return {block: excerpt(block.passage(m.start, m.stop), ranking.weights.idf) for m, block in best}
 
     def forget(self, tx: Transaction, seqs: Iterable[int]) -> None:
         """Remove these blocks' terms and vectors, inside the caller's transaction, which also bumps the epoch."""

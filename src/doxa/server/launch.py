@@ -120,7 +120,7 @@ async def launch(
 def _find(command: Sequence[str]) -> tuple[str, Client]:
     if not command:
         raise DoxaError(f"No client is named. End the command with one, such as `-- claude` ({RUNNABLE}).")
-    client = CLIENTS.get(Path(command[0]).stem, GENERIC)
+    client = next((one for one in CLIENTS.values() if Path(command[0]).stem in (one.name, *one.aliases)), GENERIC)
     if program := shutil.which(command[0]):
         return program, client
     cure = f"Install it with `npm install -g {client.package}`" if client.package else f"Try {RUNNABLE}"

@@ -153,8 +153,8 @@ def _read(tx: Transaction, space: str, rows: list[Row]) -> list[Block]:
 
 def _block(row: Row, redact: Callable[[str], str] | None = None) -> Block:
     block_id, seq, thread, kind, speaker, at, data, tool, action, subject, call, failed, author, branch = row
-    text = FORGOTTEN if data is None else to_text(unpack(data))
+    text = stored = FORGOTTEN if data is None else to_text(unpack(data))
     if kind != "image" and redact:
         text, subject = redact(text), subject and redact(subject)
-    about = (tool, action, subject, call)
-    return Block(block_id, seq, thread, kind, speaker, at, text, *about, data is None, bool(failed), author, branch)
+    about = (tool, action, subject, call, data is None, bool(failed), author, branch)
+    return Block(block_id, seq, thread, kind, speaker, at, text, *about, growth=len(text) - len(stored))

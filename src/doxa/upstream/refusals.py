@@ -47,6 +47,8 @@ class Complaint(Struct, frozen=True):
     # For a refusal on length, where it gives them: the prompt's true size, and the true window.
     counted: int | None = None
     limit: int | None = None
+    # It may as well have another cause.
+    is_a_guess: bool = False
 
 
 def diagnose(status: int, text: str) -> Complaint | None:
@@ -61,7 +63,7 @@ def diagnose(status: int, text: str) -> Complaint | None:
         return Complaint(cause, _number(_COUNTED, text), _number(_LIMIT, text))
     # Some give no reason: a 413 has only one, and a bare 400 is worth one shorter try.
     if cause is None and (status == 413 or (status == 400 and not text.strip())):
-        return Complaint("length")
+        return Complaint("length", is_a_guess=status == 400)
     return Complaint(cause) if cause else None
 
 
