@@ -710,3 +710,11 @@ def test_commit_of_a_turns_work_is_no_change_to_it(project):
     work.turn("Commit it.", "Done.", COMMITTED)
 
     assert "changed later" not in project.recall("What is the page size?")
+
+
+def test_restoring_one_of_several_files_takes_no_work_back(project):
+    files = edit("pages.py"), edit("NOTES.md")
+    project.conversation("2026-05-01").turn("Raise the page size.", "The page size is 500.", *files)
+    project.conversation("2026-05-02").turn("No notes.", "They are as they were.", run("git restore NOTES.md", ""))
+
+    assert "changed later" not in project.recall("What is the page size?")

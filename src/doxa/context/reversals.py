@@ -273,7 +273,7 @@ def _report_on(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | Non
 
 
 def undoing_by_git(quoter: Quoter, turn: Turn) -> tuple[Excerpt, Turn] | None:
-    """The command that reverted a turn's commit, or that restored files while that turn's work on them was the last."""
+    """The command that reverted a turn's commit, or that restored most of its files while its work was their last."""
     if not quoter.excerpts(turn.thread, ["change", "commit"], turn):
         return None
     # A turn that only commits shares the fate of that work.
@@ -285,8 +285,11 @@ def undoing_by_git(quoter: Quoter, turn: Turn) -> tuple[Excerpt, Turn] | None:
     work = [one for own in (turn, *quoter.committing(turn)) for one in quoter.excerpts(turn.thread, kinds, own)]
     for found in quoter.since(turn, "undo", [one.anchor[:7] for one in work if one.kind == "commit"], 1):
         return found
-    names = [ANY_FILE, *(one.anchor for one in work if one.kind == "change")]
-    for undo, later in quoter.since(turn, "undo", names, _UNDOINGS_READ):
+    names = {one.anchor for one in work if one.kind == "change"}
+    for undo, later in quoter.since(turn, "undo", [ANY_FILE, *names], _UNDOINGS_READ):
+        restored = {one.anchor for one in quoter.excerpts(later.thread, ["undo"], later)}
+        if ANY_FILE not in restored and len(names & restored) <= len(names - restored):
+            continue
         meanwhile = index.Scope(since=turn.at, until=undo.at, branch=later.branch)
         newest_first = quoter.space.read(turns.within, meanwhile, _TURNS_READ)
         changes = (one for own in newest_first for one in quoter.excerpts(own.thread, ["change"], own))
