@@ -718,3 +718,11 @@ def test_restoring_one_of_several_files_takes_no_work_back(project):
     project.conversation("2026-05-02").turn("No notes.", "They are as they were.", run("git restore NOTES.md", ""))
 
     assert "changed later" not in project.recall("What is the page size?")
+
+
+def test_requests_that_share_only_a_links_words_are_not_about_one_fault(project):
+    link = "https://example.com/acme/shop/issues"
+    project.conversation("2026-03-02").turn(f"see {link}/4", "Checkout hangs because the lock is never released.")
+    project.conversation("2026-04-06").turn(f"see {link}/9", "The root cause of the checkout typo is the template.")
+
+    assert "changed later" not in project.recall("Why does checkout hang?")

@@ -340,7 +340,9 @@ def _diagnosed_anew(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) 
 
 
 def _subject_of(quoter: Quoter, turn: Turn) -> set[str]:
-    return set(query_terms(quoter.asked(turn)[:_REQUEST_CHARS])) - EVERYDAY
+    """Without its links and paths, whose words are those of the whole project."""
+    said = (word for word in quoter.asked(turn)[:_REQUEST_CHARS].split() if "/" not in word)
+    return set(query_terms(" ".join(said))) - EVERYDAY
 
 
 def _has_same_subject(quoter: Quoter, earlier: Turn, later: Turn) -> bool:
