@@ -206,7 +206,7 @@ def _choices(quoter: Quoter, search: Search, turn: Turn, text: str) -> list[tupl
     said = _CHOSEN.findall(f"{quoter.asked(turn)[:REQUEST_CHARS]}\n{text}")[:_NAMES_COMPARED]
     added = set(query_terms(text)) - search.weights.idf.keys() - EVERYDAY
     names = {term: name for name in said for term in terms(name)[:1] if term in added}
-    counts = {term: len(quoter.space.read(index.holding, [index.SAID + term], _MENTIONS_COUNTED)) for term in names}
+    counts = {term: _mentions(quoter, term) for term in names}
     most = _MENTIONS_COUNTED if _ASKS_FOR_A_CHOICE.search(search.query) else _RARE_MENTIONS
     return [(term, names[term]) for term in sorted(names, key=counts.__getitem__) if counts[term] <= most]
 
@@ -346,9 +346,14 @@ def _subject_of(quoter: Quoter, turn: Turn) -> set[str]:
 
 
 def _has_same_subject(quoter: Quoter, earlier: Turn, later: Turn) -> bool:
-    """The requests share two terms and half of the shorter one's, or the later has only one."""
+    """The requests share two terms and half of the shorter one's, or the later's only one. Not all are common."""
     first, second = _subject_of(quoter, earlier), _subject_of(quoter, later)
-    return len(first & second) >= max(1 if len(second) == 1 else 2, min(len(first), len(second)) / 2)
+    is_much = len(first & second) >= max(1 if len(second) == 1 else 2, min(len(first), len(second)) / 2)
+    return is_much and any(_mentions(quoter, term) < _MENTIONS_COUNTED for term in first & second)
+
+
+def _mentions(quoter: Quoter, term: str) -> int:
+    return len(quoter.space.read(index.holding, [index.SAID + term], _MENTIONS_COUNTED))
 
 
 def _taken_back(quoter: Quoter, turn: Turn, quoted: str) -> Iterator[Reversal]:
