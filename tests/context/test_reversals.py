@@ -667,7 +667,11 @@ def after_git(project, command, *between, committed=(), branch="main"):
         ("git revert HEAD", True),
         ("git reset --hard HEAD~1", True),
         ("git checkout HEAD^ -- pages.py", True),
+        ("git checkout 4be71c0~1 -- pages.py", True),
+        ("git restore --source=4be71c0^ pages.py", True),
         ("git reset --hard", False),
+        ("git stash -u && git stash drop", False),
+        ("git restore --staged --worktree pages.py", False),
         ("git restore pages.py", False),
         ("git checkout .", False),
     ],
@@ -688,6 +692,9 @@ def test_work_that_git_took_back_comes_after_that(project, command, committed):
         ("git reset --hard", {"committed": True}),
         ("git reset --hard origin/main", {}),
         ("git reset HEAD~1", {}),
+        ("git stash && git pull && git stash pop", {}),
+        ("git stash list", {}),
+        ("git revert -n 4be71c0; git revert --abort", {"committed": True}),
         ("git restore --staged pages.py", {}),
         ("git restore other.py", {}),
         ("git reset --hard HEAD~1", {"branch": "spike"}),
@@ -726,3 +733,10 @@ def test_requests_that_share_only_a_links_words_are_not_about_one_fault(project)
     project.conversation("2026-04-06").turn(f"see {link}/9", "The root cause of the checkout typo is the template.")
 
     assert "changed later" not in project.recall("Why does checkout hang?")
+
+
+def test_revert_that_restores_another_file_takes_nothing_back(project):
+    work = project.conversation("2026-05-01").turn("Raise the page size.", "The page size is 500.", edit("pages.py"))
+    work.turn("The lock file changed too, revert that.", "Reverted it.", run("git checkout -- uv.lock", ""))
+
+    assert "later" not in project.recall("What is the page size?")

@@ -61,7 +61,7 @@ _GIT_LOOKUPS = _names("status diff log show grep ls-files rev-parse cat-file con
 # These show an issue or a pull request, whose text often quotes an error.
 _FORGE_LOOKUPS = deferred(r"(?:gh|glab) (?:issue|pr|mr|release) (?:view|list|diff|status)")
 _GIT_CHANGES_TREE = _names("checkout switch restore stash merge rebase pull revert cherry-pick apply am clean")
-_OWN_COMMIT = deferred(r"HEAD(?:[~^]\d*)?|[0-9a-f]{7,40}")
+_COMMIT = deferred(r"(?:--source=)?(?:HEAD|(?P<hash>[0-9a-f]{7})[0-9a-f]{0,33})(?P<parent>[~^]\d*)?")
 _FORMATTERS = _names("black isort rustfmt autopep8 yapf dos2unix")
 _FORMATS = _names("format fmt")
 _REWRITES = _names("--write --fix --in-place --inplace")
@@ -126,17 +126,27 @@ def git_verbs(script: str) -> list[str]:
 
 
 def undoings(script: str) -> Iterator[tuple[str, bool]]:
-    """What git takes back: a short hash, a file's name or `ANY_FILE`. Each with whether that reaches into commits."""
+    """What git takes back: a short hash, a file's name or `ANY_FILE`. Each with whether that reaches into commits.
+
+    An empty name stands where it brings work back again.
+    """
     for command in (one for one in split(script) if one.program == "git"):
         verb, named = _git_verb(command), _git_operands(command)[1:]
-        commits = [name for name in named if _OWN_COMMIT.fullmatch(name)]
-        goes_back = bool(set(commits) - {"HEAD"}) or any(flag.startswith("--source") for flag in command.flags)
-        if verb == "revert":
-            yield from ((ANY_FILE if name == "HEAD" else name[:7], True) for name in commits)
-        elif verb == "reset" and "--hard" in command.flags and named == commits:
-            yield ANY_FILE, goes_back
-        elif verb == "restore" or (verb == "checkout" and {"--", "."}.intersection(command.words)):
+        commits = [found for word in command.words if (found := _COMMIT.fullmatch(word))]
+        goes_back = any(found[0] != "HEAD" for found in commits)
+        restores = verb == "restore" or (verb == "checkout" and {"--", "."}.intersection(command.words))
+        if "--abort" in command.flags or (verb == "stash" and named[:1] in (["pop"], ["apply"])):
+            yield "", False
+        elif verb == "revert":
+            yield from ((found["hash"] or ANY_FILE, True) for found in commits if not found["parent"])
+        elif restores and (parents := [found["hash"] for found in commits if found["hash"] and found["parent"]]):
+            yield parents[0], True
+        elif restores:
             yield from ((posixpath.basename(change.path), goes_back) for change in _git_changes(command))
+        elif (verb, len(named)) == ("reset", len(commits)) and "--hard" in command.flags:
+            yield ANY_FILE, goes_back
+        elif verb == "stash" and named[:1] in ([], ["push"], ["save"]) and "--" not in command.flags:
+            yield ANY_FILE, False
 
 
 def is_a_test(check: Check) -> bool:
@@ -303,7 +313,8 @@ def _git_verb(command: Command) -> str:
 def _git_changes(command: Command) -> Iterator[FileChange]:
     verb, named, flags = _git_verb(command), _git_operands(command)[1:], set(command.flags)
     is_new_branch = bool(flags & {"-b", "-c"}) and len(named) == 1
-    only_looks = named[:1] in (["list"], ["show"], ["drop"]) or bool(flags & {"--staged", *_ONLY_CHECKS})
+    only_looks = named[:1] in (["list"], ["show"], ["drop"]) or bool(flags & _ONLY_CHECKS)
+    only_looks |= "--staged" in flags and "--worktree" not in flags
     if "--hard" not in flags and (verb not in _GIT_CHANGES_TREE or is_new_branch or only_looks):
         return
     paths = command.words[command.words.index("--") + 1 :] if "--" in flags else named if verb == "restore" else []

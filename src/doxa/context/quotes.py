@@ -270,6 +270,16 @@ class Quoter:
         )
         return [one for one in idle if self.excerpts(one.thread, ["branch"], one)]
 
+    def work_of(self, turn: Turn) -> list[Excerpt]:
+        """Its changes, and then their commits. A turn that only commits has the changes of the one before."""
+        if not self.excerpts(turn.thread, ["change", "commit"], turn):
+            return []
+        last = max((one.turn for one in self.excerpts(turn.thread, ["change"]) if one.turn <= turn.seq), default=0)
+        worked = self.turn(turn.thread, last) or turn
+        turn = worked if turn in self.committing(worked) else turn
+        own = (turn, *self.committing(turn))
+        return [one for each in own for one in self.excerpts(turn.thread, ["change", "commit", "branch"], each)]
+
     def changes_after(self, thread: str, turn: int, seq: int) -> list[Excerpt]:
         """In the rest of a block's turn."""
         return [one for one in self.excerpts(thread, ["change"]) if one.turn == turn and one.seq > seq]

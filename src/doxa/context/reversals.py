@@ -14,7 +14,7 @@ from doxa.context.sentences import MOST_CHARS
 from doxa.excerpts import findings, replacements
 from doxa.excerpts.replacements import Edit
 from doxa.patterns import deferred
-from doxa.records import Excerpt, ExcerptKind, Turn
+from doxa.records import Excerpt, Turn
 from doxa.search.terms import EVERYDAY, keywords, query_terms, terms, words
 from doxa.search.turns import Found, Search
 from doxa.store import blocks, index, turns
@@ -49,10 +49,9 @@ _REJECTS = deferred(
     r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)\b((?: \S*[^\s,;?!.]){0,4})", re.IGNORECASE
 )
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
-_EXPLAINS = deferred(
-    r"(?i)\b(?:(?:be)?cause[sd]?|culprit|due to|turns out|fix(?:ed)?|(?:bug|problem|issue) (?:is|was))\b"
+_RECURS = deferred(
+    r"(?i)\b(?:still|again|(?:is|are|came|come) back|keeps? \w+ing|did(?:n['’]t| not) (?:help|work|fix))\b"
 )
-_RECURS = deferred(r"(?i)\b(?:still|again|(?:is|are|came|come) back|keeps? \w+ing)\b")
 _OF_ANY_CAUSE = frozenset(terms("root cause culprit problem"))
 # Its group is the name that is to go.
 _GIVES_UP = deferred(
@@ -79,7 +78,7 @@ _OF_THE_QUERY, _OF_THE_BEST = 0.4, 0.5
 _A_VERB, _ITS_SCORE, _ITS_EDITS, _LEAST_SIGN, _CLEAR_SIGN = 0.2, 0.5, 0.4, 1.45, 1.75
 # A turn is overwritten once it has lost this share of its lines, or the lesser one with a word that is quoted of it.
 _OVERWRITTEN, _OVERWRITTEN_IN_PART = 0.5, 0.3
-_FEW_LINES, _CHANGES_FOLLOWED, _REMOVALS_READ, _UNDOINGS_READ = 10, 20, 300, 2
+_FEW_LINES, _CHANGES_FOLLOWED, _REMOVALS_READ, _UNDOINGS_READ = 10, 20, 300, 4
 
 
 class Reversal(Struct, frozen=True):
@@ -274,29 +273,30 @@ def _report_on(quoter: Quoter, turn: Turn, subject: set[str]) -> Quotation | Non
 
 def undoing_by_git(quoter: Quoter, turn: Turn) -> tuple[Excerpt, Turn] | None:
     """The command that reverted a turn's commit, or that restored most of its files while its work was their last."""
-    if not quoter.excerpts(turn.thread, ["change", "commit"], turn):
+    if not (work := quoter.work_of(turn)):
         return None
-    # A turn that only commits shares the fate of that work.
-    for change in [one for one in quoter.excerpts(turn.thread, ["change"]) if one.turn <= turn.seq][-1:]:
-        turn = (
-            worked if (worked := quoter.turn(turn.thread, change.seq)) and turn in quoter.committing(worked) else turn
-        )
-    kinds: list[ExcerptKind] = ["change", "commit", "branch"]
-    work = [one for own in (turn, *quoter.committing(turn)) for one in quoter.excerpts(turn.thread, kinds, own)]
-    for found in quoter.since(turn, "undo", [one.anchor[:7] for one in work if one.kind == "commit"], 1):
-        return found
+    commits = [one.anchor[:7] for one in work if one.kind == "commit"]
     names = {one.anchor for one in work if one.kind == "change"}
-    for undo, later in quoter.since(turn, "undo", [ANY_FILE, *names], _UNDOINGS_READ):
-        restored = {one.anchor for one in quoter.excerpts(later.thread, ["undo"], later)}
-        if ANY_FILE not in restored and len(names & restored) <= len(names - restored):
-            continue
-        meanwhile = index.Scope(since=turn.at, until=undo.at, branch=later.branch)
-        newest_first = quoter.space.read(turns.within, meanwhile, _TURNS_READ)
-        changes = (one for own in newest_first for one in quoter.excerpts(own.thread, ["change"], own))
-        last = next((one.turn for one in changes if undo.anchor in (one.anchor, ANY_FILE) and one.at < undo.at), 0)
-        if last == turn.seq and (undo.about or work[-1].kind == "change"):
+    found = (quoter.since(turn, "undo", anchors, _UNDOINGS_READ) for anchors in (commits, [ANY_FILE, *names]))
+    for undo, later in chain(*found):
+        undone = {one.anchor: one.seq for one in quoter.excerpts(later.thread, ["undo"], later)}
+        is_most = ANY_FILE in undone or len(names & undone.keys()) > len(names - undone.keys())
+        is_in_reach = undo.about or work[-1].kind == "change"
+        is_hit = undo.anchor in commits or (
+            is_most and is_in_reach and _last_worker(quoter, undo, turn) == work[0].turn
+        )
+        if is_hit and undone.get("", 0) < undo.seq:
             return undo, later
     return None
+
+
+def _last_worker(quoter: Quoter, undo: Excerpt, first: Turn) -> int:
+    """The seq of the turn that last changed what is undone, on that branch."""
+    since = quoter.thread(first.thread).started
+    meanwhile = index.Scope(since=since, until=undo.at, branch=quoter.block(undo.seq).branch or first.branch)
+    newest_first = quoter.space.read(turns.within, meanwhile, _TURNS_READ)
+    changes = (one for turn in newest_first for one in quoter.excerpts(turn.thread, ["change"], turn))
+    return next((one.turn for one in changes if undo.anchor in (one.anchor, ANY_FILE) and one.at < undo.at), 0)
 
 
 def _rolled_back(quoter: Quoter, turn: Turn) -> Iterator[Reversal]:
@@ -325,17 +325,20 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
 
 
 def _diagnosed_anew(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
-    """A fault was explained, and then reported once more. The last answer to that may blame something else."""
-    for turn in (turn for turn in quoted if _EXPLAINS.search(quoted[turn])):
-        others = (one.turn for one in search.found[:_TURNS_READ] if one.turn.at > turn.at and one.turn.outcome)
+    """A fault was explained or mended, and then reported once more. The last answer may blame something else."""
+    near = [one.turn for one in search.found[:_TURNS_READ]]
+    for turn, text in quoted.items():
+        if not (findings.cause_in(text) or (text and quoter.changed_by(turn))):
+            continue
+        others = (one for one in near if one.at > turn.at and one.outcome and not quoter.is_own(one.thread))
         for later in sorted((one for one in others if _has_same_subject(quoter, turn, one)), key=lambda one: -one.at):
-            causes = [one for one in quoter.excerpts(later.thread, ["finding"], later) if one.anchor]
-            if not quoter.is_own(later.thread) and (causes or _RECURS.search(quoter.asked(later)[:_REQUEST_CHARS])):
-                named = (Quotation(later, quoter.block(one.seq), one.start, quoter.span(one)) for one in causes[-1:])
-                report = next(named, None) or _report_on(quoter, later, _subject_of(quoter, turn))
-                blamed = set(query_terms(findings.cause_in(quoted[turn]))) - _subject_of(quoter, turn) - _OF_ANY_CAUSE
-                if report and (blamed - EVERYDAY).isdisjoint(terms(findings.cause_in(report.text))):
-                    yield Reversal(report, [turn], is_sure=False)
+            said = quoter.excerpts(later.thread, ["finding", "correction"], later)
+            causes = {term for one in said if one.about for term in one.anchor.split()}
+            blamed = set(query_terms(findings.cause_in(text))) - _subject_of(quoter, turn) - _OF_ANY_CAUSE - EVERYDAY
+            is_news = any(one.anchor or one.kind == "correction" for one in said)
+            if (is_news or _RECURS.search(quoter.asked(later)[:_REQUEST_CHARS])) and blamed.isdisjoint(causes):
+                report = _report_on(quoter, later, _subject_of(quoter, turn) | causes)
+                yield from (Reversal(one, [turn], is_sure=False) for one in filter(None, [report]))
                 break
 
 
@@ -399,7 +402,7 @@ def _is_meant(quoter: Quoter, earlier: Turn, turn: Turn) -> bool:
     changed = [one.turn for one in quoter.excerpts(turn.thread, ["change"]) if one.turn < turn.seq]
     is_next, restored = quoter.turn(turn.thread, turn.seq - 1) == earlier, quoter.changed_by(turn)
     if changed[-1:] == [earlier.seq]:
-        return is_next or not restored.isdisjoint(quoter.changed_by(earlier))
+        return not restored.isdisjoint(quoter.changed_by(earlier)) if restored else is_next
     has_run = bool(quoter.space.read(blocks.runs, turn.thread, range(earlier.seq, turn.seq), 1))
     return is_next and has_run and not restored
 
