@@ -30,3 +30,19 @@ def test_plugin_archives_and_passes_on_what_a_start_and_a_failure_are_told(hooke
     assert "mcp" in seen["server"] and "Use tabs." in seen["start"]
     assert seen["result"].startswith(FAILURE) and CAUSE in seen["result"]
     assert hooked.texts("user")[-1] == "Go on." and hooked.texts("tool")[-1] == FAILURE
+
+
+def test_behind_the_proxy_pi_only_names_its_session(hooked, project, monkeypatch):
+    hooked.run("install", "pi", "--yes")
+    shutil.copy(project / PLUGINS["pi"], project / "plugin.mjs")
+    monkeypatch.setenv("DOXA_BEHIND_PROXY", "1")
+    host = """
+        const hooks = {}, headers = {};
+        (await import("./plugin.mjs")).default({ on: (name, hook) => (hooks[name] = hook) });
+        hooks.before_provider_headers({ headers }, { sessionManager: { getSessionId: () => "s1" } });
+        console.log(JSON.stringify([Object.keys(hooks).length, headers]));
+    """
+
+    printed = subprocess.check_output(["node", "--input-type=module", "-e", host], timeout=60)
+
+    assert json.loads(printed) == [1, {"x-session-affinity": "s1"}]

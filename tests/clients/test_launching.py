@@ -239,3 +239,13 @@ def test_opencode_2_is_known_by_its_other_name(tmp_path):
     (program := tmp_path / "opencode2").touch(0o755)
 
     assert launch._find([str(program)])[1] is CLIENTS["opencode"]
+
+
+@pytest.mark.parametrize("resume", [["--continue"], ["-c", "--fork"], ["--session=ses_1"], ["-s", "ses_1"]])
+def test_resumed_opencode_does_not_go_back_to_its_former_provider(tmp_path, resume):
+    in_a_script, on_a_screen = (set_up("opencode", tmp_path, [*verb, *resume]) for verb in (["run"], []))
+
+    assert in_a_script.arguments == ["run", "--model", "doxa/local", *resume]
+    # Its usage names no --model here, as in opencode 2.
+    assert on_a_screen.arguments == resume
+    assert json.loads(on_a_screen.environment["OPENCODE_CONFIG_CONTENT"])["enabled_providers"] == ["doxa"]

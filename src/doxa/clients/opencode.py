@@ -13,6 +13,7 @@ from doxa.clients.installation import Folder, Layout, McpEntry, Scope
 from doxa.clients.launch import BOUNDLESS, KEY_VARIABLE, NO_KEY, REPLY_CAP, Setup, Target, json_object, merged
 from doxa.records import Json, Message, Origin, Part, Role, Thread, dump
 
+_RESUMES = {"--continue", "-c", "--session", "-s"}
 # A session's first record is that of an export. One that has no time counts as the oldest.
 _SESSIONS = """SELECT id, IFNULL(time_updated, 1) / 1000.0, json_object(
     'info', json_object('id', id, 'parentID', parent_id, 'directory', directory, 'title', title), 'messages', json('[]')
@@ -169,6 +170,9 @@ class Opencode(Client):
             entry = {"name": model, "tool_call": True, "limit": {"context": BOUNDLESS, "output": REPLY_CAP}}
             provider |= {"npm": "@ai-sdk/openai-compatible", "name": "doxa", "models": {model: entry}}
             config["small_model"] = config["model"]
+        # A session keeps its model, and with that its provider, unless one is named.
+        if is_resumed := _RESUMES.intersection(word.partition("=")[0] for word in arguments):
+            config["enabled_providers"] = [name]
         given = json_object(target.environment.get("OPENCODE_CONFIG_CONTENT", ""), "OPENCODE_CONFIG_CONTENT")
         environment = {
             "OPENCODE_CONFIG_CONTENT": json.dumps(merged(given, config | {"provider": {name: provider}})),
@@ -176,11 +180,13 @@ class Opencode(Client):
             "OPENCODE_DISABLE_PRUNE": "1",
             KEY_VARIABLE: target.key or NO_KEY,
         }
-        if not {"--standalone", "--server"} & {*arguments} and "--standalone" in target.help():
+        flags, usage, place = list[str](), target.help(), int(bool(arguments) and arguments[0] in ("run", "mini"))
+        if is_resumed and (place or "--model" in usage):
+            flags += ["--model", f"{name}/{model}"]
+        if not {"--standalone", "--server"} & {*arguments} and "--standalone" in usage:
             # opencode 2 would otherwise use its background service, which keeps the settings of its first start.
-            place = 1 if arguments and arguments[0] in ("run", "mini") else 0
-            arguments = [*arguments[:place], "--standalone", *arguments[place:]]
-        return Setup(list(arguments), environment)
+            flags.append("--standalone")
+        return Setup([*arguments[:place], *flags, *arguments[place:]], environment)
 
     def _thread(self, session: str, parent: str) -> Thread:
         return Thread(client=self.name, session=session, parent=parent, origin="parent" if parent else None)

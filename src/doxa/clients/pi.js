@@ -1,7 +1,12 @@
 // doxa's extension for pi. It words pi's events as Claude Code does.
 
 export default function (pi) {
-  if (IS_BEHIND_PROXY) return;
+  if (IS_BEHIND_PROXY) {
+    // The proxy must know which conversation it is given.
+    return void pi.on("before_provider_headers", ({ headers }, { sessionManager }) => {
+      headers["x-session-affinity"] ??= sessionManager.getSessionId();
+    });
+  }
   const { ask, close } = hooks();
   // With both installed, the project's extension is loaded before the user's.
   if (!pi.getMcpServers?.().some((server) => server.name === "doxa")) {

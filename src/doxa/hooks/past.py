@@ -61,7 +61,7 @@ def find(
                     continue
                 if not any(is_in_time) or _is_of_another_repository(one, history.present):
                     left_out["from another project here. If that was this one, `doxa spaces` lists its space"] += 1
-                elif runs.was_sent_elsewhere(one.thread, space):
+                elif runs.was_sent_elsewhere(one.thread, space) and not follower.has_all_of(space, one.path):
                     left_out["that you sent to another space or store. What went there stays there"] += 1
                 else:
                     found.append((one.changed, one.path))
