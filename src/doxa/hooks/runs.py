@@ -20,7 +20,7 @@ def note(client: str, folder: Path, fault: str = "") -> None:
 def last(client: str, folder: Path) -> tuple[float, str]:
     """When one last ran in this folder's project, or 0, and what went wrong, if anything did."""
     path = _file_of(client, folder)
-    return (path.stat().st_mtime, path.read_text("utf-8", "replace")) if path.is_file() else (0, "")
+    return (path.stat().st_mtime, _read(path)) if path.is_file() else (0, "")
 
 
 def is_first(event: Event, scope: str) -> bool:
@@ -39,16 +39,18 @@ def is_first(event: Event, scope: str) -> bool:
 
 def note_sent(thread: Thread, space: Space | None) -> None:
     """The user chose this space for it, or none, so no other takes its transcript in. Only digests are written."""
-    path = _destination_of(thread.session or thread.parent)
-    if space and (thread.session or thread.parent):
-        _write(path, space.backlog.name)
-    elif path.is_file():
-        path.unlink(missing_ok=True)
+    session, name = thread.session or thread.parent, space.backlog.name if space else ""
+    if session and _read(path := _destination_of(session)) != name:
+        _write(path, name)
 
 
 def was_sent_elsewhere(thread: Thread, space: Space) -> bool:
-    notes = [_destination_of(session) for session in (thread.session, thread.parent) if session]
-    return any(path.is_file() and path.read_text() != space.backlog.name for path in notes)
+    notes = {_read(_destination_of(session)) for session in (thread.session, thread.parent)}
+    return bool(notes - {"", space.backlog.name})
+
+
+def _read(path: Path) -> str:
+    return path.read_text("utf-8", "replace") if path.is_file() else ""
 
 
 def _write(path: Path, text: str) -> None:
