@@ -21,7 +21,9 @@ def through_the_proxy(header, session, **settings):
     with Provider() as provider, in_process(provider.url, **settings) as server:
         provider.will(Reply("Noted."))
         headers = {"content-type": "application/json", header: session}
-        urllib.request.urlopen(urllib.request.Request(f"{server.url}/v1/chat/completions", body, headers)).close()
+        request = urllib.request.Request(f"{server.url}/v1/chat/completions", body, headers)
+        with urllib.request.urlopen(request) as response:
+            return response.status
 
 
 def stop(command, project, session, **environment):
@@ -103,3 +105,9 @@ def test_what_is_said_after_a_resume_in_another_space_stays_out_until_the_projec
     moved(session.path, -600)
     told = start_of(command, project, "last")
     assert "merger" in told and "always use tabs" in told
+
+
+def test_proxy_answers_where_it_cannot_note_that(project, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(project / ("too long" * 40)))
+
+    assert through_the_proxy("x-claude-code-session-id", "apart") == 200

@@ -180,7 +180,8 @@ class Opencode(Client):
             "OPENCODE_DISABLE_PRUNE": "1",
             KEY_VARIABLE: target.key or NO_KEY,
         }
-        flags, usage, place = list[str](), target.help(), int(bool(arguments) and arguments[0] in ("run", "mini"))
+        flags, usage = list[str](), target.help()
+        place = 1 if arguments and arguments[0] in ("run", "mini") else 0
         if is_resumed and (place or "--model" in usage):
             flags += ["--model", f"{name}/{model}"]
         if not {"--standalone", "--server"} & {*arguments} and "--standalone" in usage:

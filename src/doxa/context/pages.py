@@ -29,7 +29,7 @@ from doxa.text import counted, fence, quote, same_file
 from doxa.times import day
 
 _REQUEST_CHARS, _OUTCOME_CHARS, _SUMMARY_TOKENS = 140, 220, 50
-_SIDES, _REACH = ("Before it", "After it"), 3
+_SIDES, _REACH, _BLOCKS_READ = ("Before it", "After it"), 3, 50
 # What follows a page is counted only so far, so that a page costs the same in a list of any length.
 _MOST_COUNTED = 50
 T = TypeVar("T")
@@ -177,9 +177,8 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
         how = {"delete": "deleted", "move": f"moved to {quoter.clean(done.text, 80)}"}.get(done.how, "last changed")
         reason = reason_for(quoter, change.about, turn)
         which = f"{quoter.clean(change.about, 80)} " * are_several
-        undone = (
-            f", perhaps undone by {quoter.block(undo[0].seq).call}" if (undo := undoing_by_git(quoter, turn)) else ""
-        )
+        undo = undoing_by_git(quoter, turn)
+        undone = f", perhaps undone by {quoter.block(undo[0].seq).call}" if undo else ""
         written = digest.written(quoter, turn, reason, f", {which}{how} by {call}{undone}")
         return Entry("\n".join([written, *(() if reason else _commits(quoter, turn) or [outcome(quoter, turn)])]), call)
 
@@ -304,9 +303,7 @@ def _last_reply_on(quoter: Quoter, turn: Turn, branch: str) -> int:
     committed = max((one.seq for one in work if (one.kind, one.anchor) == ("branch", branch)), default=turn.last)
     if not (other_work := next((one.seq for one in work if one.seq > committed), 0)):
         return turn.outcome
-    between = quoter.space.read(blocks.of_thread, turn.thread, committed, min(other_work - committed, _MOST_COUNTED))
-    replies = [one for one in between if (one.author, one.kind) == ("model", "text") and one.seq < other_work]
+    between = quoter.space.read(blocks.of_thread, turn.thread, committed, min(other_work - committed, _BLOCKS_READ))
+    said = [one for one in between if (one.author, one.kind) == ("model", "text") and one.seq < other_work]
     # Where a client does not name each message's branch, only the first is sure to be about the commit.
-    return max(
-        (one.seq for one in replies if one.branch == branch), default=replies[0].seq if replies else turn.outcome
-    )
+    return max((one.seq for one in said if one.branch == branch), default=said[0].seq if said else turn.outcome)

@@ -265,9 +265,7 @@ class Quoter:
     def committing(self, turn: Turn) -> list[Turn]:
         """The next turns that only commit this one's work, as after "commit it"."""
         following = self.space.read(turns.following, turn, _TURNS_TO_ACT) if self.changed_by(turn) else []
-        idle = takewhile(
-            lambda one: not self.changed_by(one) and not self.excerpts(one.thread, ["undo"], one), following
-        )
+        idle = takewhile(lambda one: not self.excerpts(one.thread, ["change", "undo"], one), following)
         return [one for one in idle if self.excerpts(one.thread, ["branch"], one)]
 
     def work_of(self, turn: Turn) -> list[Excerpt]:

@@ -49,9 +49,7 @@ _REJECTS = deferred(
     r"\b(?:remove|revert|drop|delete|undo|get rid of|take out|roll back)\b((?: \S*[^\s,;?!.]){0,4})", re.IGNORECASE
 )
 _REVISES = deferred(r"\b(?:actual|real|true) (?:root )?(?:cause|culprit|problem)\b", re.IGNORECASE)
-_RECURS = deferred(
-    r"(?i)\b(?:still|again|(?:is|are|came|come) back|keeps? \w+ing|did(?:n['’]t| not) (?:help|work|fix))\b"
-)
+_RECURS = deferred(r"(?i)\b(?:still|again|(?:is|are|c[ao]me) back|keeps? \w+ing|did ?n['’o]t (?:help|work|fix))\b")
 _OF_ANY_CAUSE = frozenset(terms("root cause culprit problem"))
 # Its group is the name that is to go.
 _GIVES_UP = deferred(
@@ -100,7 +98,8 @@ def reversals(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Ite
     # A change may have been overwritten in turn.
     told = {**quoted, **{one.quote.turn: one.quote.text for one in found if not quoted.get(one.quote.turn)}}
     found += _work_overwritten(quoter, search, told)
-    found += (one for turn in {**told, **{one.quote.turn: "" for one in found}} for one in _rolled_back(quoter, turn))
+    for turn in dict.fromkeys([*quoted, *(one.quote.turn for one in found)]):
+        found += _rolled_back(quoter, turn)
     for one in found or _named_again(quoter, search, quoted):
         later = one.quote.turn
         if one.overruled and not quoter.is_rewound(later.thread, later.seq):
@@ -127,12 +126,10 @@ def _subject_changed(quoter: Quoter, search: Search, quoted: Mapping[Turn, str])
     def share(own: Iterable[str]) -> float:
         return weights.of(asked.intersection(own)) / (weights.of(asked) or 1)
 
-    likely: list[tuple[float, Reversal]] = []
+    likely, commits = list[tuple[float, Reversal]](), {turn: quoter.committing(turn) for turn in said}
     for found in search.found[:_TURNS_READ]:
-        of_the_best, before = found.score / search.found[0].score, [turn for turn in said if turn.at < found.turn.at]
-        before = [
-            turn for turn in before if turn.thread != found.turn.thread or found.turn not in quoter.committing(turn)
-        ]
+        before = [turn for turn in said if turn.at < found.turn.at and found.turn not in commits[turn]]
+        of_the_best = found.score / search.found[0].score
         if not before or of_the_best < _OF_THE_BEST or quoter.is_own(found.turn.thread):
             continue
         for later in _reports(quoter, found, share):
@@ -281,10 +278,9 @@ def undoing_by_git(quoter: Quoter, turn: Turn) -> tuple[Excerpt, Turn] | None:
     for undo, later in chain(*found):
         undone = {one.anchor: one.seq for one in quoter.excerpts(later.thread, ["undo"], later)}
         is_most = ANY_FILE in undone or len(names & undone.keys()) > len(names - undone.keys())
-        is_in_reach = undo.about or work[-1].kind == "change"
-        is_hit = undo.anchor in commits or (
-            is_most and is_in_reach and _last_worker(quoter, undo, turn) == work[0].turn
-        )
+        reaches_it = is_most and (undo.about == "commits" or work[-1].kind == "change")
+        is_hit = undo.anchor in commits or (reaches_it and _last_worker(quoter, undo, turn) == work[0].turn)
+        # An empty anchor stands for a command that brought work back.
         if is_hit and undone.get("", 0) < undo.seq:
             return undo, later
     return None
@@ -305,7 +301,7 @@ def _rolled_back(quoter: Quoter, turn: Turn) -> Iterator[Reversal]:
         if not (found := undoing_by_git(quoter, turn)):
             return
         later = found[1]
-        for report in filter(None, [_report_on(quoter, later, _subject_of(quoter, turn))]):
+        if report := _report_on(quoter, later, _subject_of(quoter, turn)):
             yield Reversal(report, [turn], is_sure=False)
         turn = later
 
@@ -337,8 +333,8 @@ def _diagnosed_anew(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) 
             blamed = set(query_terms(findings.cause_in(text))) - _subject_of(quoter, turn) - _OF_ANY_CAUSE - EVERYDAY
             is_news = any(one.anchor or one.kind == "correction" for one in said)
             if (is_news or _RECURS.search(quoter.asked(later)[:_REQUEST_CHARS])) and blamed.isdisjoint(causes):
-                report = _report_on(quoter, later, _subject_of(quoter, turn) | causes)
-                yield from (Reversal(one, [turn], is_sure=False) for one in filter(None, [report]))
+                if report := _report_on(quoter, later, _subject_of(quoter, turn) | causes):
+                    yield Reversal(report, [turn], is_sure=False)
                 break
 
 

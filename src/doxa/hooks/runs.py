@@ -38,7 +38,7 @@ def is_first(event: Event, scope: str) -> bool:
 
 
 def note_sent(thread: Thread, space: Space | None) -> None:
-    """The user chose this space for it, or none, so no other takes its transcript in. Only digests are written."""
+    """No other space then takes its transcript in. None ends that. Only digests are written."""
     session, name = thread.session or thread.parent, space.backlog.name if space else ""
     if session and _read(path := _destination_of(session)) != name:
         _write(path, name)
@@ -50,7 +50,9 @@ def was_sent_elsewhere(thread: Thread, space: Space) -> bool:
 
 
 def _read(path: Path) -> str:
-    return path.read_text("utf-8", "replace") if path.is_file() else ""
+    with suppress(OSError):
+        return path.read_text("utf-8", "replace")
+    return ""
 
 
 def _write(path: Path, text: str) -> None:
