@@ -16,11 +16,14 @@ const on = (name, hook) => void (hooks[name] = hook);
 async function opencode1() {
   const session = { get: async () => ({ data: {} }), messages: async () => ({ data: messages }) };
   Object.assign(hooks, await plugin.server({ client: { session }, directory }));
-  const [config, system, result] = [{}, [], { output: failure, metadata: { exit: 1 } }];
+  const [config, system, result] = [{ agent: { title: { prompt: "Name it." } } }, [], { output: failure, metadata: { exit: 1 } }];
   await hooks.config(config);
   await hooks["chat.message"]({ sessionID }, { message: { id: "m1" }, parts: parts(prompt) });
   messages.push({ info: { id: "m1", role: "user", time }, parts: parts(prompt) });
   await hooks["experimental.chat.system.transform"]({ sessionID }, { system });
+  const title = ["Name it."];
+  await hooks["experimental.chat.system.transform"]({ sessionID }, { system: title });
+  if (title.join() !== "Name it.") throw new Error("The request for a title got the memory.");
   await hooks["tool.execute.after"]({ sessionID, tool: "bash", args: input }, result);
   const state = { status: "completed", input, output: result.output };
   const call = { type: "tool", tool: "bash", callID: "c1", state };

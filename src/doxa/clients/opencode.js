@@ -68,11 +68,15 @@ async function server({ client, directory }) {
     info: (await client.session.get({ path: { id } })).data,
     messages: (await client.session.messages({ path: { id } })).data,
   }));
+  let titlePrompt;
   return {
-    config: async (config) => void ((config.mcp ??= {}).doxa ??= { type: "local", command: SERVER }),
+    config: async (config) => {
+      (config.mcp ??= {}).doxa ??= { type: "local", command: SERVER };
+      titlePrompt = config.agent?.title?.prompt;
+    },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       // Only its wording tells the request for a title from the others.
-      if (!sessionID || system[0]?.startsWith("You are a title generator")) return;
+      if (!sessionID || system[0]?.startsWith(titlePrompt || "You are a title generator")) return;
       const memory = await doxa.memory(sessionID);
       // Some chat templates take only one system message.
       if (memory) system.push([system.pop(), memory].filter(Boolean).join("\n\n"));

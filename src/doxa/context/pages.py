@@ -291,8 +291,8 @@ def outcome(quoter: Quoter, turn: Turn, branch: str = "") -> str:
     """Its last reply. If it committed to this branch and went on to other work, its last reply before that."""
     if not (seq := _last_reply_on(quoter, turn, branch)):
         return ""
-    reply, after = quoter.block(seq), quoter.space.read(blocks.of_thread, turn.thread, turn.outcome, _REACH)
-    is_open = seq == turn.outcome and any(one.kind == "call" and one.seq <= turn.last for one in after)
+    after = quoter.space.read(blocks.of_thread, turn.thread, seq, _REACH) if turn.outcome == seq < turn.last else []
+    reply, is_open = quoter.block(seq), any(one.kind == "call" and one.seq <= turn.last for one in after)
     gist = findings.gist(reply.text, _OUTCOME_CHARS) or reply.text
     return quoter.line(reply, gist, _OUTCOME_CHARS) + wording.NO_REPORT * is_open
 
