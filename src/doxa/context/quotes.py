@@ -37,8 +37,8 @@ _SHARED_TERMS = 3
 # A file counts as rewritten once so many turns have changed it.
 _REWRITES, _CHANGES_READ = 5, 60
 _CAUSES_READ, _BRANCHES_NAMED = 100, 3
-# Work follows the talk that led to it within so many turns.
-_TURNS_TO_ACT = 3
+# Work follows the talk that led to it within so many turns, and so does its commit, or a request to undo it.
+_NEXT_TURNS = 3
 _SCRATCH = ("/tmp/", "/private/", "/var/")
 _GONE = Block("", 0, "", "other", "", 0, FORGOTTEN, forgotten=True)
 
@@ -65,6 +65,7 @@ class Quoter:
         self.thread = cache(lambda name: space.read(threads.get, [name]).get(name, Thread(id=name)))
         # The turn that a block belongs to, or else the thread's last.
         self.turn = cache(lambda thread, seq=2**62: space.read(turns.holding, thread, seq))
+        self.next_turns = cache(lambda turn: space.read(turns.following, turn, _NEXT_TURNS))
         self.edits = cache(partial(_edits, space))
         self._paths_in = cache(lambda text: set(_PATH.findall(text)))
         self._changes_of = cache(lambda name: space.read(turns.anchored, "change", name, _CHANGES_READ))
@@ -260,11 +261,11 @@ class Quoter:
         """If a turn changed no file, those of the next few that did."""
         if self.changed_by(turn):
             return []
-        return list(filter(self.changed_by, self.space.read(turns.following, turn, _TURNS_TO_ACT)))
+        return list(filter(self.changed_by, self.next_turns(turn)))
 
     def committing(self, turn: Turn) -> list[Turn]:
         """The next turns that only commit this one's work, as after "commit it"."""
-        following = self.space.read(turns.following, turn, _TURNS_TO_ACT) if self.changed_by(turn) else []
+        following = self.next_turns(turn) if self.changed_by(turn) else []
         idle = takewhile(lambda one: not self.excerpts(one.thread, ["change", "undo"], one), following)
         return [one for one in idle if self.excerpts(one.thread, ["branch"], one)]
 

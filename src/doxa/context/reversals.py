@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
 from itertools import chain, islice
 
 from msgspec import Struct
@@ -64,8 +65,8 @@ _ASKS_FOR_A_CHOICE = deferred(r"(?i)\b(?:what|which|where|how)\b.{0,60}\b(?:(?:d
 # Unless a choice is asked for, the last mention of a name that is often said is about something else.
 _RARE_MENTIONS, _MENTIONS_COUNTED, _MENTIONS_READ, _NAMES_COMPARED = 20, 200, 12, 6
 _TURNS_READ, _REQUEST_CHARS = 30, 400
-# A request to undo comes within so many turns. A sentence takes a quotation back if it has so many of its terms.
-_NEXT_TURNS, _CORRECTIONS_READ, _SHARED_TERMS = 3, 8, 3
+# A sentence takes a quotation back if it has so many of its terms.
+_CORRECTIONS_READ, _SHARED_TERMS = 8, 3
 # What was changed is named within so many words of the verb.
 _REACH = 4
 # A sentence is about a query's subject if it has this share of the query's weight, and a turn if it has this share of
@@ -322,20 +323,27 @@ def _cause_revised(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -
 
 def _diagnosed_anew(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> Iterator[Reversal]:
     """A fault was explained or mended, and then reported once more. The last answer may blame something else."""
-    near = [one.turn for one in search.found[:_TURNS_READ]]
+    near, subject_of = [one.turn for one in search.found[:_TURNS_READ]], cache(partial(_subject_of, quoter))
     for turn, text in quoted.items():
-        if not (findings.cause_in(text) or (text and quoter.changed_by(turn))):
+        if not ((cause := findings.cause_in(text)) or (text and quoter.changed_by(turn))):
             continue
+        subject = subject_of(turn)
+        blamed = set(query_terms(cause)) - subject - _OF_ANY_CAUSE - EVERYDAY
         others = (one for one in near if one.at > turn.at and one.outcome and not quoter.is_own(one.thread))
-        for later in sorted((one for one in others if _has_same_subject(quoter, turn, one)), key=lambda one: -one.at):
-            said = quoter.excerpts(later.thread, ["finding", "correction"], later)
-            causes = {term for one in said if one.about for term in one.anchor.split()}
-            blamed = set(query_terms(findings.cause_in(text))) - _subject_of(quoter, turn) - _OF_ANY_CAUSE - EVERYDAY
-            is_news = any(one.anchor or one.kind == "correction" for one in said)
-            if (is_news or _RECURS.search(quoter.asked(later)[:_REQUEST_CHARS])) and blamed.isdisjoint(causes):
-                if report := _report_on(quoter, later, _subject_of(quoter, turn) | causes):
-                    yield Reversal(report, [turn], is_sure=False)
-                break
+        again = sorted((one for one in others if _are_alike(quoter, subject, subject_of(one))), key=lambda one: -one.at)
+        if report := _new_diagnosis(quoter, again, subject, blamed):
+            yield Reversal(report, [turn], is_sure=False)
+
+
+def _new_diagnosis(quoter: Quoter, newest_first: list[Turn], subject: set[str], blamed: set[str]) -> Quotation | None:
+    """That of the last turn which met the fault again, and does not name what was `blamed` before."""
+    for turn in newest_first:
+        said = quoter.excerpts(turn.thread, ["finding", "correction"], turn)
+        causes = {term for one in said if one.about for term in one.anchor.split()}
+        is_news = any(one.anchor or one.kind == "correction" for one in said)
+        if (is_news or _RECURS.search(quoter.asked(turn)[:_REQUEST_CHARS])) and blamed.isdisjoint(causes):
+            return _report_on(quoter, turn, subject | causes)
+    return None
 
 
 def _subject_of(quoter: Quoter, turn: Turn) -> set[str]:
@@ -344,9 +352,8 @@ def _subject_of(quoter: Quoter, turn: Turn) -> set[str]:
     return set(query_terms(" ".join(said))) - EVERYDAY
 
 
-def _has_same_subject(quoter: Quoter, earlier: Turn, later: Turn) -> bool:
-    """The requests share two terms and half of the shorter one's, or the later's only one. Not all are common."""
-    first, second = _subject_of(quoter, earlier), _subject_of(quoter, later)
+def _are_alike(quoter: Quoter, first: set[str], second: set[str]) -> bool:
+    """Two subjects share two terms and half of the shorter one's, or the second's only one. Not all are common."""
     is_much = len(first & second) >= max(1 if len(second) == 1 else 2, min(len(first), len(second)) / 2)
     return is_much and any(_mentions(quoter, term) < _MENTIONS_COUNTED for term in first & second)
 
@@ -357,7 +364,7 @@ def _mentions(quoter: Quoter, term: str) -> int:
 
 def _taken_back(quoter: Quoter, turn: Turn, quoted: str) -> Iterator[Reversal]:
     """By its own thread: at a request in the next few turns, or in any later one with a correction."""
-    following = quoter.space.read(turns.following, turn, _NEXT_TURNS)
+    following = quoter.next_turns(turn)
     yield from filter(None, (_second_thought(quoter, turn, later) for later in following if later.outcome))
     corrected = dict.fromkeys(one.turn for one in quoter.excerpts(turn.thread, ["correction"]) if one.turn > turn.seq)
     likely = [one for one in following if _REJECTS.search(quoter.asked(one)[:_REQUEST_CHARS])]
