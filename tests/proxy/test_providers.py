@@ -373,6 +373,17 @@ def test_refusal_that_gives_no_reason_gets_a_shorter_prompt(proxy, provider, sta
     assert provider.seen[-1].tokens < provider.seen[-2].tokens
 
 
+def test_empty_refusal_of_a_prompt_that_is_known_to_fit_shortens_nothing(proxy, provider):
+    work(Agent(proxy.url, "chat").user("Go."), provider, 6, words=500)
+    agent = Agent(proxy.url, "chat").user("Go elsewhere.")
+    work(agent, provider, 4, words=500)
+    provider.will(web.Response(status=400), Reply("Whole."))
+
+    assert agent.post().status == 400
+    assert agent.ask().text == "Whole."
+    assert provider.seen[-1].tokens == provider.seen[-2].tokens
+
+
 def test_size_of_a_prompt_is_that_of_the_providers_last_loop():
     loops = [{"type": "message", "input_tokens": 10, "cache_read_input_tokens": size} for size in (3000, 3500)]
     usage = {"input_tokens": 6520, "iterations": [*loops, {"type": "compaction", "input_tokens": 900}]}

@@ -75,6 +75,8 @@ class Proxy:
                 complaint = diagnose(refusal.status, refusal.body.decode("utf-8", "replace"))
                 if complaint is None or client.relay.round_has_content:
                     raise
+                if complaint.is_a_guess and plan.forecast.high <= counts.gauge_of(plan.inquiry).largest_read:
+                    raise
                 lacks_a_size = not (complaint.limit or complaint.counted or complaint.is_a_guess)
                 is_searching = complaint.cause == "length" and (lacks_a_size or plan.terms.window < plan.terms.most)
                 if tries[complaint.cause] >= (_TRIES_FOR_LENGTH if is_searching else 1):
