@@ -36,7 +36,7 @@ _scope = click.option("--user/--project", "is_users", help="For all your project
 @_clients
 @_scope
 @yes_option
-@with_settings("data", "space", is_for_a_project=True)
+@with_settings("data", "space", is_for_a_project=True, data="The store's folder, if not your data folder.")
 def install_command(settings: Settings, names: tuple[str, ...], is_users: bool, yes: bool) -> None:
     """Give your agent clients a memory with no proxy, and fill it with this project's past conversations.
 

@@ -32,7 +32,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
-def with_settings(*names: str, is_for_a_project: bool = False) -> Callable[[Command], Command]:
+def with_settings(*names: str, is_for_a_project: bool = False, **meanings: str) -> Callable[[Command], Command]:
     """Give a command a flag for each named setting. It receives them all as one argument, `settings`.
 
     A flag outranks a variable, and that the config files. A command that is given no space by any of them gets the
@@ -55,7 +55,7 @@ def with_settings(*names: str, is_for_a_project: bool = False) -> Callable[[Comm
 
         result: Command = run
         for name in reversed(names):
-            result = _option(name)(result)
+            result = _option(name, meanings.get(name, MEANINGS[name]))(result)
         return result
 
     return decorate
@@ -140,10 +140,10 @@ def with_progress(items: Iterable[T], label: str, total: int | None = None) -> I
         yield from taken
 
 
-def _option(name: str) -> Callable[[Command], Command]:
+def _option(name: str, meaning: str) -> Callable[[Command], Command]:
     default = DEFAULTS[name]
     shown = f"; default {default:g}" if isinstance(default, int | float) and default and default is not True else ""
-    meaning = f"{MEANINGS[name]} [{variable(name)}{shown}]"
+    meaning = f"{meaning} [{variable(name)}{shown}]"
     if isinstance(default, bool):
         return click.option(f"{flag(name)}/{flag('no_' + name)}", default=None, help=meaning)
     if isinstance(default, tuple):
