@@ -113,7 +113,7 @@ class Block(Struct, frozen=True):
     growth: int = 0
 
     def passage(self, start: int, stop: int) -> str:
-        """The word index counts in the stored text. So this may be a little wider, and never cuts it."""
+        """Excerpts and the word index count in the stored text. So this may be a little wider, and never cuts it."""
         return self.readable[max(start + min(self.growth, 0), 0) : stop + max(self.growth, 0)]
 
     @property

@@ -1362,3 +1362,14 @@ def test_secret_that_is_redacted_only_on_reading_does_not_cut_its_sentence(proje
     found = project.recall("safe to delete")
 
     assert "A-17" not in found and "safe to delete: never." in found and "delete: n\n" not in found
+
+
+def test_secret_that_is_redacted_only_on_reading_does_not_cut_a_rule_after_it(project):
+    said = "The key is ACME-0123456789-0123456789-ABC. Never push to the release branch."
+    project.conversation("2026-06-01").turn(said, "Understood.")
+    space = project.space
+    project.space = Space(space.db, space.name, structs.replace(space.settings, redact_pattern=(r"ACME-[\w-]+",)))
+
+    rules = project.conversation().at_start().partition("Conversation")[0]
+
+    assert "Never push to the release branch." in rules and "ACME" not in rules

@@ -100,7 +100,7 @@ class Quoter:
         return self._excerpts(thread, tuple(kinds), range(turn.seq, turn.seq + 1) if turn else range(2**62))
 
     def span(self, excerpt: Excerpt) -> str:
-        return self.block(excerpt.seq).text[excerpt.start : excerpt.stop]
+        return self.block(excerpt.seq).passage(excerpt.start, excerpt.stop)
 
     def request(self, turn: Turn) -> Block | None:
         block = self.block(turn.seq)

@@ -136,7 +136,7 @@ def _in_context(quoter: Quoter, found: Found, context: set[str]) -> Found:
     if not context:
         return found
     best = found.passages[0]
-    shared = context.intersection(terms(quoter.block(best.place.seq).readable[best.start : best.stop]))
+    shared = context.intersection(terms(quoter.block(best.place.seq).passage(best.start, best.stop)))
     return structs.replace(found, score=found.score * (1 + _OF_THE_CONTEXT * len(shared) / len(context)))
 
 

@@ -172,9 +172,8 @@ def _successors(quoter: Quoter, turn: Turn, text: str) -> Iterator[Reversal]:
     reports = quoter.replacements_of(turn, text)
     while report := next(reports, None):
         one, later = report
-        said = (block := quoter.block(one.seq)).readable[one.start : one.stop]
-        if not is_undone(quoter, later, said):
-            yield Reversal(Quotation(later, block, one.start, said), [turn], bool(one.weight))
+        if not is_undone(quoter, later, said := quoter.span(one)):
+            yield Reversal(Quotation(later, quoter.block(one.seq), one.start, said), [turn], bool(one.weight))
             turn, reports = later, quoter.replacements_of(later, said.replace(one.about, ""))
 
 

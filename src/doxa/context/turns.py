@@ -156,5 +156,5 @@ def comebacks(quoter: Quoter, room: int) -> Iterator[Item]:
                     # The sentence before it usually gives the evidence.
                     block = quoter.block(one.seq)
                     start = max(block.text.rfind("\n", 0, one.start) + 1, one.start - _SENTENCE_CHARS)
-                    written = digest.written(quoter, turn, [(block, block.text[start : one.stop])])
+                    written = digest.written(quoter, turn, [(block, block.passage(start, one.stop))])
                     yield Item.of("comeback", written, f"theory {one.about}", block.id, "it is proposed again")

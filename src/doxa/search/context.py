@@ -192,7 +192,7 @@ def _quotes(index: Index, matches: list[Match], weights: dict[str, float], budge
         seen.add(said)
         source = speaker_of(block) if block.kind == "text" else f"{describe(block)} {block.id}"
         if len(text) > min(_WHOLE_CHARS, max(budget * 3, 200)):
-            text = excerpt(text[match.start : match.stop or _WHOLE_CHARS], weights, min(800, max(budget, 100)))
+            text = excerpt(block.passage(match.start, match.stop or _WHOLE_CHARS), weights, min(800, max(budget, 100)))
             source += f" (part of {block.id})" if block.kind == "text" else " (part)"
         warning = f" ({warnings[block.id]})" if block.id in warnings else ""
         yield _Quote(block, source, text, warning, match.score + _density(text), str(day(block.at)))

@@ -81,7 +81,7 @@ def embed_pending(db: Database, space: str, encoder: Encoder, pause: Callable[[]
 
 def _vectors(encoder: Encoder, block: Block, place: Unembedded) -> list[Floats]:
     """Most questions are about people's words, so they are embedded sentence by sentence too."""
-    passage = block.readable[place.start : place.stop]
+    passage = block.passage(place.start, place.stop)
     heading = f"{terms.heading(block)}: " if terms.heading(block) else ""
     if (block.kind, block.author) != ("text", "user") or len(block.text) > _PASTE_CHARS:
         return [encoder.encode(heading + terms.keywords(passage), _TOKENS_OF_A_MACHINE)]
