@@ -290,9 +290,8 @@ def _last_worker(quoter: Quoter, undo: Excerpt, first: Turn) -> int:
     """The seq of the turn that last changed what is undone, on that branch."""
     since = quoter.thread(first.thread).started
     meanwhile = index.Scope(since=since, until=undo.at, branch=quoter.block(undo.seq).branch or first.branch)
-    newest_first = quoter.space.read(turns.within, meanwhile, _TURNS_READ)
-    changes = (one for turn in newest_first for one in quoter.excerpts(turn.thread, ["change"], turn))
-    return next((one.turn for one in changes if undo.anchor in (one.anchor, ANY_FILE) and one.at < undo.at), 0)
+    name = "" if undo.anchor == ANY_FILE else undo.anchor
+    return next((one.turn for one in quoter.space.read(turns.changes, name, 1, meanwhile)), 0)
 
 
 def _rolled_back(quoter: Quoter, turn: Turn) -> Iterator[Reversal]:

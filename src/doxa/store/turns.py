@@ -120,9 +120,9 @@ def later(
 
 
 def changes(tx: Transaction, space: str, path: str, limit: int, scope: Scope) -> list[Excerpt]:
-    """Those to any file of this one's name, or to any path that may have this `folder/` in it. Newest first."""
+    """Those to any file of this one's name, to any that may be in this `folder/`, or with no path all. Newest first."""
     in_a_folder = "about <> '' AND about LIKE ?", f"%{path}%"
-    about, name = in_a_folder if path.endswith("/") else ("anchor = ?", leaf("read", path))
+    about, name = in_a_folder if path[-1:] in ("/", "") else ("anchor = ?", leaf("read", path))
     condition, values = structs.replace(scope, author="").condition()
     sql = f"{_EXCERPTS} AND kind = 'change' AND {about} AND {condition} {_NEWEST}"
     return [Excerpt(*row) for row in tx.all(sql, [space, label(name), *values, limit])]
