@@ -128,7 +128,12 @@ def test_time_or_branch_gives_dated_conversations_with_their_outcomes(shop, quer
         ("in 2024", []),
         ("before 2026", [3, 4, 5, 6, 7]),
         ("on 15.04.2025", [4]),
-        ("at the end of April 2025", [4]),
+        ("in mid-April 2025", [4]),
+        ("in the first half of May 2025", [5]),
+        ("in early April 2025", []),
+        ("at the end of April 2025", []),
+        ("in the last week of April 2025", []),
+        ("from late April to early June 2025", [5]),
         ("until:2025/4/15", [3, 4]),
         ("SINCE:2025-06-16", [7]),
         ("since:2025-06-2 Until:2025", [6, 7]),
@@ -1373,3 +1378,43 @@ def test_secret_that_is_redacted_only_on_reading_does_not_cut_a_rule_after_it(pr
     rules = project.conversation().at_start().partition("Conversation")[0]
 
     assert "Never push to the release branch." in rules and "ACME" not in rules
+
+
+@pytest.mark.parametrize(
+    "asked", ["What did we accomplish", "What have we achieved", "What did we ship", "What did I focus on"]
+)
+def test_any_verb_of_doing_asks_for_a_times_conversations(project, asked):
+    project.conversation("2025-05-15").turn("Go on.", "We achieved the focus, and can ship it.")
+    project.conversation("2025-06-15").turn("Go on.", "The mailer is through.")
+
+    found = project.recall(f"{asked} in June 2025?")
+
+    assert "mailer" in found and "achieved" not in found
+
+
+def test_edit_that_failed_says_so(project):
+    work = project.conversation("2026-06-01")
+    work.user("Change the port.")
+    arguments = {"file_path": "app/config.py", "old_string": "80", "new_string": "81"}
+    work.reply({"type": "tool_use", "id": "edit", "name": "Edit", "input": arguments})
+    work.user([{"type": "tool_result", "tool_use_id": "edit", "content": "String not found.", "is_error": True}])
+    work.told("Stop")
+
+    found = project.recall("app/config.py")
+
+    assert "This change was not made" in found
+    assert "This change was not made" in project.recall(re.search(r"(#\w+), call of Edit", found)[1])
+
+
+def test_files_of_one_name_that_one_turn_changed_are_both_named(project):
+    project.conversation("2026-06-01").turn("Add the pages.", "Added.", edit("shop/page.tsx"), edit("admin/page.tsx"))
+
+    found = project.recall("page.tsx")
+
+    assert "shop/page.tsx last changed" in found and "admin/page.tsx last changed" in found
+
+
+def test_search_that_finds_nothing_repeats_the_query_as_it_was_typed(project):
+    project.conversation("2026-06-01").turn("Look.", "Seen.", run("ls", "/srv/app/reminders.py"))
+
+    assert project.recall("app/reminders.py by:user").startswith("Nothing matches 'app/reminders.py'.")

@@ -111,10 +111,10 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
         outputs = []
 
     entries = [*first, *outputs, *said] if is_error else [*first, *said, *outputs]
-    absent = _absent(words, set(search.weights.unknown).difference(*(terms(one.text) for one in outputs)))
+    absent = _absent(query.words, set(search.weights.unknown).difference(*(terms(one.text) for one in outputs)))
     if not entries:
         narrowed = " A filter left some of them out." * query.is_narrowed
-        return Recalled(before=nothing_found(quoter.space.index, words) + narrowed + absent * bool(search.found))
+        return Recalled(before=nothing_found(quoter.space.index, query.words) + narrowed + absent * bool(search.found))
     asked = set[str]() if is_error else set(query_terms(words))
     is_in_print = any(asked.issubset(terms(f"{block.subject} {lines}")) for block, lines, _ in printed)
     causes = map(as_a_run, causes_in(query.words) if is_error else ())

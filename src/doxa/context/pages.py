@@ -2,6 +2,7 @@
 
 import heapq
 import posixpath
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, starmap, tee
 from typing import TypeVar
@@ -189,10 +190,11 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
                 yield one
 
     def last_of_each_turn() -> Iterator[Excerpt]:
-        seen = set()
+        """A turn comes once more for each other file of the same name."""
+        seen = defaultdict[int, list[Excerpt]](list)
         for one in heapq.merge(*starmap(under, _names(quoter, query, path)), key=lambda one: -one.at):
-            if one.turn not in seen:
-                seen.add(one.turn)
+            if all(not is_a_folder and _are_namesakes(one, other) for other in seen[one.turn]):
+                seen[one.turn].append(one)
                 yield one
 
     found, ahead = tee(last_of_each_turn())
@@ -200,6 +202,10 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
     are_several = is_a_folder or len(names) > 1 or not all(same_file(name, path) for name in names)
     distinct = without_copies(((one, one, one.about) for one in found), quoter.is_rewound)
     return _listed(distinct, entry, query, room, limit)
+
+
+def _are_namesakes(change: Excerpt, other: Excerpt) -> bool:
+    return change.anchor == other.anchor and not same_file(change.about, other.about)
 
 
 def _is_to(quoter: Quoter, change: Excerpt, path: str) -> bool:

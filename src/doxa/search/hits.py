@@ -7,11 +7,12 @@ from doxa.clients.habits import group, pattern
 from doxa.patterns import deferred
 from doxa.records import Block, Hit
 from doxa.search.terms import terms
-from doxa.store import Transaction, subjects
+from doxa.store import Transaction, blocks, subjects
 from doxa.text import counted, quote, shorten, without_colours
 from doxa.times import iso
 
 PASSAGE_CHARS, LINE_CHARS = 600, 400
+_BLOCKS_TO_AN_OUTPUT = 20
 _PIECE = deferred(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
 
 
@@ -55,10 +56,14 @@ def speaker_of(block: Block) -> str:
 
 
 def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, str]:
-    """For each block whose source has moved on, a warning that points to the newer block."""
+    """For each block whose source has moved on, or whose change failed, a warning that points to the newer block."""
     changes = subjects.outdated(tx, space, [block.id for block in found if block.action in ("read", "write", "run")])
     warnings = {old: f"Recheck: this file may have been changed later, in {new}." for old, new in changes.items()}
     for block in found:
+        if block.kind == "call" and block.action in ("edit", "write"):
+            later = blocks.of_thread(tx, space, block.thread, block.seq, _BLOCKS_TO_AN_OUTPUT)
+            if failure := next((one for one in later if one.call == block.id and one.failed), None):
+                warnings[block.id] = f"This change was not made: see {failure.id}."
         if (block.action, block.kind) != ("run", "output"):
             continue
         latest = max([block, *subjects.of_command(tx, space, block.subject, 1)], key=lambda one: one.seq)

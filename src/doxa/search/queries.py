@@ -42,6 +42,11 @@ _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model"
 _GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test update wrong"))
 _GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
 _GENERAL |= set(terms("beginning edit end history lately latest modify overview stop summarize summary talk touch"))
+_GENERAL |= set(terms("accomplish accomplishment achieve achievement busy"))
+# As a question's verb, these say no more than "do".
+_DOING = (
+    _GENERAL | EVERYDAY | set(terms("build complete cover deliver finish focus handle implement ship spend tackle"))
+)
 _VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
 _LAST = r"\b(?:earlier|just|last|latest|list(?= (?:conv|sess|user))|previous|recent(?:ly)?)\b"
 _WHAT_HAPPENED = re.compile(rf"\Awhat(?: happened| changed|\b.*{_LAST})", re.IGNORECASE)
@@ -214,7 +219,7 @@ def _known(what: str, name: str, names: Collection[str]) -> str:
 
 def _has_a_topic(words: str) -> bool:
     """Whether they ask for more than what went on. What stands in quotes is more, and so is what not to do."""
-    rest = _VERB.sub(lambda verb: "" if (_GENERAL | EVERYDAY).issuperset(terms(verb[1])) else verb[0], words)
+    rest = _VERB.sub(lambda verb: "" if _DOING.issuperset(terms(verb[1])) else verb[0], words)
     return bool(_FORBIDS.search(rest) or re.search('["`]', rest)) or not _GENERAL.issuperset(
         terms(" ".join(telling_words(rest)))
     )
