@@ -1418,3 +1418,12 @@ def test_search_that_finds_nothing_repeats_the_query_as_it_was_typed(project):
     project.conversation("2026-06-01").turn("Look.", "Seen.", run("ls", "/srv/app/reminders.py"))
 
     assert project.recall("app/reminders.py by:user").startswith("Nothing matches 'app/reminders.py'.")
+
+
+def test_words_that_met_by_chance_in_a_large_archive_match_only_weakly(project, monkeypatch):
+    monkeypatch.setattr("doxa.context.matches._YOUNG_PASSAGES", 0)
+    work = project.conversation("2026-06-01").turn("Speed it up.", "The hot path now replaces each ref at once.")
+    work.turn("And the rest?", "Each module has its tests.")
+
+    assert project.recall("hot module replacement").startswith("These match only weakly")
+    assert "weakly" not in project.recall("hot path replacement")

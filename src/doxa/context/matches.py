@@ -43,6 +43,8 @@ _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.
 _YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
 # Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
 _DOUBT, _AMPLE_SHARE = 0.15, 0.65
+# A match with this share, or with so many of the query's terms, is no chance.
+_MOST_SHARE, _MANY_TERMS = 0.8, 4
 # What a tool printed must have this share. For a long query, it replaces a weak match if it has so much more.
 _PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS, _LINE_CHARS = 0.6, 4, 0.3, 300, 160
 # A block, its lines that match, and the best of those.
@@ -67,7 +69,11 @@ class _Fit:
         self.is_worth_showing = self.share >= least or likeness >= _LEAST_LIKENESS
         # "The login page" is not any page, however rare that word is.
         is_on_topic = any(len(weights.topic & one.matched) >= min(len(weights.topic), 2) for one in best)
-        self.is_good = is_alike or (self.share >= good and is_on_topic and not _may_lack_its_topic(search))
+        # In a large archive any two or three words meet somewhere, but seldom in two turns.
+        is_repeated = sum(share >= _GOOD_SHARE for share, _ in shares) > 1
+        is_much = self.share >= _MOST_SHARE or self.terms + is_repeated >= _MANY_TERMS or likeness >= _LEAST_LIKENESS
+        is_no_chance = is_on_topic and (is_much or is_young) and not _may_lack_its_topic(search)
+        self.is_good = is_alike or (self.share >= good and is_no_chance)
         self.is_precise = any(share >= _PRECISE_SHARE and author != "user" for share, author in shares)
 
 
