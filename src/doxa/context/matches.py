@@ -69,11 +69,11 @@ class _Fit:
         self.is_worth_showing = self.share >= least or likeness >= _LEAST_LIKENESS
         # "The login page" is not any page, however rare that word is.
         is_on_topic = any(len(weights.topic & one.matched) >= min(len(weights.topic), 2) for one in best)
+        self.is_good = is_alike or (self.share >= good and is_on_topic and not _may_lack_its_topic(search))
         # In a large archive any two or three words meet somewhere, but seldom in two turns.
         is_repeated = sum(share >= _GOOD_SHARE for share, _ in shares) > 1
         is_much = self.share >= _MOST_SHARE or self.terms + is_repeated >= _MANY_TERMS or likeness >= _LEAST_LIKENESS
-        is_no_chance = is_on_topic and (is_much or is_young) and not _may_lack_its_topic(search)
-        self.is_good = is_alike or (self.share >= good and is_no_chance)
+        self.is_no_chance = self.is_good and (is_much or is_young)
         self.is_precise = any(share >= _PRECISE_SHARE and author != "user" for share, author in shares)
 
 
@@ -126,7 +126,7 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     causes = map(as_a_run, causes_in(query.words) if is_error else ())
     if not (first or all(any(cause.search(one.text) for one in entries) for cause in causes)):
         return Recalled(before=wording.WEAK, entries=entries[:limit])
-    doubt = "" if fit.is_good or first else absent.strip() if is_in_print else f"{wording.WEAK}{absent}"
+    doubt = "" if fit.is_no_chance or first else absent.strip() if is_in_print else f"{wording.WEAK}{absent}"
     return Recalled(before=doubt, entries=entries[:limit])
 
 

@@ -17,7 +17,8 @@ STOP_WORDS = frozenset(
     didn do does doesn doing don during each for from had has have having he her here hers him his how i if in into is
     isn it its just ll m me more most my no nor not of on once only or other our out over re s same she should so some
     such t than that the their them then there these they this those through to too until up us ve very was wasn we
-    were what when where which while who whom whose why will with would you your""".split()  # noqa: SIM905
+    were what when where which while who whom whose why will with would you your
+    aren couldn hadn hasn haven shouldn weren wouldn""".split()  # noqa: SIM905
 )
 # Those of German, French, Spanish, Portuguese, Italian, Dutch and Russian. One alone may be a term, as `der` or `os`.
 _OTHER_STOP_WORDS = frozenset(
