@@ -1420,10 +1420,15 @@ def test_search_that_finds_nothing_repeats_the_query_as_it_was_typed(project):
     assert project.recall("app/reminders.py by:user").startswith("Nothing matches 'app/reminders.py'.")
 
 
-def test_words_that_met_by_chance_in_a_large_archive_match_only_weakly(project, monkeypatch):
-    monkeypatch.setattr("doxa.context.matches._YOUNG_PASSAGES", 0)
-    work = project.conversation("2026-06-01").turn("Speed it up.", "The hot path now replaces each ref at once.")
+@pytest.mark.parametrize(("padding", "is_chance"), [(prose(60, 1), True), ("", False)])
+def test_words_may_meet_by_chance_in_a_long_message_of_a_large_archive(project, monkeypatch, padding, is_chance):
+    monkeypatch.setattr("doxa.search.turns._LARGE_ARCHIVE", 0)
+    work = project.conversation("2026-06-01").turn(
+        "Speed it up.", f"The hot path is quick. {padding} It replaces refs."
+    )
     work.turn("And the rest?", "Each module has its tests.")
+    asked = "Did we try hot module replacement?"
 
-    assert project.recall("hot module replacement").startswith("These match only weakly")
+    assert project.recall(asked).startswith("These match only weakly") == is_chance
+    assert ("hot path" in project.conversation().at_prompt(asked)) != is_chance
     assert "weakly" not in project.recall("hot path replacement")

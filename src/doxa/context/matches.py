@@ -20,7 +20,7 @@ from doxa.search.queries import Query
 from doxa.search.recall import nothing_found
 from doxa.search.scores import Match
 from doxa.search.terms import SPEAKERS, STOP_WORDS, query_terms, telling_words, terms
-from doxa.search.turns import Found, Search, find_turns
+from doxa.search.turns import TURNS_JUDGED, Found, Search, find_turns, may_be_chance
 from doxa.space import Space
 from doxa.store import index
 from doxa.text import one_line, without_colours
@@ -36,15 +36,13 @@ _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
 _VERSION = re.compile(r"(?<!\S)v?(\d+\.\d+\.\d+)(?![\w-]|\.\w)")
 # In a shell, people leave the question mark out.
 _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|is|are|was|were|ha(?:s|ve)|can) ", re.I)
-_TURNS_JUDGED, _OF_THE_BEST, _OUTPUTS, _NAMES_COMPARED, _NAMES_SEARCHED = 5, 0.55, 3, 20, 3
+_OF_THE_BEST, _OUTPUTS, _NAMES_COMPARED, _NAMES_SEARCHED = 0.55, 3, 20, 3
 # A match's share of the query's weight, or its likeness in meaning: where it is worth showing, and where it is good.
 _LEAST_SHARE, _LEAST_LIKENESS, _GOOD_SHARE, _GOOD_LIKENESS = 0.25, 0.5, 0.45, 0.6
 # Among fewer passages than this, the likest is less often like a query by chance, so this much less will do.
 _YOUNG_PASSAGES, _LESS_CHANCE = 200, 0.15
 # Where nobody has said one of the query's words, a match needs this much more to be shown, and this share to be good.
 _DOUBT, _AMPLE_SHARE = 0.15, 0.65
-# A match with this share, or with so many of the query's terms, is no chance.
-_MOST_SHARE, _MANY_TERMS = 0.8, 4
 # What a tool printed must have this share. For a long query, it replaces a weak match if it has so much more.
 _PRINTED_SHARE, _SHORT_WORDS, _PRINTED_LEAD, _PRINTED_CHARS, _LINE_CHARS = 0.6, 4, 0.3, 300, 160
 # A block, its lines that match, and the best of those.
@@ -54,14 +52,14 @@ _Printed = tuple[Block, str, str]
 class _Fit:
     """How well the best of what was said matches a query."""
 
-    def __init__(self, space: Space, search: Search) -> None:
-        weights, best = search.weights, search.found[:_TURNS_JUDGED]
+    def __init__(self, search: Search) -> None:
+        weights, best = search.weights, search.found[:TURNS_JUDGED]
         passages = [passage for one in best for passage in one.passages]
         shares = [(weights.share(one.passages[0].matched), one.passages[0].place.author) for one in best]
         # Of the query's weight, and the number of its terms.
         self.share = max((share for share, _ in shares), default=0.0)
         self.terms = max((len(passage.matched) for passage in passages), default=0)
-        is_young = space.read(index.progress).said < _YOUNG_PASSAGES
+        is_young = weights.passages_said < _YOUNG_PASSAGES
         likeness = max((passage.likeness for passage in passages), default=0.0) + _LESS_CHANCE * is_young
         # To the model, a name that it does not know is like any other that is spelled much the same.
         is_alike = likeness >= _GOOD_LIKENESS and bool(weights.idf)
@@ -70,10 +68,7 @@ class _Fit:
         # "The login page" is not any page, however rare that word is.
         is_on_topic = any(len(weights.topic & one.matched) >= min(len(weights.topic), 2) for one in best)
         self.is_good = is_alike or (self.share >= good and is_on_topic and not _may_lack_its_topic(search))
-        # In a large archive any two or three words meet somewhere, but seldom in two turns.
-        is_repeated = sum(share >= _GOOD_SHARE for share, _ in shares) > 1
-        is_much = self.share >= _MOST_SHARE or self.terms + is_repeated >= _MANY_TERMS or likeness >= _LEAST_LIKENESS
-        self.is_no_chance = self.is_good and (is_much or is_young)
+        self.is_sure = self.is_good and (likeness >= _LEAST_LIKENESS or not may_be_chance(search))
         self.is_precise = any(share >= _PRECISE_SHARE and author != "user" for share, author in shares)
 
 
@@ -92,7 +87,7 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     is_keywords = not (is_printed or _A_QUESTION.search(query.words))
     usual = _KEYWORDS_TOKENS if is_keywords else _ERROR_TOKENS if is_printed else _QUESTION_TOKENS
     search = structs.replace(_search(quoter, query, is_error, besides), is_keywords=is_keywords)
-    words, fit = search.query, _Fit(quoter.space, search)
+    words, fit = search.query, _Fit(search)
     room = min(room, usual, _PRECISE_TOKENS if fit.is_precise else usual)
 
     cured = cures(quoter, room // 2) if is_error and not query.is_narrowed else ()
@@ -126,7 +121,7 @@ def matches(quoter: Quoter, query: Query, room: int, besides: Collection[str], l
     causes = map(as_a_run, causes_in(query.words) if is_error else ())
     if not (first or all(any(cause.search(one.text) for one in entries) for cause in causes)):
         return Recalled(before=wording.WEAK, entries=entries[:limit])
-    doubt = "" if fit.is_no_chance or first else absent.strip() if is_in_print else f"{wording.WEAK}{absent}"
+    doubt = "" if fit.is_sure or first else absent.strip() if is_in_print else f"{wording.WEAK}{absent}"
     return Recalled(before=doubt, entries=entries[:limit])
 
 

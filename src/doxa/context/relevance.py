@@ -22,7 +22,7 @@ from doxa.records import Thread
 from doxa.search.index import bounded
 from doxa.search.lexical import Weights
 from doxa.search.terms import query_terms, terms, words
-from doxa.search.turns import Found, Search, find_turns
+from doxa.search.turns import Found, Search, find_turns, may_be_chance
 from doxa.text import stems
 
 _TURNS_LOOKED_AT, _TURNS_READ, _TURNS_TOLD, _OF_THE_BEST = 60, 12, 3, 0.75
@@ -79,6 +79,8 @@ def related_turns(quoter: Quoter, room: int) -> Iterator[Item]:
         return
     # An open question is put to the memory, and what is old or often discussed may well answer it.
     is_a_question = is_open and ("?" in prompt or "？" in prompt) and not _POLITE_ORDER.search(prompt)
+    if is_a_question and may_be_chance(search):
+        return
     subject = _subject_of(prompt, search.weights)
 
     def bears_on_it(found: Found, quoted: Collection[str]) -> bool:

@@ -39,6 +39,7 @@ class Weights(Struct, frozen=True, dict=True):
     postings: dict[str, set[int]]
     # For each term, the passage from which on its postings are complete.
     complete_from: dict[str, int]
+    passages_said: int
 
     @property
     def topic(self) -> set[str]:
@@ -127,6 +128,7 @@ def candidates(
         mean_length=_MEAN_SAID if only_said else progress.terms / max(progress.passages, 1) or 1.0,
         postings=holders,
         complete_from={term: postings[term][-1] if term in common else 0 for term in idf},
+        passages_said=progress.said,
     )
     return [number for _, number in heapq.nlargest(count, zip(votes.values(), votes, strict=True))], weights
 

@@ -30,6 +30,8 @@ _RECENCY, _HALF_AGE_SECONDS = 0.15, 7 * 86_400
 _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
 # The best match by words is worth this many standard deviations of meaning.
 _WORDS = 12.0
+# How well a query is matched goes by so many turns. The shares are of its weight, and the archive's size in passages.
+TURNS_JUDGED, _FAIR_SHARE, _MOST_SHARE, _FEW_TERMS, _SHORT_CHARS, _LARGE_ARCHIVE = 5, 0.45, 0.8, 3, 250, 1000
 T = TypeVar("T")
 # Whether the user took back a turn, by its thread and its seq.
 IsRewound = Callable[[str, int], bool]
@@ -106,6 +108,17 @@ def find_turns(
     said = ((one, one.turn, (texts.get(one.turn.seq), texts.get(one.turn.outcome))) for one in found)
     found = sorted(without_copies(said, is_rewound), key=lambda one: (one.score, one.turn.seq), reverse=True)
     return Search(query, found, weights, likeness.of_text if likeness else None, scope)
+
+
+def may_be_chance(search: Search) -> bool:
+    """In a large archive any two or three words meet somewhere, but seldom in a short message, or in two turns."""
+    weights, best = search.weights, search.found[:TURNS_JUDGED]
+    passages = [passage for one in best for passage in one.passages]
+    short = (one for one in passages if len(one.matched) > 1 and one.stop - one.start <= _SHORT_CHARS)
+    is_close = any(weights.share(one.matched) >= _FAIR_SHARE for one in short)
+    is_much = any(weights.share(one.matched) >= _MOST_SHARE or len(one.matched) > _FEW_TERMS for one in passages)
+    is_repeated = sum(len(one.passages[0].matched) >= _FEW_TERMS for one in best) > 1
+    return weights.passages_said >= _LARGE_ARCHIVE and not (is_close or is_much or is_repeated)
 
 
 def without_copies(found: Iterable[tuple[T, Turn | Block | Excerpt, Hashable]], is_rewound: IsRewound) -> Iterator[T]:
