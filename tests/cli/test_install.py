@@ -1030,6 +1030,19 @@ def test_status_names_the_file_that_turns_hooks_off(command, project, name):
     assert f"{name} turns all hooks off" in health(command)["claude"]["problem"]
 
 
+@pytest.mark.parametrize("scope", ["--project", "--user"])
+def test_status_names_the_file_that_switches_the_server_off(command, project, scope):
+    command("install", "claude", "codex", scope, "--yes")
+    state, config = Path.home() / ".claude.json", (Path.home() if scope == "--user" else project) / ".codex/config.toml"
+    settings = json.loads(state.read_text())
+    settings.setdefault("projects", {}).setdefault(project.as_posix(), {})["disabledMcpServers"] = ["doxa"]
+    write(state, json.dumps(settings))
+    write(config, config.read_text().replace("[mcp_servers.doxa]", "[mcp_servers.doxa]\nenabled = false"))
+
+    for client, path in (("claude", state), ("codex", config)):
+        assert f"{path} switches doxa's MCP server off" in health(command)[client]["problem"]
+
+
 def test_hooks_that_their_client_skips_for_a_comment_count_as_none(command, project):
     command("install", "claude", "--yes")
     command("pins", "--add", "Mind the totals.")

@@ -159,6 +159,29 @@ def test_file_saved_on_windows_reads_the_same(encoding):
     assert read(text.replace("\n", "\r\n").encode(encoding)) == read(text.encode())
 
 
+def test_file_whose_start_a_power_loss_has_zeroed_loses_only_that(tmp_path):
+    text = lines(SAMPLES["claude"]).encode()
+    (tmp_path / "run.jsonl").write_bytes(bytes(9) + text[9:])
+
+    transcript, problems = read_file(tmp_path / "run.jsonl")
+
+    assert problems == ["line 1: skipped broken JSON"] and transcript.branches
+
+
+def test_utf_16_file_that_ends_within_a_character_is_read():
+    text = lines(SAMPLES["claude"])
+
+    assert read(text.encode("utf-16")[:-1]).branches[0][0] == read(text.encode()).branches[0][0]
+
+
+def test_records_that_only_resemble_a_clients_are_of_an_unknown_one(tmp_path):
+    record = {"uuid": "1", "sessionId": "s", "type": "user", "message": {"role": "user", "parts": [{"text": "Hi."}]}}
+    (tmp_path / "run.jsonl").write_text(lines([record]))
+
+    with pytest.raises(DoxaError, match="unknown client"):
+        read_file(tmp_path / "run.jsonl")
+
+
 def test_broken_message_list_is_refused_with_its_place_and_not_read_in_part():
     text = "[\n" + ",\n".join(map(json.dumps, SAMPLES["list"]))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from doxa.clients.client import Client
-from doxa.clients.installation import Scope
+from doxa.clients.installation import McpEntry, Scope
 from doxa.errors import DoxaError
 from doxa.hooks import installer, past, runs
 from doxa.space import Space
@@ -70,6 +70,9 @@ def _problems(client: Client, space: Space, scopes: list[Scope], installed: list
     for path in (path for scope in scopes for path in installer.hook_files(client, scope)):
         if client.off_switch and re.search(f'"{client.off_switch}": *true', installer.text_of(path) or ""):
             yield f"{path} turns all hooks off. Remove `{client.off_switch}`."
+    for server in (one for scope in scopes for one in client.layout(scope).tools if isinstance(one, McpEntry)):
+        if server.is_switched_off(installer.text_of(server.path)):
+            yield f"{server.path} switches doxa's MCP server off, which hooks and `recall` need. Switch it on again."
     next_step = client.layout(installed[0]).next_step
     ran_at, fault = runs.last(client.name, Path.cwd())
     if not ran_at:

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from doxa.archive import ids
 from doxa.archive.growth import find_thread, is_forgotten, keep
-from doxa.clients import GENERIC, READABLE, transcripts
+from doxa.clients import READABLE, transcripts
 from doxa.clients.client import Saved, without_last_asides
 from doxa.clients.events import Records
 from doxa.clients.transcripts import Transcript
@@ -112,8 +112,7 @@ def read_file(path: Path) -> tuple[Transcript, list[str]]:
     unknown = [(number, f"an unknown record ({kind!r})") for number, kind in transcript.unknown]
     problems = [f"line {number}: skipped {what}" for number, what in sorted([*broken, *unknown])]
     if not transcript.branches:
-        is_foreign = transcript.unknown and transcripts.client_of(records) is GENERIC
-        fault = "it is in the form of an unknown client" if is_foreign else "no messages found"
+        fault = "it is in the form of an unknown client" if transcript.unknown else "no messages found"
         cause = f" ({problems[0]})" if problems else ""
         cure = f"doxa reads JSON message lists, and the transcripts of {', '.join(READABLE)}."
         raise DoxaError(f"{path}: {fault}{cause}. {cure}")
