@@ -2,9 +2,10 @@
 
 import time
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, chain, compress, dropwhile, islice, takewhile
+from itertools import accumulate, chain, compress, count, dropwhile, islice, takewhile, zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,6 +23,8 @@ from doxa.store.nodes import StoredNode
 _CALLS_SEARCHED = 800
 # A conversation is known by this many of its first messages.
 _MESSAGES_COMPARED = 32
+# A fork's source is looked for among this many of the latest threads.
+_THREADS_COMPARED = 200
 # Looking a run's start up costs as much as it is long. So a longer start is tried only at a size that an anchor notes.
 _SHORT_RUN = 128
 _ID_CHARS = 10
@@ -84,7 +87,7 @@ class Growth:
 
     def add(self, *run: Message) -> NewNode:
         """A run of several is sent as one message. Each part keeps the time and the author that it was saved with."""
-        whole = _joined(run)
+        whole, now = _joined(run), time.time()
         meant = ids.meaning(whole)
         mark, parts = self._mark(meant), []
         repeats: dict[Part, int] = {}
@@ -93,7 +96,7 @@ class Growth:
                 # An origin does not tell authors apart, so equal texts are counted together.
                 alike = replace(part, author=None)
                 repeats[alike] = repeat = repeats.get(alike, -1) + 1
-                parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeat)))
+                parts.append(self._part(message, part, author, ids.origin(mark, part, whole.role, repeat), now))
         self.added.append(NewNode(self._key(meant), mark, whole.role, parts))
         self.parts += parts
         self._marks.add(mark)
@@ -193,7 +196,7 @@ class Growth:
     def _is_free(self, mark: bytes) -> bool:
         return mark not in self._marks and mark not in self._old_marks
 
-    def _part(self, message: Message, given: Part, author: Author, origin: bytes) -> NewPart:
+    def _part(self, message: Message, given: Part, author: Author, origin: bytes, now: float) -> NewPart:
         part = replace(given, text=self._tombstones.scrub(given.text))
         text = part.text if part.kind == "image" else self._archive.redact(part.text)
         # Until `commit`, a block goes by its whole origin.
@@ -215,7 +218,7 @@ class Growth:
             thread=self._thread.id,
             kind=part.kind,
             speaker=message.role if not is_message else "tool" if author == "tool" else "user",
-            at=time.time() if message.at is None else message.at,
+            at=now if message.at is None else message.at,
             text=text,
             tool=call.tool,
             action=action,
@@ -335,7 +338,9 @@ def find_thread(
         return known.updated(said)
     first = messages[:_MESSAGES_COMPARED]
     most_alike = partial(_most_alike, tx, space, first, protocol)
-    *opened, unused = _threads_by_opening(tx, space, messages)
+    *opened, unused = _threads_by_opening(tx, space, messages, said.parent)
+    # It may have come before with no word of its parent.
+    opened += _threads_by_opening(tx, space, messages, "") if said.session and said.parent else []
     by_calls = list(nodes.anchored(tx, space, filter(None, map(ids.call_anchor, first))).values())
     stored = threads.get(tx, space, [*opened, unused, *by_calls])
     named = {one.id for one in stored.values() if one.session}
@@ -355,6 +360,22 @@ def find_thread(
     return stored.get(found, Thread(id=found)).updated(said)
 
 
+def with_their_first_times(tx: Transaction, space: str, messages: Sequence[Message], protocol: str) -> list[Message]:
+    """A fork's copies are known by their times. A request has none, so its answered messages get their originals'."""
+    answered = len(list(dropwhile(lambda message: message.role != "assistant", reversed(messages))))
+    recent = [one.id for one in reversed(threads.latest(tx, space, _THREADS_COMPARED))] if answered else []
+    if not (source := _most_alike(tx, space, messages[:_MESSAGES_COMPARED], protocol, recent)):
+        return list(messages)
+    repeats, origins = defaultdict[bytes, Iterator[int]](count), []
+    for message in messages[:answered]:
+        mark = _numbered(source, meant := ids.meaning(message), next(repeats[meant]))
+        origins.append([ids.origin(mark, part, message.role, 0) for part in message.parts])
+    names = ids.assign(tx, space, list(chain(*origins)))[0]
+    originals = blocks.get(tx, space, names.values())
+    times = [max((originals[names[one]].at for one in own if names[one] in originals), default=None) for own in origins]
+    return [replace(message, at=at) for message, at in zip_longest(messages, times)]
+
+
 def is_forgotten(tx: Transaction, space: str, said: Thread, messages: Sequence[Message]) -> bool:
     """Whether the conversation that starts with these messages was archived, and nothing is left of it."""
     thread = find_thread(tx, space, said, messages).id
@@ -367,11 +388,11 @@ def note_thread(tx: Transaction, archive: Archive, thread: Thread, tombstones: T
     threads.describe(tx, archive.space, thread.renamed(lambda name: archive.redact(tombstones.scrub(name))))
 
 
-def _threads_by_opening(tx: Transaction, space: str, messages: Sequence[Message]) -> list[str]:
-    """The ids that conversations with this opening and no session have had, and then the next such id."""
+def _threads_by_opening(tx: Transaction, space: str, messages: Sequence[Message], parent: str) -> list[str]:
+    """The ids that conversations with this opening, this parent and no session have had, and then the next such id."""
     first = list(takewhile(lambda message: message.role != "assistant", messages)) or messages[:1]
     said = [message for message in first if message.role != "system" and _size(message)]
-    opening, found = ids.digest(*map(ids.meaning, said or first)), list[str]()
+    opening, found = ids.digest(*map(ids.meaning, said or first), *filter(None, [parent])), list[str]()
     while True:
         anchor = ids.digest(opening, str(len(found))) if found else opening
         found.append(nodes.anchored(tx, space, [anchor]).get(anchor) or ids.short(anchor, _ID_CHARS))

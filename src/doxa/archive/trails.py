@@ -10,9 +10,11 @@ from msgspec import Raw, Struct, structs
 from doxa import tables, tokens
 from doxa.archive import ids
 from doxa.archive.archive import Archive
-from doxa.archive.growth import Growth, NewNode, NewPart, OpenCall, find_thread, note_thread
+from doxa.archive.growth import Growth, NewNode, NewPart, OpenCall, find_thread, note_thread, with_their_first_times
 from doxa.archive.tombstones import Tombstones
 from doxa.caches import Cache
+from doxa.clients.client import by_author
+from doxa.clients.habits import pattern
 from doxa.clients.messages import is_request, runs, without_reminders
 from doxa.records import FORGOTTEN, Message, Node, Piece, Thread
 from doxa.store import Transaction, erasure, nodes, spaces
@@ -47,6 +49,11 @@ class Trail(Struct):
     places: dict[bytes, int] = {}
     # The places of the nodes that hold a table.
     tables: list[int] = []
+
+    @property
+    def ends_in_a_chore(self) -> bool:
+        """Whether its last message is a request that the client makes for itself."""
+        return any(pattern("chore").match(piece.gist) for piece in self.nodes[-1].pieces if piece.kind == "text")
 
     def check_epoch(self, tx: Transaction, space: str) -> None:
         if spaces.epoch(tx, space) != self.epoch:
@@ -100,7 +107,9 @@ class Trails:
     def end(self, tx: Transaction, trail: Trail, protocol: Protocol, items: Sequence[Json]) -> bytes:
         """Archive a reply that no round follows, and that so needs no measuring. Gives the key of the last node."""
         growth = self._growth(self._current(tx, trail))
-        keys = [trail.nodes[-1].key, *(growth.add(protocol.message_of(item)).key for item in items)]
+        # What a client has had written for itself is no outcome of the user's turn.
+        reply = (by_author(protocol.message_of(item), "client" if trail.ends_in_a_chore else None) for item in items)
+        keys = [trail.nodes[-1].key, *(growth.add(message).key for message in reply)]
         growth.commit(tx)
         return keys[-1]
 
@@ -144,6 +153,8 @@ class Trails:
                 trail, starts = old.trail.first(count), old.starts[:shared]
             else:
                 thread = find_thread(tx, self._space, said, messages, protocol.name)
+                if thread.session and not thread.at:
+                    messages = with_their_first_times(tx, self._space, messages, protocol.name)
                 barred = erasure.tombstones_of(tx, self._space)
                 trail, starts = Trail(thread, spaces.epoch(tx, self._space), Tombstones(barred)), []
             growth = self._growth(trail)

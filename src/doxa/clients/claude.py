@@ -31,6 +31,7 @@ _SERVED = {
     "SubagentStop": "agent_id agent_transcript_path last_assistant_message",
     "Stop": "last_assistant_message",
 }
+_OF_A_SUBAGENT = "cc_is_subagent=true|You are an agent for Claude Code|You are verifying a stop condition"
 _QUEUE_STEPS: dict[str, QueueStep] = {"remove": "take", "dequeue": "send", "popAll": "withdraw"}
 
 
@@ -79,11 +80,11 @@ class Claude(Client):
         r"|Note: \S.*? (?:was mod|changed on)|This is a reminder that your todo|Your todo list has changed|Token usage"
         r"|The user (?:opened|selected) the|Warning: the file exists|<new-diagnostics>|Result of calling the"
         r"|<total_tokens>",
-        "report": r"<task-notification>|<teammate-message\b|Another Claude session sent a message",
+        "report": r"<task-notification>|<teammate-message\b|<channel source=|Another Claude session sent a message",
         "output as message": r"<bash-std(?:out|err)>",
         "summary": r"This session is being continued from a previous",
         "chore": r"\[SUGGESTION MODE:|Your task is to create a detailed summary|CRITICAL: Respond with TEXT ONLY"
-        r"|Warmup\Z|The user stepped away",
+        r"|Warmup\Z|The user stepped away|Based on the conversation transcript above, has the following stopping",
         "order": r"Implement the following plan:\n\n(?:#|(?s:.*)from before exiting plan mode)",
         "nonce": r"x-anthropic-billing-header.*\n?",
         "mid-turn": r"(?s:The user sent (?:a new message while you were working|the following message):\s*(.+?)"
@@ -197,7 +198,7 @@ class Claude(Client):
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
         session = headers.get("x-claude-code-session-id", "")
         agent = headers.get("x-claude-code-agent-id") or headers.get("x-claude-code-parent-agent-id", "")
-        if not agent and re.search("cc_is_subagent=true|You are an agent for Claude Code", system[:2000]):
+        if not agent and re.search(_OF_A_SUBAGENT, system[:2000]):
             # Its opening messages must tell it from the session's other subagents.
             return Thread(client=self.name, parent=session, origin="parent")
         origin: Origin = "script" if ", sdk" in headers.get("user-agent", "") else "user"

@@ -10,7 +10,6 @@ from xxhash import xxh3_128_digest
 from doxa.archive.trails import Trail, TrailCache, Trails, trail_cache
 from doxa.caches import Cache
 from doxa.clients import thread_of_request
-from doxa.clients.habits import pattern
 from doxa.context.working.memory import WorkingMemory
 from doxa.proxy.gauge import Forecast, Gauge, Tally
 from doxa.proxy.preamble import Preamble, read_preamble
@@ -76,9 +75,8 @@ class Inquiry(Struct, frozen=True, kw_only=True):
 
     def is_users_own(self, preamble: Preamble, asked: Trail) -> bool:
         """Clients send their chores, such as a title, with no tools or with a forced form."""
-        is_chore = any(pattern("chore").match(piece.gist) for piece in asked.nodes[-1].pieces if piece.kind == "text")
         is_free = preamble.has_tools and self.protocol.is_free(self.request)
-        return is_free and not is_chore and asked.thread.origin != "parent"
+        return is_free and not asked.ends_in_a_chore and asked.thread.origin != "parent"
 
     def _is_unanswered(self) -> bool:
         return all(self.protocol.read(item).role != "assistant" for item in self.request.items[:_CHORE_MESSAGES])

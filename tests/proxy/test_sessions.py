@@ -1,0 +1,98 @@
+"""What a client sends under a session's id, though the user has not typed it there: forks, chores and subagents."""
+
+import pytest
+
+from doxa.context import instructions
+from doxa.context.select import brief
+from doxa.memory.forget import Target, forget
+from doxa.store import blocks, threads
+from tests.rig.offline import Offline, new_space
+
+RULE = "Never stop without running the tests."
+EVALUATION = "Based on the conversation transcript above, has the following stopping condition been satisfied?"
+
+
+@pytest.fixture
+def space(location):
+    return new_space(location)
+
+
+def session(space, name, protocol="messages", **fields):
+    agent = Offline(protocol, space=space, **fields)
+    agent.headers = {"x-claude-code-session-id": name}
+    return agent
+
+
+def fork(agent, name):
+    copy = session(agent.space, name, agent.protocol)
+    copy.history = list(agent.history)
+    return copy
+
+
+def rules(space):
+    space.draw()
+    return [one.text for one in instructions.list_instructions(space)]
+
+
+@pytest.mark.parametrize("protocol", ["chat", "messages", "responses"])
+def test_fork_brings_back_no_pin_that_was_removed_and_no_rule_that_was_ended(space, protocol):
+    first = session(space, "first", protocol)
+    first.user("Always run black before committing.").say("Will do.")
+    first.user("pin: use metric units").say()
+    session(space, "second", protocol).user("Stop running black.").say()
+    instructions.remove(space, instructions.list_pins(space)[0].id)
+
+    fork(first, "fork").user("Try another way.").say()
+
+    assert instructions.list_pins(space) == [] and rules(space) == ["Stop running black."]
+
+
+def test_what_is_typed_in_a_fork_counts_though_its_source_has_the_same_words(space):
+    first = session(space, "first")
+    first.user("pin: use metric units").say()
+    instructions.remove(space, instructions.list_pins(space)[0].id)
+
+    fork(first, "fork").user("pin: use metric units").say()
+
+    assert len(instructions.list_pins(space)) == 1
+
+
+def test_history_that_doxa_never_saw_keeps_its_pins(space):
+    session(space, "other").user("Good morning.").say("Hello.")
+    elsewhere = session(new_space(), "resumed")
+    elsewhere.user("pin: use metric units").say()
+    elsewhere.space = space
+
+    fork(elsewhere, "resumed").user("Go on.").say()
+
+    assert [pin.text for pin in instructions.list_pins(space)] == ["pin: use metric units"]
+
+
+@pytest.mark.parametrize("chore", [f"{EVALUATION}\n\nCondition: {RULE}", f"[SUGGESTION MODE: {RULE}]"])
+def test_chore_is_not_the_users_and_its_reply_is_no_outcome(space, chore):
+    agent = session(space, "work")
+    agent.user("Mend the export.").say("The export writes every page now.")
+
+    agent.user(chore).say("Everything is fine, so the agent may end.")
+
+    told = brief(space)
+    assert "writes every page" in told and "may end" not in told and RULE not in told
+
+
+def test_order_to_a_hooks_agent_is_not_the_users(space):
+    session(space, "work").user("Mend the export.").say()
+
+    session(space, "work", system="You are verifying a stop condition in Claude Code.").user(RULE).say()
+
+    assert rules(space) == []
+
+
+def test_subagents_of_two_sessions_that_open_alike_are_forgotten_apart(space):
+    for name in ("first", "second"):
+        session(space, name).user("Look at it.").say()
+        session(space, name, system="You are an agent for Claude Code.").user("Review 12.").say(f"Found in {name}.")
+
+    forget(space, Target("threads", (space.read(threads.of_session, "first").id,)))
+
+    texts = [block.text for block in space.read(blocks.latest, "", 20)]
+    assert "Found in second." in texts and "Found in first." not in texts
