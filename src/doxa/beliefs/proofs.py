@@ -20,7 +20,7 @@ from doxa.beliefs.search import near_matches
 from doxa.beliefs.state import Premise, Span, StoredClaim, Support
 from doxa.beliefs.supports import missing_premises, premise_holds, premise_text, reason_of
 from doxa.datalog.engine import Fact
-from doxa.datalog.syntax import Atom, Constant, Literal, Rule, Term, Variable, spell, spell_fact, substitute
+from doxa.datalog.syntax import Atom, Constant, Literal, Rule, Term, Variable, spell_fact, substitute
 from doxa.datalog.values import Row, Value, spell_time
 from doxa.errors import DoxaError
 from doxa.records import Block
@@ -115,10 +115,8 @@ def prove(inference: Inference, goal: Premise, describe_block: Callable[[str], s
         confidence, way = best[node]
         text, premises = premise_text(inference.state, node), [places[premise] for premise in way.premises]
         for predicate, row in way.absent:
-            values = ", ".join("_" if value is None else spell(value) for value in row)
-            leaves.append(
-                ProofLine(f"!{predicate}({values})" if row else f"!{predicate}", "absent", "nothing says so", 1)
-            )
+            terms = tuple(Variable("_") if value is None else Constant(value) for value in row)
+            leaves.append(ProofLine(str(Atom(predicate, terms, negated=True)), "absent", "nothing says so", 1))
             premises.append(next(extra))
         if way.source:
             leaves.append(ProofLine(way.source, "block", describe_block(way.source), 1))

@@ -113,9 +113,7 @@ class Fold(Struct, frozen=True, eq=False):
         return gained, lost
 
     def _grouped(self, rows: Collection[Row]) -> defaultdict[Row, Collection[Row]]:
-        if not self.group:
-            return defaultdict(tuple, {(): rows} if rows else {})
-        if len(rows) == len(self.source.ranks) and not self.target.ranks:
+        if self.group and len(rows) == len(self.source.ranks) and not self.target.ranks:
             # Every row is new, so the source's index already holds the groups.
             index = self.source.index(self.group)
             return defaultdict(tuple, {self._key(next(iter(members))): members for members in index.values()})

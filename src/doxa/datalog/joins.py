@@ -105,14 +105,9 @@ class Relation:
 
 
 def _fill(index: Index, columns: tuple[int, ...], rows: Iterable[Row]) -> None:
-    if len(columns) == 1:
-        (column,) = columns
-        for row in rows:
-            index[row[column]].append(row)
-    else:
-        key = itemgetter(*columns)
-        for row in rows:
-            index[key(row)].append(row)
+    key = itemgetter(*columns)
+    for row in rows:
+        index[key(row)].append(row)
 
 
 def too_many_facts() -> NoReturn:

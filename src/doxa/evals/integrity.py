@@ -146,11 +146,8 @@ def _dealt(templates: list[str], rng: random.Random) -> Iterator[str]:
 def _case(decks: dict[str, Iterator[str]], rng: random.Random) -> Case:
     subject, attribute = rng.choice(_SUBJECTS.split("|")), rng.choice(list(_VALUES))
     old, new = rng.sample(_VALUES[attribute].split("|"), 2)
-    topic, concluded, key = (
-        rng.choice(_CONCLUSIONS.split("|")),
-        rng.choice(_CODE_NAMES.split("|")),
-        f"{subject} {attribute}",
-    )
+    topic, concluded = rng.choice(_CONCLUSIONS.split("|")), rng.choice(_CODE_NAMES.split("|"))
+    key = f"{subject} {attribute}"
 
     def say(deck: str, value: str = "") -> Message:
         return Message(next(decks[deck]).format(s=subject, r=attribute, v=old, old=old, new=new), key, value)

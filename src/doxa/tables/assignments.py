@@ -12,7 +12,7 @@ from doxa.tables.source import MAX_DEPTH, KeyedValue, Region, Source
 
 _NAME = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'|[^\s=:,;|"'.#\[\](){}<>!]++)"""
 _KEY = rf"{_NAME}(?:[ \t]*+\.[ \t]*+{_NAME})*+"
-_ASSIGNMENT = re.compile(rf"[ \t]*+(?:(?:export|set)[ \t]++)?({_KEY}(?: {_NAME}){{0,2}})([ \t]*+)=(?!=\s)[ \t]*+")
+ASSIGNMENT = re.compile(rf"[ \t]*+(?:(?:export|set)[ \t]++)?({_KEY}(?: {_NAME}){{0,2}})([ \t]*+)=(?!=\s)[ \t]*+")
 _SECTION = re.compile(rf"[ \t]*+\[(\[?)[ \t]*+({_KEY}(?: {_NAME})*+)[ \t]*+\]\]?[ \t]*+(?:[#;][^\n]*+)?$", re.M)
 BLANKS_AND_COMMENTS = re.compile(r"(?:[ \t]*+(?:[#;][^\n]*+)?\n)*+")
 _REST = r"(?=[ \t]*+(?:#[^\n]*+)?$)"
@@ -25,10 +25,6 @@ _QUOTED_IN_INI = re.compile(r"([\"'])(?:(?!\1).)*\1")
 _DEFAULTS = "DEFAULT"
 
 
-def starts_with_assignment(text: str, at: int) -> bool:
-    return bool(_ASSIGNMENT.match(text, at))
-
-
 def read_assignments(source: Source, at: int, stop: int, is_toml: bool = False) -> Region | None:
     """`is_toml` says that `tomllib` accepts the text."""
     text = source.text
@@ -36,7 +32,7 @@ def read_assignments(source: Source, at: int, stop: int, is_toml: bool = False) 
     sections = _Sections(entries)
     position, end, values, toml = at, at, 0, False
     while position < stop:
-        if match := _ASSIGNMENT.match(text, position, stop):
+        if match := ASSIGNMENT.match(text, position, stop):
             # Outside TOML a dot is part of the name: `host` is no key of `db.host=a`.
             looks_typed = (match[2] or (is_toml and text.startswith(("[", "{"), match.end()))) and _TYPED.match(
                 text, match.end()

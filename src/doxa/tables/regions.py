@@ -12,7 +12,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from doxa.errors import DoxaError
-from doxa.tables.assignments import BLANKS_AND_COMMENTS, read_assignments, read_ini, starts_with_assignment
+from doxa.tables.assignments import ASSIGNMENT, BLANKS_AND_COMMENTS, read_assignments, read_ini
 from doxa.tables.brackets import read_json
 from doxa.tables.grids import read_delimited, read_even_rows, read_markdown
 from doxa.tables.pairs import read_mappings, read_yaml, starts_with_pair
@@ -244,7 +244,7 @@ def read_whole(source: Source) -> Region | None:
             return _if_whole(source, read_json(source, start, len(text)))
         except DoxaError:
             return None  # the search inside the text names the fault
-    if starts_with_assignment(text, start):
+    if ASSIGNMENT.match(text, start):
         return _if_whole(source, read_assignments(source, start, len(text)))
     if starts_with_pair(text, start):
         return read_yaml(source, start)

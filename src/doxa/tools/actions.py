@@ -202,7 +202,7 @@ def _rows(rows: list[dict[str, Any]]) -> str:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).encode("utf-8", "replace").decode()
+    return label(json.dumps(value, ensure_ascii=False))
 
 
 def _split(text: str) -> list[str]:
