@@ -15,6 +15,17 @@ def test_keywords_outrank_the_environment(monkeypatch):
     assert "order-17" in hit.text and "badge-99" not in hit.text
 
 
+def test_rule_with_a_secret_that_is_known_only_later_leaves_the_rest_working(tmp_path):
+    with Memory(tmp_path, embeddings="off") as memory:
+        memory.add_rules("is_admin(X) :- current(X, badge, badge99).")
+        memory.add_rules("hosted(X) :- current(X, host, _).")
+
+    with Memory(tmp_path, redact_pattern=[r"badge\d+"], embeddings="off") as memory:
+        memory.observe("db --host--> alpha")
+
+        assert memory.query("hosted(X)") == [{"X": "db"}]
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [({"embedings": "off"}, "'embedings' is not a setting.*'embeddings'"), ({"redact": "no"}, "true or false")],

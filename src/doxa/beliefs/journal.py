@@ -116,7 +116,13 @@ class Journal:
             is_text = isinstance(value, str) and not (BLOCK_ID.fullmatch(value) or value.isalpha())
             return list(map(clean, value)) if isinstance(value, list) else self._scrub(str(value)) if is_text else value
 
-        return _DECODER.decode(msgspec.json.encode(clean(msgspec.json.decode(line.data))))
+        # With a mark in it, a rule would mean something else, or nothing.
+        rules = [one if self._scrub(one.text) == one.text else _erased(one) for one in record.rules]
+        return replace(_DECODER.decode(msgspec.json.encode(clean(msgspec.json.decode(line.data)))), rules=rules)
+
+
+def _erased(rules: RuleSet) -> RuleSet:
+    return RuleSet(rules.id, "", {}, (), removed=True)
 
 
 def _encode(record: Record) -> bytes:
@@ -169,7 +175,8 @@ class Eraser:
         ]
         entries = [self._entry(entry) for entry in record.entries if entry.id not in self._doomed]
         erased = max([record.last_erased, *(entry.id for entry in record.entries if entry.id in self._doomed)])
-        return Record(record.operation, entries, swaps, list(map(self._rules, record.rules)), reply, erased)
+        rules = [_erased(one) if self._is_in(one.text) else one for one in record.rules]
+        return Record(record.operation, entries, swaps, rules, reply, erased)
 
     def losses(self, old: State, new: Inference) -> list[Loss]:
         """What is erased, then what falls, then what only loses a premise or a reason. `new` is clean and settled."""
@@ -199,9 +206,6 @@ class Eraser:
 
     def _entry(self, entry: StoredClaim) -> StoredClaim:
         return replace(entry, spans=tuple(self._span(span, entry.triple) for span in entry.spans))
-
-    def _rules(self, rules: RuleSet) -> RuleSet:
-        return RuleSet(rules.id, "", {}, (), removed=True) if self._is_in(rules.text) else rules
 
     def _span(self, span: Span, claim: Row) -> Span:
         end = span.end
