@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import encode
 
@@ -10,6 +9,7 @@ from doxa import tokens
 from doxa.archive import ids
 from doxa.clients.habits import without_nonce
 from doxa.context import wording
+from doxa.records import dump
 from doxa.tools.table import FLAT_TOOLS, PREFIX
 from doxa.wire import Json, Protocol, Request, Tool
 
@@ -27,10 +27,9 @@ class Preamble(Struct, frozen=True):
     # Names the system text, without the parts that a client changes on every request.
     digest: bytes
     has_tools: bool
-    # The client's tools as sent, and whether paging changed them.
+    # The client's tools as sent.
     client_tools: list[Raw]
-    is_paged: bool
-    # A paged tool's name -> its whole definition.
+    # A tool's name -> its whole definition. Empty unless the tools are paged.
     manuals: dict[str, str]
     # doxa's tools: the name that the model sees -> the tool's own name.
     own_names: dict[str, str]
@@ -50,22 +49,19 @@ class Preamble(Struct, frozen=True):
         """None leaves the client's field alone. doxa's go last, behind any cache mark of the client's."""
         if with_own:
             return [*self.client_tools, *self.own_tools]
-        return self.client_tools if self.is_paged else None
+        return self.client_tools if self.manuals else None
 
 
 def read_preamble(protocol: Protocol, request: Request, window: int) -> Preamble:
     system, given = protocol.system_text(request), protocol.tools(request)
     taken = {tool.name for tool in given}
-    names = {}
-    for name in FLAT_TOOLS:
+    names, own = {}, []
+    for name, tool in FLAT_TOOLS.items():
         shown = name
         while shown in taken:
             shown = PREFIX + shown
         names[shown] = name
-    own = [
-        protocol.define_tool(shown, tool.description, tool.schema)
-        for shown, tool in zip(names, FLAT_TOOLS.values(), strict=True)
-    ]
+        own.append(protocol.define_tool(shown, tool.description, tool.schema))
     paged = _paged(protocol, given, window, next(iter(names)))
     definitions = paged or [tool.definition for tool in given]
     counted = [definition for definition, tool in zip(definitions, given, strict=True) if not tool.deferred]
@@ -75,8 +71,7 @@ def read_preamble(protocol: Protocol, request: Request, window: int) -> Preamble
         digest=ids.digest(without_nonce(system)),
         has_tools=bool(given),
         client_tools=[Raw(encode(definition)) for definition in definitions],
-        is_paged=paged is not None,
-        manuals={tool.name: encode(tool.definition).decode() for tool in given if paged},
+        manuals={tool.name: dump(tool.definition) for tool in given if paged},
         own_names=names,
         own_tools=[Raw(encode(definition)) for definition in own],
         size=size,
@@ -85,7 +80,7 @@ def read_preamble(protocol: Protocol, request: Request, window: int) -> Preamble
 
 
 def tool_tokens(definitions: Sequence[Json]) -> int:
-    return sum(tokens.estimate(msgspec.json.encode(definition).decode()) for definition in definitions)
+    return sum(tokens.estimate(dump(definition)) for definition in definitions)
 
 
 def _paged(protocol: Protocol, tools: Sequence[Tool], window: int, recall: str) -> list[Json] | None:
