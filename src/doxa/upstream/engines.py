@@ -10,7 +10,7 @@ from doxa.errors import UpstreamError
 from doxa.upstream.client import Upstream
 from doxa.upstream.providers import Provider
 from doxa.wire import CHAT, Json, Protocol
-from doxa.wire.parts import at, count
+from doxa.wire.parts import count
 from doxa.wire.translate import chat_headers
 
 _PATIENCE_SECONDS = 10
@@ -27,11 +27,20 @@ async def count_prompt(
         async with asyncio.timeout(_PATIENCE_SECONDS):
             if provider.counter == "tokenize":
                 return count(await upstream.probe("/tokenize", headers, chat), "count")
-            # Every build of llama-server counts in these two calls, and only newer ones in one.
-            if isinstance(prompt := at(await upstream.probe("/apply-template", headers, chat), "prompt"), str):
-                text = {"model": chat.get("model"), "content": prompt, "add_special": True}
-                tokens = at(await upstream.probe("/tokenize", headers, text), "tokens")
-                return len(tokens) if isinstance(tokens, list) else None
+            return await _through_template(upstream, chat, headers)
+    return None
+
+
+async def _through_template(upstream: Upstream, chat: Json, headers: Mapping[str, str]) -> int | None:
+    """Newer builds of llama-server count in one call, and all of them in two."""
+    if counted := count(await upstream.probe(CHAT.route + "/input_tokens", headers, chat), "input_tokens"):
+        return counted
+    match await upstream.probe("/apply-template", headers, chat):
+        case {"prompt": str(prompt)}:
+            text = {"model": chat.get("model"), "content": prompt, "add_special": True}
+            match await upstream.probe("/tokenize", headers, text):
+                case {"tokens": list(tokens)}:
+                    return len(tokens)
     return None
 
 
