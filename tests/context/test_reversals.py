@@ -740,3 +740,14 @@ def test_revert_that_restores_another_file_takes_nothing_back(project):
     work.turn("The lock file changed too, revert that.", "Reverted it.", run("git checkout -- uv.lock", ""))
 
     assert "later" not in project.recall("What is the page size?")
+
+
+@pytest.mark.parametrize(("later_mentions", "is_given_up"), [(3, True), (25, False)])
+def test_name_that_is_still_said_all_the_time_was_not_given_up(project, later_mentions, is_given_up):
+    project.conversation("2026-05-01").turn("Why did the upload hang?", "The upload hung on a `stale` socket.")
+    project.conversation("2026-05-02").turn("Try pruning.", "After the sync, `stale` is gone and `main` survives.")
+    later = project.conversation("2026-05-09")
+    for number in range(later_mentions):
+        later.turn(f"Check report {number}.", f"Report {number} had a stale total.")
+
+    assert ("later change" in project.recall("Why did the upload hang?")) == is_given_up

@@ -21,7 +21,7 @@ from doxa.patterns import deferred
 from doxa.records import FORGOTTEN, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import EVERYDAY, query_terms
 from doxa.space import Space
-from doxa.store import blocks, decisions, log, nodes, threads, turns
+from doxa.store import blocks, decisions, index, log, nodes, threads, turns
 from doxa.text import label, one_line, same_file, shorten
 from doxa.times import day, from_timestamp, local
 
@@ -29,6 +29,8 @@ from doxa.times import day, from_timestamp, local
 PASSAGES_READ, OUTCOME_CHARS = 5, 3000
 # So much of a turn's request stands before what is quoted of it.
 REQUEST_CHARS = 80
+# A name lives on if so many of its mentions, and this share, come over a day after it was given up.
+_MANY_MENTIONS, _LIVING_SHARE, _MENTIONS_READ = 20, 0.2, 500
 _PATH = deferred(r"(?<![\w./:-])[\w./-]{1,200}\.[a-z]{1,5}\b")
 _ASKS_OF_THE_PAST = deferred(r"(?i)\b(?:what|which|when|why|how|who|where)\b[^.?\n]{0,60}\b(?:did|was|were)\b[^\n]*\?")
 _TITLE_CHARS, _CORRECTION_CHARS, _QUESTION_CHARS = 70, 260, 400
@@ -186,7 +188,14 @@ class Quoter:
     def replacements_of(self, turn: Turn, text: str) -> Iterator[tuple[Excerpt, Turn]]:
         """The later reports that a name in a turn's text was given up."""
         reports = self.since(turn, "replacement", replacements.anchors_in(text))
-        return (one for one in reports if re.search(rf"(?<![\w-]){re.escape(one[0].about)}(?![\w-])", text))
+        named = (one for one in reports if re.search(rf"(?<![\w-]){re.escape(one[0].about)}(?![\w-])", text))
+        return (one for one in named if not self._lives_on(one[0]))
+
+    def _lives_on(self, report: Excerpt) -> bool:
+        """Such a name was given up only in one of its senses."""
+        said = [index.SAID + term for term in query_terms(report.about)]
+        later = len(self.space.read(index.holding, said, _MENTIONS_READ, index.Scope(since=report.at + 86_400)))
+        return later >= max(_MANY_MENTIONS, _LIVING_SHARE * len(self.space.read(index.holding, said, _MENTIONS_READ)))
 
     def cleared_the_cause(self, turn: Turn) -> bool:
         return any(map(self.is_blamed_since, self.excerpts(turn.thread, ["refutation"], turn)))
