@@ -152,7 +152,7 @@ def test_torn_line_and_unknown_record_are_reported_and_skipped(tmp_path):
     assert len(transcript.branches[-1]) == 4
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_file_saved_on_windows_reads_the_same(encoding):
     text = lines(SAMPLES["claude"])
 

@@ -131,7 +131,7 @@ def test_time_or_branch_gives_dated_conversations_with_their_outcomes(shop, quer
         ("in mid-April 2025", [4]),
         ("in the first half of May 2025", [5]),
         ("in early April 2025", []),
-        ("at the end of April 2025", []),
+        ("at the end of April 2025", [4]),
         ("in the last week of April 2025", []),
         ("from late April to early June 2025", [5]),
         ("until:2025/4/15", [3, 4]),
@@ -1432,3 +1432,10 @@ def test_words_may_meet_by_chance_in_a_long_message_of_a_large_archive(project, 
     assert project.recall(asked).startswith("These match only weakly") == is_chance
     assert ("hot path" in project.conversation().at_prompt(asked)) != is_chance
     assert "weakly" not in project.recall("hot path replacement")
+
+
+def test_question_with_no_spaces_is_no_chance_meeting_of_words(project, monkeypatch):
+    monkeypatch.setattr("doxa.search.turns._LARGE_ARCHIVE", 0)
+    project.conversation("2026-06-01").turn("Tune it.", f"连接池的上限是二十个，超过之后请求会排队。{prose(60, 1)}")
+
+    assert "二十" in (found := project.recall("连接池多大？")) and "weakly" not in found

@@ -57,6 +57,29 @@ def test_what_is_typed_in_a_fork_counts_though_its_source_has_the_same_words(spa
     assert len(instructions.list_pins(space)) == 1
 
 
+def test_conversation_that_only_shares_an_exchange_with_another_is_no_fork(space):
+    session(space, "first").user("Always run black before committing.").say("Understood.")
+    session(space, "second").user("Stop running black.").say()
+    elsewhere = session(new_space(), "resumed")
+    elsewhere.user("Good morning.").say("Hello.")
+    elsewhere.user("Always run black before committing.").say("Understood.")
+    elsewhere.space = space
+
+    fork(elsewhere, "resumed").user("Go on.").say()
+
+    assert "Always run black before committing." in rules(space)
+
+
+def test_subagent_that_began_with_no_word_of_its_parent_keeps_its_thread(space):
+    agent = session(space, "", system="You are an agent for Claude Code.")
+    agent.user("Review 12.").say("Found one.")
+
+    agent.headers = {"x-claude-code-session-id": "parent"}
+    agent.user("Go on.").say()
+
+    assert len(space.read(threads.latest)) == 1
+
+
 def test_history_that_doxa_never_saw_keeps_its_pins(space):
     session(space, "other").user("Good morning.").say("Hello.")
     elsewhere = session(new_space(), "resumed")

@@ -146,3 +146,10 @@ def test_fraction_name_or_version_is_no_time(words):
 )
 def test_length_of_time_goes_back_from_now(length, hours):
     assert dates.ago(length, 1e9) == 1e9 - hours * 3600
+
+
+def test_part_of_this_month_is_of_this_year_and_a_verb_is_no_month():
+    now = datetime(2026, 7, 15).timestamp()
+
+    assert dates.period("in late July", now) == (date(2026, 7, 19), date(2026, 7, 31))
+    assert dates.period("returning early may skip the cleanup", now) is None

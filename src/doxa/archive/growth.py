@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, chain, compress, count, dropwhile, islice, takewhile, zip_longest
+from itertools import accumulate, chain, compress, count, dropwhile, islice, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -340,15 +340,15 @@ def find_thread(
     most_alike = partial(_most_alike, tx, space, first, protocol)
     *opened, unused = _threads_by_opening(tx, space, messages, said.parent)
     # It may have come before with no word of its parent.
-    opened += _threads_by_opening(tx, space, messages, "") if said.session and said.parent else []
+    orphans = _threads_by_opening(tx, space, messages, "") if said.parent else []
     by_calls = list(nodes.anchored(tx, space, filter(None, map(ids.call_anchor, first))).values())
-    stored = threads.get(tx, space, [*opened, unused, *by_calls])
+    stored = threads.get(tx, space, [*orphans, *opened, unused, *by_calls])
     named = {one.id for one in stored.values() if one.session}
     if said.session:
         if said.origin == "parent":
             # A subagent's calls may lie in its parent's thread too, which it must not take over.
             by_calls = [one for one in by_calls if one in stored and stored[one].origin == "parent"]
-        nameless = [one for one in (*opened, unused, *by_calls) if one not in named]
+        nameless = [one for one in (*orphans, *opened, unused, *by_calls) if one not in named]
         found = most_alike(nameless) or ids.short(ids.digest(said.client, said.session), _ID_CHARS)
         return stored.get(found, Thread(id=found)).updated(said)
     # A request's opening cannot tell one conversation from another, so they share a thread. A new one is begun where
@@ -356,7 +356,7 @@ def find_thread(
     latest = opened[-1] if opened and opened[-1] not in named else ""
     is_lost = any(ids.assign(tx, space, _origins(latest, first[:2], "user"))[1].values())
     shared = "" if is_lost or (not protocol and any(m.role == "assistant" for m in first)) else latest
-    found = most_alike(opened) or shared or next(iter(by_calls), unused)
+    found = most_alike([*orphans, *opened]) or shared or next(iter(by_calls), unused)
     return stored.get(found, Thread(id=found)).updated(said)
 
 
@@ -366,14 +366,15 @@ def with_their_first_times(tx: Transaction, space: str, messages: Sequence[Messa
     recent = [one.id for one in reversed(threads.latest(tx, space, _THREADS_COMPARED))] if answered else []
     if not (source := _most_alike(tx, space, messages[:_MESSAGES_COMPARED], protocol, recent)):
         return list(messages)
-    repeats, origins = defaultdict[bytes, Iterator[int]](count), []
+    repeats, timed = defaultdict[bytes, Iterator[int]](count), []
     for message in messages[:answered]:
         mark = _numbered(source, meant := ids.meaning(message), next(repeats[meant]))
-        origins.append([ids.origin(mark, part, message.role, 0) for part in message.parts])
-    names = ids.assign(tx, space, list(chain(*origins)))[0]
-    originals = blocks.get(tx, space, names.values())
-    times = [max((originals[names[one]].at for one in own if names[one] in originals), default=None) for own in origins]
-    return [replace(message, at=at) for message, at in zip_longest(messages, times)]
+        names = ids.assign(tx, space, [ids.origin(mark, part, message.role, 0) for part in message.parts])[0]
+        at = max((block.at for block in blocks.get(tx, space, names.values()).values()), default=None)
+        if at is None and message.role == "user":
+            break
+        timed.append(replace(message, at=at))
+    return [*timed, *messages[len(timed) :]]
 
 
 def is_forgotten(tx: Transaction, space: str, said: Thread, messages: Sequence[Message]) -> bool:

@@ -83,8 +83,9 @@ class Claude(Client):
         "report": r"<task-notification>|<teammate-message\b|<channel source=|Another Claude session sent a message",
         "output as message": r"<bash-std(?:out|err)>",
         "summary": r"This session is being continued from a previous",
-        "chore": r"\[SUGGESTION MODE:|Your task is to create a detailed summary|CRITICAL: Respond with TEXT ONLY"
-        r"|Warmup\Z|The user stepped away|Based on the conversation transcript above, has the following stopping",
+        "chore": r"\[SUGGESTION MODE:|Your task is to create a detailed summary of [\w ]{0,30}conversation"
+        r"|CRITICAL: Respond with TEXT ONLY|Warmup\Z|The user stepped away"
+        r"|Based on the conversation transcript above, has the following stopping",
         "order": r"Implement the following plan:\n\n(?:#|(?s:.*)from before exiting plan mode)",
         "nonce": r"x-anthropic-billing-header.*\n?",
         "mid-turn": r"(?s:The user sent (?:a new message while you were working|the following message):\s*(.+?)"

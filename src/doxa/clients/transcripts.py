@@ -52,7 +52,7 @@ def client_of(records: Records) -> Client:
 def split(data: bytes) -> tuple[Records, list[tuple[int, str]]]:
     """A file's records by their number, and what is wrong with each line that holds none."""
     # A power loss may leave zeros, which are no sign of UTF-32.
-    if (encoding := json.detect_encoding(data.lstrip(b"\0"))) != "utf-8":
+    if any(data[:4]) and (encoding := json.detect_encoding(data)) != "utf-8":
         data = data.decode(encoding, "replace").encode()
     try:
         whole = decode(data)

@@ -18,8 +18,7 @@ _QUARTER = r"Q(?P<quarter>[1-4])\b"
 _NO_VERSION = r"(?!\A[\d.?]+\Z)"
 # The first and the last day of a part of a month. Vague ones overlap.
 _PARTS = {"first week of": (1, 7), "second week of": (8, 14), "third week of": (15, 21), "last week of": (22, 31)}
-_PARTS |= {"first half of": (1, 15), "early": (1, 12), "beginning of": (1, 12), "start of": (1, 12), "mid": (10, 21)}
-_PARTS |= {"middle of": (10, 21), "second half of": (16, 31), "late": (19, 31), "end of": (19, 31)}
+_PARTS |= {"first half of": (1, 15), "second half of": (16, 31), "early": (1, 12), "mid": (10, 21), "late": (19, 31)}
 # Digits and dots alone may be a version. With no word before it, "6/17" may be a fraction, and "Q2" a name.
 _SPELLINGS = [
     deferred(pattern, re.I)
@@ -30,7 +29,7 @@ _SPELLINGS = [
         rf"\b{_MONTH_NUMBER}[-/]{_DAY_NUMBER}[-/]{_YEAR}",
         rf"\b{_DAY}\.?[ -](?:of )?{_MONTH}(?:[,-]? ?{_YEAR})?",
         rf"\b{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?",
-        rf"\b(?:the )?(?P<part>{'|'.join(_PARTS)})[ -]{_MONTH}(?:,? (?:of )?{_YEAR})?",
+        rf"\b(?:in|of|during|since) (?:the )?(?P<part>{'|'.join(_PARTS)})[ -]{_MONTH}(?:,? (?:of )?{_YEAR})?",
         rf"\b{_MONTH},? (?:of )?{_YEAR}",
         rf"\b(?:in|of|during|last|since) {_MONTH}",
         rf"\b{_QUARTER}(?:[ /-]| of ){_YEAR}",
@@ -237,12 +236,13 @@ def _named(spelled: re.Match[str], today: date) -> Period:
         month, months = int(name) if name.isdecimal() else _MONTHS.index(name[:3].lower()) + 1, 1
     else:
         month, months = (3 * int(parts["quarter"]) - 2, 3) if "quarter" in parts else (1, 12)
-    day, until = _PARTS.get(parts.get("part", "").lower()) or [int(parts.get("day") or 1)] * 2
+    day = int(parts.get("day") or 1)
     year = int(parts.get("year") or today.year - ((month, day) > (today.month, today.day)))
     times.check_order(text := parts.get("text", spelled[0]))
     first = date(year, month, 1)
     last = (first + timedelta(31 * months)).replace(day=1) - timedelta(1)
     if day > last.day:
         raise DoxaError(f"There is no day {text!r}. The nearest: {last}.")
-    is_whole = not (parts.get("day") or parts.get("part"))
-    return Period(first.replace(day=day), last if is_whole else last.replace(day=min(until, last.day)))
+    if days := (day, day) if parts.get("day") else _PARTS.get(parts.get("part", "").lower()):
+        return Period(*(first.replace(day=min(one, last.day)) for one in days))
+    return Period(first, last)

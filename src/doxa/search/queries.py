@@ -42,10 +42,9 @@ _AUTHORS = {"user": "user", "me": "user", "model": "model", "assistant": "model"
 _GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test update wrong"))
 _GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
 _GENERAL |= set(terms("beginning edit end history lately latest modify overview stop summarize summary talk touch"))
-_GENERAL |= set(terms("accomplish accomplishment achieve achievement busy"))
 # As a question's verb, these say no more than "do".
 _DOING = (
-    _GENERAL | EVERYDAY | set(terms("build complete cover deliver finish focus handle implement ship spend tackle"))
+    _GENERAL | EVERYDAY | set(terms("accomplish achieve build complete deliver finish focus implement ship tackle"))
 )
 _VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
 _LAST = r"\b(?:earlier|just|last|latest|list(?= (?:conv|sess|user))|previous|recent(?:ly)?)\b"

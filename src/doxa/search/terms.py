@@ -18,7 +18,7 @@ STOP_WORDS = frozenset(
     isn it its just ll m me more most my no nor not of on once only or other our out over re s same she should so some
     such t than that the their them then there these they this those through to too until up us ve very was wasn we
     were what when where which while who whom whose why will with would you your
-    aren couldn hadn hasn haven shouldn weren wouldn""".split()  # noqa: SIM905
+    aren couldn hadn hasn shouldn weren wouldn""".split()  # noqa: SIM905
 )
 # Those of German, French, Spanish, Portuguese, Italian, Dutch and Russian. One alone may be a term, as `der` or `os`.
 _OTHER_STOP_WORDS = frozenset(

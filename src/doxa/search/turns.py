@@ -118,7 +118,9 @@ def may_be_chance(search: Search) -> bool:
     is_close = any(weights.share(one.matched) >= _FAIR_SHARE for one in short)
     is_much = any(weights.share(one.matched) >= _MOST_SHARE or len(one.matched) > _FEW_TERMS for one in passages)
     is_repeated = sum(len(one.passages[0].matched) >= _FEW_TERMS for one in best) > 1
-    return weights.passages_said >= _LARGE_ARCHIVE and not (is_close or is_much or is_repeated)
+    # The parts of one name, or of a text with no spaces, are no such words.
+    may_meet = weights.passages_said >= _LARGE_ARCHIVE and len(search.query.split()) > 2
+    return may_meet and not (is_close or is_much or is_repeated)
 
 
 def without_copies(found: Iterable[tuple[T, Turn | Block | Excerpt, Hashable]], is_rewound: IsRewound) -> Iterator[T]:
