@@ -43,9 +43,7 @@ _GENERAL = EVERYDAY - set(terms("check code commit fix issue problem run test up
 _GENERAL |= set(terms("ask conversation decide discuss done far leave left mention off recap recent recently"))
 _GENERAL |= set(terms("beginning edit end history lately latest modify overview stop summarize summary talk touch"))
 # As a question's verb, these say no more than "do".
-_DOING = (
-    _GENERAL | EVERYDAY | set(terms("accomplish achieve build complete deliver finish focus implement ship tackle"))
-)
+_DOING = _GENERAL.union(EVERYDAY, terms("accomplish achieve build complete deliver finish focus implement ship tackle"))
 _VERB = re.compile(r"\b(?:we|I|you|the user|was|were|been) (\w+)", re.IGNORECASE)
 _LAST = r"\b(?:earlier|just|last|latest|list(?= (?:conv|sess|user))|previous|recent(?:ly)?)\b"
 _WHAT_HAPPENED = re.compile(rf"\Awhat(?: happened| changed|\b.*{_LAST})", re.IGNORECASE)

@@ -30,8 +30,10 @@ _RECENCY, _HALF_AGE_SECONDS = 0.15, 7 * 86_400
 _OF_A_NEIGHBOUR, _NEAR_SECONDS = 0.25, 3600
 # The best match by words is worth this many standard deviations of meaning.
 _WORDS = 12.0
-# How well a query is matched goes by so many turns. The shares are of its weight, and the archive's size in passages.
-TURNS_JUDGED, _FAIR_SHARE, _MOST_SHARE, _FEW_TERMS, _SHORT_CHARS, _LARGE_ARCHIVE = 5, 0.45, 0.8, 3, 250, 1000
+# How well a query is matched goes by so many turns, and by shares of its weight.
+TURNS_JUDGED, _FAIR_SHARE, _MOST_SHARE = 5, 0.45, 0.8
+# So many terms may meet by chance in a longer passage, once the archive has so many passages.
+_FEW_TERMS, _SHORT_CHARS, _LARGE_ARCHIVE = 3, 250, 1000
 T = TypeVar("T")
 # Whether the user took back a turn, by its thread and its seq.
 IsRewound = Callable[[str, int], bool]
