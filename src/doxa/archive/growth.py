@@ -362,12 +362,12 @@ def find_thread(
 
 def with_their_first_times(tx: Transaction, space: str, messages: Sequence[Message], protocol: str) -> list[Message]:
     """A fork's copies are known by their times. A request has none, so its answered messages get their originals'."""
-    answered = len(list(dropwhile(lambda message: message.role != "assistant", reversed(messages))))
+    answered = _answered(messages)
     recent = [one.id for one in reversed(threads.latest(tx, space, _THREADS_COMPARED))] if answered else []
     if not (source := _most_alike(tx, space, messages[:_MESSAGES_COMPARED], protocol, recent)):
         return list(messages)
     repeats, timed = defaultdict[bytes, Iterator[int]](count), []
-    for message in messages[:answered]:
+    for message in answered:
         mark = _numbered(source, meant := ids.meaning(message), next(repeats[meant]))
         names = ids.assign(tx, space, [ids.origin(mark, part, message.role, 0) for part in message.parts])[0]
         at = max((block.at for block in blocks.get(tx, space, names.values()).values()), default=None)
@@ -408,7 +408,7 @@ def _most_alike(
 
     What follows the last reply is new, also where a forgotten conversation went on with the same words.
     """
-    answered = list(dropwhile(lambda message: message.role != "assistant", reversed(messages)))
+    answered = _answered(messages)
 
     def count_archived(thread: str, *roles: Role) -> int:
         return len(ids.assign(tx, space, _origins(thread, answered, *roles))[1])
@@ -422,6 +422,11 @@ def _most_alike(
     opening = list(takewhile(lambda message: message.role != "assistant", messages))
     reply = list(takewhile(lambda message: message.role == "assistant", messages[len(opening) :]))
     return max(filter(has_reply, reversed(candidates)), key=count_archived, default="")
+
+
+def _answered(messages: Sequence[Message]) -> list[Message]:
+    """Up to the last reply."""
+    return list(dropwhile(lambda message: message.role != "assistant", reversed(messages)))[::-1]
 
 
 def _origins(thread: str, messages: Sequence[Message], *roles: Role) -> list[bytes]:

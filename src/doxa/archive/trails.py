@@ -16,7 +16,7 @@ from doxa.caches import Cache
 from doxa.clients.client import by_author
 from doxa.clients.habits import pattern
 from doxa.clients.messages import is_request, runs, without_reminders
-from doxa.records import FORGOTTEN, Message, Node, Piece, Thread
+from doxa.records import FORGOTTEN, Author, Message, Node, Piece, Thread
 from doxa.store import Transaction, erasure, nodes, spaces
 from doxa.wire import History, Json, Protocol
 
@@ -108,8 +108,8 @@ class Trails:
         """Archive a reply that no round follows, and that so needs no measuring. Gives the key of the last node."""
         growth = self._growth(self._current(tx, trail))
         # What a client has had written for itself is no outcome of the user's turn.
-        reply = (by_author(protocol.message_of(item), "client" if trail.ends_in_a_chore else None) for item in items)
-        keys = [trail.nodes[-1].key, *(growth.add(message).key for message in reply)]
+        author: Author | None = "client" if trail.ends_in_a_chore else None
+        keys = [trail.nodes[-1].key, *(growth.add(by_author(protocol.message_of(item), author)).key for item in items)]
         growth.commit(tx)
         return keys[-1]
 

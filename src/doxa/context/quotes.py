@@ -193,9 +193,13 @@ class Quoter:
 
     def _lives_on(self, report: Excerpt) -> bool:
         """Such a name was given up only in one of its senses."""
-        said = [index.SAID + term for term in query_terms(report.about)]
-        later = len(self.space.read(index.holding, said, _MENTIONS_READ, index.Scope(since=report.at + 86_400)))
-        return later >= max(_MANY_MENTIONS, _LIVING_SHARE * len(self.space.read(index.holding, said, _MENTIONS_READ)))
+        name = query_terms(report.about)
+        later = self.mentions(name, _MENTIONS_READ, index.Scope(since=report.at + 86_400))
+        return later >= _MANY_MENTIONS and later >= _LIVING_SHARE * self.mentions(name, _MENTIONS_READ)
+
+    def mentions(self, terms: list[str], most: int, scope: index.Scope = index.EVERYWHERE) -> int:
+        """In how many passages all these terms were said."""
+        return len(self.space.read(index.holding, [index.SAID + term for term in terms], most, scope))
 
     def cleared_the_cause(self, turn: Turn) -> bool:
         return any(map(self.is_blamed_since, self.excerpts(turn.thread, ["refutation"], turn)))

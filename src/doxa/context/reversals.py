@@ -202,7 +202,7 @@ def _choices(quoter: Quoter, search: Search, turn: Turn, text: str) -> list[tupl
     said = _CHOSEN.findall(f"{quoter.asked(turn)[:REQUEST_CHARS]}\n{text}")[:_NAMES_COMPARED]
     added = set(query_terms(text)) - search.weights.idf.keys() - EVERYDAY
     names = {term: name for name in said for term in terms(name)[:1] if term in added}
-    counts = {term: _mentions(quoter, term) for term in names}
+    counts = {term: quoter.mentions([term], _MENTIONS_COUNTED) for term in names}
     most = _MENTIONS_COUNTED if _ASKS_FOR_A_CHOICE.search(search.query) else _RARE_MENTIONS
     return [(term, names[term]) for term in sorted(names, key=counts.__getitem__) if counts[term] <= most]
 
@@ -353,11 +353,7 @@ def _subject_of(quoter: Quoter, turn: Turn) -> set[str]:
 def _are_alike(quoter: Quoter, first: set[str], second: set[str]) -> bool:
     """Two subjects share two terms and half of the shorter one's, or the second's only one. Not all are common."""
     is_much = len(first & second) >= max(1 if len(second) == 1 else 2, min(len(first), len(second)) / 2)
-    return is_much and any(_mentions(quoter, term) < _MENTIONS_COUNTED for term in first & second)
-
-
-def _mentions(quoter: Quoter, term: str) -> int:
-    return len(quoter.space.read(index.holding, [index.SAID + term], _MENTIONS_COUNTED))
+    return is_much and any(quoter.mentions([term], _MENTIONS_COUNTED) < _MENTIONS_COUNTED for term in first & second)
 
 
 def _taken_back(quoter: Quoter, turn: Turn, quoted: str) -> Iterator[Reversal]:

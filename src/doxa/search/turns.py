@@ -115,14 +115,15 @@ def find_turns(
 def may_be_chance(search: Search) -> bool:
     """In a large archive any two or three words meet somewhere, but seldom in a short message, or in two turns."""
     weights, best = search.weights, search.found[:TURNS_JUDGED]
+    # The parts of one name, or of a text with no spaces, are no such words.
+    if weights.passages_said < _LARGE_ARCHIVE or len(search.query.split()) <= 2:
+        return False
     passages = [passage for one in best for passage in one.passages]
     short = (one for one in passages if len(one.matched) > 1 and one.stop - one.start <= _SHORT_CHARS)
     is_close = any(weights.share(one.matched) >= _FAIR_SHARE for one in short)
     is_much = any(weights.share(one.matched) >= _MOST_SHARE or len(one.matched) > _FEW_TERMS for one in passages)
     is_repeated = sum(len(one.passages[0].matched) >= _FEW_TERMS for one in best) > 1
-    # The parts of one name, or of a text with no spaces, are no such words.
-    may_meet = weights.passages_said >= _LARGE_ARCHIVE and len(search.query.split()) > 2
-    return may_meet and not (is_close or is_much or is_repeated)
+    return not (is_close or is_much or is_repeated)
 
 
 def without_copies(found: Iterable[tuple[T, Turn | Block | Excerpt, Hashable]], is_rewound: IsRewound) -> Iterator[T]:
