@@ -119,3 +119,39 @@ def test_subagents_of_two_sessions_that_open_alike_are_forgotten_apart(space):
 
     texts = [block.text for block in space.read(blocks.latest, "", 20)]
     assert "Found in second." in texts and "Found in first." not in texts
+
+
+@pytest.mark.parametrize("protocol", ["chat", "messages", "responses"])
+@pytest.mark.parametrize("what", ["thread", "space", "block"])
+@pytest.mark.parametrize("has_calls", [False, True])
+def test_fork_brings_back_nothing_that_was_forgotten(space, protocol, what, has_calls):
+    first = session(space, "first", protocol)
+    first.user("Look into the payroll.").say("Which month?")
+    first.user("The quokka account, in May.")
+    if has_calls and what != "block":
+        first.use("grep", "quokka 12,000", pattern="quokka")
+    first.say("It is overdrawn.")
+    secret = next(block for block in space.read(blocks.latest, "", 20) if block.text.startswith("The quokka"))
+    targets = {"thread": Target("threads", (secret.thread,)), "space": Target("space"), "block": Target.of(secret.id)}
+    forget(space, targets[what])
+
+    copy = fork(first, "fork")
+    copy.user("Try another way.").say()
+    again = fork(copy, "second fork")
+    again.user("And a third.").say()
+
+    texts = " ".join(block.text for block in space.read(blocks.latest, "", 50))
+    assert "quokka" not in texts + copy.prompt + again.prompt
+    assert "Try another way." in again.prompt and "And a third." in texts
+    assert ("It is overdrawn." in copy.prompt) == (what == "block")
+
+
+def test_new_session_may_say_the_words_of_a_forgotten_one(space):
+    session(space, "first").user("Mind the quokka.").say("Will do.")
+    forget(space, Target("space"))
+
+    second = session(space, "second")
+    second.user("Mind the quokka.").say("Will do.")
+    second.user("Go on.").say()
+
+    assert "Mind the quokka." in second.prompt

@@ -83,7 +83,8 @@ class Growth:
         self._archive, self._thread, self._tombstones, self._parent = archive, thread, tombstones, parent
         self._old_marks, self._marks = marks, set[bytes]()
         self._earlier_calls, self._calls, self._own_tools = earlier_calls, list[OpenCall](), own_tools
-        self._anchors: list[bytes] = []
+        # By its anchors a thread is still known once it is forgotten.
+        self._anchors = [ids.digest("thread", thread.id)] if thread.session and not parent else []
 
     def add(self, *run: Message) -> NewNode:
         """A run of several is sent as one message. Each part keeps the time and the author that it was saved with."""
@@ -301,11 +302,17 @@ def _bar_what_a_forget_missed(
     barred = [origin for origin, anchor in anchors.items() if anchor in forgotten]
     if not (barred or any(is_local)):
         return
-    assigned, archived = ids.assign(tx, space, origins := [entry.origin for entry in entries])
+    archived = ids.assign(tx, space, origins := [entry.origin for entry in entries])[1]
     if lost := [place for place, origin in enumerate(origins) if archived.get(origin, anchors[origin] in forgotten)]:
         end = next((p for p in range(lost[-1] + 1, len(entries)) if entries[p].block.author == "model"), None)
         barred += compress(origins[:end], is_local)
-    erasure.put_blanks(tx, space, {origin: assigned[origin] for origin in barred if origin not in archived})
+    bar(tx, space, barred)
+
+
+def bar(tx: Transaction, space: str, origins: Sequence[bytes]) -> None:
+    """Forget the blocks that are yet to be archived under these origins."""
+    assigned, archived = ids.assign(tx, space, origins)
+    erasure.put_blanks(tx, space, {origin: assigned[origin] for origin in origins if origin not in archived})
 
 
 def _with_ids(entry: blocks.NewBlock, final: dict[str, str], forgotten: Container[str]) -> blocks.NewBlock:
@@ -360,21 +367,26 @@ def find_thread(
     return stored.get(found, Thread(id=found)).updated(said)
 
 
-def with_their_first_times(tx: Transaction, space: str, messages: Sequence[Message], protocol: str) -> list[Message]:
-    """A fork's copies are known by their times. A request has none, so its answered messages get their originals'."""
-    answered = _answered(messages)
-    recent = [one.id for one in reversed(threads.latest(tx, space, _THREADS_COMPARED))] if answered else []
-    if not (source := _most_alike(tx, space, messages[:_MESSAGES_COMPARED], protocol, recent)):
-        return list(messages)
-    repeats, timed = defaultdict[bytes, Iterator[int]](count), []
-    for message in answered:
-        mark = _numbered(source, meant := ids.meaning(message), next(repeats[meant]))
-        names = ids.assign(tx, space, [ids.origin(mark, part, message.role, 0) for part in message.parts])[0]
-        at = max((block.at for block in blocks.get(tx, space, names.values()).values()), default=None)
-        if at is None and message.role == "user":
+def as_in_their_source(
+    tx: Transaction, space: str, fork: str, messages: Sequence[Message], protocol: str
+) -> tuple[list[Message], list[bytes]]:
+    """A fork's first request, with the times of what it copies, and the origins of its copies of what was forgotten."""
+    if not (answered := _answered(messages)):
+        return list(messages), []
+    recent = [one.id for one in reversed(threads.latest(tx, space, _THREADS_COMPARED))]
+    source = _most_alike(tx, space, messages[:_MESSAGES_COMPARED], protocol, [*threads.gone(tx, space), *recent])
+    names = ids.assign(tx, space, _origins(source, answered))[0] if source else {}
+    stored, timed, barred, is_gone = blocks.get(tx, space, names.values()), [], [], False
+    for message, old, new in zip(answered, _of_each(source, answered), _of_each(fork, answered), strict=True):
+        originals = [stored.get(names.get(origin, "")) for origin in old]
+        if message.role == "user" and not any(originals):
             break
-        timed.append(replace(message, at=at))
-    return [*timed, *messages[len(timed) :]]
+        timed.append(replace(message, at=max((one.at for one in originals if one), default=0) or None))
+        for origin, original in zip(new, originals, strict=True):
+            # A reply of hidden rounds has no original, and goes with what came before it.
+            is_gone = original.forgotten if original else is_gone
+            barred += [origin] * is_gone
+    return [*timed, *messages[len(timed) :]], barred
 
 
 def is_forgotten(tx: Transaction, space: str, said: Thread, messages: Sequence[Message]) -> bool:
@@ -431,9 +443,14 @@ def _answered(messages: Sequence[Message]) -> list[Message]:
 
 def _origins(thread: str, messages: Sequence[Message], *roles: Role) -> list[bytes]:
     """Those that the parts of these roles, or of all, would have in a thread."""
-    wanted = (message for message in messages if message.role in roles or not roles)
-    marked = ((message, _numbered(thread, ids.meaning(message), 0)) for message in wanted)
-    return [ids.origin(mark, part, message.role, 0) for message, mark in marked for part in message.parts]
+    return list(chain.from_iterable(_of_each(thread, [one for one in messages if one.role in roles or not roles])))
+
+
+def _of_each(thread: str, messages: Sequence[Message]) -> Iterator[list[bytes]]:
+    repeats = defaultdict[object, Iterator[int]](count)
+    for message in messages:
+        mark = _numbered(thread, meant := ids.meaning(message), next(repeats[meant]))
+        yield [ids.origin(mark, part, message.role, next(repeats[mark, part])) for part in message.parts]
 
 
 def _numbered(thread: str, meant: bytes, repeat: int) -> bytes:

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct, structs
 from doxa import tables, tokens
 from doxa.archive import ids
 from doxa.archive.archive import Archive
-from doxa.archive.growth import Growth, NewNode, NewPart, OpenCall, find_thread, note_thread, with_their_first_times
+from doxa.archive.growth import Growth, NewNode, NewPart, OpenCall, as_in_their_source, bar, find_thread, note_thread
 from doxa.archive.tombstones import Tombstones
 from doxa.caches import Cache
 from doxa.clients.client import by_author
@@ -141,7 +141,7 @@ class Trails:
         return structs.replace(trail, tombstones=Tombstones(erasure.tombstones_of(tx, self._space)))
 
     def _grow(self, protocol: Protocol, items: History, said: Thread, old: _Seen | None) -> _Seen:
-        prints = items.fingerprints
+        prints, forgotten = items.fingerprints, list[bytes]()
         with self._db.read() as tx:
             if old and old.trail.epoch != spaces.epoch(tx, self._space):
                 old = None
@@ -154,7 +154,7 @@ class Trails:
             else:
                 thread = find_thread(tx, self._space, said, messages, protocol.name)
                 if thread.session and not thread.at:
-                    messages = with_their_first_times(tx, self._space, messages, protocol.name)
+                    messages, forgotten = as_in_their_source(tx, self._space, thread.id, messages, protocol.name)
                 barred = erasure.tombstones_of(tx, self._space)
                 trail, starts = Trail(thread, spaces.epoch(tx, self._space), Tombstones(barred)), []
             growth = self._growth(trail)
@@ -167,6 +167,8 @@ class Trails:
         # The decision that follows is committed durably, and takes these blocks to the disk with it.
         with self._db.write(self._space, durable=False) as tx:
             trail.check_epoch(tx, self._space)
+            if forgotten:
+                bar(tx, self._space, forgotten)
             _committed(tx, trail, growth)
             if not (old and shared):
                 note_thread(tx, self._archive, structs.replace(said, id=trail.thread.id), trail.tombstones)

@@ -154,3 +154,11 @@ def note_told(tx: Transaction, space: str, thread: str, new: Told) -> None:
 def _thread(row: Row) -> Thread:
     thread = Thread(**dict(zip(Thread.__struct_fields__, row, strict=True)))
     return structs.replace(thread, tip=bytes(thread.tip or b""))
+
+
+def gone(tx: Transaction, space: str) -> list[str]:
+    """Those that were forgotten or have expired, and have left anchors."""
+    sql = (
+        "SELECT thread FROM anchors WHERE space = ? AND thread <> '' EXCEPT SELECT thread FROM threads WHERE space = ?"
+    )
+    return [thread for (thread,) in tx.all(sql, [space, space])]
