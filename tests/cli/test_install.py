@@ -1043,6 +1043,15 @@ def test_status_names_the_file_that_switches_the_server_off(command, project, sc
         assert f"{path} switches doxa's MCP server off" in health(command)[client]["problem"]
 
 
+def test_server_that_a_project_switches_on_again_is_no_problem(command, project):
+    command("install", "codex", "--user", "--yes")
+    config = Path.home() / ".codex/config.toml"
+    write(config, config.read_text().replace("[mcp_servers.doxa]", "[mcp_servers.doxa]\nenabled = false"))
+    write(project / ".codex/config.toml", "[mcp_servers.doxa]\nenabled = true\n")
+
+    assert "MCP server off" not in health(command)["codex"]["problem"]
+
+
 def test_hooks_that_their_client_skips_for_a_comment_count_as_none(command, project):
     command("install", "claude", "--yes")
     command("pins", "--add", "Mind the totals.")

@@ -307,3 +307,25 @@ def test_older_entries_that_hold_one_chosen_space_are_still_two_projects(project
     shutil.rmtree(other)
 
     assert past_of(project)[0] == {project.name}
+
+
+def test_geminis_conversations_come_in_as_lines_and_as_one_document(project, command):
+    def save(place, name, suffix):
+        said = [("user", f"Mend the {name} burrow."), ("gemini", "The cause is the rates table.")]
+        at, header = datetime.now(UTC).isoformat(), {"sessionId": name, "projectHash": "p"}
+        messages = [{"id": kind, "timestamp": at, "type": kind, "content": text} for kind, text in said]
+        lines, document = "\n".join(map(json.dumps, [header, *messages])), header | {"messages": messages}
+        (chats := Path.home() / ".gemini/tmp" / place / "chats").mkdir(parents=True, exist_ok=True)
+        (chats / f"session-{name}{suffix}").write_text(json.dumps(document, indent=2) if suffix == ".json" else lines)
+
+    save("shop", "early", ".json")
+    save("shop", "late", ".jsonl")
+    # Gemini CLI writes a resumed one anew, as lines.
+    save("shop", "resumed", ".json")
+    save("shop", "resumed", ".jsonl")
+    save("0f3a", "unplaced", ".json")
+    (Path.home() / ".gemini/tmp/shop/.project_root").write_text(str(project))
+
+    assert "left out" not in command("install", "gemini", "--yes").stderr
+    threads = json.loads(command("threads", "--json").stdout)
+    assert {one["session"]: one["blocks"] for one in threads} == {"early": 2, "late": 2, "resumed": 2}

@@ -25,7 +25,7 @@ class Gemini(Client):
     home = Folder("GEMINI_CLI_HOME", "", ".gemini")
     # Its event for a compaction comes before every request, whether or not one follows.
     compacts_unannounced = True
-    transcripts = ("tmp/*/chats/session-*.jsonl",)
+    transcripts = ("tmp/*/chats/session-*.json", "tmp/*/chats/session-*.jsonl")
 
     habits = {
         "passing": r"<session_context>|<hook_context>|System: Please continue",
@@ -88,7 +88,8 @@ class Gemini(Client):
         return Thread(client=self.name, session=session, title=title, origin=origin)
 
     def folder_of(self, transcript: Path, records: Records) -> str:
-        return (transcript.parent.parent / ".project_root").read_text("utf-8").strip()
+        """An early version named no folder. A later one copies its files to where the folder is named."""
+        return "".join(one.read_text("utf-8").strip() for one in transcript.parent.parent.glob(".project_root"))
 
     def event(self, fields: Json) -> Event:
         name, result = str(fields.get("hook_event_name") or ""), fields.get("tool_response")

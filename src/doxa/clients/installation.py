@@ -118,12 +118,12 @@ class McpEntry(_InSettings, frozen=True):
             elif isinstance(value, list):
                 entry[key] += [one for one in value if one not in _member(entry, key, list)]
 
-    def is_switched_off(self, text: str | None) -> bool:
-        """In its entry, or in a list beside the servers, as Claude Code's `/mcp` does it."""
+    def is_enabled(self, text: str | None) -> bool | None:
+        """By its entry, or by a list beside the servers, as Claude Code's `/mcp` has. None if neither says."""
         with _named(self.path):
             around = reduce(lambda outer, key: _member(outer, key, dict), self.keys[:-1], _parsed(self.path, text))
             entry = _member(_member(around, self.keys[-1], dict), "doxa", dict)
-            return entry.get("enabled") is False or "doxa" in _member(around, "disabledMcpServers", list)
+            return False if "doxa" in _member(around, "disabledMcpServers", list) else entry.get("enabled")
 
 
 class Permission(_InSettings, frozen=True):

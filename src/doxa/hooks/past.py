@@ -29,7 +29,7 @@ from doxa.text import counted
 _Warn = Callable[[str], object]
 # A transcript names its folder within so many lines.
 _OPENING_LINES = 200
-# A database's session is archived in one go. A larger one waits for a caller with no deadline.
+# What is not saved as lines is archived in one go. A larger one waits for a caller with no deadline.
 _MOST_CHARS_BY_A_DEADLINE = 2_000_000
 _taking_in = threading.Lock()
 
@@ -122,13 +122,12 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
     try:
         if follower.has_all_of(space, path):
             return True
-        if session := client_databases.session_at(path):
-            if deadline < math.inf and session.size() > _MOST_CHARS_BY_A_DEADLINE:
-                return False
+        size = session.size() if (session := client_databases.session_at(path)) else path.stat().st_size
+        if path.suffix == ".jsonl":
+            return follower.follow_file(space, path, Thread(), "at rest", deadline)[1] >= size
+        if fits := deadline == math.inf or size <= _MOST_CHARS_BY_A_DEADLINE:
             imports.import_transcript(space, path)
-            return True
-        size = path.stat().st_size
-        return follower.follow_file(space, path, Thread(), "at rest", deadline)[1] >= size
+        return fits
     except (StoreError, client_databases.LockedError):
         raise
     except (OSError, DoxaError):
@@ -151,7 +150,7 @@ def _saved_in(client: Client, path: Path, since: float) -> list[_Conversation]:
         return []
     is_broken = False
     with path.open("rb") as file:
-        for line in filter(bytes.strip, islice(file, _OPENING_LINES)):
+        for line in filter(bytes.strip, islice(file, _OPENING_LINES) if path.suffix == ".jsonl" else [file.read()]):
             try:
                 record = transcripts.decode(line)
             except (ValueError, RecursionError):
