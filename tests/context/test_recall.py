@@ -715,6 +715,25 @@ def test_path_gives_who_changed_it_when_and_why(shop):
     assert found.index("2026-06-09") < found.index("Speed it up.") < found.index("2026-05-04") < found.index(REASON)
 
 
+@pytest.mark.parametrize(
+    ("path", "changing", "leaving"),
+    [
+        ("package.json", "npm install --save-dev zod 2>&1 | tail -3", "npm install && npm i -g zod"),
+        ("package.json", "cd web && pnpm remove moment", "pnpm install --frozen-lockfile"),
+        ("go.mod", "go get example.com/cobra@latest", "go install example.com/lint@latest"),
+        ("pyproject.toml", "uv add httpx", "uv pip install httpx"),
+        ("Cargo.toml", "cargo add serde", "cargo add --dry-run serde"),
+    ],
+)
+def test_list_of_dependencies_is_changed_by_its_package_manager(project, path, changing, leaving):
+    project.conversation("2026-03-01").turn("Swap the library.", "It is swapped.", run(changing, ""))
+    project.conversation("2026-03-02").turn("Set it up.", "It is set up.", run(leaving, ""))
+
+    found = project.recall(path)
+
+    assert re.findall(r"User: (\w+)", found) == ["Swap"] and "changed by #" in found
+
+
 def test_path_says_that_its_file_was_deleted_and_gives_the_text_that_it_had(project):
     old = project.conversation("2026-05-04")
     old.turn("Show the notes.", "Seen.", run("cat notes.md", "Ship on Fridays."))

@@ -67,6 +67,16 @@ _FORMATS = _names("format fmt")
 _REWRITES = _names("--write --fix --in-place --inplace")
 _REWRITES_WITH = {"-w": _names("gofmt goimports gofumpt prettier shfmt"), "-i": _names("clang-format")}
 _ONLY_CHECKS = _names("--check --diff --dry-run --check-formatted")
+# The file in which a package manager lists a project's dependencies, and its verbs that change that list.
+_MANIFESTS = {
+    "package.json": deferred(r"(?:npm|pnpm|yarn|bun) (?:add|i|install|remove|rm|uninstall|upgrade|up) \S+"),
+    "pyproject.toml": deferred(r"(?:uv|poetry|pdm) (?:add|remove) \S+"),
+    "go.mod": deferred(r"go get \S+"),
+    "Cargo.toml": deferred(r"cargo (?:add|remove) \S+"),
+    "Gemfile": deferred(r"bundle (?:add|remove) \S+"),
+    "composer.json": deferred(r"composer (?:require|remove) \S+"),
+}
+_LEAVES_THE_MANIFEST = _ONLY_CHECKS | _names("-g --global --no-save --prefix --script")
 _INTERPRETERS = deferred(r"python[\d.]*|node|ruby|perl|php|deno|bun")
 _WRITES_A_FILE = deferred(r"write_text|write_bytes|writeFile|File\.write|open\([^)\n]*['\"][wa]b?\+?['\"]|inplace")
 _PATH_IN_CODE = deferred(r"""['"]([\w./-]*\w\.[A-Za-z]\w{0,7})['"]""")
@@ -329,8 +339,10 @@ def _patched(command: Command) -> list[str]:
 
 
 def _touched(command: Command) -> list[str]:
-    """The files that a patch, a formatter or a script on the command line changes."""
-    program, flags = command.program, set(command.flags)
+    """The files that a patch, a package manager, a formatter or a script on the command line changes."""
+    program, flags, said = command.program, set(command.flags), " ".join([command.program, *command.operands])
+    if manifests := [name for name, verbs in _MANIFESTS.items() if verbs.match(said)]:
+        return [] if flags & _LEAVES_THE_MANIFEST else manifests
     if program == "patch":
         return _patched(command)
     if program == "xargs" or (program == "find" and "-exec" in flags):
