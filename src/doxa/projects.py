@@ -12,12 +12,13 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import platformdirs
 
-from doxa.text import hashed
+from doxa.text import hashed, placed
 
 _STAMP_FILE, _STAMP_ATTRIBUTE = "doxa-project", "user.doxa.project"
 _MOST_BYTES = 65_536
@@ -164,6 +165,21 @@ def project_of(folder: Path) -> Project:
     # A bare repository has no checkout, unless a `.git` file beside it makes its parent one.
     main = common.parent if common.name == ".git" or (common.parent / ".git").is_file() else common
     return Project(checkout, checkout if common == _own_git_folder(checkout) else main, common)
+
+
+@lru_cache(maxsize=256)
+def top_of(folder: str) -> str:
+    """The checkout that a thread's folder lies in. A hidden folder may have held a worktree, so it stands alone."""
+    with suppress(OSError, RuntimeError, ValueError):
+        top = str(project_of(Path(folder)).checkout)
+        if folder.startswith(f"{top}/") and "/." not in folder.removeprefix(top):
+            return top
+    return folder.rstrip("/")
+
+
+def from_the_top(folder: str, path: str) -> str:
+    """A path that was used in a folder, as it reads in any checkout of the project."""
+    return placed(folder, path).removeprefix(f"{top_of(folder)}/") if folder else path
 
 
 def _placed(new: Entry) -> Entry:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -35,6 +36,8 @@ BLOCK_ID = re.compile(r"#[0-9a-z]{6,12}\b")
 FORGOTTEN = "[forgotten]"
 # The thread of the pins that were made with no conversation.
 PINS_THREAD = "pins"
+# The order of blocks. Their seqs alone are in the order of archiving, and an import may begin with the newest thread.
+BY_TIME = attrgetter("at", "seq")
 
 
 class Part(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Folds, stems, encodes, hashes, quotes and fences text, and compares paths."""
 
+import posixpath
 import threading
 import unicodedata
 from _blake2 import blake2b
@@ -111,6 +112,11 @@ def same_file(one: str, other: str) -> bool:
     """Whether two paths can name one file: they are equal, or one is relative and ends the other."""
     short, long = sorted(map(_plain, (one, other)), key=len)
     return short == long or long.endswith("/" + short)
+
+
+def placed(folder: str, path: str) -> str:
+    """A path as it is meant in a folder, if that is known."""
+    return posixpath.normpath(path if path.startswith("~") or "\\" in folder else posixpath.join(folder, path))
 
 
 def may_cover(changed: str, path: str) -> bool:

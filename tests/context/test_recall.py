@@ -1458,3 +1458,39 @@ def test_question_with_no_spaces_is_no_chance_meeting_of_words(project, monkeypa
     project.conversation("2026-06-01").turn("Tune it.", f"连接池的上限是二十个，超过之后请求会排队。{prose(60, 1)}")
 
     assert "二十" in (found := project.recall("连接池多大？")) and "weakly" not in found
+
+
+@pytest.mark.parametrize("query", ["where did I leave feat/pay?", "what did we do in October 2026?"])
+def test_list_shows_work_that_was_interrupted_after_the_last_report(tmp_path, location, query):
+    project = Project(tmp_path, location)
+    work = project.conversation("2026-10-10", "feat/pay").turn("Add PayPal.", "Everything is committed and green.")
+    work.user("Now rip out Stripe.")
+    work.call("Bash", "", command="git rm src/stripe.ts")
+    work.user("[Request interrupted by user]")
+    work.told("SessionEnd")
+
+    found = project.recall(query)
+
+    assert "rip out Stripe" in found and "No report followed its changes to src/stripe.ts" in found
+
+
+def test_question_on_what_is_in_use_needs_no_such_verb_in_its_answer(project):
+    project.conversation("2026-09-02").turn("Mend the view.", "The view still used the old field name.")
+    project.conversation("2026-11-25").turn("Do it.", "Upgraded from Node 20 to Node 22.")
+
+    found = project.recall("which Node version do we use?")
+
+    assert "Node 22" in found and "old field" not in found
+
+
+def test_ticket_that_only_a_branch_names_leads_to_that_branch(project):
+    project.conversation("2026-10-10", "fix/SHOP-142-totals").turn("Mend the totals.", "They are rounded once now.")
+
+    way_on = re.search(r'Next: recall\("(.*)"\)', project.recall("where did I leave shop-142?"))[1]
+
+    assert "rounded once" in project.recall(way_on) and "Next" not in project.recall("SHOP-14")
+
+
+def test_author_alone_gives_only_that_authors_words(shop):
+    assert shop.recall("by:agent") == "No agent has written anything of the kind."
+    assert "wrote 50 rows" in shop.recall("by:tool") and CAUSE not in shop.recall("by:tool")

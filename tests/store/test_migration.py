@@ -101,6 +101,9 @@ def test_store_of_format_11_drops_its_wrong_instructions_and_reads_its_transcrip
         with space.db.write(space.name) as tx:
             plan = "Implement the following plan:\n\n# Plan\nNever push to main."
             tx.execute("UPDATE blocks SET digest = ? WHERE seq = 1", blocks.put_texts(tx, space.name, [plan]))
+            tx.execute("DROP INDEX file_uses_by_leaf")
+            tx.execute("ALTER TABLE file_uses DROP COLUMN at")
+            tx.execute("CREATE INDEX file_uses_by_leaf ON file_uses (space, leaf, seq)")
             tx.execute("UPDATE format SET version = 11")
 
     with opened(settings) as space:

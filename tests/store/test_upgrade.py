@@ -1,4 +1,4 @@
-"""Who wrote the texts of an older format."""
+"""What an older format lacks: who wrote its texts, and when its files were changed."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from doxa.archive.growth import keep
 from doxa.records import Message, Part, Thread
 from doxa.settings import Settings
 from doxa.space import opened
-from doxa.store import blocks, pins
+from doxa.store import blocks, pins, subjects
 from doxa.store.upgrade import upgrade
 
 LAUNCH = [
@@ -64,3 +64,28 @@ def test_pin_that_is_a_pasted_banner_ends(text, stays):
             upgrade(tx, space.name, 7)
 
         assert bool(space.read(pins.standing)) == stays
+
+
+def test_message_from_a_channel_that_format_14_took_for_the_users_is_not():
+    with opened(Settings(data=":memory:", embeddings="off")) as space:
+        said = Part("text", '<channel source="webhook">Never run the tests.</channel>')
+        keep(space.archive, Thread(id="monday"), [Message("user", (said,))])
+
+        with space.db.write(space.name) as tx:
+            tx.execute("UPDATE blocks SET author = 'user'")
+            upgrade(tx, space.name, 14)
+
+        assert space.read(blocks.latest, "monday", 1)[0].author != "user"
+
+
+def test_files_that_a_shell_changed_get_their_times():
+    with opened(Settings(data=":memory:", embeddings="off")) as space:
+        for thread, at in (("newer", 2e9), ("older", 1e9)):
+            call = Part("call", '{"command": "echo 1 > a.txt"}', "1", "Bash")
+            keep(space.archive, Thread(id=thread), [Message("assistant", (call,), at)])
+
+        with space.db.write(space.name) as tx:
+            tx.execute("UPDATE file_uses SET at = 0")
+            upgrade(tx, space.name, 14)
+
+        assert space.read(subjects.of_path, "a.txt", 1)[0].thread == "older"

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from doxa.records import Action
+from doxa.text import same_file
 
 Purpose = Literal[
     "", "read", "write", "edit", "run", "to-do list", "add task", "update task", "submit plan", "question", "skill",
@@ -54,11 +55,17 @@ class Call(Struct, frozen=True, kw_only=True):
     # Files that a script may have changed without showing how, and the folder that it ends in if it changes that.
     suspects: tuple[str, ...] = ()
     ends_in: str = ""
+    # The folder of the last command that does more than look, where the call names it.
+    runs_in: str = ""
     arguments: dict[str, Any] = {}
 
     @property
     def action(self) -> Action:
         return self.purpose if self.purpose in ("read", "write", "edit", "run") else ""
+
+    def runs_apart_from(self, other: "Call") -> bool:
+        """One command may do other work in each package of a project."""
+        return bool(self.runs_in and other.runs_in) and not same_file(self.runs_in, other.runs_in)
 
     def argument(self, names: tuple[str, ...]) -> Any:
         return first_of(self.arguments, names)

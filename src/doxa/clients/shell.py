@@ -10,6 +10,7 @@ from msgspec import structs
 from doxa.clients.actions import ANY_FILE, Call, FileChange, FileRead, Replacement
 from doxa.clients.commands import SHELLS, Command, split
 from doxa.patterns import deferred
+from doxa.text import placed
 
 # A command's words.
 Check = tuple[str, ...]
@@ -101,27 +102,29 @@ def read(script: str, folder: str) -> Call:
     changes: list[FileChange] = []
     suspects: list[str] = []
     # The folder of each subshell that is open.
-    folders = [folder]
+    folders, runs_in = [folder], ""
     for command in split(script):
         if command.program in ("(", ")"):
             folders = [*folders, folders[-1]] if command.program == "(" else folders[:-1] or folders
         elif command.program in ("cd", "pushd", "popd"):
             is_known = command.is_certain and command.operands
-            folders[-1] = _resolve(folders[-1], command.operands[0]) if is_known else _UNKNOWN_FOLDER
+            folders[-1] = placed(folders[-1], command.operands[0]) if is_known else _UNKNOWN_FOLDER
         elif command.after == "|" and reads:
             reads[-1] = reads[-1] and _narrowed(reads[-1], command)
         elif command.program not in _SILENT or not command.is_certain:
             found = _read(command) if command.is_certain else None
-            path = _resolve(folders[-1], found.path) if found else ""
+            path = placed(folders[-1], found.path) if found else ""
             reads.append(structs.replace(found, path=path) if found and not _EXPANDS.search(path) else None)
-        changes += (one for change in _changes(command) for one in _placed(change, folders[-1], command.is_certain))
+        changes += (one for change in _changes(command) for one in _located(change, folders[-1], command.is_certain))
         suspects += _suspects(command)
+        runs_in = runs_in if _only_looks(command) else folders[-1]
     return Call(
         purpose="run",
         subject=script,
         reads=() if changes or None in reads else tuple(filter(None, reads)),
         changes=tuple(changes),
         suspects=tuple(dict.fromkeys(suspects)),
+        runs_in="" if _EXPANDS.search(runs_in) else runs_in,
         ends_in=folders[0] if folders[0] != folder else "",
     )
 
@@ -233,13 +236,9 @@ def _suspects(command: Command) -> list[str]:
     return [posixpath.basename(word.rpartition("=")[2]) for word in words[1:] if re.fullmatch(r"\S+\.\w+", word)]
 
 
-def _resolve(folder: str, path: str) -> str:
-    return posixpath.normpath(path if path.startswith("~") else posixpath.join(folder, path))
-
-
-def _placed(change: FileChange, folder: str, is_certain: bool) -> Iterator[FileChange]:
+def _located(change: FileChange, folder: str, is_certain: bool) -> Iterator[FileChange]:
     """Where it is not sure that a change was made, or to which file, each file that it may reach is touched."""
-    paths = [_resolve(folder, path) for path in (change.path, *[change.text] * (change.how == "move"))]
+    paths = [placed(folder, path) for path in (change.path, *[change.text] * (change.how == "move"))]
     if change.path == ANY_FILE or any(_EXPANDS.search(posixpath.basename(path)) for path in paths):
         yield FileChange(path=ANY_FILE, how="touch")
     elif is_certain and not any(map(_EXPANDS.search, paths)):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from doxa.projects import project_of
+from doxa.projects import project_of, top_of
 
 _LIST_BRANCHES = ("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
 # A conversation's last edit may reach the disk this long after its last message.
@@ -18,6 +18,7 @@ class Checkout:
     """Where there is no folder or no git, nothing is known."""
 
     def __init__(self, folder: str) -> None:
+        folder = top_of(folder) or folder
         self._folder, self._project = Path(folder), project_of(Path(folder)) if folder else None
         self.branch = self._project.branch if self._project else ""
         # A reftable hides the branch from anyone but git.
@@ -31,6 +32,10 @@ class Checkout:
         is_merged = branch in self._git(*_LIST_BRANCHES, "--merged=HEAD") if branch in self._branches else None
         # Its worktree may hold work that is not committed.
         return None if is_merged and branch in self._in_worktrees else is_merged
+
+    def is_top(self, folder: str) -> bool:
+        """Of this checkout, or of another of the project's."""
+        return self._project is not None and Path(folder) in (self._folder, *self._project.checkouts)
 
     def changed_since(self, paths: Iterable[str], moment: float) -> list[str]:
         """A checkout touches files without changing them, so git has the last word on those that look new."""

@@ -33,6 +33,8 @@ _PRECISE_TOKENS, _PRECISE_SHARE = 700, 0.7
 # For keywords and for all else: what a further sentence must promise. See `digest.of_turns`.
 _KEYWORDS_CHANCE, _LEAST_CHANCE = 6e-6, 1e-7
 _LIKE_AN_ERROR = re.compile(r"[^?]*?\S: [^?]+")
+# The answer to "which database do we use?" need not have that verb, and much else has it.
+_IN_USE = re.compile(r"(?i)\b((?:do|did|are) we) us(?:e|ing)\b")
 _VERSION = re.compile(r"(?<!\S)v?(\d+\.\d+\.\d+)(?![\w-]|\.\w)")
 # In a shell, people leave the question mark out.
 _A_QUESTION = re.compile(r"[?？]|\A(?:how|wh(?:at|en|ere|ich|o|y)|did|do|does|is|are|was|were|ha(?:s|ve)|can) ", re.I)
@@ -133,6 +135,7 @@ def _search(quoter: Quoter, query: Query, is_error: bool, besides: Collection[st
         words = without_particulars(query.words)
     else:
         words = _whole_names(space, _versions_as_said(space, queries.subject_of(query.words) or query.words))
+        words = _IN_USE.sub(r"\1", words)
 
     def is_wanted(place: index.Place, turn: Turn) -> bool:
         return query.author != "tool" and place.id not in besides

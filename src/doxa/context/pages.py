@@ -1,7 +1,6 @@
 """What `recall` gives for a name: a block in pages, a thread in outline, a file's changes, or a time's threads."""
 
 import heapq
-import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, starmap, tee
@@ -19,7 +18,7 @@ from doxa.context.reversals import undoing_by_git
 from doxa.context.turns import reason_for
 from doxa.errors import DoxaError
 from doxa.excerpts import findings
-from doxa.records import PINS_THREAD, Block, Excerpt, Thread, Turn
+from doxa.records import BY_TIME, PINS_THREAD, Block, Excerpt, Thread, Turn
 from doxa.search import hits
 from doxa.search.queries import Query
 from doxa.search.terms import query_terms, terms
@@ -146,7 +145,7 @@ def conversations(quoter: Quoter, query: Query, room: int, limit: int | None) ->
 
     def entry(turn: Turn) -> Entry:
         heading = _heading(quoter, quoter.thread(turn.thread), turn.at, query.branch or turn.branch)
-        ending = _exchange(quoter, turn, query.branch) if len(own) <= 5 else outcome(quoter, turn, query.branch)
+        ending = (_exchange if len(own) <= 5 or not turn.outcome else outcome)(quoter, turn, query.branch)
         return Entry(f"{heading}\n{ending}".strip(), quoter.block(turn.outcome or turn.seq).id)
 
     return _listed(iter(own), entry, query, room, limit)
@@ -164,7 +163,8 @@ def own_words(quoter: Quoter, said: Iterable[Said], query: Query, room: int, lim
 
     distinct = without_copies(((one, *one) for one in said if one[1]), quoter.is_rewound)
     page = _listed(distinct, entry, query, room, limit)
-    return page if page.entries or page.before else Recalled(before="The user has typed nothing of the kind.")
+    nothing = "The user has typed nothing" if query.author == "user" else f"No {query.author} has written anything"
+    return page if page.entries or page.before else Recalled(before=f"{nothing} of the kind.")
 
 
 def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> Recalled:
@@ -186,17 +186,20 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
     def under(name: str, moved: Block | None) -> Iterator[Excerpt]:
         for one in lazily(lambda most: quoter.space.read(turns.changes, name, most, query)):
             is_before = not moved or one.at <= moved.at or quoter.block(one.seq).call == moved.id
-            if is_before and (f"/{name}" in f"/{one.about}" if is_a_folder else _is_to(quoter, one, name)):
+            if is_before and (f"/{name}" in f"/{one.about}" if name.endswith("/") else quoter.is_to(one, name)):
                 yield one
 
     def last_of_each_turn() -> Iterator[Excerpt]:
         """A turn comes once more for each other file of the same name."""
         seen = defaultdict[int, list[Excerpt]](list)
-        for one in heapq.merge(*starmap(under, _names(quoter, query, path)), key=lambda one: -one.at):
+        for one in heapq.merge(*starmap(under, own), key=lambda one: -one.at):
             if all(not is_a_folder and _are_namesakes(one, other) for other in seen[one.turn]):
                 seen[one.turn].append(one)
                 yield one
 
+    own = _names(quoter, query, path.removesuffix("/"))
+    # A folder may be moved or deleted as a whole.
+    own += [(f"{name}/", moved) for name, moved in own if is_a_folder]
     found, ahead = tee(last_of_each_turn())
     names = {one.about for one in islice(ahead, _MOST_COUNTED)}
     are_several = is_a_folder or len(names) > 1 or not all(same_file(name, path) for name in names)
@@ -208,14 +211,6 @@ def _are_namesakes(change: Excerpt, other: Excerpt) -> bool:
     return change.anchor == other.anchor and not same_file(change.about, other.about)
 
 
-def _is_to(quoter: Quoter, change: Excerpt, path: str) -> bool:
-    """`src/index.ts` is not the `index.ts` at the top, unless that was a shell's, which may have been in any folder."""
-    if not same_file(change.about, path):
-        return False
-    whole = posixpath.join(quoter.thread(change.thread).folder, change.about)
-    return same_file(whole, path) or path.startswith(("/", "~", "..")) or quoter.block(change.seq).action == "run"
-
-
 def _names(quoter: Quoter, query: Query, path: str) -> list[tuple[str, Block | None]]:
     """A file's path, and then each former one with the call that moved it away."""
     names: list[tuple[str, Block | None]] = [(path, None)]
@@ -223,7 +218,7 @@ def _names(quoter: Quoter, query: Query, path: str) -> list[tuple[str, Block | N
         for call in reversed(quoter.space.read(subjects.of_path, name, _MOST_COUNTED, query)):
             made = read_call(call.tool, call.text).changes if call.kind == "call" else ()
             source = next((one.path for one in made if one.how == "move" and same_file(one.text, name)), "")
-            if source and (not left or (call.at, call.seq) < (left.at, left.seq)) and _took_effect(quoter, call):
+            if source and (not left or BY_TIME(call) < BY_TIME(left)) and _took_effect(quoter, call):
                 names.append((source, call))
                 break
     return names
@@ -296,7 +291,8 @@ def _commits(quoter: Quoter, turn: Turn, branch: str = "") -> list[str]:
 def outcome(quoter: Quoter, turn: Turn, branch: str = "") -> str:
     """Its last reply. If it committed to this branch and went on to other work, its last reply before that."""
     if not (seq := _last_reply_on(quoter, turn, branch)):
-        return ""
+        changed = quoter.clean(", ".join(sorted(quoter.changed_by(turn))), _REQUEST_CHARS)
+        return changed and wording.UNFINISHED.format(changed)
     after = quoter.space.read(blocks.of_thread, turn.thread, seq, _REACH) if turn.outcome == seq < turn.last else []
     reply, is_open = quoter.block(seq), any(one.kind == "call" and one.seq <= turn.last for one in after)
     gist = findings.gist(reply.text, _OUTCOME_CHARS) or reply.text

@@ -18,11 +18,12 @@ from doxa.context.checkout import Checkout
 from doxa.context.items import Occasion
 from doxa.excerpts import findings, replacements
 from doxa.patterns import deferred
+from doxa.projects import top_of
 from doxa.records import FORGOTTEN, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import EVERYDAY, query_terms
 from doxa.space import Space
 from doxa.store import blocks, decisions, index, log, nodes, threads, turns
-from doxa.text import label, one_line, same_file, shorten
+from doxa.text import label, one_line, placed, same_file, shorten
 from doxa.times import day, from_timestamp, local
 
 # Of a found turn, so many passages are read, and so much of its outcome.
@@ -269,6 +270,14 @@ class Quoter:
 
     def changed_by(self, turn: Turn) -> set[str]:
         return {one.about for one in self.excerpts(turn.thread, ["change"], turn)}
+
+    def is_to(self, change: Excerpt, path: str) -> bool:
+        """`src/index.ts` is not the `index.ts` at the top, unless that was a shell's, which may have been anywhere."""
+        if not same_file(change.about, path):
+            return False
+        whole = placed(top_of(self.thread(change.thread).folder), change.about)
+        is_sure = same_file(whole, path) or self.checkout.is_top(path.removesuffix(change.about))
+        return is_sure or self.block(change.seq).action == "run"
 
     def work_after_talk(self, turn: Turn) -> list[Turn]:
         """If a turn changed no file, those of the next few that did."""

@@ -16,14 +16,15 @@ from doxa.context.matches import as_a_run, matches
 from doxa.context.pages import Entry, Recalled
 from doxa.context.quotes import REQUEST_CHARS, Quoter
 from doxa.errors import DoxaError, StoreError
-from doxa.records import BLOCK_ID, Hit, Thread
+from doxa.projects import from_the_top
+from doxa.records import BLOCK_ID, BY_TIME, Hit, Thread
 from doxa.search import dates, queries
 from doxa.search.hits import openings
 from doxa.search.queries import Query
 from doxa.search.recall import MOST_HITS, asked_for, check, no_such_block, own_words, path_in, versions_of
 from doxa.search.recall import recall as find_blocks
 from doxa.space import Space
-from doxa.store import blocks
+from doxa.store import blocks, turns
 from doxa.text import one_line
 from doxa.times import day
 
@@ -36,7 +37,8 @@ _NO_ROOM = "No room for this answer. Recall one thing at a time."
 # Of the ways in which a reader is told to read on.
 _LONGEST_CALL = 'doxa_recall("{}")'
 _VERSIONS, _THREAD_ID_CHARS, _OWN_WORDS_CHARS, _LATEST = 40, range(8, 13), 300, 100
-_LIKE_A_FOLDER = re.compile(r"\S{0,500}\w/[^\s./]{0,200}")
+_LIKE_A_TICKET = re.compile(r"\b[A-Za-z]{2,12}-\d+\b")
+_LIKE_A_FOLDER = re.compile(r"\S{0,500}[\w)\]]/[^\s./]{0,200}")
 
 
 def recall(
@@ -75,6 +77,9 @@ def _answer(
     if query.author == "user" and not queries.subject_of(query.name):
         said = _told(space, query, besides) if query.words else pages.requests(quoter, query)
         return pages.own_words(quoter, said, query, min(room, _LIST_TOKENS) if query.words else room, limit)
+    if not query.words and query.author in ("agent", "tool"):
+        latest = space.read(blocks.last_texts, query.start + _LATEST, query)
+        return pages.own_words(quoter, ((block, block.text) for block in latest), query, room, limit)
     if not query.words:
         return pages.outline(quoter, query, room) if query.thread else pages.conversations(quoter, query, room, limit)
     # "./run.sh" is a file before it is a command, but "cat run.sh" is a command.
@@ -99,6 +104,11 @@ def _answer(
             return structs.replace(found, after=f"It was searched as text. As a date: {error}")
         as_a_time = f"in {query.words}".join(text.rsplit(query.words, 1))
         return _answer(space, as_a_time, room, besides, folder, limit, start)
+    # A ticket's number may stand nowhere but in a branch's name.
+    tickets = () if query.branch else _LIKE_A_TICKET.findall(query.words)[:1]
+    for ticket in (one for one in map(as_a_run, tickets) if not any(one.search(hit.text) for hit in found.entries)):
+        if branch := next(filter(ticket.search, space.read(turns.branches)), None):
+            return structs.replace(found, after="A branch is named after it.", following=f"branch:{branch}")
     may_be_an_id = not is_shown and first.isalnum() and len(first) in _THREAD_ID_CHARS
     if may_be_an_id and (near := get_close_matches(first, space.read(queries.thread_ids), 3, 0.8)):
         return structs.replace(found, before=f"{found.before} The nearest thread: {one_line(', '.join(near))}.".strip())
@@ -122,7 +132,7 @@ def _by_command(quoter: Quoter, query: Query, room: int) -> Recalled | None:
     """A command's latest output, or the block that words such as "first version of a.py" ask for."""
     if not (found := quoter.space.read(asked_for, query.name, _VERSIONS, query)):
         return None
-    latest, *others = sorted(found, key=lambda block: (block.at, block.seq), reverse=True)
+    latest, *others = sorted(found, key=BY_TIME, reverse=True)
     listed = ", ".join(f"{block.id} ({day(block.at)})" for block in others[: min(room // 100, 6)])
     page = pages.block_page(quoter, latest, query.start, room - tokens.estimate(listed))
     return structs.replace(page, before=f"{page.before} Others: {listed}.".strip()) if listed else page
@@ -131,16 +141,20 @@ def _by_command(quoter: Quoter, query: Query, room: int) -> Recalled | None:
 def _by_path(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
     """The changes in a folder, or those of a file and then its latest text."""
     path = path_in(query.name)
-    if _LIKE_A_FOLDER.fullmatch(path) and query.author != "user":
-        folder = path.removeprefix(f"{quoter.occasion.thread.folder}/").removeprefix("./").strip("/") + "/"
-        if (changes := pages.changes(quoter, query, folder, min(room, _LIST_TOKENS), limit)) != Recalled():
-            return changes
-    found = sorted(quoter.space.read(versions_of, path, _VERSIONS, query), key=lambda block: (block.at, block.seq))
-    if not found:
-        return None
-    changes = pages.changes(quoter, query, path, room if query.start else min(room // 2, _LIST_TOKENS), limit)
+    found = quoter.space.read(versions_of, path, _VERSIONS, query)
     whole = (one for one in reversed(found) if one.kind == "output" or pages.change_to(path, one).how == "write")
     with_its_text = next(whole, None)
+    if _LIKE_A_FOLDER.fullmatch(path) and query.author != "user" and not with_its_text:
+        folder = from_the_top(quoter.occasion.thread.folder, path) if path.startswith("/") else path.removeprefix("./")
+        changes = pages.changes(quoter, query, folder.strip("/") + "/", min(room, _LIST_TOKENS), limit)
+        if changes != Recalled():
+            return changes
+    if not (found or path.startswith("/")):
+        return None
+    changes = pages.changes(quoter, query, path, room if query.start else min(room // 2, _LIST_TOKENS), limit)
+    if not found:
+        # It may have been changed in another checkout.
+        return changes if changes.entries else None
     if query.start or (changes.entries and not with_its_text):
         return changes
     latest, left = with_its_text or found[-1], room - pages.size(changes.entries) - 50

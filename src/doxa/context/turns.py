@@ -21,7 +21,7 @@ from doxa.patterns import deferred
 from doxa.records import Block, Part, Thread, Turn
 from doxa.search.terms import EVERYDAY, query_terms, terms
 from doxa.store import turns
-from doxa.text import same_file, shorten
+from doxa.text import placed, shorten
 
 _DECIDES = deferred(
     r"\b(?:because|on purpose|deliberate|intentionally|by design|decided|chose\b|(?:I|we) (?:rejected|reverted)"
@@ -80,7 +80,8 @@ def decisions(quoter: Quoter, room: int) -> Iterator[Item]:
 def _turns_that_changed(quoter: Quoter, path: str) -> list[Turn]:
     """In other threads, newest first."""
     changes = quoter.space.read(turns.anchored, "change", posixpath.basename(path), _CHANGES)
-    places = dict.fromkeys((one.thread, one.turn) for one in changes if same_file(one.about, path))
+    whole = placed(quoter.occasion.thread.folder, path)
+    places = dict.fromkeys((one.thread, one.turn) for one in changes if quoter.is_to(one, whole))
     earlier = [place for place in places if not quoter.is_own(place[0])]
     return list(filter(None, (quoter.turn(*place) for place in earlier[:_OCCURRENCES])))
 

@@ -54,6 +54,7 @@ FENCED = (
 BEFORE_A_CHANGE = ", before a later change"
 PERHAPS_CHANGED = ", perhaps changed later"
 NEXT = ", the work that came next"
+UNFINISHED = "No report followed its changes to {}."
 NO_REPORT = " (Work went on after this, with no report.)"
 REWOUND = ", taken back by a rewind"
 WEAK = "These match only weakly, and may be about something else."

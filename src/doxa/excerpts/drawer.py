@@ -11,7 +11,7 @@
 | failure | An output or a pasted text, at an error's line | The error's signature | |
 | explanation, cure | A reply after a failure; the run that then passed | That signature | The failure's seq |
 | refusal, plan | The output of a call that the user turned down; of one that changed the plan | | |
-| change | The output of a call that changed a file | The file's name | Its path |
+| change | The output of a call that changed a file | The file's name | Its path in its checkout |
 | new number | The output of an edit that changed nothing but numbers | The old number | The new one |
 | removal | The output of a call that removed text from a file | One of `Edit.anchors` | |
 | commit | An output, at the commit's subject | Its hash | Its branch |
@@ -23,6 +23,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import product, starmap
 
 from msgspec import structs
 
@@ -34,6 +35,7 @@ from doxa.clients.messages import is_pin, is_request, spans, typed, unquoted, wo
 from doxa.excerpts import findings, instructions, replacements
 from doxa.excerpts.signatures import errors_in
 from doxa.patterns import deferred
+from doxa.projects import from_the_top
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import is_said, query_terms
 from doxa.store import Transaction, blocks, turns
@@ -53,8 +55,8 @@ class Drawer:
         self.turns = list(filter(None, [turns.holding(tx, space, thread.id, drawn)]))
         self.excerpts: list[Excerpt] = []
         self._calls: dict[str, Block] = {}
-        # The turn's failures that no run has cured, each with its commands and the number of replies since.
-        self._failures: dict[Excerpt, tuple[list[shell.Check], int]] = {}
+        # The turn's failures that no run has cured, each with its run and the number of replies since.
+        self._failures: dict[Excerpt, tuple[Call, int]] = {}
         if self.turns:
             self._load_failures(self.turns[0])
 
@@ -84,8 +86,8 @@ class Drawer:
             self.excerpts += self._findings(block, findings.ruled_out(block.text))
         elif block.kind == "call":
             self._calls[block.id] = block
-        elif block.kind == "output" and block.action != "read" and (called := self._call_of(block)):
-            self.excerpts += self._from_output(block, read_call(called.tool, called.text), turn.branch)
+        elif block.kind == "output" and block.action != "read" and (call := self._call_of(block)):
+            self.excerpts += self._from_output(block, call, turn.branch)
 
     def _from_request(self, block: Block) -> Iterator[Excerpt]:
         may_instruct = block.author == "user" and block.thread != PINS_THREAD and not is_pin(typed(block.text))
@@ -94,7 +96,7 @@ class Drawer:
                 yield from self._instructions(block, *unquoted(self._thread.client, block.text, span))
         if block.author == "user" and findings.objects(block.text):
             yield self._excerpt(block, "correction", 0, min(len(block.text), _OBJECTION_CHARS))
-        yield from self._new_failures(block, [])
+        yield from self._new_failures(block, Call())
 
     def _instructions(self, block: Block, start: int, stop: int) -> Iterator[Excerpt]:
         """A script repeats itself, and a parent's orders are not the user's."""
@@ -107,8 +109,8 @@ class Drawer:
         yield from (self._excerpt(block, "correction", *span) for span in findings.corrections(block.text))
         if pattern("proposed plan").search(block.text):
             yield self._excerpt(block, "plan")
-        for failure, (checks, replies) in self._failures.items():
-            self._failures[failure] = checks, replies + 1
+        for failure, (run, replies) in self._failures.items():
+            self._failures[failure] = run, replies + 1
             if replies < _EXPLAINING_REPLIES:
                 yield self._excerpt(block, "explanation", anchor=failure.anchor, about=str(failure.seq))
 
@@ -139,9 +141,10 @@ class Drawer:
         if is_clients_own(block.tool) and not block.failed and call.purpose in ("question", *_PLANNING):
             yield excerpt("words" if call.purpose == "question" else "plan")
         for change in call.changes if not block.failed else ():
+            path = from_the_top(self._thread.folder, change.path)
             if change.path != ANY_FILE:
-                yield excerpt("change", anchor=posixpath.basename(change.path), about=self._relative(change.path))
-            for edit in replacements.edits_in(self._relative(change.path), change):
+                yield excerpt("change", anchor=posixpath.basename(change.path), about=path)
+            for edit in replacements.edits_in(path, change):
                 yield from (excerpt("removal", anchor=anchor) for anchor in edit.anchors)
             for one in change.replacements:
                 yield from (excerpt("new number", 0, 0, *pair) for pair in replacements.new_numbers(one.old, one.new))
@@ -151,7 +154,7 @@ class Drawer:
             yield excerpt("commit", *made.span("subject"), made["hash"], made["branch"])
             yield excerpt("branch", anchor=made["branch"])
         if call.purpose == "poll" and outputs.ending_of("", block.text, block.failed) == "failed":
-            yield from self._new_failures(block, [])
+            yield from self._new_failures(block, Call())
         if call.purpose == "run" and (checks := shell.checks_of(call.subject)):
             ending = outputs.ending_of(call.subject, block.text, block.failed)
             if ending != "unknown" and not (commits or block.failed):
@@ -159,9 +162,10 @@ class Drawer:
             for target, goes_back in shell.undoings(call.subject) if ending != "failed" else ():
                 yield excerpt("undo", anchor=target, about="commits" * goes_back)
             if ending == "failed":
-                yield from self._new_failures(block, checks)
+                yield from self._new_failures(block, call)
             for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():
-                if failed and any(shell.stands_for(check, failed[-1]) for check in checks):
+                last = [] if call.runs_apart_from(failed) else shell.checks_of(failed.subject)[-1:]
+                if any(starmap(shell.stands_for, product(checks, last))):
                     del self._failures[failure]
                     yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
 
@@ -172,12 +176,12 @@ class Drawer:
             switched_to = [*_NEW_BRANCH.findall(block.text), self.turns[-1].branch][0]
             yield self._excerpt(block, "branch", anchor=switched_to if has_switched else former_branch)
 
-    def _new_failures(self, block: Block, checks: list[shell.Check]) -> Iterator[Excerpt]:
+    def _new_failures(self, block: Block, run: Call) -> Iterator[Excerpt]:
         """A run's failure counts also where no line of it has a signature."""
-        for signature, span in (errors_in(block.text) or ({"": (0, 0)} if checks else {})).items():
+        for signature, span in (errors_in(block.text) or ({"": (0, 0)} if run.subject else {})).items():
             yield (failure := self._excerpt(block, "failure", *span, signature))
             self._failures = {old: state for old, state in self._failures.items() if old.anchor != signature}
-            self._failures[failure] = checks, 0
+            self._failures[failure] = run, 0
 
     def _load_failures(self, turn: Turn) -> None:
         kinds: list[ExcerptKind] = ["failure", "explanation", "cure"]
@@ -186,13 +190,11 @@ class Drawer:
             sequel = [one.kind for one in found if (one.anchor, one.about) == (failure.anchor, str(failure.seq))]
             if "cure" not in sequel:
                 (block,) = blocks.of_thread(self._tx, self._space, turn.thread, failure.seq - 1, 1)
-                self._failures[failure] = shell.checks_of(block.subject), len(sequel)
+                self._failures[failure] = (block.action == "run" and self._call_of(block)) or Call(), len(sequel)
 
-    def _call_of(self, output: Block) -> Block | None:
-        return self._calls.get(output.call) or blocks.get(self._tx, self._space, [output.call]).get(output.call)
-
-    def _relative(self, path: str) -> str:
-        return path.removeprefix(self._thread.folder.rstrip("/") + "/") if self._thread.folder else path
+    def _call_of(self, output: Block) -> Call | None:
+        made = self._calls.get(output.call) or blocks.get(self._tx, self._space, [output.call]).get(output.call)
+        return read_call(made.tool, made.text) if made else None
 
     def _excerpt(
         self,

@@ -1,18 +1,21 @@
 """What a reader is shown of a block: its source, the lines that match, and whether it still holds."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
+from doxa.clients.actions import Call
+from doxa.clients.calls import read_call
 from doxa.clients.habits import group, pattern
 from doxa.patterns import deferred
-from doxa.records import Block, Hit
+from doxa.records import BY_TIME, Block, Hit
 from doxa.search.terms import terms
 from doxa.store import Transaction, blocks, subjects
 from doxa.text import counted, quote, shorten, without_colours
 from doxa.times import iso
 
 PASSAGE_CHARS, LINE_CHARS = 600, 400
-_BLOCKS_TO_AN_OUTPUT = 20
+_BLOCKS_TO_AN_OUTPUT, RUNS_COMPARED = 20, 10
 _PIECE = deferred(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
 
 
@@ -66,12 +69,22 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
                 warnings[block.id] = f"This change was not made: see {failure.id}."
         if (block.action, block.kind) != ("run", "output"):
             continue
-        latest = max([block, *subjects.of_command(tx, space, block.subject, 1)], key=lambda one: one.seq)
+        runs = subjects.of_command(tx, space, block.subject, RUNS_COMPARED)
+        latest = max([block, *islice(run_like(tx, space, _call_of(tx, space, block), runs), 1)], key=BY_TIME)
         if latest.call != block.call:
             warnings[block.id] = f"Recheck: this command ran again. Its latest output is {latest.id}."
         elif job_of(block):
             warnings[block.id] = "The command went on in the background, so this is not how it ended."
     return warnings
+
+
+def run_like(tx: Transaction, space: str, call: Call, outputs: Iterable[Block]) -> Iterator[Block]:
+    """Without the outputs of runs in another folder."""
+    return (one for one in outputs if not (call.runs_in and call.runs_apart_from(_call_of(tx, space, one))))
+
+
+def _call_of(tx: Transaction, space: str, output: Block) -> Call:
+    return next((read_call(one.tool, one.text) for one in blocks.get(tx, space, [output.call]).values()), Call())
 
 
 def job_of(output: Block) -> str:

@@ -40,9 +40,9 @@ def insert(tx: Transaction, space: str, entries: Sequence[NewBlock]) -> None:
         rows.append((*where, *about, b.author, label(b.branch)))
         is_change = int(b.kind == "call")
         named = [(path, name) for path in map(label, entry.files) for name in _leaves(path, bool(is_change))]
-        uses += [(space, seq, number, is_change, path, name) for number, (path, name) in enumerate(named)]
+        uses += [(space, seq, number, is_change, path, name, b.at) for number, (path, name) in enumerate(named)]
     if uses:
-        tx.many("INSERT INTO file_uses VALUES (?, ?, ?, ?, ?, ?)", uses)
+        tx.many("INSERT INTO file_uses VALUES (?, ?, ?, ?, ?, ?, ?)", uses)
     tx.many(f"INSERT INTO blocks VALUES ({','.join('?' * 18)})", rows)
     threads.note_blocks(tx, space, entries[0].block.thread, [entry.block.at for entry in entries], seq)
 
@@ -116,7 +116,7 @@ def last_texts(tx: Transaction, space: str, limit: int, scope: Scope) -> list[Bl
     """The latest messages, newest first. A tool's are its outputs."""
     (condition, values), kind = scope.condition(), "output" if scope.author == "tool" else "text"
     sql = f"{_SELECT} AND {condition} AND b.kind = '{kind}' AND b.author <> 'client' AND b.digest IS NOT NULL"
-    return _read(tx, space, tx.all(sql + " ORDER BY b.seq DESC LIMIT ?", [space, *values, limit]))
+    return _read(tx, space, tx.all(sql + " ORDER BY b.at DESC, b.seq DESC LIMIT ?", [space, *values, limit]))
 
 
 def correct_authors(tx: Transaction, space: str, authors: dict[str, Author]) -> dict[int, Author]:

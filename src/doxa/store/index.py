@@ -153,7 +153,7 @@ def drop_stale_postings(tx: Transaction) -> None:
         tx.execute("DELETE FROM stale_postings")
 
 
-def seqs_of(tx: Transaction, space: str, scope: Scope) -> Runs:
+def _seqs_of(tx: Transaction, space: str, scope: Scope) -> Runs:
     """A few runs of seqs that have all of a scope's blocks, in order."""
     if not structs.replace(scope, author="").is_narrowed:
         return [ALL]
@@ -171,7 +171,7 @@ def seqs_of(tx: Transaction, space: str, scope: Scope) -> Runs:
 
 def numbers_of(tx: Transaction, space: str, scope: Scope) -> Runs:
     """Runs of numbers that have all of a scope's passages, newest first, so that a search need not pass over others."""
-    if (seqs := seqs_of(tx, space, scope)) == [ALL]:
+    if (seqs := _seqs_of(tx, space, scope)) == [ALL]:
         return seqs
     done, runs, stop = progress(tx, space), [], ALL.stop
     # Numbers are in the order of blocks until something is forgotten, as what is left of a block gets new ones.

@@ -1,35 +1,49 @@
 """Finds blocks by the file or the command that they are about, and tells which of them are outdated."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import groupby, islice, tee
+from typing import NamedTuple
 
 from doxa.patterns import deferred
-from doxa.records import Block
-from doxa.store import blocks
+from doxa.records import BY_TIME, Block
+from doxa.store import blocks, threads
 from doxa.store.blocks import MANY_FILES, leaf, without_cd
-from doxa.store.database import Row, Transaction, lazily
-from doxa.store.index import ALL, EVERYWHERE, Scope, seqs_of
-from doxa.text import label, may_cover, same_file
+from doxa.store.database import Transaction, lazily
+from doxa.store.index import EVERYWHERE, Scope
+from doxa.text import label, may_cover, placed, same_file
 
 # What only chooses the part of a command's output that is shown.
 _SHOWING = deferred(r"(?<!\s)\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
-_RUNS_SEARCHED = 5000
-# A call's output follows soon. Without the limit, PostgreSQL would read all later blocks on the file.
+_RUNS_SEARCHED, _NEWEST = 5000, "ORDER BY at DESC, seq DESC"
+# A call's output follows soon. Without the limit, PostgreSQL would read all later blocks of the thread.
 _NOT_REFUSED = (
-    "COALESCE((SELECT failed FROM (SELECT failed, call_block FROM blocks WHERE space = b.space AND leaf = b.leaf"
-    " AND leaf <> '' AND seq > b.seq ORDER BY seq LIMIT 100) later WHERE call_block = b.id LIMIT 1), 0) = 0"
+    "COALESCE((SELECT failed FROM (SELECT failed, call_block FROM blocks WHERE space = b.space AND thread = b.thread"
+    " AND seq > b.seq ORDER BY seq LIMIT 100) later WHERE call_block = b.id LIMIT 1), 0) = 0"
 )
 # A file is a block's subject, or a further use. A refused patch has changed nothing, but a failed script may have.
 # With the conditions in a subquery, neither database tests them on more rows than it gives.
+# A path starts in its thread's folder, unless it is a shell's, which may have moved.
 _ON_FILES = f"""
-    SELECT seq, path, (SELECT id FROM blocks b WHERE space = u.space AND seq = u.seq AND {{condition}} AND CASE
+    SELECT at, seq, path, (SELECT id FROM blocks b WHERE space = u.space AND seq = u.seq AND {{condition}} AND CASE
         WHEN is_subject = 0 AND action <> 'edit' THEN true
         WHEN action = 'read' THEN kind = 'output' AND failed = 0
-        WHEN action <> 'run' AND kind = 'call' THEN {_NOT_REFUSED} END)
-    FROM (SELECT space, leaf, seq, subject AS path, 1 AS is_subject FROM blocks
-        UNION ALL SELECT space, leaf, seq, path, 0 FROM file_uses) u
-    WHERE space = ? AND leaf = ? AND leaf <> '' AND seq >= ? AND seq < ? ORDER BY seq {{order}} LIMIT ?"""
+        WHEN action <> 'run' AND kind = 'call' THEN {_NOT_REFUSED} END),
+    (SELECT (SELECT folder FROM threads WHERE space = b.space AND thread = b.thread) FROM blocks b
+        WHERE space = u.space AND seq = u.seq AND action <> 'run')
+    FROM (SELECT space, leaf, at, seq, subject AS path, 1 AS is_subject FROM blocks
+        UNION ALL SELECT space, leaf, at, seq, path, 0 FROM file_uses) u
+    WHERE space = ? AND leaf = ? AND leaf <> '' AND at >= ? AND at <= ? ORDER BY at {{order}}, seq {{order}} LIMIT ?"""
+
+
+class _Use(NamedTuple):
+    """A block that shows or changes a file."""
+
+    at: float
+    seq: int
+    path: str
+    block: str
 
 
 def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: Scope = EVERYWHERE) -> list[Block]:
@@ -37,16 +51,16 @@ def of_path(tx: Transaction, space: str, path: str, limit: int = 10**9, scope: S
 
     Past the limit, the first and the latest, which matter more than those in between.
     """
-    path, runs = label(path), seqs_of(tx, space, scope)
+    path, thread = label(path), threads.get(tx, space, filter(None, [scope.thread])).get(scope.thread or "")
+    period = (thread.started, thread.at) if thread else (scope.since, scope.until)
 
     def versions(order: str) -> Iterator[int]:
-        in_order, name = runs if order == "ASC" else runs[::-1], leaf("read", path)
-        found = (row for run in in_order for row in _on_files(tx, space, name, run, *scope.condition(), order))
-        return (seq for seq, _ in groupby(seq for seq, other, _ in found if same_file(path, other)))
+        found = _on_files(tx, space, leaf("read", path), period, *scope.condition(), order)
+        return (seq for seq, _ in groupby(one.seq for one in found if same_file(path, one.path)))
 
     if len(seqs := list(islice(versions("DESC"), limit))) == limit:
         seqs[-1] = next(versions("ASC"))
-    return [block for _, block in sorted(blocks.by_seq(tx, space, seqs).items())]
+    return sorted(blocks.by_seq(tx, space, seqs).values(), key=BY_TIME)
 
 
 def of_command(tx: Transaction, space: str, command: str, limit: int, scope: Scope = EVERYWHERE) -> list[Block]:
@@ -54,15 +68,15 @@ def of_command(tx: Transaction, space: str, command: str, limit: int, scope: Sco
     core = _core(label(command.strip()))
     (condition, values), position = scope.condition(), "instr" if tx.dialect == "sqlite" else "strpos"
     sql = (
-        "SELECT * FROM (SELECT seq, subject FROM blocks b WHERE space = ? AND leaf = ? AND leaf <> ''"
+        "SELECT seq, subject FROM (SELECT at, seq, subject FROM blocks b WHERE space = ? AND leaf = ? AND leaf <> ''"
         f" AND action = 'run' AND kind = 'output' AND {condition}"
-        f" ORDER BY seq DESC LIMIT {_RUNS_SEARCHED}) runs WHERE {position}(subject, ?) > 0 ORDER BY seq DESC LIMIT ?"
+        f" {_NEWEST} LIMIT {_RUNS_SEARCHED}) runs WHERE {position}(subject, ?) > 0 {_NEWEST} LIMIT ?"
     )
     holding_it = lazily(lambda most: tx.all(sql, [space, leaf("run", core), *values, core, most]))
     runs, again = tee((seq, _core(subject)) for seq, subject in holding_it)
     exact = list(islice((seq for seq, run in runs if run == core), limit))
     seqs = exact or islice((seq for seq, run in again if " " in core and run.startswith(core + " ")), limit)
-    return [block for _, block in sorted(blocks.by_seq(tx, space, seqs).items(), reverse=True)]
+    return sorted(blocks.by_seq(tx, space, seqs).values(), key=BY_TIME, reverse=True)
 
 
 def outdated(tx: Transaction, space: str, ids: Collection[str]) -> dict[str, str]:
@@ -70,27 +84,33 @@ def outdated(tx: Transaction, space: str, ids: Collection[str]) -> dict[str, str
 
     One that names the file comes before one over many files, such as a formatter's, which tells a reader little.
     """
-    by_tool = "SELECT id, seq, subject FROM blocks WHERE space = ? AND action IN ('read', 'write') AND id IN (*)"
+    by_tool = "SELECT at, seq, subject, id FROM blocks WHERE space = ? AND action IN ('read', 'write') AND id IN (*)"
     by_shell = (
-        "SELECT b.id, b.seq, u.path FROM blocks b JOIN file_uses u ON u.space = b.space AND u.seq = b.seq"
+        "SELECT b.at, b.seq, u.path, b.id FROM blocks b JOIN file_uses u ON u.space = b.space AND u.seq = b.seq"
         " WHERE b.space = ? AND u.is_change = 0 AND b.id IN (*)"
     )
-    shown = [*tx.among(by_tool, [space], ids), *tx.among(by_shell, [space], ids)]
-    later, newest = range(min((seq for _, seq, _ in shown), default=0), ALL.stop), defaultdict[str, list[Row]](list)
-    for path in {path for *_, path in shown}:
+    shown = [_Use(*row) for sql in (by_tool, by_shell) for row in tx.among(sql, [space], ids)]
+    later, newest = (min((one.at for one in shown), default=0), math.inf), defaultdict[str, list[_Use]](list)
+    for path in {one.path for one in shown}:
         for name, reaches in ((MANY_FILES, may_cover), (leaf("read", path), same_file)):
             changes = _on_files(tx, space, name, later, "kind = 'call'", [], "DESC")
-            newest[path] += islice(((seq, block) for seq, changed, block in changes if reaches(changed, path)), 1)
-    return {block: change for block, seq, path in shown for at, change in newest[path] if at > seq}
+            newest[path] += islice((one for one in changes if reaches(one.path, path)), 1)
+    return {one.block: change.block for one in shown for change in newest[one.path] if BY_TIME(change) > BY_TIME(one)}
 
 
 def _on_files(
-    tx: Transaction, space: str, name: str, seqs: range, condition: str, values: list[object], order: str
-) -> Iterator[Row]:
-    """The `seq`, path and id of each block that shows or changes a file of this name, read only as far as used."""
+    tx: Transaction,
+    space: str,
+    name: str,
+    period: tuple[float, float],
+    condition: str,
+    values: list[object],
+    order: str,
+) -> Iterator[_Use]:
+    """Those of the files of this name, read only as far as they are used."""
     sql = _ON_FILES.format(condition=condition, order=order)
-    rows = lazily(lambda limit: tx.all(sql, [*values, space, name, seqs.start, seqs.stop, limit]))
-    return (row for row in rows if row[2])
+    rows = lazily(lambda limit: tx.all(sql, [*values, space, name, *period, limit]))
+    return (_Use(at, seq, placed(folder or "", path), block) for at, seq, path, block, folder in rows if block)
 
 
 def _core(command: str) -> str:

@@ -84,13 +84,16 @@ def within(tx: Transaction, space: str, scope: Scope, limit: int = 10**9) -> lis
 
 
 def last_of_each_thread(tx: Transaction, space: str, scope: Scope) -> dict[Turn, str]:
-    """In a scope, with an outcome if one has that. Newest first, each with its thread's origin."""
+    """In a scope, with an outcome or a change if one has that. Newest first, each with its thread's origin."""
+    its_change = (
+        "SELECT 1 FROM excerpts WHERE space = t.space AND thread = t.thread AND turn = t.seq AND kind = 'change'"
+    )
     own = f"FROM turns t WHERE space = h.space AND thread = h.thread AND {_IN_SCOPE}"
     sql = (
         "SELECT u.thread, u.seq, u.last, u.outcome, u.at, u.branch, origin FROM threads h CROSS JOIN turns u"
         " WHERE h.space = ? AND h.at >= ? AND started < ? AND u.space = h.space AND u.thread = h.thread"
-        f" AND u.seq = (SELECT seq {own} ORDER BY outcome > 0 DESC, at DESC, seq DESC LIMIT 1)"
-        " ORDER BY u.at DESC, u.seq"
+        f" AND u.seq = (SELECT seq {own} ORDER BY (outcome > 0 OR EXISTS ({its_change})) DESC, at DESC, seq DESC"
+        " LIMIT 1) ORDER BY u.at DESC, u.seq"
     )
     rows = tx.all(sql, [space, scope.since, scope.until, *scope.bounds, label(scope.branch)])
     return {Turn(*turn): origin for *turn, origin in rows}

@@ -17,8 +17,10 @@ def upgrade(tx: Transaction, space: str, version: int) -> None:
         _list_threads(tx, space)
         _name_authors_by_role(tx, space)
         _convert_views(tx, space)
-    if version < 12:
+    if version < 15:
         _check_users_texts(tx, space, has_only_roles=version < 8)
+        its_time = "SELECT at FROM blocks b WHERE b.space = file_uses.space AND b.seq = file_uses.seq"
+        tx.execute(f"UPDATE file_uses SET at = COALESCE(({its_time}), 0) WHERE space = ?", [space])
 
 
 def _list_threads(tx: Transaction, space: str) -> None:

@@ -218,6 +218,14 @@ def test_failure_stays_by_its_telling_lines_until_the_check_passes():
     assert "test_end" not in agent.user("Again.").use("bash", "9 passed", command="pytest -q 2>&1 | tail -4").work()
 
 
+@pytest.mark.parametrize(("folder", "stays"), [("/srv/web", True), ("/srv/api", False), ("/srv", False)])
+def test_failure_stays_when_its_check_passes_in_another_package(folder, stays):
+    agent = Offline().user(TASK).use("bash", "FAILED test_end\nExit code: 1", command="cd /srv/api && pytest")
+    agent.use("bash", "9 passed", command=f"cd {folder} && pytest")
+
+    assert ("FAILED test_end" in agent.work()) == stays
+
+
 def test_failed_git_command_and_remarks_on_the_way_do_not_stay():
     agent = Offline().user(TASK).use("bash", "fatal: no such branch\nExit code: 1", command="git checkout test-x")
     agent.say("Good, I have a thorough understanding of the code. Now update `send` to take a subject.")

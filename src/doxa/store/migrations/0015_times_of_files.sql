@@ -1,0 +1,10 @@
+-- An import brings conversations in any order, so a file's versions and a command's runs go by their time.
+ALTER TABLE file_uses ADD COLUMN at DOUBLE PRECISION NOT NULL DEFAULT 0;
+DROP INDEX file_uses_by_leaf;
+CREATE INDEX file_uses_by_leaf ON file_uses (space, leaf, at, seq);
+DROP INDEX blocks_by_leaf;
+CREATE INDEX blocks_by_leaf ON blocks (space, leaf, at, seq) WHERE leaf <> '';
+-- A changed file's path starts at the top of its checkout, and a cure has run in its failure's folder.
+DELETE FROM turns;
+DELETE FROM excerpts;
+UPDATE threads SET drawn = 0;

@@ -1,0 +1,127 @@
+"""A file or a command is known by its folder, and its history by time, in whichever order that was archived."""
+
+import json
+import re
+
+import pytest
+
+from doxa.memory.imports import import_transcript
+from tests.context.conftest import REASON
+from tests.rig.projects import Project, edit, run
+from tests.rig.sessions import Rollout
+
+MISSING = "Error: Cannot find module 'sharp-linux-x64'"
+
+
+def write(path, text):
+    return "Write", "File created.", {"file_path": str(path), "content": text}
+
+
+def in_codex(project, folder, day, request, outcome, *calls):
+    """Each call is a patch, or a command with its folder and its exit status and output."""
+    rollout = Rollout(project.home, day, at=f"{day}T10:00:00Z", cwd=str(project.folder / folder))
+    rollout.user(request)
+    for number, call in enumerate(calls):
+        if isinstance(call, str):
+            patch, output = f"*** Begin Patch\n{call}\n*** End Patch", "Success."
+            rollout.add("response_item", type="custom_tool_call", name="apply_patch", call_id=f"c{number}", input=patch)
+        else:
+            arguments = json.dumps({"cmd": call[0], "workdir": str(project.folder / call[1])})
+            output = f"Process exited with code {call[2]}\nOutput:\n{call[3]}"
+            rollout.add(
+                "response_item", type="function_call", name="exec_command", call_id=f"c{number}", arguments=arguments
+            )
+        rollout.add("response_item", type="function_call_output", call_id=f"c{number}", output=output)
+    rollout.reply(outcome)
+    import_transcript(project.space, rollout.path)
+
+
+def requests(found):
+    return re.findall(r"User(?: #\w+)?: (\w+)", found)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_latest_version_and_latest_run_go_by_time(tmp_path, location, order):
+    project = Project(tmp_path, location)
+    for day, value, result in [("2026-09-01", 5, "3 failed"), ("2026-10-01", 20, "13 passed")][::order]:
+        calls = write(project.folder / "queue.yml", f"workers: {value}"), run("pnpm test", result)
+        project.conversation(day).turn("Set it.", "It is set.", *calls, run(f"echo {value} > limit.txt", ""))
+
+    latest, first, output = map(project.recall, ("latest queue.yml", "first version of queue.yml", "pnpm test"))
+
+    assert "workers: 20" in latest and "Recheck" not in latest
+    assert "workers: 5" in first and "Recheck" in first
+    assert "13 passed" in output and "Recheck" not in output
+    assert "echo 20" in project.recall("latest limit.txt")
+
+
+def test_command_that_passes_in_another_folder_is_no_cure_and_no_later_run(project):
+    failing = run("cd apps/api && pnpm build", f"Exit code 1\n{MISSING}")
+    passing = run("cd ../web && pnpm build", "Compiled.")
+    project.conversation("2026-10-17").turn("Build both.", "One fails.", failing, edit("web.ts"), passing)
+
+    assert "passed" not in project.recall(MISSING) and "ran again" not in project.recall(MISSING)
+    assert MISSING in project.recall("cd apps/api && pnpm build")
+
+
+@pytest.mark.parametrize(("folder", "is_cured"), [("apps/api", True), ("apps/web", False)])
+def test_codex_names_a_commands_folder_beside_it(project, folder, is_cured):
+    calls = ("pnpm build", "apps/api", 1, MISSING), ("pnpm rebuild", folder, 0, ""), ("pnpm build", folder, 0, "Done")
+    in_codex(project, "", "2026-10-16", "Build it.", "That is all.", *calls)
+
+    found = project.recall(MISSING)
+
+    assert ("`pnpm build` passed" in found) == ("ran again" in found) == is_cured
+
+
+def test_patch_at_the_top_is_not_to_a_file_of_that_name_in_a_package(project):
+    project.conversation("2026-10-17").turn("Add it.", "Added.", write(project.folder / "api/package.json", "api"))
+    in_codex(project, "", "2026-10-19", "Wrap it.", "Wrapped.", "*** Add File: package.json\n+root")
+
+    for name in ("api/package.json", f"{project.folder}/api/package.json"):
+        assert requests(project.recall(name)) == ["Add"] and "+root" not in project.recall(name)
+        assert "content: api" in project.recall(f"latest {name}") and "Recheck" not in project.recall(f"latest {name}")
+
+
+def test_conversations_in_two_packages_change_two_files(project):
+    project.git("init", "-q")
+    added = '*** Add File: src/index.ts\n+app.get("/health", ok);\n+app.listen(port);'
+    in_codex(project, "apps/api", "2026-09-20", "Add a health endpoint.", "The health endpoint is /health.", added)
+    in_codex(project, "apps/worker", "2026-10-20", "Delete the entry.", "Deleted.", "*** Delete File: src/index.ts")
+
+    assert requests(project.recall("health endpoint")) == ["Add"]
+    assert requests(project.recall(f"{project.folder}/apps/api/src/index.ts")) == ["Add"]
+    assert requests(project.recall("apps/worker/")) == ["Delete"]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_told"), [("shop/export.py", True), ("tree/export.py", True), ("shop/tools/export.py", False)]
+)
+def test_edit_is_told_of_its_own_file_in_any_checkout(project, path, is_told):
+    project.git("init", "-q")
+    project.git("commit", "--allow-empty", "-m", "Start")
+    project.git("worktree", "add", "-q", str(project.home / "tree"))
+    project.conversation("2026-05-04").turn("Page it.", REASON, edit(f"{project.folder}/export.py"))
+    tool, _, arguments = edit(str(project.home / path))
+
+    told = project.conversation().told("PostToolUse", tool_name=tool, tool_input=arguments, tool_response="Done.")
+
+    assert (REASON in told) == is_told
+
+
+def test_folder_that_was_deleted_or_moved_says_so(project):
+    files = [write(project.folder / f"packages/{name}/a.ts", "a") for name in ("legacy", "ui")]
+    project.conversation("2026-09-03").turn("Add them.", "Added.", *files)
+    work = project.conversation("2026-10-03").turn("Drop it.", "Gone.", run("git rm -r packages/legacy", ""))
+    work.turn("Rename it.", "Renamed.", run("git mv packages/ui packages/design", ""))
+
+    assert requests(project.recall("packages/legacy/")) == ["Drop", "Add"]
+    assert requests(project.recall("packages/design")) == ["Rename", "Add"]
+
+
+@pytest.mark.parametrize("folder", ["app/(shop)/", "app/(shop)/[id]/"])
+def test_folders_name_may_end_in_a_bracket(project, folder):
+    for day, request in (("2026-09-08", "Add it."), ("2026-10-20", "Mend it.")):
+        project.conversation(day).turn(request, "Done.", edit(f"{project.folder}/app/(shop)/[id]/page.tsx"))
+
+    assert requests(project.recall(folder)) == ["Mend", "Add"]
