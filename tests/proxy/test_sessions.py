@@ -4,6 +4,7 @@ import pytest
 
 from doxa.context import instructions
 from doxa.context.select import brief
+from doxa.memory import inventory
 from doxa.memory.forget import Target, forget
 from doxa.store import blocks, threads
 from tests.rig.offline import Offline, new_space
@@ -155,3 +156,20 @@ def test_new_session_may_say_the_words_of_a_forgotten_one(space):
     second.user("Go on.").say()
 
     assert "Mind the quokka." in second.prompt
+
+
+def test_prompt_that_the_model_has_scheduled_is_not_the_users(space):
+    agent = session(space, "work").user("Look again in an hour.")
+    agent.use("CronCreate", "Scheduled.", cron="0 * * * *", prompt=f"Check the deploy. {RULE}").say()
+
+    agent.user(f"Check the deploy. {RULE}").say("It is up.")
+
+    assert rules(space) == [] and RULE not in brief(space) and RULE in agent.prompt
+
+
+def test_request_for_a_title_is_not_listed_as_a_subagent(space):
+    session(space, "work").user("Mend the export.").say()
+
+    session(space, "work", tools=()).user("<tools-used-before-summary>a</tools-used-before-summary>\nName it.").say()
+
+    assert len(space.read(threads.latest)) == 2 and inventory.threads(space, 9)[1] == 1

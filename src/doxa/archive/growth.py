@@ -200,6 +200,8 @@ class Growth:
     def _part(self, message: Message, given: Part, author: Author, origin: bytes, now: float) -> NewPart:
         part = replace(given, text=self._tombstones.scrub(given.text))
         text = part.text if part.kind == "image" else self._archive.redact(part.text)
+        if author == "user" and not part.author and self._was_scheduled(text):
+            author = "client"
         # Until `commit`, a block goes by its whole origin.
         block_id = "#" + origin.hex()
         answered = None
@@ -250,6 +252,11 @@ class Growth:
             reads=tuple(read.path for read in call.reads if read.path != subject),
             changes=tuple(path for path in dict.fromkeys(changed) if path not in ("", subject)),
         )
+
+    def _was_scheduled(self, text: str) -> bool:
+        """By the model. In a request, nothing else tells such a prompt from a typed one."""
+        prompts = [call.subject for call in self._recent_calls() if not call.action and call.subject]
+        return bool(prompts) and typed(text)[:MAX_SUBJECT_CHARS] in prompts
 
     def _recent_calls(self) -> Iterator[OpenCall]:
         return islice(chain(reversed(self._calls), self._earlier_calls()), _CALLS_SEARCHED)

@@ -16,7 +16,8 @@ from doxa.clients import HOOKED
 from doxa.errors import DoxaError
 from doxa.hooks import past, runs
 from doxa.hooks.answer import answer
-from doxa.records import Json
+from doxa.projects import project_of
+from doxa.records import Json, Thread
 from doxa.settings import BEHIND_PROXY, Settings, from_environment
 from doxa.space import Space, opened
 
@@ -90,7 +91,8 @@ class Responder:
             return {}
         event = client.event(fields)
         folder = Path(event.thread.folder or ".").absolute()
-        event = structs.replace(event, thread=structs.replace(event.thread, folder=str(folder)))
+        here = Thread(folder=str(folder), branch="" if client.names_its_branch else project_of(folder).branch)
+        event = structs.replace(event, thread=event.thread.updated(here))
         has_run = runs.last(name, folder)[0]
         runs.note(name, folder)
         if os.environ.get(BEHIND_PROXY):

@@ -9,7 +9,7 @@ from doxa.text import same_file
 
 Purpose = Literal[
     "", "read", "write", "edit", "run", "to-do list", "add task", "update task", "submit plan", "question", "skill",
-    "poll", "stop",
+    "poll", "stop", "schedule",
 ]  # fmt: skip
 
 # Stands for a path where a command may change files that it does not name.
@@ -47,7 +47,7 @@ class FileChange(Struct, frozen=True, kw_only=True):
 
 class Call(Struct, frozen=True, kw_only=True):
     purpose: Purpose = ""
-    # A path or a command.
+    # A path, a command, or a prompt that is scheduled.
     subject: str = ""
     # Where the output is nothing but the text of files: which ones, in order.
     reads: tuple[FileRead, ...] = ()

@@ -79,7 +79,10 @@ def read_call(tool: str, arguments: str) -> Call:
     if purpose == "run":
         nested = "; ".join(map(_unescaped, _NESTED_COMMAND.findall(arguments))) if not command else ""
         return shell.read((command or nested or arguments).strip(), folder)
-    call = Call(purpose=purpose, subject=path if purpose in ("read", "write", "edit") else "", arguments=fields)
+    subject = (
+        _text(fields.get("prompt")).strip() if purpose == "schedule" else path * (purpose in ("read", "write", "edit"))
+    )
+    call = Call(purpose=purpose, subject=subject, arguments=fields)
     if path and purpose == "read":
         return structs.replace(call, reads=(_read(path, fields),))
     return structs.replace(call, changes=(_change(call),)) if path and purpose in ("write", "edit") else call

@@ -40,7 +40,7 @@ class Claude(Client):
     home = Folder("CLAUDE_CONFIG_DIR", ".claude")
     model_flags = ("--model",)
     transcripts = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
-    joins_messages = True
+    joins_messages, names_its_branch = True, True
     off_switch = "disableAllHooks"
 
     tools = {
@@ -54,6 +54,7 @@ class Claude(Client):
         "submit plan": "exitplanmode",
         "question": "askuserquestion",
         "skill": "skill",
+        "schedule": "croncreate schedulewakeup",
         "poll": "taskoutput bashoutput",
         "stop": "taskstop killshell killbash",
     }
@@ -85,7 +86,7 @@ class Claude(Client):
         "summary": r"This session is being continued from a previous",
         "chore": r"\[SUGGESTION MODE:|Your task is to create a detailed summary of [\w ]{0,30}conversation"
         r"|CRITICAL: Respond with TEXT ONLY|Warmup\Z|The user stepped away"
-        r"|Based on the conversation transcript above, has the following stopping",
+        r"|Based on the conversation transcript above, has the following stopping|<tools-used-before-summary>",
         "order": r"Implement the following plan:\n\n(?:#|(?s:.*)from before exiting plan mode)",
         "nonce": r"x-anthropic-billing-header.*\n?",
         "mid-turn": r"(?s:The user sent (?:a new message while you were working|the following message):\s*(.+?)"

@@ -146,9 +146,9 @@ class Client:
         """What these records say of their conversation."""
         return Thread()
 
-    def folder_of(self, transcript: Path, records: Records) -> str:
-        """Where a conversation took place, by its first records."""
-        return self.describe(records).folder
+    def describe_path(self, transcript: Path) -> Thread:
+        """What a transcript's place on the disk says of its conversation."""
+        return Thread()
 
     def own_records(self, records: Records) -> Records:
         """The records as they are to be read, without those that belong to another conversation."""
@@ -171,12 +171,16 @@ class Client:
     own_field: str | None = None
     # Only its transcript shows that it has compacted.
     compacts_unannounced = False
+    # Its transcripts name the git branch. For any other client, a hook asks the checkout.
+    names_its_branch = False
     # The key in its settings that turns all hooks off.
     off_switch = ""
 
     def event(self, fields: Json) -> Event:
         given = fields_as(HookFields, fields)
-        thread = Thread(client=self.name, session=given.session_id or "", folder=given.cwd or "")
+        thread = Thread(
+            client=self.name, session=given.session_id or "", folder=given.cwd or "", origin=given.doxa_origin
+        )
         return given.event(thread, given.transcript_path)
 
     def answer(self, event: Event, answer: Answer) -> Json:

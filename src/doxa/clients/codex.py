@@ -40,7 +40,7 @@ class Codex(Client):
     name, package, has_hooks, model_flags = "codex", "@openai/codex", True, ("--model", "-m")
     home = Folder("CODEX_HOME", ".codex")
     transcripts = ("sessions/**/rollout-*.jsonl", "archived_sessions/**/rollout-*.jsonl")
-    skips_untrusted_hooks = True
+    skips_untrusted_hooks, names_its_branch = True, True
 
     tools = {
         "edit": "applypatch applypatchcall",
@@ -62,11 +62,13 @@ class Codex(Client):
     }
     habits = {
         "passing": r"<turn_aborted>|<command_sessions>|<hook_prompt\b|<user_action>|</?image\b[^>]*>\s*\Z"
-        r"|<recommended_plugins>|Warning: apply_patch was requested via|The next image .{0,80} Comment \d+\.",
+        r"|<recommended_plugins>|Warning: apply_patch was requested via|The next image .{0,80} Comment \d+\."
+        r"|Side conversation boundary\.\n",
         "attached": r"\s*(?:# [^\n]*:\n|<in-app-browser-context)(?s:.*)\n## My request(?: for Codex)?:",
         "comment": r"(?<=\n)## (?:User )?Comment \d+\n(?:(?!## |Comment:\n).*\n)*+Comment:\n"
         r"((?:(?!##? .*[:\d](?:\n|\Z)|<in-app-browser-context).*\n)*+)",
-        "order": r"PLEASE IMPLEMENT THIS PLAN:|A previous agent produced the plan below|Automation: .*\nAutomation ID:",
+        "order": r"PLEASE IMPLEMENT THIS PLAN:|A previous agent produced the plan below|Automation: .*\nAutomation ID:"
+        r"|Generate a file named AGENTS\.md that serves as",
         "report": r"<subagent_notification>",
         "output as message": r"<user_shell_command>",
         "summary": r"Another language model started to solve this problem",
@@ -121,7 +123,10 @@ class Codex(Client):
         return [records[0], *records[next(own, len(records)) :]] if has_copy else records
 
     def base_of(self, first_record: Json) -> tuple[str, int] | None:
-        base = _payload(first_record).get("history_base")
+        """A side chat is a question in passing, and does not go on with the work that it was shown."""
+        base = _payload(first_record).get("thread_source") != "tui_side_chat" and _payload(first_record).get(
+            "history_base"
+        )
         if isinstance(base, dict) and re.fullmatch(r"[\w-]+", str(base.get("thread_id"))):
             size = base.get("end_byte_offset")
             return (f"rollout-*{base['thread_id']}.jsonl", size) if isinstance(size, int) else None
@@ -219,7 +224,8 @@ def _meta(records: Records) -> Json:
 
 
 def _author(item: Json) -> Author | None:
-    """Newer versions say where each part of a message came from."""
-    parts = (item.get("internal_chat_message_metadata_passthrough") or {}).get("content_item_metadata") or ()
-    sources = {(part.get("provenance") or {}).get("type") for part in parts}
+    """Newer versions say where each part of a message came from. What was only slipped in is of the kind "unknown"."""
+    said = item.get("internal_chat_message_metadata_passthrough") or {}
+    sources = {(part.get("provenance") or {}).get("type") for part in said.get("content_item_metadata") or ()}
+    sources = sources or set(said.get("content_item_kinds") or ()) & {"unknown"}
     return "user" if sources == {"user"} else "client" if sources and not sources & {"user", None} else None

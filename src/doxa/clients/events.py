@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from doxa.errors import DoxaError
 from doxa.patterns import deferred
-from doxa.records import Form, Json, Message, Part, Thread, dump
+from doxa.records import Form, Json, Message, Origin, Part, Thread, dump
 
 # A transcript's records, each with its position.
 Records = Sequence[tuple[int, Any]]
@@ -45,6 +45,8 @@ class Event(Struct, frozen=True, kw_only=True):
     transcript: Path | None = None
     records: Records | None = None
     messages: Sequence[Message] = ()
+    # The folder with its subagents' transcripts, where those have no events of their own.
+    subagents: Path | None = None
     # The compaction after which the records start anew, in a client that no longer gives those before it.
     since: str = ""
     # The client has finished its reply. This is that reply's text, which may not have reached the file yet.
@@ -82,6 +84,8 @@ class HookFields(Struct, frozen=True, kw_only=True):
     error: Any = None
     # To an MCP tool, Claude Code sends each field as a text.
     is_interrupt: bool | str | None = None
+    # Only doxa's own plugins send this.
+    doxa_origin: Origin | None = None
 
     def event(self, thread: Thread, transcript: str | Path | None) -> Event:
         name, result = self.hook_event_name or "", self.error or self.tool_response

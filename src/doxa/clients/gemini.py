@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
-from doxa.clients.client import Client, Saved
+from doxa.clients.client import Client, Link, Saved, by_author
 from doxa.clients.events import Event, Records, text_of
 from doxa.clients.installation import HOOK_SECONDS, Folder, Hooks, Layout, McpEntry, Scope, command_hooks
 from doxa.records import Json, Message, Origin, Part, Thread, dump
@@ -16,7 +16,7 @@ from doxa.records import Json, Message, Origin, Part, Thread, dump
 _RENAMED = {"BeforeAgent": "UserPromptSubmit", "AfterTool": "PostToolUse", "AfterAgent": "Stop"}
 _EVENTS = ("SessionStart", *_RENAMED, "SessionEnd")
 _BOOKKEEPING = {"projectHash", "$set", "$patch", "$rewindTo"}
-_KINDS = ("user", "gemini", "info", "warning", "error")
+_NOTICES = (None, "info", "warning", "error")
 _FILES = "\n--- Content from referenced files ---"
 
 
@@ -25,17 +25,18 @@ class Gemini(Client):
     home = Folder("GEMINI_CLI_HOME", "", ".gemini")
     # Its event for a compaction comes before every request, whether or not one follows.
     compacts_unannounced = True
-    transcripts = ("tmp/*/chats/session-*.json", "tmp/*/chats/session-*.jsonl")
+    transcripts = ("tmp/*/chats/session-*.json", "tmp/*/chats/**/*.jsonl")
 
     habits = {
-        "passing": r"<session_context>|<hook_context>|System: Please continue",
+        "passing": r"<session_context>|<hook_context>|System: Please continue|<loaded_context>",
+        "output as message": r"I ran the following shell command:\n```",
         "summary": r"<state_snapshot>",
         "header": r"<untrusted_context>\n(?:Output: )?",
         "footer": r"(?:\nProcess Group PGID: \d+)?\n</untrusted_context>\Z",
     }
 
     def wrote(self, record: Json) -> bool:
-        is_message = record.get("type") in _KINDS and {"id", "timestamp", "content"} <= record.keys()
+        is_message = {"id", "timestamp", "type", "content"} <= record.keys() and "role" not in record
         return is_message or not _BOOKKEEPING.isdisjoint(record)
 
     def own_records(self, records: Records) -> Records:
@@ -58,9 +59,12 @@ class Gemini(Client):
 
     def read(self, record: Json) -> Iterator[Saved]:
         """A reply holds the results of its calls. Newer versions repeat those in a message of the user's."""
-        if record.get("type") not in ("user", "gemini"):
+        if record.get("type") in _NOTICES:
             return
         texts = tuple(Part("text", text) for text in _texts(record["content"]))
+        if record["type"] not in ("user", "gemini"):
+            yield Saved(by_author(Message("user", texts), "unknown"))
+            return
         if record["type"] == "user":
             is_summary = "is_summary" in record
             # It shows a command as it was typed, and sends what that stands for. Files follow the typed words.
@@ -79,6 +83,10 @@ class Gemini(Client):
         yield Saved(Message("assistant", (*thoughts, *texts, *made)))
         yield Saved(Message("tool", tuple(_output(call) for call in calls if call.get("result"))))
 
+    def link(self, record: Json) -> Link:
+        """A rewind names the first message that it takes back."""
+        return Link(parent=str(record["$rewindTo"]), undone=1) if "$rewindTo" in record else super().link(record)
+
     def describe(self, records: Records) -> Thread:
         last: Json = {}
         for _, record in records:
@@ -87,15 +95,20 @@ class Gemini(Client):
         origin: Origin | None = "parent" if last.get("kind") == "subagent" else None
         return Thread(client=self.name, session=session, title=title, origin=origin)
 
-    def folder_of(self, transcript: Path, records: Records) -> str:
-        """An early version named no folder. A later one copies its files to where the folder is named."""
-        return "".join(one.read_text("utf-8").strip() for one in transcript.parent.parent.glob(".project_root"))
+    def describe_path(self, transcript: Path) -> Thread:
+        """A subagent's lies in a folder under its parent's id. An early version did not name the project's folder."""
+        parent = transcript.parent.name if transcript.match("chats/*/*") else ""
+        named = (transcript.parent.parent.parent if parent else transcript.parent.parent).glob(".project_root")
+        return Thread(parent=parent, folder="".join(one.read_text("utf-8", "replace").strip() for one in named))
 
     def event(self, fields: Json) -> Event:
         name, result = str(fields.get("hook_event_name") or ""), fields.get("tool_response")
         output = isinstance(result, dict) and result.get("llmContent")
         common = {"hook_event_name": _RENAMED.get(name, name), "tool_response": output or result}
-        return structs.replace(super().event(fields | common), name=name)
+        event = super().event(fields | common)
+        session = Path(event.thread.session).name
+        subagents = event.transcript.parent / session if event.transcript and session else None
+        return structs.replace(event, name=name, subagents=subagents)
 
     def layout(self, scope: Scope) -> Layout:
         settings = (scope.project / ".gemini" if scope.project else self.home.path) / "settings.json"

@@ -13,9 +13,9 @@ export default function (pi) {
     pi.registerMcpServer?.("doxa", { command: SERVER[0], args: SERVER.slice(1), exposure: "direct" });
   }
 
-  async function send(hook_event_name, { cwd, sessionManager, ui }, fields) {
+  async function send(hook_event_name, { cwd, hasUI, sessionManager, ui }, fields) {
     const session = { session_id: sessionManager.getSessionId(), transcript_path: sessionManager.getSessionFile() };
-    const answer = await ask({ hook_event_name, cwd, ...session, ...fields });
+    const answer = await ask({ hook_event_name, cwd, doxa_origin: hasUI ? "user" : "script", ...session, ...fields });
     if (answer.systemMessage) ui.notify(answer.systemMessage, "warning");
     return answer.hookSpecificOutput?.additionalContext;
   }
@@ -32,7 +32,11 @@ export default function (pi) {
     return open(isResumed ? "resume" : "startup", context);
   });
   pi.on("session_compact", (_, context) => open("compact", context));
+  // pi saves a template's text, or another extension's message, as if the user had typed it.
+  let typed;
+  pi.on("input", ({ text, source }) => void (typed = source === "extension" ? "" : text));
   pi.on("before_agent_start", async ({ prompt }, context) => {
+    if (typed !== prompt && /^(\/(?!skill:)|$)/.test(typed)) pi.appendEntry("doxa-typed", typed);
     const text = await send("UserPromptSubmit", context, { prompt });
     return text ? { message: message(text) } : undefined;
   });

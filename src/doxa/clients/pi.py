@@ -17,6 +17,7 @@ _EXTENSION = """export default function (pi) {{
   }});
 }}
 """
+_TYPED = "doxa-typed"
 _BOOKKEEPING = (
     "session", "model_change", "thinking_level_change", "compaction", "branch_summary", "custom", "label", "usage",
     "context_edit", "session_info",
@@ -40,8 +41,20 @@ class Pi(Client):
         kind = record.get("type")
         return kind in (*_BOOKKEEPING, "custom_message") or (kind == "message" and "message" in record)
 
+    def own_records(self, records: Records) -> Records:
+        """Where a prompt is not what was typed, as after a template's name, doxa's extension notes that before it."""
+        own, is_noted = [], False
+        for position, record in records:
+            if is_noted and isinstance(message := record.get("message"), dict) and message.get("role") == "user":
+                record, is_noted = record | {"message": message | {"role": "custom"}}, False
+            is_noted |= record.get("customType") == _TYPED
+            own.append((position, record))
+        return own
+
     def read(self, record: Json) -> Iterator[Saved]:
-        if record["type"] == "message":
+        if record.get("customType") == _TYPED:
+            yield Saved(Message("user", (Part("text", record["data"] + ""),) if record["data"] else ()))
+        elif record["type"] == "message":
             yield Saved(_message(record["message"]), record["message"].get("stopReason") in ("aborted", "error"))
         elif record["type"] == "custom_message":
             yield Saved(_message(record | {"role": "custom"}))
@@ -89,7 +102,7 @@ def _message(message: Json) -> Message:
         text = "\n\n".join(text for text in texts if text and isinstance(text, str))
         return Message("system", (Part("text", text),) if text else ())
     roles: dict[str, Role] = {"user": "user", "custom": "user", "assistant": "assistant", "toolResult": "tool"}
-    role, content = roles[message["role"]], message["content"]
+    role, content = roles.get(message["role"], "user"), message["content"]
     call_id, failed = str(message.get("toolCallId", "")), message.get("isError") is True
     readers: dict[str, Callable[[Json], Part]] = {
         "text": lambda b: Part("output" if role == "tool" else "text", b["text"] + "", call_id, failed=failed),
@@ -101,4 +114,4 @@ def _message(message: Json) -> Message:
     parts = tuple(readers[block["type"]](block) for block in blocks)
     read = Message(role, parts or ((Part("output", "", call_id),) if role == "tool" else ()))
     # An extension writes a custom message.
-    return by_author(read, "client" if message["role"] == "custom" else None)
+    return by_author(read, "client" if message["role"] == "custom" else None if message["role"] in roles else "unknown")

@@ -100,6 +100,9 @@ class Drawer:
 
     def _instructions(self, block: Block, start: int, stop: int) -> Iterator[Excerpt]:
         """A script repeats itself, and a parent's orders are not the user's."""
+        if self._thread.origin == "script" and len(self.turns) == 1:
+            # What was piped into its first prompt follows the first line, with no mark.
+            stop = start + len(block.text[start:stop].partition("\n")[0])
         for said in instructions.notice(block.text[start:stop]) if self._thread.origin != "parent" else ():
             if said.kind == "rule" or self._thread.origin != "script":
                 yield self._excerpt(block, said.kind, start + said.start, start + said.stop, said.anchor, said.about)

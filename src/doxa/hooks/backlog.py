@@ -11,7 +11,7 @@ from doxa.archive import ids
 from doxa.clients.events import Event
 from doxa.hooks import follower, runs
 from doxa.memory.backlog import Entry, archive_messages, entries, write
-from doxa.records import Message
+from doxa.records import Message, Thread
 from doxa.space import Space
 from doxa.text import label
 
@@ -21,6 +21,9 @@ _AT_REST_SECONDS, _WATCHED_SECONDS = 120, 3 * 86_400
 
 def note(space: Space, event: Event) -> None:
     """Before anything that may fail."""
+    for other in event.subagents.glob("*.jsonl") if event.subagents and event.is_at_rest else ():
+        if not (path := _file_for(space, other)).exists():
+            write(path, Entry(Thread(), str(other), at_rest=other.stat().st_size))
     if event.messages:
         redact = space.archive.redact
         parts = ([structs.replace(part, text=label(redact(part.text))) for part in m.parts] for m in event.messages)

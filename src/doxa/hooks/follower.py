@@ -67,6 +67,7 @@ def follow_file(space: Space, path: Path, said: Thread, state: State, deadline: 
             known, records = _unread(file, known, end)
             base = () if known else imports.base_records(path, records)
             after = known[-1] if known else None
+            said = transcripts.client_of(records).describe_path(path).updated(said)
             thread, new = _keep(space, said, records, base, after, state if end == size else "cut")
             if new:
                 known.append(structs.replace(new, fingerprint=_fingerprint(file, new.position)))

@@ -155,8 +155,10 @@ def _saved_in(client: Client, path: Path, since: float) -> list[_Conversation]:
                 record = transcripts.decode(line)
             except (ValueError, RecursionError):
                 record, is_broken = None, True
-            if isinstance(record, dict) and (folder := client.folder_of(path, [(0, record)])):
-                thread = client.describe([(0, record)]).updated(Thread(folder=folder))
+            if (
+                isinstance(record, dict)
+                and (thread := client.describe_path(path).updated(client.describe([(0, record)]))).folder
+            ):
                 return [_Conversation(path, thread, time_of(record) or changed, changed, client.repository_of(record))]
     if is_broken:
         raise DoxaError("it has broken JSON, and names no folder. If it is this project's, give it to `doxa import`.")

@@ -116,7 +116,8 @@ def read_file(path: Path) -> tuple[Transcript, list[str]]:
         cause = f" ({problems[0]})" if problems else ""
         cure = f"doxa reads JSON message lists, and the transcripts of {', '.join(READABLE)}."
         raise DoxaError(f"{path}: {fault}{cause}. {cure}")
-    return transcript, problems
+    thread = transcripts.client_of(records).describe_path(path).updated(transcript.thread)
+    return structs.replace(transcript, thread=thread), problems
 
 
 def _split(path: Path) -> tuple[Records, list[tuple[int, str]]]:

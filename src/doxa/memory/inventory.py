@@ -86,7 +86,9 @@ def nested_threads(space: Space) -> list[tuple[Thread, str]]:
 def threads(space: Space, limit: int) -> tuple[list[ThreadSummary], int]:
     """The first of `nested_threads`, and how many there are."""
     space.draw()
-    found, quoter = nested_threads(space), Quoter(space, Occasion(kind="start"))
+    quoter = Quoter(space, Occasion(kind="start"))
+    # What a client asks for itself through the proxy, such as a title, has no turn.
+    found = [(thread, parent) for thread, parent in nested_threads(space) if not parent or quoter.turn(thread.id)]
     sizes = {size.thread: (size.blocks, size.chars) for size in space.read(inventory.thread_sizes)}
 
     def summary_of(thread: Thread, parent: str) -> ThreadSummary:
