@@ -171,9 +171,11 @@ def project_of(folder: Path) -> Project:
 def top_of(folder: str) -> str:
     """The checkout that a thread's folder lies in. A hidden folder may have held a worktree, so it stands alone."""
     with suppress(OSError, RuntimeError, ValueError):
-        top = str(project_of(Path(folder)).checkout)
-        if folder.startswith(f"{top}/") and "/." not in folder.removeprefix(top):
-            return top
+        # A project that has moved has left its entry.
+        former = () if Path(folder).exists() else (one.path for one in _entries() if not Path(one.path).exists())
+        for top in (str(project_of(Path(folder)).checkout), *sorted(former, reverse=True)):
+            if folder.startswith(f"{top}/") and "/." not in folder.removeprefix(top):
+                return top
     return folder.rstrip("/")
 
 

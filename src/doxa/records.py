@@ -36,7 +36,7 @@ BLOCK_ID = re.compile(r"#[0-9a-z]{6,12}\b")
 FORGOTTEN = "[forgotten]"
 # The thread of the pins that were made with no conversation.
 PINS_THREAD = "pins"
-# The order of blocks. Their seqs alone are in the order of archiving, and an import may begin with the newest thread.
+# The order of blocks. Their seqs alone are in the order of archiving, and an import may come in any order.
 BY_TIME = attrgetter("at", "seq")
 
 
@@ -62,8 +62,9 @@ class Message(Struct, frozen=True):
     role: Role
     parts: tuple[Part, ...]
     at: float | None = None
-    # The git branch that was checked out.
+    # The git branch that was checked out, and the folder that the client's shell was in.
     branch: str = ""
+    folder: str = ""
 
 
 class Thread(Struct, frozen=True, kw_only=True):
@@ -112,6 +113,8 @@ class Block(Struct, frozen=True):
     failed: bool = False
     author: Author = "unknown"
     branch: str = ""
+    # Where a call ran, if not in its thread's folder.
+    folder: str = ""
     # By how much its text has grown, where a secret was redacted only on reading.
     growth: int = 0
 

@@ -1,6 +1,7 @@
 """A project gets its own memory and saved conversations, wherever it has lain, and no other project's."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from doxa.cli.config import settings_for
+from doxa.hooks import past
 from doxa.projects import project_of
 from doxa.text import hashed
 from tests.rig.sessions import Rollout, Session
@@ -329,3 +331,19 @@ def test_geminis_conversations_come_in_as_lines_and_as_one_document(project, com
     assert "left out" not in command("install", "gemini", "--yes").stderr
     threads = json.loads(command("threads", "--json").stdout)
     assert {one["session"]: one["blocks"] for one in threads} == {"early": 2, "late": 2, "resumed": 2}
+
+
+@pytest.mark.parametrize(("limit", "at_first", "in_all"), [(10**6, "abcde", "abcde"), (0, "edc", "edcab")])
+def test_past_comes_oldest_first_but_a_first_start_gets_the_end_of_a_long_one(
+    hooked, project, monkeypatch, limit, at_first, in_all
+):
+    monkeypatch.setattr(past, "_READ_AT_A_START", limit)
+    monkeypatch.setattr("doxa.hooks.answer._SECONDS_FOR_THE_PAST", 3)
+    for age, name in enumerate("edcba"):
+        in_claude(name, project)
+        os.utime(Path.home() / f".claude/projects/any/{name}.jsonl", (time.time() - age - 1,) * 2)
+
+    for expected in (at_first, in_all):
+        hooked.run("hook", "claude", "--user", input=json.dumps(hooked.session("new").event("SessionStart")))
+
+        assert "".join(text.split()[2] for text in hooked.texts("user")) == expected

@@ -5,7 +5,10 @@ import re
 
 import pytest
 
+from doxa.memory.forget import Target, forget
 from doxa.memory.imports import import_transcript
+from doxa.projects import project_of
+from doxa.store import blocks
 from tests.context.conftest import REASON
 from tests.rig.projects import Project, edit, run
 from tests.rig.sessions import Rollout
@@ -125,3 +128,92 @@ def test_folders_name_may_end_in_a_bracket(project, folder):
         project.conversation(day).turn(request, "Done.", edit(f"{project.folder}/app/(shop)/[id]/page.tsx"))
 
     assert requests(project.recall(folder)) == ["Mend", "Add"]
+
+
+@pytest.mark.parametrize("has_moved_there", [False, True], ids=["began there", "after a cd"])
+def test_shells_path_starts_in_the_folder_that_it_is_in(project, has_moved_there):
+    project.git("init", "-q")
+    project.conversation("2026-09-01").turn("Add it.", "Added.", write(project.folder / "api/package.json", "api"))
+    work = project.conversation("2026-09-02")
+    if has_moved_there:
+        work.turn("Go there.", "There.", run("cd web", ""))
+    work.fields["cwd"] = str(project.folder / "web")
+    work.user("Install it.")
+    work.call("Bash", "", command="npm install express")
+    work.call("Bash", "express 5", command="cat package.json")
+    import_transcript(project.space, work.path)
+
+    other, own = project.recall("api/package.json"), project.recall("web/package.json")
+
+    assert requests(other) == ["Add"] and "express" not in other and "Recheck" not in other
+    assert requests(own) == ["Install"] and "express 5" in own
+
+
+def test_command_with_no_cd_runs_where_its_shell_is(project):
+    work = project.conversation("2026-10-17", cwd=str(project.folder / "api"))
+    work.user("Test it.")
+    work.call("Bash", f"Exit code 1\n{MISSING}", command="npm test")
+    work.call("Bash", "", command="rm -rf ../web/dist")
+    work.call("Bash", "9 passed", command="cd ../web && npm test")
+    import_transcript(project.space, work.path)
+
+    assert "passed" not in project.recall(MISSING) and MISSING in project.recall("cd api && npm test")
+
+
+def test_forget_reaches_the_folder_that_a_call_ran_in(project):
+    work = project.conversation("2026-10-17").turn("Look.", "Seen.")
+    work.fields["cwd"] = str(project.folder / "quokka-ltd")
+    work.turn("Look again.", "Seen again.", run("ls", "a.txt"))
+    assert "quokka-ltd" in str(project.space.read(blocks.latest, "", 9))
+
+    forget(project.space, Target.of("quokka-ltd"))
+
+    assert "quokka-ltd" not in str(project.space.read(blocks.latest, "", 9))
+
+
+def test_quoted_file_has_not_changed_because_its_namesake_has(project):
+    said = "The request timeout is 30 seconds now, in src/config.ts."
+    project.conversation("2026-09-01").turn(
+        "Set the request timeout.", said, edit(f"{project.folder}/api/src/config.ts")
+    )
+    project.conversation("2026-09-02").turn("Add a theme.", "Added.", edit(f"{project.folder}/web/src/config.ts"))
+    assert "changed since" not in project.recall("request timeout")
+
+    project.conversation("2026-09-03").turn("Add a port.", "Added.", write(project.folder / "api/src/config.ts", "a"))
+
+    assert "src/config.ts has changed since" in project.recall("request timeout")
+
+
+def test_path_that_starts_with_a_dot_is_the_one_in_this_folder(project):
+    for day, folder in (("2026-09-01", "."), ("2026-09-02", "web")):
+        project.conversation(day).turn("Write it.", "Written.", write(project.folder / folder / "README.md", day))
+
+    assert "content: 2026-09-01" in project.recall("./README.md")
+
+
+def test_subfolder_of_a_project_that_has_moved_is_still_one(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg"))
+    project.git("init", "-q")
+    project_of(project.folder).entry()
+    project.folder.rename(tmp_path / "moved")
+
+    in_codex(project, "apps/api", "2026-09-20", "Add it.", "Added.", "*** Add File: src/index.ts\n+ok")
+
+    assert requests(project.recall("apps/api/")) == ["Add"]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_pins_and_a_choice_that_was_given_up_go_by_time(project, order):
+    talks = [
+        ("pin: deploy from staging", "Noted."),
+        ("Use Redis for the session cache.", "The session cache uses Redis."),
+    ]
+    talks += [(f"Is Redis up on host {number}?", "It is.") for number in range(14)]
+    talks += [("Replace Redis with Postgres.", "Done."), ("pin: deploy from release", "Noted.")]
+    for day, talk in list(enumerate(talks, 1))[::order]:
+        project.conversation(f"2026-09-{day:02}").turn(*talk)
+
+    told = project.conversation().at_start()
+
+    assert told.index("from staging") < told.index("from release")
+    assert "Postgres" in project.recall("which session cache do we use?")

@@ -612,8 +612,7 @@ def test_nested_path_is_not_the_file_of_its_name_at_the_top(project):
 
     found = project.recall("api/index.ts")
 
-    assert "Rename one" in found
-    assert "Add a route" in found and "Sort the routes" in found and "Mend the export" not in found
+    assert re.findall(r"User: (\w+)", found) == ["Sort", "Add"]
 
 
 def test_commit_whose_line_comes_with_a_later_poll_is_on_the_branch_that_it_names(project, tmp_path):

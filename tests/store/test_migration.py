@@ -82,8 +82,11 @@ def test_index_of_format_10_outlives_a_failed_migration_and_is_then_built_anew(t
 
     with monkeypatch.context() as old, use(released) as space:
         old.setattr(index, "INPUT", "@other")
-        block = space.archive.record("The wombat is asleep.")
-        space.catch_up()
+        with space.db.write(space.name) as tx:
+            tx.execute("ALTER TABLE blocks ADD COLUMN folder TEXT")
+            block = space.archive.record("The wombat is asleep.")
+            space.catch_up()
+            tx.execute("ALTER TABLE blocks DROP COLUMN folder")
     with pytest.raises(StoreError), use(lambda dialect: [*migrations(dialect), (11, broken)]):
         pass
     with use(released) as space:
@@ -101,6 +104,7 @@ def test_store_of_format_11_drops_its_wrong_instructions_and_reads_its_transcrip
         with space.db.write(space.name) as tx:
             plan = "Implement the following plan:\n\n# Plan\nNever push to main."
             tx.execute("UPDATE blocks SET digest = ? WHERE seq = 1", blocks.put_texts(tx, space.name, [plan]))
+            tx.execute("ALTER TABLE blocks DROP COLUMN folder")
             tx.execute("DROP INDEX file_uses_by_leaf")
             tx.execute("ALTER TABLE file_uses DROP COLUMN at")
             tx.execute("CREATE INDEX file_uses_by_leaf ON file_uses (space, leaf, seq)")

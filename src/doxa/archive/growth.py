@@ -215,6 +215,7 @@ class Growth:
         action = "" if (call.action, part.kind) == ("read", "output") and is_unchanged_stub(text) else call.action
         failed = part.failed or (part.kind == "output" and has_failed(action, text))
         is_message = part.kind == "text" and message.role in ("user", "tool")
+        has_moved = part.kind == "call" and message.folder not in ("", self._thread.folder)
         block = Block(
             id=block_id,
             seq=0,
@@ -230,6 +231,7 @@ class Growth:
             failed=failed,
             author=author,
             branch=self._tombstones.scrub(message.branch),
+            folder=self._archive.redact(self._tombstones.scrub(message.folder)) if has_moved else "",
         )
         files = call.changes if part.kind == "call" else () if failed else call.reads
         return NewPart(part, blocks.NewBlock(block, origin, files), call, part.text != given.text)

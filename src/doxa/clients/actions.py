@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from doxa.records import Action
-from doxa.text import same_file
+from doxa.text import placed
 
 Purpose = Literal[
     "", "read", "write", "edit", "run", "to-do list", "add task", "update task", "submit plan", "question", "skill",
@@ -63,9 +63,9 @@ class Call(Struct, frozen=True, kw_only=True):
     def action(self) -> Action:
         return self.purpose if self.purpose in ("read", "write", "edit", "run") else ""
 
-    def runs_apart_from(self, other: "Call") -> bool:
-        """One command may do other work in each package of a project."""
-        return bool(self.runs_in and other.runs_in) and not same_file(self.runs_in, other.runs_in)
+    def place(self, folder: str) -> str:
+        """Where it ran, having begun in this folder. Empty if that is not known."""
+        return "" if "$" in self.runs_in or not (folder or self.runs_in) else placed(folder, self.runs_in)
 
     def argument(self, names: tuple[str, ...]) -> Any:
         return first_of(self.arguments, names)

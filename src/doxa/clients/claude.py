@@ -128,7 +128,8 @@ class Claude(Client):
             item = record["message"]
         message = by_author(message_of("messages", item), _author(record, item))
         is_aside = bool(record.get("isApiErrorMessage") or record.get("isCompactSummary"))
-        yield Saved(structs.replace(message, branch=real_branch(record.get("gitBranch"))), is_aside, is_local=is_local)
+        branch, folder = real_branch(record.get("gitBranch")), str(record.get("cwd") or "")
+        yield Saved(structs.replace(message, branch=branch, folder=folder), is_aside, is_local=is_local)
 
     def link(self, record: Json) -> Link:
         """A compaction has a logical parent, which may never be saved."""

@@ -10,7 +10,7 @@ from msgspec import structs
 from doxa.clients.actions import ANY_FILE, Call, FileChange, FileRead, Replacement
 from doxa.clients.commands import SHELLS, Command, split
 from doxa.patterns import deferred
-from doxa.text import placed
+from doxa.text import may_cover, placed
 
 # A command's words.
 Check = tuple[str, ...]
@@ -124,7 +124,7 @@ def read(script: str, folder: str) -> Call:
         reads=() if changes or None in reads else tuple(filter(None, reads)),
         changes=tuple(changes),
         suspects=tuple(dict.fromkeys(suspects)),
-        runs_in="" if _EXPANDS.search(runs_in) else runs_in,
+        runs_in=runs_in,
         ends_in=folders[0] if folders[0] != folder else "",
     )
 
@@ -177,6 +177,11 @@ def stands_for(later: Check, earlier: Check) -> bool:
     else:
         is_as_wide = not paths or all(any(_holds(own, path) for own in paths) for path in other_paths or ".")
     return later == earlier or bool(tool == other_tool and choice in ((), other_choice) and is_as_wide)
+
+
+def may_reach(later: str, earlier: str) -> bool:
+    """Whether a run in one folder may have done the work of a run in another. One package's is not the next one's."""
+    return not (later and earlier) or may_cover(later, earlier)
 
 
 def may_stand_for(later: Check, earlier: Check) -> bool:

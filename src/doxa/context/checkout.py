@@ -33,9 +33,9 @@ class Checkout:
         # Its worktree may hold work that is not committed.
         return None if is_merged and branch in self._in_worktrees else is_merged
 
-    def is_top(self, folder: str) -> bool:
-        """Of this checkout, or of another of the project's."""
-        return self._project is not None and Path(folder) in (self._folder, *self._project.checkouts)
+    def relative(self, path: str) -> str:
+        """To the top of the checkout that has it, of all the project's."""
+        return min((path.removeprefix(f"{top}/") for top in self._tops), key=len, default=path)
 
     def changed_since(self, paths: Iterable[str], moment: float) -> list[str]:
         """A checkout touches files without changing them, so git has the last word on those that look new."""
@@ -58,6 +58,10 @@ class Checkout:
         others = [name for name in hashes if name[:7] not in standing]
         known = self._git("rev-list", "--no-walk", "--ignore-missing", *others, "--") if others else []
         return {name[:7]: name[:7] in standing for name in (*standing, *known)}
+
+    @cached_property
+    def _tops(self) -> list[Path]:
+        return [self._folder, *self._project.checkouts] if self._project else []
 
     @cached_property
     def _branches(self) -> list[str]:

@@ -14,7 +14,7 @@ from doxa.context.quotes import Quoter
 from doxa.errors import DoxaError
 from doxa.excerpts.findings import bare
 from doxa.excerpts.instructions import choice_in, ending
-from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind
+from doxa.records import BY_TIME, PINS_THREAD, Block, Excerpt, ExcerptKind
 from doxa.space import Space
 from doxa.store import blocks, pins, turns
 from doxa.text import counted, label
@@ -51,7 +51,7 @@ class Instruction(Struct, frozen=True, kw_only=True):
 def list_pins(space: Space, without: Container[int] = ()) -> list[Pin]:
     """Oldest first. A pin that was typed several times stands once."""
     distinct = {typed(block.text): block for block in pinned_blocks(space) if block.seq not in without}
-    in_order = sorted(distinct.items(), key=lambda pair: pair[1].seq)
+    in_order = sorted(distinct.items(), key=lambda pair: BY_TIME(pair[1]))
     return [Pin(id=block.id, text=text, at=iso(block.at)) for text, block in in_order]
 
 
@@ -119,7 +119,7 @@ def pinned_blocks(space: Space) -> list[Block]:
     """A transcript may show later that a text was not the user's, or that they took it back."""
     quoter, found = Quoter(space, Occasion(kind="start")), space.read(blocks.get, space.read(pins.standing)).values()
     own = (block for block in found if block.author == "user" and not block.forgotten)
-    return sorted((block for block in own if not quoter.is_rewound(block.thread, block.seq)), key=lambda b: b.seq)
+    return sorted((block for block in own if not quoter.is_rewound(block.thread, block.seq)), key=BY_TIME)
 
 
 def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Instruction]:

@@ -272,12 +272,9 @@ class Quoter:
         return {one.about for one in self.excerpts(turn.thread, ["change"], turn)}
 
     def is_to(self, change: Excerpt, path: str) -> bool:
-        """`src/index.ts` is not the `index.ts` at the top, unless that was a shell's, which may have been anywhere."""
-        if not same_file(change.about, path):
-            return False
+        """`src/index.ts` is not the `index.ts` at the top. A whole path may lead into another checkout."""
         whole = placed(top_of(self.thread(change.thread).folder), change.about)
-        is_sure = same_file(whole, path) or self.checkout.is_top(path.removesuffix(change.about))
-        return is_sure or self.block(change.seq).action == "run"
+        return same_file(whole, path) or self.checkout.relative(path) in (change.about, self.checkout.relative(whole))
 
     def work_after_talk(self, turn: Turn) -> list[Turn]:
         """If a turn changed no file, those of the next few that did."""
@@ -308,8 +305,10 @@ class Quoter:
     def _changes_since(self, turn: Turn, path: str) -> int:
         """The number of later turns that changed this file. None count where the path may mean several files."""
         changes = [one for one in self._changes_of(posixpath.basename(path)) if same_file(path, one.about)]
-        if "/" not in path and not all(same_file(one.about, changes[0].about) for one in changes):
+        own = self.changed_by(turn).intersection(one.about for one in changes)
+        if len(meant := own or {one.about for one in changes if not one.about.startswith("/")}) > 1:
             return 0
+        changes = [one for one in changes if one.about in meant or not own]
         return len({one.turn for one in changes if one.at > turn.at} - {turn.seq})
 
     @cached_property

@@ -25,7 +25,7 @@ from doxa.search.recall import MOST_HITS, asked_for, check, no_such_block, own_w
 from doxa.search.recall import recall as find_blocks
 from doxa.space import Space
 from doxa.store import blocks, turns
-from doxa.text import one_line
+from doxa.text import one_line, placed
 from doxa.times import day
 
 # In tokens: a page, a list, and what the fence and doxa's own words take.
@@ -141,6 +141,9 @@ def _by_command(quoter: Quoter, query: Query, room: int) -> Recalled | None:
 def _by_path(quoter: Quoter, query: Query, room: int, limit: int) -> Recalled | None:
     """The changes in a folder, or those of a file and then its latest text."""
     path = path_in(query.name)
+    if path.startswith(("./", "../")):
+        whole_path = placed(quoter.occasion.thread.folder, path)
+        path = whole_path if quoter.space.read(versions_of, whole_path, 1, query) else path
     found = quoter.space.read(versions_of, path, _VERSIONS, query)
     whole = (one for one in reversed(found) if one.kind == "output" or pages.change_to(path, one).how == "write")
     with_its_text = next(whole, None)

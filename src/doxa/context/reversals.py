@@ -181,7 +181,7 @@ def _named_again(quoter: Quoter, search: Search, quoted: Mapping[Turn, str]) -> 
     """The last order to give up the best answer's choice, and the last request that names it, in any words."""
     turn, text = next(iter(quoted.items()))
     for term, name in _choices(quoter, search, turn, text):
-        later = quoter.space.read(index.turns_asking, term, turn.at, _MENTIONS_READ)
+        later = quoter.space.read(index.turns_asking, term, turn.at, _MENTIONS_COUNTED)[:_MENTIONS_READ]
         asked = {one: quoter.asked(one)[:REQUEST_CHARS] for one in later if not quoter.is_own(one.thread)}
         done = [one for one in asked if term in terms(asked[one]) and _was_carried_out(quoter, one)]
         order = next((one for one in done if term in terms(" ".join(_GIVES_UP.findall(asked[one])))), None)

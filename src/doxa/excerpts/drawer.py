@@ -39,6 +39,7 @@ from doxa.projects import from_the_top
 from doxa.records import PINS_THREAD, Block, Excerpt, ExcerptKind, Thread, Turn
 from doxa.search.terms import is_said, query_terms
 from doxa.store import Transaction, blocks, turns
+from doxa.text import placed
 
 _NEW_BRANCH = deferred(r"^Switched to (?:a new )?branch '([^']+)'", re.MULTILINE)
 _PLANNING = ("to-do list", "add task", "update task", "submit plan")
@@ -144,10 +145,8 @@ class Drawer:
         if is_clients_own(block.tool) and not block.failed and call.purpose in ("question", *_PLANNING):
             yield excerpt("words" if call.purpose == "question" else "plan")
         for change in call.changes if not block.failed else ():
-            path = from_the_top(self._thread.folder, change.path)
-            if change.path != ANY_FILE:
-                yield excerpt("change", anchor=posixpath.basename(change.path), about=path)
-            for edit in replacements.edits_in(path, change):
+            yield excerpt("change", anchor=posixpath.basename(change.path), about=change.path)
+            for edit in replacements.edits_in(change.path, change):
                 yield from (excerpt("removal", anchor=anchor) for anchor in edit.anchors)
             for one in change.replacements:
                 yield from (excerpt("new number", 0, 0, *pair) for pair in replacements.new_numbers(one.old, one.new))
@@ -167,7 +166,7 @@ class Drawer:
             if ending == "failed":
                 yield from self._new_failures(block, call)
             for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():
-                last = [] if call.runs_apart_from(failed) else shell.checks_of(failed.subject)[-1:]
+                last = shell.checks_of(failed.subject)[-1:] * shell.may_reach(call.runs_in, failed.runs_in)
                 if any(starmap(shell.stands_for, product(checks, last))):
                     del self._failures[failure]
                     yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
@@ -196,8 +195,14 @@ class Drawer:
                 self._failures[failure] = (block.action == "run" and self._call_of(block)) or Call(), len(sequel)
 
     def _call_of(self, output: Block) -> Call | None:
+        """With the folder that it ran in, and its changes' paths as from the top of their checkout."""
         made = self._calls.get(output.call) or blocks.get(self._tx, self._space, [output.call]).get(output.call)
-        return read_call(made.tool, made.text) if made else None
+        if made is None:
+            return None
+        call, folder = read_call(made.tool, made.text), made.folder or self._thread.folder
+        named = ((one, placed(folder, one.path)) for one in call.changes if one.path != ANY_FILE)
+        changes = (structs.replace(one, path=from_the_top(self._thread.folder, path)) for one, path in named)
+        return structs.replace(call, runs_in=call.place(folder), changes=tuple(changes))
 
     def _excerpt(
         self,

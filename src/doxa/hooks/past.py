@@ -31,6 +31,7 @@ _Warn = Callable[[str], object]
 _OPENING_LINES = 200
 # What is not saved as lines is archived in one go. A larger one waits for a caller with no deadline.
 _MOST_CHARS_BY_A_DEADLINE = 2_000_000
+_READ_AT_A_START, _NEWEST = 2_000_000, 3
 _taking_in = threading.Lock()
 
 
@@ -89,14 +90,20 @@ def note_since_the_install(space: Space, folder: Path, client: str, own: Path | 
 
 
 def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.inf) -> bool:
-    """Newest first. A project that has no list yet gets one if its past `is_wanted`. Says whether all is done."""
-    listed = _list_of(space, folder)
+    """A project that has no list yet gets one if its past `is_wanted`. Says whether all is done.
+
+    The oldest come first, since a search for a common word reads only what was indexed last. But where that takes
+    long, a start needs the newest, and must not get an old rule without the later word on it.
+    """
+    listed, most = _list_of(space, folder), None
     if not _taking_in.acquire(timeout=-1 if deadline == math.inf else max(0, deadline - time.monotonic())):
         return False
     try:
         if is_wanted and not listed.exists():
-            note(space, folder, find(space, folder, deadline))
-        for path in reversed(left := _left_on(listed)):
+            if sum(map(_size, found := find(space, folder, deadline))) > _READ_AT_A_START:
+                found, most = [*found[::-1][:_NEWEST], *found[:-_NEWEST]], _NEWEST if deadline < math.inf else None
+            note(space, folder, found)
+        for path in (left := _left_on(listed))[:most]:
             if time.monotonic() >= deadline:
                 break
             if _archive(space, path, deadline):
@@ -122,7 +129,7 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
     try:
         if follower.has_all_of(space, path):
             return True
-        size = session.size() if (session := client_databases.session_at(path)) else path.stat().st_size
+        size = _size(path)
         if path.suffix == ".jsonl":
             return follower.follow_file(space, path, Thread(), "at rest", deadline)[1] >= size
         if fits := deadline == math.inf or size <= _MOST_CHARS_BY_A_DEADLINE:
@@ -132,6 +139,10 @@ def _archive(space: Space, path: Path, deadline: float) -> bool:
         raise
     except (OSError, DoxaError):
         return True
+
+
+def _size(path: Path) -> int:
+    return session.size() if (session := client_databases.session_at(path)) else path.stat().st_size
 
 
 def _is_of_another_repository(one: _Conversation, entry: Entry) -> bool:

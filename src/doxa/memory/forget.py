@@ -39,6 +39,7 @@ _OTHER_CASES = "A copy in another letter case stays."
 _LEAST_TRACED_CHARS = 10
 # A client may write to a transcript for this long after its last message.
 _CLOSING_SECONDS = 600
+_TEXTS_OF_A_BLOCK = ("text", "thread", "speaker", "tool", "subject", "branch", "folder")
 _THREAD_TABLES = ("nodes", "threads", "turns", "excerpts", "told", "bookmarks", "requests", "responses")
 
 
@@ -52,7 +53,7 @@ class Passage(Struct, frozen=True):
     def of(cls, block: Block, redact: Callable[[str], str], forms: Collection[str] = ()) -> "Passage":
         """An older block may hold other secrets than the one that is looked for."""
         plain = uncoloured(block.text)
-        places = (redact(plain), plain, f"{block.thread} {block.subject} {block.branch}")
+        places = (redact(plain), plain, f"{block.thread} {block.subject} {block.branch} {block.folder}")
         text = next((place for place in places if any(form in place for form in forms)), places[0])
         start, form = min(((text.find(form), form) for form in forms if form in text), default=(0, ""))
         around = text[max(0, start - _CONTEXT_CHARS) : start + len(form) + _CONTEXT_CHARS]
@@ -299,7 +300,7 @@ def _count(losses: list[Loss]) -> int:
 
 
 def _scrubbed(block: Block, scrub: Callable[[str], str], text: str) -> Block:
-    names = {name: scrub(getattr(block, name)) for name in ("text", "thread", "speaker", "tool", "subject", "branch")}
+    names = {name: scrub(getattr(block, name)) for name in _TEXTS_OF_A_BLOCK}
     if len(block.subject) == MAX_SUBJECT_CHARS:
         # A subject is cut short, perhaps in the middle of the text.
         cut = next((n for n in range(len(text), LEAST_CHARS, -1) if names["subject"].endswith(text[:n])), 0)

@@ -35,7 +35,7 @@ class Report(Struct, frozen=True):
 
 def list_files(paths: Sequence[Path]) -> tuple[list[Path], int]:
     """A client's database stands for the current project's sessions. With the number of those of other projects."""
-    files = [file for path in paths for file in (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path])]
+    files = [file for path in paths for file in (_oldest_first(path) if path.is_dir() else [path])]
     if not files:
         raise DoxaError(f"There is no .jsonl file under {paths[0]}. Name a transcript, or a folder of them.")
     found, others = list[Path](), 0
@@ -47,6 +47,10 @@ def list_files(paths: Sequence[Path]) -> tuple[list[Path], int]:
         else:
             found.append(file)
     return found, others
+
+
+def _oldest_first(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("*.jsonl"), key=lambda path: (path.lstat().st_mtime, path))
 
 
 def import_file(space: Space, path: Path) -> Report:

@@ -4,14 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
-from doxa.clients.actions import Call
 from doxa.clients.calls import read_call
 from doxa.clients.habits import group, pattern
 from doxa.patterns import deferred
 from doxa.records import BY_TIME, Block, Hit
 from doxa.search.terms import terms
 from doxa.store import Transaction, blocks, subjects
-from doxa.text import counted, quote, shorten, without_colours
+from doxa.text import counted, quote, same_file, shorten, without_colours
 from doxa.times import iso
 
 PASSAGE_CHARS, LINE_CHARS = 600, 400
@@ -70,7 +69,7 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
         if (block.action, block.kind) != ("run", "output"):
             continue
         runs = subjects.of_command(tx, space, block.subject, RUNS_COMPARED)
-        latest = max([block, *islice(run_like(tx, space, _call_of(tx, space, block), runs), 1)], key=BY_TIME)
+        latest = max([block, *islice(run_in(tx, space, _place_of(tx, space, block), runs), 1)], key=BY_TIME)
         if latest.call != block.call:
             warnings[block.id] = f"Recheck: this command ran again. Its latest output is {latest.id}."
         elif job_of(block):
@@ -78,13 +77,14 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
     return warnings
 
 
-def run_like(tx: Transaction, space: str, call: Call, outputs: Iterable[Block]) -> Iterator[Block]:
-    """Without the outputs of runs in another folder."""
-    return (one for one in outputs if not (call.runs_in and call.runs_apart_from(_call_of(tx, space, one))))
+def run_in(tx: Transaction, space: str, folder: str, outputs: Iterable[Block]) -> Iterator[Block]:
+    """Without the outputs of runs that are known to have been in another folder."""
+    return (one for one in outputs if not folder or same_file(folder, _place_of(tx, space, one) or folder))
 
 
-def _call_of(tx: Transaction, space: str, output: Block) -> Call:
-    return next((read_call(one.tool, one.text) for one in blocks.get(tx, space, [output.call]).values()), Call())
+def _place_of(tx: Transaction, space: str, output: Block) -> str:
+    calls = (read_call(one.tool, one.text) for one in blocks.get(tx, space, [output.call]).values())
+    return next((call.place(subjects.folder_of(tx, space, output)) for call in calls), "")
 
 
 def job_of(output: Block) -> str:

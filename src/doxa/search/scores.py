@@ -190,4 +190,4 @@ def refocus(question: str, matches: list[Match]) -> list[Match]:
 
 
 def _best_first(matches: Iterable[Match]) -> list[Match]:
-    return sorted(matches, key=lambda match: (match.score, match.place.seq), reverse=True)
+    return sorted(matches, key=lambda match: (match.score, match.place.at, match.place.seq), reverse=True)

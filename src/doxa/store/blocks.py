@@ -14,7 +14,7 @@ from doxa.text import hashed, label, to_bytes, to_text
 MANY_FILES = "*"
 _SELECT = """
     SELECT b.id, b.seq, b.thread, b.kind, b.speaker, b.at, c.data, b.tool, b.action, b.subject, b.call_block,
-    b.failed, b.author, b.branch
+    b.failed, b.author, b.branch, b.folder
     FROM blocks b LEFT JOIN contents c ON c.space = b.space AND c.digest = b.digest WHERE b.space = ?"""
 
 
@@ -37,13 +37,13 @@ def insert(tx: Transaction, space: str, entries: Sequence[NewBlock]) -> None:
         b, subject = entry.block, label(entry.block.subject)
         where = (space, seq, b.id, entry.origin, label(b.thread), b.kind, label(b.speaker), b.at, digest, len(b.text))
         about = (label(b.tool), b.action, subject, leaf(b.action, subject), b.call, int(b.failed))
-        rows.append((*where, *about, b.author, label(b.branch)))
+        rows.append((*where, *about, b.author, label(b.branch), label(b.folder)))
         is_change = int(b.kind == "call")
         named = [(path, name) for path in map(label, entry.files) for name in _leaves(path, bool(is_change))]
         uses += [(space, seq, number, is_change, path, name, b.at) for number, (path, name) in enumerate(named)]
     if uses:
         tx.many("INSERT INTO file_uses VALUES (?, ?, ?, ?, ?, ?, ?)", uses)
-    tx.many(f"INSERT INTO blocks VALUES ({','.join('?' * 18)})", rows)
+    tx.many(f"INSERT INTO blocks VALUES ({','.join('?' * 19)})", rows)
     threads.note_blocks(tx, space, entries[0].block.thread, [entry.block.at for entry in entries], seq)
 
 
@@ -152,9 +152,9 @@ def _read(tx: Transaction, space: str, rows: list[Row]) -> list[Block]:
 
 
 def _block(row: Row, redact: Callable[[str], str] | None = None) -> Block:
-    block_id, seq, thread, kind, speaker, at, data, tool, action, subject, call, failed, author, branch = row
+    block_id, seq, thread, kind, speaker, at, data, tool, action, subject, call, failed, author, branch, folder = row
     text = stored = FORGOTTEN if data is None else to_text(unpack(data))
     if kind != "image" and redact:
         text, subject = redact(text), subject and redact(subject)
-    about = (tool, action, subject, call, data is None, bool(failed), author, branch)
+    about = (tool, action, subject, call, data is None, bool(failed), author, branch, folder)
     return Block(block_id, seq, thread, kind, speaker, at, text, *about, growth=len(text) - len(stored))

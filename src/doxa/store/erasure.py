@@ -82,10 +82,11 @@ def rewrite(tx: Transaction, space: str, block: Block) -> None:
     _draw_again(tx, space, [block.seq])
     subject = label(block.subject)
     names = [label(block.thread), label(block.speaker), label(block.tool), subject, blocks.leaf(block.action, subject)]
+    names += [label(block.branch), label(block.folder)]
     tx.execute(
         "UPDATE blocks SET digest = ?, size = ?, thread = ?, speaker = ?, tool = ?, subject = ?, leaf = ?,"
-        " branch = ? WHERE space = ? AND seq = ?",
-        [*blocks.put_texts(tx, space, [block.text]), len(block.text), *names, label(block.branch), space, block.seq],
+        " branch = ?, folder = ? WHERE space = ? AND seq = ?",
+        [*blocks.put_texts(tx, space, [block.text]), len(block.text), *names, space, block.seq],
     )
 
 
@@ -95,7 +96,7 @@ def blank(tx: Transaction, space: str, seqs: Collection[int]) -> None:
     _draw_again(tx, space, seqs)
     tx.many(
         "UPDATE blocks SET digest = NULL, size = 0, thread = '', speaker = '', tool = '', subject = '', leaf = '',"
-        " branch = '' WHERE space = ? AND seq = ?",
+        " branch = '', folder = '' WHERE space = ? AND seq = ?",
         [(space, seq) for seq in seqs],
     )
 
@@ -104,7 +105,7 @@ def put_blanks(tx: Transaction, space: str, ids: dict[bytes, str]) -> None:
     """Texts that are forgotten before they are archived, as ids by origin."""
     seqs = spaces.take_seqs(tx, space, len(ids))
     tx.many(
-        "INSERT INTO blocks VALUES (?, ?, ?, ?, '', 'text', '', 0, NULL, 0, '', '', '', '', '', 0, 'client', '')",
+        "INSERT INTO blocks VALUES (?, ?, ?, ?, '', 'text', '', 0, NULL, 0, '', '', '', '', '', 0, 'client', '', '')",
         [(space, seq, ids[origin], origin) for seq, origin in zip(seqs, ids, strict=True)],
     )
 

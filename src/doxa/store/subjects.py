@@ -22,16 +22,19 @@ _NOT_REFUSED = (
     "COALESCE((SELECT failed FROM (SELECT failed, call_block FROM blocks WHERE space = b.space AND thread = b.thread"
     " AND seq > b.seq ORDER BY seq LIMIT 100) later WHERE call_block = b.id LIMIT 1), 0) = 0"
 )
+# Where the paths of the block `b` start. An output's are its call's.
+_FOLDER = (
+    "COALESCE((SELECT NULLIF(folder, '') FROM blocks WHERE space = b.space AND id = b.call_block),"
+    " NULLIF(b.folder, ''), (SELECT folder FROM threads WHERE space = b.space AND thread = b.thread), '')"
+)
 # A file is a block's subject, or a further use. A refused patch has changed nothing, but a failed script may have.
 # With the conditions in a subquery, neither database tests them on more rows than it gives.
-# A path starts in its thread's folder, unless it is a shell's, which may have moved.
 _ON_FILES = f"""
     SELECT at, seq, path, (SELECT id FROM blocks b WHERE space = u.space AND seq = u.seq AND {{condition}} AND CASE
         WHEN is_subject = 0 AND action <> 'edit' THEN true
         WHEN action = 'read' THEN kind = 'output' AND failed = 0
         WHEN action <> 'run' AND kind = 'call' THEN {_NOT_REFUSED} END),
-    (SELECT (SELECT folder FROM threads WHERE space = b.space AND thread = b.thread) FROM blocks b
-        WHERE space = u.space AND seq = u.seq AND action <> 'run')
+    (SELECT {_FOLDER} FROM blocks b WHERE space = u.space AND seq = u.seq)
     FROM (SELECT space, leaf, at, seq, subject AS path, 1 AS is_subject FROM blocks
         UNION ALL SELECT space, leaf, at, seq, path, 0 FROM file_uses) u
     WHERE space = ? AND leaf = ? AND leaf <> '' AND at >= ? AND at <= ? ORDER BY at {{order}}, seq {{order}} LIMIT ?"""
@@ -84,12 +87,12 @@ def outdated(tx: Transaction, space: str, ids: Collection[str]) -> dict[str, str
 
     One that names the file comes before one over many files, such as a formatter's, which tells a reader little.
     """
-    by_tool = "SELECT at, seq, subject, id FROM blocks WHERE space = ? AND action IN ('read', 'write') AND id IN (*)"
+    by_tool = f"SELECT at, seq, subject, id, {_FOLDER} FROM blocks b WHERE space = ? AND action IN ('read', 'write')"
     by_shell = (
-        "SELECT b.at, b.seq, u.path, b.id FROM blocks b JOIN file_uses u ON u.space = b.space AND u.seq = b.seq"
-        " WHERE b.space = ? AND u.is_change = 0 AND b.id IN (*)"
+        f"SELECT b.at, b.seq, u.path, b.id, {_FOLDER} FROM blocks b JOIN file_uses u USING (space, seq)"
+        " WHERE space = ? AND u.is_change = 0"
     )
-    shown = [_Use(*row) for sql in (by_tool, by_shell) for row in tx.among(sql, [space], ids)]
+    shown = [_use(*row) for sql in (by_tool, by_shell) for row in tx.among(f"{sql} AND b.id IN (*)", [space], ids)]
     later, newest = (min((one.at for one in shown), default=0), math.inf), defaultdict[str, list[_Use]](list)
     for path in {one.path for one in shown}:
         for name, reaches in ((MANY_FILES, may_cover), (leaf("read", path), same_file)):
@@ -110,7 +113,15 @@ def _on_files(
     """Those of the files of this name, read only as far as they are used."""
     sql = _ON_FILES.format(condition=condition, order=order)
     rows = lazily(lambda limit: tx.all(sql, [*values, space, name, *period, limit]))
-    return (_Use(at, seq, placed(folder or "", path), block) for at, seq, path, block, folder in rows if block)
+    return (_use(*row) for row in rows if row[3])
+
+
+def _use(at: float, seq: int, path: str, block: str, folder: str) -> _Use:
+    return _Use(at, seq, path if path.partition("/")[0] == MANY_FILES else placed(folder, path), block)
+
+
+def folder_of(tx: Transaction, space: str, block: Block) -> str:
+    return str(tx.value(f"SELECT {_FOLDER} FROM blocks b WHERE space = ? AND seq = ?", [space, block.seq]))
 
 
 def _core(command: str) -> str:

@@ -11,7 +11,7 @@ from doxa.context import wording
 from doxa.context.items import Item
 from doxa.context.working.records import Frame, Outcome, Source
 from doxa.store.blocks import without_cd
-from doxa.text import clip, fence, may_cover, quote, without_colours
+from doxa.text import clip, fence, quote, without_colours
 
 _MOST_FAILURES, _MOST_LINES, _LAST_LINES = 6, 12, 3
 _LINE_CHARS = 240
@@ -41,12 +41,12 @@ class Checks:
             return
         # A run that fails may have passed some of its checks too, so the newer failure speaks for both.
         for folder, earlier in list(self.failures):
-            may_reach_it = not (folder and call.runs_in) or may_cover(call.runs_in, folder)
+            may_reach_it = shell.may_reach(call.place(""), folder)
             if may_reach_it and any(shell.may_stand_for(check, other) for check in checks for other in earlier):
                 del self.failures[folder, earlier]
         if ending == "failed":
             text, last = outputs.body(outcome.output), checks[-1]
-            self.failures[call.runs_in, checks] = Failure(
+            self.failures[call.place(""), checks] = Failure(
                 source=outcome.answered,
                 command=call.subject,
                 lines=_telling(text, outputs.telling_lines(text)),

@@ -4,6 +4,8 @@ DROP INDEX file_uses_by_leaf;
 CREATE INDEX file_uses_by_leaf ON file_uses (space, leaf, at, seq);
 DROP INDEX blocks_by_leaf;
 CREATE INDEX blocks_by_leaf ON blocks (space, leaf, at, seq) WHERE leaf <> '';
+-- Where a call ran, if not in its thread's folder.
+ALTER TABLE blocks ADD COLUMN folder TEXT NOT NULL DEFAULT '';
 -- A changed file's path starts at the top of its checkout, and a cure has run in its failure's folder.
 DELETE FROM turns;
 DELETE FROM excerpts;
