@@ -37,6 +37,14 @@ def in_gemini(folder, parts, shown=""):
     return saved(folder, {"sessionId": "monday", "projectHash": "x"}, asked | shown, answered)
 
 
+def in_opencode(folder, text, **fields):
+    def message(role, part):
+        return {"info": {"role": role, "time": {"created": 1_772_442_000_000}, "sessionID": "s"}, "parts": [part]}
+
+    asked, answered = {"type": "text", "text": text} | fields, {"type": "text", "text": REPLY}
+    return saved(folder, message("user", asked), message("assistant", answered))
+
+
 def assert_only_typed_words_count(hooked, path, typed):
     hooked.run("import", path)
 
@@ -58,8 +66,11 @@ def assert_only_typed_words_count(hooked, path, typed):
         (in_pi, f'<file name="/a.md">\n</file>\n{FILE}\n</file>\n<file name="/b.md">\n{FILE}\n</file>\n{TYPED}'),
         (in_pi, f'<skill name="tidy" location="/SKILL.md">\n{FILE}\n</skill>\n\n{TYPED}'),
         (in_gemini, [TYPED, "\n--- Content from referenced files ---", "\nContent from @a.md:\n", FILE]),
+        (in_codex, f"{TYPED}\n\n<stdin>\n{FILE}\n</stdin>"),
+        (in_opencode, f"{TYPED}\n\nAttached file: a.md\n\n{FILE}\n"),
+        (in_opencode, f'{TYPED}\n\n<file name="a.md">\n{FILE}\n</file>'),
     ],
-    ids=["selection", "selection with the mark in it", "browser", "no comment", "files", "skill", "referenced file"],
+    ids=lambda value: getattr(value, "__name__", None) or "".join(value)[:24],
 )
 def test_what_is_attached_is_not_the_users(hooked, tmp_path, write, sent):
     assert_only_typed_words_count(hooked, write(tmp_path, sent), TYPED)
@@ -67,6 +78,31 @@ def test_what_is_attached_is_not_the_users(hooked, tmp_path, write, sent):
 
 def test_geminis_command_is_the_users_and_its_body_is_not(hooked, tmp_path):
     assert_only_typed_words_count(hooked, in_gemini(tmp_path, [FILE], shown="/tidy docs"), "/tidy docs")
+
+
+def test_opencodes_command_is_the_users_and_its_body_is_not(hooked, tmp_path):
+    assert_only_typed_words_count(hooked, in_opencode(tmp_path, FILE, metadata={"doxa_typed": "/tidy a"}), "/tidy a")
+
+
+def test_what_is_piped_into_opencode_gives_no_instruction(hooked, tmp_path):
+    hooked.run("import", in_opencode(tmp_path, '"Never use yarn."\nbuild failed\nAlways restart the pod on error.\n'))
+
+    assert "Never use yarn." in hooked.run("pins") and "pod" not in hooked.run("pins")
+
+
+def test_goal_that_is_typed_into_codex_is_the_users(hooked, tmp_path):
+    rollout, goal = Rollout(tmp_path, "monday"), "Stream the export. Never touch the billing tables."
+    said = {"content_item_kinds": ["user.goal"], "content_item_metadata": [{"provenance": {"type": "harness"}}]}
+    for note in (f'User set the goal: "{goal}"\nUser set goal status: "active".', "User cleared the goal."):
+        text = f'<codex_internal_context source="user_goal">\n{note}\n</codex_internal_context>'
+        rollout.add(
+            "response_item", type="message", role="user", content=text, internal_chat_message_metadata_passthrough=said
+        )
+        rollout.reply(REPLY)
+
+    hooked.run("import", rollout.path)
+
+    assert len(hooked.texts("user")) == 1 and f": {goal}\n" in hooked.start() and "billing" in hooked.run("pins")
 
 
 def test_pin_that_is_typed_after_an_editors_context_counts(hooked, tmp_path):
@@ -119,6 +155,7 @@ ORDERS = [
     f"Automation: Nightly\nAutomation ID: nightly\nLast run: never\n\n{PLAN}",
     f"Basket\n\nImplement the plan as specified, it is attached for your reference.\n\n{PLAN}",
     f"Create or update `AGENTS.md` for this repository.\n\nThe goal is a short file.\n\n{PLAN}",
+    f"Basket\n{PLAN}\n\nBase directory for this skill: /skills/basket\nRelative paths in this skill are from there.",
 ]
 
 

@@ -173,3 +173,25 @@ def test_request_for_a_title_is_not_listed_as_a_subagent(space):
     session(space, "work", tools=()).user("<tools-used-before-summary>a</tools-used-before-summary>\nName it.").say()
 
     assert len(space.read(threads.latest)) == 2 and inventory.threads(space, 9)[1] == 1
+
+
+def test_opencode_2s_subagent_is_under_its_parent(space):
+    parent, child = Offline("chat", space=space), Offline("chat", space=space)
+    parent.headers = {"x-session-id": "work", "x-opencode-session-id": "work"}
+    child.headers = parent.headers | {"x-opencode-session-id": "audit", "x-parent-session-id": "work"}
+    parent.user("Mend the export.").say()
+
+    child.user("pin: never edit files").say()
+    parent.user("pin: use pnpm").say()
+
+    assert {one.session: one.parent for one in space.read(threads.latest)} == {"work": "", "audit": "work"}
+    assert [pin.text for pin in instructions.list_pins(space)] == ["pin: use pnpm"]
+
+
+def test_fork_is_no_second_conversation_for_a_rule(space):
+    first = session(space, "first")
+    first.user(RULE).say()
+
+    fork(first, "fork").user("Try another way.").say()
+
+    assert rules(space) == [RULE] and len(instructions.list_instructions(space)[0].threads) == 1

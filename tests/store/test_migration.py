@@ -108,6 +108,7 @@ def test_store_of_format_11_drops_its_wrong_instructions_and_reads_its_transcrip
             tx.execute("DROP INDEX file_uses_by_leaf")
             tx.execute("ALTER TABLE file_uses DROP COLUMN at")
             tx.execute("CREATE INDEX file_uses_by_leaf ON file_uses (space, leaf, seq)")
+            tx.execute("UPDATE threads SET parent = session, origin = 'parent'")
             tx.execute("UPDATE format SET version = 11")
 
     with opened(settings) as space:

@@ -76,7 +76,8 @@ class Claude(Client):
         "passing": r"<local-command-|<command-name>(?!(?s:.*)<command-args>\s*[^<\s])|<bash-input>"
         r"|<ide_(?:opened|selection)|\[SYSTEM NOTIFICATION|\[Request interrupted by user|Caveat: The messages below"
         r"|(?:Stop|SubagentStop|TeammateIdle|TaskCompleted) hook feedback:|Tool loaded\.\s*\Z"
-        r"|Continue from where you left off\.\s*\Z|A session-scoped Stop hook is now active",
+        r"|Continue from where you left off\.\s*\Z|A session-scoped Stop hook is now active"
+        r"|\[Image: source: |## Context Usage\n\n\*\*Model|The fork runs as its own separate session",
         "passing reminder": r"Whenever you read a file|The (?:TodoWrite|task) tools? ha(?:s|ve)n't been used"
         r"|Note: \S.*? (?:was mod|changed on)|This is a reminder that your todo|Your todo list has changed|Token usage"
         r"|The user (?:opened|selected) the|Warning: the file exists|<new-diagnostics>|Result of calling the"

@@ -67,12 +67,14 @@ class Codex(Client):
         "attached": r"\s*(?:# [^\n]*:\n|<in-app-browser-context)(?s:.*)\n## My request(?: for Codex)?:",
         "comment": r"(?<=\n)## (?:User )?Comment \d+\n(?:(?!## |Comment:\n).*\n)*+Comment:\n"
         r"((?:(?!##? .*[:\d](?:\n|\Z)|<in-app-browser-context).*\n)*+)",
+        "appended": r"\n\n<stdin>\n",
+        "mid-turn": r'<codex_internal_context source="user_goal">\nUser set the goal: "((?s:.+))"\n',
         "order": r"PLEASE IMPLEMENT THIS PLAN:|A previous agent produced the plan below|Automation: .*\nAutomation ID:"
         r"|Generate a file named AGENTS\.md that serves as",
         "report": r"<subagent_notification>",
         "output as message": r"<user_shell_command>",
         "summary": r"Another language model started to solve this problem",
-        "chore": r"You are performing a CONTEXT CHECKPOINT",
+        "chore": r"You are performing a CONTEXT CHECKPOINT|Generate a concise, single-line task title of at most",
         "header": r"(?:Command: (?s:.*?)\n)?(?:(?:Chunk ID|Wall time|Exit code|Original token count|Total output lines)"
         r":.*\n|Process (?:exited|running) .*\n)+Output:\n",
         "cut": r"Warning: truncated output",
@@ -227,5 +229,7 @@ def _author(item: Json) -> Author | None:
     """Newer versions say where each part of a message came from. What was only slipped in is of the kind "unknown"."""
     said = item.get("internal_chat_message_metadata_passthrough") or {}
     sources = {(part.get("provenance") or {}).get("type") for part in said.get("content_item_metadata") or ()}
-    sources = sources or set(said.get("content_item_kinds") or ()) & {"unknown"}
+    kinds = set(said.get("content_item_kinds") or ())
+    # A goal is the user's, in the client's wrapper.
+    sources = set() if "user.goal" in kinds else sources or kinds & {"unknown"}
     return "user" if sources == {"user"} else "client" if sources and not sources & {"user", None} else None

@@ -160,9 +160,10 @@ def with_seams(run: Sequence[Message]) -> list[Message]:
 
 
 def unquoted(client: str, text: str, span: Span) -> tuple[int, int]:
-    """The span without the client's own quotation marks, which would make a paste of it."""
-    is_quoted = text[span.start] == text[span.stop - 1] == CLIENTS.get(client, GENERIC).quotation_mark
-    return span.start + is_quoted, span.stop - is_quoted
+    """What stands in the client's own quotation marks, which would make a paste of it. Piped text may follow them."""
+    mark, said = CLIENTS.get(client, GENERIC).quotation_mark, text[span.start : span.stop]
+    end = f"{said}\n".find(f"{mark}\n", 1) if said[0] == mark else -1
+    return (span.start + 1, span.start + end) if end > 0 else (span.start, span.stop)
 
 
 def is_pin(said: str) -> bool:
@@ -181,7 +182,9 @@ def spans(text: str, is_system: bool) -> Iterator[Span]:
         yield _known_setup(text, *attached.span()) or unknown
         comments = (_trimmed(text, *found.span(1)) for found in pattern("comment").finditer(text, *attached.span()))
         yield from (Span(start=start, stop=stop, nature="typed") for start, stop in comments if start < stop)
-    for start, stop, is_reminder in _stretches(text, attached.end() if attached else 0):
+    begin = attached.end() if attached else 0
+    appended = None if is_system else pattern("appended").search(text, begin)
+    for start, stop, is_reminder in _stretches(text[: appended.start()] if appended else text, begin):
         start, stop = _trimmed(text, start, stop)
         if start == stop:
             continue
@@ -193,6 +196,8 @@ def spans(text: str, is_system: bool) -> Iterator[Span]:
             span = _outside_reminders(text, start, stop)
             quoting = None if span.nature == "typed" else "passing" if span.nature == "setup" else span.nature
             yield span
+    if appended:
+        yield Span(start=appended.start(), stop=len(text), nature=quoting or "setup", kind=kind_by_opening(appended[0]))
 
 
 def words_in_refusal(output: str) -> Span | None:

@@ -81,6 +81,10 @@ async function server({ client, directory }) {
       // Some chat templates take only one system message.
       if (memory) system.push([system.pop(), memory].filter(Boolean).join("\n\n"));
     },
+    "command.execute.before": async ({ command, arguments: given }, { parts }) => {
+      const body = parts.find((part) => part.type === "text");
+      if (body) body.metadata = { ...body.metadata, doxa_typed: `/${command} ${given}`.trim() };
+    },
     "chat.message": ({ sessionID }, { message, parts }) =>
       doxa.prompt(sessionID, message.id, textOf(parts.filter((part) => !part.synthetic))),
     "experimental.chat.messages.transform": async (_, { messages }) => {

@@ -70,11 +70,18 @@ class Opencode(Client):
         "skill {}": r'<skill(?:_content)? name="(.*?)"',
     }
     habits = {
-        "passing": r"Called the \w+ tool with|Continue if you have next steps",
+        "passing": r"Called the \w+ tool with|Continue if you have next steps"
+        r"|The following tool was executed by the user\Z|Summarize the task tool output above and continue"
+        r"|Use the above message and context to generate a prompt and call the task tool",
+        "report": r'<subagent sessionID="',
+        "appended": r'\n\nAttached file: \S.*\n\n|\n\n<file name=".*">\n',
         "attached": r"The user made the following comment regarding .*?: ",
-        "order": r"Create or update `AGENTS\.md` for this repository\.\n\nThe goal is",
-        "output as message": r"<path>.*\n<type>",
-        "chore": r"Generate a title for this conversation|Here is the first message of the conversation:",
+        "order": r"Create or update `AGENTS\.md` for this repository\.\n\nThe goal is"
+        r"|You are a code reviewer\. Your job is to review code changes and provide actionable feedback\.\n\n---"
+        r"|(?s:.+?)\n\nBase directory for this skill: .*\nRelative paths in this skill",
+        "output as message": r"<path>.*\n<type>|The following shell command was executed by the user:\n",
+        "chore": r"Generate a title for this conversation|Here is the first message of the conversation:"
+        r"|You MUST summarize the conversation above|Here is the conversation so far:\n\n<conversation>",
         "turned down": r"(?s:The user rejected permission.{0,300}?following feedback:\s*(.+)\Z)",
         "header": r"<path>.*</path>\n<type>file</type>\n<content>\n|<file>\n",
         "footer": r"\n?</(?:content|file)>\s*\Z",
@@ -98,7 +105,10 @@ class Opencode(Client):
         for part in record["parts"]:
             if part["type"] in ("text", "reasoning") and part["text"]:
                 is_comment = re.match(self.habits["attached"], part["text"])
-                is_clients = (part.get("synthetic") and not is_comment) or info.get("summary") is True
+                # doxa's plugin notes the command that a text stands for.
+                typed = (part.get("metadata") or {}).get("doxa_typed")
+                parts += [Part("text", typed + "")] if typed else []
+                is_clients = typed or (part.get("synthetic") and not is_comment) or info.get("summary") is True
                 parts.append(Part(part["type"], part["text"] + "", author="client" if is_clients else None))
             elif part["type"] == "tool":
                 state, call_id = part["state"], (part.get("callID") or part["id"]) + ""
@@ -156,7 +166,9 @@ class Opencode(Client):
         return Layout(hooks, (), folder / "skills", "Start opencode as usual.", (outdated,))
 
     def thread_of(self, headers: Mapping[str, str], system: str) -> Thread | None:
-        session, parent = headers.get("x-session-id", ""), headers.get("x-parent-session-id", "")
+        # In version 2, a subagent sends its parent's id under every other name.
+        session = headers.get("x-opencode-session-id") or headers.get("x-session-id", "")
+        parent = headers.get("x-parent-session-id", "")
         if headers.get("user-agent", "").startswith("opencode"):
             session = session or headers.get("x-session-affinity", "")
         return self._thread(session, parent) if session or parent else None

@@ -162,7 +162,8 @@ def _instructions(quoter: Quoter, without: Container[int] = ()) -> Iterator[Inst
                 text=quoter.clean(quoter.span(shown), _INSTRUCTION_CHARS),
                 block=quoter.block(shown.seq).id,
                 at=iso(latest.at),
-                threads=sorted({one.thread for one in said}),
+                # A fork's copy has its original's time.
+                threads=sorted({*{one.at: one.thread for one in said}.values()}),
                 anchors=anchors,
             )
 

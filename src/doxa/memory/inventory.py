@@ -88,7 +88,7 @@ def threads(space: Space, limit: int) -> tuple[list[ThreadSummary], int]:
     space.draw()
     quoter = Quoter(space, Occasion(kind="start"))
     # What a client asks for itself through the proxy, such as a title, has no turn.
-    found = [(thread, parent) for thread, parent in nested_threads(space) if not parent or quoter.turn(thread.id)]
+    found = [(one, parent) for one, parent in nested_threads(space) if one.origin != "parent" or quoter.turn(one.id)]
     sizes = {size.thread: (size.blocks, size.chars) for size in space.read(inventory.thread_sizes)}
 
     def summary_of(thread: Thread, parent: str) -> ThreadSummary:

@@ -10,3 +10,6 @@ ALTER TABLE blocks ADD COLUMN folder TEXT NOT NULL DEFAULT '';
 DELETE FROM turns;
 DELETE FROM excerpts;
 UPDATE threads SET drawn = 0;
+-- Through the proxy, opencode 2's subagent made its parent's thread a subagent's. The next import corrects its authors.
+DELETE FROM bookmarks WHERE thread IN (SELECT thread FROM threads WHERE parent = session AND parent <> '');
+UPDATE threads SET origin = NULL, parent = '' WHERE parent = session AND parent <> '';
