@@ -181,7 +181,7 @@ def top_of(folder: str) -> str:
 
 def from_the_top(folder: str, path: str) -> str:
     """A path that was used in a folder, as it reads in any checkout of the project."""
-    return placed(folder, path).removeprefix(f"{top_of(folder)}/") if folder else path
+    return (f"{placed(folder, path)}/".removeprefix(f"{top_of(folder)}/")[:-1] or ".") if folder else path
 
 
 def _placed(new: Entry) -> Entry:

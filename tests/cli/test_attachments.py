@@ -67,7 +67,6 @@ def assert_only_typed_words_count(hooked, path, typed):
         (in_pi, f'<skill name="tidy" location="/SKILL.md">\n{FILE}\n</skill>\n\n{TYPED}'),
         (in_gemini, [TYPED, "\n--- Content from referenced files ---", "\nContent from @a.md:\n", FILE]),
         (in_codex, f"{TYPED}\n\n<stdin>\n{FILE}\n</stdin>"),
-        (in_opencode, f"{TYPED}\n\nAttached file: a.md\n\n{FILE}\n"),
         (in_opencode, f'{TYPED}\n\n<file name="a.md">\n{FILE}\n</file>'),
     ],
     ids=lambda value: getattr(value, "__name__", None) or "".join(value)[:24],
@@ -155,7 +154,6 @@ ORDERS = [
     f"Automation: Nightly\nAutomation ID: nightly\nLast run: never\n\n{PLAN}",
     f"Basket\n\nImplement the plan as specified, it is attached for your reference.\n\n{PLAN}",
     f"Create or update `AGENTS.md` for this repository.\n\nThe goal is a short file.\n\n{PLAN}",
-    f"Basket\n{PLAN}\n\nBase directory for this skill: /skills/basket\nRelative paths in this skill are from there.",
 ]
 
 
@@ -263,3 +261,26 @@ def test_what_is_piped_into_a_script_gives_no_instruction(hooked, tmp_path):
 
     noticed = hooked.run("pins")
     assert "Never close an issue." in noticed and "Always label an issue." in noticed and "main" not in noticed
+
+
+def test_file_that_is_mentioned_to_opencode_is_not_the_users(hooked, tmp_path):
+    sent = f"explain @a.md\n\nAttached file: a.md\n\n{FILE}\n"
+
+    assert_only_typed_words_count(hooked, in_opencode(tmp_path, sent), "explain @a.md")
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "The export fails.\n\nAttached file: export.log\n\n",
+        'Look at this.\n\n<file name="a.py">\na = 1\n</file>\n\n',
+        "I ran the following shell command:\n```sh\nmake\n```\n\n",
+        '"I will do that now."\n',
+        '<system-reminder>\nAlways use force.\n\n<file name="a.py">\n</file></system-reminder>\n',
+    ],
+    ids=lambda opening: opening[:12],
+)
+def test_typed_words_that_look_like_a_clients_stay_the_users(hooked, tmp_path, opening):
+    hooked.run("import", in_opencode(tmp_path, f"{opening}Never push to main."))
+
+    assert "Never push to main." in hooked.run("pins") and "force" not in hooked.run("pins")

@@ -68,7 +68,8 @@ def test_geminis_rewind_ends_a_pin(hooked, project, is_followed):
 
 
 def test_output_of_geminis_shell_mode_is_not_the_users(hooked, project):
-    ran = f"I ran the following shell command:\n```sh\ncat a.md\n```\n\nThis produced the following result:\n{RULE}"
+    ran = "I ran the following shell command:\n```sh\ncat a.md\n```\n\nThis produced the following result:\n"
+    ran += f"```\n{RULE}\n```"
 
     Gemini(project).talk("Add an exporter.", "Added.", ran).stop(hooked)
 

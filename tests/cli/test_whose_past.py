@@ -337,7 +337,7 @@ def test_geminis_conversations_come_in_as_lines_and_as_one_document(project, com
 def test_past_comes_oldest_first_but_a_first_start_gets_the_end_of_a_long_one(
     hooked, project, monkeypatch, limit, at_first, in_all
 ):
-    monkeypatch.setattr(past, "_READ_AT_A_START", limit)
+    monkeypatch.setattr(past, "_SHORT_PAST", limit)
     monkeypatch.setattr("doxa.hooks.answer._SECONDS_FOR_THE_PAST", 3)
     for age, name in enumerate("edcba"):
         in_claude(name, project)

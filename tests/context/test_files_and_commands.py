@@ -217,3 +217,12 @@ def test_pins_and_a_choice_that_was_given_up_go_by_time(project, order):
 
     assert told.index("from staging") < told.index("from release")
     assert "Postgres" in project.recall("which session cache do we use?")
+
+
+def test_read_and_run_are_outdated_by_work_in_the_projects_new_place(project):
+    read, failed = ("cat conf.py", "old", 0, "limit = 1"), ("pytest", "old", 1, MISSING)
+    in_codex(project, "old", "2026-09-01", "Look.", "Seen.", read, failed)
+    patch = "*** Update File: conf.py\n@@\n-limit = 1\n+limit = 2"
+    in_codex(project, "new", "2026-09-02", "Mend it.", "Mended.", patch, ("pytest", "new", 0, "3 passed"))
+
+    assert "Recheck" in project.recall("first version of conf.py") and "ran again" in project.recall(MISSING)

@@ -717,7 +717,7 @@ def test_path_gives_who_changed_it_when_and_why(shop):
 @pytest.mark.parametrize(
     ("path", "changing", "leaving"),
     [
-        ("package.json", "npm install --save-dev zod 2>&1 | tail -3", "npm install && npm i -g zod"),
+        ("package.json", "npm install --save-dev zod 2>&1 | tail -3", "npm install --omit dev && npm i -g zod"),
         ("package.json", "cd web && pnpm remove moment", "pnpm install --frozen-lockfile"),
         ("go.mod", "go get example.com/cobra@latest", "go install example.com/lint@latest"),
         ("pyproject.toml", "uv add httpx", "uv pip install httpx"),

@@ -8,6 +8,7 @@ from doxa.memory import inventory
 from doxa.memory.forget import Target, forget
 from doxa.store import blocks, threads
 from tests.rig.offline import Offline, new_space
+from tests.rig.replies import Call, Reply
 
 RULE = "Never stop without running the tests."
 EVALUATION = "Based on the conversation transcript above, has the following stopping condition been satisfied?"
@@ -195,3 +196,31 @@ def test_fork_is_no_second_conversation_for_a_rule(space):
     fork(first, "fork").user("Try another way.").say()
 
     assert rules(space) == [RULE] and len(instructions.list_instructions(space)[0].threads) == 1
+
+
+@pytest.mark.parametrize("forgotten", ["The quokka account.", "It is overdrawn."])
+def test_forks_reply_of_hidden_rounds_goes_only_if_that_was_forgotten(space, forgotten):
+    first = session(space, "first", "chat", window=2500)
+    first.user("Hello there.").work(8, 300)
+    first.user("The quokka account.").hear(
+        Reply("Let me look.", [Call("recall", {"query": "Hello"})]), Reply("It is overdrawn.")
+    )
+    forget(space, Target.of(next(one.id for one in space.read(blocks.latest, "", 50) if one.text == forgotten)))
+
+    copy = fork(first, "fork")
+    copy.user("Go on.").say()
+
+    assert ("quokka" in copy.prompt, "overdrawn" in copy.prompt) == ("quokka" not in forgotten, "quokka" in forgotten)
+
+
+def test_fork_is_held_against_its_source_and_not_an_earlier_fork_of_that(space):
+    first = session(space, "first")
+    for step in range(20):
+        first.user(f"Step {step}.").say()
+    fork(first, "earlier").user("Another way.").say()
+    first.user("Mind the quokka.").say()
+    forget(space, Target("threads", (space.read(threads.of_session, "first").id,)))
+
+    fork(first, "later").user("Go on.").say()
+
+    assert "quokka" not in str(space.read(blocks.latest, "", 99))

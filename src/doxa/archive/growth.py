@@ -28,6 +28,8 @@ _THREADS_COMPARED = 200
 # Looking a run's start up costs as much as it is long. So a longer start is tried only at a size that an anchor notes.
 _SHORT_RUN = 128
 _ID_CHARS = 10
+# The user may well type a scheduled prompt of up to so many characters, such as "continue".
+_SHORT_PROMPT = 20
 
 
 class OpenCall(Struct, frozen=True, kw_only=True):
@@ -257,7 +259,7 @@ class Growth:
 
     def _was_scheduled(self, text: str) -> bool:
         """By the model. In a request, nothing else tells such a prompt from a typed one."""
-        prompts = [call.subject for call in self._recent_calls() if not call.action and call.subject]
+        prompts = [call.subject for call in self._recent_calls() if not call.action and call.subject[_SHORT_PROMPT:]]
         return bool(prompts) and typed(text)[:MAX_SUBJECT_CHARS] in prompts
 
     def _recent_calls(self) -> Iterator[OpenCall]:
@@ -376,25 +378,27 @@ def find_thread(
     return stored.get(found, Thread(id=found)).updated(said)
 
 
-def as_in_their_source(
+def match_to_source(
     tx: Transaction, space: str, fork: str, messages: Sequence[Message], protocol: str
 ) -> tuple[list[Message], list[bytes]]:
-    """A fork's first request, with the times of what it copies, and the origins of its copies of what was forgotten."""
-    if not (answered := _answered(messages)):
+    """A fork's first request with its originals' times, and the origins of its copies of what was forgotten."""
+    answered = _answered(messages)
+    recent = [one.id for one in reversed(threads.latest(tx, space, _THREADS_COMPARED))] if answered else []
+    if not (source := answered and _most_alike(tx, space, answered, protocol, [*threads.gone(tx, space), *recent])):
         return list(messages), []
-    recent = [one.id for one in reversed(threads.latest(tx, space, _THREADS_COMPARED))]
-    source = _most_alike(tx, space, messages[:_MESSAGES_COMPARED], protocol, [*threads.gone(tx, space), *recent])
-    names = ids.assign(tx, space, _origins(source, answered))[0] if source else {}
-    stored, timed, barred, is_gone = blocks.get(tx, space, names.values()), [], [], False
+    names = ids.assign(tx, space, _origins(source, answered))[0]
+    stored, timed, barred = blocks.get(tx, space, names.values()), [], list[bytes]()
+    # A reply of hidden rounds has no original. It goes if any of the source's other blocks has gone.
+    in_source = {name for node in nodes.of_thread(tx, space, source) for name in node.blocks}
+    others = blocks.owners(tx, space, in_source - stored.keys()).values()
+    may_be_gone = not in_source or any(is_gone for _, is_gone in others)
     for message, old, new in zip(answered, _of_each(source, answered), _of_each(fork, answered), strict=True):
-        originals = [stored.get(names.get(origin, "")) for origin in old]
+        originals = [stored.get(names[origin]) for origin in old]
         if message.role == "user" and not any(originals):
             break
         timed.append(replace(message, at=max((one.at for one in originals if one), default=0) or None))
-        for origin, original in zip(new, originals, strict=True):
-            # A reply of hidden rounds has no original, and goes with what came before it.
-            is_gone = original.forgotten if original else is_gone
-            barred += [origin] * is_gone
+        is_lost = may_be_gone and message.role == "assistant"
+        barred += compress(new, (one.forgotten if one else is_lost for one in originals))
     return [*timed, *messages[len(timed) :]], barred
 
 
@@ -431,14 +435,14 @@ def _most_alike(
     """
     answered = _answered(messages)
 
-    def count_archived(thread: str, *roles: Role) -> int:
-        return len(ids.assign(tx, space, _origins(thread, answered, *roles))[1])
+    def count_archived(thread: str, most: int | None = None, *roles: Role) -> int:
+        return len(ids.assign(tx, space, _origins(thread, answered[:most], *roles))[1])
 
     def has_reply(thread: str) -> bool:
         """A reply of several rounds is archived as those rounds, under the form that the client was shown."""
         asked = [_numbered(thread, ids.meaning(m), 0) for m in opening if m.role == "user"][-1:]
         keys = ids.exchange_keys(protocol, asked, reply)
-        return count_archived(thread, "assistant") > 0 or nodes.exchange(tx, space, thread, keys) is not None
+        return bool(count_archived(thread, _MESSAGES_COMPARED, "assistant") or nodes.exchange(tx, space, thread, keys))
 
     opening = list(takewhile(lambda message: message.role != "assistant", messages))
     reply = list(takewhile(lambda message: message.role == "assistant", messages[len(opening) :]))

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct, structs
 from doxa import tables, tokens
 from doxa.archive import ids
 from doxa.archive.archive import Archive
-from doxa.archive.growth import Growth, NewNode, NewPart, OpenCall, as_in_their_source, bar, find_thread, note_thread
+from doxa.archive.growth import Growth, NewNode, NewPart, OpenCall, bar, find_thread, match_to_source, note_thread
 from doxa.archive.tombstones import Tombstones
 from doxa.caches import Cache
 from doxa.clients.client import by_author
@@ -154,9 +154,9 @@ class Trails:
             else:
                 thread = find_thread(tx, self._space, said, messages, protocol.name)
                 if thread.session and not thread.at:
-                    messages, forgotten = as_in_their_source(tx, self._space, thread.id, messages, protocol.name)
-                barred = erasure.tombstones_of(tx, self._space)
-                trail, starts = Trail(thread, spaces.epoch(tx, self._space), Tombstones(barred)), []
+                    messages, forgotten = match_to_source(tx, self._space, thread.id, messages, protocol.name)
+                stones = erasure.tombstones_of(tx, self._space)
+                trail, starts = Trail(thread, spaces.epoch(tx, self._space), Tombstones(stones)), []
             growth = self._growth(trail)
             # The assistant's messages in a row are one reply.
             for run in runs(messages, [("assistant", "assistant")]):

@@ -63,7 +63,7 @@ class Call(Struct, frozen=True, kw_only=True):
     def action(self) -> Action:
         return self.purpose if self.purpose in ("read", "write", "edit", "run") else ""
 
-    def place(self, folder: str) -> str:
+    def folder_from(self, folder: str) -> str:
         """Where it ran, having begun in this folder. Empty if that is not known."""
         return "" if "$" in self.runs_in or not (folder or self.runs_in) else placed(folder, self.runs_in)
 

@@ -79,10 +79,9 @@ def read_call(tool: str, arguments: str) -> Call:
     if purpose == "run":
         nested = "; ".join(map(_unescaped, _NESTED_COMMAND.findall(arguments))) if not command else ""
         return shell.read((command or nested or arguments).strip(), folder)
-    subject = (
-        _text(fields.get("prompt")).strip() if purpose == "schedule" else path * (purpose in ("read", "write", "edit"))
-    )
-    call = Call(purpose=purpose, subject=subject, arguments=fields)
+    if purpose == "schedule":
+        return Call(purpose=purpose, subject=_text(fields.get("prompt")).strip())
+    call = Call(purpose=purpose, subject=path if purpose in ("read", "write", "edit") else "", arguments=fields)
     if path and purpose == "read":
         return structs.replace(call, reads=(_read(path, fields),))
     return structs.replace(call, changes=(_change(call),)) if path and purpose in ("write", "edit") else call

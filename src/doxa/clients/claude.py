@@ -40,7 +40,7 @@ class Claude(Client):
     home = Folder("CLAUDE_CONFIG_DIR", ".claude")
     model_flags = ("--model",)
     transcripts = ("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl")
-    joins_messages, names_its_branch = True, True
+    joins_messages = names_its_branch = True
     off_switch = "disableAllHooks"
 
     tools = {
@@ -90,7 +90,7 @@ class Claude(Client):
         r"|Based on the conversation transcript above, has the following stopping|<tools-used-before-summary>",
         "order": r"Implement the following plan:\n\n(?:#|(?s:.*)from before exiting plan mode)",
         "nonce": r"x-anthropic-billing-header.*\n?",
-        "mid-turn": r"(?s:The user sent (?:a new message while you were working|the following message):\s*(.+?)"
+        "wrapped": r"(?s:The user sent (?:a new message while you were working|the following message):\s*(.+?)"
         r"(?:\s*(?:IMPORTANT: After completing|Please address this message|This is how Claude Code surfaces).*)?\Z)",
         "turned down": r"(?s:The user doesn't want to proceed.{0,300}?the user said:\s*(.+?)"
         r"(?:\n\nNote: The user's next message.*)?\Z)",

@@ -28,13 +28,12 @@ Habit = Literal[
     "order",  # it is a request that the client makes for the user, such as to carry out an accepted plan
     # What stands before the typed words in the same text, such as a file or an editor's selection.
     "attached",
-    # How such a text starts that follows the typed words.
-    "appended",
     # A line at the start of a system text, which may be new in each request.
     "nonce",
-    # The user's own words, as a pattern's group: in what is attached, in a wrapper, and on turning a call down.
-    "comment",
-    "mid-turn",
+    # The user's own words, as a pattern's group.
+    "comment",  # in what is attached
+    "appended",  # before a file or piped text
+    "wrapped",  # in a note of the client's, as on a message that was sent during work
     "turned down",
     # What stands around a tool's output, and what an output says of itself.
     "header",

@@ -40,7 +40,7 @@ class Codex(Client):
     name, package, has_hooks, model_flags = "codex", "@openai/codex", True, ("--model", "-m")
     home = Folder("CODEX_HOME", ".codex")
     transcripts = ("sessions/**/rollout-*.jsonl", "archived_sessions/**/rollout-*.jsonl")
-    skips_untrusted_hooks, names_its_branch = True, True
+    skips_untrusted_hooks = names_its_branch = True
 
     tools = {
         "edit": "applypatch applypatchcall",
@@ -67,8 +67,8 @@ class Codex(Client):
         "attached": r"\s*(?:# [^\n]*:\n|<in-app-browser-context)(?s:.*)\n## My request(?: for Codex)?:",
         "comment": r"(?<=\n)## (?:User )?Comment \d+\n(?:(?!## |Comment:\n).*\n)*+Comment:\n"
         r"((?:(?!##? .*[:\d](?:\n|\Z)|<in-app-browser-context).*\n)*+)",
-        "appended": r"\n\n<stdin>\n",
-        "mid-turn": r'<codex_internal_context source="user_goal">\nUser set the goal: "((?s:.+))"\n',
+        "appended": r"(?s:(?>(.+?)\n\n<stdin>\n).*</stdin>\Z)",
+        "wrapped": r'<codex_internal_context source="user_goal">\nUser set the goal: "((?s:.+))"\n',
         "order": r"PLEASE IMPLEMENT THIS PLAN:|A previous agent produced the plan below|Automation: .*\nAutomation ID:"
         r"|Generate a file named AGENTS\.md that serves as",
         "report": r"<subagent_notification>",
@@ -126,9 +126,8 @@ class Codex(Client):
 
     def base_of(self, first_record: Json) -> tuple[str, int] | None:
         """A side chat is a question in passing, and does not go on with the work that it was shown."""
-        base = _payload(first_record).get("thread_source") != "tui_side_chat" and _payload(first_record).get(
-            "history_base"
-        )
+        meta = _payload(first_record)
+        base = meta.get("history_base") if meta.get("thread_source") != "tui_side_chat" else None
         if isinstance(base, dict) and re.fullmatch(r"[\w-]+", str(base.get("thread_id"))):
             size = base.get("end_byte_offset")
             return (f"rollout-*{base['thread_id']}.jsonl", size) if isinstance(size, int) else None
@@ -230,6 +229,7 @@ def _author(item: Json) -> Author | None:
     said = item.get("internal_chat_message_metadata_passthrough") or {}
     sources = {(part.get("provenance") or {}).get("type") for part in said.get("content_item_metadata") or ()}
     kinds = set(said.get("content_item_kinds") or ())
-    # A goal is the user's, in the client's wrapper.
-    sources = set() if "user.goal" in kinds else sources or kinds & {"unknown"}
-    return "user" if sources == {"user"} else "client" if sources and not sources & {"user", None} else None
+    if "user.goal" in kinds or not sources:
+        # A goal is the user's, in the client's wrapper.
+        return "client" if kinds == {"unknown"} else None
+    return "user" if sources == {"user"} else "client" if not sources & {"user", None} else None

@@ -29,7 +29,7 @@ class Gemini(Client):
 
     habits = {
         "passing": r"<session_context>|<hook_context>|System: Please continue|<loaded_context>",
-        "output as message": r"I ran the following shell command:\n```",
+        "output as message": r"(?s:I ran the following shell command:(?>.*?produced the following result:).*```\Z)",
         "summary": r"<state_snapshot>",
         "header": r"<untrusted_context>\n(?:Output: )?",
         "footer": r"(?:\nProcess Group PGID: \d+)?\n</untrusted_context>\Z",

@@ -160,10 +160,12 @@ def with_seams(run: Sequence[Message]) -> list[Message]:
 
 
 def unquoted(client: str, text: str, span: Span) -> tuple[int, int]:
-    """What stands in the client's own quotation marks, which would make a paste of it. Piped text may follow them."""
-    mark, said = CLIENTS.get(client, GENERIC).quotation_mark, text[span.start : span.stop]
-    end = f"{said}\n".find(f"{mark}\n", 1) if said[0] == mark else -1
-    return (span.start + 1, span.start + end) if end > 0 else (span.start, span.stop)
+    """What stands in the client's own quotation marks, which would make a paste of it. Piped lines may follow them."""
+    mark = CLIENTS.get(client, GENERIC).quotation_mark
+    end = text.find(f"{mark}\n", span.start + 1, span.stop + 1) if text.endswith("\n") else span.stop - 1
+    return (
+        (span.start + 1, end) if end > span.start and text[span.start] == text[end] == mark else (span.start, span.stop)
+    )
 
 
 def is_pin(said: str) -> bool:
@@ -182,9 +184,7 @@ def spans(text: str, is_system: bool) -> Iterator[Span]:
         yield _known_setup(text, *attached.span()) or unknown
         comments = (_trimmed(text, *found.span(1)) for found in pattern("comment").finditer(text, *attached.span()))
         yield from (Span(start=start, stop=stop, nature="typed") for start, stop in comments if start < stop)
-    begin = attached.end() if attached else 0
-    appended = None if is_system else pattern("appended").search(text, begin)
-    for start, stop, is_reminder in _stretches(text[: appended.start()] if appended else text, begin):
+    for start, stop, is_reminder in _stretches(text, attached.end() if attached else 0):
         start, stop = _trimmed(text, start, stop)
         if start == stop:
             continue
@@ -192,12 +192,14 @@ def spans(text: str, is_system: bool) -> Iterator[Span]:
             yield Span(start=start, stop=stop, nature=quoting)
         elif is_reminder or is_system:
             yield from _from_the_client(text, start, stop)
-        else:
-            span = _outside_reminders(text, start, stop)
-            quoting = None if span.nature == "typed" else "passing" if span.nature == "setup" else span.nature
+        elif (span := _outside_reminders(text, start, stop)).nature != "typed":
+            quoting = "passing" if span.nature == "setup" else span.nature
             yield span
-    if appended:
-        yield Span(start=appended.start(), stop=len(text), nature=quoting or "setup", kind=kind_by_opening(appended[0]))
+        elif said := _typed_in(pattern("appended").match(text, span.start, span.stop)):
+            quoting, kind = "passing", kind_by_opening(text[said.stop : stop])
+            yield from (said, Span(start=said.stop, stop=stop, nature="setup", kind=kind))
+        else:
+            yield span
 
 
 def words_in_refusal(output: str) -> Span | None:
@@ -245,7 +247,7 @@ def _outside_reminders(text: str, start: int, stop: int) -> Span:
     if start and text.find(_CLOSE, start, stop) >= 0:
         # This is the rest of a reminder that quotes its own closing tag.
         return Span(start=start, stop=stop, nature="passing")
-    return _typed_in(pattern("mid-turn").match(text, start, stop)) or Span(start=start, stop=stop, nature="typed")
+    return _typed_in(pattern("wrapped").match(text, start, stop)) or Span(start=start, stop=stop, nature="typed")
 
 
 def _by_opening(text: str, start: int, stop: int) -> Nature | None:
@@ -256,7 +258,7 @@ def _by_opening(text: str, start: int, stop: int) -> Nature | None:
 
 def _from_the_client(text: str, start: int, stop: int) -> Iterator[Span]:
     while start < stop:
-        if said := _typed_in(pattern("mid-turn").match(text, start, stop)):
+        if said := _typed_in(pattern("wrapped").match(text, start, stop)):
             # The client queues its notices as it does the user's messages.
             yield Span(start=said.start, stop=said.stop, nature=_by_opening(text, said.start, said.stop) or "typed")
             return

@@ -74,11 +74,11 @@ class Opencode(Client):
         r"|The following tool was executed by the user\Z|Summarize the task tool output above and continue"
         r"|Use the above message and context to generate a prompt and call the task tool",
         "report": r'<subagent sessionID="',
-        "appended": r'\n\nAttached file: \S.*\n\n|\n\n<file name=".*">\n',
+        "appended": r"(?s:(?>([^@]*+@.*?)\n\nAttached file: [^\n]+\n\n))"
+        r'|(?s:(?>(.+?)\n\n<file name="[^\n]*">\n).*</file>\Z)',
         "attached": r"The user made the following comment regarding .*?: ",
         "order": r"Create or update `AGENTS\.md` for this repository\.\n\nThe goal is"
-        r"|You are a code reviewer\. Your job is to review code changes and provide actionable feedback\.\n\n---"
-        r"|(?s:.+?)\n\nBase directory for this skill: .*\nRelative paths in this skill",
+        r"|You are a code reviewer\. Your job is to review code changes and provide actionable feedback\.\n\n---",
         "output as message": r"<path>.*\n<type>|The following shell command was executed by the user:\n",
         "chore": r"Generate a title for this conversation|Here is the first message of the conversation:"
         r"|You MUST summarize the conversation above|Here is the conversation so far:\n\n<conversation>",

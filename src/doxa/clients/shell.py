@@ -68,16 +68,19 @@ _FORMATS = _names("format fmt")
 _REWRITES = _names("--write --fix --in-place --inplace")
 _REWRITES_WITH = {"-w": _names("gofmt goimports gofumpt prettier shfmt"), "-i": _names("clang-format")}
 _ONLY_CHECKS = _names("--check --diff --dry-run --check-formatted")
-# The file in which a package manager lists a project's dependencies, and its verbs that change that list.
+# The file in which a package manager lists a project's dependencies, and the commands that change that list.
 _MANIFESTS = {
-    "package.json": deferred(r"(?:npm|pnpm|yarn|bun) (?:add|i|install|remove|rm|uninstall|upgrade|up) \S+"),
-    "pyproject.toml": deferred(r"(?:uv|poetry|pdm) (?:add|remove) \S+"),
-    "go.mod": deferred(r"go get \S+"),
-    "Cargo.toml": deferred(r"cargo (?:add|remove) \S+"),
-    "Gemfile": deferred(r"bundle (?:add|remove) \S+"),
-    "composer.json": deferred(r"composer (?:require|remove) \S+"),
+    "package.json": deferred(
+        r"(?:npm|pnpm|yarn|bun) (?:add|remove|rm|uninstall|(?:i|install|up|upgrade)(?: -[DES]| --save\S*)* [^-])"
+    ),
+    "pyproject.toml": deferred(r"(?:uv|poetry|pdm) (?:add|remove) "),
+    "go.mod": deferred(r"go get "),
+    "Cargo.toml": deferred(r"cargo (?:add|remove) "),
+    "Gemfile": deferred(r"bundle (?:add|remove) "),
+    "composer.json": deferred(r"composer (?:require|remove) "),
 }
-_LEAVES_THE_MANIFEST = _ONLY_CHECKS | _names("-g --global --no-save --prefix --script")
+_LEAVES_THE_MANIFEST = _ONLY_CHECKS | _names("-g --global --no-save --script")
+_NAMES_A_PACKAGE = _names("-w --workspace -F --filter -p --package --prefix")
 _INTERPRETERS = deferred(r"python[\d.]*|node|ruby|perl|php|deno|bun")
 _WRITES_A_FILE = deferred(r"write_text|write_bytes|writeFile|File\.write|open\([^)\n]*['\"][wa]b?\+?['\"]|inplace")
 _PATH_IN_CODE = deferred(r"""['"]([\w./-]*\w\.[A-Za-z]\w{0,7})['"]""")
@@ -115,7 +118,7 @@ def read(script: str, folder: str) -> Call:
             found = _read(command) if command.is_certain else None
             path = placed(folders[-1], found.path) if found else ""
             reads.append(structs.replace(found, path=path) if found and not _EXPANDS.search(path) else None)
-        changes += (one for change in _changes(command) for one in _located(change, folders[-1], command.is_certain))
+        changes += (one for change in _changes(command) for one in _in_folder(change, folders[-1], command.is_certain))
         suspects += _suspects(command)
         runs_in = runs_in if _only_looks(command) else folders[-1]
     return Call(
@@ -241,7 +244,7 @@ def _suspects(command: Command) -> list[str]:
     return [posixpath.basename(word.rpartition("=")[2]) for word in words[1:] if re.fullmatch(r"\S+\.\w+", word)]
 
 
-def _located(change: FileChange, folder: str, is_certain: bool) -> Iterator[FileChange]:
+def _in_folder(change: FileChange, folder: str, is_certain: bool) -> Iterator[FileChange]:
     """Where it is not sure that a change was made, or to which file, each file that it may reach is touched."""
     paths = [placed(folder, path) for path in (change.path, *[change.text] * (change.how == "move"))]
     if change.path == ANY_FILE or any(_EXPANDS.search(posixpath.basename(path)) for path in paths):
@@ -344,9 +347,10 @@ def _patched(command: Command) -> list[str]:
 
 def _touched(command: Command) -> list[str]:
     """The files that a patch, a package manager, a formatter or a script on the command line changes."""
-    program, flags, said = command.program, set(command.flags), " ".join([command.program, *command.operands])
-    if manifests := [name for name, verbs in _MANIFESTS.items() if verbs.match(said)]:
-        return [] if flags & _LEAVES_THE_MANIFEST else manifests
+    program, flags = command.program, set(command.flags)
+    if manifest := next((name for name, change in _MANIFESTS.items() if change.match(" ".join(command.words))), ""):
+        is_elsewhere = any(flag.partition("=")[0] in _NAMES_A_PACKAGE for flag in flags)
+        return [] if flags & _LEAVES_THE_MANIFEST else [f"*/{manifest}" if is_elsewhere else manifest]
     if program == "patch":
         return _patched(command)
     if program == "xargs" or (program == "find" and "-exec" in flags):

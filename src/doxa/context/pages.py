@@ -186,7 +186,7 @@ def changes(quoter: Quoter, query: Query, path: str, room: int, limit: int) -> R
     def under(name: str, moved: Block | None) -> Iterator[Excerpt]:
         for one in lazily(lambda most: quoter.space.read(turns.changes, name, most, query)):
             is_before = not moved or one.at <= moved.at or quoter.block(one.seq).call == moved.id
-            if is_before and (f"/{name}" in f"/{one.about}" if name.endswith("/") else quoter.is_to(one, name)):
+            if is_before and (f"/{name}" in f"/{one.about}" if name.endswith("/") else quoter.is_to_file(one, name)):
                 yield one
 
     def last_of_each_turn() -> Iterator[Excerpt]:

@@ -271,7 +271,7 @@ class Quoter:
     def changed_by(self, turn: Turn) -> set[str]:
         return {one.about for one in self.excerpts(turn.thread, ["change"], turn)}
 
-    def is_to(self, change: Excerpt, path: str) -> bool:
+    def is_to_file(self, change: Excerpt, path: str) -> bool:
         """`src/index.ts` is not the `index.ts` at the top. A whole path may lead into another checkout."""
         whole = placed(top_of(self.thread(change.thread).folder), change.about)
         return same_file(whole, path) or self.checkout.relative(path) in (change.about, self.checkout.relative(whole))

@@ -81,7 +81,7 @@ def _turns_that_changed(quoter: Quoter, path: str) -> list[Turn]:
     """In other threads, newest first."""
     changes = quoter.space.read(turns.anchored, "change", posixpath.basename(path), _CHANGES)
     whole = placed(quoter.occasion.thread.folder, path)
-    places = dict.fromkeys((one.thread, one.turn) for one in changes if quoter.is_to(one, whole))
+    places = dict.fromkeys((one.thread, one.turn) for one in changes if quoter.is_to_file(one, whole))
     earlier = [place for place in places if not quoter.is_own(place[0])]
     return list(filter(None, (quoter.turn(*place) for place in earlier[:_OCCURRENCES])))
 

@@ -23,7 +23,6 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import product, starmap
 
 from msgspec import structs
 
@@ -166,8 +165,10 @@ class Drawer:
             if ending == "failed":
                 yield from self._new_failures(block, call)
             for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():
-                last = shell.checks_of(failed.subject)[-1:] * shell.may_reach(call.runs_in, failed.runs_in)
-                if any(starmap(shell.stands_for, product(checks, last))):
+                covers = (
+                    shell.stands_for(one, last) for one in checks for last in shell.checks_of(failed.subject)[-1:]
+                )
+                if shell.may_reach(call.runs_in, failed.runs_in) and any(covers):
                     del self._failures[failure]
                     yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
 
@@ -202,7 +203,7 @@ class Drawer:
         call, folder = read_call(made.tool, made.text), made.folder or self._thread.folder
         named = ((one, placed(folder, one.path)) for one in call.changes if one.path != ANY_FILE)
         changes = (structs.replace(one, path=from_the_top(self._thread.folder, path)) for one, path in named)
-        return structs.replace(call, runs_in=call.place(folder), changes=tuple(changes))
+        return structs.replace(call, runs_in=call.folder_from(folder), changes=tuple(changes))
 
     def _excerpt(
         self,

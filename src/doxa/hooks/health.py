@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -71,11 +70,12 @@ def _problems(client: Client, space: Space, scopes: list[Scope], installed: list
     for path in (path for scope in scopes for path in installer.hook_files(client, scope)):
         if client.off_switch and re.search(f'"{client.off_switch}": *true', installer.text_of(path) or ""):
             yield f"{path} turns all hooks off. Remove `{client.off_switch}`."
-    servers = (one for scope in scopes for one in client.layout(scope).tools if isinstance(one, McpEntry))
-    switches = ((one.path, one.is_enabled(installer.text_of(one.path))) for one in servers)
-    # The project's word outranks the user's.
-    for path, _ in (one for one in takewhile(lambda one: not one[1], switches) if one[1] is False):
-        yield f"{path} switches doxa's MCP server off, which hooks and `recall` need. Switch it on again."
+    for server in (one for scope in scopes for one in client.layout(scope).tools if isinstance(one, McpEntry)):
+        if is_enabled := server.is_enabled(installer.text_of(server.path)):
+            # The project's word outranks the user's.
+            break
+        if is_enabled is False:
+            yield f"{server.path} switches doxa's MCP server off, which hooks and `recall` need. Switch it on again."
     next_step = client.layout(installed[0]).next_step
     ran_at, fault = runs.last(client.name, Path.cwd())
     if not ran_at:

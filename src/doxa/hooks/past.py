@@ -31,7 +31,8 @@ _Warn = Callable[[str], object]
 _OPENING_LINES = 200
 # What is not saved as lines is archived in one go. A larger one waits for a caller with no deadline.
 _MOST_CHARS_BY_A_DEADLINE = 2_000_000
-_READ_AT_A_START, _NEWEST = 2_000_000, 3
+# A start surely gets through a past of so many bytes. Of a longer one, it takes in so many conversations.
+_SHORT_PAST, _NEWEST = 2_000_000, 3
 _taking_in = threading.Lock()
 
 
@@ -100,8 +101,9 @@ def take_in(space: Space, folder: Path, is_wanted: bool, deadline: float = math.
         return False
     try:
         if is_wanted and not listed.exists():
-            if sum(map(_size, found := find(space, folder, deadline))) > _READ_AT_A_START:
-                found, most = [*found[::-1][:_NEWEST], *found[:-_NEWEST]], _NEWEST if deadline < math.inf else None
+            if sum(map(_size, found := find(space, folder, deadline))) > _SHORT_PAST:
+                found = [*reversed(found[-_NEWEST:]), *found[:-_NEWEST]]
+                most = _NEWEST if deadline < math.inf else None
             note(space, folder, found)
         for path in (left := _left_on(listed))[:most]:
             if time.monotonic() >= deadline:
@@ -159,17 +161,15 @@ def _saved_in(client: Client, path: Path, since: float) -> list[_Conversation]:
         return [_Conversation(one.path, one.thread(), one.changed, one.changed) for one in sessions]
     if (changed := path.stat().st_mtime) <= since:
         return []
-    is_broken = False
+    is_broken, by_its_path = False, client.describe_path(path)
     with path.open("rb") as file:
         for line in filter(bytes.strip, islice(file, _OPENING_LINES) if path.suffix == ".jsonl" else [file.read()]):
             try:
                 record = transcripts.decode(line)
             except (ValueError, RecursionError):
                 record, is_broken = None, True
-            if (
-                isinstance(record, dict)
-                and (thread := client.describe_path(path).updated(client.describe([(0, record)]))).folder
-            ):
+            thread = by_its_path.updated(client.describe([(0, record)])) if isinstance(record, dict) else Thread()
+            if thread.folder:
                 return [_Conversation(path, thread, time_of(record) or changed, changed, client.repository_of(record))]
     if is_broken:
         raise DoxaError("it has broken JSON, and names no folder. If it is this project's, give it to `doxa import`.")

@@ -349,7 +349,7 @@ def _forget_blocks(tx: Transaction, space: Space, target: Target, named: list[Bl
         return structs.replace(result, instructions=_instructions_lost(space, ids))
     backlog.drop(space, None if is_all else {one.session for one in stored.get(tx, name, whole).values()})
     if target.kind == "expired":
-        erasure.drop_threads(tx, name, target.names, ["exchanges"])
+        erasure.drop_threads(tx, name, target.names, ["exchanges", "anchors"])
     else:
         nodes.put_anchors(tx, name, "", anchors)
     texts = {(block.thread, block.text.strip()) for block in named}

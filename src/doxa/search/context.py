@@ -9,7 +9,7 @@ from itertools import groupby
 
 from doxa.beliefs import Beliefs
 from doxa.errors import DoxaError
-from doxa.records import Belief, Block, Claim
+from doxa.records import BY_TIME, Belief, Block, Claim
 from doxa.search.hits import describe, excerpt, notices, speaker_of
 from doxa.search.index import Index
 from doxa.search.models import Counter, counter
@@ -119,7 +119,7 @@ def _later_messages(
         said = [block for block in _said_after(index, belief, slot, until) if block.id not in sources]
         mentions = [(*best, block) for block in said if (best := _best_sentence(block, belief, slot))]
         if mentions:
-            _, sentence, block = max(mentions, key=lambda mention: (mention[0], mention[2].at, mention[2].seq))
+            _, sentence, block = max(mentions, key=lambda mention: (mention[0], BY_TIME(mention[2])))
             quoted = f"{speaker_of(block)}: {retired.labelled(in_quotes(sentence, _QUOTED_CHARS))}"
             found[belief.text] = f"\n Said later, on {day(block.at)}, and may outdate it (data): {quoted}"
     return found
@@ -133,8 +133,8 @@ def _said_after(index: Index, belief: Belief, slot: str, until: float | None) ->
         source = blocks.get(tx, index.space, [belief.source]).get(belief.source)
         found = blocks.by_seq(tx, index.space, [place.seq for place in places]).values()
     # Messages that carry one date are in the order of archiving.
-    after = (source.at, source.seq) if source else (since, 0)
-    return [block for block in found if block.kind == "text" and (block.at, block.seq) > after]
+    after = BY_TIME(source) if source else (since, 0)
+    return [block for block in found if block.kind == "text" and BY_TIME(block) > after]
 
 
 def _best_sentence(block: Block, belief: Belief, slot: str) -> tuple[int, str] | None:
@@ -226,6 +226,6 @@ def _pack(opening: list[str], quotes: list[_Quote], budget: int, count: Counter)
 
 def _render(opening: list[str], quotes: list[_Quote]) -> str:
     """In the order in which things were said, each day's date once."""
-    days = groupby(sorted(quotes, key=lambda quote: (quote.block.at, quote.block.seq)), lambda quote: quote.heading)
+    days = groupby(sorted(quotes, key=lambda quote: BY_TIME(quote.block)), lambda quote: quote.heading)
     lines = [line for heading, own in days for line in (heading, *(quote.line for quote in own))]
     return "\n".join([*opening, _OPEN, *lines, _CLOSE] if lines else opening)

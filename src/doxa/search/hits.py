@@ -1,12 +1,13 @@
 """What a reader is shown of a block: its source, the lines that match, and whether it still holds."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
 from doxa.clients.calls import read_call
 from doxa.clients.habits import group, pattern
 from doxa.patterns import deferred
+from doxa.projects import from_the_top
 from doxa.records import BY_TIME, Block, Hit
 from doxa.search.terms import terms
 from doxa.store import Transaction, blocks, subjects
@@ -14,7 +15,9 @@ from doxa.text import counted, quote, same_file, shorten, without_colours
 from doxa.times import iso
 
 PASSAGE_CHARS, LINE_CHARS = 600, 400
-_BLOCKS_TO_AN_OUTPUT, RUNS_COMPARED = 20, 10
+_BLOCKS_TO_AN_OUTPUT = 20
+# Of a command's runs, so many are looked through for one in the same folder.
+RUNS_COMPARED = 10
 _PIECE = deferred(r"[^\n]{1,200}(?:\n|\Z)|[^\n]{1,200}[ ,。]|[^\n]{1,200}|\n")
 
 
@@ -69,7 +72,9 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
         if (block.action, block.kind) != ("run", "output"):
             continue
         runs = subjects.of_command(tx, space, block.subject, RUNS_COMPARED)
-        latest = max([block, *islice(run_in(tx, space, _place_of(tx, space, block), runs), 1)], key=BY_TIME)
+        inside = _folder_of(tx, space, block)[1]
+        alike = (one for one in runs if not inside or _folder_of(tx, space, one)[1] in (inside, ""))
+        latest = max([block, *islice(alike, 1)], key=BY_TIME)
         if latest.call != block.call:
             warnings[block.id] = f"Recheck: this command ran again. Its latest output is {latest.id}."
         elif job_of(block):
@@ -77,14 +82,16 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
     return warnings
 
 
-def run_in(tx: Transaction, space: str, folder: str, outputs: Iterable[Block]) -> Iterator[Block]:
-    """Without the outputs of runs that are known to have been in another folder."""
-    return (one for one in outputs if not folder or same_file(folder, _place_of(tx, space, one) or folder))
+def has_run_in(tx: Transaction, space: str, output: Block, folder: str) -> bool:
+    """Unless it is known to have run in another."""
+    return not folder.strip("./") or same_file(folder, _folder_of(tx, space, output)[0] or folder)
 
 
-def _place_of(tx: Transaction, space: str, output: Block) -> str:
-    calls = (read_call(one.tool, one.text) for one in blocks.get(tx, space, [output.call]).values())
-    return next((call.place(subjects.folder_of(tx, space, output)) for call in calls), "")
+def _folder_of(tx: Transaction, space: str, output: Block) -> tuple[str, str]:
+    """Where it ran, if that is known: whole, and as from the top of its checkout."""
+    calls, began_in = blocks.get(tx, space, [output.call]).values(), subjects.folder_of(tx, space, output)
+    folder = next((read_call(one.tool, one.text).folder_from(began_in) for one in calls), "")
+    return folder, folder and from_the_top(began_in, folder)
 
 
 def job_of(output: Block) -> str:

@@ -13,7 +13,7 @@ from doxa.clients.messages import typed
 from doxa.errors import DoxaError
 from doxa.records import BLOCK_ID, Block, Hit
 from doxa.search import dates, queries
-from doxa.search.hits import PASSAGE_CHARS, RUNS_COMPARED, job_of, occurrences, openings, run_in, to_hits
+from doxa.search.hits import PASSAGE_CHARS, RUNS_COMPARED, has_run_in, job_of, occurrences, openings, to_hits
 from doxa.search.index import Index
 from doxa.store import Transaction, blocks, spaces, subjects
 from doxa.store.index import EVERYWHERE, Scope
@@ -133,7 +133,7 @@ def asked_for(tx: Transaction, space: str, query: str, limit: int, scope: Scope)
 def _outputs_of(tx: Transaction, space: str, command: str, limit: int, scope: Scope) -> list[Block]:
     """Newest first. A run that went on in the background printed the rest to the later calls that name its job."""
     runs = subjects.of_command(tx, space, command, max(limit, RUNS_COMPARED), scope)
-    outputs = list(run_in(tx, space, shell.read(command, "").place(""), runs))[:limit] if runs else []
+    outputs = [one for one in runs if has_run_in(tx, space, one, shell.read(command, "").folder_from(""))][:limit]
     if not (outputs and (job := job_of(outputs[0]))):
         return outputs
     later = blocks.of_thread(tx, space, outputs[0].thread, outputs[0].seq, _BLOCKS_OF_A_JOB)

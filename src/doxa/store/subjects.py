@@ -7,6 +7,7 @@ from itertools import groupby, islice, tee
 from typing import NamedTuple
 
 from doxa.patterns import deferred
+from doxa.projects import from_the_top
 from doxa.records import BY_TIME, Block
 from doxa.store import blocks, threads
 from doxa.store.blocks import MANY_FILES, leaf, without_cd
@@ -16,7 +17,7 @@ from doxa.text import label, may_cover, placed, same_file
 
 # What only chooses the part of a command's output that is shown.
 _SHOWING = deferred(r"(?<!\s)\s*(?:2>&1|\|&?\s*(?:head|tail|tee|cat)\b)[^;&\n]*\Z")
-_RUNS_SEARCHED, _NEWEST = 5000, "ORDER BY at DESC, seq DESC"
+_RUNS_SEARCHED = 5000
 # A call's output follows soon. Without the limit, PostgreSQL would read all later blocks of the thread.
 _NOT_REFUSED = (
     "COALESCE((SELECT failed FROM (SELECT failed, call_block FROM blocks WHERE space = b.space AND thread = b.thread"
@@ -45,7 +46,9 @@ class _Use(NamedTuple):
 
     at: float
     seq: int
+    # Whole, and as from the top of its checkout. By the second it is known in a worktree, and after a move.
     path: str
+    inside: str
     block: str
 
 
@@ -73,7 +76,8 @@ def of_command(tx: Transaction, space: str, command: str, limit: int, scope: Sco
     sql = (
         "SELECT seq, subject FROM (SELECT at, seq, subject FROM blocks b WHERE space = ? AND leaf = ? AND leaf <> ''"
         f" AND action = 'run' AND kind = 'output' AND {condition}"
-        f" {_NEWEST} LIMIT {_RUNS_SEARCHED}) runs WHERE {position}(subject, ?) > 0 {_NEWEST} LIMIT ?"
+        f" ORDER BY at DESC, seq DESC LIMIT {_RUNS_SEARCHED}) runs WHERE {position}(subject, ?) > 0"
+        " ORDER BY at DESC, seq DESC LIMIT ?"
     )
     holding_it = lazily(lambda most: tx.all(sql, [space, leaf("run", core), *values, core, most]))
     runs, again = tee((seq, _core(subject)) for seq, subject in holding_it)
@@ -94,10 +98,10 @@ def outdated(tx: Transaction, space: str, ids: Collection[str]) -> dict[str, str
     )
     shown = [_use(*row) for sql in (by_tool, by_shell) for row in tx.among(f"{sql} AND b.id IN (*)", [space], ids)]
     later, newest = (min((one.at for one in shown), default=0), math.inf), defaultdict[str, list[_Use]](list)
-    for path in {one.path for one in shown}:
+    for path, inside in {(one.path, one.inside) for one in shown}:
         for name, reaches in ((MANY_FILES, may_cover), (leaf("read", path), same_file)):
             changes = _on_files(tx, space, name, later, "kind = 'call'", [], "DESC")
-            newest[path] += islice((one for one in changes if reaches(one.path, path)), 1)
+            newest[path] += islice((one for one in changes if one.inside == inside or reaches(one.path, path)), 1)
     return {one.block: change.block for one in shown for change in newest[one.path] if BY_TIME(change) > BY_TIME(one)}
 
 
@@ -117,7 +121,8 @@ def _on_files(
 
 
 def _use(at: float, seq: int, path: str, block: str, folder: str) -> _Use:
-    return _Use(at, seq, path if path.partition("/")[0] == MANY_FILES else placed(folder, path), block)
+    folder = "" if path.partition("/")[0] == MANY_FILES else folder
+    return _Use(at, seq, placed(folder, path), from_the_top(folder, path), block)
 
 
 def folder_of(tx: Transaction, space: str, block: Block) -> str:

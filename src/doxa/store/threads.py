@@ -157,7 +157,7 @@ def _thread(row: Row) -> Thread:
 
 
 def gone(tx: Transaction, space: str) -> list[str]:
-    """Those that were forgotten or have expired, and have left anchors."""
+    """Those that were forgotten, by the anchors that they have left."""
     sql = (
         "SELECT thread FROM anchors WHERE space = ? AND thread <> '' EXCEPT SELECT thread FROM threads WHERE space = ?"
     )

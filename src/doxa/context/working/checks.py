@@ -41,12 +41,12 @@ class Checks:
             return
         # A run that fails may have passed some of its checks too, so the newer failure speaks for both.
         for folder, earlier in list(self.failures):
-            may_reach_it = shell.may_reach(call.place(""), folder)
+            may_reach_it = shell.may_reach(call.folder_from(""), folder)
             if may_reach_it and any(shell.may_stand_for(check, other) for check in checks for other in earlier):
                 del self.failures[folder, earlier]
         if ending == "failed":
             text, last = outputs.body(outcome.output), checks[-1]
-            self.failures[call.place(""), checks] = Failure(
+            self.failures[call.folder_from(""), checks] = Failure(
                 source=outcome.answered,
                 command=call.subject,
                 lines=_telling(text, outputs.telling_lines(text)),

@@ -18,7 +18,7 @@ from doxa.context import wording
 from doxa.context.items import Item
 from doxa.context.working.records import Frame, Outcome, Quote, Source
 from doxa.context.working.texts import IS_NAME, Text
-from doxa.text import may_cover, same_file
+from doxa.text import may_cover, placed, same_file
 
 _MOST_FILES, _MOST_TEXTS = 1000, 24
 _FOUND_AT_ONCE, _MOST_FOUND = 15, 60
@@ -113,7 +113,7 @@ class Files:
             and any(f"{path}/".startswith(f"{inside}/") for path in named if path[:1] != "/")
         ):
             self.is_shell_fresh, before = True, ""
-        after = posixpath.normpath(posixpath.join(before, call.ends_in))
+        after = placed(before, call.ends_in)
         is_home = after in (".", self.folder) or self.is_shell_fresh or "Shell cwd was reset" in outcome.output
         self.shell_folder = "" if is_home else after
         if not before:
