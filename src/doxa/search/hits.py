@@ -71,7 +71,7 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
                 warnings[block.id] = f"This change was not made: see {failure.id}."
         if (block.action, block.kind) != ("run", "output"):
             continue
-        runs = subjects.of_command(tx, space, block.subject, RUNS_COMPARED)
+        runs = (one for most in (1, RUNS_COMPARED) for one in subjects.of_command(tx, space, block.subject, most))
         inside = _folder_of(tx, space, block)[1]
         alike = (one for one in runs if not inside or _folder_of(tx, space, one)[1] in (inside, ""))
         latest = max([block, *islice(alike, 1)], key=BY_TIME)
