@@ -179,9 +179,8 @@ class Client:
 
     def event(self, fields: Json) -> Event:
         given = fields_as(HookFields, fields)
-        thread = Thread(
-            client=self.name, session=given.session_id or "", folder=given.cwd or "", origin=given.doxa_origin
-        )
+        session, folder = given.session_id or "", given.cwd or ""
+        thread = Thread(client=self.name, session=session, folder=folder, origin=given.doxa_origin)
         return given.event(thread, given.transcript_path)
 
     def answer(self, event: Event, answer: Answer) -> Json:

@@ -163,9 +163,8 @@ def unquoted(client: str, text: str, span: Span) -> tuple[int, int]:
     """What stands in the client's own quotation marks, which would make a paste of it. Piped lines may follow them."""
     mark = CLIENTS.get(client, GENERIC).quotation_mark
     end = text.find(f"{mark}\n", span.start + 1, span.stop + 1) if text.endswith("\n") else span.stop - 1
-    return (
-        (span.start + 1, end) if end > span.start and text[span.start] == text[end] == mark else (span.start, span.stop)
-    )
+    is_quoted = end > span.start and text[span.start] == text[end] == mark
+    return (span.start + 1, end) if is_quoted else (span.start, span.stop)
 
 
 def is_pin(said: str) -> bool:

@@ -165,10 +165,8 @@ class Drawer:
             if ending == "failed":
                 yield from self._new_failures(block, call)
             for failure, (failed, _) in list(self._failures.items()) if ending == "passed" else ():
-                covers = (
-                    shell.stands_for(one, last) for one in checks for last in shell.checks_of(failed.subject)[-1:]
-                )
-                if shell.may_reach(call.runs_in, failed.runs_in) and any(covers):
+                last = shell.checks_of(failed.subject)[-1:] if shell.may_reach(call.runs_in, failed.runs_in) else []
+                if last and any(shell.stands_for(check, last[0]) for check in checks):
                     del self._failures[failure]
                     yield excerpt("cure", anchor=failure.anchor, about=str(failure.seq))
 
