@@ -37,12 +37,12 @@ def in_gemini(folder, parts, shown=""):
     return saved(folder, {"sessionId": "monday", "projectHash": "x"}, asked | shown, answered)
 
 
-def in_opencode(folder, text, **fields):
-    def message(role, part):
-        return {"info": {"role": role, "time": {"created": 1_772_442_000_000}, "sessionID": "s"}, "parts": [part]}
+def in_opencode(folder, *texts, **fields):
+    def message(role, parts):
+        return {"info": {"role": role, "time": {"created": 1_772_442_000_000}, "sessionID": "s"}, "parts": parts}
 
-    asked, answered = {"type": "text", "text": text} | fields, {"type": "text", "text": REPLY}
-    return saved(folder, message("user", asked), message("assistant", answered))
+    asked = [{"type": "text", "text": text} | fields for text in texts]
+    return saved(folder, message("user", asked), message("assistant", [{"type": "text", "text": REPLY}]))
 
 
 def assert_only_typed_words_count(hooked, path, typed):
@@ -127,12 +127,8 @@ def test_review_comments_in_codex_are_typed_and_their_diff_is_not(hooked, tmp_pa
 
 
 def test_review_comment_in_opencode_is_typed(hooked, tmp_path):
-    def message(role, *parts):
-        return {"info": {"role": role, "time": {"created": 1_772_442_000_000}, "sessionID": "s"}, "parts": parts}
-
     note = "The user made the following comment regarding lines 3 through 9 of a.py: Never use floats for money."
-    sent = message("user", *({"type": "text", "text": text, "synthetic": True} for text in (note, FILE)))
-    path = saved(tmp_path, sent, message("assistant", {"type": "text", "text": REPLY}))
+    path = in_opencode(tmp_path, note, FILE, synthetic=True)
 
     assert_only_typed_words_count(hooked, path, "Never use floats for money.")
     assert "Never use floats for money." in hooked.run("pins")

@@ -386,13 +386,14 @@ def match_to_source(
     recent = [one.id for one in reversed(threads.latest(tx, space, _THREADS_COMPARED))] if answered else []
     if not (source := answered and _most_alike(tx, space, answered, protocol, [*threads.gone(tx, space), *recent])):
         return list(messages), []
-    names = ids.assign(tx, space, _origins(source, answered))[0]
+    of_the_source = list(_of_each(source, answered))
+    names = ids.assign(tx, space, list(chain.from_iterable(of_the_source)))[0]
     stored, timed, barred = blocks.get(tx, space, names.values()), [], list[bytes]()
     # A reply of hidden rounds has no original. It goes if any of the source's other blocks has gone.
     in_source = {name for node in nodes.of_thread(tx, space, source) for name in node.blocks}
     others = blocks.owners(tx, space, in_source - stored.keys()).values()
     may_be_gone = not in_source or any(is_gone for _, is_gone in others)
-    for message, old, new in zip(answered, _of_each(source, answered), _of_each(fork, answered), strict=True):
+    for message, old, new in zip(answered, of_the_source, _of_each(fork, answered), strict=True):
         originals = [stored.get(names[origin]) for origin in old]
         if message.role == "user" and not any(originals):
             break
@@ -434,15 +435,16 @@ def _most_alike(
     What follows the last reply is new, also where a forgotten conversation went on with the same words.
     """
     answered = _answered(messages)
+    first_replies = [message for message in answered[:_MESSAGES_COMPARED] if message.role == "assistant"]
 
-    def count_archived(thread: str, most: int | None = None, *roles: Role) -> int:
-        return len(ids.assign(tx, space, _origins(thread, answered[:most], *roles))[1])
+    def count_archived(thread: str, some: Sequence[Message] = answered) -> int:
+        return len(ids.assign(tx, space, _origins(thread, some))[1])
 
     def has_reply(thread: str) -> bool:
         """A reply of several rounds is archived as those rounds, under the form that the client was shown."""
         asked = [_numbered(thread, ids.meaning(m), 0) for m in opening if m.role == "user"][-1:]
         keys = ids.exchange_keys(protocol, asked, reply)
-        return bool(count_archived(thread, _MESSAGES_COMPARED, "assistant") or nodes.exchange(tx, space, thread, keys))
+        return bool(count_archived(thread, first_replies) or nodes.exchange(tx, space, thread, keys))
 
     opening = list(takewhile(lambda message: message.role != "assistant", messages))
     reply = list(takewhile(lambda message: message.role == "assistant", messages[len(opening) :]))

@@ -347,8 +347,8 @@ def _patched(command: Command) -> list[str]:
 
 def _touched(command: Command) -> list[str]:
     """The files that a patch, a package manager, a formatter or a script on the command line changes."""
-    program, flags = command.program, set(command.flags)
-    if manifest := next((name for name, change in _MANIFESTS.items() if change.match(" ".join(command.words))), ""):
+    program, flags, line = command.program, set(command.flags), " ".join(command.words)
+    if manifest := next((name for name, change in _MANIFESTS.items() if change.match(line)), ""):
         is_elsewhere = any(flag.partition("=")[0] in _NAMES_A_PACKAGE for flag in flags)
         return [] if flags & _LEAVES_THE_MANIFEST else [f"*/{manifest}" if is_elsewhere else manifest]
     if program == "patch":
@@ -358,7 +358,7 @@ def _touched(command: Command) -> list[str]:
         return [ANY_FILE] if has_edit or flags & _REWRITES else []
     is_in_place = program == "perl" and any(re.fullmatch(r"-\w*i.*", flag) for flag in flags)
     if _INTERPRETERS.fullmatch(program) and not is_in_place:
-        code = command.document or " ".join(command.words)
+        code = command.document or line
         return (list(dict.fromkeys(_PATH_IN_CODE.findall(code))) or [ANY_FILE]) if _WRITES_A_FILE.search(code) else []
     rewrites = flags & _REWRITES or any(program in _REWRITES_WITH.get(flag, ()) for flag in flags)
     formats = program in _FORMATTERS or (program not in _LOOKUPS and _FORMATS.intersection(command.operands[:2]))

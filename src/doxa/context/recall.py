@@ -105,9 +105,9 @@ def _answer(
         as_a_time = f"in {query.words}".join(text.rsplit(query.words, 1))
         return _answer(space, as_a_time, room, besides, folder, limit, start)
     # A ticket's number may stand nowhere but in a branch's name.
-    tickets = () if query.branch else _LIKE_A_TICKET.findall(query.words)[:1]
-    for ticket in (one for one in map(as_a_run, tickets) if not any(one.search(hit.text) for hit in found.entries)):
-        if branch := next(filter(ticket.search, space.read(turns.branches)), None):
+    ticket = None if query.branch else _LIKE_A_TICKET.search(query.words)
+    if ticket and not any(as_a_run(ticket[0]).search(entry.text) for entry in found.entries):
+        for branch in filter(as_a_run(ticket[0]).search, space.read(turns.branches)):
             return structs.replace(found, after="A branch is named after it.", following=f"branch:{branch}")
     may_be_an_id = not is_shown and first.isalnum() and len(first) in _THREAD_ID_CHARS
     if may_be_an_id and (near := get_close_matches(first, space.read(queries.thread_ids), 3, 0.8)):

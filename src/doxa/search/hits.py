@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from itertools import islice
 
 from doxa.clients.calls import read_call
 from doxa.clients.habits import group, pattern
@@ -71,15 +70,24 @@ def notices(tx: Transaction, space: str, found: Collection[Block]) -> dict[str, 
                 warnings[block.id] = f"This change was not made: see {failure.id}."
         if (block.action, block.kind) != ("run", "output"):
             continue
-        runs = (one for most in (1, RUNS_COMPARED) for one in subjects.of_command(tx, space, block.subject, most))
-        inside = _folder_of(tx, space, block)[1]
-        alike = (one for one in runs if not inside or _folder_of(tx, space, one)[1] in (inside, ""))
-        latest = max([block, *islice(alike, 1)], key=BY_TIME)
+        latest = _latest_run(tx, space, block)
         if latest.call != block.call:
             warnings[block.id] = f"Recheck: this command ran again. Its latest output is {latest.id}."
         elif job_of(block):
             warnings[block.id] = "The command went on in the background, so this is not how it ended."
     return warnings
+
+
+def _latest_run(tx: Transaction, space: str, output: Block) -> Block:
+    """Of its command, in its folder of any checkout. That is mostly the latest of all, so this is asked for first."""
+    for most in (1, RUNS_COMPARED):
+        for run in subjects.of_command(tx, space, output.subject, most):
+            if run.id == output.id:
+                return output
+            folders = {_folder_of(tx, space, one)[1] for one in (output, run)}
+            if len(folders - {""}) <= 1:
+                return max(output, run, key=BY_TIME)
+    return output
 
 
 def has_run_in(tx: Transaction, space: str, output: Block, folder: str) -> bool:

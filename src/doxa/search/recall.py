@@ -133,7 +133,8 @@ def asked_for(tx: Transaction, space: str, query: str, limit: int, scope: Scope)
 def _outputs_of(tx: Transaction, space: str, command: str, limit: int, scope: Scope) -> list[Block]:
     """Newest first. A run that went on in the background printed the rest to the later calls that name its job."""
     runs = subjects.of_command(tx, space, command, max(limit, RUNS_COMPARED), scope)
-    outputs = [one for one in runs if has_run_in(tx, space, one, shell.read(command, "").folder_from(""))][:limit]
+    folder = shell.read(command, "").folder_from("") if runs else ""
+    outputs = [one for one in runs if has_run_in(tx, space, one, folder)][:limit]
     if not (outputs and (job := job_of(outputs[0]))):
         return outputs
     later = blocks.of_thread(tx, space, outputs[0].thread, outputs[0].seq, _BLOCKS_OF_A_JOB)

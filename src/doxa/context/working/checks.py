@@ -39,14 +39,15 @@ class Checks:
         ending = outputs.ending_of(call.subject, outcome.output, outcome.failed)
         if ending == "unknown":
             return
+        here = call.folder_from("")
         # A run that fails may have passed some of its checks too, so the newer failure speaks for both.
         for folder, earlier in list(self.failures):
-            may_reach_it = shell.may_reach(call.folder_from(""), folder)
-            if may_reach_it and any(shell.may_stand_for(check, other) for check in checks for other in earlier):
+            is_alike = any(shell.may_stand_for(check, other) for check in checks for other in earlier)
+            if is_alike and shell.may_reach(here, folder):
                 del self.failures[folder, earlier]
         if ending == "failed":
             text, last = outputs.body(outcome.output), checks[-1]
-            self.failures[call.folder_from(""), checks] = Failure(
+            self.failures[here, checks] = Failure(
                 source=outcome.answered,
                 command=call.subject,
                 lines=_telling(text, outputs.telling_lines(text)),
